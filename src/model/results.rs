@@ -1,0 +1,140 @@
+//! Everything a run saves. Reports are drawn from this and nothing else.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::trial::Trial;
+use super::workload::Workload;
+
+pub const FORMAT_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Results {
+    pub format_version: u32,
+    /// RFC 3339, in UTC.
+    pub started_at: String,
+    /// A shell command that repeats the run, without secrets.
+    pub command: String,
+    pub seed: u64,
+    pub versions: Versions,
+    pub machine: Machine,
+    pub broker: BrokerInfo,
+    /// In the order that reports show them.
+    pub strategies: Vec<StrategyInfo>,
+    pub scenarios: Vec<ScenarioInfo>,
+    pub cells: Vec<Cell>,
+    /// More than `trials` holds when the run was cut short.
+    pub planned_trials: usize,
+    /// What a reader must know before trusting the figures.
+    pub warnings: Vec<String>,
+    pub trials: Vec<Trial>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Versions {
+    pub commitbench: String,
+    pub librdkafka: String,
+    pub debug_build: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Machine {
+    pub os: String,
+    pub arch: String,
+    pub cpu: Option<String>,
+    pub cores: usize,
+    pub memory_bytes: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct BrokerInfo {
+    pub kind: BrokerKind,
+    pub brokers: usize,
+    /// Of the run's topics.
+    pub replication_factor: Option<usize>,
+    pub version: Option<String>,
+    /// Broker settings that shape commit latency and recovery, where they could be read.
+    pub settings: BTreeMap<String, String>,
+    /// Median time of a metadata request, before any added round trip.
+    pub round_trip_seconds: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum BrokerKind {
+    /// librdkafka's mock cluster: the real protocol, with no disk and no replication.
+    #[default]
+    Embedded,
+    /// Apache Kafka, started by the run on this machine.
+    Local,
+    /// A cluster named by `--bootstrap-server`.
+    External,
+}
+
+impl BrokerInfo {
+    /// How every output names the broker.
+    pub fn label(&self) -> String {
+        let version = self.version.as_ref().map(|v| format!(" {v}"));
+        let version = version.unwrap_or_default();
+        let size = match self.brokers {
+            1 => "1 broker".into(),
+            brokers => format!("{brokers} brokers"),
+        };
+        match self.kind {
+            BrokerKind::Embedded => "embedded broker (librdkafka's mock, not Apache Kafka)".into(),
+            BrokerKind::Local => format!("local Apache Kafka{version}, {size}"),
+            BrokerKind::External => format!("external Kafka cluster{version}, {size}"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct StrategyInfo {
+    pub name: String,
+    pub summary: String,
+    pub claims: Guarantee,
+    /// Wrong on purpose, to prove that the checker sees it.
+    pub control: bool,
+    /// Place in the list of all strategies, which fixes its colour across runs.
+    pub index: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Guarantee {
+    /// May both lose and repeat records.
+    None,
+    AtMostOnce,
+    AtLeastOnce,
+    /// Each effect once, though the handler may run again.
+    ExactlyOnce,
+}
+
+impl Guarantee {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::None => "no guarantee",
+            Self::AtMostOnce => "at most once",
+            Self::AtLeastOnce => "at least once",
+            Self::ExactlyOnce => "exactly once",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ScenarioInfo {
+    pub name: String,
+    pub summary: String,
+    /// What one of its faults is called, such as "crash". `null` for a timed scenario.
+    pub fault: Option<String>,
+}
+
+/// One set of settings that every strategy runs under.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Cell {
+    pub workload: Workload,
+    /// The consumer settings that all strategies share, secrets hidden.
+    pub client_settings: BTreeMap<String, String>,
+}

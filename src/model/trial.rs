@@ -1,0 +1,111 @@
+//! The outcome of one strategy under one scenario, once. What was not measured is `None`.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::distribution::Distribution;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Trial {
+    pub strategy: String,
+    pub scenario: String,
+    /// Index into `cells`.
+    pub cell: usize,
+    /// Which repeat this is, from 0.
+    pub run: u32,
+    pub status: Status,
+    /// Why the status is not `ok`.
+    pub reason: Option<String>,
+    /// Records produced.
+    pub records: Option<u64>,
+    /// Handler completions, repeats included.
+    pub handled: Option<u64>,
+    pub duplicates: Option<u64>,
+    /// Produced, passed by the group, never handled.
+    pub lost: Option<u64>,
+    /// Produced, but beyond where a time-limited trial stopped.
+    pub unseen: Option<u64>,
+    /// The first of the lost records.
+    pub lost_records: Vec<LostRange>,
+    /// Distinct records over `elapsed_seconds`.
+    pub records_per_second: Option<f64>,
+    /// From the first record until the last is handled and outstanding commits are answered.
+    pub elapsed_seconds: Option<f64>,
+    /// As the workers saw them.
+    pub commits: Option<Commits>,
+    /// As the proxy saw them, the client's own retries included. `null` without a proxy.
+    pub wire_commits: Option<Commits>,
+    pub latency_ns: Latencies,
+    pub faults: Vec<Fault>,
+    /// From starting the first worker to its first record.
+    pub join_seconds: Option<f64>,
+    /// The longest that a worker took from being told to stop until it had closed.
+    pub close_seconds: Option<f64>,
+    /// User and system time of all workers.
+    pub cpu_seconds: Option<f64>,
+    /// Peak resident memory of the largest worker.
+    pub peak_memory_bytes: Option<u64>,
+    /// The most trials that were allowed to run at once, this one included.
+    pub overlap: u32,
+    /// Sentences on what happened that the figures do not show.
+    pub findings: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    #[default]
+    Ok,
+    /// This broker cannot answer honestly.
+    Unsupported,
+    /// A fault was missed, the trial stalled, or a worker died unasked.
+    Inconclusive,
+}
+
+/// Consecutive records of one partition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct LostRange {
+    pub partition: u32,
+    pub first_offset: i64,
+    pub last_offset: i64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Commits {
+    /// Those neither acknowledged nor failed were in flight when their worker died.
+    pub requested: u64,
+    pub acknowledged: u64,
+    pub failed: u64,
+    /// Failures by Kafka error name.
+    pub errors: BTreeMap<String, u64>,
+    /// The most that one worker had unanswered at once.
+    pub max_in_flight: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Latencies {
+    /// Request to answer, as the worker saw it. `null` for commits on the client's own timer.
+    pub commit: Option<Distribution>,
+    /// Request to answer, as the proxy saw it, added round trip included.
+    pub wire_commit: Option<Distribution>,
+    /// Time that the consume loop spent inside each commit call.
+    pub blocked: Option<Distribution>,
+    /// From one handler completion to the next, in one worker.
+    pub per_record: Option<Distribution>,
+    /// From the intended send time to the handler's completion. Paced input only.
+    pub end_to_end: Option<Distribution>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Fault {
+    /// What was done, such as "SIGKILL".
+    pub action: String,
+    /// From the trial's first record.
+    pub at_seconds: f64,
+    pub duplicates: u64,
+    pub lost: u64,
+    /// Until every partition had an owner again and a record was handled.
+    pub recovery_seconds: Option<f64>,
+}
