@@ -107,7 +107,16 @@ mod tests {
     #[test]
     fn refuses_what_is_not_a_duration() {
         assert!("5".parse::<Span>().unwrap_err().contains("5ms or 5s"));
-        for text in ["", "ms", "-1s", "1.2.3s", "1,5s", "5 parsecs", "25h", "1e9s"] {
+        for text in [
+            "",
+            "ms",
+            "-1s",
+            "1.2.3s",
+            "1,5s",
+            "5 parsecs",
+            "25h",
+            "1e9s",
+        ] {
             assert!(text.parse::<Span>().is_err(), "{text}");
         }
     }

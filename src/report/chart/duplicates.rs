@@ -1,0 +1,67 @@
+//! Duplicates and losses for each fault, with a panel for each scenario that has faults.
+
+use super::Chart;
+use super::canvas::{Canvas, MARGIN, RIGHT};
+use super::font::Font;
+use super::palette::Look;
+use super::rows::{Rows, Sample};
+use crate::report::section::outside_faults;
+use crate::report::summary::{Group, Harm, Scenario, Summary};
+
+pub const CHART: Chart = Chart {
+    name: "duplicates",
+    title: "Duplicates and losses per fault",
+    draw,
+};
+
+/// Losses are mostly zero, so duplicates get the larger part of the width.
+const LOSSES_WIDTH: f64 = 240.0;
+
+fn draw(summary: &Summary, canvas: &mut Canvas) {
+    let faulted: Vec<_> = summary
+        .measured()
+        .filter_map(|s| Some((s, s.info.fault.as_ref()?)))
+        .collect();
+    let unprovoked = outside_faults(summary);
+    if !faulted.is_empty() {
+        canvas.paragraph(
+            "Lower is better. Markers are the n faults; one large marker means that all were equal. \
+             The black line and the figure are the mean. The whiskers and the numbers below the \
+             figure are its 95% interval. Each panel has its own scale.",
+            Font::NOTE,
+        );
+    } else if !unprovoked.is_empty() {
+        canvas.paragraph("Faults were not measured in this run.", Font::BODY);
+    }
+    for (scenario, fault) in faulted {
+        panel(canvas, scenario, fault);
+    }
+    for sentence in unprovoked {
+        canvas.y += 6.0;
+        canvas.paragraph(&sentence, Font::ALERT);
+    }
+}
+
+fn panel(canvas: &mut Canvas, scenario: &Scenario, fault: &str) {
+    let title = format!("Scenario: {}", scenario.info.name);
+    canvas.heading(&title, &scenario.info.summary, (MARGIN, RIGHT));
+    let rows = Rows::new(
+        canvas,
+        &Vec::from_iter(scenario.groups.iter().map(Group::name)),
+    );
+    let [duplicates, lost] = Harm::BOTH.map(|harm| {
+        Vec::from_iter(scenario.groups.iter().map(|group| Sample {
+            look: Look::of(group.strategy),
+            values: group.each_fault(harm),
+            estimate: group.per_fault(harm),
+        }))
+    });
+    let split = RIGHT - LOSSES_WIDTH;
+    rows.samples(
+        canvas,
+        (rows.left, split - 36.0),
+        &format!("duplicate records per {fault}"),
+        &duplicates,
+    );
+    rows.samples(canvas, (split, RIGHT), "lost records", &lost);
+}

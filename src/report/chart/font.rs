@@ -1,0 +1,93 @@
+//! The embedded typeface and its measurements, so that no system font is needed.
+
+use anyhow::{Result, anyhow};
+use plotters::style::{FontDesc, FontFamily, FontStyle, RGBColor, register_font};
+
+use crate::report::format;
+
+/// Also the SVG's `font-family`. The fallbacks are about as wide as DejaVu Sans, or narrower.
+const FAMILY: &str = "DejaVu Sans, Verdana, Arial, sans-serif";
+/// plotters sizes a raster font by its line height, which for DejaVu Sans is this many em.
+pub const LINE_HEIGHT: f64 = 1.164;
+
+pub const INK: RGBColor = RGBColor(0x1F, 0x23, 0x28);
+pub const MUTED: RGBColor = RGBColor(0x57, 0x60, 0x6A);
+
+pub fn register() -> Result<()> {
+    register_font(FAMILY, FontStyle::Normal, dejavu::sans::regular())
+        .and_then(|()| register_font(FAMILY, FontStyle::Bold, dejavu::sans::bold()))
+        .map_err(|_| anyhow!("the embedded chart font is damaged; rebuild commitbench"))
+}
+
+#[derive(Clone, Copy)]
+pub struct Font {
+    /// Pixels per em.
+    pub size: f64,
+    pub colour: RGBColor,
+    bold: bool,
+}
+
+impl Font {
+    pub const TITLE: Self = Self {
+        size: 20.0,
+        colour: INK,
+        bold: true,
+    };
+    pub const HEADING: Self = Self {
+        size: 14.0,
+        colour: INK,
+        bold: true,
+    };
+    pub const BODY: Self = Self {
+        size: 12.5,
+        colour: INK,
+        bold: false,
+    };
+    pub const NOTE: Self = Self {
+        size: 11.5,
+        colour: MUTED,
+        bold: false,
+    };
+    pub const SMALL: Self = Self {
+        size: 10.5,
+        ..Self::NOTE
+    };
+    pub const ALERT: Self = Self {
+        size: 11.5,
+        colour: INK,
+        bold: true,
+    };
+
+    pub fn face(self, size: f64) -> FontDesc<'static> {
+        let style = if self.bold {
+            FontStyle::Bold
+        } else {
+            FontStyle::Normal
+        };
+        FontDesc::new(FontFamily::Name(FAMILY), size, style)
+    }
+
+    pub fn line_spacing(self) -> f64 {
+        (self.size * 1.45).round()
+    }
+
+    pub fn width(self, text: &str) -> f64 {
+        // plotters measures in whole pixels, so measure large and scale down.
+        const ZOOM: f64 = 64.0;
+        let measured = self.face(self.size * LINE_HEIGHT * ZOOM).box_size(text);
+        measured.map_or(self.size * text.chars().count() as f64, |(width, _)| {
+            f64::from(width) / ZOOM
+        })
+    }
+
+    pub fn widest(self, texts: impl IntoIterator<Item = impl AsRef<str>>) -> f64 {
+        texts
+            .into_iter()
+            .map(|text| self.width(text.as_ref()))
+            .fold(0.0, f64::max)
+    }
+
+    pub fn wrap(self, text: &str, width: f64) -> Vec<String> {
+        format::wrap(text, |line| self.width(line) <= width)
+    }
+}

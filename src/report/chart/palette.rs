@@ -1,0 +1,65 @@
+//! A strategy's colour and marker, the same in every chart of every run.
+
+use std::f64::consts::TAU;
+
+use plotters::style::{Color, RGBColor, WHITE};
+
+use super::canvas::{Canvas, Point};
+use crate::model::results::StrategyInfo;
+
+/// Okabe and Ito's colour-blind-safe set, without the yellow that fades on white.
+const COLOURS: [RGBColor; 7] = [
+    RGBColor(0xE6, 0x9F, 0x00),
+    RGBColor(0x00, 0x72, 0xB2),
+    RGBColor(0x00, 0x9E, 0x73),
+    RGBColor(0xD5, 0x5E, 0x00),
+    RGBColor(0xCC, 0x79, 0xA7),
+    RGBColor(0x56, 0xB4, 0xE9),
+    RGBColor(0x44, 0x44, 0x44),
+];
+
+/// Corners, turn and relative radius of a circle, square, triangle, diamond and inverted triangle.
+/// Five of these against seven colours give 35 strategies a pair of their own.
+const MARKERS: [(u32, f64, f64); 5] = [
+    (16, 0.0, 1.0),
+    (4, 0.125, 1.25),
+    (3, 0.75, 1.35),
+    (4, 0.0, 1.3),
+    (3, 0.25, 1.35),
+];
+
+#[derive(Clone, Copy)]
+pub struct Look {
+    pub colour: RGBColor,
+    marker: (u32, f64, f64),
+}
+
+impl Look {
+    pub fn of(strategy: &StrategyInfo) -> Self {
+        Self {
+            colour: COLOURS[strategy.index % COLOURS.len()],
+            marker: MARKERS[strategy.index % MARKERS.len()],
+        }
+    }
+
+    /// With a white edge, so that markers that touch can still be counted.
+    pub fn mark(self, canvas: &mut Canvas, at: Point, radius: f64) {
+        canvas.polygon(self.outline(at, radius + 0.9), WHITE.mix(0.9));
+        canvas.polygon(self.outline(at, radius), self.colour);
+    }
+
+    /// One of many, translucent so that a crowd shows darker.
+    pub fn dot(self, canvas: &mut Canvas, at: Point) {
+        canvas.polygon(self.outline(at, 3.0), self.colour.mix(0.75));
+    }
+
+    fn outline(self, (x, y): Point, radius: f64) -> Vec<Point> {
+        let (corners, turn, stretch) = self.marker;
+        let angles =
+            (0..corners).map(|corner| TAU * (turn + f64::from(corner) / f64::from(corners)));
+        let reach = radius * stretch;
+        angles
+            .map(|angle| (x + reach * angle.cos(), y + reach * angle.sin()))
+            .collect()
+    }
+}

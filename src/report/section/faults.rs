@@ -1,0 +1,69 @@
+//! Duplicates and losses.
+
+use super::Column::{Figure, Text};
+use super::Section;
+use crate::report::format::{self, count, counted, number, or_unmeasured};
+use crate::report::summary::{Group, Harm, Scenario, Summary};
+
+pub fn per_fault(summary: &Summary) -> Vec<Section> {
+    let section = |scenario: &Scenario| {
+        let fault = scenario.info.fault.as_ref()?;
+        let name = &scenario.info.name;
+        let scenario_name = if name == fault {
+            String::new()
+        } else {
+            format!(" ({name})")
+        };
+        Some(Section {
+            title: format!("Duplicates and losses per {fault}{scenario_name}"),
+            intro: scenario.info.summary.clone(),
+            columns: vec![
+                Text("Strategy"),
+                Figure("Faults"),
+                Figure("Mean duplicates (95%)"),
+                Figure("Worst"),
+                Figure("Mean lost (95%)"),
+                Figure("Worst"),
+            ],
+            rows: scenario.groups.iter().map(row).collect(),
+            ..Section::default()
+        })
+    };
+    summary.measured().filter_map(section).collect()
+}
+
+fn row(group: &Group) -> Vec<String> {
+    let mut row = vec![group.name(), group.faults().count().to_string()];
+    for mean in Harm::BOTH.map(|harm| group.per_fault(harm)) {
+        row.push(or_unmeasured(mean, |mean| {
+            if mean.max == 0.0 {
+                "none seen".into()
+            } else {
+                format!("{} ({})", number(mean.value), format::spread(mean))
+            }
+        }));
+        row.push(or_unmeasured(mean, |mean| number(mean.max)));
+    }
+    row
+}
+
+pub fn unprovoked(summary: &Summary) -> Section {
+    Section {
+        title: "Duplicates and losses that no fault accounts for".into(),
+        notes: outside_faults(summary),
+        ..Section::default()
+    }
+}
+
+/// A sentence for each group with duplicates or losses that per-fault figures do not show.
+pub fn outside_faults(summary: &Summary) -> Vec<String> {
+    let sentences = summary.groups().filter_map(|(scenario, group)| {
+        let counts = Harm::BOTH.map(|harm| group.outside_faults(harm));
+        let [duplicates, lost] = counts.map(|total| or_unmeasured(total, count));
+        counts.iter().flatten().any(|&total| total > 0).then(|| {
+            let trials = counted(group.ok.len() as u64, "trial");
+            format!("{} in {}: {duplicates} duplicated and {lost} lost outside any fault, over {trials}.", group.name(), scenario.name)
+        })
+    });
+    sentences.collect()
+}

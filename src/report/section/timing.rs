@@ -1,0 +1,97 @@
+//! Throughput and latency.
+
+use super::Column::{Figure, Text};
+use super::Section;
+use crate::report::format::{self, NOT_MEASURED, count, duration, number, or_unmeasured};
+use crate::report::latency::{self, Comparison, P50, P99, P999, SUPPORT_NOTE, WIRE_NOTE};
+use crate::report::summary::{Group, STEADY, Summary};
+use crate::stats::{Difference, compare};
+
+pub fn throughput(summary: &Summary) -> Option<Section> {
+    let groups = &summary.scenario(STEADY)?.groups;
+    // A control is wrong on purpose, so it is the yardstick only when nothing else ran.
+    let rated = groups
+        .iter()
+        .filter_map(|group| Some((group, group.rate()?.value)));
+    let (best, best_rate) = rated.max_by(|(a, x), (b, y)| {
+        b.strategy
+            .control
+            .cmp(&a.strategy.control)
+            .then(x.total_cmp(y))
+    })?;
+    let verdict = |group: &Group, rate: f64| match compare(&group.rates(), &best.rates()) {
+        _ if std::ptr::eq(group, best) => "reference".into(),
+        Difference::Clear => format!("{}% of its rate", number(100.0 * rate / best_rate)),
+        Difference::Unclear => "no clear difference".into(),
+        Difference::TooFewSamples => "too few trials to tell".into(),
+    };
+    let row = |group: &Group| {
+        let rate = group.rate();
+        vec![
+            group.name(),
+            group.rates().len().to_string(),
+            or_unmeasured(rate, |rate| number(rate.value)),
+            or_unmeasured(rate, format::spread),
+            or_unmeasured(rate, |rate| verdict(group, rate.value)),
+        ]
+    };
+    let no_interval = groups
+        .iter()
+        .filter_map(Group::rate)
+        .any(|rate| rate.interval.is_none());
+    let note = "A 95% interval needs 6 trials (--runs 6). With fewer, the range from lowest to highest is shown.";
+    Some(Section {
+        title: format!("Throughput ({STEADY})"),
+        intro: format!(
+            "Distinct records per second, the median of the trials. The reference is the highest: {}.",
+            best.name()
+        ),
+        columns: vec![
+            Text("Strategy"),
+            Figure("Trials"),
+            Figure("Records/s"),
+            Figure("95% interval"),
+            Text("Against the reference"),
+        ],
+        rows: groups.iter().map(row).collect(),
+        notes: Vec::from_iter(no_interval.then(|| note.into())),
+        ..Section::default()
+    })
+}
+
+pub fn latencies(summary: &Summary) -> Vec<Section> {
+    let mut sections: Vec<_> = latency::comparisons(summary)
+        .iter()
+        .map(percentiles)
+        .collect();
+    if let Some(first) = sections.first_mut() {
+        first.notes.push(SUPPORT_NOTE.into());
+    }
+    sections
+}
+
+fn percentiles(comparison: &Comparison) -> Section {
+    let shown = [P50, P99, P999];
+    let mut columns = vec![Text("Strategy"), Figure("Samples")];
+    columns.extend(shown.map(|percentile| Figure(percentile.label)));
+    columns.push(Figure("Max"));
+    let rows = comparison.rows.iter().map(|(group, latency)| {
+        let mut row = vec![group.name()];
+        if let Some(latency) = latency {
+            row[0].push_str(latency.seen.suffix());
+            row.push(count(latency.samples()));
+            row.extend(shown.map(|p| latency.at(p).map_or("too few".into(), duration)));
+            row.push(duration(latency.max()));
+        }
+        row.resize(columns.len(), NOT_MEASURED.into());
+        row
+    });
+    Section {
+        title: comparison.title.clone(),
+        intro: comparison.measure.meaning.into(),
+        rows: rows.collect(),
+        columns,
+        notes: Vec::from_iter(comparison.uses_wire().then(|| WIRE_NOTE.into())),
+        ..Section::default()
+    }
+}

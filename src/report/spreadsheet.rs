@@ -1,0 +1,134 @@
+//! `summary.csv`: a row for each scenario and strategy. What was not measured is empty.
+
+use anyhow::Result;
+
+use super::format::plain;
+use super::latency::{Latency, MEASURES, P50, P99, P999};
+use super::summary::{Group, Harm, STEADY, Seen, Summary};
+use crate::model::trial::Status;
+use crate::stats::Estimate;
+
+pub fn render(summary: &Summary) -> Result<Vec<u8>> {
+    let broker = summary.results.broker.label();
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    for (place, (scenario, group)) in summary.groups().enumerate() {
+        let row = Row::new(&broker, &scenario.name, group);
+        if place == 0 {
+            writer.write_record(row.0.iter().map(|(heading, _)| heading))?;
+        }
+        writer.write_record(row.0.iter().map(|(_, value)| value))?;
+    }
+    Ok(writer.into_inner()?)
+}
+
+/// Each value beside its heading, so that the two cannot drift apart.
+struct Row(Vec<(String, String)>);
+
+impl Row {
+    fn new(broker: &str, scenario: &str, group: &Group) -> Self {
+        let mut row = Self(Vec::new());
+        row.text("strategy", &group.strategy.name);
+        row.text("scenario", scenario);
+        row.text("broker", broker);
+        row.figure("trials_ok", Some(group.ok.len()));
+        for (name, status) in [
+            ("unsupported", Status::Unsupported),
+            ("inconclusive", Status::Inconclusive),
+        ] {
+            let trials = group.left_out.iter().filter(|trial| trial.status == status);
+            row.figure(&format!("trials_{name}"), Some(trials.count()));
+        }
+        row.estimate(
+            "records_per_second",
+            "median",
+            group.rate().filter(|_| scenario == STEADY),
+        );
+        row.figure(
+            "faults",
+            (!group.ok.is_empty()).then(|| group.faults().count()),
+        );
+        for (name, harm) in [("duplicates", Harm::Duplicates), ("lost", Harm::Lost)] {
+            row.figure(&format!("{name}_total"), group.total(harm));
+            row.figure(
+                &format!("{name}_outside_faults"),
+                group.outside_faults(harm),
+            );
+            row.estimate(&format!("{name}_per_fault"), "mean", group.per_fault(harm));
+        }
+        let (commits, seen) = group.commits().unzip();
+        row.figure(
+            "commits_requested_total",
+            commits.as_ref().map(|c| c.requested),
+        );
+        row.figure(
+            "commits_acknowledged_total",
+            commits.as_ref().map(|c| c.acknowledged),
+        );
+        row.figure("commits_failed_total", commits.as_ref().map(|c| c.failed));
+        row.figure("commits_seen_by", seen.map(witness));
+        for measure in &MEASURES {
+            row.latency(measure.key, measure.of(group).as_ref());
+        }
+        row.figure(
+            "close_seconds_median",
+            group.median(|trial| trial.close_seconds),
+        );
+        row.figure(
+            "cpu_seconds_median",
+            group.median(|trial| trial.cpu_seconds),
+        );
+        row.figure("peak_memory_bytes", group.peak_memory_bytes());
+        row.text(
+            "reasons",
+            &Vec::from_iter(group.reasons().into_keys()).join("; "),
+        );
+        row
+    }
+
+    /// A leading apostrophe keeps a spreadsheet from running the text as a formula.
+    fn text(&mut self, heading: &str, text: &str) {
+        let text = plain(text);
+        let guard = if text.trim_start().starts_with(['=', '+', '-', '@']) {
+            "'"
+        } else {
+            ""
+        };
+        self.0.push((heading.into(), format!("{guard}{text}")));
+    }
+
+    fn figure(&mut self, heading: &str, figure: Option<impl ToString>) {
+        self.0.push((
+            heading.into(),
+            figure.map(|f| f.to_string()).unwrap_or_default(),
+        ));
+    }
+
+    fn estimate(&mut self, name: &str, kind: &str, estimate: Option<Estimate>) {
+        let (low, high) = estimate.and_then(|e| e.interval).unzip();
+        self.figure(&format!("{name}_{kind}"), estimate.map(|e| e.value));
+        self.figure(&format!("{name}_ci95_low"), low);
+        self.figure(&format!("{name}_ci95_high"), high);
+        self.figure(&format!("{name}_min"), estimate.map(|e| e.min));
+        self.figure(&format!("{name}_max"), estimate.map(|e| e.max));
+    }
+
+    fn latency(&mut self, name: &str, latency: Option<&Latency>) {
+        self.figure(&format!("{name}_samples"), latency.map(Latency::samples));
+        self.figure(&format!("{name}_seen_by"), latency.map(|l| witness(l.seen)));
+        for percentile in [P50, P99, P999] {
+            let label = percentile.label.replace('.', "");
+            self.figure(
+                &format!("{name}_{label}_ns"),
+                latency.and_then(|l| l.at(percentile)),
+            );
+        }
+        self.figure(&format!("{name}_max_ns"), latency.map(Latency::max));
+    }
+}
+
+fn witness(seen: Seen) -> &'static str {
+    match seen {
+        Seen::ByWorker => "worker",
+        Seen::OnWire => "wire",
+    }
+}

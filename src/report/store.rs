@@ -1,0 +1,158 @@
+//! `results.json` on disk.
+
+use std::fs::{self, Permissions};
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::Deserialize;
+
+use crate::model::results::{FORMAT_VERSION, Results};
+
+const FILE_NAME: &str = "results.json";
+const RESTORE: &str = "copy it again from its source, or repeat the run";
+
+/// Replaces the file in one step, so that an interrupted run leaves the last whole version.
+pub fn save(results: &Results, dir: &Path) -> Result<()> {
+    let path = dir.join(FILE_NAME);
+    let replace = || -> Result<()> {
+        let mut json = serde_json::to_vec_pretty(results)?;
+        json.push(b'\n');
+        // A temporary file is private by default. This leaves the choice to the umask.
+        let mut file = tempfile::Builder::new()
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(dir)?;
+        file.write_all(&json)?;
+        file.as_file().sync_all()?;
+        file.persist(&path)?;
+        Ok(())
+    };
+    replace().with_context(|| format!("cannot save {}", path.display()))
+}
+
+/// Reads a run's folder, or its `results.json`.
+pub fn load(path: &Path) -> Result<Results> {
+    let path = if path.is_dir() {
+        &path.join(FILE_NAME)
+    } else {
+        path
+    };
+    let name = path.display();
+    let json = fs::read(path).map_err(|error| {
+        anyhow!("cannot read {name}: {error}; name a folder that `commitbench run` wrote, or its {FILE_NAME}")
+    })?;
+    let unreadable = |error: serde_json::Error| {
+        if error.is_eof() {
+            anyhow!("{name} is truncated ({error}); {RESTORE}")
+        } else {
+            anyhow!("{name} is damaged or is not a commitbench results file ({error}); {RESTORE}")
+        }
+    };
+
+    // The version comes first: a newer file may differ in any other field.
+    #[derive(Deserialize)]
+    struct Header {
+        format_version: u64,
+    }
+    let Header { format_version } = serde_json::from_slice(&json).map_err(unreadable)?;
+    ensure!(
+        format_version <= FORMAT_VERSION.into(),
+        "{name} has the newer format {format_version}, and this commitbench reads up to {FORMAT_VERSION}; upgrade commitbench"
+    );
+    let results = serde_json::from_slice(&json).map_err(unreadable)?;
+    check(&results).map_err(|cause| anyhow!("{name} is inconsistent: {cause}; {RESTORE}"))?;
+    Ok(results)
+}
+
+/// Refuses what a report would drop, count twice or draw wrongly.
+fn check(results: &Results) -> Result<()> {
+    ensure!(results.format_version > 0, "there is no format 0");
+    ensure!(!results.cells.is_empty(), "it has no cells");
+    let strategies: Vec<_> = results.strategies.iter().map(|s| &s.name).collect();
+    let scenarios: Vec<_> = results.scenarios.iter().map(|s| &s.name).collect();
+    for names in [&strategies, &scenarios] {
+        if let Some(i) = (0..names.len()).find(|&i| names[..i].contains(&names[i])) {
+            bail!("{:?} is listed twice", names[i]);
+        }
+    }
+    for (number, trial) in (1_usize..).zip(&results.trials) {
+        let (cell, strategy, scenario) = (trial.cell, &trial.strategy, &trial.scenario);
+        ensure!(
+            cell < results.cells.len(),
+            "trial {number} names the unlisted cell {cell}"
+        );
+        ensure!(
+            strategies.contains(&strategy),
+            "trial {number} names the unlisted strategy {strategy:?}"
+        );
+        ensure!(
+            scenarios.contains(&scenario),
+            "trial {number} names the unlisted scenario {scenario:?}"
+        );
+        let figures = [
+            trial.records_per_second,
+            trial.close_seconds,
+            trial.cpu_seconds,
+        ];
+        ensure!(
+            figures
+                .iter()
+                .flatten()
+                .all(|figure| (0.0..1e15).contains(figure)),
+            "trial {number} has an impossible rate or time"
+        );
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::report::{fixture, table};
+
+    #[test]
+    fn loads_what_it_saved() {
+        let (dir, results) = (tempfile::tempdir().unwrap(), fixture::core(2));
+        save(&fixture::core(1), dir.path()).unwrap();
+        save(&results, dir.path()).unwrap();
+        assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 1);
+        let (file, ordinary) = (dir.path().join(FILE_NAME), dir.path().join("ordinary"));
+        for path in [dir.path(), &file] {
+            assert_eq!(table(&load(path).unwrap()), table(&results));
+        }
+        fs::write(&ordinary, "").unwrap();
+        let mode = |path: &Path| path.metadata().unwrap().permissions().mode();
+        assert_eq!(mode(&file), mode(&ordinary));
+    }
+
+    #[test]
+    fn says_why_a_file_cannot_be_read() {
+        let dir = tempfile::tempdir().unwrap();
+        let error = || load(dir.path()).unwrap_err().to_string();
+        assert!(error().contains("name a folder that `commitbench run` wrote"));
+        let good = serde_json::to_string(&fixture::core(1)).unwrap();
+        let edit = |from, to| good.replacen(from, to, 1);
+        for (json, expected) in [
+            (good[..good.len() / 2].into(), "is truncated"),
+            ("{}".into(), "not a commitbench results file"),
+            (r#"{"format_version":2}"#.into(), "upgrade commitbench"),
+            (edit(r#""cell":0"#, r#""cell":7"#), "unlisted cell 7"),
+            (
+                edit(r#""strategy":"auto""#, r#""strategy":"x""#),
+                "unlisted strategy",
+            ),
+            (
+                edit(r#""name":"async""#, r#""name":"auto""#),
+                "listed twice",
+            ),
+            (
+                edit(r#""cpu_seconds":"#, r#""cpu_seconds":-"#),
+                "impossible",
+            ),
+        ] {
+            fs::write(dir.path().join(FILE_NAME), json).unwrap();
+            assert!(error().contains(expected), "{}", error());
+        }
+    }
+}

@@ -1,0 +1,117 @@
+use std::collections::HashMap;
+
+use super::*;
+
+/// Checks a row or sentence, whatever its spacing and wrapping.
+#[track_caller]
+fn check(results: &Results, expected: &[&str]) {
+    let table = table(results);
+    let words = table.split_whitespace().collect::<Vec<_>>().join(" ");
+    for text in expected {
+        assert!(words.contains(text), "no {text:?} in\n{table}");
+    }
+}
+
+#[test]
+fn tables_give_figures_with_their_uncertainty() {
+    check(
+        &fixture::core(6),
+        &[
+            "auto 6 940 930–950 reference",
+            "sync-per-message 6 310 300–320 33% of its rate",
+            "async 6 938 928–948 no clear difference",
+            "auto (on the wire) 6 2.1 ms too few too few 2.1 ms",
+            "auto n/a n/a n/a n/a n/a",
+            "sync-per-message 12 1 (all equal) 1 none seen 0",
+            "sync-per-batch 12 45 (26.7–63.3) 89 none seen 0",
+            "sync-per-message 6 1,800 1,800 0 4 ms 80 ms 20.0 MiB",
+        ],
+    );
+}
+
+#[test]
+fn a_short_run_claims_no_interval_and_no_difference() {
+    check(
+        &fixture::core(2),
+        &[
+            "sync-per-message 2 302 range 300–304 too few trials to tell",
+            "needs 6 trials",
+        ],
+    );
+}
+
+#[test]
+fn what_the_figures_leave_out_is_said() {
+    check(
+        &fixture::awkward(),
+        &[
+            "cut short: 18 of 23 trials",
+            "auto 1 934 no interval",
+            "steady: inconclusive: the worker stalled (auto, 1 trial)",
+            "auto in paced: 0 duplicated and 6 lost outside any fault, over 2 trials.",
+            "paced: It lagged. (auto, 2 trials)",
+        ],
+    );
+}
+
+#[test]
+fn tables_name_the_broker_first_and_fit_the_terminal() {
+    for (case, results) in fixture::extremes() {
+        let table = table(&results);
+        assert!(table.starts_with("Broker: embedded broker"), "{case}");
+        for line in table.lines() {
+            assert!(
+                line.chars().count() <= 100 && !line.contains('\u{1b}'),
+                "{case}: {line}"
+            );
+        }
+    }
+}
+
+#[test]
+fn csv_leaves_the_unmeasured_empty_and_formulas_inert() {
+    let csv = spreadsheet::render(&Summary::new(&fixture::awkward())).unwrap();
+    let mut reader = csv::Reader::from_reader(csv.as_slice());
+    let rows: Vec<HashMap<String, String>> = reader.deserialize().map(Result::unwrap).collect();
+    let (steady, paced, crash) = (&rows[0], &rows[3], &rows[6]);
+    assert_eq!(rows[1]["strategy"], format!("'{}", fixture::MARKUP));
+    assert_eq!(steady["records_per_second_median"], "934");
+    assert_eq!(steady["trials_inconclusive"], "1");
+    assert_eq!(steady["lost_total"], "0");
+    assert_eq!(steady["commit_seen_by"], "wire");
+    for column in [
+        "records_per_second_ci95_low",
+        "commit_p99_ns",
+        "blocked_samples",
+        "lost_per_fault_mean",
+    ] {
+        assert_eq!(steady[column], "", "{column}");
+    }
+    assert_eq!(paced["records_per_second_median"], "");
+    assert_eq!(crash["lost_per_fault_mean"], "0.5");
+}
+
+#[test]
+fn a_run_without_trials_still_gets_every_file() {
+    let (dir, mut results) = (tempfile::tempdir().unwrap(), fixture::awkward());
+    results.trials.clear();
+    write(&results, dir.path()).unwrap();
+    let read = |name: &str| fs::read_to_string(dir.path().join(name)).unwrap();
+    assert!(read("report.md").contains(r"- the \<clock\> is coarse"));
+    assert_eq!(read("summary.csv").lines().count(), 10);
+    for chart in ["throughput", "latency", "duplicates"] {
+        assert!(read(&format!("charts/{chart}.svg")).contains("Not measured in this run."));
+        let png = fs::read(dir.path().join(format!("charts/{chart}.png"))).unwrap();
+        assert!(png.starts_with(b"\x89PNG"));
+    }
+}
+
+#[test]
+#[ignore = "writes the extreme cases under target/gallery, to be looked at"]
+fn gallery() {
+    for (case, results) in fixture::extremes() {
+        let dir = Path::new("target/gallery").join(case);
+        write(&results, &dir).unwrap();
+        fs::write(dir.join("table.txt"), table(&results)).unwrap();
+    }
+}
