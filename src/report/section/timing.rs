@@ -43,7 +43,7 @@ pub fn throughput(summary: &Summary) -> Option<Section> {
     Some(Section {
         title: format!("Throughput ({STEADY})"),
         intro: format!(
-            "Distinct records per second, the median of the trials. The reference is the highest: {}.",
+            "Distinct records per second, the median of the trials. The reference is {}: the highest, controls aside.",
             best.name()
         ),
         columns: vec![
