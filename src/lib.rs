@@ -1,3 +1,27 @@
-pub mod model;
-pub mod report;
-pub mod stats;
+//! Measures what each way of committing Kafka offsets costs, and what it repeats or loses in a
+//! crash. The product is the `commitbench` binary; the library exports only what the binary and
+//! `cargo bench` need.
+
+mod bench;
+mod broker;
+mod check;
+mod cli;
+mod client;
+mod ledger;
+mod model;
+mod os;
+mod producer;
+mod report;
+mod run;
+mod scenario;
+mod stats;
+mod strategy;
+mod supervisor;
+mod worker;
+
+pub use bench::{Bench, Measurement};
+
+/// Runs the command line of this process.
+pub fn main() -> std::process::ExitCode {
+    cli::main()
+}

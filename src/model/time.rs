@@ -49,7 +49,8 @@ impl FromStr for Span {
         let text = text.trim();
         let digits = text.find(|c: char| !c.is_ascii_digit() && c != '.');
         let (number, unit) = text.split_at(digits.unwrap_or(text.len()));
-        let bad = || "write a duration as a number and a unit, such as 250us, 5ms or 1.5s".into();
+        let bad =
+            || "write a duration as a number and a unit, such as 250us, 5ms or 1.5s".to_string();
         let number: f64 = number.parse().map_err(|_| bad())?;
         let unit = match unit.trim() {
             "" if number == 0.0 => "s",

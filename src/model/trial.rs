@@ -45,7 +45,7 @@ pub struct Trial {
     pub close_seconds: Option<f64>,
     /// User and system time of all workers.
     pub cpu_seconds: Option<f64>,
-    /// Peak resident memory of the largest worker.
+    /// Peak anonymous memory of the largest worker, sampled. Linux only.
     pub peak_memory_bytes: Option<u64>,
     /// The most trials that were allowed to run at once, this one included.
     pub overlap: u32,
@@ -82,6 +82,19 @@ pub struct Commits {
     pub errors: BTreeMap<String, u64>,
     /// The most that one worker had unanswered at once.
     pub max_in_flight: Option<u64>,
+}
+
+impl Commits {
+    /// `error` is the name of the error, for commits that failed.
+    pub fn count_answers(&mut self, error: Option<String>, count: u64) {
+        match error {
+            None => self.acknowledged += count,
+            Some(name) => {
+                self.failed += count;
+                *self.errors.entry(name).or_default() += count;
+            }
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

@@ -1,0 +1,95 @@
+//! Single trials, for `cargo bench` to time.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use clap::Parser;
+
+use crate::cli::flags::RunFlags;
+use crate::cli::resolve;
+use crate::run::engine::Engine;
+use crate::run::plan::Slot;
+use crate::run::trial::Attempt;
+use crate::scenario;
+
+/// A broker and a backlog, on which strategies run one `steady` trial at a time.
+pub struct Bench(Engine);
+
+/// One trial's timings. Filling the topic and joining the group are outside them.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Measurement {
+    /// Distinct records handled.
+    pub records: u64,
+    /// From the first record until the last is handled and outstanding commits are answered.
+    pub elapsed: Duration,
+    /// The mean time from a commit's request to its answer, where the worker can see it.
+    pub commit_round_trip: Option<Duration>,
+}
+
+impl Bench {
+    /// `program` is the `commitbench` binary, and `flags` are those of `commitbench run`.
+    pub fn start(program: &Path, flags: &[String]) -> Result<Self> {
+        let words = ["run", "--scenario", "steady"]
+            .into_iter()
+            .chain(flags.iter().map(String::as_str));
+        let plan = resolve::plan(&RunFlags::try_parse_from(words)?, flags.iter().cloned())?;
+        Engine::start(plan, program.into()).map(Self)
+    }
+
+    /// Names the broker, as reports do.
+    pub fn broker(&self) -> String {
+        self.0.broker.info.label()
+    }
+
+    /// The strategies that the flags selected.
+    pub fn strategies(&self) -> Vec<&'static str> {
+        self.0
+            .plan
+            .strategies
+            .iter()
+            .map(|strategy| strategy.name)
+            .collect()
+    }
+
+    /// Runs one trial in a fresh consumer group.
+    pub fn measure(&self, strategy: &str) -> Result<Measurement> {
+        let plan = &self.0.plan;
+        let strategy = plan
+            .strategies
+            .iter()
+            .find(|known| known.name == strategy)
+            .context("the flags did not select that strategy")?;
+        let slot = Slot {
+            cell: 0,
+            strategy,
+            scenario: scenario::STEADY,
+            run: 0,
+        };
+        let trial = Attempt {
+            engine: &self.0,
+            slot,
+            workload: &plan.cells[0].workload,
+            rate: None,
+        }
+        .run()?;
+        let (Some(handled), Some(duplicates), Some(elapsed)) =
+            (trial.handled, trial.duplicates, trial.elapsed_seconds)
+        else {
+            bail!(
+                "{}: {}",
+                strategy.name,
+                trial.reason.unwrap_or_else(|| trial.findings.join(" "))
+            );
+        };
+        Ok(Measurement {
+            records: handled - duplicates,
+            elapsed: Duration::from_secs_f64(elapsed),
+            commit_round_trip: trial
+                .latency_ns
+                .commit
+                .map(|commit| Duration::from_secs_f64(commit.0.mean() / 1e9)),
+        })
+    }
+}

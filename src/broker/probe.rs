@@ -1,0 +1,108 @@
+//! Asks a cluster about itself, and explains why when it does not answer.
+
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::metadata::Metadata;
+use rdkafka::{ClientContext, Offset};
+
+use crate::client::settings::{Properties, config};
+use crate::client::{partition_list, positions_in};
+use crate::model::record::Positions;
+use crate::os::interrupt;
+
+pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
+
+#[derive(Default)]
+struct Complaints(Mutex<Option<(Option<RDKafkaErrorCode>, String)>>);
+
+impl ClientContext for Complaints {
+    fn error(&self, error: KafkaError, reason: &str) {
+        let code = error.rdkafka_error_code();
+        // "All brokers are down" follows every failure and would hide its cause.
+        if let (Ok(mut last), false) = (
+            self.0.lock(),
+            code == Some(RDKafkaErrorCode::AllBrokersDown),
+        ) {
+            *last = Some((code, reason.into()));
+        }
+    }
+}
+
+impl ConsumerContext for Complaints {}
+
+/// A client outside any group.
+pub struct Probe {
+    client: BaseConsumer<Complaints>,
+    address: String,
+}
+
+impl Probe {
+    pub fn new(common: &Properties) -> Result<Self> {
+        let client = config(common)
+            .set("isolation.level", "read_uncommitted")
+            .set("reconnect.backoff.max.ms", "500")
+            .create_with_context(Complaints::default())
+            .context("the Kafka client cannot start with these settings")?;
+        Ok(Self {
+            client,
+            address: common.get("bootstrap.servers").cloned().unwrap_or_default(),
+        })
+    }
+
+    /// Waits for the cluster to answer, and returns its number of brokers.
+    pub fn await_answer(&self) -> Result<usize> {
+        let brokers = interrupt::retry(CONNECT_TIMEOUT, || {
+            let metadata = self.metadata(None, Duration::from_secs(2));
+            if let Some((Some(RDKafkaErrorCode::Authentication), reason)) = self.complaint() {
+                bail!("{} refused the login: {reason}", self.address);
+            }
+            Ok(metadata.ok().map(|metadata| metadata.brokers().len()))
+        })?;
+        brokers.with_context(|| {
+            let cause = self.complaint().map_or("no answer".into(), |(_, reason)| reason);
+            format!(
+                "cannot reach a Kafka broker at {}: {cause}\nCheck the address, and that the broker is up.",
+                self.address
+            )
+        })
+    }
+
+    fn complaint(&self) -> Option<(Option<RDKafkaErrorCode>, String)> {
+        while self.client.poll(Duration::from_millis(1)).is_some() {}
+        self.client.context().0.lock().ok()?.clone()
+    }
+
+    pub fn metadata(&self, topic: Option<&str>, timeout: Duration) -> Result<Metadata> {
+        Ok(self.client.fetch_metadata(topic, timeout)?)
+    }
+
+    /// The median time of a small request.
+    pub fn round_trip(&self, topic: &str) -> Result<Duration> {
+        let mut times = Vec::new();
+        for _ in 0..21 {
+            let started = Instant::now();
+            self.metadata(Some(topic), REQUEST_TIMEOUT)?;
+            times.push(started.elapsed());
+        }
+        times.sort();
+        Ok(times[times.len() / 2])
+    }
+
+    /// Each partition's first offset (`Offset::Beginning`) or next one (`Offset::End`).
+    pub fn log_bounds(&self, topic: &str, partitions: u32, bound: Offset) -> Result<Positions> {
+        let mut list = partition_list(topic, 0..partitions);
+        list.set_all_offsets(bound)?;
+        let answer = self.client.offsets_for_times(list, REQUEST_TIMEOUT)?;
+        let bounds: Positions = positions_in(&answer).collect();
+        anyhow::ensure!(
+            bounds.iter().count() == partitions as usize,
+            "a partition has no leader"
+        );
+        Ok(bounds)
+    }
+}

@@ -1,0 +1,159 @@
+//! The little of Kafka's protocol that the proxy has to understand.
+
+use anyhow::{Context, Result, ensure};
+use bytes::{Buf, BufMut, Bytes, BytesMut};
+use kafka_protocol::messages::offset_commit_response::{
+    OffsetCommitResponsePartition, OffsetCommitResponseTopic,
+};
+use kafka_protocol::messages::{
+    ApiKey, ApiVersionsResponse, FindCoordinatorResponse, MetadataResponse, OffsetCommitRequest,
+    OffsetCommitResponse, ProduceRequest, RequestHeader, ResponseHeader,
+};
+use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, StrBytes};
+
+/// Later Fetch and Produce answers carry broker addresses, which would lead around the proxy.
+/// The rest are the newest versions that it can read.
+const NEWEST: [(ApiKey, i16); 5] = [
+    (ApiKey::Fetch, 15),
+    (ApiKey::Produce, 9),
+    (ApiKey::OffsetCommit, 9),
+    (ApiKey::Metadata, 12),
+    (ApiKey::FindCoordinator, 6),
+];
+
+pub struct Request {
+    api: Option<ApiKey>,
+    version: i16,
+    correlation_id: i32,
+    frame: Bytes,
+}
+
+impl Request {
+    pub fn parse(frame: &Bytes) -> Result<Self> {
+        ensure!(
+            frame.len() >= 12,
+            "a request is too short to be Kafka's protocol"
+        );
+        let mut header = &frame[4..];
+        Ok(Self {
+            api: ApiKey::try_from(header.get_i16()).ok(),
+            version: header.get_i16(),
+            correlation_id: header.get_i32(),
+            frame: frame.clone(),
+        })
+    }
+
+    pub fn is_commit(&self) -> bool {
+        self.api == Some(ApiKey::OffsetCommit)
+    }
+
+    pub fn expects_answer(&self) -> Result<bool> {
+        Ok(self.api != Some(ApiKey::Produce) || self.body::<ProduceRequest>()?.acks != 0)
+    }
+
+    /// The answer of a broker that refuses every partition of this commit.
+    pub fn rejection(&self, error: i16) -> Result<Bytes> {
+        let topics = self
+            .body::<OffsetCommitRequest>()?
+            .topics
+            .into_iter()
+            .map(|topic| {
+                let partitions = topic.partitions.iter().map(|partition| {
+                    OffsetCommitResponsePartition::default()
+                        .with_partition_index(partition.partition_index)
+                        .with_error_code(error)
+                });
+                OffsetCommitResponseTopic::default()
+                    .with_partitions(partitions.collect())
+                    .with_name(topic.name)
+            });
+        self.encode(&OffsetCommitResponse::default().with_topics(topics.collect()))
+    }
+
+    /// The first error in the answer to this commit, or 0.
+    pub fn commit_error(&self, answer: &Bytes) -> Result<i16> {
+        let answer: OffsetCommitResponse = self.decode(answer)?;
+        let mut errors = answer
+            .topics
+            .iter()
+            .flat_map(|topic| &topic.partitions)
+            .map(|p| p.error_code);
+        Ok(errors.find(|&error| error != 0).unwrap_or(0))
+    }
+
+    /// Rewrites an answer so that the client keeps to the proxy.
+    pub fn redirect(&self, answer: Bytes, port_for: impl Fn(&str) -> Result<u16>) -> Result<Bytes> {
+        let reroute = |host: &mut StrBytes, port: &mut i32| -> Result<()> {
+            if *port > 0 {
+                let address = match host.contains(':') {
+                    true => format!("[{}]:{port}", host.as_str()),
+                    false => format!("{}:{port}", host.as_str()),
+                };
+                *port = port_for(&address)?.into();
+                *host = StrBytes::from_static_str("127.0.0.1");
+            }
+            Ok(())
+        };
+        match self.api {
+            Some(ApiKey::Metadata) => {
+                let mut body: MetadataResponse = self.decode(&answer)?;
+                body.brokers
+                    .iter_mut()
+                    .try_for_each(|b| reroute(&mut b.host, &mut b.port))?;
+                self.encode(&body)
+            }
+            Some(ApiKey::FindCoordinator) => {
+                let mut body: FindCoordinatorResponse = self.decode(&answer)?;
+                reroute(&mut body.host, &mut body.port)?;
+                body.coordinators
+                    .iter_mut()
+                    .try_for_each(|c| reroute(&mut c.host, &mut c.port))?;
+                self.encode(&body)
+            }
+            // An error is written in version 0 whatever was asked, and passes as it is.
+            Some(ApiKey::ApiVersions) if answer.get(8..10) == Some(&[0, 0]) => {
+                let mut body: ApiVersionsResponse = self.decode(&answer)?;
+                for api in &mut body.api_keys {
+                    if let Some((_, newest)) =
+                        NEWEST.iter().find(|(key, _)| *key as i16 == api.api_key)
+                    {
+                        api.max_version = api.max_version.min(*newest);
+                    }
+                }
+                self.encode(&body)
+            }
+            _ => Ok(answer),
+        }
+    }
+
+    fn body<T: Decodable + HeaderVersion>(&self) -> Result<T> {
+        let mut bytes = self.frame.slice(4..);
+        RequestHeader::decode(&mut bytes, T::header_version(self.version))?;
+        T::decode(&mut bytes, self.version).with_context(|| self.unreadable("request"))
+    }
+
+    fn decode<T: Decodable + HeaderVersion>(&self, answer: &Bytes) -> Result<T> {
+        let mut bytes = answer.slice(4..);
+        ResponseHeader::decode(&mut bytes, T::header_version(self.version))?;
+        T::decode(&mut bytes, self.version).with_context(|| self.unreadable("answer"))
+    }
+
+    fn encode<T: Encodable + HeaderVersion>(&self, body: &T) -> Result<Bytes> {
+        let mut frame = BytesMut::new();
+        frame.put_u32(0);
+        ResponseHeader::default()
+            .with_correlation_id(self.correlation_id)
+            .encode(&mut frame, T::header_version(self.version))?;
+        body.encode(&mut frame, self.version)?;
+        let length = frame.len() as u32 - 4;
+        frame[..4].copy_from_slice(&length.to_be_bytes());
+        Ok(frame.freeze())
+    }
+
+    fn unreadable(&self, what: &str) -> String {
+        format!(
+            "the proxy cannot read a {:?} v{} {what}",
+            self.api, self.version
+        )
+    }
+}

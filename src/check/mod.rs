@@ -1,0 +1,4 @@
+//! Turns ledgers into counts and timings. Nothing here does I/O or knows a strategy.
+
+pub mod records;
+pub mod timings;

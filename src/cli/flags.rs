@@ -1,0 +1,117 @@
+//! The flags of `run`. Unset ones get their defaults in `resolve`, where they depend on each other.
+
+use std::path::PathBuf;
+
+use clap::Parser;
+use clap::builder::PossibleValuesParser;
+
+use super::values::{self, count, span};
+use crate::model::time::Span;
+use crate::model::workload::{CrashPoint, GroupProtocol};
+use crate::{scenario, strategy};
+
+const ZERO: Span = Span::millis(0);
+const MILLISECOND: Span = Span::millis(1);
+const HOUR: Span = Span::millis(3_600_000);
+const MOST_RECORDS: u64 = 1_000_000_000;
+
+const WHAT: &str = "What to compare";
+const WORKLOAD: &str = "Workload";
+const CADENCE: &str = "Commit cadence";
+const FAULTS: &str = "Faults";
+const BROKER: &str = "Broker and client";
+const RUN: &str = "Run and output";
+
+const EXAMPLES: &str = "\
+Examples:
+  commitbench run --quick
+  commitbench run --handler-time 200us --rtt 5ms --batch-size 500
+  commitbench run --scenario crash --partitions 1 --num-records 2000 --fault-at 1234";
+
+fn names(known: impl Iterator<Item = &'static str>) -> PossibleValuesParser {
+    PossibleValuesParser::new(known.chain(["all"]))
+}
+
+#[derive(Parser, Clone)]
+#[command(after_help = EXAMPLES, args_override_self = true, allow_negative_numbers = true)]
+pub struct RunFlags {
+    /// Strategies, or `all`; `commitbench list` explains them [default: the core five]
+    #[arg(long, help_heading = WHAT, value_name = "NAMES", value_delimiter = ',', hide_possible_values = true)]
+    #[arg(value_parser = names(strategy::ALL.iter().map(|s| s.name)))]
+    pub strategy: Vec<String>,
+    /// Scenarios, or `all` [default: the core five]
+    #[arg(long, help_heading = WHAT, value_name = "NAMES", value_delimiter = ',', hide_possible_values = true)]
+    #[arg(value_parser = names(scenario::ALL.iter().map(|s| s.name)))]
+    pub scenario: Vec<String>,
+
+    /// Records for every trial to drain [default: trials are limited by time]
+    #[arg(long, help_heading = WORKLOAD, value_name = "N", value_parser = count::<u64>(1..=MOST_RECORDS))]
+    pub num_records: Option<u64>,
+    /// Bytes in a record's value
+    #[arg(long, help_heading = WORKLOAD, value_name = "SIZE", default_value = "100", value_parser = values::record_size)]
+    pub record_size: u32,
+    /// Partitions in the topic [default: 3 for each consumer]
+    #[arg(long, help_heading = WORKLOAD, value_name = "N", value_parser = count::<u32>(1..=10_000))]
+    pub partitions: Option<u32>,
+    /// Worker processes in the group
+    #[arg(long, help_heading = WORKLOAD, value_name = "N", default_value = "1", value_parser = count::<u32>(1..=128))]
+    pub consumers: u32,
+    /// Time limit for a trial without faults [default: 1s, or none with --num-records]
+    #[arg(long, help_heading = WORKLOAD, value_name = "TIME", value_parser = span(Span::millis(10), HOUR))]
+    pub duration: Option<Span>,
+    /// Records per second from the paced producer
+    #[arg(long, help_heading = WORKLOAD, value_name = "N", default_value = "200", value_parser = count::<u64>(1..=10_000_000))]
+    pub throughput: u64,
+    /// Work on each record
+    #[arg(long, help_heading = WORKLOAD, value_name = "TIME", default_value = "1ms", value_parser = span(ZERO, HOUR))]
+    pub handler_time: Span,
+    /// Network round trip to add [default: 2ms, or 0 with --bootstrap-server]
+    #[arg(long, help_heading = WORKLOAD, value_name = "TIME", value_parser = span(ZERO, Span::millis(1000)))]
+    pub rtt: Option<Span>,
+
+    /// Records in a batch
+    #[arg(long, help_heading = CADENCE, value_name = "N", default_value = "100", value_parser = count::<u64>(1..=10_000_000))]
+    pub batch_size: u64,
+    /// Also end a batch after this long
+    #[arg(long, help_heading = CADENCE, value_name = "TIME", value_parser = span(MILLISECOND, HOUR))]
+    pub commit_interval: Option<Span>,
+    /// The client's auto-commit timer [default: 5s]
+    #[arg(long, help_heading = CADENCE, value_name = "TIME", value_parser = span(MILLISECOND, HOUR))]
+    pub auto_commit_interval: Option<Span>,
+
+    /// Faults in each trial, at seeded random instants [default: 2]
+    #[arg(long, help_heading = FAULTS, value_name = "K", value_parser = count::<u32>(1..=1000), conflicts_with = "fault_at")]
+    pub faults: Option<u32>,
+    /// Instead, a fault exactly at each of these handler calls of the trial, from 1
+    #[arg(long, help_heading = FAULTS, value_name = "N,...", value_delimiter = ',', value_parser = count::<u64>(1..=MOST_RECORDS))]
+    pub fault_at: Vec<u64>,
+    /// Where in that call the fault comes [default: after-handle]
+    #[arg(long, help_heading = FAULTS, value_name = "POINT", requires = "fault_at")]
+    pub crash_point: Option<CrashPoint>,
+    /// Reject these commit requests of each trial, from 1
+    #[arg(long, help_heading = FAULTS, value_name = "N,...", value_delimiter = ',', value_parser = count::<u64>(1..=MOST_RECORDS))]
+    pub fail_commit: Vec<u64>,
+    /// The error that rejected commits get
+    #[arg(long, help_heading = FAULTS, value_name = "NAME", default_value = "REBALANCE_IN_PROGRESS", value_parser = values::commit_error)]
+    pub commit_error: String,
+
+    /// Run on this cluster, in topics and groups that the run makes and removes
+    #[arg(long, help_heading = BROKER, value_name = "HOST:PORT,...", value_parser = values::bootstrap_servers)]
+    pub bootstrap_server: Option<String>,
+    /// The consumer group protocol [default: classic]
+    #[arg(long, help_heading = BROKER, value_name = "PROTOCOL")]
+    pub group_protocol: Option<GroupProtocol>,
+
+    /// Trials for each strategy and scenario [default: 6, the fewest that give a 95% interval; 1 with --fault-at]
+    #[arg(long, help_heading = RUN, value_name = "N", value_parser = count::<u32>(1..=1000))]
+    pub runs: Option<u32>,
+    /// Seeds payloads, the order of trials and fault timing [default: random]
+    #[arg(long, help_heading = RUN, value_name = "N", value_parser = count::<u64>(0..=u64::MAX))]
+    pub seed: Option<u64>,
+    /// A smoke-sized run: one short trial each, with one fault
+    #[arg(long, help_heading = RUN)]
+    pub quick: bool,
+    /// The folder to write to [default: a new one under commitbench-results]
+    #[arg(long, help_heading = RUN, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+}

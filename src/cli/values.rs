@@ -1,0 +1,83 @@
+//! Parsers for flag values. Each error says what to write instead.
+
+use std::ops::RangeInclusive;
+
+use crate::client::codes;
+use crate::model::suggest::did_you_mean;
+use crate::model::time::Span;
+
+/// A whole number within `range`. `_` may group its digits.
+pub fn count<T: TryFrom<u64>>(
+    range: RangeInclusive<u64>,
+) -> impl Fn(&str) -> Result<T, String> + Clone {
+    move |text| {
+        let number = text
+            .trim()
+            .replace('_', "")
+            .parse()
+            .ok()
+            .filter(|number| range.contains(number));
+        let number = number.and_then(|number| T::try_from(number).ok());
+        number.ok_or_else(|| {
+            format!(
+                "write a whole number from {} to {}",
+                range.start(),
+                range.end()
+            )
+        })
+    }
+}
+
+pub fn span(least: Span, most: Span) -> impl Fn(&str) -> Result<Span, String> + Clone {
+    move |text| match text.parse()? {
+        span if (least..=most).contains(&span) => Ok(span),
+        _ => Err(format!("write a duration from {least} to {most}")),
+    }
+}
+
+pub fn record_size(text: &str) -> Result<u32, String> {
+    let size = text
+        .trim()
+        .parse::<bytesize::ByteSize>()
+        .ok()
+        .filter(|size| size.0 <= 16 << 20);
+    size.map(|size| size.0 as u32)
+        .ok_or_else(|| "write a size up to 16MiB, such as 100 or 4KiB".into())
+}
+
+pub fn commit_error(text: &str) -> Result<String, String> {
+    let name = text.trim().to_uppercase().replace('-', "_");
+    if codes::by_name(&name).is_some() {
+        return Ok(name);
+    }
+    let known: Vec<String> = codes::broker_errors().map(|(_, name)| name).collect();
+    let suggestion = did_you_mean(&name, known.iter().map(String::as_str));
+    Err(format!(
+        "write a Kafka error name, such as COORDINATOR_LOAD_IN_PROGRESS.{suggestion}"
+    ))
+}
+
+pub fn bootstrap_servers(text: &str) -> Result<String, String> {
+    let addresses = text
+        .split(',')
+        .map(str::trim)
+        .filter(|address| !address.is_empty())
+        .map(|address| {
+            // Java accepts a listener's name in front, and ignores it.
+            let address = address.split_once("://").map_or(address, |(_, rest)| rest);
+            match address.rsplit_once(':') {
+                Some((host, port))
+                    if !host.is_empty()
+                        && !host.contains(['@', ' '])
+                        && port.parse::<u16>().is_ok_and(|port| port > 0) =>
+                {
+                    Ok(address)
+                }
+                _ => Err(()),
+            }
+        });
+    match addresses.collect::<Result<Vec<_>, ()>>() {
+        Ok(addresses) if !addresses.is_empty() => Ok(addresses.join(",")),
+        _ => Err("write HOST:PORT, such as localhost:9092".into()),
+    }
+}

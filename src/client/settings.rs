@@ -1,0 +1,45 @@
+//! The client settings of each role.
+
+use std::collections::BTreeMap;
+
+use rdkafka::ClientConfig;
+
+pub type Properties = BTreeMap<String, String>;
+
+/// Settings in librdkafka's names.
+#[derive(Clone, Default)]
+pub struct ClientSettings {
+    /// How to reach the cluster. Every client gets these.
+    pub common: Properties,
+    pub consumer: Properties,
+    pub producer: Properties,
+}
+
+impl ClientSettings {
+    pub fn for_consumer(&self, defaults: Properties) -> Properties {
+        defaults
+            .into_iter()
+            .chain(self.common.clone())
+            .chain(self.consumer.clone())
+            .collect()
+    }
+
+    pub fn for_producer(&self, defaults: Properties) -> Properties {
+        defaults
+            .into_iter()
+            .chain(self.common.clone())
+            .chain(self.producer.clone())
+            .collect()
+    }
+}
+
+pub fn properties<const N: usize>(pairs: [(&str, &str); N]) -> Properties {
+    pairs
+        .into_iter()
+        .map(|(key, value)| (key.into(), value.into()))
+        .collect()
+}
+
+pub fn config(properties: &Properties) -> ClientConfig {
+    properties.clone().into_iter().collect()
+}

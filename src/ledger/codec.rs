@@ -1,0 +1,79 @@
+//! An event as one word: 8 bits of kind, a 16-bit field and a 40-bit field. Zero is no event.
+
+use crate::model::event::Event;
+use crate::model::record::{Position, RecordId};
+
+const WIDE: u64 = (1 << 40) - 1;
+
+#[inline]
+pub fn encode(event: Event) -> u64 {
+    let (kind, narrow, wide): (u64, u32, u64) = match event {
+        Event::Handled(id) => (1, id.partition, id.sequence),
+        Event::FirstRecord => (2, 0, 0),
+        Event::CommitRequested { commit } => (3, 0, commit),
+        Event::CommitAnswered { commit, error } => (4, u32::from(error as u16), commit),
+        Event::Committed(position) => (5, position.partition, position.offset as u64),
+        Event::Blocked(nanos) => (6, 0, nanos),
+        Event::Assigned { partition } => (7, partition, 0),
+        Event::Revoked { partition, lost } => (8, partition, lost.into()),
+        Event::AtEnd { partition } => (9, partition, 0),
+        Event::AtFault => (10, 0, 0),
+        Event::Stopping => (11, 0, 0),
+        Event::Closing => (12, 0, 0),
+        Event::Closed => (13, 0, 0),
+    };
+    kind << 56 | u64::from(narrow as u16) << 40 | wide.min(WIDE)
+}
+
+#[inline]
+pub fn decode(word: u64) -> Option<Event> {
+    let (narrow, wide) = ((word >> 40) as u16, word & WIDE);
+    let partition = u32::from(narrow);
+    Some(match word >> 56 {
+        1 => Event::Handled(RecordId {
+            partition,
+            sequence: wide,
+        }),
+        2 => Event::FirstRecord,
+        3 => Event::CommitRequested { commit: wide },
+        4 => Event::CommitAnswered {
+            commit: wide,
+            error: narrow as i16,
+        },
+        5 => Event::Committed(Position {
+            partition,
+            offset: wide as i64,
+        }),
+        6 => Event::Blocked(wide),
+        7 => Event::Assigned { partition },
+        8 => Event::Revoked {
+            partition,
+            lost: wide != 0,
+        },
+        9 => Event::AtEnd { partition },
+        10 => Event::AtFault,
+        11 => Event::Stopping,
+        12 => Event::Closing,
+        13 => Event::Closed,
+        _ => return None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_kind_survives_encoding() {
+        let kinds = (0..=255u64).filter_map(|kind| decode(kind << 56 | 0xff47 << 40 | WIDE));
+        let kinds: Vec<Event> = kinds.collect();
+        assert!(kinds.contains(&Event::CommitAnswered {
+            commit: WIDE,
+            error: -185
+        }));
+        for event in kinds {
+            assert_eq!(decode(encode(event)), Some(event));
+        }
+        assert_eq!(decode(0), None);
+    }
+}

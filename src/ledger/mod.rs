@@ -1,0 +1,118 @@
+//! The ground truth of a trial: an append-only log in a shared file mapping.
+//!
+//! A store to the mapping belongs to the kernel at once, so it survives SIGKILL without a
+//! system call. An entry is two words, its time and its event. The event is stored last, in
+//! one atomic write, so an entry is either whole or absent.
+
+mod codec;
+pub mod control;
+mod words;
+
+use std::path::Path;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use anyhow::Result;
+
+use crate::model::event::{Entry, Event};
+use crate::model::time::Nanos;
+use crate::os::clock;
+use words::SharedWords;
+
+/// Word 0 counts the entries begun. It has a cache line to itself.
+const HEADER_WORDS: usize = 8;
+
+pub struct Ledger {
+    words: SharedWords,
+}
+
+impl Ledger {
+    /// The file is sparse: only entries that are written take disk.
+    pub fn create(path: &Path, capacity: u64) -> Result<Self> {
+        let words = SharedWords::create(path, HEADER_WORDS as u64 + 2 * capacity)?;
+        Ok(Self { words })
+    }
+
+    pub fn open(path: &Path) -> Result<Self> {
+        Ok(Self {
+            words: SharedWords::open(path)?,
+        })
+    }
+
+    /// Records `event` as happening now, and returns that time. Any thread may call it.
+    #[inline]
+    pub fn append(&self, event: Event) -> Nanos {
+        let at = clock::now();
+        self.append_at(at, event);
+        at
+    }
+
+    #[inline]
+    pub fn append_at(&self, at: Nanos, event: Event) {
+        let word = HEADER_WORDS + 2 * self.words[0].fetch_add(1, Relaxed) as usize;
+        // Past the end the count still grows, which is how `overflowed` knows.
+        if let Some([time, code]) = self.words.get(word..word + 2) {
+            time.store(at, Relaxed);
+            code.store(codec::encode(event), Release);
+        }
+    }
+
+    pub fn overflowed(&self) -> bool {
+        self.words[0].load(Relaxed) as usize > self.capacity()
+    }
+
+    /// The entry at `index`, once it is whole.
+    #[inline]
+    pub fn get(&self, index: usize) -> Option<Entry> {
+        let word = HEADER_WORDS + 2 * index;
+        let event = codec::decode(self.words.get(word + 1)?.load(Acquire))?;
+        Some(Entry {
+            at: self.words[word].load(Relaxed),
+            event,
+        })
+    }
+
+    /// How many entries have been begun.
+    pub fn len(&self) -> usize {
+        (self.words[0].load(Relaxed) as usize).min(self.capacity())
+    }
+
+    /// Every whole entry. A thread killed in mid-append leaves a hole, which this passes over.
+    pub fn entries(&self) -> impl Iterator<Item = Entry> + Clone + '_ {
+        (0..self.len()).filter_map(|index| self.get(index))
+    }
+
+    fn capacity(&self) -> usize {
+        (self.words.len() - HEADER_WORDS) / 2
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn events(ledger: &Ledger) -> Vec<Event> {
+        ledger.entries().map(|entry| entry.event).collect()
+    }
+
+    #[test]
+    fn a_second_mapping_sees_entries_and_passes_over_a_torn_one() {
+        let dir = tempfile::tempdir().unwrap();
+        let reader = Ledger::create(&dir.path().join("ledger"), 8).unwrap();
+        let writer = Ledger::open(&dir.path().join("ledger")).unwrap();
+        writer.append(Event::FirstRecord);
+        writer.words[0].fetch_add(1, Relaxed);
+        writer.append(Event::Closed);
+        assert_eq!(events(&reader), [Event::FirstRecord, Event::Closed]);
+    }
+
+    #[test]
+    fn a_full_ledger_says_so() {
+        let dir = tempfile::tempdir().unwrap();
+        let ledger = Ledger::create(&dir.path().join("ledger"), 1).unwrap();
+        ledger.append(Event::FirstRecord);
+        assert!(!ledger.overflowed());
+        ledger.append(Event::Closed);
+        assert!(ledger.overflowed());
+        assert_eq!(events(&ledger), [Event::FirstRecord]);
+    }
+}

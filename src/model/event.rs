@@ -1,0 +1,53 @@
+//! What a worker writes in its ledger.
+
+use super::record::{Position, RecordId};
+use super::time::Nanos;
+
+/// Stands for the number of a commit that the client made on its own timer.
+pub const TIMER_COMMIT: u64 = 0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub at: Nanos,
+    pub event: Event,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event {
+    /// The handler's effect.
+    Handled(RecordId),
+    /// The worker's first record has arrived.
+    FirstRecord,
+    /// Commits are numbered from 1 in each worker.
+    CommitRequested {
+        commit: u64,
+    },
+    /// `error` is a Kafka or librdkafka error code, 0 for success.
+    CommitAnswered {
+        commit: u64,
+        error: i16,
+    },
+    /// One partition of an acknowledged commit.
+    Committed(Position),
+    /// The loop has just spent this long in a commit call.
+    Blocked(Nanos),
+    Assigned {
+        partition: u32,
+    },
+    /// `lost` when the group had already given up on this worker.
+    Revoked {
+        partition: u32,
+        lost: bool,
+    },
+    /// The client has delivered all that the partition holds.
+    AtEnd {
+        partition: u32,
+    },
+    /// The worker has reached a handler call at which a fault is due.
+    AtFault,
+    /// The worker has seen SIGTERM.
+    Stopping,
+    /// The last batch has ended. Commits from here on belong to the close.
+    Closing,
+    Closed,
+}

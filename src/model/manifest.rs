@@ -1,0 +1,80 @@
+//! What the broker confirmed: which records each partition holds, and at which offsets.
+
+#[derive(Clone, Debug, Default)]
+pub struct Manifest {
+    pub partitions: Vec<Layout>,
+}
+
+impl Manifest {
+    pub fn empty(partitions: u32) -> Self {
+        Self {
+            partitions: vec![Layout::default(); partitions as usize],
+        }
+    }
+
+    pub fn records(&self) -> u64 {
+        self.partitions.iter().map(Layout::records).sum()
+    }
+}
+
+/// Maps one partition's sequence numbers to offsets. Offsets may have gaps, so the map is
+/// kept as stretches within which both advance together.
+#[derive(Clone, Debug, Default)]
+pub struct Layout {
+    /// The first sequence number and offset of each stretch.
+    stretches: Vec<(u64, i64)>,
+    records: u64,
+}
+
+impl Layout {
+    /// Notes the offset of the partition's next record.
+    pub fn push(&mut self, offset: i64) {
+        if self.records == 0 || offset != self.end_offset() {
+            self.stretches.push((self.records, offset));
+        }
+        self.records += 1;
+    }
+
+    pub fn records(&self) -> u64 {
+        self.records
+    }
+
+    pub fn offset_of(&self, sequence: u64) -> i64 {
+        let after = self.stretches.partition_point(|s| s.0 <= sequence);
+        let (first, offset) = after.checked_sub(1).map_or((0, 0), |i| self.stretches[i]);
+        offset + (sequence - first) as i64
+    }
+
+    /// One past the offset of the last record.
+    pub fn end_offset(&self) -> i64 {
+        self.offset_of(self.records)
+    }
+
+    /// How many records a consumer at `offset` has passed.
+    pub fn records_before(&self, offset: i64) -> u64 {
+        let after = self.stretches.partition_point(|s| s.1 < offset);
+        let Some((first, start)) = after.checked_sub(1).map(|i| self.stretches[i]) else {
+            return 0;
+        };
+        let end = self.stretches.get(after).map_or(self.records, |s| s.0);
+        end.min(first + (offset - start) as u64)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn gaps_in_offsets_hold_no_records() {
+        let offsets = [2, 3, 4, 9, 10];
+        let mut layout = Layout::default();
+        offsets.iter().for_each(|&offset| layout.push(offset));
+        assert_eq!([0, 1, 2, 3, 4].map(|s| layout.offset_of(s)), offsets);
+        assert_eq!(layout.end_offset(), 11);
+        for at in 0..14 {
+            let before = offsets.iter().filter(|&&offset| offset < at).count();
+            assert_eq!(layout.records_before(at), before as u64, "at {at}");
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! How records are identified, and where a consumer stands among them.
+
+use std::fmt;
+
+/// A record's identity. It travels in the key as `partition:sequence`, so that the checker
+/// never depends on offsets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RecordId {
+    pub partition: u32,
+    /// Counts the records sent to that partition, from 0.
+    pub sequence: u64,
+}
+
+impl RecordId {
+    pub fn from_key(key: &[u8]) -> Option<Self> {
+        let colon = key.iter().position(|&byte| byte == b':')?;
+        Some(Self {
+            partition: u16::try_from(number(&key[..colon])?).ok()?.into(),
+            sequence: number(&key[colon + 1..])?,
+        })
+    }
+
+    /// The record that the producer sends `index`-th, going round the partitions.
+    pub fn nth(index: u64, partitions: u32) -> Self {
+        Self {
+            partition: (index % u64::from(partitions)) as u32,
+            sequence: index / u64::from(partitions),
+        }
+    }
+
+    /// The inverse of [`Self::nth`].
+    pub fn index(self, partitions: u32) -> u64 {
+        self.sequence * u64::from(partitions) + u64::from(self.partition)
+    }
+}
+
+/// At most 12 digits, which is what a ledger entry holds.
+fn number(digits: &[u8]) -> Option<u64> {
+    if !(1..=12).contains(&digits.len()) {
+        return None;
+    }
+    digits.iter().try_fold(0, |number, &digit| {
+        digit
+            .is_ascii_digit()
+            .then(|| number * 10 + u64::from(digit - b'0'))
+    })
+}
+
+impl fmt::Display for RecordId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.partition, self.sequence)
+    }
+}
+
+/// A record as a consumer meets it.
+#[derive(Clone, Copy, Debug)]
+pub struct Record {
+    pub id: RecordId,
+    pub offset: i64,
+}
+
+impl Record {
+    /// What to commit once this record is done: the offset of the next one.
+    pub fn next(self) -> Position {
+        Position {
+            partition: self.id.partition,
+            offset: self.offset + 1,
+        }
+    }
+}
+
+/// The next offset to read in a partition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Position {
+    pub partition: u32,
+    pub offset: i64,
+}
+
+/// At most one position for each partition, indexed by partition.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Positions(Vec<Option<i64>>);
+
+impl Positions {
+    pub fn set(&mut self, position: Position) {
+        let index = position.partition as usize;
+        if index >= self.0.len() {
+            self.0.resize(index + 1, None);
+        }
+        self.0[index] = Some(position.offset);
+    }
+
+    pub fn get(&self, partition: u32) -> Option<i64> {
+        *self.0.get(partition as usize)?
+    }
+
+    pub fn forget(&mut self, partition: u32) {
+        if let Some(slot) = self.0.get_mut(partition as usize) {
+            *slot = None;
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Position> + '_ {
+        (0..)
+            .zip(&self.0)
+            .filter_map(|(partition, offset)| offset.map(|offset| Position { partition, offset }))
+    }
+}
+
+impl FromIterator<Position> for Positions {
+    fn from_iter<I: IntoIterator<Item = Position>>(positions: I) -> Self {
+        let mut all = Self::default();
+        positions.into_iter().for_each(|position| all.set(position));
+        all
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_names_its_record() {
+        let id = RecordId::nth(1234, 3);
+        assert_eq!(id.to_string(), "1:411");
+        assert_eq!(RecordId::from_key(b"1:411"), Some(id));
+        assert_eq!(id.index(3), 1234);
+    }
+
+    #[test]
+    fn other_keys_name_nothing() {
+        for key in [
+            "",
+            ":",
+            "1:",
+            ":1",
+            "1:2:3",
+            "-1:2",
+            "70000:1",
+            "1:1234567890123",
+        ] {
+            assert_eq!(RecordId::from_key(key.as_bytes()), None, "{key}");
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! A child and all its descendants, which cannot outlive this process.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom, Write};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+pub use rustix::process::Signal;
+use rustix::process::{Pid, kill_process, kill_process_group};
+
+use super::{usage, watcher};
+
+pub struct Process {
+    child: Child,
+    /// Leads the child's process group, and kills it if this process dies.
+    watcher: Child,
+    log: PathBuf,
+    ended: Option<(ExitStatus, Duration)>,
+}
+
+impl Process {
+    /// Starts `command` with `input` on its standard input and its output going to `log`.
+    pub fn spawn(command: &mut Command, input: &[u8], log: &Path) -> Result<Self> {
+        let output =
+            File::create(log).with_context(|| format!("cannot write {}", log.display()))?;
+        command
+            .stdin(Stdio::piped())
+            .stdout(output.try_clone()?)
+            .stderr(output);
+        let mut watcher = watcher::spawn("kill -s KILL 0", "".as_ref())?;
+        let mut child = match command.process_group(watcher.id() as i32).spawn() {
+            Ok(child) => child,
+            Err(error) => {
+                let _ = watcher.wait();
+                let program = command.get_program().display();
+                return Err(error).context(format!("cannot start {program}"));
+            }
+        };
+        if let Some(mut stdin) = child.stdin.take() {
+            // A child that ends without reading is noticed by its exit status.
+            let _ = stdin.write_all(input);
+        }
+        Ok(Self {
+            child,
+            watcher,
+            log: log.into(),
+            ended: None,
+        })
+    }
+
+    /// Signals the whole tree. The watcher is reaped only on drop, so the group id is still ours.
+    pub fn signal(&self, signal: Signal) {
+        let group = Pid::from_child(&self.watcher);
+        let _ = kill_process_group(group, signal);
+        if signal == Signal::STOP {
+            let _ = kill_process(group, Signal::CONT);
+        }
+    }
+
+    /// The exit status, once the child has ended.
+    pub fn status(&mut self) -> Option<ExitStatus> {
+        if self.ended.is_none() {
+            self.ended = usage::try_reap(self.child.id());
+        }
+        self.ended.map(|(status, _)| status)
+    }
+
+    /// As of the last call to [`Self::status`].
+    pub fn has_ended(&self) -> bool {
+        self.ended.is_some()
+    }
+
+    /// Known once the child has ended.
+    pub fn cpu_time(&self) -> Option<Duration> {
+        self.ended.map(|(_, cpu)| cpu)
+    }
+
+    pub fn memory_bytes(&self) -> Option<u64> {
+        self.ended
+            .is_none()
+            .then(|| usage::anonymous_memory(self.child.id()))?
+    }
+
+    /// The last lines that the child wrote.
+    pub fn log_tail(&self, lines: usize) -> String {
+        let mut bytes = Vec::new();
+        if let Ok(mut file) = File::open(&self.log) {
+            // Fails, harmlessly, on a log shorter than this.
+            let _ = file.seek(SeekFrom::End(-4000));
+            let _ = file.take(4000).read_to_end(&mut bytes);
+        }
+        let text =
+            String::from_utf8_lossy(&bytes).replace(|c: char| c.is_control() && c != '\n', " ");
+        let all: Vec<&str> = text
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty())
+            .collect();
+        all[all.len().saturating_sub(lines)..].join("\n")
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.signal(Signal::KILL);
+        if self.ended.is_none() {
+            // By id as well, in case the child has left the group.
+            let _ = self.child.kill();
+            let _ = self.child.wait();
+        }
+        let _ = self.watcher.wait();
+    }
+}

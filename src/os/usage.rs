@@ -1,0 +1,46 @@
+//! What a child process has used.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::time::Duration;
+
+/// Reaps the child if it has ended, giving its status and CPU time.
+pub fn try_reap(pid: u32) -> Option<(ExitStatus, Duration)> {
+    let mut status = 0;
+    // SAFETY: `rusage` is plain integers, for which zero is valid, and `wait4` only writes to
+    // the two locals. The standard library has no way to learn one child's CPU time.
+    let (reaped, usage) = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        (
+            libc::wait4(pid as i32, &mut status, libc::WNOHANG, &mut usage),
+            usage,
+        )
+    };
+    let time = |t: libc::timeval| Duration::new(t.tv_sec as u64, t.tv_usec as u32 * 1000);
+    (reaped != 0).then(|| {
+        (
+            ExitStatus::from_raw(status),
+            time(usage.ru_utime) + time(usage.ru_stime),
+        )
+    })
+}
+
+/// Resident anonymous memory of a process and its descendants, on Linux.
+///
+/// `ru_maxrss` would count the mapped ledger, and the parent's memory from before `exec`.
+pub fn anonymous_memory(pid: u32) -> Option<u64> {
+    let own = kilobytes(&format!("/proc/{pid}/status"), "RssAnon:")?;
+    let children = std::fs::read_to_string(format!("/proc/{pid}/task/{pid}/children"));
+    let children = children.unwrap_or_default();
+    let below = children
+        .split_whitespace()
+        .filter_map(|child| anonymous_memory(child.parse().ok()?));
+    Some(own + below.sum::<u64>())
+}
+
+/// Reads a `name 123 kB` line of a file under `/proc`, in bytes.
+pub fn kilobytes(path: &str, name: &str) -> Option<u64> {
+    let text = std::fs::read_to_string(path).ok()?;
+    let value = text.lines().find_map(|line| line.strip_prefix(name))?;
+    Some(value.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
+}

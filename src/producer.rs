@@ -1,0 +1,232 @@
+//! Fills a topic with identifiable, seeded records, and confirms each delivery.
+
+use std::fmt::Write;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use rand::{Rng, RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer as _, ProducerContext};
+use rdkafka::{ClientContext, Message};
+
+use crate::broker::{Broker, Topic, locked};
+use crate::check::timings::Pace;
+use crate::client::settings::{Properties, config, properties};
+use crate::model::manifest::Manifest;
+use crate::model::record::RecordId;
+use crate::os::{clock, interrupt};
+
+/// Values are windows on this much seeded noise.
+const NOISE_BYTES: usize = 1 << 20;
+const DELIVERY_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// An upper bound on what a record takes in the log: its value, its key and its framing.
+pub fn stored_bytes(record_size: u32) -> u64 {
+    u64::from(record_size) + 28
+}
+
+/// The header of a batch, which a record sent alone has to itself.
+pub const BATCH_HEADER_BYTES: u64 = 61;
+
+struct Receipts(Mutex<Result<Manifest, String>>);
+
+impl ClientContext for Receipts {}
+
+impl ProducerContext for Receipts {
+    /// The record's sequence number.
+    type DeliveryOpaque = usize;
+
+    fn delivery(&self, result: &DeliveryResult<'_>, sequence: usize) {
+        let mut receipts = locked(&self.0);
+        let Ok(manifest) = receipts.as_mut() else {
+            return;
+        };
+        match result {
+            Ok(message) => match manifest.partitions.get_mut(message.partition() as usize) {
+                Some(layout) if layout.records() == sequence as u64 => {
+                    layout.push(message.offset())
+                }
+                _ => *receipts = Err("records were stored out of order".into()),
+            },
+            Err((error, _)) => *receipts = Err(error.to_string()),
+        }
+    }
+}
+
+pub struct Producer<'a> {
+    client: BaseProducer<Receipts>,
+    topic: &'a Topic,
+    record_size: usize,
+    noise: Vec<u8>,
+    random: ChaCha8Rng,
+    key: String,
+}
+
+impl<'a> Producer<'a> {
+    /// For a backlog, in batches of `batch_records`.
+    pub fn for_backlog(
+        broker: &Broker,
+        topic: &'a Topic,
+        record_size: u32,
+        batch_records: u64,
+        seed: u64,
+    ) -> Result<Self> {
+        let tuning = [
+            ("linger.ms", "50"),
+            ("batch.num.messages", &batch_records.to_string()),
+        ];
+        Self::new(broker, topic, record_size, seed, properties(tuning))
+    }
+
+    pub fn for_pace(
+        broker: &Broker,
+        topic: &'a Topic,
+        record_size: u32,
+        seed: u64,
+    ) -> Result<Self> {
+        Self::new(
+            broker,
+            topic,
+            record_size,
+            seed,
+            properties([("linger.ms", "0")]),
+        )
+    }
+
+    fn new(
+        broker: &Broker,
+        topic: &'a Topic,
+        record_size: u32,
+        seed: u64,
+        mut defaults: Properties,
+    ) -> Result<Self> {
+        defaults.extend(properties([
+            // Keeps order through retries. Idempotence would too, but waits 500 ms for its id.
+            ("max.in.flight.requests.per.connection", "1"),
+            ("enable.sparse.connections", "false"),
+            ("queue.buffering.max.kbytes", "32768"),
+            (
+                "message.timeout.ms",
+                &DELIVERY_TIMEOUT.as_millis().to_string(),
+            ),
+            (
+                "message.max.bytes",
+                &(stored_bytes(record_size) + 1024)
+                    .max(1_000_000)
+                    .to_string(),
+            ),
+        ]));
+        let receipts = Receipts(Mutex::new(Ok(Manifest::empty(topic.partitions))));
+        let client: BaseProducer<Receipts> =
+            config(&broker.settings.for_producer(defaults)).create_with_context(receipts)?;
+        // Connects now, so that the first record does not pay for it.
+        client
+            .client()
+            .fetch_metadata(Some(&topic.name), Duration::from_secs(10))?;
+        let mut random = ChaCha8Rng::seed_from_u64(seed);
+        let mut noise = vec![0; NOISE_BYTES + record_size as usize];
+        random.fill_bytes(&mut noise);
+        Ok(Self {
+            client,
+            topic,
+            record_size: record_size as usize,
+            noise,
+            random,
+            key: String::new(),
+        })
+    }
+
+    pub fn fill(mut self, records: u64) -> Result<Manifest> {
+        for index in 0..records {
+            self.send(RecordId::nth(index, self.topic.partitions))?;
+            if index % 1024 == 0 {
+                self.take_receipts(Duration::ZERO)?;
+            }
+        }
+        self.finish()
+    }
+
+    /// Sends each record when it is due, however the consumers are doing. Also returns how
+    /// late the latest send was.
+    pub fn pace(
+        mut self,
+        records: u64,
+        pace: Pace,
+        cancel: &AtomicBool,
+    ) -> Result<(Manifest, Duration)> {
+        let mut worst = 0;
+        for index in 0..records {
+            let id = RecordId::nth(index, self.topic.partitions);
+            clock::sleep_until(pace.due(id));
+            if cancel.load(Ordering::Relaxed) {
+                break;
+            }
+            self.send(id)?;
+            worst = worst.max(clock::now().saturating_sub(pace.due(id)));
+            self.take_receipts(Duration::ZERO)?;
+        }
+        Ok((self.finish()?, Duration::from_nanos(worst)))
+    }
+
+    fn send(&mut self, id: RecordId) -> Result<()> {
+        self.key.clear();
+        write!(self.key, "{id}")?;
+        let start = self.random.random_range(0..NOISE_BYTES);
+        loop {
+            let record = BaseRecord::with_opaque_to(&self.topic.name, id.sequence as usize)
+                .partition(id.partition as i32)
+                .key(&self.key)
+                .payload(&self.noise[start..start + self.record_size]);
+            match self.client.send(record) {
+                Ok(()) => return Ok(()),
+                Err((KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull), _)) => {
+                    self.take_receipts(Duration::from_millis(1))?;
+                }
+                Err((error, _)) => return Err(error).context("cannot produce"),
+            }
+        }
+    }
+
+    fn take_receipts(&self, wait: Duration) -> Result<()> {
+        interrupt::check()?;
+        self.client.poll(wait);
+        match &*locked(&self.client.context().0) {
+            Ok(_) => Ok(()),
+            Err(cause) => bail!(
+                "the broker did not accept a record for {}: {cause}",
+                self.topic.name
+            ),
+        }
+    }
+
+    /// Waits for every receipt, then checks that the log holds those records and no others.
+    fn finish(self) -> Result<Manifest> {
+        let deadline = Instant::now() + 2 * DELIVERY_TIMEOUT;
+        while self.client.in_flight_count() > 0 {
+            ensure!(
+                Instant::now() < deadline,
+                "the broker stopped confirming records"
+            );
+            self.take_receipts(Duration::from_millis(1))?;
+        }
+        self.take_receipts(Duration::ZERO)?;
+        let manifest = locked(&self.client.context().0)
+            .clone()
+            .map_err(anyhow::Error::msg)?;
+        let ends = self.topic.log_end()?;
+        for (end, layout) in ends.iter().zip(&manifest.partitions) {
+            // A retried send may be stored twice, which would pass for a consumer's duplicate.
+            ensure!(
+                end.offset <= layout.records() as i64,
+                "partition {} holds {} records where {} were sent: run again with -X enable.idempotence=true",
+                end.partition,
+                end.offset,
+                layout.records()
+            );
+        }
+        Ok(manifest)
+    }
+}

@@ -1,0 +1,84 @@
+//! A broker and its filled topics, ready to run trials.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::input;
+use super::plan::Plan;
+use crate::broker::{Broker, Topic, locked};
+use crate::model::manifest::Manifest;
+use crate::model::workload::Workload;
+use crate::os::clock;
+use crate::os::scratch::Scratch;
+use crate::producer::Producer;
+
+pub struct Filled {
+    pub topic: Topic,
+    pub manifest: Manifest,
+}
+
+/// Records, their size, partitions, and records in a batch.
+type Shape = (u64, u32, u32, u64);
+
+pub struct Engine {
+    pub plan: Plan,
+    /// The `commitbench` binary, which workers run.
+    pub program: PathBuf,
+    /// Trials only read a backlog, each in its own group, so they share it.
+    backlogs: Mutex<BTreeMap<Shape, Arc<Filled>>>,
+    pub broker: Arc<Broker>,
+    pub scratch: Scratch,
+}
+
+impl Engine {
+    pub fn start(plan: Plan, program: PathBuf) -> Result<Self> {
+        clock::sharpen_sleeps();
+        let scratch = Scratch::new()?;
+        let broker = Broker::connect(&plan.target, plan.settings.clone())?;
+        Ok(Self {
+            plan,
+            program,
+            backlogs: Mutex::default(),
+            broker,
+            scratch,
+        })
+    }
+
+    pub fn chunk_records(&self, workload: &Workload, rate: f64) -> u64 {
+        let round_trip =
+            Duration::from_secs_f64(self.broker.info.round_trip_seconds.unwrap_or(0.0));
+        input::chunk_records(workload, rate, round_trip)
+    }
+
+    pub fn backlog(&self, workload: &Workload, records: u64, chunk: u64) -> Result<Arc<Filled>> {
+        let shape = (records, workload.record_size, workload.partitions, chunk);
+        let mut backlogs = locked(&self.backlogs);
+        if let Some(filled) = backlogs.get(&shape) {
+            return Ok(Arc::clone(filled));
+        }
+        let topic = self.broker.create_topic(workload.partitions)?;
+        let manifest = Producer::for_backlog(
+            &self.broker,
+            &topic,
+            workload.record_size,
+            chunk,
+            self.plan.seed,
+        )?
+        .fill(records)?;
+        Ok(Arc::clone(
+            backlogs
+                .entry(shape)
+                .or_insert(Arc::new(Filled { topic, manifest })),
+        ))
+    }
+
+    /// Removes the run's topics and groups from the broker.
+    pub fn finish(self) -> Result<()> {
+        locked(&self.backlogs).clear();
+        self.broker.tidy()
+    }
+}

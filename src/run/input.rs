@@ -1,0 +1,147 @@
+//! How many records a trial gets, and whether the broker can hold them.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::plan::Plan;
+use super::schedule;
+use crate::broker::embedded;
+use crate::model::error::refuse;
+use crate::model::results::BrokerKind;
+use crate::model::workload::Workload;
+use crate::producer::{BATCH_HEADER_BYTES, stored_bytes};
+
+/// Above what one consumer reaches with no handler at all.
+const FASTEST_RATE: f64 = 2e6;
+/// The most that a run writes to one topic unless `--num-records` asks for more.
+const LARGEST_BACKLOG_BYTES: u64 = 256 << 20;
+const LARGEST_CHUNK_BYTES: u64 = 1_000_000;
+const SMALLEST_CHUNK: u64 = 32;
+
+/// The rate that the handler alone allows one consumer.
+pub fn ceiling_rate(workload: &Workload) -> f64 {
+    (1.0 / workload.handler_time.0.as_secs_f64()).min(FASTEST_RATE)
+}
+
+/// Records in a produced batch and in one partition's share of a fetch: about 100 ms of work.
+///
+/// A slow consumer given megabyte chunks would stay on one partition for a whole trial, and not
+/// reach the records that a crash left to replay on the others. Smaller would starve it.
+pub fn chunk_records(workload: &Workload, rate: f64, round_trip: Duration) -> u64 {
+    let span = (4 * (round_trip + workload.rtt.0)).max(Duration::from_millis(100));
+    let wanted = ((rate * span.as_secs_f64()) as u64)
+        .next_power_of_two()
+        .max(SMALLEST_CHUNK);
+    wanted
+        .min(LARGEST_CHUNK_BYTES / stored_bytes(workload.record_size))
+        .max(1)
+}
+
+pub fn paced_records(workload: &Workload) -> u64 {
+    let timed = workload
+        .duration
+        .map(|span| (span.0.as_secs_f64() * workload.throughput as f64).ceil() as u64);
+    workload
+        .num_records
+        .into_iter()
+        .chain(timed)
+        .min()
+        .unwrap_or(1)
+        .max(1)
+}
+
+pub struct Backlog {
+    pub records: u64,
+    /// The least that makes a meaningful trial.
+    needed: u64,
+}
+
+impl Backlog {
+    /// Enough that no trial of the plan runs dry, within what the broker can hold.
+    pub fn size(plan: &Plan, workload: &Workload) -> Self {
+        if let Some(records) = workload.num_records {
+            return Self {
+                records,
+                needed: records,
+            };
+        }
+        let rate = ceiling_rate(workload);
+        let mut seconds = workload.duration.unwrap_or_default().0.as_secs_f64();
+        if plan
+            .scenarios
+            .iter()
+            .any(|scenario| scenario.fault.is_some())
+        {
+            for strategy in &plan.strategies {
+                let cycle = schedule::cycle(strategy, workload, rate);
+                seconds = seconds.max(schedule::working_time(workload, cycle).as_secs_f64());
+            }
+        }
+        let last_fault = workload.fault_at.last().copied().unwrap_or(0);
+        let wanted =
+            ((1.25 * seconds * rate * f64::from(workload.consumers)) as u64).max(2 * last_fault);
+        let wanted = wanted.max(10 * u64::from(workload.partitions));
+        let room = match plan.target.kind() {
+            BrokerKind::Embedded => {
+                embedded_room(workload, BATCH_HEADER_BYTES / SMALLEST_CHUNK + 1)
+            }
+            _ => u64::MAX,
+        };
+        let room = room.min(LARGEST_BACKLOG_BYTES / stored_bytes(workload.record_size));
+        let needed = wanted.min(2 * workload.batch_size).max(last_fault);
+        Self {
+            records: wanted.min(room).max(needed),
+            needed,
+        }
+    }
+
+    pub fn check_fits(&self, workload: &Workload, broker: BrokerKind) -> Result<()> {
+        check_fits(
+            workload,
+            broker,
+            self.needed,
+            BATCH_HEADER_BYTES / SMALLEST_CHUNK + 1,
+        )
+    }
+}
+
+pub fn check_paced_fits(workload: &Workload, broker: BrokerKind) -> Result<()> {
+    check_fits(
+        workload,
+        broker,
+        paced_records(workload),
+        BATCH_HEADER_BYTES,
+    )
+}
+
+/// `batch_share` is each record's share of a batch header, in bytes.
+fn embedded_room(workload: &Workload, batch_share: u64) -> u64 {
+    embedded::partition_capacity(stored_bytes(workload.record_size) + batch_share)
+        * u64::from(workload.partitions)
+}
+
+fn check_fits(
+    workload: &Workload,
+    broker: BrokerKind,
+    records: u64,
+    batch_share: u64,
+) -> Result<()> {
+    let room = embedded_room(workload, batch_share);
+    if broker != BrokerKind::Embedded || records <= room {
+        return Ok(());
+    }
+    let remedy = match room / u64::from(workload.partitions) {
+        0 => "a smaller --record-size".into(),
+        each => format!(
+            "--partitions {} or more, --num-records {room} or fewer",
+            records.div_ceil(each)
+        ),
+    };
+    refuse!(
+        "the embedded broker keeps 5 MiB a partition and silently drops the rest, so {records} records of {} B \
+         do not fit in {} partition(s). Use {remedy}, or real Kafka (--bootstrap-server).",
+        workload.record_size,
+        workload.partitions
+    );
+}

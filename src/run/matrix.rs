@@ -1,0 +1,229 @@
+//! The order of a run's trials, and which of them may overlap.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Mutex;
+use std::time::Duration;
+
+use anyhow::Result;
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_chacha::ChaCha8Rng;
+
+use super::engine::Engine;
+use super::plan::Slot;
+use super::progress::Progress;
+use super::trial::Attempt;
+use super::{input, schedule};
+use crate::broker::locked;
+use crate::model::time::Span;
+use crate::model::trial::{Status, Trial};
+use crate::model::workload::Workload;
+use crate::os::machine;
+use crate::{scenario, stats};
+
+const WARM_UP: Span = Span::millis(400);
+const MOST_WORKERS_AT_ONCE: u32 = 20;
+/// How far a worker's rate may stray from its rate alone before its trial is run again.
+const RATE_TOLERANCE: f64 = 0.10;
+
+/// How a strategy runs with the machine to itself.
+#[derive(Default)]
+struct Alone {
+    rates: Vec<f64>,
+    /// Cores that one worker keeps busy.
+    load: f64,
+}
+
+pub struct Matrix<'a> {
+    engine: &'a Engine,
+    progress: &'a Progress,
+    keep: &'a (dyn Fn(Trial) -> Result<()> + Sync),
+    alone: HashMap<(usize, &'static str), Alone>,
+}
+
+/// Records per second of one worker while it worked, whatever the downtime.
+fn working_rate(trial: &Trial) -> Option<f64> {
+    Some(1e9 / trial.latency_ns.per_record.as_ref()?.0.mean()).filter(|rate| rate.is_finite())
+}
+
+impl<'a> Matrix<'a> {
+    /// Runs every trial of the plan, handing each to `keep` as it ends.
+    pub fn run(
+        engine: &'a Engine,
+        progress: &'a Progress,
+        keep: &'a (dyn Fn(Trial) -> Result<()> + Sync),
+    ) -> Result<()> {
+        let mut matrix = Self {
+            engine,
+            progress,
+            keep,
+            alone: HashMap::new(),
+        };
+        let (mut timed, faulty): (Vec<Slot>, Vec<Slot>) = engine
+            .plan
+            .slots()
+            .into_iter()
+            .partition(|slot| slot.scenario.fault.is_none());
+        for &slot in timed.iter().chain(&faulty) {
+            matrix.warm_up(slot)?;
+        }
+        // Each round holds every strategy once, in a new order, so drift falls on all alike.
+        let mut random = ChaCha8Rng::seed_from_u64(engine.plan.seed);
+        timed.sort_by_key(|slot| slot.run);
+        timed
+            .chunk_by_mut(|a, b| a.run == b.run)
+            .for_each(|round| round.shuffle(&mut random));
+        for slot in timed {
+            let trial = matrix.attempt(slot)?;
+            matrix.learn(slot, &trial);
+            keep(trial)?;
+        }
+        faulty
+            .chunk_by(|a, b| a.cell == b.cell)
+            .try_for_each(|cell| matrix.run_faulty(cell.to_vec()))
+    }
+
+    fn workload(&self, slot: Slot) -> &'a Workload {
+        &self.engine.plan.cells[slot.cell].workload
+    }
+
+    fn rate_alone(&self, slot: Slot) -> Option<f64> {
+        stats::median(&self.alone.get(&(slot.cell, slot.strategy.name))?.rates)
+    }
+
+    fn attempt(&self, slot: Slot) -> Result<Trial> {
+        self.progress.doing(&format!(
+            "{} under {}",
+            slot.strategy.name, slot.scenario.name
+        ));
+        Attempt {
+            engine: self.engine,
+            slot,
+            workload: self.workload(slot),
+            rate: self.rate_alone(slot),
+        }
+        .run()
+    }
+
+    /// A short trial that is not kept. It also gives the rate that fault timing needs.
+    fn warm_up(&mut self, slot: Slot) -> Result<()> {
+        let workload = self.workload(slot);
+        let exact = slot.scenario.fault.is_some() && !workload.fault_at.is_empty();
+        if exact || self.alone.contains_key(&(slot.cell, slot.strategy.name)) {
+            return Ok(());
+        }
+        self.progress
+            .doing(&format!("warming up {}", slot.strategy.name));
+        let duration = Some(WARM_UP.max(Span(3 * workload.handler_time.0)));
+        let workload = Workload {
+            duration,
+            fail_commit: Vec::new(),
+            ..workload.clone()
+        };
+        let slot = Slot {
+            scenario: scenario::STEADY,
+            ..slot
+        };
+        let trial = Attempt {
+            engine: self.engine,
+            slot,
+            workload: &workload,
+            rate: None,
+        }
+        .run()?;
+        self.learn(slot, &trial);
+        Ok(())
+    }
+
+    fn learn(&mut self, slot: Slot, trial: &Trial) {
+        let consumers = f64::from(self.workload(slot).consumers);
+        let alone = self
+            .alone
+            .entry((slot.cell, slot.strategy.name))
+            .or_default();
+        if let (Some(rate), Some(cpu), Some(elapsed)) = (
+            working_rate(trial),
+            trial.cpu_seconds,
+            trial.elapsed_seconds,
+        ) {
+            alone.rates.push(rate);
+            alone.load = cpu / elapsed / consumers;
+        }
+    }
+
+    /// Fault trials mostly wait, so they overlap. One whose workers did not keep their rate is
+    /// discarded and run again with less beside it, and in the end alone.
+    fn run_faulty(&self, mut slots: Vec<Slot>) -> Result<()> {
+        slots.sort_by_key(|&slot| std::cmp::Reverse(self.cycle(slot)));
+        let mut overlap = self.first_overlap(&slots);
+        while !slots.is_empty() {
+            overlap = overlap.min(slots.len() as u32);
+            let (queue, disturbed) = (Mutex::new(VecDeque::from(slots)), Mutex::new(Vec::new()));
+            std::thread::scope(|scope| {
+                let lanes: Vec<_> = (0..overlap)
+                    .map(|lane| {
+                        let (queue, disturbed) = (&queue, &disturbed);
+                        scope.spawn(move || {
+                            // Workers that all start at once would slow each other down.
+                            std::thread::sleep(Duration::from_millis(150) * lane);
+                            self.run_lane(queue, disturbed, overlap)
+                                .inspect_err(|_| locked(queue).clear())
+                        })
+                    })
+                    .collect();
+                lanes.into_iter().try_for_each(|lane| {
+                    lane.join()
+                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                })
+            })?;
+            slots = std::mem::take(&mut *locked(&disturbed));
+            overlap = (overlap / 2).max(1);
+        }
+        Ok(())
+    }
+
+    fn run_lane(
+        &self,
+        queue: &Mutex<VecDeque<Slot>>,
+        disturbed: &Mutex<Vec<Slot>>,
+        overlap: u32,
+    ) -> Result<()> {
+        loop {
+            let Some(slot) = locked(queue).pop_front() else {
+                return Ok(());
+            };
+            let trial = self.attempt(slot)?;
+            let kept_rate = working_rate(&trial)
+                .zip(self.rate_alone(slot))
+                .is_some_and(|(rate, alone)| (rate / alone - 1.0).abs() <= RATE_TOLERANCE);
+            if overlap == 1 || kept_rate || trial.status == Status::Unsupported {
+                (self.keep)(Trial { overlap, ..trial })?;
+            } else {
+                locked(disturbed).push(slot);
+            }
+        }
+    }
+
+    fn cycle(&self, slot: Slot) -> Duration {
+        let workload = self.workload(slot);
+        schedule::cycle(
+            slot.strategy,
+            workload,
+            self.rate_alone(slot)
+                .unwrap_or(input::ceiling_rate(workload)),
+        )
+    }
+
+    /// As many trials as would keep half the machine busy at their mean load.
+    fn first_overlap(&self, slots: &[Slot]) -> u32 {
+        let loads = slots.iter().map(|&slot| {
+            self.rate_alone(slot)
+                .map(|_| self.alone[&(slot.cell, slot.strategy.name)].load)
+        });
+        let (Some(total), Some(&first)) = (loads.sum::<Option<f64>>(), slots.first()) else {
+            return 1;
+        };
+        let workers = (0.5 * machine::cores() as f64 * slots.len() as f64 / total) as u32;
+        (workers.min(MOST_WORKERS_AT_ONCE) / self.workload(first).consumers).max(1)
+    }
+}

@@ -1,0 +1,87 @@
+//! From a plan to saved results.
+
+mod consumer_settings;
+pub mod engine;
+pub mod folder;
+mod input;
+mod matrix;
+mod outcome;
+pub mod plan;
+pub mod progress;
+mod schedule;
+pub mod trial;
+
+use std::sync::Mutex;
+
+use anyhow::Result;
+
+use crate::broker::locked;
+use crate::model::results::{Cell, FORMAT_VERSION, Results, Versions};
+use crate::model::trial::Trial;
+use crate::os::machine;
+use engine::Engine;
+use matrix::Matrix;
+use progress::Progress;
+
+/// Runs the plan, calling `save` after each trial. What was finished comes back even when the
+/// run was cut short, beside the reason.
+pub fn execute(
+    engine: &Engine,
+    save: impl Fn(&Results) -> Result<()> + Sync,
+) -> (Results, Result<()>) {
+    let results = Mutex::new(describe(engine));
+    let progress = Progress::new(locked(&results).planned_trials);
+    let ended = Matrix::run(engine, &progress, &|trial: Trial| {
+        let mut results = locked(&results);
+        progress.finished(&trial, results.trials.len() + 1, results.planned_trials);
+        results.trials.push(trial);
+        save(&results)
+    });
+    (locked(&results).clone(), ended)
+}
+
+fn describe(engine: &Engine) -> Results {
+    let (plan, broker) = (&engine.plan, &engine.broker);
+    let cells = plan.cells.iter().map(|cell| {
+        let workload = cell.workload.clone();
+        let chunk = engine.chunk_records(&workload, input::ceiling_rate(&workload));
+        let client_settings =
+            consumer_settings::shared(&plan.settings, &workload, broker.timing, chunk);
+        Cell {
+            workload,
+            client_settings,
+        }
+    });
+    let mut warnings = Vec::new();
+    if cfg!(debug_assertions) {
+        warnings
+            .push("This is a debug build, so its timings mislead. Build with --release.".into());
+    }
+    Results {
+        format_version: FORMAT_VERSION,
+        started_at: format!("{:.0}", jiff::Timestamp::now()),
+        command: plan.command.clone(),
+        seed: plan.seed,
+        versions: Versions {
+            commitbench: env!("CARGO_PKG_VERSION").into(),
+            librdkafka: rdkafka::util::get_rdkafka_version().1,
+            debug_build: cfg!(debug_assertions),
+        },
+        machine: machine::describe(),
+        broker: broker.info.clone(),
+        strategies: plan
+            .strategies
+            .iter()
+            .map(|strategy| strategy.info())
+            .collect(),
+        scenarios: plan
+            .scenarios
+            .iter()
+            .map(|scenario| scenario.info())
+            .collect(),
+        cells: cells.collect(),
+        planned_trials: plan.slots().len(),
+        warnings,
+        trials: Vec::new(),
+    }
+}

@@ -1,0 +1,17 @@
+//! A deploy: the worker finishes its record, ends its batch and closes.
+
+use super::{Definition, Fault};
+
+pub static DEFINITION: Definition = Definition {
+    name: "restart",
+    summary: "SIGTERM a consumer, then start it again",
+    fault: Some(Fault {
+        noun: "restart",
+        kills: false,
+        inject: |stage, victim| {
+            stage.stop(victim)?;
+            stage.replace(victim)
+        },
+    }),
+    ..Definition::BASE
+};

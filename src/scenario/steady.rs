@@ -1,0 +1,9 @@
+//! The consumer always has work, so its rate is the strategy's throughput.
+
+use super::Definition;
+
+pub static DEFINITION: Definition = Definition {
+    name: "steady",
+    summary: "Drain a backlog, with no fault",
+    ..Definition::BASE
+};

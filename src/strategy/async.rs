@@ -1,0 +1,21 @@
+//! The loop never waits. The next commit covers a failed one, but nothing covers the last.
+
+use super::prelude::*;
+
+pub static DEFINITION: Definition = Definition {
+    name: "async",
+    summary: "A non-blocking commit after each batch; a failure is not retried",
+    claims: Guarantee::AtLeastOnce,
+    role: Role::Core,
+    cadence: Cadence::EachBatch,
+    build: |_| Ok(Box::new(Async)),
+};
+
+struct Async;
+
+impl Strategy for Async {
+    fn end_of_batch(&mut self, consumer: &Consumer, handled: &Positions) -> Result<()> {
+        consumer.commit_async(handled.iter());
+        Ok(())
+    }
+}

@@ -1,0 +1,26 @@
+//! Differs from `async` only when the last commit before a clean shutdown fails.
+
+use super::prelude::*;
+
+pub static DEFINITION: Definition = Definition {
+    name: "async-with-sync-on-close",
+    summary: "As async, plus one blocking commit on close",
+    claims: Guarantee::AtLeastOnce,
+    role: Role::Core,
+    cadence: Cadence::EachBatch,
+    build: |_| Ok(Box::new(AsyncWithSyncOnClose)),
+};
+
+struct AsyncWithSyncOnClose;
+
+impl Strategy for AsyncWithSyncOnClose {
+    fn end_of_batch(&mut self, consumer: &Consumer, handled: &Positions) -> Result<()> {
+        consumer.commit_async(handled.iter());
+        Ok(())
+    }
+
+    fn on_close(&mut self, consumer: &Consumer, handled: &Positions) -> Result<()> {
+        consumer.commit_sync(handled.iter());
+        Ok(())
+    }
+}

@@ -1,0 +1,21 @@
+//! A control: a crash between the commit and the handler loses the record.
+
+use super::prelude::*;
+
+pub static DEFINITION: Definition = Definition {
+    name: "commit-before-handle",
+    summary: "Commits each record before handling it",
+    claims: Guarantee::AtMostOnce,
+    role: Role::Control,
+    cadence: Cadence::EachRecord,
+    build: |_| Ok(Box::new(CommitBeforeHandle)),
+};
+
+struct CommitBeforeHandle;
+
+impl Strategy for CommitBeforeHandle {
+    fn before_handle(&mut self, consumer: &Consumer, record: Record) -> Result<()> {
+        consumer.commit_sync([record.next()]);
+        Ok(())
+    }
+}

@@ -1,0 +1,21 @@
+//! One round trip a batch. A crash repeats at most one batch.
+
+use super::prelude::*;
+
+pub static DEFINITION: Definition = Definition {
+    name: "sync-per-batch",
+    summary: "A blocking commit after each batch",
+    claims: Guarantee::AtLeastOnce,
+    role: Role::Core,
+    cadence: Cadence::EachBatch,
+    build: |_| Ok(Box::new(SyncPerBatch)),
+};
+
+struct SyncPerBatch;
+
+impl Strategy for SyncPerBatch {
+    fn end_of_batch(&mut self, consumer: &Consumer, handled: &Positions) -> Result<()> {
+        consumer.commit_sync(handled.iter());
+        Ok(())
+    }
+}

@@ -1,0 +1,21 @@
+//! The fewest duplicates that Kafka offsets alone can give, for a round trip on every record.
+
+use super::prelude::*;
+
+pub static DEFINITION: Definition = Definition {
+    name: "sync-per-message",
+    summary: "A blocking commit after each record",
+    claims: Guarantee::AtLeastOnce,
+    role: Role::Core,
+    cadence: Cadence::EachRecord,
+    build: |_| Ok(Box::new(SyncPerMessage)),
+};
+
+struct SyncPerMessage;
+
+impl Strategy for SyncPerMessage {
+    fn after_handle(&mut self, consumer: &Consumer, record: Record) -> Result<()> {
+        consumer.commit_sync([record.next()]);
+        Ok(())
+    }
+}
