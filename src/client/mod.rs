@@ -4,6 +4,7 @@ mod answers;
 pub mod codes;
 pub mod consumer;
 mod context;
+pub mod properties;
 pub mod settings;
 
 use std::time::Duration;
