@@ -4,9 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use clap::Parser;
 
-use crate::cli::flags::RunFlags;
 use crate::cli::resolve;
 use crate::run::engine::Engine;
 use crate::run::plan::Slot;
@@ -31,10 +29,8 @@ pub struct Measurement {
 impl Bench {
     /// `program` is the `commitbench` binary, and `flags` are those of `commitbench run`.
     pub fn start(program: &Path, flags: &[String]) -> Result<Self> {
-        let words = ["run", "--scenario", "steady"]
-            .into_iter()
-            .chain(flags.iter().map(String::as_str));
-        let plan = resolve::plan(&RunFlags::try_parse_from(words)?, flags.iter().cloned())?;
+        let (flags, given) = resolve::parse(&[&["--scenario=steady".to_owned()], flags].concat())?;
+        let (plan, _) = resolve::plan(flags, &given)?;
         Engine::start(plan, program.into()).map(Self)
     }
 

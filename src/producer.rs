@@ -5,14 +5,14 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
 use rand::{Rng, RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer as _, ProducerContext};
 use rdkafka::{ClientContext, Message};
 
-use crate::broker::{Broker, Topic, locked};
+use crate::broker::{Broker, Topic, acl, locked};
 use crate::check::timings::Pace;
 use crate::client::settings::{Properties, config, properties};
 use crate::model::manifest::Manifest;
@@ -31,7 +31,7 @@ pub fn stored_bytes(record_size: u32) -> u64 {
 /// The header of a batch, which a record sent alone has to itself.
 pub const BATCH_HEADER_BYTES: u64 = 61;
 
-struct Receipts(Mutex<Result<Manifest, String>>);
+struct Receipts(Mutex<Result<Manifest, RDKafkaErrorCode>>);
 
 impl ClientContext for Receipts {}
 
@@ -49,9 +49,11 @@ impl ProducerContext for Receipts {
                 Some(layout) if layout.records() == sequence as u64 => {
                     layout.push(message.offset())
                 }
-                _ => *receipts = Err("records were stored out of order".into()),
+                _ => *receipts = Err(RDKafkaErrorCode::OutOfOrderSequenceNumber),
             },
-            Err((error, _)) => *receipts = Err(error.to_string()),
+            Err((error, _)) => {
+                *receipts = Err(error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Fail))
+            }
         }
     }
 }
@@ -59,6 +61,7 @@ impl ProducerContext for Receipts {
 pub struct Producer<'a> {
     client: BaseProducer<Receipts>,
     topic: &'a Topic,
+    prefix: String,
     record_size: usize,
     noise: Vec<u8>,
     random: ChaCha8Rng,
@@ -109,7 +112,7 @@ impl<'a> Producer<'a> {
             ("enable.sparse.connections", "false"),
             ("queue.buffering.max.kbytes", "32768"),
             (
-                "message.timeout.ms",
+                "delivery.timeout.ms",
                 &DELIVERY_TIMEOUT.as_millis().to_string(),
             ),
             (
@@ -132,6 +135,7 @@ impl<'a> Producer<'a> {
         Ok(Self {
             client,
             topic,
+            prefix: broker.names.prefix.clone(),
             record_size: record_size as usize,
             noise,
             random,
@@ -185,8 +189,26 @@ impl<'a> Producer<'a> {
                 Err((KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull), _)) => {
                     self.take_receipts(Duration::from_millis(1))?;
                 }
-                Err((error, _)) => return Err(error).context("cannot produce"),
+                Err((error, _)) => {
+                    return Err(
+                        self.refused(error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Fail))
+                    );
+                }
             }
+        }
+    }
+
+    fn refused(&self, code: RDKafkaErrorCode) -> anyhow::Error {
+        match code {
+            RDKafkaErrorCode::MessageSizeTooLarge => anyhow!(
+                "the records are too large: lower --record-size, or raise the broker's message.max.bytes"
+            ),
+            code => acl::explain(
+                code,
+                &format!("write to topic {}", self.topic.name),
+                "Write",
+                &self.prefix,
+            ),
         }
     }
 
@@ -195,10 +217,7 @@ impl<'a> Producer<'a> {
         self.client.poll(wait);
         match &*locked(&self.client.context().0) {
             Ok(_) => Ok(()),
-            Err(cause) => bail!(
-                "the broker did not accept a record for {}: {cause}",
-                self.topic.name
-            ),
+            Err(code) => Err(self.refused(*code)),
         }
     }
 
@@ -215,7 +234,7 @@ impl<'a> Producer<'a> {
         self.take_receipts(Duration::ZERO)?;
         let manifest = locked(&self.client.context().0)
             .clone()
-            .map_err(anyhow::Error::msg)?;
+            .map_err(|code| self.refused(code))?;
         let ends = self.topic.log_end()?;
         for (end, layout) in ends.iter().zip(&manifest.partitions) {
             // A retried send may be stored twice, which would pass for a consumer's duplicate.

@@ -1,15 +1,18 @@
 //! Topics and groups on real Kafka.
 
-use anyhow::{Result, anyhow};
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use anyhow::Result;
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::error::RDKafkaErrorCode;
 
 use super::probe::REQUEST_TIMEOUT;
-use super::runtime;
+use super::{acl, runtime};
 use crate::client::settings::{Properties, config};
 
-pub struct Admin(AdminClient<DefaultClientContext>);
+pub struct Admin {
+    client: AdminClient<DefaultClientContext>,
+    prefix: String,
+}
 
 fn options() -> AdminOptions {
     AdminOptions::new()
@@ -25,30 +28,66 @@ fn only(answers: Vec<Result<String, (String, RDKafkaErrorCode)>>) -> Result<(), 
 }
 
 impl Admin {
-    pub fn new(common: &Properties) -> Result<Self> {
-        Ok(Self(config(common).create()?))
+    pub fn new(common: &Properties, prefix: &str) -> Result<Self> {
+        Ok(Self {
+            client: config(common).create()?,
+            prefix: prefix.into(),
+        })
+    }
+
+    /// Empty when the cluster does not let us read them. A setting without a value is "unset".
+    pub fn broker_settings(&self, broker: i32) -> Result<Properties> {
+        let answers = runtime()?.block_on(
+            self.client
+                .describe_configs([&ResourceSpecifier::Broker(broker)], &options()),
+        )?;
+        let entries = answers
+            .into_iter()
+            .flatten()
+            .flat_map(|resource| resource.entries);
+        Ok(entries
+            .map(|entry| (entry.name, entry.value.unwrap_or_else(|| "unset".into())))
+            .collect())
     }
 
     pub fn create_topic(&self, name: &str, partitions: u32) -> Result<()> {
         // -1 takes the cluster's default replication.
         let topic = NewTopic::new(name, partitions as i32, TopicReplication::Fixed(-1));
-        only(runtime()?.block_on(self.0.create_topics([&topic], &options()))?)
-            .map_err(|code| anyhow!("cannot create topic {name}: {code}"))
+        only(runtime()?.block_on(self.client.create_topics([&topic], &options()))?).map_err(
+            |code| {
+                acl::explain(
+                    code,
+                    &format!("create topic {name}"),
+                    "Create",
+                    &self.prefix,
+                )
+            },
+        )
     }
 
     pub fn delete_topic(&self, name: &str) -> Result<()> {
-        match only(runtime()?.block_on(self.0.delete_topics(&[name], &options()))?) {
+        match only(runtime()?.block_on(self.client.delete_topics(&[name], &options()))?) {
             Ok(()) | Err(RDKafkaErrorCode::UnknownTopicOrPartition) => Ok(()),
-            Err(code) => Err(anyhow!("cannot delete topic {name}: {code}")),
+            Err(code) => Err(acl::explain(
+                code,
+                &format!("delete topic {name}"),
+                "Delete",
+                &self.prefix,
+            )),
         }
     }
 
     /// `false` while the group still has members.
     pub fn delete_group(&self, name: &str) -> Result<bool> {
-        match only(runtime()?.block_on(self.0.delete_groups(&[name], &options()))?) {
+        match only(runtime()?.block_on(self.client.delete_groups(&[name], &options()))?) {
             Ok(()) | Err(RDKafkaErrorCode::GroupIdNotFound) => Ok(true),
             Err(RDKafkaErrorCode::NonEmptyGroup) => Ok(false),
-            Err(code) => Err(anyhow!("cannot delete group {name}: {code}")),
+            Err(code) => Err(acl::explain(
+                code,
+                &format!("delete group {name}"),
+                "Delete",
+                &self.prefix,
+            )),
         }
     }
 }

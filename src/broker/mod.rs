@@ -1,12 +1,19 @@
 //! The broker under test, and the topics and groups that a run makes on it.
 
+pub mod acl;
 mod admin;
+mod beacon;
+pub mod cleanup;
+mod connect;
 pub mod embedded;
+pub mod local;
 pub mod names;
 pub mod observer;
 mod probe;
 pub mod proxy;
+pub mod target;
 pub mod timing;
+mod warm;
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
@@ -19,12 +26,15 @@ use tokio::runtime::Runtime;
 use crate::client::settings::ClientSettings;
 use crate::model::record::Positions;
 use crate::model::results::{BrokerInfo, BrokerKind};
-use crate::os::interrupt;
+use crate::model::workload::GroupProtocol;
+use crate::os::{interrupt, say};
 use admin::Admin;
+use beacon::Beacon;
 use embedded::Embedded;
+use local::Local;
 use names::Names;
 use probe::{Probe, REQUEST_TIMEOUT};
-use timing::GroupTiming;
+use timing::{GroupTiming, Limits};
 
 fn runtime() -> Result<&'static Runtime> {
     static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
@@ -43,36 +53,26 @@ pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Which broker to use.
-#[derive(Clone)]
-pub enum Target {
-    Embedded,
-    /// Its address is in the client settings.
-    External,
-}
-
-impl Target {
-    pub fn kind(&self) -> BrokerKind {
-        match self {
-            Self::Embedded => BrokerKind::Embedded,
-            Self::External => BrokerKind::External,
-        }
-    }
-}
-
 enum Backend {
     Embedded(Embedded),
-    Kafka(Admin),
+    Kafka {
+        admin: Admin,
+        local: Option<Box<Local>>,
+    },
 }
 
 pub struct Broker {
     pub info: BrokerInfo,
+    pub warnings: Vec<String>,
     pub settings: ClientSettings,
     pub timing: GroupTiming,
+    pub limits: Limits,
+    pub names: Names,
     probe: Probe,
-    names: Names,
     topics: Mutex<BTreeSet<String>>,
     groups: Mutex<Vec<String>>,
+    beacon: Mutex<Option<Beacon>>,
+    /// Last, so that a broker of our own outlives its clients.
     backend: Backend,
 }
 
@@ -84,48 +84,15 @@ pub struct Topic {
 }
 
 impl Broker {
-    pub fn connect(target: &Target, mut settings: ClientSettings) -> Result<Arc<Self>> {
-        let timing = GroupTiming::default_for(target.kind());
-        let backend = match target {
-            Target::Embedded => {
-                let embedded = Embedded::start(timing.session, timing.heartbeat())?;
-                settings
-                    .common
-                    .insert("bootstrap.servers".into(), embedded.address());
-                Backend::Embedded(embedded)
-            }
-            Target::External => Backend::Kafka(Admin::new(&settings.common)?),
-        };
-        let probe = Probe::new(&settings.common)?;
-        let mut broker = Self {
-            info: BrokerInfo {
-                kind: target.kind(),
-                brokers: probe.await_answer()?,
-                ..BrokerInfo::default()
-            },
-            settings,
-            timing,
-            probe,
-            names: Names::new(names::DEFAULT_PREFIX),
-            topics: Mutex::default(),
-            groups: Mutex::default(),
-            backend,
-        };
-        broker.survey()?;
-        Ok(Arc::new(broker))
+    pub fn local(&self) -> Option<&Local> {
+        match &self.backend {
+            Backend::Kafka { local, .. } => local.as_deref(),
+            Backend::Embedded(_) => None,
+        }
     }
 
-    /// Learns what only a topic of our own can show.
-    fn survey(&mut self) -> Result<()> {
-        let topic = self.make_topic(1)?;
-        let metadata = self.probe.metadata(Some(&topic), REQUEST_TIMEOUT)?;
-        let partition = metadata
-            .topics()
-            .first()
-            .and_then(|topic| topic.partitions().first());
-        self.info.replication_factor = partition.map(|partition| partition.replicas().len());
-        self.info.round_trip_seconds = Some(self.probe.round_trip(&topic)?.as_secs_f64());
-        self.delete_topic(&topic)
+    pub fn session(&self, protocol: GroupProtocol) -> Duration {
+        self.limits.in_force(self.timing, self.info.kind, protocol)
     }
 
     pub fn address(&self) -> &str {
@@ -151,7 +118,7 @@ impl Broker {
         let name = self.names.next();
         match &self.backend {
             Backend::Embedded(embedded) => embedded.create_topic(&name, partitions)?,
-            Backend::Kafka(admin) => admin.create_topic(&name, partitions)?,
+            Backend::Kafka { admin, .. } => admin.create_topic(&name, partitions)?,
         }
         locked(&self.topics).insert(name.clone());
         self.await_leaders(&name, partitions)?;
@@ -177,7 +144,7 @@ impl Broker {
     fn delete_topic(&self, name: &str) -> Result<()> {
         match &self.backend {
             Backend::Embedded(embedded) => embedded.delete_topic(name)?,
-            Backend::Kafka(admin) => admin.delete_topic(name)?,
+            Backend::Kafka { admin, .. } => admin.delete_topic(name)?,
         }
         locked(&self.topics).remove(name);
         Ok(())
@@ -194,7 +161,8 @@ impl Broker {
     pub fn tidy(&self) -> Result<()> {
         let topics = std::mem::take(&mut *locked(&self.topics));
         let groups = std::mem::take(&mut *locked(&self.groups));
-        let Backend::Kafka(admin) = &self.backend else {
+        locked(&self.beacon).take();
+        let Backend::Kafka { admin, .. } = &self.backend else {
             return Ok(());
         };
         topics
@@ -214,7 +182,13 @@ impl Broker {
 
 impl Drop for Broker {
     fn drop(&mut self) {
-        let _ = self.tidy();
+        if self.info.kind == BrokerKind::External
+            && let Err(error) = self.tidy()
+        {
+            say(format_args!(
+                "warning: {error:#}\nRun `commitbench cleanup` to remove what this run left."
+            ));
+        }
     }
 }
 
@@ -234,7 +208,9 @@ impl Topic {
 
 impl Drop for Topic {
     fn drop(&mut self) {
-        // On failure the topic stays listed, and `tidy` reports it.
-        let _ = self.broker.delete_topic(&self.name);
+        // On failure, or to be quick after Ctrl-C, the topic stays listed for `tidy`.
+        if interrupt::check().is_ok() {
+            let _ = self.broker.delete_topic(&self.name);
+        }
     }
 }

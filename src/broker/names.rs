@@ -8,8 +8,11 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 pub const DEFAULT_PREFIX: &str = "commitbench-";
 
+/// The serial number of the group that shows a run to be alive.
+pub const BEACON: u32 = 0;
+
 pub struct Names {
-    prefix: String,
+    pub prefix: String,
     run: String,
     serial: AtomicU32,
 }
@@ -28,6 +31,10 @@ impl Names {
         }
     }
 
+    pub fn beacon(&self) -> String {
+        name(&self.prefix, &self.run, BEACON)
+    }
+
     pub fn next(&self) -> String {
         name(
             &self.prefix,
@@ -37,6 +44,13 @@ impl Names {
     }
 }
 
+/// The run and serial number, if a run with this prefix made the name.
+pub fn parse<'a>(prefix: &str, candidate: &'a str) -> Option<(&'a str, u32)> {
+    let mut parts = candidate.strip_prefix(prefix)?.split('-');
+    let (run, serial) = (parts.next()?, parts.next()?.parse().ok()?);
+    (run.len() == 12 && name(prefix, run, serial) == candidate).then_some((run, serial))
+}
+
 fn name(prefix: &str, run: &str, serial: u32) -> String {
     let body = format!("{prefix}{run}-{serial}");
     // FNV-1a. It must never change, or `cleanup` would not know what older releases left.
@@ -44,4 +58,25 @@ fn name(prefix: &str, run: &str, serial: u32) -> String {
         (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
     });
     format!("{body}-{check:08x}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_names_that_a_run_made_are_recognised() {
+        let names = Names::new("team.bench-");
+        let ours = names.next();
+        assert_eq!(parse("team.bench-", &ours), Some((names.run.as_str(), 1)));
+        assert_eq!(parse("team.", &ours), None);
+        for other in [
+            format!("{ours}-copy"),
+            ours.replace("-1-", "-2-"),
+            ours.replace("-1-", "-01-"),
+            "team.bench-orders".into(),
+        ] {
+            assert_eq!(parse("team.bench-", &other), None, "{other}");
+        }
+    }
 }

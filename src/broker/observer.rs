@@ -82,7 +82,7 @@ impl Drop for Observer {
     fn drop(&mut self) {
         self.nudge = None;
         if let Some(thread) = self.thread.take() {
-            let _ = thread.join();
+            client::join_briefly(thread);
         }
     }
 }

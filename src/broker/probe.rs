@@ -6,10 +6,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::groups::GroupList;
 use rdkafka::metadata::Metadata;
 use rdkafka::{ClientContext, Offset};
 
-use crate::client::settings::{Properties, config};
+use crate::client::properties::scrub;
+use crate::client::settings::{ClientSettings, config};
 use crate::client::{partition_list, positions_in};
 use crate::model::record::Positions;
 use crate::os::interrupt;
@@ -39,10 +41,12 @@ impl ConsumerContext for Complaints {}
 pub struct Probe {
     client: BaseConsumer<Complaints>,
     address: String,
+    settings: ClientSettings,
 }
 
 impl Probe {
-    pub fn new(common: &Properties) -> Result<Self> {
+    pub fn new(settings: &ClientSettings) -> Result<Self> {
+        let common = &settings.common;
         let client = config(common)
             .set("isolation.level", "read_uncommitted")
             .set("reconnect.backoff.max.ms", "500")
@@ -50,31 +54,57 @@ impl Probe {
             .context("the Kafka client cannot start with these settings")?;
         Ok(Self {
             client,
+            settings: settings.clone(),
             address: common.get("bootstrap.servers").cloned().unwrap_or_default(),
         })
     }
 
     /// Waits for the cluster to answer, and returns its number of brokers.
     pub fn await_answer(&self) -> Result<usize> {
+        let address = &self.address;
         let brokers = interrupt::retry(CONNECT_TIMEOUT, || {
-            let metadata = self.metadata(None, Duration::from_secs(2));
-            if let Some((Some(RDKafkaErrorCode::Authentication), reason)) = self.complaint() {
-                bail!("{} refused the login: {reason}", self.address);
+            match (
+                self.metadata(None, Duration::from_secs(2)),
+                self.complaint(),
+            ) {
+                (Ok(metadata), _) => Ok(Some(metadata.brokers().len())),
+                (_, Some((Some(RDKafkaErrorCode::Authentication), reason))) => {
+                    bail!(
+                        "authentication failed at {address}: {reason}\nCheck the user name, the password and sasl.mechanism."
+                    )
+                }
+                (_, Some((Some(RDKafkaErrorCode::SSL), reason))) => bail!(
+                    "TLS failed at {address}: {reason}\nCheck that ssl.ca.location holds the CA of the broker's certificate, \
+                 and give a client certificate if the broker asks for one."
+                ),
+                _ => Ok(None),
             }
-            Ok(metadata.ok().map(|metadata| metadata.brokers().len()))
         })?;
         brokers.with_context(|| {
             let cause = self.complaint().map_or("no answer".into(), |(_, reason)| reason);
-            format!(
-                "cannot reach a Kafka broker at {}: {cause}\nCheck the address, and that the broker is up.",
-                self.address
-            )
+            format!("cannot reach a Kafka broker at {address}: {cause}\nCheck the address and security.protocol, and that the broker is up.")
         })
     }
 
     fn complaint(&self) -> Option<(Option<RDKafkaErrorCode>, String)> {
         while self.client.poll(Duration::from_millis(1)).is_some() {}
-        self.client.context().0.lock().ok()?.clone()
+        let (code, reason) = self.client.context().0.lock().ok()?.clone()?;
+        Some((code, scrub(&reason, &self.settings)))
+    }
+
+    pub fn any_broker(&self) -> Result<i32> {
+        Ok(self
+            .metadata(None, REQUEST_TIMEOUT)?
+            .brokers()
+            .first()
+            .context("the cluster lists no brokers")?
+            .id())
+    }
+
+    pub fn groups(&self) -> Result<GroupList> {
+        self.client
+            .fetch_group_list(None, REQUEST_TIMEOUT)
+            .context("cannot list the cluster's groups")
     }
 
     pub fn metadata(&self, topic: Option<&str>, timeout: Duration) -> Result<Metadata> {

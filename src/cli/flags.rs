@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::Parser;
 use clap::builder::PossibleValuesParser;
 
+use super::connection::{ClusterFlags, HEADING as BROKER, LocalFlags, OwnBroker};
 use super::values::{self, count, span};
 use crate::model::time::Span;
 use crate::model::workload::{CrashPoint, GroupProtocol};
@@ -19,12 +20,13 @@ const WHAT: &str = "What to compare";
 const WORKLOAD: &str = "Workload";
 const CADENCE: &str = "Commit cadence";
 const FAULTS: &str = "Faults";
-const BROKER: &str = "Broker and client";
 const RUN: &str = "Run and output";
 
 const EXAMPLES: &str = "\
 Examples:
   commitbench run --quick
+  commitbench run --broker local --brokers 3
+  commitbench run --bootstrap-server kafka:9093 --command-config client.properties --dry-run
   commitbench run --handler-time 200us --rtt 5ms --batch-size 500
   commitbench run --scenario crash --partitions 1 --num-records 2000 --fault-at 1234";
 
@@ -95,9 +97,13 @@ pub struct RunFlags {
     #[arg(long, help_heading = FAULTS, value_name = "NAME", default_value = "REBALANCE_IN_PROGRESS", value_parser = values::commit_error)]
     pub commit_error: String,
 
-    /// Run on this cluster, in topics and groups that the run makes and removes
-    #[arg(long, help_heading = BROKER, value_name = "HOST:PORT,...", value_parser = values::bootstrap_servers)]
-    pub bootstrap_server: Option<String>,
+    /// The broker to start [default: embedded]
+    #[arg(long, help_heading = BROKER, value_name = "KIND", conflicts_with = "bootstrap_server")]
+    pub broker: Option<OwnBroker>,
+    #[command(flatten)]
+    pub local: LocalFlags,
+    #[command(flatten)]
+    pub cluster: ClusterFlags,
     /// The consumer group protocol [default: classic]
     #[arg(long, help_heading = BROKER, value_name = "PROTOCOL")]
     pub group_protocol: Option<GroupProtocol>,
@@ -111,6 +117,9 @@ pub struct RunFlags {
     /// A smoke-sized run: one short trial each, with one fault
     #[arg(long, help_heading = RUN)]
     pub quick: bool,
+    /// Print the plan and the effective settings, and connect to nothing
+    #[arg(long, help_heading = RUN)]
+    pub dry_run: bool,
     /// The folder to write to [default: a new one under commitbench-results]
     #[arg(long, help_heading = RUN, value_name = "DIR")]
     pub out: Option<PathBuf>,

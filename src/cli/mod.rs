@@ -1,9 +1,14 @@
 //! Flags in, exit status out.
 
-pub mod flags;
+mod cleanup;
+mod connection;
+mod dry_run;
+mod flags;
+mod given;
 mod list;
 pub mod resolve;
 mod run;
+mod serve;
 mod values;
 
 use std::io::Write;
@@ -11,10 +16,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::model::error::{BadInput, Interrupted};
-use crate::run::progress::say;
+use crate::os::say;
 use crate::{report, worker};
 
 /// Measures what each way of committing Kafka offsets costs, and what it repeats or loses in a crash
@@ -36,6 +41,10 @@ enum Command {
     },
     /// Explain each strategy and scenario
     List,
+    /// List and remove the topics and groups that killed runs left on a cluster
+    Cleanup(cleanup::CleanupFlags),
+    #[command(hide = true)]
+    Serve(serve::ServeFlags),
     #[command(hide = true)]
     Worker,
 }
@@ -49,8 +58,15 @@ enum Exit {
 }
 
 pub fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
-        Command::Run(flags) => run::run(&flags),
+    let matches = Cli::command().get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let outcome = match cli.command {
+        Command::Run(flags) => run::run(
+            *flags,
+            &given::Given::from_matches(matches.subcommand_matches("run").unwrap_or(&matches)),
+        ),
+        Command::Cleanup(flags) => cleanup::run(&flags),
+        Command::Serve(flags) => serve::run(&flags),
         Command::Report { dir } => redraw(&dir),
         Command::List => print(&list::text()).map(|()| Exit::Ran),
         Command::Worker => worker::main().map(|()| Exit::Ran),

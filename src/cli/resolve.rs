@@ -3,47 +3,79 @@
 use std::hash::{BuildHasher, RandomState};
 
 use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches, ValueEnum};
 
 use super::flags::RunFlags;
-use crate::broker::Target;
-use crate::client::settings::ClientSettings;
-use crate::model::error::refuse;
+use super::given::Given;
+use crate::broker::target::Target;
+use crate::broker::timing::GroupTiming;
+use crate::client::properties::UserSettings;
+use crate::client::settings::Properties;
+use crate::model::error::{BadInput, refuse};
+use crate::model::results::BrokerKind;
 use crate::model::time::Span;
 use crate::model::workload::{CrashPoint, GroupProtocol, Workload};
+use crate::run::consumer_settings::BROKER_SIDE;
 use crate::run::plan::{Cell, Plan};
 use crate::strategy::Role;
 use crate::{scenario, strategy};
 
-/// `words` are the arguments that `flags` came from.
-pub fn plan(flags: &RunFlags, words: impl Iterator<Item = String>) -> Result<Plan> {
-    let mut settings = ClientSettings::default();
-    let target = match &flags.bootstrap_server {
-        Some(servers) => {
-            settings
-                .common
-                .insert("bootstrap.servers".into(), servers.clone());
-            Target::External
-        }
-        None => Target::Embedded,
+/// Parses the words that follow `commitbench run`.
+pub fn parse(words: &[String]) -> Result<(RunFlags, Given)> {
+    let refusal = |error: clap::Error| {
+        let text = error.to_string();
+        BadInput(
+            text.trim_start_matches("error: ")
+                .split("\n\nUsage:")
+                .next()
+                .unwrap_or_default()
+                .replace("\n\nFor more information, try '--help'.\n", ""),
+        )
     };
+    let matches = RunFlags::command()
+        .no_binary_name(true)
+        .try_get_matches_from(words)
+        .map_err(refusal)?;
+    Ok((
+        RunFlags::from_arg_matches(&matches).map_err(refusal)?,
+        Given::from_matches(&matches),
+    ))
+}
+
+/// The plan, and what the user should be told about their settings.
+pub fn plan(mut flags: RunFlags, given: &Given) -> Result<(Plan, Vec<String>)> {
+    let mut user = flags.cluster.settings(&[])?;
+    adopt_properties(&mut flags, &mut user.settings.consumer);
+    let target = Target {
+        place: flags.local.place(flags.broker, &mut user)?,
+        prefix: flags.cluster.prefix.clone(),
+        session: flags.local.session_timeout,
+    };
+    let workload = workload(&flags, &target)?;
+    check_properties(&workload, &target, &mut user)?;
     let seed = flags
         .seed
         .unwrap_or_else(|| RandomState::new().hash_one(0) >> 32);
+    let is_core = |name| {
+        scenario::ALL[..scenario::CORE]
+            .iter()
+            .any(|core| core.name == name)
+    };
     let plan = Plan {
         strategies: select(strategy::ALL, &flags.strategy, |s| {
             (s.name, s.role == Role::Core)
         }),
-        scenarios: select(scenario::ALL, &flags.scenario, |s| (s.name, true)),
-        cells: vec![Cell {
-            workload: workload(flags, &target)?,
-        }],
+        scenarios: select(scenario::ALL, &flags.scenario, |s| {
+            (s.name, is_core(s.name))
+        }),
+        cells: vec![Cell { workload }],
         target,
-        settings,
+        settings: user.settings,
         seed,
-        command: command(words, seed),
+        command: given.repeatable(seed).command(),
     };
     plan.validate()?;
-    Ok(plan)
+    Ok((plan, user.notices))
 }
 
 /// `describe` gives an item's name, and whether it runs by default.
@@ -79,7 +111,7 @@ fn workload(flags: &RunFlags, target: &Target) -> Result<Workload> {
         .num_records
         .is_none()
         .then_some(Span::millis(if flags.quick { 400 } else { 1000 }));
-    let default_rtt = Span::millis(if matches!(target, Target::External) {
+    let default_rtt = Span::millis(if target.kind() == BrokerKind::External {
         0
     } else {
         2
@@ -121,16 +153,49 @@ fn workload(flags: &RunFlags, target: &Target) -> Result<Workload> {
     Ok(workload)
 }
 
-/// The command as typed, with its seed and without its folder.
-fn command(mut words: impl Iterator<Item = String>, seed: u64) -> String {
-    let mut kept = vec!["commitbench".to_owned(), "run".to_owned()];
-    while let Some(word) = words.next() {
-        match word.as_str() {
-            "--out" | "--seed" => drop(words.next()),
-            _ if word.starts_with("--out=") || word.starts_with("--seed=") => {}
-            _ => kept.push(word),
-        }
+/// Moves the user's properties that have a flag into that flag, unless it was given.
+fn adopt_properties(flags: &mut RunFlags, consumer: &mut Properties) {
+    let mut millis = |key: &str| Some(Span::millis(consumer.remove(key)?.parse().ok()?));
+    flags.local.session_timeout = flags.local.session_timeout.or(millis("session.timeout.ms"));
+    flags.auto_commit_interval = flags
+        .auto_commit_interval
+        .or(millis("auto.commit.interval.ms"));
+    let protocol = consumer
+        .remove("group.protocol")
+        .and_then(|name| GroupProtocol::from_str(&name, true).ok());
+    flags.group_protocol = flags.group_protocol.or(protocol);
+}
+
+/// Settings that would make every trial meaningless.
+fn check_properties(workload: &Workload, target: &Target, user: &mut UserSettings) -> Result<()> {
+    let consumer = &mut user.settings.consumer;
+    if consumer
+        .remove("auto.offset.reset")
+        .is_some_and(|reset| !["earliest", "smallest", "beginning"].contains(&reset.as_str()))
+    {
+        user.notices.push("auto.offset.reset is set to earliest, since a fresh group would otherwise skip the backlog.".into());
     }
-    kept.extend(["--seed".to_owned(), seed.to_string()]);
-    shlex::try_join(kept.iter().map(String::as_str)).unwrap_or_default()
+    let session = GroupTiming::new(target.kind(), target.session)
+        .session
+        .as_millis();
+    let heartbeat = consumer
+        .get("heartbeat.interval.ms")
+        .and_then(|millis| millis.parse::<u128>().ok());
+    match workload.group_protocol {
+        GroupProtocol::Classic if heartbeat.is_some_and(|heartbeat| heartbeat >= session) => {
+            refuse!(
+                "heartbeat.interval.ms is no shorter than the session of {session} ms. Lower it or raise --session-timeout."
+            );
+        }
+        GroupProtocol::Consumer if BROKER_SIDE.iter().any(|key| consumer.contains_key(*key)) => {
+            user.notices.push("Under the consumer protocol the broker sets the heartbeat and the assignor, so yours are ignored.".into());
+        }
+        _ => {}
+    }
+    if workload.auto_commit_interval == Span::default() {
+        refuse!(
+            "auto.commit.interval.ms=0 turns the client's timer off. Give --auto-commit-interval instead."
+        );
+    }
+    Ok(())
 }

@@ -5,25 +5,35 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::flags::RunFlags;
-use super::{Exit, print, resolve};
+use super::given::Given;
+use super::{Exit, dry_run, print, resolve};
 use crate::model::results::Results;
 use crate::model::trial::Status;
-use crate::os::interrupt;
+use crate::os::{interrupt, say};
 use crate::report;
 use crate::run::engine::Engine;
+use crate::run::estimate;
 use crate::run::folder::Folder;
-use crate::run::progress::say;
 
-pub fn run(flags: &RunFlags) -> Result<Exit> {
-    let plan = resolve::plan(flags, std::env::args().skip(2))?;
+pub fn run(flags: RunFlags, given: &Given) -> Result<Exit> {
+    let (dry, out) = (flags.dry_run, flags.out.clone());
+    let (plan, notices) = resolve::plan(flags, given)?;
+    notices
+        .iter()
+        .for_each(|notice| say(format_args!("note: {notice}")));
+    if dry {
+        print(&dry_run::text(&plan)?)?;
+        return Ok(Exit::Ran);
+    }
     interrupt::install()?;
-    let folder = Folder::claim(flags.out.as_deref())?;
+    let folder = Folder::claim(out.as_deref())?;
     let engine = Engine::start(plan, std::env::current_exe()?)?;
+    let (plan, broker) = (&engine.plan, engine.broker.info.label());
+    let time = estimate::words(estimate::duration(plan, &engine.delays()));
     say(format_args!(
-        "{} trials on the {}, seed {}",
-        engine.plan.slots().len(),
-        engine.broker.info.label(),
-        engine.plan.seed
+        "Running {} trials, which will take {time}. Seed {}; {broker}.",
+        plan.slots().len(),
+        plan.seed
     ));
 
     let (results, ended) = crate::run::execute(&engine, |results| {
@@ -34,11 +44,6 @@ pub fn run(flags: &RunFlags) -> Result<Exit> {
     } else {
         publish(&results, &folder.path)
     };
-    if let Err(error) = engine.finish() {
-        say(format_args!(
-            "warning: the run's topics and groups were not all removed: {error:#}"
-        ));
-    }
     ended.and(published)?;
     let inconclusive = results
         .trials

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use crate::broker::local::distribution::PINNED_VERSION;
 use crate::client::codes;
 use crate::model::suggest::did_you_mean;
 use crate::model::time::Span;
@@ -79,5 +80,24 @@ pub fn bootstrap_servers(text: &str) -> Result<String, String> {
     match addresses.collect::<Result<Vec<_>, ()>>() {
         Ok(addresses) if !addresses.is_empty() => Ok(addresses.join(",")),
         _ => Err("write HOST:PORT, such as localhost:9092".into()),
+    }
+}
+
+pub fn prefix(text: &str) -> Result<String, String> {
+    let legal = text
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+    (legal && (1..=200).contains(&text.len()))
+        .then(|| text.into())
+        .ok_or_else(|| "write 1 to 200 letters, digits, `.`, `_` or `-`".into())
+}
+
+pub fn kafka_version(text: &str) -> Result<String, String> {
+    let parts: Option<Vec<u8>> = text.split('.').map(|part| part.parse().ok()).collect();
+    match parts.as_deref() {
+        Some([4, minor, patch]) => Ok(format!("4.{minor}.{patch}")),
+        _ => Err(format!(
+            "write a full 4.x version, such as {PINNED_VERSION}"
+        )),
     }
 }

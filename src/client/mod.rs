@@ -59,3 +59,12 @@ pub fn close<C: ConsumerContext>(consumer: &BaseConsumer<C>) {
         }
     }
 }
+
+/// Waits a little for a thread that is closing a client. With the broker gone a close can take
+/// most of a minute, and nothing depends on it.
+pub fn join_briefly(thread: std::thread::JoinHandle<()>) {
+    let started = std::time::Instant::now();
+    while !thread.is_finished() && started.elapsed() < Duration::from_secs(2) {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}

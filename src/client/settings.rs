@@ -16,6 +16,12 @@ pub struct ClientSettings {
 }
 
 impl ClientSettings {
+    pub fn is_encrypted(&self) -> bool {
+        self.common
+            .get("security.protocol")
+            .is_some_and(|protocol| protocol.to_lowercase().ends_with("ssl"))
+    }
+
     pub fn for_consumer(&self, defaults: Properties) -> Properties {
         defaults
             .into_iter()

@@ -18,6 +18,10 @@ pub struct Trial {
     pub status: Status,
     /// Why the status is not `ok`.
     pub reason: Option<String>,
+    /// The trial's consumer group.
+    pub group: Option<String>,
+    /// By partition, as the broker gave them after the last worker had closed.
+    pub committed_offsets: Vec<Option<i64>>,
     /// Records produced.
     pub records: Option<u64>,
     /// Handler completions, repeats included.

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 pub use rustix::process::Signal;
 use rustix::process::{Pid, kill_process, kill_process_group};
 
-use super::{usage, watcher};
+use super::{interrupt, usage, watcher};
 
 pub struct Process {
     child: Child,
@@ -66,6 +66,33 @@ impl Process {
             self.ended = usage::try_reap(self.child.id());
         }
         self.ended.map(|(status, _)| status)
+    }
+
+    /// Waits for a tool to do its job.
+    pub fn succeed(&mut self, limit: Duration) -> Result<()> {
+        match interrupt::retry(limit, || Ok(self.status()))? {
+            Some(status) if status.success() => Ok(()),
+            Some(_) => bail!(self.complaint()),
+            None => bail!("it was still running after {} s", limit.as_secs()),
+        }
+    }
+
+    /// Why a Java program failed: the first errors in its log, without their stack traces.
+    pub fn complaint(&self) -> String {
+        let log = std::fs::read(&self.log).unwrap_or_default();
+        let log = String::from_utf8_lossy(&log);
+        let errors = log.lines().filter(|line| {
+            (line.contains("Exception") || line.contains("ERROR")) && !line.starts_with('\t')
+        });
+        let errors: Vec<String> = errors
+            .take(2)
+            .map(|line| line.chars().take(400).collect())
+            .collect();
+        if errors.is_empty() {
+            self.log_tail(5)
+        } else {
+            errors.join("\n")
+        }
     }
 
     /// As of the last call to [`Self::status`].

@@ -7,6 +7,13 @@ use crate::client::settings::{ClientSettings, Properties, properties};
 use crate::model::workload::{GroupProtocol, Workload};
 use crate::producer::{BATCH_HEADER_BYTES, stored_bytes};
 
+/// Under the consumer protocol these are the broker's, and the client refuses them.
+pub const BROKER_SIDE: [&str; 3] = [
+    "session.timeout.ms",
+    "heartbeat.interval.ms",
+    "partition.assignment.strategy",
+];
+
 fn millis(duration: Duration) -> String {
     duration.as_millis().to_string()
 }
@@ -26,14 +33,17 @@ pub fn shared(
         ("fetch.wait.max.ms", "10"),
         ("max.partition.fetch.bytes", &chunk_bytes.to_string()),
     ]);
-    // Under the consumer protocol these are the broker's, and the client refuses them.
     if workload.group_protocol == GroupProtocol::Classic {
-        defaults.extend(properties([
-            ("session.timeout.ms", &millis(timing.session)),
-            ("heartbeat.interval.ms", &millis(timing.heartbeat())),
-        ]));
+        defaults.insert("heartbeat.interval.ms".into(), millis(timing.heartbeat()));
     }
     let mut all = settings.for_consumer(defaults);
+    match workload.group_protocol {
+        GroupProtocol::Classic => all.extend(properties([(
+            "session.timeout.ms",
+            &millis(timing.session),
+        )])),
+        GroupProtocol::Consumer => all.retain(|key, _| !BROKER_SIDE.contains(&key.as_str())),
+    }
     all.extend(properties([
         (
             "auto.commit.interval.ms",

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::estimate::Delays;
 use super::input;
 use super::plan::Plan;
 use crate::broker::{Broker, Topic, locked};
@@ -76,9 +77,23 @@ impl Engine {
         ))
     }
 
-    /// Removes the run's topics and groups from the broker.
-    pub fn finish(self) -> Result<()> {
-        locked(&self.backlogs).clear();
-        self.broker.tidy()
+    /// What this cluster adds to every trial.
+    pub fn delays(&self) -> Delays {
+        let info = &self.broker.info;
+        let assumed = Delays::assumed(&self.plan);
+        let delay = info
+            .settings
+            .get("group.initial.rebalance.delay.ms")
+            .and_then(|millis| millis.parse::<f64>().ok());
+        let sessions = self
+            .plan
+            .cells
+            .iter()
+            .map(|cell| self.broker.session(cell.workload.group_protocol));
+        Delays {
+            session: sessions.max().unwrap_or_default().as_secs_f64(),
+            join: delay.map_or(assumed.join, |millis| 0.3 + millis / 1000.0),
+            commit: assumed.commit + info.round_trip_seconds.unwrap_or(0.0),
+        }
     }
 }

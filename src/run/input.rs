@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::plan::Plan;
+use super::plan::{Plan, Slot};
 use super::schedule;
 use crate::broker::embedded;
 use crate::model::error::refuse;
@@ -36,6 +36,14 @@ pub fn chunk_records(workload: &Workload, rate: f64, round_trip: Duration) -> u6
     wanted
         .min(LARGEST_CHUNK_BYTES / stored_bytes(workload.record_size))
         .max(1)
+}
+
+/// Timed trials all read the same chunks. Only a strategy far slower than its handler needs
+/// smaller ones, to get round its partitions after a fault.
+pub fn crawls(slot: Slot, workload: &Workload, rate: f64) -> bool {
+    slot.scenario.fault.is_some()
+        && workload.num_records.is_none()
+        && rate < ceiling_rate(workload) / 16.0
 }
 
 pub fn paced_records(workload: &Workload) -> u64 {
@@ -140,7 +148,7 @@ fn check_fits(
     };
     refuse!(
         "the embedded broker keeps 5 MiB a partition and silently drops the rest, so {records} records of {} B \
-         do not fit in {} partition(s). Use {remedy}, or real Kafka (--bootstrap-server).",
+         do not fit in {} partition(s). Use {remedy}, or --broker local.",
         workload.record_size,
         workload.partitions
     );

@@ -22,7 +22,7 @@ use crate::os::machine;
 use crate::{scenario, stats};
 
 const WARM_UP: Span = Span::millis(400);
-const MOST_WORKERS_AT_ONCE: u32 = 20;
+pub const MOST_WORKERS_AT_ONCE: u32 = 20;
 /// How far a worker's rate may stray from its rate alone before its trial is run again.
 const RATE_TOLERANCE: f64 = 0.10;
 

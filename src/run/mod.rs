@@ -1,14 +1,16 @@
 //! From a plan to saved results.
 
-mod consumer_settings;
+pub mod consumer_settings;
 pub mod engine;
+pub mod estimate;
 pub mod folder;
-mod input;
+pub mod input;
 mod matrix;
 mod outcome;
 pub mod plan;
-pub mod progress;
+mod progress;
 mod schedule;
+pub mod support;
 pub mod trial;
 
 use std::sync::Mutex;
@@ -16,7 +18,8 @@ use std::sync::Mutex;
 use anyhow::Result;
 
 use crate::broker::locked;
-use crate::model::results::{Cell, FORMAT_VERSION, Results, Versions};
+use crate::client::properties::hidden;
+use crate::model::results::{BrokerKind, Cell, FORMAT_VERSION, Results, Versions};
 use crate::model::trial::Trial;
 use crate::os::machine;
 use engine::Engine;
@@ -45,14 +48,25 @@ fn describe(engine: &Engine) -> Results {
     let cells = plan.cells.iter().map(|cell| {
         let workload = cell.workload.clone();
         let chunk = engine.chunk_records(&workload, input::ceiling_rate(&workload));
-        let client_settings =
-            consumer_settings::shared(&plan.settings, &workload, broker.timing, chunk);
+        let client_settings = hidden(&consumer_settings::shared(
+            &plan.settings,
+            &workload,
+            broker.timing,
+            chunk,
+        ));
         Cell {
             workload,
             client_settings,
         }
     });
-    let mut warnings = Vec::new();
+    let mut warnings = broker.warnings.clone();
+    if broker.info.kind == BrokerKind::Embedded {
+        warnings.push(
+            "The embedded broker has no disk or replication, and its own fetch and rebalance timing. For a design \
+             review, repeat the run with --broker local or on your cluster."
+                .into(),
+        );
+    }
     if cfg!(debug_assertions) {
         warnings
             .push("This is a debug build, so its timings mislead. Build with --release.".into());

@@ -65,7 +65,12 @@ pub fn assess(group: &Group, pace: Option<Pace>, mut findings: Vec<String>) -> R
         .members
         .iter()
         .map(|member| member.process.cpu_time().map(|cpu| cpu.as_secs_f64()));
+    let partitions = 0..group.setup.manifest.partitions.len() as u32;
     Ok(Trial {
+        group: group.setup.job.settings.get("group.id").cloned(),
+        committed_offsets: partitions
+            .map(|partition| group.sample.as_ref()?.committed.get(partition))
+            .collect(),
         records: Some(group.setup.manifest.records()),
         handled: Some(tally.handled),
         duplicates: Some(tally.total.duplicates),

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::input::{self, Backlog};
-use crate::broker::Target;
+use crate::broker::target::Target;
 use crate::client::settings::ClientSettings;
 use crate::model::workload::Workload;
 use crate::scenario::Input;

@@ -1,16 +1,12 @@
 //! Tells the user how the run is going: a bar on a terminal, plain lines elsewhere.
 
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::model::trial::Trial;
-
-/// Writes a line to standard error, which may have been closed.
-pub fn say(line: impl std::fmt::Display) {
-    let _ = writeln!(std::io::stderr(), "{line}");
-}
+use crate::os::say;
 
 pub struct Progress(Option<ProgressBar>);
 

@@ -7,16 +7,17 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use super::engine::Engine;
 use super::plan::Slot;
-use super::{consumer_settings, input, outcome, schedule};
+use super::{consumer_settings, input, outcome, schedule, support};
 use crate::broker::Topic;
 use crate::broker::proxy::{Proxy, Rules};
 use crate::check::timings::Pace;
 use crate::client::codes;
+use crate::client::properties::scrub;
 use crate::model::error::Interrupted;
 use crate::model::job::Job;
 use crate::model::manifest::Manifest;
 use crate::model::record::RecordId;
-use crate::model::time::{Span, nanos};
+use crate::model::time::nanos;
 use crate::model::trial::{Status, Trial};
 use crate::model::workload::Workload;
 use crate::os::clock;
@@ -25,9 +26,6 @@ use crate::producer::Producer;
 use crate::scenario::Input;
 use crate::strategy::Cadence;
 use crate::supervisor::{Group, Schedule, Setup};
-
-/// Kafka's default. A lone consumer that nobody kills should never be evicted by a short one.
-const CALM_SESSION: Duration = Duration::from_secs(45);
 
 pub struct Attempt<'a> {
     pub engine: &'a Engine,
@@ -40,7 +38,13 @@ pub struct Attempt<'a> {
 impl Attempt<'_> {
     /// Fails only when the run cannot go on. A trial that went wrong is `inconclusive`.
     pub fn run(&self) -> Result<Trial> {
+        let refusal = support::refusal(self.slot, self.workload, &self.engine.broker.settings);
         let outcome = match self.slot.scenario.input {
+            _ if refusal.is_some() => Ok(Trial {
+                status: Status::Unsupported,
+                reason: refusal,
+                ..Trial::default()
+            }),
             Input::Backlog => self.on_backlog()?,
             Input::Paced => {
                 self.on_paced_input(&self.engine.broker.create_topic(self.workload.partitions)?)
@@ -56,7 +60,7 @@ impl Attempt<'_> {
                     .context("the broker went away during a trial")?;
                 Trial {
                     status: Status::Inconclusive,
-                    reason: Some(format!("{error:#}")),
+                    reason: Some(scrub(&format!("{error:#}"), &self.engine.broker.settings)),
                     ..Trial::default()
                 }
             }
@@ -82,12 +86,14 @@ impl Attempt<'_> {
         let (engine, workload) = (self.engine, self.workload);
         let ceiling = input::ceiling_rate(workload);
         let rate = self.rate.unwrap_or(ceiling);
-        // Timed trials all read the same chunks. Only a strategy far slower than its handler
-        // needs smaller ones to get round its partitions after a fault.
-        let crawls = self.slot.scenario.fault.is_some()
-            && workload.num_records.is_none()
-            && rate < ceiling / 16.0;
-        let chunk = engine.chunk_records(workload, if crawls { rate } else { ceiling });
+        let chunk = engine.chunk_records(
+            workload,
+            if input::crawls(self.slot, workload, rate) {
+                rate
+            } else {
+                ceiling
+            },
+        );
         let records = engine.plan.backlog(self.slot.cell).records;
         let filled = engine.backlog(workload, records, chunk)?;
         Ok(self.drain(&filled.topic, &filled.manifest, chunk, rate))
@@ -219,19 +225,21 @@ impl Attempt<'_> {
                 strategy, scenario, ..
             },
         ) = (&*self.engine.broker, self.workload, self.slot);
-        let mut timing = broker.timing;
-        if scenario.fault.is_none() && workload.consumers == 1 {
-            timing.session = timing.session.max(CALM_SESSION);
-        }
+        let calm = scenario.fault.is_none()
+            && workload.consumers == 1
+            && self.engine.plan.target.session.is_none();
+        let timing = if calm {
+            broker.limits.calm()
+        } else {
+            broker.timing
+        };
         let mut settings = consumer_settings::shared(&broker.settings, workload, timing, chunk);
         settings.insert("group.id".into(), broker.new_group());
         settings.insert(
             "enable.auto.commit".into(),
             (strategy.cadence == Cadence::ClientTimer).to_string(),
         );
-        let injects = scenario.rejects_commits
-            || workload.rtt != Span::default()
-            || !workload.fail_commit.is_empty();
+        let injects = support::injection(self.slot, workload).is_some();
         let error = codes::by_name(&workload.commit_error).context("unknown --commit-error")?;
         Ok(Setup {
             broker,
@@ -255,7 +263,7 @@ impl Attempt<'_> {
                     error,
                 })
             }),
-            session: broker.timing.session,
+            session: broker.session(workload.group_protocol),
         })
     }
 }

@@ -1,10 +1,13 @@
 //! What happens to the consumers during a trial: one file each, and one line in [`ALL`].
 
 mod crash;
+mod disconnect;
 mod paced;
 mod restart;
 mod restart_commit_rejected;
 mod steady;
+
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -18,7 +21,11 @@ pub static ALL: &[&Definition] = &[
     &crash::DEFINITION,
     &restart::DEFINITION,
     &restart_commit_rejected::DEFINITION,
+    &disconnect::DEFINITION,
 ];
+
+/// The first of [`ALL`] make the default run.
+pub const CORE: usize = 5;
 
 pub struct Definition {
     pub name: &'static str,
@@ -26,7 +33,7 @@ pub struct Definition {
     pub input: Input,
     /// `None` makes it a timed scenario, which runs alone.
     pub fault: Option<Fault>,
-    pub rejects_commits: bool,
+    pub needs_proxy: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -60,6 +67,12 @@ pub trait Stage {
     fn replace(&mut self, worker: Worker) -> Result<()>;
 
     fn reject_next_commit(&mut self, worker: Worker) -> Result<()>;
+
+    /// Closes the worker's connections, and refuses new ones for `outage`.
+    fn cut(&mut self, worker: Worker, outage: Duration) -> Result<()>;
+
+    /// Waits for the next acknowledged commit, which then counts as the recovery.
+    fn await_commit(&mut self) -> Result<()>;
 }
 
 impl Definition {
@@ -69,7 +82,7 @@ impl Definition {
         summary: "",
         input: Input::Backlog,
         fault: None,
-        rejects_commits: false,
+        needs_proxy: false,
     };
 
     pub fn info(&self) -> ScenarioInfo {

@@ -14,6 +14,6 @@ pub static DEFINITION: Definition = Definition {
             stage.replace(victim)
         },
     }),
-    rejects_commits: true,
+    needs_proxy: true,
     ..Definition::BASE
 };

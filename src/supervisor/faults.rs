@@ -48,12 +48,22 @@ impl Group<'_> {
                 recovered_at: None,
             });
             (fault.inject)(self, worker)?;
-            self.members[worker].at_fault = None;
-            self.control.release(index);
+            self.release();
             self.faults[index].done_at = clock::now();
-            self.faults[index].recovered_at = self.await_recovery()?;
+            self.faults[index].recovered_at =
+                self.await_recovery()?.max(self.faults[index].recovered_at);
         }
         Ok(())
+    }
+
+    /// Lets a worker that waits at the current fault's handler call go on.
+    pub(super) fn release(&mut self) {
+        if let Some(fault) = self.faults.last() {
+            self.members[fault.worker]
+                .at_fault
+                .take_if(|at| *at <= fault.at);
+            self.control.release(self.faults.len() - 1);
+        }
     }
 
     fn await_call(&mut self, call: u64) -> Result<(Nanos, Worker)> {

@@ -262,6 +262,24 @@ impl<'a> Group<'a> {
     }
 }
 
+impl Drop for Group<'_> {
+    /// After a failure or Ctrl-C, workers get a moment to leave, so that the group can be deleted.
+    fn drop(&mut self) {
+        self.members
+            .iter()
+            .for_each(|member| member.process.signal(Signal::TERM));
+        let deadline = clock::now() + 1_000_000_000;
+        while self
+            .members
+            .iter_mut()
+            .any(|member| member.process.status().is_none())
+            && clock::now() < deadline
+        {
+            std::thread::sleep(TICK);
+        }
+    }
+}
+
 fn last_words(member: &Member) -> String {
     match member.process.log_tail(5) {
         tail if tail.is_empty() => tail,

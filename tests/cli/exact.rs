@@ -87,6 +87,16 @@ macro_rules! cases {
 }
 
 cases!(embedded, "");
+cases!(
+    #[ignore = "needs real Kafka"]
+    kafka_classic,
+    crate::kafka::shared()
+);
+cases!(
+    #[ignore = "needs real Kafka"]
+    kafka_consumer_protocol,
+    crate::kafka::shared() + " --group-protocol consumer"
+);
 
 #[test]
 fn a_crash_after_the_commit_repeats_nothing() {

@@ -2,6 +2,10 @@
 
 mod bad_input;
 mod exact;
+mod kafka;
+mod local;
 mod measures;
+mod security;
+mod shared_cluster;
 mod signals;
 mod support;

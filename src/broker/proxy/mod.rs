@@ -1,5 +1,5 @@
-//! Stands on the workers' link to any broker. It adds a round trip, rejects chosen commits, and
-//! counts and times commits independently of the client.
+//! Stands on the workers' link to any broker. It adds a round trip, rejects chosen commits, cuts
+//! connections, and counts and times commits independently of the client.
 
 mod connection;
 mod frames;
@@ -16,8 +16,9 @@ use tokio::sync::watch;
 use super::{locked, runtime};
 use crate::client::codes;
 use crate::model::distribution::Distribution;
-use crate::model::time::Nanos;
+use crate::model::time::{Nanos, nanos};
 use crate::model::trial::Commits;
+use crate::os::clock;
 
 pub struct Rules {
     pub rtt: Duration,
@@ -52,6 +53,8 @@ pub struct Link {
     alive: watch::Receiver<()>,
     ports: Mutex<HashMap<String, u16>>,
     reject_next: AtomicBool,
+    /// A change closes every connection. New ones are turned away until this instant.
+    down_until: watch::Sender<Nanos>,
 }
 
 impl Proxy {
@@ -71,6 +74,7 @@ impl Proxy {
             alive: self.alive.subscribe(),
             ports: Mutex::default(),
             reject_next: AtomicBool::new(false),
+            down_until: watch::Sender::new(0),
         })
     }
 
@@ -96,6 +100,10 @@ impl Link {
         self.reject_next.store(true, Ordering::SeqCst);
     }
 
+    pub fn cut(&self, outage: Duration) {
+        self.down_until.send_replace(clock::now() + nanos(outage));
+    }
+
     fn port_for(self: &Arc<Self>, upstream: &str) -> Result<u16> {
         let mut ports = locked(&self.ports);
         if let Some(&port) = ports.get(upstream) {
@@ -113,16 +121,27 @@ impl Link {
 
     async fn accept(self: Arc<Self>, listener: TcpListener, upstream: String) {
         while let Ok((client, _)) = listener.accept().await {
-            let (link, upstream) = (Arc::clone(&self), upstream.clone());
+            let mut cuts = self.down_until.subscribe();
+            if clock::now() < *cuts.borrow() {
+                continue;
+            }
+            let serving = Arc::clone(&self).serve(client, upstream.clone());
             self.spawn(async move {
-                // When the broker is down, the client sees its connection close.
-                if let Ok(broker) = TcpStream::connect(upstream).await
-                    && let Err(error) = connection::relay(&link, client, broker).await
-                    && !error.is::<std::io::Error>()
-                {
-                    locked(&link.shared.seen).trouble = Some(format!("{error:#}"));
+                tokio::select! {
+                    () = serving => {}
+                    _ = cuts.changed() => {}
                 }
             });
+        }
+    }
+
+    /// When the broker is down, the client sees its connection close.
+    async fn serve(self: Arc<Self>, client: TcpStream, upstream: String) {
+        if let Ok(broker) = TcpStream::connect(upstream).await
+            && let Err(error) = connection::relay(&self, client, broker).await
+            && !error.is::<std::io::Error>()
+        {
+            locked(&self.shared.seen).trouble = Some(format!("{error:#}"));
         }
     }
 

@@ -1,0 +1,31 @@
+//! Which broker a run asks for.
+
+use super::local;
+use crate::model::results::BrokerKind;
+use crate::model::time::Span;
+
+#[derive(Clone)]
+pub struct Target {
+    pub place: Place,
+    /// Starts the name of every topic and group that the run makes.
+    pub prefix: String,
+    pub session: Option<Span>,
+}
+
+#[derive(Clone)]
+pub enum Place {
+    Embedded,
+    Local(local::Options),
+    /// Its address is in the client settings.
+    External,
+}
+
+impl Target {
+    pub fn kind(&self) -> BrokerKind {
+        match self.place {
+            Place::Embedded => BrokerKind::Embedded,
+            Place::Local(_) => BrokerKind::Local,
+            Place::External => BrokerKind::External,
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! What `--dry-run` prints. It connects to nothing.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use anyhow::Result;
+use bytesize::ByteSize;
+
+use crate::broker::target::Place;
+use crate::broker::timing::GroupTiming;
+use crate::client::properties::hidden;
+use crate::client::settings::Properties;
+use crate::run::estimate::{self, Delays};
+use crate::run::plan::Plan;
+use crate::run::{consumer_settings, input, support};
+
+pub fn text(plan: &Plan) -> Result<String> {
+    let mut text = String::new();
+    let broker = match &plan.target.place {
+        Place::Embedded => "embedded (librdkafka's mock, not Apache Kafka)".into(),
+        Place::Local(options) => format!("local Apache Kafka, {} node(s)", options.brokers),
+        Place::External => plan
+            .settings
+            .common
+            .get("bootstrap.servers")
+            .cloned()
+            .unwrap_or_default(),
+    };
+    let (records, bytes) = estimate::writes(plan);
+    let time = estimate::words(estimate::duration(plan, &Delays::assumed(plan)));
+    writeln!(text, "Broker:     {broker}")?;
+    writeln!(
+        text,
+        "Strategies: {}",
+        plan.strategies
+            .iter()
+            .map(|s| s.name)
+            .collect::<Vec<_>>()
+            .join(", ")
+    )?;
+    writeln!(
+        text,
+        "Scenarios:  {}",
+        plan.scenarios
+            .iter()
+            .map(|s| s.name)
+            .collect::<Vec<_>>()
+            .join(", ")
+    )?;
+    writeln!(text, "Trials:     {}, taking {time}", plan.slots().len())?;
+    writeln!(
+        text,
+        "Writes:     about {records} records, {} before replication, to topics named {}*",
+        ByteSize(bytes),
+        plan.target.prefix
+    )?;
+    writeln!(text, "Repeat:     {}", plan.command)?;
+    for slot in plan.slots().into_iter().filter(|slot| slot.run == 0) {
+        if let Some(reason) =
+            support::refusal(slot, &plan.cells[slot.cell].workload, &plan.settings)
+        {
+            writeln!(
+                text,
+                "Unsupported: {} under {}: {reason}",
+                slot.strategy.name, slot.scenario.name
+            )?;
+        }
+    }
+    for cell in &plan.cells {
+        let workload = &cell.workload;
+        let serde_json::Value::Object(fields) = serde_json::to_value(workload)? else {
+            continue;
+        };
+        let set = fields
+            .into_iter()
+            .filter(|(_, value)| !value.is_null() && *value != serde_json::json!([]));
+        section(
+            &mut text,
+            "Workload",
+            &set.map(|(key, value)| (key.replace('_', "-"), value.to_string().replace('"', "")))
+                .collect(),
+        )?;
+        let chunk = input::chunk_records(workload, input::ceiling_rate(workload), Duration::ZERO);
+        let timing = GroupTiming::new(plan.target.kind(), plan.target.session);
+        let consumer = consumer_settings::shared(&plan.settings, workload, timing, chunk);
+        section(
+            &mut text,
+            "Consumer settings (each trial adds its own group and its strategy's commit settings)",
+            &consumer,
+        )?;
+    }
+    section(
+        &mut text,
+        "Producer settings",
+        &plan.settings.for_producer(Properties::new()),
+    )?;
+    Ok(text)
+}
+
+fn section(text: &mut String, title: &str, settings: &Properties) -> std::fmt::Result {
+    if !settings.is_empty() {
+        writeln!(text, "\n{title}")?;
+    }
+    hidden(settings)
+        .iter()
+        .try_for_each(|(key, value)| writeln!(text, "  {key}={value}"))
+}
