@@ -8,7 +8,9 @@ use clap::builder::PossibleValuesParser;
 use super::connection::{ClusterFlags, HEADING as BROKER, LocalFlags, OwnBroker};
 use super::values::{self, count, span};
 use crate::model::time::Span;
-use crate::model::workload::{CrashPoint, GroupProtocol};
+use crate::model::workload::{
+    CrashPoint, GroupProtocol, HandlerMode, Membership, OffsetReset, ResetTo, Tail,
+};
 use crate::{scenario, strategy};
 
 const ZERO: Span = Span::millis(0);
@@ -20,6 +22,7 @@ const WHAT: &str = "What to compare";
 const WORKLOAD: &str = "Workload";
 const CADENCE: &str = "Commit cadence";
 const FAULTS: &str = "Faults";
+const START: &str = "Where consumption starts";
 const RUN: &str = "Run and output";
 
 const EXAMPLES: &str = "\
@@ -67,6 +70,21 @@ pub struct RunFlags {
     /// Work on each record
     #[arg(long, help_heading = WORKLOAD, value_name = "TIME", default_value = "1ms", value_parser = span(ZERO, HOUR))]
     pub handler_time: Span,
+    /// A share of records that take longer, such as 1%:50ms
+    #[arg(long, help_heading = WORKLOAD, value_name = "SHARE:TIME", value_parser = values::tail)]
+    pub handler_tail: Option<Tail>,
+    /// How the handler spends its time
+    #[arg(long, help_heading = WORKLOAD, value_name = "MODE", default_value = "sleep")]
+    pub handler_mode: HandlerMode,
+    /// Handler threads in each worker [default: 1, or 4 for the pool strategies]
+    #[arg(long, help_heading = WORKLOAD, value_name = "N", value_parser = count::<u32>(1..=1024))]
+    pub handler_threads: Option<u32>,
+    /// Records to poll before handling the first of them
+    #[arg(long, help_heading = WORKLOAD, value_name = "N", default_value = "1", value_parser = count::<u32>(1..=1_000_000))]
+    pub read_ahead: u32,
+    /// PostgreSQL for `external-store`, as postgres://USER@HOST/DATABASE [default: a temporary SQLite file]
+    #[arg(long, help_heading = WORKLOAD, value_name = "URL")]
+    pub store: Option<String>,
     /// Network round trip to add [default: 2ms, or 0 with --bootstrap-server]
     #[arg(long, help_heading = WORKLOAD, value_name = "TIME", value_parser = span(ZERO, Span::millis(1000)))]
     pub rtt: Option<Span>,
@@ -74,7 +92,7 @@ pub struct RunFlags {
     /// Records in a batch
     #[arg(long, help_heading = CADENCE, value_name = "N", default_value = "100", value_parser = count::<u64>(1..=10_000_000))]
     pub batch_size: u64,
-    /// Also end a batch after this long
+    /// Also end a batch after this long. The per-interval strategies go by it alone [their default: 1s]
     #[arg(long, help_heading = CADENCE, value_name = "TIME", value_parser = span(MILLISECOND, HOUR))]
     pub commit_interval: Option<Span>,
     /// The client's auto-commit timer [default: 5s]
@@ -96,6 +114,25 @@ pub struct RunFlags {
     /// The error that rejected commits get
     #[arg(long, help_heading = FAULTS, value_name = "NAME", default_value = "REBALANCE_IN_PROGRESS", value_parser = values::commit_error)]
     pub commit_error: String,
+    /// The share of commits that `commit-errors` rejects
+    #[arg(long, help_heading = FAULTS, value_name = "SHARE", default_value = "30%", value_parser = values::share)]
+    pub commit_error_rate: f64,
+    /// How long `broker-outage` keeps the broker away
+    #[arg(long, help_heading = FAULTS, value_name = "TIME", default_value = "5s", value_parser = span(MILLISECOND, HOUR))]
+    pub outage: Span,
+    /// How long a worker has from SIGTERM to SIGKILL
+    #[arg(long, help_heading = FAULTS, value_name = "TIME", default_value = "30s", value_parser = span(Span::millis(100), HOUR))]
+    pub grace_period: Span,
+
+    /// Where `reset` and `seek` go: earliest, latest or an offset
+    #[arg(long, help_heading = START, value_name = "PLACE", default_value = "earliest", value_parser = values::reset_to)]
+    pub reset_to: ResetTo,
+    /// The partitions that they move [default: all]
+    #[arg(long, help_heading = START, value_name = "N,...", value_delimiter = ',', value_parser = count::<u32>(0..=9999))]
+    pub reset_partitions: Vec<u32>,
+    /// Where a partition without a valid offset starts, in the scenarios about that [default: earliest]
+    #[arg(long, help_heading = START, value_name = "PLACE")]
+    pub auto_offset_reset: Option<OffsetReset>,
 
     /// The broker to start [default: embedded]
     #[arg(long, help_heading = BROKER, value_name = "KIND", conflicts_with = "bootstrap_server")]
@@ -107,6 +144,9 @@ pub struct RunFlags {
     /// The consumer group protocol [default: classic]
     #[arg(long, help_heading = BROKER, value_name = "PROTOCOL")]
     pub group_protocol: Option<GroupProtocol>,
+    /// How members share partitions [default: eager, or KIP-848 with --group-protocol consumer]
+    #[arg(long, help_heading = BROKER, value_name = "KIND")]
+    pub membership: Option<Membership>,
 
     /// Trials for each strategy and scenario [default: 6, the fewest that give a 95% interval; 1 with --fault-at]
     #[arg(long, help_heading = RUN, value_name = "N", value_parser = count::<u32>(1..=1000))]

@@ -14,7 +14,7 @@ use crate::client::settings::Properties;
 use crate::model::error::{BadInput, refuse};
 use crate::model::results::BrokerKind;
 use crate::model::time::Span;
-use crate::model::workload::{CrashPoint, GroupProtocol, Workload};
+use crate::model::workload::{CrashPoint, GroupProtocol, OffsetReset, StoreKind, Workload};
 use crate::run::consumer_settings::BROKER_SIDE;
 use crate::run::plan::{Cell, Plan};
 use crate::strategy::Role;
@@ -141,6 +141,22 @@ fn workload(flags: &RunFlags, target: &Target) -> Result<Workload> {
         fail_commit: ascending(&flags.fail_commit),
         commit_error: flags.commit_error.clone(),
         group_protocol: flags.group_protocol.unwrap_or(GroupProtocol::Classic),
+        handler_tail: flags.handler_tail,
+        handler_mode: flags.handler_mode,
+        handler_threads: flags.handler_threads,
+        read_ahead: flags.read_ahead,
+        commit_error_rate: flags.commit_error_rate,
+        outage: flags.outage,
+        grace_period: flags.grace_period,
+        reset_to: flags.reset_to,
+        reset_partitions: flags.reset_partitions.clone(),
+        auto_offset_reset: flags.auto_offset_reset.unwrap_or(OffsetReset::Earliest),
+        membership: flags.membership,
+        store: if flags.store.is_some() {
+            StoreKind::Postgresql
+        } else {
+            StoreKind::Sqlite
+        },
     };
     // Later faults may lie past the count, since replays are calls too. The first cannot.
     if let (Some(&first), Some(records)) = (workload.fault_at.first(), workload.num_records)

@@ -6,6 +6,7 @@ use crate::broker::local::distribution::PINNED_VERSION;
 use crate::client::codes;
 use crate::model::suggest::did_you_mean;
 use crate::model::time::Span;
+use crate::model::workload::{ResetTo, Tail};
 
 /// A whole number within `range`. `_` may group its digits.
 pub fn count<T: TryFrom<u64>>(
@@ -99,5 +100,38 @@ pub fn kafka_version(text: &str) -> Result<String, String> {
         _ => Err(format!(
             "write a full 4.x version, such as {PINNED_VERSION}"
         )),
+    }
+}
+
+/// `30%` or `0.3`.
+pub fn share(text: &str) -> Result<f64, String> {
+    let share = match text.trim().strip_suffix('%') {
+        Some(percent) => percent.trim().parse::<f64>().map(|percent| percent / 100.0),
+        None => text.trim().parse(),
+    };
+    share
+        .ok()
+        .filter(|share| (0.0..=1.0).contains(share))
+        .ok_or_else(|| "write a share from 0% to 100%, such as 5% or 0.05".into())
+}
+
+pub fn tail(text: &str) -> Result<Tail, String> {
+    let (part, time) = text
+        .split_once(':')
+        .ok_or("write a share and a time, such as 1%:50ms")?;
+    Ok(Tail {
+        share: share(part)?,
+        time: time.parse()?,
+    })
+}
+
+pub fn reset_to(text: &str) -> Result<ResetTo, String> {
+    match text.trim() {
+        "earliest" => Ok(ResetTo::Earliest),
+        "latest" => Ok(ResetTo::Latest),
+        offset => offset
+            .parse::<u32>()
+            .map(|offset| ResetTo::Offset(offset.into()))
+            .map_err(|_| "write earliest, latest or an offset".into()),
     }
 }

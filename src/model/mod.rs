@@ -9,5 +9,6 @@ pub mod record;
 pub mod results;
 pub mod suggest;
 pub mod time;
+pub mod timeline;
 pub mod trial;
 pub mod workload;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::time::Span;
 use super::trial::Trial;
 use super::workload::Workload;
 
@@ -13,6 +14,8 @@ pub const FORMAT_VERSION: u32 = 1;
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Results {
     pub format_version: u32,
+    /// The user's own name for the run.
+    pub title: Option<String>,
     /// RFC 3339, in UTC.
     pub started_at: String,
     /// A shell command that repeats the run, without secrets.
@@ -24,7 +27,9 @@ pub struct Results {
     /// In the order that reports show them.
     pub strategies: Vec<StrategyInfo>,
     pub scenarios: Vec<ScenarioInfo>,
+    /// One for each combination of swept values.
     pub cells: Vec<Cell>,
+    pub limits: Limits,
     /// More than `trials` holds when the run was cut short.
     pub planned_trials: usize,
     /// What a reader must know before trusting the figures.
@@ -94,7 +99,11 @@ impl BrokerInfo {
 pub struct StrategyInfo {
     pub name: String,
     pub summary: String,
+    pub client: Client,
     pub claims: Guarantee,
+    pub cadence: Cadence,
+    /// The client settings that make the strategy, such as `enable.auto.commit`.
+    pub settings: BTreeMap<String, String>,
     /// Wrong on purpose, to prove that the checker sees it.
     pub control: bool,
     /// Place in the list of all strategies, which fixes its colour across runs.
@@ -134,7 +143,59 @@ pub struct ScenarioInfo {
 /// One set of settings that every strategy runs under.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Cell {
+    /// What sets this cell apart, in the order of the `--sweep` flags. Empty without a sweep.
+    pub swept: Vec<Swept>,
     pub workload: Workload,
     /// The consumer settings that all strategies share, secrets hidden.
     pub client_settings: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Swept {
+    /// A flag without its dashes, or a client property.
+    pub name: String,
+    /// As it was typed, such as `5ms`, `500` or `eager`.
+    pub value: String,
+}
+
+/// What a design has to meet in order to be recommended.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Limits {
+    /// In any one fault.
+    pub max_duplicates: Option<u64>,
+    /// In any one trial.
+    pub max_lost: Option<u64>,
+    /// Records per second under `steady`.
+    pub min_throughput: Option<f64>,
+    /// End to end under `paced`.
+    pub max_p99: Option<Span>,
+}
+
+/// Whose consumer ran a strategy.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Client {
+    /// rdkafka, on librdkafka.
+    #[default]
+    Rust,
+    /// Apache's kafka-clients.
+    Java,
+    /// The user's own program.
+    Command,
+}
+
+/// How often a strategy commits. Faults are spread over whole cycles of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cadence {
+    EachRecord,
+    /// By `batch_size`, and by `commit_interval` where that is set.
+    EachBatch,
+    /// By `commit_interval` alone.
+    Interval,
+    /// `enable.auto.commit` is on, at `auto_commit_interval`.
+    ClientTimer,
+    Never,
+    /// The user's own program decides.
+    Unknown,
 }

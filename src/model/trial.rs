@@ -6,10 +6,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::distribution::Distribution;
+use super::results::Client;
+use super::timeline::Timeline;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Trial {
     pub strategy: String,
+    pub client: Client,
     pub scenario: String,
     /// Index into `cells`.
     pub cell: usize,
@@ -26,11 +29,22 @@ pub struct Trial {
     pub records: Option<u64>,
     /// Handler completions, repeats included.
     pub handled: Option<u64>,
+    /// Handler completions beyond the first for a record, intended replays aside.
     pub duplicates: Option<u64>,
     /// Produced, passed by the group, never handled.
     pub lost: Option<u64>,
     /// Produced, but beyond where a time-limited trial stopped.
     pub unseen: Option<u64>,
+    /// Repeats that a reset or a seek asked for.
+    pub replayed: Option<u64>,
+    /// Passed over because a reset or a seek asked for it.
+    pub skipped: Option<u64>,
+    /// Deleted by the broker before they were read.
+    pub expired: Option<u64>,
+    /// For a strategy whose effect is a row or an output record: what was found there afterwards.
+    pub effects: Option<Effects>,
+    /// Whether the trial bore out the strategy's claim. `null` when it claims nothing.
+    pub verdict: Option<Verdict>,
     /// The first of the lost records.
     pub lost_records: Vec<LostRange>,
     /// Distinct records over `elapsed_seconds`.
@@ -41,6 +55,13 @@ pub struct Trial {
     pub commits: Option<Commits>,
     /// As the proxy saw them, the client's own retries included. `null` without a proxy.
     pub wire_commits: Option<Commits>,
+    /// Of the whole group, over whole commit cycles. `null` when the trial held none.
+    pub commits_per_second: Option<f64>,
+    /// Records that a crash of one worker would replay, each counted for the nanoseconds that it
+    /// lasted, over whole commit cycles. `steady` and `crash` only.
+    pub exposure: Option<Distribution>,
+    /// Kept for the first run of each strategy and scenario.
+    pub timeline: Option<Timeline>,
     pub latency_ns: Latencies,
     pub faults: Vec<Fault>,
     /// From starting the first worker to its first record.
@@ -68,6 +89,21 @@ pub enum Status {
     Inconclusive,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    /// Nothing in this trial went against the claim, which does not prove it.
+    Confirmed,
+    Refuted,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Effects {
+    pub written: u64,
+    pub duplicates: u64,
+    pub lost: u64,
+}
+
 /// Consecutive records of one partition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct LostRange {
@@ -86,6 +122,8 @@ pub struct Commits {
     pub errors: BTreeMap<String, u64>,
     /// The most that one worker had unanswered at once.
     pub max_in_flight: Option<u64>,
+    /// Acknowledged commits that moved a partition's offset back, unasked.
+    pub backwards: Option<u64>,
 }
 
 impl Commits {
@@ -123,6 +161,9 @@ pub struct Fault {
     pub at_seconds: f64,
     pub duplicates: u64,
     pub lost: u64,
-    /// Until every partition had an owner again and a record was handled.
+    /// Until every partition had an owner again and a record was handled; after a fault on the
+    /// link or the broker, also until a commit succeeded.
     pub recovery_seconds: Option<f64>,
+    /// The longest that a partition went without a working owner. `null` when none changed hands.
+    pub idle_seconds: Option<f64>,
 }

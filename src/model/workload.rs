@@ -1,5 +1,7 @@
 //! The settings that shape a trial, with every default filled in.
 
+use std::time::Duration;
+
 use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -22,6 +24,13 @@ pub struct Workload {
     pub commit_interval: Option<Span>,
     pub auto_commit_interval: Span,
     pub handler_time: Span,
+    /// A share of the records takes longer.
+    pub handler_tail: Option<Tail>,
+    pub handler_mode: HandlerMode,
+    /// When unset, 1, or 4 for the pool strategies.
+    pub handler_threads: Option<u32>,
+    /// Records polled before the first of them is handled. 1 is a plain loop.
+    pub read_ahead: u32,
     /// Round trip added to the workers' link.
     pub rtt: Span,
     /// Trials per strategy and scenario.
@@ -34,7 +43,91 @@ pub struct Workload {
     /// Commit requests to reject, counted from 1.
     pub fail_commit: Vec<u64>,
     pub commit_error: String,
+    /// The share of commits that `commit-errors` rejects.
+    pub commit_error_rate: f64,
+    /// How long `broker-outage` keeps the broker away, where it does not kill one.
+    pub outage: Span,
+    /// From SIGTERM to SIGKILL.
+    pub grace_period: Span,
+    pub reset_to: ResetTo,
+    /// Empty for all of them.
+    pub reset_partitions: Vec<u32>,
+    /// Applies in the scenarios about where consumption starts.
+    pub auto_offset_reset: OffsetReset,
     pub group_protocol: GroupProtocol,
+    /// When unset, the client's default or the user's `partition.assignment.strategy`.
+    pub membership: Option<Membership>,
+    /// Where `external-store` writes.
+    pub store: StoreKind,
+}
+
+impl Workload {
+    /// For the strategies that commit by time alone.
+    pub fn interval(&self) -> Span {
+        self.commit_interval.unwrap_or(Span::millis(1000))
+    }
+
+    pub fn mean_handler_time(&self) -> Duration {
+        let usual = self.handler_time.0;
+        self.handler_tail.map_or(usual, |tail| {
+            usual.mul_f64(1.0 - tail.share) + tail.time.0.mul_f64(tail.share)
+        })
+    }
+
+    pub fn longest_handler_time(&self) -> Duration {
+        self.handler_time
+            .max(self.handler_tail.map(|tail| tail.time).unwrap_or_default())
+            .0
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Tail {
+    /// From 0 to 1.
+    pub share: f64,
+    pub time: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum HandlerMode {
+    /// Wait, as for a database or another service
+    Sleep,
+    /// Keep a core busy
+    Burn,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ResetTo {
+    Earliest,
+    Latest,
+    Offset(i64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum OffsetReset {
+    Earliest,
+    Latest,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Membership {
+    /// Every member gives up everything in each rebalance
+    Eager,
+    /// Only the partitions that move are given up
+    CooperativeSticky,
+    /// A restarted member gets its partitions back without a rebalance
+    Static,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum StoreKind {
+    Sqlite,
+    Postgresql,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum)]
@@ -46,6 +139,8 @@ pub enum CrashPoint {
     AfterHandle,
     /// Any commit that the strategy makes at that record is answered
     AfterCommit,
+    /// Inside the next database or Kafka transaction, after its writes and before its end
+    MidCommit,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum)]
@@ -79,6 +174,18 @@ impl Workload {
             fail_commit: Vec::new(),
             commit_error: "REBALANCE_IN_PROGRESS".into(),
             group_protocol: GroupProtocol::Classic,
+            handler_tail: None,
+            handler_mode: HandlerMode::Sleep,
+            handler_threads: None,
+            read_ahead: 1,
+            commit_error_rate: 0.3,
+            outage: Span::millis(5000),
+            grace_period: Span::millis(30_000),
+            reset_to: ResetTo::Earliest,
+            reset_partitions: Vec::new(),
+            auto_offset_reset: OffsetReset::Earliest,
+            membership: None,
+            store: StoreKind::Sqlite,
         }
     }
 }

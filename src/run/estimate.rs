@@ -5,10 +5,10 @@ use std::time::Duration;
 use super::plan::{Plan, Slot};
 use super::{input, matrix, schedule, support};
 use crate::model::results::BrokerKind;
+use crate::model::results::Cadence;
 use crate::model::workload::Workload;
 use crate::producer::stored_bytes;
 use crate::scenario::Input;
-use crate::strategy::Cadence;
 
 /// What a cluster adds to every trial, in seconds.
 pub struct Delays {

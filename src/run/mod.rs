@@ -55,6 +55,7 @@ fn describe(engine: &Engine) -> Results {
             chunk,
         ));
         Cell {
+            swept: Vec::new(),
             workload,
             client_settings,
         }
@@ -73,6 +74,8 @@ fn describe(engine: &Engine) -> Results {
     }
     Results {
         format_version: FORMAT_VERSION,
+        title: None,
+        limits: Default::default(),
         started_at: format!("{:.0}", jiff::Timestamp::now()),
         command: plan.command.clone(),
         seed: plan.seed,

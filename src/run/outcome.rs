@@ -36,6 +36,7 @@ pub fn assess(group: &Group, pace: Option<Pace>, mut findings: Vec<String>) -> R
         .iter()
         .zip(&tally.by_fault)
         .map(|(fault, harm)| Fault {
+            idle_seconds: None,
             action: fault.action.join(", "),
             at_seconds: seconds(fault.at.saturating_sub(first_record)),
             duplicates: harm.duplicates,

@@ -6,8 +6,9 @@ use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use crate::model::results::Cadence;
 use crate::model::workload::Workload;
-use crate::strategy::{Cadence, Definition};
+use crate::strategy::Definition;
 use crate::supervisor::{LEAD, Schedule};
 
 /// The time between commits, for a consumer that handles `rate` records a second.
@@ -20,7 +21,10 @@ pub fn cycle(strategy: &Definition, workload: &Workload, rate: f64) -> Duration 
                 .commit_interval
                 .map_or(Duration::MAX, |span| span.0),
         ),
-        Cadence::ClientTimer => workload.auto_commit_interval.0,
+        Cadence::Interval => workload.interval().0,
+        Cadence::ClientTimer | Cadence::Unknown => workload.auto_commit_interval.0,
+        // Any stretch will do: there is no cycle to be fair to.
+        Cadence::Never => Duration::from_millis(500),
     }
 }
 

@@ -17,6 +17,7 @@ use crate::model::error::Interrupted;
 use crate::model::job::Job;
 use crate::model::manifest::Manifest;
 use crate::model::record::RecordId;
+use crate::model::results::Cadence;
 use crate::model::time::nanos;
 use crate::model::trial::{Status, Trial};
 use crate::model::workload::Workload;
@@ -24,7 +25,6 @@ use crate::os::clock;
 use crate::os::scratch::Scratch;
 use crate::producer::Producer;
 use crate::scenario::Input;
-use crate::strategy::Cadence;
 use crate::supervisor::{Group, Schedule, Setup};
 
 pub struct Attempt<'a> {

@@ -12,7 +12,7 @@ use anyhow::Result;
 use crate::client::consumer::Consumer;
 use crate::model::job::Job;
 use crate::model::record::{Positions, Record};
-use crate::model::results::{Guarantee, StrategyInfo};
+use crate::model::results::{Cadence, Client, Guarantee, StrategyInfo};
 
 /// A strategy's place here fixes its colour in charts, so add at the end.
 pub static ALL: &[&Definition] = &[
@@ -66,21 +66,15 @@ pub enum Role {
     Control,
 }
 
-/// How often a strategy commits. Faults are spread over whole cycles of it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Cadence {
-    EachRecord,
-    EachBatch,
-    /// `enable.auto.commit` is on.
-    ClientTimer,
-}
-
 impl Definition {
     pub fn info(&self) -> StrategyInfo {
         StrategyInfo {
             name: self.name.into(),
             summary: self.summary.into(),
+            client: Client::Rust,
             claims: self.claims,
+            cadence: self.cadence,
+            settings: Default::default(),
             control: self.role == Role::Control,
             index: ALL
                 .iter()
@@ -94,8 +88,8 @@ impl Definition {
 mod prelude {
     pub use anyhow::Result;
 
-    pub use super::{Cadence, Definition, Role, Strategy};
+    pub use super::{Definition, Role, Strategy};
     pub use crate::client::consumer::Consumer;
     pub use crate::model::record::{Positions, Record};
-    pub use crate::model::results::Guarantee;
+    pub use crate::model::results::{Cadence, Guarantee};
 }

@@ -1,0 +1,28 @@
+//! A trial over time. Every series has one value for each of `seconds`.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Timeline {
+    /// From the trial's first record, ascending. Each fault's instant is among them.
+    pub seconds: Vec<f64>,
+    /// The first few partitions. `lag` and `exposure` cover all of them.
+    pub partitions: Vec<PartitionTimeline>,
+    /// Log end less committed offset, as Kafka's tools count it.
+    pub lag: Vec<Option<u64>>,
+    /// Records that running workers have handled and no acknowledged commit covers.
+    pub exposure: Vec<u64>,
+    /// Start and end of each period in which some partition had no owner.
+    pub rebalances: Vec<[f64; 2]>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PartitionTimeline {
+    pub partition: u32,
+    pub log_end: Vec<Option<i64>>,
+    /// The offset after the record that was handled last.
+    pub position: Vec<Option<i64>>,
+    /// Read from the broker by a client outside the group.
+    pub committed: Vec<Option<i64>>,
+}
