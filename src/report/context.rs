@@ -2,33 +2,45 @@
 
 use bytesize::ByteSize;
 
-use super::format::{count, counted};
+use super::format::{count, counted, percent};
 use super::summary::{PACED, Summary};
-use crate::model::results::Machine;
-use crate::model::workload::Workload;
+use crate::model::results::{Machine, Results};
+use crate::model::trial::Status;
+use crate::model::workload::{HandlerMode, OffsetReset, ResetTo, StoreKind};
 
-/// Broker first: it is what a reader most easily assumes wrongly.
-pub fn setup(summary: &Summary) -> Vec<String> {
-    let results = summary.results;
-    let mut lines = vec![format!("Broker: {}", results.broker.label())];
-    let paced = summary.scenario(PACED).is_some();
-    lines.extend(
-        summary
-            .workload
-            .map(|w| format!("Workload: {}", workload(w, paced))),
-    );
-    lines.push(format!("Machine: {}", machine(&results.machine)));
+/// Broker first: it is what a reader most easily assumes wrongly. The workload is what `cells` share.
+pub fn setup(cells: &[Summary]) -> Vec<String> {
+    let Some(first) = cells.first() else {
+        return Vec::new();
+    };
+    let mut shared = workload(first);
+    for other in cells.iter().skip(1).map(workload) {
+        shared.retain(|part| other.contains(part));
+    }
+    let mut lines = vec![
+        format!("Broker: {}", first.results.broker.label()),
+        format!("Workload: {}", shared.join(", ")),
+    ];
+    if cells.len() > 1 {
+        let names = Vec::from_iter(first.cell.swept.iter().map(|swept| swept.name.as_str()));
+        lines.push(format!(
+            "Swept: {}, in {} cells",
+            names.join(", "),
+            cells.len()
+        ));
+    }
+    lines.push(format!("Machine: {}", machine(&first.results.machine)));
     lines
 }
 
 /// What makes the figures less than the run that was planned.
-pub fn caveats(summary: &Summary) -> Vec<String> {
-    let results = summary.results;
+pub fn caveats(results: &Results) -> Vec<String> {
     let (done, planned) = (results.trials.len(), results.planned_trials);
-    let left_out: usize = summary
-        .groups()
-        .map(|(_, group)| group.left_out.len())
-        .sum();
+    let left_out = results
+        .trials
+        .iter()
+        .filter(|trial| trial.status != Status::Ok)
+        .count();
     let caveats = [
         (done < planned)
             .then(|| format!("The run was cut short: {done} of {planned} trials finished.")),
@@ -36,12 +48,6 @@ pub fn caveats(summary: &Summary) -> Vec<String> {
             format!(
                 "The figures leave out {}.",
                 counted(left_out as u64, "unsupported or inconclusive trial")
-            )
-        }),
-        (results.cells.len() > 1).then(|| {
-            format!(
-                "Only the first of {} workloads is shown.",
-                results.cells.len()
             )
         }),
         results
@@ -52,7 +58,14 @@ pub fn caveats(summary: &Summary) -> Vec<String> {
     caveats.into_iter().flatten().collect()
 }
 
-fn workload(w: &Workload, paced: bool) -> String {
+fn workload(summary: &Summary) -> Vec<String> {
+    let (w, paced) = (&summary.cell.workload, summary.scenario(PACED).is_some());
+    let ran = |word: &str| summary.measured().any(|s| s.info.name.contains(word));
+    let stored = summary
+        .results
+        .strategies
+        .iter()
+        .any(|s| s.name.contains("external-store"));
     let list = |numbers: &[u64]| {
         numbers
             .iter()
@@ -61,6 +74,9 @@ fn workload(w: &Workload, paced: bool) -> String {
             .join("/")
     };
     let point = clap::ValueEnum::to_possible_value(&w.crash_point);
+    let membership = w
+        .membership
+        .and_then(|m| clap::ValueEnum::to_possible_value(&m));
     let parts = [
         w.num_records.map(|records| counted(records, "record")),
         w.duration
@@ -69,6 +85,12 @@ fn workload(w: &Workload, paced: bool) -> String {
         Some(counted(w.partitions.into(), "partition")),
         Some(counted(w.consumers.into(), "consumer")),
         Some(format!("handler time {}", w.handler_time)),
+        w.handler_tail
+            .map(|tail| format!("{} of records take {}", percent(tail.share), tail.time)),
+        (w.handler_mode == HandlerMode::Burn).then(|| "handler burns CPU".into()),
+        w.handler_threads
+            .map(|threads| counted(threads.into(), "handler thread")),
+        (w.read_ahead > 1).then(|| format!("read-ahead {}", w.read_ahead)),
         Some(format!("added round trip {}", w.rtt)),
         Some(format!("batch size {}", count(w.batch_size))),
         w.commit_interval
@@ -90,8 +112,30 @@ fn workload(w: &Workload, paced: bool) -> String {
             )
         }),
         Some(format!("{:?} group protocol", w.group_protocol).to_lowercase()),
+        membership.map(|membership| format!("{} membership", membership.get_name())),
+        ran("commit-errors").then(|| {
+            format!(
+                "{} of commits rejected in commit-errors",
+                percent(w.commit_error_rate)
+            )
+        }),
+        ran("outage").then(|| format!("outage {}", w.outage)),
+        (w.grace_period.0.as_secs_f64() != 30.0)
+            .then(|| format!("grace period {}", w.grace_period)),
+        (ran("reset") || ran("seek")).then(|| match w.reset_to {
+            ResetTo::Earliest => "reset to earliest".into(),
+            ResetTo::Latest => "reset to latest".into(),
+            ResetTo::Offset(offset) => format!("reset to offset {offset}"),
+        }),
+        (!w.reset_partitions.is_empty())
+            .then(|| format!("reset on partitions {:?}", w.reset_partitions)),
+        (w.auto_offset_reset == OffsetReset::Latest).then(|| "auto.offset.reset latest".into()),
+        stored.then(|| match w.store {
+            StoreKind::Sqlite => "SQLite store".into(),
+            StoreKind::Postgresql => "PostgreSQL store".into(),
+        }),
     ];
-    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    parts.into_iter().flatten().collect()
 }
 
 fn machine(machine: &Machine) -> String {

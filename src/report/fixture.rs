@@ -2,7 +2,8 @@
 
 use crate::model::distribution::Distribution;
 use crate::model::results::*;
-use crate::model::trial::{Commits, Fault, Latencies, Status, Trial};
+use crate::model::timeline::{PartitionTimeline, Timeline};
+use crate::model::trial::{Commits, Effects, Fault, Latencies, LostRange, Status, Trial, Verdict};
 use crate::model::workload::Workload;
 
 pub const MARKUP: &str = "=<b>\"a\"|b</b> & c";
@@ -44,6 +45,80 @@ pub fn awkward() -> Results {
     results
 }
 
+/// A Java twin of `auto`, a store judged by its effects, a pool and a control that loses records.
+pub fn mixed() -> Results {
+    let mut results = build(
+        &["auto", "external-store", "pool-watermark", "early", "java"].map(String::from),
+        6,
+    );
+    results.strategies[1].claims = Guarantee::ExactlyOnce;
+    results.strategies[3].control = true;
+    results.strategies[4] = StrategyInfo {
+        client: Client::Java,
+        ..results.strategies[0].clone()
+    };
+    for trial in &mut results.trials {
+        match (trial.strategy.as_str(), trial.scenario.as_str()) {
+            ("java", _) => (trial.strategy, trial.client) = ("auto".into(), Client::Java),
+            ("external-store", _) => {
+                trial.effects = Some(Effects {
+                    written: 900,
+                    ..Effects::default()
+                })
+            }
+            ("pool-watermark", "paced") => trial.replayed = Some(10),
+            ("early", "crash") => {
+                (trial.lost, trial.faults[0].lost, trial.verdict) =
+                    (Some(5), 5, Some(Verdict::Refuted));
+                trial.lost_records = vec![LostRange {
+                    partition: 1,
+                    first_offset: 40,
+                    last_offset: 42,
+                }];
+            }
+            _ => {}
+        }
+    }
+    results
+}
+
+/// Every combination of the values. Each cell is a tenth slower than the one before.
+pub fn swept(mut results: Results, sweeps: &[(&str, &[&str])]) -> Results {
+    for (name, values) in sweeps {
+        let with = |cell: &Cell, value: &str| {
+            let mut cell = cell.clone();
+            cell.swept.push(Swept {
+                name: (*name).into(),
+                value: value.into(),
+            });
+            if *name == "batch-size" {
+                cell.workload.batch_size = value.parse().unwrap();
+            }
+            cell
+        };
+        results.cells = Vec::from_iter(
+            results
+                .cells
+                .iter()
+                .flat_map(|cell| values.iter().map(|value| with(cell, value))),
+        );
+    }
+    let trials = std::mem::take(&mut results.trials);
+    for cell in 0..results.cells.len() {
+        results.trials.extend(trials.iter().map(|trial| {
+            Trial {
+                cell,
+                records_per_second: trial
+                    .records_per_second
+                    .map(|rate| rate * 0.9_f64.powi(cell as i32)),
+                ..trial.clone()
+            }
+        }));
+    }
+    results.planned_trials = results.trials.len();
+    results
+}
+
 /// The cases that strain a layout.
 pub fn extremes() -> Vec<(&'static str, Results)> {
     let mut wide = build(
@@ -65,6 +140,7 @@ pub fn extremes() -> Vec<(&'static str, Results)> {
         (trial.records_per_second, trial.duplicates) = (Some(0.0), Some(0));
         trial.latency_ns.blocked = times(0, 50);
         trial.faults.fill(Fault::default());
+        (trial.exposure, trial.commits_per_second) = (exposure(0), Some(0.0));
     }
     let one = build(&["auto".into()], 1);
     vec![
@@ -74,6 +150,17 @@ pub fn extremes() -> Vec<(&'static str, Results)> {
         ("wide", wide),
         ("zero", zero),
         ("awkward", awkward()),
+        ("mixed", mixed()),
+        (
+            "sweep",
+            swept(
+                core(6),
+                &[
+                    ("batch-size", &["500", "10", "100"]),
+                    ("rtt", &["0", MARKUP]),
+                ],
+            ),
+        ),
     ]
 }
 
@@ -94,6 +181,12 @@ fn build(names: &[String], runs: u32) -> Results {
         name: name.clone(),
         summary: "Commits somehow.".into(),
         claims: Guarantee::AtLeastOnce,
+        client: Client::Rust,
+        cadence: [Cadence::ClientTimer, Cadence::EachRecord]
+            .get(index % 5)
+            .copied()
+            .unwrap_or(Cadence::EachBatch),
+        settings: [("enable.auto.commit".into(), (index % 5 == 0).to_string())].into(),
         control: false,
         index,
     };
@@ -104,6 +197,8 @@ fn build(names: &[String], runs: u32) -> Results {
     };
     Results {
         format_version: FORMAT_VERSION,
+        title: None,
+        limits: Limits::default(),
         started_at: "2026-01-01T00:00:00Z".into(),
         command: "commitbench run --seed 7".into(),
         seed: 7,
@@ -118,6 +213,7 @@ fn build(names: &[String], runs: u32) -> Results {
         strategies: names.iter().enumerate().map(strategy).collect(),
         scenarios: scenarios.map(scenario).into(),
         cells: vec![Cell {
+            swept: Vec::new(),
             workload: Workload::example(),
             client_settings: Default::default(),
         }],
@@ -131,7 +227,11 @@ fn build(names: &[String], runs: u32) -> Results {
 fn trial(strategy: &str, kind: usize, scenario: &str, run: u32) -> Trial {
     let fault = |i: u64| Fault {
         duplicates: [4000, 0, 96, 108, 108][kind] * (2 * u64::from(run) + i) / 12 + 1,
-        ..Fault::default()
+        action: "SIGKILL".into(),
+        at_seconds: 2.0 + 3.0 * i as f64,
+        recovery_seconds: Some(0.5),
+        idle_seconds: Some(0.4),
+        lost: 0,
     };
     let faults = if scenario == "crash" {
         vec![fault(0), fault(1)]
@@ -161,12 +261,54 @@ fn trial(strategy: &str, kind: usize, scenario: &str, run: u32) -> Trial {
             per_record: times(if kind == 1 { 3_200_000 } else { 1_050_000 }, 900),
             end_to_end: times(4_000_000, 200).filter(|_| scenario == "paced"),
         },
+        verdict: Some(Verdict::Confirmed),
+        commits_per_second: Some([0.2, 300.0, 8.8, 9.3, 9.3][kind])
+            .filter(|_| manual || scenario == "crash"),
+        exposure: exposure([4000, 1, 96, 108, 108][kind]),
+        timeline: (run == 0 && scenario == "crash").then(|| timeline([33, 1, 7, 9, 9][kind])),
         faults,
         close_seconds: Some(0.004),
         cpu_seconds: Some(0.08),
         peak_memory_bytes: Some(20 << 20),
         ..Trial::default()
     }
+}
+
+fn exposure(most: u64) -> Option<Distribution> {
+    let mut exposure = Distribution::default();
+    (0..=most).for_each(|records| exposure.record_n(records, 1_000_000));
+    exposure.measured()
+}
+
+/// Commits every `cycle` steps, and falls back to the commit after each fault.
+fn timeline(cycle: u64) -> Timeline {
+    let mut timeline = Timeline {
+        rebalances: vec![[2.0, 2.5], [5.0, 5.5]],
+        ..Timeline::default()
+    };
+    let mut partition = PartitionTimeline::default();
+    let (mut position, mut committed) = (0, 0);
+    for step in 0..80 {
+        position = if step == 25 || step == 55 {
+            committed
+        } else {
+            position + 30
+        };
+        if step % cycle == 0 {
+            committed = position;
+        }
+        timeline.seconds.push(step as f64 / 10.0);
+        timeline.lag.push(Some(150_000 - 3 * committed));
+        timeline.exposure.push(3 * (position - committed));
+        partition.log_end.push(Some(50_000));
+        partition.position.push(Some(position as i64));
+        partition.committed.push(Some(committed as i64));
+    }
+    timeline.partitions = Vec::from_iter((0..3).map(|number| PartitionTimeline {
+        partition: number,
+        ..partition.clone()
+    }));
+    timeline
 }
 
 /// From `least` upwards, with a long tail.

@@ -1,5 +1,7 @@
 //! Figures and text as every output writes them.
 
+use std::collections::HashSet;
+
 use crate::stats::Estimate;
 
 pub const NOT_MEASURED: &str = "n/a";
@@ -18,11 +20,20 @@ pub fn count(count: u64) -> String {
 
 /// "1 trial", "6 trials".
 pub fn counted(amount: u64, noun: &str) -> String {
-    format!(
-        "{} {noun}{}",
-        count(amount),
-        if amount == 1 { "" } else { "s" }
-    )
+    let consonant_y = noun
+        .strip_suffix('y')
+        .filter(|stem| !stem.ends_with(['a', 'e', 'o', 'u']));
+    let noun = match consonant_y {
+        _ if amount == 1 => noun.into(),
+        Some(stem) => format!("{stem}ies"),
+        None if ["s", "sh", "ch", "x"].iter().any(|end| noun.ends_with(end)) => format!("{noun}es"),
+        None => format!("{noun}s"),
+    };
+    format!("{} {noun}", count(amount))
+}
+
+pub fn percent(share: f64) -> String {
+    format!("{}%", number(100.0 * share))
 }
 
 /// Whole from 100 up and three significant digits below, so that only zero reads as 0.
@@ -52,6 +63,26 @@ pub fn spread(estimate: Estimate) -> String {
         None if estimate.samples == 1 => "no interval".into(),
         None if estimate.min == estimate.max => "all equal".into(),
         None => format!("range {}–{}", number(estimate.min), number(estimate.max)),
+    }
+}
+
+/// Names made fit for a path or a tag, no two alike.
+#[derive(Default)]
+pub struct Slugs(HashSet<String>);
+
+impl Slugs {
+    pub fn of(&mut self, name: &str) -> String {
+        let words = name
+            .split(|c: char| !c.is_ascii_alphanumeric())
+            .filter(|word| !word.is_empty());
+        let mut stem = Vec::from_iter(words).join("-").to_lowercase();
+        stem.truncate(60);
+        let (mut slug, mut number) = (stem.clone(), 1);
+        while slug.is_empty() || !self.0.insert(slug.clone()) {
+            number += 1;
+            slug = format!("{stem}_{number}");
+        }
+        slug
     }
 }
 
@@ -97,6 +128,19 @@ mod tests {
         );
         let durations = [850.0, 999_900.0, 2_345_678.0, 9e10].map(duration);
         assert_eq!(durations, ["850 ns", "1 ms", "2.35 ms", "90 s"]);
+    }
+
+    #[test]
+    fn names_become_safe_and_distinct_paths() {
+        let mut slugs = Slugs::default();
+        assert_eq!(
+            ["../A b", "a/b", ".."].map(|name| slugs.of(name)),
+            ["a-b", "a-b_2", "_2"]
+        );
+        assert_eq!(
+            ["crash", "expiry", "replay"].map(|noun| counted(2, noun)),
+            ["2 crashes", "2 expiries", "2 replays"]
+        );
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! `report.md`: the sections with the charts, the method and the way to repeat the run.
 
-use super::chart::Chart;
+use super::chart::Picture;
 use super::context;
 use super::format::plain;
 use super::section::{self, Column, Section};
@@ -15,13 +15,16 @@ const METHOD: [&str; 6] = [
     "Unsupported and inconclusive trials count towards no figure. \"n/a\" means not measured.",
 ];
 
-pub fn render(summary: &Summary, charts: &[&Chart]) -> String {
+pub fn render(cells: &[Summary], charts: &[Picture]) -> String {
+    let Some(summary) = cells.first() else {
+        return String::new();
+    };
     let results = summary.results;
     let mut blocks = vec![
         "# Kafka offset-commit strategies compared".into(),
-        list(&context::setup(summary)),
+        list(&context::setup(cells)),
     ];
-    let warnings = [context::caveats(summary), results.warnings.clone()].concat();
+    let warnings = [context::caveats(results), results.warnings.clone()].concat();
     if !warnings.is_empty() {
         blocks.extend(["## Warnings".into(), list(&warnings)]);
     }
@@ -29,9 +32,15 @@ pub fn render(summary: &Summary, charts: &[&Chart]) -> String {
     blocks.extend(
         charts
             .iter()
-            .map(|chart| format!("![{}](charts/{}.svg)", chart.title, chart.name)),
+            .map(|chart| format!("![{}]({})", escape(&chart.title), chart.path)),
     );
-    for section in section::all(summary).iter().chain([&strategies(summary)]) {
+    let parts = [
+        section::guarantees::in_words,
+        section::figures,
+        section::remarks,
+    ];
+    let sections = Vec::from_iter(parts.iter().flat_map(|part| section::across(cells, part)));
+    for section in sections.iter().chain([&strategies(summary)]) {
         let title = format!("## {}", escape(&section.title));
         blocks.extend([
             title,
@@ -62,7 +71,7 @@ fn strategies(summary: &Summary) -> Section {
             ""
         };
         vec![
-            strategy.name.clone(),
+            super::summary::name(strategy),
             strategy.claims.label().into(),
             format!("{control}{}", strategy.summary),
         ]
@@ -83,7 +92,7 @@ fn table(section: &Section) -> String {
     }
     let line = |cells: Vec<String>| format!("| {} |", cells.join(" | "));
     let rule = |column: &Column| match column {
-        Column::Text(_) => "---".into(),
+        Column::Text(_) | Column::Named(_) => "---".into(),
         Column::Figure(_) => "--:".into(),
     };
     let mut lines = vec![
@@ -91,7 +100,7 @@ fn table(section: &Section) -> String {
             section
                 .columns
                 .iter()
-                .map(|column| column.heading().into())
+                .map(|column| escape(column.heading()))
                 .collect(),
         ),
         line(section.columns.iter().map(rule).collect()),

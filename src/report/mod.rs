@@ -7,7 +7,6 @@ mod context;
 #[cfg(test)]
 mod fixture;
 mod format;
-mod latency;
 mod markdown;
 mod section;
 mod spreadsheet;
@@ -27,20 +26,23 @@ use summary::Summary;
 
 /// Writes `summary.csv`, `report.md` and `charts/` into `dir`.
 pub fn write(results: &Results, dir: &Path) -> Result<()> {
-    let summary = Summary::new(results);
-    let charts = chart::write_all(&summary, &dir.join("charts"))?;
-    write_file(&dir.join("summary.csv"), &spreadsheet::render(&summary)?)?;
+    let cells = Summary::of_cells(results);
+    let charts = chart::write_all(&cells, dir)?;
+    write_file(&dir.join("summary.csv"), &spreadsheet::render(&cells)?)?;
     write_file(
         &dir.join("report.md"),
-        markdown::render(&summary, &charts).as_bytes(),
+        markdown::render(&cells, &charts).as_bytes(),
     )
 }
 
 /// The tables for a terminal of 100 columns.
 pub fn table(results: &Results) -> String {
-    terminal::render(&Summary::new(results))
+    terminal::render(&Summary::of_cells(results))
 }
 
 fn write_file(path: &Path, content: &[u8]) -> Result<()> {
-    fs::write(path, content).with_context(|| format!("cannot write {}", path.display()))
+    let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
+    folder
+        .and_then(|()| fs::write(path, content))
+        .with_context(|| format!("cannot write {}", path.display()))
 }

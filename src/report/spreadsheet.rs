@@ -1,18 +1,20 @@
-//! `summary.csv`: a row for each scenario and strategy. What was not measured is empty.
+//! `summary.csv`: a row for each cell, scenario and strategy. What was not measured is empty.
 
 use anyhow::Result;
 
 use super::format::plain;
-use super::latency::{Latency, MEASURES, P50, P99, P999};
+use super::summary::latency::{Latency, MEASURES, P50, P99, P999};
 use super::summary::{Group, Harm, STEADY, Seen, Summary};
 use crate::model::trial::Status;
 use crate::stats::Estimate;
 
-pub fn render(summary: &Summary) -> Result<Vec<u8>> {
-    let broker = summary.results.broker.label();
+pub fn render(cells: &[Summary]) -> Result<Vec<u8>> {
     let mut writer = csv::Writer::from_writer(Vec::new());
-    for (place, (scenario, group)) in summary.groups().enumerate() {
-        let row = Row::new(&broker, &scenario.name, group);
+    let groups = cells
+        .iter()
+        .flat_map(|cell| cell.groups().map(move |group| (cell, group)));
+    for (place, (summary, group)) in groups.enumerate() {
+        let row = Row::new(summary, group);
         if place == 0 {
             writer.write_record(row.0.iter().map(|(heading, _)| heading))?;
         }
@@ -25,18 +27,37 @@ pub fn render(summary: &Summary) -> Result<Vec<u8>> {
 struct Row(Vec<(String, String)>);
 
 impl Row {
-    fn new(broker: &str, scenario: &str, group: &Group) -> Self {
+    fn new(summary: &Summary, group: &Group) -> Self {
+        let scenario = &group.scenario.name;
         let mut row = Self(Vec::new());
         row.text("strategy", &group.strategy.name);
         row.text("scenario", scenario);
-        row.text("broker", broker);
+        row.text(
+            "client",
+            &format!("{:?}", group.strategy.client).to_lowercase(),
+        );
+        row.figure("cell", Some(summary.index));
+        for swept in &summary.cell.swept {
+            row.text(&format!("swept_{}", plain(&swept.name)), &swept.value);
+        }
+        row.text(
+            "title",
+            summary.results.title.as_deref().unwrap_or_default(),
+        );
+        row.text("broker", &summary.results.broker.label());
+        row.text("claims", group.strategy.claims.label());
+        row.figure(
+            "verdict",
+            group
+                .verdict()
+                .map(|verdict| format!("{verdict:?}").to_lowercase()),
+        );
         row.figure("trials_ok", Some(group.ok.len()));
         for (name, status) in [
             ("unsupported", Status::Unsupported),
             ("inconclusive", Status::Inconclusive),
         ] {
-            let trials = group.left_out.iter().filter(|trial| trial.status == status);
-            row.figure(&format!("trials_{name}"), Some(trials.count()));
+            row.figure(&format!("trials_{name}"), Some(group.left_out_as(status)));
         }
         row.estimate(
             "records_per_second",
@@ -55,6 +76,7 @@ impl Row {
             );
             row.estimate(&format!("{name}_per_fault"), "mean", group.per_fault(harm));
         }
+        row.aftermath(group);
         let (commits, seen) = group.commits().unzip();
         row.figure(
             "commits_requested_total",
@@ -65,6 +87,23 @@ impl Row {
             commits.as_ref().map(|c| c.acknowledged),
         );
         row.figure("commits_failed_total", commits.as_ref().map(|c| c.failed));
+        row.figure(
+            "commits_max_in_flight",
+            commits.as_ref().and_then(|c| c.max_in_flight),
+        );
+        row.figure(
+            "commits_backwards_total",
+            commits.as_ref().and_then(|c| c.backwards),
+        );
+        let errors = commits
+            .iter()
+            .flat_map(|c| &c.errors)
+            .map(|(name, times)| format!("{name}={times}"));
+        row.text("commit_errors", &Vec::from_iter(errors).join("; "));
+        row.figure(
+            "commits_per_second_median",
+            group.median(|trial| trial.commits_per_second),
+        );
         row.figure("commits_seen_by", seen.map(witness));
         for measure in &MEASURES {
             row.latency(measure.key, measure.of(group).as_ref());
@@ -83,6 +122,25 @@ impl Row {
             &Vec::from_iter(group.reasons().into_keys()).join("; "),
         );
         row
+    }
+
+    fn aftermath(&mut self, group: &Group) {
+        let effects = group.effects();
+        self.figure("effects_written_total", effects.map(|e| e.written));
+        self.figure("effects_duplicates_total", effects.map(|e| e.duplicates));
+        self.figure("effects_lost_total", effects.map(|e| e.lost));
+        for (name, total) in ["replayed", "skipped", "expired"]
+            .iter()
+            .zip(group.intended())
+        {
+            self.figure(&format!("{name}_total"), total);
+        }
+        for (name, seconds) in ["recovery_seconds", "idle_seconds"]
+            .iter()
+            .zip(group.recovery())
+        {
+            self.estimate(name, "median", seconds);
+        }
     }
 
     /// A leading apostrophe keeps a spreadsheet from running the text as a formula.

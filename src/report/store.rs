@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 
-use crate::model::results::{FORMAT_VERSION, Results};
+use crate::model::results::{Cell, FORMAT_VERSION, Results};
 
 const FILE_NAME: &str = "results.json";
 const RESTORE: &str = "copy it again from its source, or repeat the run";
@@ -69,13 +69,25 @@ pub fn load(path: &Path) -> Result<Results> {
 fn check(results: &Results) -> Result<()> {
     ensure!(results.format_version > 0, "there is no format 0");
     ensure!(!results.cells.is_empty(), "it has no cells");
-    let strategies: Vec<_> = results.strategies.iter().map(|s| &s.name).collect();
-    let scenarios: Vec<_> = results.scenarios.iter().map(|s| &s.name).collect();
+    let strategies: Vec<_> = results
+        .strategies
+        .iter()
+        .map(|s| (&s.name, Some(s.client)))
+        .collect();
+    let scenarios: Vec<_> = results.scenarios.iter().map(|s| (&s.name, None)).collect();
     for names in [&strategies, &scenarios] {
         if let Some(i) = (0..names.len()).find(|&i| names[..i].contains(&names[i])) {
-            bail!("{:?} is listed twice", names[i]);
+            bail!("{:?} is listed twice", names[i].0);
         }
     }
+    let swept = |cell: &Cell| Vec::from_iter(cell.swept.iter().map(|s| s.name.clone()));
+    ensure!(
+        results
+            .cells
+            .iter()
+            .all(|cell| swept(cell) == swept(&results.cells[0])),
+        "its cells sweep different names"
+    );
     for (number, trial) in (1_usize..).zip(&results.trials) {
         let (cell, strategy, scenario) = (trial.cell, &trial.strategy, &trial.scenario);
         ensure!(
@@ -83,17 +95,18 @@ fn check(results: &Results) -> Result<()> {
             "trial {number} names the unlisted cell {cell}"
         );
         ensure!(
-            strategies.contains(&strategy),
+            strategies.contains(&(strategy, Some(trial.client))),
             "trial {number} names the unlisted strategy {strategy:?}"
         );
         ensure!(
-            scenarios.contains(&scenario),
+            scenarios.contains(&(scenario, None)),
             "trial {number} names the unlisted scenario {scenario:?}"
         );
         let figures = [
             trial.records_per_second,
             trial.close_seconds,
             trial.cpu_seconds,
+            trial.commits_per_second,
         ];
         ensure!(
             figures

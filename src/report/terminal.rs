@@ -4,23 +4,35 @@ use comfy_table::{CellAlignment, ContentArrangement, Table, presets};
 
 use super::context;
 use super::format::{plain, wrap};
-use super::section::{self, Column, Section};
+use super::section::{self, Section};
 use super::summary::Summary;
 
 const WIDTH: u16 = 100;
 
-pub fn render(summary: &Summary) -> String {
-    let header = [context::setup(summary), context::caveats(summary)].concat();
+pub fn render(cells: &[Summary]) -> String {
+    let mut header = context::setup(cells);
+    header.extend(
+        cells
+            .iter()
+            .take(1)
+            .flat_map(|cell| context::caveats(cell.results)),
+    );
     let mut lines: Vec<_> = header.iter().flat_map(|line| paragraph("", line)).collect();
-    for section in section::all(summary)
+    let parts = [
+        section::figures,
+        section::guarantees::in_brief,
+        section::remarks,
+    ];
+    for section in parts
         .iter()
+        .flat_map(|part| section::across(cells, part))
         .filter(|section| !section.detail)
     {
         lines.push(String::new());
         lines.extend(paragraph("", &section.title));
         lines.extend(paragraph("", &section.intro));
         if !section.rows.is_empty() {
-            lines.push(table(section));
+            lines.push(table(&section));
         }
         lines.extend(
             section
@@ -50,7 +62,7 @@ fn table(section: &Section) -> String {
         .load_style(presets::NOTHING)
         .set_content_arrangement(ContentArrangement::Dynamic)
         .set_width(WIDTH)
-        .set_header(section.columns.iter().map(|column| column.heading()))
+        .set_header(section.columns.iter().map(|column| plain(column.heading())))
         .add_rows(
             section
                 .rows
@@ -59,7 +71,7 @@ fn table(section: &Section) -> String {
         );
     for (column, kind) in table.column_iter_mut().zip(&section.columns) {
         column.set_padding((2, 0));
-        if let Column::Figure(_) = kind {
+        if kind.is_figure() {
             column.set_cell_alignment(CellAlignment::Right);
         }
     }

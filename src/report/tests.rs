@@ -5,7 +5,8 @@ use super::*;
 /// Checks a row or sentence, whatever its spacing and wrapping.
 #[track_caller]
 fn check(results: &Results, expected: &[&str]) {
-    let table = table(results);
+    let table =
+        table(results) + &markdown::render(&Summary::of_cells(results), &[]).replace('|', " ");
     let words = table.split_whitespace().collect::<Vec<_>>().join(" ");
     for text in expected {
         assert!(words.contains(text), "no {text:?} in\n{table}");
@@ -24,7 +25,25 @@ fn tables_give_figures_with_their_uncertainty() {
             "auto n/a n/a n/a n/a n/a",
             "sync-per-message 12 1 (all equal) 1 none seen 0",
             "sync-per-batch 12 45 (26.7–63.3) 89 none seen 0",
-            "sync-per-message 6 1,800 1,800 0 4 ms 80 ms 20.0 MiB",
+            "sync-per-message 6 1,800 1,800 0 n/a n/a 4 ms 80 ms 20.0 MiB",
+        ],
+    );
+}
+
+#[test]
+fn clients_effects_and_replays_are_kept_apart() {
+    check(
+        &fixture::mixed(),
+        &[
+            "auto 6 940 930–950 reference 0.2",
+            "auto (Java) 6 936 926–946",
+            "pool-watermark (4 threads) 6 890",
+            "exactly once: held no loss seen in 12 crashes (95% bound: 22.1%); no repeated effects seen; 1 repeated handler runs per crash",
+            "at least once: REFUTED claim REFUTED; 30 records LOST in 12 crashes",
+            "external-store crash 12 5,400 0 0",
+            "pool-watermark paced 60 n/a n/a",
+            "run 0: 1:40–42 and 2 more",
+            "89 none seen 0 500 ms (500 ms) 400 ms (400 ms)",
         ],
     );
 }
@@ -70,7 +89,7 @@ fn tables_name_the_broker_first_and_fit_the_terminal() {
 
 #[test]
 fn csv_leaves_the_unmeasured_empty_and_formulas_inert() {
-    let csv = spreadsheet::render(&Summary::new(&fixture::awkward())).unwrap();
+    let csv = spreadsheet::render(&Summary::of_cells(&fixture::awkward())).unwrap();
     let mut reader = csv::Reader::from_reader(csv.as_slice());
     let rows: Vec<HashMap<String, String>> = reader.deserialize().map(Result::unwrap).collect();
     let (steady, paced, crash) = (&rows[0], &rows[3], &rows[6]);

@@ -1,9 +1,11 @@
 //! Estimates and comparisons for small samples. No I/O. Every interval is at 95%.
 
+mod bound;
 mod compare;
 mod mean;
 mod median;
 
+pub use bound::unseen_bound;
 pub use compare::{Difference, compare};
 pub use mean::mean_estimate;
 pub use median::{median, median_estimate};

@@ -22,8 +22,7 @@ pub enum Shape {
         font: Font,
     },
     Line {
-        from: Point,
-        to: Point,
+        points: Vec<Point>,
         width: f64,
         colour: RGBColor,
     },
@@ -63,12 +62,25 @@ impl Canvas {
     }
 
     pub fn line(&mut self, from: Point, to: Point, width: f64, colour: RGBColor) {
-        self.shapes.push(Shape::Line {
-            from,
-            to,
-            width,
-            colour,
-        });
+        self.path(vec![from, to], width, colour);
+    }
+
+    pub fn path(&mut self, points: Vec<Point>, width: f64, colour: RGBColor) {
+        // A level stretch needs only its ends.
+        let level = |i: usize| {
+            i > 0
+                && points
+                    .get(i + 1)
+                    .is_some_and(|next| next.1 == points[i].1 && points[i - 1].1 == next.1)
+        };
+        let points = Vec::from_iter((0..points.len()).filter(|&i| !level(i)).map(|i| points[i]));
+        if points.len() > 1 {
+            self.shapes.push(Shape::Line {
+                points,
+                width,
+                colour,
+            });
+        }
     }
 
     pub fn polygon(&mut self, corners: Vec<Point>, colour: impl Color) {

@@ -5,10 +5,11 @@ use super::canvas::{Canvas, MARGIN, RIGHT};
 use super::font::Font;
 use super::palette::Look;
 use super::rows::{Rows, Sample};
+use crate::report::format::count;
 use crate::report::section::outside_faults;
 use crate::report::summary::{Group, Harm, Scenario, Summary};
 
-pub const CHART: Chart = Chart {
+pub(super) const CHART: Chart = Chart {
     name: "duplicates",
     title: "Duplicates and losses per fault",
     draw,
@@ -64,4 +65,10 @@ fn panel(canvas: &mut Canvas, scenario: &Scenario, fault: &str) {
         &duplicates,
     );
     rows.samples(canvas, (split, RIGHT), "lost records", &lost);
+    for group in &scenario.groups {
+        if let Some(effects) = group.effects() {
+            let (repeated, lost) = (count(effects.duplicates), count(effects.lost));
+            canvas.paragraph(&format!("{}: the row counts handler runs. Of its effects, {repeated} were repeated and {lost} lost in all.", group.name()), Font::NOTE);
+        }
+    }
 }

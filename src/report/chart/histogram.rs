@@ -7,10 +7,10 @@ use super::font::Font;
 use super::latency::{sample_size, wire_note};
 use super::palette::Look;
 use super::rows::{Caption, Rows};
-use crate::report::latency::{Comparison, Latency, comparisons};
 use crate::report::summary::Summary;
+use crate::report::summary::latency::{Comparison, Latency, comparisons};
 
-pub const CHART: Chart = Chart {
+pub(super) const CHART: Chart = Chart {
     name: "latency-histogram",
     title: "Latency histograms",
     draw,

@@ -8,12 +8,12 @@ use super::canvas::{Canvas, GRID, MARGIN, RIGHT};
 use super::font::Font;
 use super::palette::Look;
 use crate::report::format::{count, or_unmeasured};
-use crate::report::latency::{
+use crate::report::summary::Summary;
+use crate::report::summary::latency::{
     Comparison, Latency, P50, P90, P99, P999, Percentile, SUPPORT_NOTE, WIRE_NOTE, comparisons,
 };
-use crate::report::summary::Summary;
 
-pub const CHART: Chart = Chart {
+pub(super) const CHART: Chart = Chart {
     name: "latency",
     title: "Latency by percentile",
     draw,
@@ -83,7 +83,7 @@ fn panel(canvas: &mut Canvas, comparison: &Comparison) {
         for (place, time) in latency.iter().flat_map(points).enumerate() {
             let point = time.map(|time| (x(place) + shift, y(axis.share(time))));
             if let Some((from, to)) = previous.zip(point) {
-                canvas.line(from, to, 1.5, look.colour);
+                look.join(canvas, from, to);
             }
             markers.extend(point.map(|point| (look, point)));
             previous = point;

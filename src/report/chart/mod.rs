@@ -12,67 +12,160 @@ mod rows;
 #[cfg(test)]
 mod tests;
 mod throughput;
+mod timeline;
 
-use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::context;
+use super::format::Slugs;
 use super::summary::Summary;
+use super::{context, write_file};
 use canvas::Canvas;
 use font::Font;
 
-const ALL: [&Chart; 4] = [
+const ALL: &[&Chart] = &[
     &throughput::CHART,
+    &duplicates::CHART,
     &latency::CHART,
     &histogram::CHART,
-    &duplicates::CHART,
 ];
 
-pub struct Chart {
+/// A longer sweep is read from its line charts and tables.
+pub const DRAWN_CELLS: usize = 8;
+
+/// A chart of one cell.
+struct Chart {
     /// The file's name, without its extension.
-    pub name: &'static str,
-    pub title: &'static str,
+    name: &'static str,
+    title: &'static str,
     /// Draws nothing when the run has no data for it.
     draw: fn(&Summary, &mut Canvas),
 }
 
-/// Writes every chart, and returns those that have data.
-pub fn write_all(summary: &Summary, dir: &Path) -> Result<Vec<&'static Chart>> {
-    fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
-    font::register()?;
-    let mut measured = Vec::new();
-    for chart in ALL {
-        let (canvas, has_data) = chart.lay_out(summary);
-        let path = dir.join(chart.name);
-        super::write_file(&path.with_extension("svg"), paint::svg(&canvas)?.as_bytes())?;
-        let png = path.with_extension("png");
-        paint::png(&canvas, &png).with_context(|| format!("cannot write {}", png.display()))?;
-        measured.extend(has_data.then_some(chart));
-    }
-    Ok(measured)
+/// A chart in the frame that lets it stand alone.
+struct Page {
+    /// Paths under `charts/`, without their extension.
+    names: Vec<String>,
+    title: String,
+    canvas: Canvas,
+    has_data: bool,
+    folded: bool,
 }
 
-impl Chart {
-    /// The chart in the frame that lets it stand alone, and whether it has data.
-    fn lay_out(&self, summary: &Summary) -> (Canvas, bool) {
+/// A chart as the written report shows it.
+pub struct Picture {
+    /// From the report's folder.
+    pub path: String,
+    pub title: String,
+    pub svg: String,
+    /// Shown only on request, to keep the report short.
+    pub folded: bool,
+}
+
+/// Writes every chart under `dir`, and returns those that belong in the report.
+pub fn write_all(cells: &[Summary], dir: &Path) -> Result<Vec<Picture>> {
+    font::register()?;
+    let mut pictures = Vec::new();
+    for page in pages(cells) {
+        pictures.extend(page.write(dir)?);
+    }
+    Ok(pictures)
+}
+
+fn pages(cells: &[Summary]) -> Vec<Page> {
+    let mut pages = Vec::new();
+    for summary in cells.iter().take(DRAWN_CELLS) {
+        for mut page in cell_pages(summary) {
+            if summary.index > 0 {
+                page.names = vec![format!("cell-{}/{}", summary.index, page.names[0])];
+                page.folded = true;
+            }
+            pages.extend((summary.index == 0 || page.has_data).then_some(page));
+        }
+    }
+    pages
+}
+
+fn cell_pages(summary: &Summary) -> Vec<Page> {
+    let caveats = context::caveats(summary.results);
+    let setup = context::setup(std::slice::from_ref(summary));
+    let page = |name: &str, title: &str, draw: &dyn Fn(&mut Canvas)| {
+        let title = match summary.label().as_str() {
+            "" => title.into(),
+            label => format!("{title}, at {label}"),
+        };
+        Page::new(name, title, (&caveats, &setup), draw)
+    };
+    let charts = ALL.iter().map(|chart| {
+        page(chart.name, chart.title, &|canvas| {
+            (chart.draw)(summary, canvas)
+        })
+    });
+    let mut pages: Vec<_> = charts.collect();
+    let (mut slugs, mut first) = (Slugs::default(), true);
+    for scenario in summary.measured().filter(|s| s.info.fault.is_some()) {
+        let name = format!("timeline-{}", slugs.of(&scenario.info.name));
+        let title = format!("Offsets over time ({})", scenario.info.name);
+        let mut page = page(&name, &title, &|canvas| timeline::draw(scenario, canvas));
+        if page.has_data {
+            page.names.extend(first.then(|| "timeline".into()));
+            page.folded = !std::mem::take(&mut first);
+            pages.push(page);
+        }
+    }
+    pages
+}
+
+impl Page {
+    fn new(
+        name: &str,
+        title: String,
+        (alerts, notes): (&[String], &[String]),
+        draw: &dyn Fn(&mut Canvas),
+    ) -> Self {
         let mut canvas = Canvas::default();
-        canvas.paragraph(self.title, Font::TITLE);
+        canvas.paragraph(&title, Font::TITLE);
         let top = canvas.y;
-        (self.draw)(summary, &mut canvas);
+        draw(&mut canvas);
         let has_data = canvas.y > top;
         if !has_data {
             canvas.y += 16.0;
             canvas.paragraph("Not measured in this run.", Font::BODY);
         }
         canvas.rule();
-        for caveat in context::caveats(summary) {
-            canvas.paragraph(&caveat, Font::ALERT);
+        for (lines, font) in [(alerts, Font::ALERT), (notes, Font::NOTE)] {
+            lines.iter().for_each(|line| canvas.paragraph(line, font));
         }
-        for line in context::setup(summary) {
-            canvas.paragraph(&line, Font::NOTE);
+        Self {
+            names: vec![name.into()],
+            title,
+            canvas,
+            has_data,
+            folded: false,
         }
-        (canvas, has_data)
+    }
+
+    fn write(self, dir: &Path) -> Result<Option<Picture>> {
+        let svg = paint::svg(&self.canvas)?;
+        let file = |name: &str, extension: &str| dir.join(format!("charts/{name}.{extension}"));
+        let painted = file(&self.names[0], "png");
+        for name in &self.names {
+            write_file(&file(name, "svg"), svg.as_bytes())?;
+            let png = file(name, "png");
+            let written = if png == painted {
+                paint::png(&self.canvas, &png)
+            } else {
+                std::fs::copy(&painted, &png).map(drop).map_err(Into::into)
+            };
+            written.with_context(|| format!("cannot write {}", png.display()))?;
+        }
+        let path = format!("charts/{}.svg", self.names[0]);
+        Ok(self.has_data.then_some(Picture {
+            path,
+            title: self.title,
+            svg,
+            folded: self.folded,
+        }))
     }
 }

@@ -20,7 +20,7 @@ pub fn svg(canvas: &Canvas) -> Result<String> {
     let mut svg = String::new();
     let (width, height) = size(canvas);
     let area = SVGBackend::with_string(&mut svg, (width, height)).into_drawing_area();
-    paint(canvas, area, |area, text, at, anchor, font| {
+    paint(canvas, area, true, |area, text, at, anchor, font| {
         let style = font
             .face(font.size * SCALE * SVG_FONT_FACTOR)
             .color(&font.colour);
@@ -36,13 +36,16 @@ pub fn png(canvas: &Canvas, path: &Path) -> Result<()> {
     paint(
         canvas,
         BitMapBackend::new(path, size(canvas)).into_drawing_area(),
+        false,
         raster_text,
     )
 }
 
+/// The bitmap backend grows spikes at sharp corners, so it draws lines without `joins`.
 fn paint<B: DrawingBackend<ErrorType: 'static>>(
     canvas: &Canvas,
     area: DrawingArea<B, Shift>,
+    joins: bool,
     write: impl Fn(&DrawingArea<B, Shift>, &str, Point, HPos, Font) -> Result<()>,
 ) -> Result<()> {
     area.fill(&WHITE)?;
@@ -55,13 +58,20 @@ fn paint<B: DrawingBackend<ErrorType: 'static>>(
                 font,
             } => write(&area, text, *at, *anchor, *font)?,
             Shape::Line {
-                from,
-                to,
+                points,
                 width,
                 colour,
             } => {
                 let style = colour.stroke_width((width * SCALE) as u32);
-                area.draw(&PathElement::new([pixel(*from), pixel(*to)], style))?;
+                let mut points: Vec<_> = points.iter().copied().map(pixel).collect();
+                points.dedup();
+                if joins {
+                    area.draw(&PathElement::new(points, style))?;
+                } else {
+                    for ends in points.windows(2) {
+                        area.draw(&PathElement::new(ends, style))?;
+                    }
+                }
             }
             Shape::Polygon { corners, colour } => {
                 let corners: Vec<_> = corners.iter().copied().map(pixel).collect();

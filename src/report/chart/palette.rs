@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use plotters::style::{Color, RGBColor, WHITE};
 
 use super::canvas::{Canvas, Point};
-use crate::model::results::StrategyInfo;
+use crate::model::results::{Client, StrategyInfo};
 
 /// Okabe and Ito's colour-blind-safe set, without the yellow that fades on white.
 const COLOURS: [RGBColor; 7] = [
@@ -32,6 +32,7 @@ const MARKERS: [(u32, f64, f64); 5] = [
 pub struct Look {
     pub colour: RGBColor,
     marker: (u32, f64, f64),
+    client: Client,
 }
 
 impl Look {
@@ -39,6 +40,7 @@ impl Look {
         Self {
             colour: COLOURS[strategy.index % COLOURS.len()],
             marker: MARKERS[strategy.index % MARKERS.len()],
+            client: strategy.client,
         }
     }
 
@@ -46,11 +48,41 @@ impl Look {
     pub fn mark(self, canvas: &mut Canvas, at: Point, radius: f64) {
         canvas.polygon(self.outline(at, radius + 0.9), WHITE.mix(0.9));
         canvas.polygon(self.outline(at, radius), self.colour);
+        self.hollow(canvas, at, radius);
+    }
+
+    /// Dashed for the clients whose markers are hollow.
+    pub fn join(self, canvas: &mut Canvas, from: Point, to: Point) {
+        if self.client == Client::Rust {
+            return canvas.line(from, to, 1.5, self.colour);
+        }
+        let parts = ((to.0 - from.0).hypot(to.1 - from.1) / 5.0).ceil().max(1.0);
+        let at = |part: u32| {
+            let share = f64::from(part) / parts;
+            (
+                from.0 + share * (to.0 - from.0),
+                from.1 + share * (to.1 - from.1),
+            )
+        };
+        for part in (0..parts as u32).step_by(2) {
+            canvas.line(at(part), at(part + 1), 1.5, self.colour);
+        }
+    }
+
+    /// Java's markers are hollow, and a command's are hollow with a dot.
+    fn hollow(self, canvas: &mut Canvas, at: Point, radius: f64) {
+        if self.client != Client::Rust {
+            canvas.polygon(self.outline(at, radius * 0.6), WHITE);
+        }
+        if self.client == Client::Command {
+            canvas.polygon(self.outline(at, radius * 0.25), self.colour);
+        }
     }
 
     /// One of many, translucent so that a crowd shows darker.
     pub fn dot(self, canvas: &mut Canvas, at: Point) {
         canvas.polygon(self.outline(at, 3.0), self.colour.mix(0.75));
+        self.hollow(canvas, at, 3.0);
     }
 
     fn outline(self, (x, y): Point, radius: f64) -> Vec<Point> {

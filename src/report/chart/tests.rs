@@ -8,16 +8,15 @@ use crate::report::fixture;
 fn nothing_is_clipped_and_no_texts_overlap() {
     font::register().unwrap();
     for (case, results) in fixture::extremes() {
-        for chart in ALL {
-            let (canvas, _) = chart.lay_out(&Summary::new(&results));
+        for Page { canvas, title, .. } in pages(&Summary::of_cells(&results)) {
             let inside = |(x, y): (f64, f64)| {
                 let fits = (0.0..WIDTH).contains(&x) && (0.0..canvas.height()).contains(&y);
-                assert!(fits, "{case}, {}: ({x}, {y})", chart.name);
+                assert!(fits, "{case}, {title}: ({x}, {y})");
             };
             let mut boxes: Vec<(&String, [f64; 4])> = Vec::new();
             for shape in &canvas.shapes {
                 match shape {
-                    Shape::Line { from, to, .. } => [*from, *to].into_iter().for_each(inside),
+                    Shape::Line { points, .. } => points.iter().copied().for_each(inside),
                     Shape::Polygon { corners, .. } => corners.iter().copied().for_each(inside),
                     Shape::Text {
                         text,
@@ -36,7 +35,7 @@ fn nothing_is_clipped_and_no_texts_overlap() {
                         for (other, b) in &boxes {
                             let apart =
                                 a[2] <= b[0] || b[2] <= a[0] || a[3] <= b[1] || b[3] <= a[1];
-                            assert!(apart, "{case}, {}: {text:?} on {other:?}", chart.name);
+                            assert!(apart, "{case}, {title}: {text:?} on {other:?}");
                         }
                         boxes.push((text, a));
                     }
@@ -50,8 +49,8 @@ fn nothing_is_clipped_and_no_texts_overlap() {
 fn every_svg_stands_alone_and_keeps_markup_as_text() {
     font::register().unwrap();
     let results = fixture::awkward();
-    for chart in ALL {
-        let svg = paint::svg(&chart.lay_out(&Summary::new(&results)).0).unwrap();
+    for page in pages(&Summary::of_cells(&results)) {
+        let svg = paint::svg(&page.canvas).unwrap();
         let document = roxmltree::Document::parse(&svg).unwrap();
         assert_eq!(document.root_element().attribute("width"), Some("960"));
         let text: String = document
@@ -64,10 +63,9 @@ fn every_svg_stands_alone_and_keeps_markup_as_text() {
             "not Apache Kafka",
             "3 partitions",
             "2 cores",
-            "n=",
             "cut short",
         ] {
-            assert!(text.contains(expected), "{}: {expected}", chart.name);
+            assert!(text.contains(expected), "{}: {expected}", page.title);
         }
     }
 }

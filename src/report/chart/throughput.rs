@@ -5,9 +5,9 @@ use super::canvas::{Canvas, RIGHT};
 use super::font::Font;
 use super::palette::Look;
 use super::rows::{Rows, Sample};
-use crate::report::summary::{Group, STEADY, Summary};
+use crate::report::summary::{Design, Group, STEADY, Summary};
 
-pub const CHART: Chart = Chart {
+pub(super) const CHART: Chart = Chart {
     name: "throughput",
     title: "Throughput by commit strategy",
     draw,
@@ -32,7 +32,7 @@ fn draw(summary: &Summary, canvas: &mut Canvas) {
     canvas.y += 6.0;
     let rows = Rows::new(
         canvas,
-        &Vec::from_iter(steady.groups.iter().map(Group::name)),
+        &Vec::from_iter(summary.designs().map(Design::rated_name)),
     );
     rows.samples(
         canvas,

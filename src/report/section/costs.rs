@@ -4,32 +4,36 @@ use bytesize::ByteSize;
 
 use super::Column::{Figure, Text};
 use super::Section;
-use crate::report::format::{count, duration, or_unmeasured};
+use crate::report::format::{count, counted, duration, or_unmeasured};
 use crate::report::summary::{Group, Scenario, Summary};
 
 pub fn per_scenario(summary: &Summary) -> Vec<Section> {
-    let section = |(place, scenario): (usize, &Scenario)| {
-        let failures: Vec<_> = scenario.groups.iter().filter_map(failures).collect();
-        Section {
-            title: format!("Commits and costs ({})", scenario.info.name),
-            intro: "Commits are totals over the trials. Close and CPU times are medians per trial."
-                .into(),
-            columns: vec![
-                Text("Strategy"),
-                Figure("Trials"),
-                Figure("Requested"),
-                Figure("Acked"),
-                Figure("Failed"),
-                Figure("Close"),
-                Figure("CPU"),
-                Figure("Peak memory"),
-            ],
-            rows: scenario.groups.iter().map(row).collect(),
-            detail: place > 0 && failures.is_empty(),
-            notes: failures,
-        }
+    let section = |scenario: &Scenario| Section {
+        title: format!("Commits and costs ({})", scenario.info.name),
+        intro: "Commits are totals over the trials. Close and CPU times are medians per trial."
+            .into(),
+        columns: vec![
+            Text("Strategy"),
+            Figure("Trials"),
+            Figure("Requested"),
+            Figure("Acked"),
+            Figure("Failed"),
+            Figure("Most in flight"),
+            Figure("Went back"),
+            Figure("Close"),
+            Figure("CPU"),
+            Figure("Peak memory"),
+        ],
+        rows: scenario
+            .groups
+            .iter()
+            .filter(|group| !group.ok.is_empty())
+            .map(row)
+            .collect(),
+        detail: true,
+        ..Section::default()
     };
-    summary.measured().enumerate().map(section).collect()
+    summary.measured().map(section).collect()
 }
 
 fn row(group: &Group) -> Vec<String> {
@@ -41,6 +45,14 @@ fn row(group: &Group) -> Vec<String> {
         or_unmeasured(commits.as_ref(), |commits| count(commits.requested)),
         or_unmeasured(commits.as_ref(), |commits| count(commits.acknowledged)),
         or_unmeasured(commits.as_ref(), |commits| count(commits.failed)),
+        or_unmeasured(
+            commits.as_ref().and_then(|commits| commits.max_in_flight),
+            count,
+        ),
+        or_unmeasured(
+            commits.as_ref().and_then(|commits| commits.backwards),
+            count,
+        ),
         or_unmeasured(group.median(|trial| trial.close_seconds), time),
         or_unmeasured(group.median(|trial| trial.cpu_seconds), time),
         or_unmeasured(group.peak_memory_bytes(), |bytes| {
@@ -49,16 +61,32 @@ fn row(group: &Group) -> Vec<String> {
     ]
 }
 
-fn failures(group: &Group) -> Option<String> {
-    let (commits, _) = group.commits().filter(|(commits, _)| commits.failed > 0)?;
-    let errors = commits
-        .errors
-        .iter()
-        .map(|(name, &times)| format!(", {} with {name}", count(times)));
-    Some(format!(
-        "{}: {} failed{}.",
-        group.name(),
-        count(commits.failed),
-        errors.collect::<String>()
-    ))
+pub fn trouble(summary: &Summary) -> Section {
+    let sentence =
+        |group: &Group| {
+            let (commits, _) = group.commits()?;
+            let errors = commits
+                .errors
+                .iter()
+                .map(|(name, &times)| format!("{} failed with {name}", count(times)));
+            let backwards = commits.backwards.filter(|&times| times > 0);
+            let parts =
+                Vec::from_iter(errors.chain(backwards.map(|times| {
+                    format!("{} moved an offset backwards", counted(times, "commit"))
+                })));
+            (!parts.is_empty()).then(|| {
+                format!(
+                    "{} in {}: {}.",
+                    group.name(),
+                    group.scenario.name,
+                    parts.join(", ")
+                )
+            })
+        };
+    Section {
+        title: "Commit errors, and offsets that went backwards".into(),
+        notes: summary.groups().filter_map(sentence).collect(),
+        detail: true,
+        ..Section::default()
+    }
 }

@@ -2,7 +2,7 @@
 
 use super::Column::{Figure, Text};
 use super::Section;
-use crate::report::format::{self, count, counted, number, or_unmeasured};
+use crate::report::format::{self, count, counted, duration, number, or_unmeasured};
 use crate::report::summary::{Group, Harm, Scenario, Summary};
 
 pub fn per_fault(summary: &Summary) -> Vec<Section> {
@@ -16,7 +16,11 @@ pub fn per_fault(summary: &Summary) -> Vec<Section> {
         };
         Some(Section {
             title: format!("Duplicates and losses per {fault}{scenario_name}"),
-            intro: scenario.info.summary.clone(),
+            intro: format!(
+                "{}. Duplicates are repeated handler runs. Times are medians (and the longest).",
+                scenario.info.summary.trim_end_matches('.')
+            ),
+            detail: true,
             columns: vec![
                 Text("Strategy"),
                 Figure("Faults"),
@@ -24,6 +28,8 @@ pub fn per_fault(summary: &Summary) -> Vec<Section> {
                 Figure("Worst"),
                 Figure("Mean lost (95%)"),
                 Figure("Worst"),
+                Figure("Recovery"),
+                Figure("Partition idle"),
             ],
             rows: scenario.groups.iter().map(row).collect(),
             ..Section::default()
@@ -44,6 +50,15 @@ fn row(group: &Group) -> Vec<String> {
         }));
         row.push(or_unmeasured(mean, |mean| number(mean.max)));
     }
+    row.extend(group.recovery().map(|time| {
+        or_unmeasured(time, |time| {
+            format!(
+                "{} ({})",
+                duration(time.value * 1e9),
+                duration(time.max * 1e9)
+            )
+        })
+    }));
     row
 }
 
@@ -57,12 +72,12 @@ pub fn unprovoked(summary: &Summary) -> Section {
 
 /// A sentence for each group with duplicates or losses that per-fault figures do not show.
 pub fn outside_faults(summary: &Summary) -> Vec<String> {
-    let sentences = summary.groups().filter_map(|(scenario, group)| {
+    let sentences = summary.groups().filter_map(|group| {
         let counts = Harm::BOTH.map(|harm| group.outside_faults(harm));
         let [duplicates, lost] = counts.map(|total| or_unmeasured(total, count));
         counts.iter().flatten().any(|&total| total > 0).then(|| {
             let trials = counted(group.ok.len() as u64, "trial");
-            format!("{} in {}: {duplicates} duplicated and {lost} lost outside any fault, over {trials}.", group.name(), scenario.name)
+            format!("{} in {}: {duplicates} duplicated and {lost} lost outside any fault, over {trials}.", group.name(), group.scenario.name)
         })
     });
     sentences.collect()

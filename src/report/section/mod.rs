@@ -1,9 +1,13 @@
 //! The report's content in words and tables, free of any one format's markup.
 
+mod aftermath;
 mod costs;
 mod faults;
+pub mod guarantees;
 mod remarks;
 mod timing;
+
+use std::collections::BTreeMap;
 
 use super::summary::Summary;
 
@@ -20,27 +24,98 @@ pub struct Section {
     pub detail: bool,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, PartialEq)]
 pub enum Column {
     Text(&'static str),
     Figure(&'static str),
+    /// Text, under a heading that comes from the results.
+    Named(String),
 }
 
 impl Column {
-    pub fn heading(self) -> &'static str {
-        let (Self::Text(heading) | Self::Figure(heading)) = self;
-        heading
+    pub fn heading(&self) -> &str {
+        match self {
+            Self::Text(heading) | Self::Figure(heading) => heading,
+            Self::Named(heading) => heading,
+        }
+    }
+
+    pub fn is_figure(&self) -> bool {
+        matches!(self, Self::Figure(_))
     }
 }
 
-/// Every section that has something to say, in reading order.
-pub fn all(summary: &Summary) -> Vec<Section> {
+/// The tables of figures, in reading order.
+pub fn figures(summary: &Summary) -> Vec<Section> {
     let mut sections = Vec::from_iter(timing::throughput(summary));
     sections.extend(timing::latencies(summary));
     sections.extend(faults::per_fault(summary));
-    sections.push(faults::unprovoked(summary));
+    sections.extend([
+        aftermath::effects(summary),
+        aftermath::intended(summary),
+        aftermath::lost_records(summary),
+    ]);
     sections.extend(costs::per_scenario(summary));
-    sections.extend([remarks::left_out(summary), remarks::findings(summary)]);
-    sections.retain(|section| !section.rows.is_empty() || !section.notes.is_empty());
     sections
+}
+
+/// What the tables do not show.
+pub fn remarks(summary: &Summary) -> Vec<Section> {
+    vec![
+        faults::unprovoked(summary),
+        costs::trouble(summary),
+        remarks::left_out(summary),
+        remarks::findings(summary),
+    ]
+}
+
+/// Each cell's sections joined into one set. Rows and notes say which cell they are from, and
+/// sections with nothing to say are dropped.
+pub fn across(cells: &[Summary], sections: impl Fn(&Summary) -> Vec<Section>) -> Vec<Section> {
+    let mut joined: Vec<Section> = Vec::new();
+    let mut notes: Vec<(usize, String, String)> = Vec::new();
+    for summary in cells {
+        let swept = &summary.cell.swept;
+        for mut section in sections(summary) {
+            section
+                .columns
+                .splice(..0, swept.iter().map(|s| Column::Named(s.name.clone())));
+            for row in &mut section.rows {
+                row.splice(..0, swept.iter().map(|s| s.value.clone()));
+            }
+            let same =
+                |other: &Section| other.title == section.title && other.columns == section.columns;
+            let place = joined.iter().position(same).unwrap_or(joined.len());
+            notes.extend(
+                section
+                    .notes
+                    .drain(..)
+                    .map(|note| (place, note, summary.label())),
+            );
+            match joined.get_mut(place) {
+                Some(earlier) => {
+                    earlier.rows.extend(section.rows);
+                    earlier.detail &= section.detail;
+                }
+                None => joined.push(section),
+            }
+        }
+    }
+    let mut times: BTreeMap<_, usize> = BTreeMap::new();
+    for (place, note, _) in &notes {
+        *times.entry((place, note)).or_default() += 1;
+    }
+    for (place, note, label) in &notes {
+        let kept = &mut joined[*place].notes;
+        let note = match times[&(place, note)] {
+            _ if label.is_empty() => note.clone(),
+            times if times == cells.len() => format!("In each cell: {note}"),
+            _ => format!("At {label}: {note}"),
+        };
+        if !kept.contains(&note) {
+            kept.push(note);
+        }
+    }
+    joined.retain(|section| !section.rows.is_empty() || !section.notes.is_empty());
+    joined
 }

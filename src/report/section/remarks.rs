@@ -3,13 +3,22 @@
 use std::collections::BTreeMap;
 
 use super::Section;
+use crate::model::trial::Status;
 use crate::report::format::counted;
 use crate::report::summary::{Group, Summary};
 
+const TERMINAL_NOTES: usize = 6;
+
 pub fn left_out(summary: &Summary) -> Section {
-    gather("Trials left out of the figures", summary, |group| {
+    let section = gather("Trials left out of the figures", summary, |group| {
         group.reasons()
-    })
+    });
+    // The terminal's tables already say what is unsupported, which can run to pages.
+    let detail = section.notes.len() > TERMINAL_NOTES
+        && !summary
+            .groups()
+            .any(|group| group.left_out_as(Status::Inconclusive) > 0);
+    Section { detail, ..section }
 }
 
 pub fn findings(summary: &Summary) -> Section {

@@ -3,8 +3,8 @@
 use super::Column::{Figure, Text};
 use super::Section;
 use crate::report::format::{self, NOT_MEASURED, count, duration, number, or_unmeasured};
-use crate::report::latency::{self, Comparison, P50, P99, P999, SUPPORT_NOTE, WIRE_NOTE};
-use crate::report::summary::{Group, STEADY, Summary};
+use crate::report::summary::latency::{self, Comparison, P50, P99, P999, SUPPORT_NOTE, WIRE_NOTE};
+use crate::report::summary::{Design, Group, STEADY, Summary};
 use crate::stats::{Difference, compare};
 
 pub fn throughput(summary: &Summary) -> Option<Section> {
@@ -25,14 +25,15 @@ pub fn throughput(summary: &Summary) -> Option<Section> {
         Difference::Unclear => "no clear difference".into(),
         Difference::TooFewSamples => "too few trials to tell".into(),
     };
-    let row = |group: &Group| {
+    let row = |(group, design): (&Group, Design)| {
         let rate = group.rate();
         vec![
-            group.name(),
+            design.rated_name(),
             group.rates().len().to_string(),
             or_unmeasured(rate, |rate| number(rate.value)),
             or_unmeasured(rate, format::spread),
             or_unmeasured(rate, |rate| verdict(group, rate.value)),
+            or_unmeasured(design.commit_rate(), |rate| number(rate.value)),
         ]
     };
     let no_interval = groups
@@ -42,18 +43,16 @@ pub fn throughput(summary: &Summary) -> Option<Section> {
     let note = "A 95% interval needs 6 trials (--runs 6). With fewer, the range from lowest to highest is shown.";
     Some(Section {
         title: format!("Throughput ({STEADY})"),
-        intro: format!(
-            "Distinct records per second, the median of the trials. The reference is {}: the highest, controls aside.",
-            best.name()
-        ),
+intro: "Distinct records per second, the median of the trials. The reference is the highest, controls aside. Commits/s comes from crash where a steady trial holds no whole commit cycle.".into(),
         columns: vec![
             Text("Strategy"),
             Figure("Trials"),
             Figure("Records/s"),
             Figure("95% interval"),
             Text("Against the reference"),
+Figure("Commits/s"),
         ],
-        rows: groups.iter().map(row).collect(),
+        rows: groups.iter().zip(summary.designs()).map(row).collect(),
         notes: Vec::from_iter(no_interval.then(|| note.into())),
         ..Section::default()
     })
@@ -92,6 +91,6 @@ fn percentiles(comparison: &Comparison) -> Section {
         rows: rows.collect(),
         columns,
         notes: Vec::from_iter(comparison.uses_wire().then(|| WIRE_NOTE.into())),
-        ..Section::default()
+        detail: comparison.measure.key != "end_to_end",
     }
 }

@@ -1,6 +1,6 @@
 //! The summary's latencies: histograms pooled over a group's trials.
 
-use super::summary::{Group, PACED, STEADY, Scenario, Seen, Summary};
+use super::{Group, PACED, STEADY, Scenario, Seen, Summary};
 use crate::model::distribution::Distribution;
 use crate::model::trial::Latencies;
 

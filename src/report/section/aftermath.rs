@@ -1,0 +1,103 @@
+//! Effects, intended replays and the records that were lost.
+
+use super::Column::{Figure, Text};
+use super::{Column, Section};
+use crate::model::trial::{LostRange, Trial};
+use crate::report::format::{count, or_unmeasured};
+use crate::report::summary::{Group, Harm, Summary};
+
+pub fn effects(summary: &Summary) -> Section {
+    let columns = [
+        "Repeated handler runs",
+        "Effects written",
+        "Effects repeated",
+        "Effects lost",
+    ];
+    let intro = "Totals over the trials, for strategies that write to a store or a topic. The \
+        handler may run again without its effect being repeated.";
+    by_group(
+        summary,
+        "Handler runs and effects",
+        intro,
+        &columns.map(Figure),
+        |group| {
+            let effects = group.effects()?;
+            let counts = [
+                group.total(Harm::Duplicates),
+                Some(effects.written),
+                Some(effects.duplicates),
+                Some(effects.lost),
+            ];
+            Some(counts.map(|total| or_unmeasured(total, count)).into())
+        },
+    )
+}
+
+pub fn intended(summary: &Summary) -> Section {
+    let columns = ["Replayed", "Skipped", "Expired"].map(Figure);
+    let intro = "Totals over the trials. A reset or a seek asked for the replays and skips, and the \
+        broker deleted the expired records. None of them counts as a duplicate or a loss.";
+    by_group(
+        summary,
+        "Replayed, skipped and expired",
+        intro,
+        &columns,
+        |group| {
+            let totals = group.intended();
+            let any = totals.iter().flatten().any(|&total| total > 0);
+            any.then(|| totals.map(|total| or_unmeasured(total, count)).into())
+        },
+    )
+}
+
+pub fn lost_records(summary: &Summary) -> Section {
+    let intro = "As partition:offsets. results.json keeps the first of each trial's lost records.";
+    by_group(
+        summary,
+        "Records that were lost",
+        intro,
+        &[Text("Records")],
+        |group| {
+            let trials: Vec<_> = group.ok.iter().filter_map(|trial| lost_in(trial)).collect();
+            (!trials.is_empty()).then(|| vec![trials.join("; ")])
+        },
+    )
+}
+
+fn lost_in(trial: &Trial) -> Option<String> {
+    let range = |range: &LostRange| match (range.partition, range.first_offset, range.last_offset) {
+        (partition, first, last) if first == last => format!("{partition}:{first}"),
+        (partition, first, last) => format!("{partition}:{first}–{last}"),
+    };
+    let ranges = &trial.lost_records;
+    let sizes = ranges
+        .iter()
+        .map(|r| r.last_offset.abs_diff(r.first_offset).saturating_add(1));
+    let more = match sizes.fold(trial.lost.unwrap_or(0), u64::saturating_sub) {
+        0 => String::new(),
+        more => format!(" and {} more", count(more)),
+    };
+    let listed = Vec::from_iter(ranges.iter().map(range)).join(", ");
+    (!ranges.is_empty()).then(|| format!("run {}: {listed}{more}", trial.run))
+}
+
+/// A row for each group that has something to show.
+fn by_group(
+    summary: &Summary,
+    title: &str,
+    intro: &str,
+    columns: &[Column],
+    row: fn(&Group) -> Option<Vec<String>>,
+) -> Section {
+    let named = |group: &Group| {
+        Some([vec![group.name(), group.scenario.name.clone()], row(group)?].concat())
+    };
+    Section {
+        title: title.into(),
+        intro: intro.into(),
+        columns: [&[Text("Strategy"), Text("Scenario")], columns].concat(),
+        rows: summary.groups().filter_map(named).collect(),
+        detail: true,
+        ..Section::default()
+    }
+}

@@ -1,0 +1,152 @@
+//! What each strategy claims, and what was seen under each scenario.
+
+use super::Column::{Named, Text};
+use super::Section;
+use crate::model::trial::{Status, Verdict};
+use crate::report::format::{NOT_MEASURED, count, counted, number, percent};
+use crate::report::summary::{Design, Group, Harm, Scenario, Summary, name};
+use crate::stats::unseen_bound;
+
+/// More columns than this fit neither a page nor a terminal.
+const SCENARIOS_PER_TABLE: usize = 3;
+
+pub fn in_words(summary: &Summary) -> Vec<Section> {
+    let intro = "What these trials showed, which is not a proof. A bound is the highest share of \
+        faults that could lose records and still show no loss here, at 95% confidence.";
+    tables(summary, "Guarantees observed", intro, observed)
+}
+
+pub fn in_brief(summary: &Summary) -> Vec<Section> {
+    let intro = "Mean duplicates per fault (worst), and records lost in all n faults.";
+    tables(summary, "Duplicates and losses", intro, brief)
+}
+
+fn tables(
+    summary: &Summary,
+    title: &str,
+    intro: &str,
+    entry: fn(&Group) -> String,
+) -> Vec<Section> {
+    let has_faults = |scenario: &&Scenario| scenario.info.fault.is_some();
+    let mut shown: Vec<_> = summary.scenarios.iter().filter(has_faults).collect();
+    if shown.is_empty() {
+        shown.extend(&summary.scenarios);
+    }
+    let table = |(part, scenarios): (usize, &[&Scenario])| {
+        let mut columns = vec![Text("Strategy")];
+        columns.extend((part == 0).then_some(Text("Claim")));
+        columns.extend(scenarios.iter().map(|s| Named(s.info.name.clone())));
+        let row = |(place, design): (usize, Design)| {
+            let mut row = vec![name(design.strategy)];
+            row.extend((part == 0).then(|| claim(design)));
+            let groups = scenarios.iter().map(|scenario| &scenario.groups[place]);
+            row.extend(
+                groups.map(|group| absent(group).map_or_else(|| entry(group), String::from)),
+            );
+            row
+        };
+        Section {
+            title: format!("{title}{}", if part == 0 { "" } else { ", continued" }),
+            intro: if part == 0 { intro } else { "" }.into(),
+            columns,
+            rows: summary.designs().enumerate().map(row).collect(),
+            ..Section::default()
+        }
+    };
+    shown
+        .chunks(SCENARIOS_PER_TABLE)
+        .enumerate()
+        .map(table)
+        .collect()
+}
+
+fn claim(design: Design) -> String {
+    let any = |verdict| {
+        design
+            .groups()
+            .any(|group| group.verdict() == Some(verdict))
+    };
+    let verdict = match (any(Verdict::Refuted), any(Verdict::Confirmed)) {
+        (true, _) => ": REFUTED",
+        (false, true) => ": held",
+        (false, false) => "",
+    };
+    format!("{}{verdict}", design.strategy.claims.label())
+}
+
+fn absent(group: &Group) -> Option<&'static str> {
+    group.ok.is_empty().then(|| match group.left_out.len() {
+        0 => NOT_MEASURED,
+        all if group.left_out_as(Status::Unsupported) == all => "unsupported",
+        _ => "inconclusive",
+    })
+}
+
+/// One group's losses and duplicates, as a clause.
+pub fn observed(group: &Group) -> String {
+    let faults = group.faults().count() as u64;
+    let fault = group.scenario.fault.as_deref().filter(|_| faults > 0);
+    let tries = fault.map_or(counted(group.ok.len() as u64, "trial"), |fault| {
+        counted(faults, fault)
+    });
+    let effects = group.effects().is_some();
+    let (unit, repeat) = if effects {
+        ("effect", "repeated effects")
+    } else {
+        ("record", "duplicates")
+    };
+    let mut parts =
+        Vec::from_iter((group.verdict() == Some(Verdict::Refuted)).then(|| "claim REFUTED".into()));
+    parts.push(
+        match (group.judged_total(Harm::Lost), unseen_bound(faults)) {
+            (None, _) => "losses not measured".into(),
+            (Some(0), None) => format!("no loss seen in {tries}"),
+            (Some(0), Some(bound)) => {
+                format!("no loss seen in {tries} (95% bound: {})", percent(bound))
+            }
+            (Some(lost), _) => format!("{} LOST in {tries}", counted(lost, unit)),
+        },
+    );
+    let each =
+        |mean: f64, what: &str| format!("{} {what} per {}", number(mean), fault.unwrap_or("fault"));
+    parts.extend(group.judged_total(Harm::Duplicates).map(|total| {
+        match group
+            .judged_per_fault(Harm::Duplicates)
+            .filter(|mean| mean.max > 0.0)
+        {
+            _ if total == 0 => format!("no {repeat} seen"),
+            Some(mean) if effects => each(mean.value, repeat),
+            Some(mean) => format!("{}, worst {}", each(mean.value, repeat), number(mean.max)),
+            None => format!("{} {repeat} outside any fault", count(total)),
+        }
+    }));
+    let reruns = group
+        .per_fault(Harm::Duplicates)
+        .filter(|mean| effects && mean.max > 0.0);
+    parts.extend(reruns.map(|mean| each(mean.value, "repeated handler runs")));
+    parts.join("; ")
+}
+
+fn brief(group: &Group) -> String {
+    let lost = match group.judged_total(Harm::Lost) {
+        None => "loss n/a".into(),
+        Some(0) => "0 lost".into(),
+        Some(lost) => format!("{} LOST", count(lost)),
+    };
+    match group.judged_per_fault(Harm::Duplicates) {
+        None => lost,
+        Some(mean) if group.effects().is_some() => {
+            format!(
+                "{} effects, {lost}, n={}",
+                number(mean.value),
+                group.faults().count()
+            )
+        }
+        Some(mean) => format!(
+            "{} ({}), {lost}, n={}",
+            number(mean.value),
+            number(mean.max),
+            mean.samples
+        ),
+    }
+}

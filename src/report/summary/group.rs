@@ -1,0 +1,164 @@
+//! The figures of one strategy under one scenario.
+
+use std::collections::BTreeMap;
+
+use crate::model::results::{ScenarioInfo, StrategyInfo};
+use crate::model::timeline::Timeline;
+use crate::model::trial::{Commits, Status, Trial};
+use crate::stats::{self, Estimate};
+
+/// The repeats of one strategy under one scenario.
+pub struct Group<'a> {
+    pub strategy: &'a StrategyInfo,
+    pub scenario: &'a ScenarioInfo,
+    pub ok: Vec<&'a Trial>,
+    pub left_out: Vec<&'a Trial>,
+}
+
+/// Who saw a commit. A worker cannot see those on the client's own timer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Seen {
+    ByWorker,
+    OnWire,
+}
+
+impl Group<'_> {
+    pub fn name(&self) -> String {
+        super::name(self.strategy)
+    }
+
+    pub fn rates(&self) -> Vec<f64> {
+        self.values(|trial| trial.records_per_second)
+    }
+
+    pub fn rate(&self) -> Option<Estimate> {
+        stats::median_estimate(&self.rates())
+    }
+
+    pub fn median(&self, figure: fn(&Trial) -> Option<f64>) -> Option<f64> {
+        stats::median(&self.values(figure))
+    }
+
+    pub fn peak_memory_bytes(&self) -> Option<u64> {
+        self.ok
+            .iter()
+            .filter_map(|trial| trial.peak_memory_bytes)
+            .max()
+    }
+
+    pub fn left_out_as(&self, status: Status) -> usize {
+        self.left_out
+            .iter()
+            .filter(|trial| trial.status == status)
+            .count()
+    }
+
+    /// Replayed, skipped and expired records.
+    pub fn intended(&self) -> [Option<u64>; 3] {
+        [
+            self.sum(|t| t.replayed),
+            self.sum(|t| t.skipped),
+            self.sum(|t| t.expired),
+        ]
+    }
+
+    /// Seconds until work went on, and that a partition stood idle, over the faults.
+    pub fn recovery(&self) -> [Option<Estimate>; 2] {
+        let recovery = Vec::from_iter(self.faults().filter_map(|f| f.recovery_seconds));
+        let idle = Vec::from_iter(self.faults().filter_map(|f| f.idle_seconds));
+        [recovery, idle].map(|seconds| stats::median_estimate(&seconds))
+    }
+
+    pub fn timeline(&self) -> Option<(&Trial, &Timeline)> {
+        self.ok
+            .iter()
+            .find_map(|&trial| Some((trial, trial.timeline.as_ref()?)))
+    }
+
+    /// Totals, since a median would hide a rare failure.
+    pub fn commits(&self) -> Option<(Commits, Seen)> {
+        let by_worker = sum(self.ok.iter().map(|trial| trial.commits.as_ref()));
+        let on_wire = || {
+            Some((
+                sum(self.ok.iter().map(|t| t.wire_commits.as_ref()))?,
+                Seen::OnWire,
+            ))
+        };
+        by_worker
+            .map(|commits| (commits, Seen::ByWorker))
+            .or_else(on_wire)
+    }
+
+    /// Each distinct reason for leaving a trial out, with how many it applies to.
+    pub fn reasons(&self) -> BTreeMap<String, u64> {
+        tally(self.left_out.iter().map(|trial| {
+            let unsupported = trial.status == Status::Unsupported;
+            let status = if unsupported {
+                "unsupported"
+            } else {
+                "inconclusive"
+            };
+            format!(
+                "{status}: {}",
+                trial.reason.as_deref().unwrap_or("no reason recorded")
+            )
+        }))
+    }
+
+    /// Each distinct finding, with how many trials made it.
+    pub fn findings(&self) -> BTreeMap<String, u64> {
+        let trials = self.ok.iter().chain(&self.left_out);
+        tally(trials.flat_map(|trial| tally(trial.findings.iter().cloned()).into_keys()))
+    }
+
+    pub(super) fn sum(&self, count: impl Fn(&Trial) -> Option<u64>) -> Option<u64> {
+        self.ok
+            .iter()
+            .filter_map(|trial| count(trial))
+            .reduce(u64::saturating_add)
+    }
+
+    pub(super) fn values(&self, figure: impl Fn(&Trial) -> Option<f64>) -> Vec<f64> {
+        self.ok.iter().filter_map(|trial| figure(trial)).collect()
+    }
+}
+
+impl Seen {
+    /// What follows a strategy's name or figure.
+    pub fn suffix(self) -> &'static str {
+        match self {
+            Self::ByWorker => "",
+            Self::OnWire => " (on the wire)",
+        }
+    }
+}
+
+/// `None` unless every trial has counts: a partial sum would pass for the total.
+fn sum<'a>(trials: impl Iterator<Item = Option<&'a Commits>>) -> Option<Commits> {
+    let mut total: Option<Commits> = None;
+    for commits in trials {
+        let (total, commits) = (total.get_or_insert_default(), commits?);
+        total.requested = total.requested.saturating_add(commits.requested);
+        total.acknowledged = total.acknowledged.saturating_add(commits.acknowledged);
+        total.failed = total.failed.saturating_add(commits.failed);
+        total.max_in_flight = total.max_in_flight.max(commits.max_in_flight);
+        total.backwards = total
+            .backwards
+            .into_iter()
+            .chain(commits.backwards)
+            .reduce(u64::saturating_add);
+        for (name, &count) in &commits.errors {
+            let errors = total.errors.entry(name.clone()).or_default();
+            *errors = errors.saturating_add(count);
+        }
+    }
+    total
+}
+
+fn tally(texts: impl Iterator<Item = String>) -> BTreeMap<String, u64> {
+    let mut counts = BTreeMap::new();
+    for text in texts {
+        *counts.entry(text).or_default() += 1;
+    }
+    counts
+}

@@ -1,0 +1,118 @@
+//! Duplicates and losses. Handler runs are counted for every strategy. One that writes to a store
+//! or a topic is judged by the effects found there.
+
+use super::Group;
+use crate::model::trial::{Effects, Fault, Trial, Verdict};
+use crate::stats::{self, Estimate};
+
+/// Duplicates or losses, which are counted alike.
+#[derive(Clone, Copy)]
+pub enum Harm {
+    Duplicates,
+    Lost,
+}
+
+impl Harm {
+    pub const BOTH: [Self; 2] = [Self::Duplicates, Self::Lost];
+
+    fn pick<T>(self, duplicates: T, lost: T) -> T {
+        match self {
+            Self::Duplicates => duplicates,
+            Self::Lost => lost,
+        }
+    }
+
+    fn of_fault(self, fault: &Fault) -> u64 {
+        self.pick(fault.duplicates, fault.lost)
+    }
+
+    fn of_trial(self, trial: &Trial) -> Option<u64> {
+        self.pick(trial.duplicates, trial.lost)
+    }
+
+    fn of_effects(self, trial: &Trial) -> Option<u64> {
+        trial.effects.map(|e| self.pick(e.duplicates, e.lost))
+    }
+
+    fn outside_faults(self, trial: &Trial) -> Option<u64> {
+        let faults = trial.faults.iter().map(|fault| self.of_fault(fault));
+        Some(faults.fold(self.of_trial(trial)?, u64::saturating_sub))
+    }
+}
+
+impl Group<'_> {
+    pub fn faults(&self) -> impl Iterator<Item = &Fault> {
+        self.ok.iter().flat_map(|trial| &trial.faults)
+    }
+
+    pub fn each_fault(&self, harm: Harm) -> Vec<f64> {
+        self.faults()
+            .map(|fault| harm.of_fault(fault) as f64)
+            .collect()
+    }
+
+    pub fn per_fault(&self, harm: Harm) -> Option<Estimate> {
+        stats::mean_estimate(&self.each_fault(harm))
+    }
+
+    pub fn total(&self, harm: Harm) -> Option<u64> {
+        self.sum(|trial| harm.of_trial(trial))
+    }
+
+    /// The part of the total that no fault accounts for: all of it, in a timed scenario.
+    pub fn outside_faults(&self, harm: Harm) -> Option<u64> {
+        self.sum(|trial| harm.outside_faults(trial))
+    }
+
+    pub fn effects(&self) -> Option<Effects> {
+        Some(Effects {
+            written: self.sum(|trial| Some(trial.effects?.written))?,
+            duplicates: self.sum(|trial| Harm::Duplicates.of_effects(trial))?,
+            lost: self.sum(|trial| Harm::Lost.of_effects(trial))?,
+        })
+    }
+
+    pub fn judged_total(&self, harm: Harm) -> Option<u64> {
+        self.sum(|trial| harm.of_effects(trial).or(harm.of_trial(trial)))
+    }
+
+    /// A value for each fault. Effects are counted once a trial, so they give each trial's mean.
+    pub fn judged_each(&self, harm: Harm) -> Vec<f64> {
+        if self.effects().is_none() {
+            return self.each_fault(harm);
+        }
+        self.values(|trial| {
+            let total = harm
+                .of_effects(trial)
+                .filter(|_| !trial.faults.is_empty())?;
+            Some(total as f64 / trial.faults.len() as f64)
+        })
+    }
+
+    pub fn judged_per_fault(&self, harm: Harm) -> Option<Estimate> {
+        stats::mean_estimate(&self.judged_each(harm))
+    }
+
+    /// The most in one fault. What cannot be split between faults counts as one fault's.
+    pub fn worst_duplicates(&self) -> Option<u64> {
+        let harm = Harm::Duplicates;
+        let worst = |trial: &&Trial| {
+            let in_fault = trial.faults.iter().map(|fault| fault.duplicates).max();
+            harm.of_effects(trial)
+                .or(in_fault.max(harm.outside_faults(trial)))
+        };
+        self.ok.iter().filter_map(worst).max()
+    }
+
+    /// The most in one trial.
+    pub fn worst_lost(&self) -> Option<u64> {
+        let lost = |trial: &&Trial| Harm::Lost.of_effects(trial).or(trial.lost);
+        self.ok.iter().filter_map(lost).max()
+    }
+
+    /// One trial against a claim refutes it.
+    pub fn verdict(&self) -> Option<Verdict> {
+        let verdicts = self.ok.iter().filter_map(|trial| trial.verdict);
+        verdicts.max_by_key(|&verdict| verdict == Verdict::Refuted)
+    }
+}
