@@ -24,6 +24,7 @@ pub fn core(runs: u32) -> Results {
 pub fn awkward() -> Results {
     let mut results = build(&["auto".into(), MARKUP.into(), "w".repeat(70)], 2);
     results.planned_trials += 5;
+    results.title = Some(MARKUP.into());
     results.warnings.push("the <clock> is coarse".into());
     results.machine.cpu = Some("Odd\u{1b}[0m CPU".into());
     for trial in results

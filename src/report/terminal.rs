@@ -4,35 +4,52 @@ use comfy_table::{CellAlignment, ContentArrangement, Table, presets};
 
 use super::context;
 use super::format::{plain, wrap};
-use super::section::{self, Section};
-use super::summary::Summary;
+use super::section::{self, Section, across, answer, guarantees, recommendation};
+use super::summary::{Summary, choice};
+use crate::model::results::Results;
 
 const WIDTH: u16 = 100;
 
-pub fn render(cells: &[Summary]) -> String {
-    let mut header = context::setup(cells);
+pub fn render(results: &Results) -> String {
+    let cells = &Summary::of_cells(results);
+    let choices = choice::choose(cells);
+    let mut header = answer::paragraphs(results, cells, &choices);
+    if recommendation::limits_in_words(&results.limits).is_some() {
+        header.extend(
+            recommendation::settings(&choices)
+                .iter()
+                .flat_map(|text| text.lines())
+                .map(String::from),
+        );
+    }
+    header.push(String::new());
     header.extend(
-        cells
-            .iter()
-            .take(1)
-            .flat_map(|cell| context::caveats(cell.results)),
+        context::setup(cells)
+            .into_iter()
+            .chain(context::caveats(results)),
     );
-    let mut lines: Vec<_> = header.iter().flat_map(|line| paragraph("", line)).collect();
-    let parts = [
-        section::figures,
-        section::guarantees::in_brief,
-        section::remarks,
-    ];
-    for section in parts
-        .iter()
-        .flat_map(|part| section::across(cells, part))
-        .filter(|section| !section.detail)
-    {
+    let mut sections = Vec::from_iter(recommendation::by_environment(&choices));
+    sections.extend(across(cells, |summary| {
+        recommendation::against_limits(summary, cells)
+    }));
+    for part in [section::figures, guarantees::in_brief, section::remarks] {
+        sections.extend(
+            across(cells, part)
+                .into_iter()
+                .filter(|section| !section.detail),
+        );
+    }
+    lay_out(&header, &sections)
+}
+
+pub fn lay_out(header: &[String], sections: &[Section]) -> String {
+    let mut lines = Vec::from_iter(header.iter().map(|text| paragraph("", text).join("\n")));
+    for section in sections {
         lines.push(String::new());
         lines.extend(paragraph("", &section.title));
         lines.extend(paragraph("", &section.intro));
         if !section.rows.is_empty() {
-            lines.push(table(&section));
+            lines.push(table(section));
         }
         lines.extend(
             section

@@ -1,12 +1,14 @@
 use std::collections::HashMap;
 
+use hdrhistogram::serialization::interval_log::{IntervalLogIterator, LogEntry};
+
 use super::*;
 
 /// Checks a row or sentence, whatever its spacing and wrapping.
 #[track_caller]
-fn check(results: &Results, expected: &[&str]) {
-    let table =
-        table(results) + &markdown::render(&Summary::of_cells(results), &[]).replace('|', " ");
+pub fn check(results: &Results, expected: &[&str]) {
+    let document = Document::new(results, &Summary::of_cells(results), Vec::new());
+    let table = table(results) + &markdown::render(&document).replace('|', " ");
     let words = table.split_whitespace().collect::<Vec<_>>().join(" ");
     for text in expected {
         assert!(words.contains(text), "no {text:?} in\n{table}");
@@ -74,10 +76,19 @@ fn what_the_figures_leave_out_is_said() {
 }
 
 #[test]
-fn tables_name_the_broker_first_and_fit_the_terminal() {
+fn tables_open_with_the_answer_and_fit_the_terminal() {
     for (case, results) in fixture::extremes() {
         let table = table(&results);
-        assert!(table.starts_with("Broker: embedded broker"), "{case}");
+        assert!(
+            table
+                .lines()
+                .next()
+                .unwrap()
+                .to_lowercase()
+                .contains("recommended"),
+            "{case}"
+        );
+        assert!(table.contains("\nBroker: embedded broker"), "{case}");
         for line in table.lines() {
             assert!(
                 line.chars().count() <= 100 && !line.contains('\u{1b}'),
@@ -126,11 +137,92 @@ fn a_run_without_trials_still_gets_every_file() {
 }
 
 #[test]
-#[ignore = "writes the extreme cases under target/gallery, to be looked at"]
+fn markup_stays_text_in_every_format() {
+    let dir = tempfile::tempdir().unwrap();
+    let results = fixture::swept(fixture::awkward(), &[("../x.y", &[fixture::MARKUP])]);
+    write(&results, dir.path()).unwrap();
+    let read = |name: &str| fs::read_to_string(dir.path().join(name)).unwrap();
+    for name in [
+        "report.html",
+        "report.md",
+        "charts/sweep-x-y.svg",
+        "charts/timeline.svg",
+    ] {
+        // Markdown shows a fenced block as it is.
+        let unfenced: String = read(name).split("```").step_by(2).collect();
+        assert!(!unfenced.contains("<b>"), "{name}");
+    }
+    let html = read("report.html");
+    assert!(html.contains("<h1>=&lt;b&gt;&quot;a&quot;|b&lt;") && html.contains("<svg"));
+    assert!(!html.contains("src=") && !html.contains("href="));
+    assert!(read("report.md").starts_with(r#"# \=\<b\>"a"\|b\</b\> \& c"#));
+    let csv = read("summary.csv");
+    let rows = csv::Reader::from_reader(csv.as_bytes()).into_records();
+    assert!(
+        rows.map(Result::unwrap)
+            .all(|row| row.iter().all(|field| !field.starts_with('=')))
+    );
+}
+
+#[test]
+fn histogram_logs_read_back() {
+    let dir = tempfile::tempdir().unwrap();
+    hlog::write_all(&Summary::of_cells(&fixture::mixed()), dir.path()).unwrap();
+    let log = fs::read(dir.path().join("histograms/end_to_end.hlog")).unwrap();
+    let tags = Vec::from_iter(IntervalLogIterator::new(&log).filter_map(
+        |entry| match entry.unwrap() {
+            LogEntry::Interval(interval) => Some(interval.tag()?.as_str()),
+            _ => None,
+        },
+    ));
+    assert_eq!(
+        (tags.len(), tags[0], tags[29]),
+        (30, "auto/paced/0", "auto-java/paced/0")
+    );
+}
+
+#[test]
+fn kills_that_contradict_the_estimate_are_flagged() {
+    let mut results = fixture::core(6);
+    check(&results, &["sync-per-batch 48 96 96 12 45 (26.7–63.3) 89"]);
+    assert!(!table(&results).contains("disagree"));
+    results
+        .trials
+        .iter_mut()
+        .flat_map(|trial| &mut trial.faults)
+        .for_each(|fault| fault.duplicates += 50);
+    check(
+        &results,
+        &["sync-per-batch: the estimate is 48 duplicates per crash, but 12 kills gave 95"],
+    );
+}
+
+#[test]
+fn the_published_schema_is_current() {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/results.schema.json");
+    let schema = serde_json::to_value(schemars::schema_for!(Results)).unwrap();
+    let text = format!("{schema:#}\n");
+    if std::env::var_os("UPDATE_SCHEMA").is_some() {
+        fs::write(&path, &text).unwrap();
+    }
+    assert!(
+        fs::read_to_string(path).unwrap() == text,
+        "stale: run the tests with UPDATE_SCHEMA=1"
+    );
+    jsonschema::validate(&schema, &serde_json::to_value(fixture::mixed()).unwrap()).unwrap();
+}
+
+#[test]
+#[ignore = "writes the extreme cases under target/gallery, to be looked at; GALLERY names saved results to draw instead"]
 fn gallery() {
-    for (case, results) in fixture::extremes() {
+    let saved = std::env::var_os("GALLERY")
+        .map(|path| vec![("saved", store::load(Path::new(&path)).unwrap())]);
+    for (case, results) in saved.unwrap_or_else(fixture::extremes) {
         let dir = Path::new("target/gallery").join(case);
         write(&results, &dir).unwrap();
+        if let Ok(comparison) = compare::compare(&fixture::core(5), &results, 0.1) {
+            comparison.write(&dir).unwrap();
+        }
         fs::write(dir.join("table.txt"), table(&results)).unwrap();
     }
 }

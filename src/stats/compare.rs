@@ -19,17 +19,25 @@ pub fn compare(a: &[f64], b: &[f64]) -> Difference {
     let (Some(median_a), Some(median_b)) = (median(a), median(b)) else {
         return Difference::TooFewSamples;
     };
-    let rankings: f64 = (1..=a.len())
-        .map(|i| (b.len() + i) as f64 / i as f64)
-        .product();
     let matters = (median_a - median_b).abs() > SMALLEST_GAP * median_a.abs().max(median_b.abs());
-    if 2.0 / rankings > ALPHA {
+    if 2.0 / rankings(a, b) > ALPHA {
         Difference::TooFewSamples
     } else if matters && p_value(a, b) <= ALPHA {
         Difference::Clear
     } else {
         Difference::Unclear
     }
+}
+
+/// In the direction that the ranks lean. `None` when no samples of these sizes could reach `level`.
+pub fn one_sided_p(a: &[f64], b: &[f64], level: f64) -> Option<f64> {
+    (1.0 / rankings(a, b) <= level).then(|| p_value(a, b) / 2.0)
+}
+
+fn rankings(a: &[f64], b: &[f64]) -> f64 {
+    (1..=a.len())
+        .map(|i| (b.len() + i) as f64 / i as f64)
+        .product()
 }
 
 fn p_value(a: &[f64], b: &[f64]) -> f64 {

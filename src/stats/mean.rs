@@ -23,7 +23,7 @@ pub fn mean_estimate(counts: &[f64]) -> Option<Estimate> {
 }
 
 /// The 97.5th percentile of Student's t: from the table, then by its series in 1/freedom.
-fn t_critical(freedom: usize) -> f64 {
+pub(super) fn t_critical(freedom: usize) -> f64 {
     const TABLE: [f64; 9] = [
         12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262,
     ];

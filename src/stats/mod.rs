@@ -4,14 +4,16 @@ mod bound;
 mod compare;
 mod mean;
 mod median;
+mod welch;
 
 pub use bound::unseen_bound;
-pub use compare::{Difference, compare};
+pub use compare::{Difference, compare, one_sided_p};
 pub use mean::mean_estimate;
 pub use median::{median, median_estimate};
+pub use welch::shift;
 
 /// The chance that an interval misses, or that a test tells two equal things apart.
-const ALPHA: f64 = 0.05;
+pub const ALPHA: f64 = 0.05;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Estimate {

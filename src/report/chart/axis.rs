@@ -1,6 +1,7 @@
 //! Scales for values that are never negative: linear from zero, or logarithmic.
 
 use crate::report::format;
+use crate::stats::Estimate;
 
 /// Beyond this ratio a linear axis flattens the smaller values.
 const LOG_RATIO: f64 = 100.0;
@@ -51,6 +52,11 @@ impl Axis {
             },
             unit,
         }
+    }
+
+    /// With room for the estimates and their intervals.
+    pub fn around(estimates: impl Iterator<Item = Estimate>, unit: Unit) -> Self {
+        Self::fit(&Vec::from_iter(estimates.flat_map(extent)), unit)
     }
 
     pub fn log(values: &[f64], unit: Unit) -> Self {
@@ -130,6 +136,22 @@ impl Axis {
             .map(|value| (self.share(value), label(value)))
             .collect()
     }
+}
+
+/// A lower end near zero is clamped to the axis rather than given decades of its own.
+pub fn extent(estimate: Estimate) -> [f64; 3] {
+    let (low, high) = estimate
+        .interval
+        .unwrap_or((estimate.value, estimate.value));
+    [
+        estimate.value,
+        if low < estimate.value / 10.0 {
+            low.floor()
+        } else {
+            low
+        },
+        high,
+    ]
 }
 
 fn positive_range(values: &[f64]) -> Option<(f64, f64)> {

@@ -6,7 +6,7 @@ use super::canvas::{Canvas, GRID, MARGIN, RIGHT};
 use super::font::Font;
 use super::latency::{sample_size, wire_note};
 use super::palette::Look;
-use super::rows::{Caption, Rows};
+use super::rows::{Caption, Plot, Rows};
 use crate::report::summary::Summary;
 use crate::report::summary::latency::{Comparison, Latency, comparisons};
 
@@ -64,26 +64,43 @@ fn panel(canvas: &mut Canvas, comparison: &Comparison) {
     let rows = Rows::new(canvas, &names);
     let plot = rows.plot(canvas, (rows.left, RIGHT), &axis, "time", &captions);
     for (row, (group, latency)) in comparison.rows.iter().enumerate() {
-        let mut bins = [0.0; BINS];
-        for (time, count) in latency.iter().flat_map(Latency::recorded) {
-            bins[((axis.share(time) * BINS as f64) as usize).min(BINS - 1)] += count as f64;
-        }
-        let tallest = bins.into_iter().fold(0.0, f64::max);
-        let (room, colour) = (rows.height - 6.0, Look::of(group.strategy).colour);
-        let base = rows.middle(row) + room / 2.0;
-        let edge = |bin: usize| plot.at(bin as f64 / BINS as f64);
-        canvas.line((edge(0), base), (edge(BINS), base), 0.5, GRID);
-        for (bin, count) in bins
-            .into_iter()
-            .enumerate()
-            .filter(|(_, count)| *count > 0.0)
-        {
-            let height = (room * count / tallest).max(LEAST_HEIGHT);
-            canvas.rectangle(
-                (edge(bin), base - height),
-                (edge(bin + 1) - 1.0, base),
-                colour,
-            );
-        }
+        let room = rows.height - 6.0;
+        let recorded = latency.iter().flat_map(Latency::recorded);
+        bars(
+            canvas,
+            &plot,
+            (rows.middle(row) + room / 2.0, room),
+            Look::of(group.strategy),
+            recorded,
+        );
+    }
+}
+
+/// Values with their counts, in bars that stand on `base`.
+pub fn bars(
+    canvas: &mut Canvas,
+    plot: &Plot,
+    (base, room): (f64, f64),
+    look: Look,
+    recorded: impl Iterator<Item = (f64, u64)>,
+) {
+    let mut bins = [0.0; BINS];
+    for (value, count) in recorded {
+        bins[((plot.axis.share(value) * BINS as f64) as usize).min(BINS - 1)] += count as f64;
+    }
+    let tallest = bins.into_iter().fold(0.0, f64::max);
+    let edge = |bin: usize| plot.at(bin as f64 / BINS as f64);
+    canvas.line((edge(0), base), (edge(BINS), base), 0.5, GRID);
+    for (bin, count) in bins
+        .into_iter()
+        .enumerate()
+        .filter(|(_, count)| *count > 0.0)
+    {
+        let height = (room * count / tallest).max(LEAST_HEIGHT);
+        canvas.rectangle(
+            (edge(bin), base - height),
+            (edge(bin + 1) - 1.0, base),
+            look.colour,
+        );
     }
 }

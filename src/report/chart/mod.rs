@@ -2,17 +2,23 @@
 
 mod axis;
 mod canvas;
+pub mod change;
+mod commit_rate;
 mod duplicates;
+mod exposure;
 mod font;
+mod frame;
 mod histogram;
 mod latency;
 mod paint;
 mod palette;
 mod rows;
+mod sweep;
 #[cfg(test)]
 mod tests;
 mod throughput;
 mod timeline;
+mod trade_off;
 
 use std::path::Path;
 
@@ -25,8 +31,11 @@ use canvas::Canvas;
 use font::Font;
 
 const ALL: &[&Chart] = &[
+    &trade_off::CHART,
     &throughput::CHART,
     &duplicates::CHART,
+    &exposure::CHART,
+    &commit_rate::CHART,
     &latency::CHART,
     &histogram::CHART,
 ];
@@ -74,7 +83,7 @@ pub fn write_all(cells: &[Summary], dir: &Path) -> Result<Vec<Picture>> {
 }
 
 fn pages(cells: &[Summary]) -> Vec<Page> {
-    let mut pages = Vec::new();
+    let mut pages = sweep_pages(cells);
     for summary in cells.iter().take(DRAWN_CELLS) {
         for mut page in cell_pages(summary) {
             if summary.index > 0 {
@@ -85,6 +94,24 @@ fn pages(cells: &[Summary]) -> Vec<Page> {
         }
     }
     pages
+}
+
+fn sweep_pages(cells: &[Summary]) -> Vec<Page> {
+    let Some(first) = cells.first() else {
+        return Vec::new();
+    };
+    let (caveats, setup) = (context::caveats(first.results), context::setup(cells));
+    let mut slugs = Slugs::default();
+    let pages = first.cell.swept.iter().map(|swept| {
+        let (name, title) = (
+            format!("sweep-{}", slugs.of(&swept.name)),
+            format!("Sweep over {}", swept.name),
+        );
+        Page::new(&name, title, (&caveats, &setup), &|canvas| {
+            sweep::draw(cells, &swept.name, canvas)
+        })
+    });
+    pages.collect()
 }
 
 fn cell_pages(summary: &Summary) -> Vec<Page> {

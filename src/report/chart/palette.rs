@@ -7,7 +7,8 @@ use plotters::style::{Color, RGBColor, WHITE};
 use super::canvas::{Canvas, Point};
 use crate::model::results::{Client, StrategyInfo};
 
-/// Okabe and Ito's colour-blind-safe set, without the yellow that fades on white.
+/// Okabe and Ito's colour-blind-safe set, without the yellow that fades on white, and with
+/// purple for the black that charts use for their own marks.
 const COLOURS: [RGBColor; 7] = [
     RGBColor(0xE6, 0x9F, 0x00),
     RGBColor(0x00, 0x72, 0xB2),
@@ -15,7 +16,7 @@ const COLOURS: [RGBColor; 7] = [
     RGBColor(0xD5, 0x5E, 0x00),
     RGBColor(0xCC, 0x79, 0xA7),
     RGBColor(0x56, 0xB4, 0xE9),
-    RGBColor(0x44, 0x44, 0x44),
+    RGBColor(0x6A, 0x3D, 0x9A),
 ];
 
 /// Corners, turn and relative radius of a circle, square, triangle, diamond and inverted triangle.

@@ -3,7 +3,7 @@
 use plotters::style::Color;
 use plotters::style::text_anchor::HPos;
 
-use super::axis::{Axis, Unit};
+use super::axis::{self, Axis, Unit};
 use super::canvas::{Canvas, GRID, MARGIN};
 use super::font::{Font, INK};
 use super::palette::Look;
@@ -23,7 +23,7 @@ pub struct Rows {
 }
 
 pub struct Plot<'a> {
-    axis: &'a Axis,
+    pub axis: &'a Axis,
     left: f64,
     right: f64,
 }
@@ -86,7 +86,6 @@ impl Rows {
         quantity: &str,
         captions: &[Caption],
     ) -> Plot<'a> {
-        let (font, bottom, ticks) = (Font::NOTE, self.bottom(), axis.ticks());
         let figures = Font::BODY.widest(captions.iter().map(|caption| &caption.figure));
         let details = Font::SMALL.widest(captions.iter().flat_map(|caption| &caption.detail));
         let caption_left = end - figures.max(details).max(GAP);
@@ -98,22 +97,13 @@ impl Rows {
                 canvas.text(detail, (caption_left, y + 14.0), HPos::Left, Font::SMALL);
             }
         }
-        let mut taken = f64::MIN;
-        for (share, label) in ticks {
-            let (x, half) = (left + share * (right - left), font.width(&label) / 2.0);
-            if x - half > taken + 8.0 {
-                canvas.line((x, self.top), (x, bottom), 1.0, GRID);
-                canvas.text(&label, (x, bottom + 12.0), HPos::Center, font);
-                taken = x + half;
-            }
-        }
-        canvas.text(
-            &axis.title(quantity),
-            (left.midpoint(right), bottom + 30.0),
-            HPos::Center,
-            font,
-        );
-        Plot { axis, left, right }
+        Plot::new(
+            canvas,
+            axis,
+            (left, right),
+            (self.top, self.bottom()),
+            quantity,
+        )
     }
 
     /// A marker for each value, and a black line and whiskers for the estimate and its interval.
@@ -125,16 +115,12 @@ impl Rows {
         samples: &[Sample],
     ) {
         let mut extent: Vec<f64> = samples.iter().flat_map(|s| s.values.clone()).collect();
-        for estimate in samples.iter().filter_map(|sample| sample.estimate) {
-            extent.push(estimate.value);
-            // A lower end near zero is clamped to the axis rather than given decades of its own.
-            extent.extend(
-                estimate
-                    .interval
-                    .iter()
-                    .flat_map(|&(low, high)| [low.floor(), high]),
-            );
-        }
+        extent.extend(
+            samples
+                .iter()
+                .filter_map(|sample| sample.estimate)
+                .flat_map(axis::extent),
+        );
         let axis = Axis::fit(&extent, Unit::Count);
         let captions: Vec<_> = samples.iter().map(Sample::caption).collect();
         let plot = self.plot(canvas, span, &axis, quantity, &captions);
@@ -172,7 +158,34 @@ impl Rows {
     }
 }
 
-impl Plot<'_> {
+impl<'a> Plot<'a> {
+    /// Draws the grid lines, their labels and the title of a horizontal scale.
+    pub fn new(
+        canvas: &mut Canvas,
+        axis: &'a Axis,
+        (left, right): (f64, f64),
+        (top, bottom): (f64, f64),
+        quantity: &str,
+    ) -> Self {
+        let (font, ticks) = (Font::NOTE, axis.ticks());
+        let mut taken = f64::MIN;
+        for (share, label) in ticks {
+            let (x, half) = (left + share * (right - left), font.width(&label) / 2.0);
+            if x - half > taken + 8.0 {
+                canvas.line((x, top), (x, bottom), 1.0, GRID);
+                canvas.text(&label, (x, bottom + 12.0), HPos::Center, font);
+                taken = x + half;
+            }
+        }
+        canvas.text(
+            &axis.title(quantity),
+            (left.midpoint(right), bottom + 30.0),
+            HPos::Center,
+            font,
+        );
+        Self { axis, left, right }
+    }
+
     pub fn x(&self, value: f64) -> f64 {
         self.at(self.axis.share(value))
     }

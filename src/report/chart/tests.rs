@@ -2,13 +2,16 @@ use plotters::style::text_anchor::HPos;
 
 use super::canvas::{Shape, WIDTH};
 use super::*;
+use crate::report::compare::compare;
 use crate::report::fixture;
 
 #[test]
 fn nothing_is_clipped_and_no_texts_overlap() {
     font::register().unwrap();
     for (case, results) in fixture::extremes() {
-        for Page { canvas, title, .. } in pages(&Summary::of_cells(&results)) {
+        let mut pages = pages(&Summary::of_cells(&results));
+        pages.extend(compare(&results, &results, 0.1).iter().map(change::page));
+        for Page { canvas, title, .. } in pages {
             let inside = |(x, y): (f64, f64)| {
                 let fits = (0.0..WIDTH).contains(&x) && (0.0..canvas.height()).contains(&y);
                 assert!(fits, "{case}, {title}: ({x}, {y})");

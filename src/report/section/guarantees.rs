@@ -68,7 +68,8 @@ fn claim(design: Design) -> String {
     };
     let verdict = match (any(Verdict::Refuted), any(Verdict::Confirmed)) {
         (true, _) => ": REFUTED",
-        (false, true) => ": held",
+        (false, true) if design.groups().any(|group| group.faults().next().is_some()) => ": held",
+        (false, true) => ": no fault tried",
         (false, false) => "",
     };
     format!("{}{verdict}", design.strategy.claims.label())

@@ -1,9 +1,13 @@
 //! The report's content in words and tables, free of any one format's markup.
 
 mod aftermath;
+pub mod answer;
+pub mod background;
 mod costs;
+pub mod exposure;
 mod faults;
 pub mod guarantees;
+pub mod recommendation;
 mod remarks;
 mod timing;
 
@@ -50,6 +54,7 @@ pub fn figures(summary: &Summary) -> Vec<Section> {
     let mut sections = Vec::from_iter(timing::throughput(summary));
     sections.extend(timing::latencies(summary));
     sections.extend(faults::per_fault(summary));
+    sections.push(exposure::table(summary));
     sections.extend([
         aftermath::effects(summary),
         aftermath::intended(summary),
@@ -63,6 +68,7 @@ pub fn figures(summary: &Summary) -> Vec<Section> {
 pub fn remarks(summary: &Summary) -> Vec<Section> {
     vec![
         faults::unprovoked(summary),
+        exposure::disagreements(summary),
         costs::trouble(summary),
         remarks::left_out(summary),
         remarks::findings(summary),

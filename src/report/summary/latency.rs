@@ -1,8 +1,8 @@
 //! The summary's latencies: histograms pooled over a group's trials.
 
-use super::{Group, PACED, STEADY, Scenario, Seen, Summary};
+use super::{Design, Group, PACED, STEADY, Scenario, Seen, Summary};
 use crate::model::distribution::Distribution;
-use crate::model::trial::Latencies;
+use crate::model::trial::{Latencies, Trial};
 
 type Field = fn(&Latencies) -> Option<&Distribution>;
 
@@ -104,6 +104,29 @@ pub fn comparisons<'a>(summary: &'a Summary) -> Vec<Comparison<'a>> {
         scenarios.find_map(|scenario| measure.compare(scenario))
     };
     MEASURES.iter().filter_map(best).collect()
+}
+
+impl Design<'_> {
+    /// End to end under `paced`, in nanoseconds.
+    pub fn p99(self) -> Option<f64> {
+        let measure = MEASURES
+            .iter()
+            .find(|measure| measure.key == "end_to_end")?;
+        measure.of(self.under(PACED)?)?.at(P99)
+    }
+
+    pub fn p99_by_trial(self) -> Vec<f64> {
+        let p99 = |trial: &Trial| {
+            Latency {
+                pooled: trial.latency_ns.end_to_end.clone()?,
+                seen: Seen::ByWorker,
+            }
+            .at(P99)
+        };
+        self.under(PACED)
+            .map(|group| group.values(p99))
+            .unwrap_or_default()
+    }
 }
 
 impl Comparison<'_> {

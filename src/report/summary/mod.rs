@@ -1,8 +1,11 @@
 //! The one place where trials become figures. Only `ok` trials count towards them.
 
+pub mod choice;
+pub mod exposure;
 mod group;
 mod harm;
 pub mod latency;
+mod limits;
 
 use crate::model::results::{Cell, Client, Results, ScenarioInfo, StrategyInfo, Swept};
 use crate::model::trial::{Status, Trial};

@@ -1,0 +1,114 @@
+//! The changes between two runs, on scales centred on no change.
+
+use std::path::Path;
+
+use anyhow::Result;
+use plotters::style::text_anchor::HPos;
+
+use super::axis::{Axis, Unit};
+use super::canvas::{Canvas, GRID, MARGIN, RIGHT};
+use super::font::{self, Font, INK};
+use super::palette::Look;
+use super::rows::Rows;
+use super::{Page, Picture};
+use crate::report::compare::{Comparison, Panel};
+use crate::report::format::number;
+
+const CAPTION_LEFT: f64 = RIGHT - 200.0;
+
+pub fn write(comparison: &Comparison, dir: &Path) -> Result<Option<Picture>> {
+    font::register()?;
+    page(comparison).write(dir)
+}
+
+pub(super) fn page(comparison: &Comparison) -> Page {
+    let footer = (comparison.warnings(), comparison.runs.as_slice());
+    Page::new("compare", "Change from A to B".into(), footer, &|canvas| {
+        canvas.paragraph(
+            &format!("{} Lines are 95% intervals.", comparison.verdict()),
+            Font::NOTE,
+        );
+        comparison
+            .panels
+            .iter()
+            .for_each(|measure| panel(canvas, measure));
+    })
+}
+
+/// A longer panel keeps only its largest changes, regressions first.
+const ROWS: usize = 40;
+
+fn panel(canvas: &mut Canvas, panel: &Panel) {
+    let mut shown = Vec::from_iter(&panel.rows);
+    let mut note = String::new();
+    if shown.len() > ROWS {
+        shown.sort_by(|a, b| {
+            b.regressed()
+                .cmp(&a.regressed())
+                .then(b.change.abs().total_cmp(&a.change.abs()))
+        });
+        shown.truncate(ROWS);
+        note = format!(
+            "{ROWS} of {} rows: regressions first, then the largest changes.",
+            panel.rows.len()
+        );
+    }
+    canvas.heading(&panel.title, &note, (MARGIN, RIGHT));
+    let rows = Rows::new(
+        canvas,
+        &Vec::from_iter(shown.iter().map(|row| row.name.clone())),
+    );
+    let ends = shown.iter().flat_map(|row| {
+        row.interval
+            .iter()
+            .flat_map(|&(low, high)| [low, high])
+            .chain([row.change])
+    });
+    // Small changes are the usual case, and must not turn the scale logarithmic.
+    let axis = Axis::fit(&[ends.map(f64::abs).fold(1.0, f64::max)], Unit::Count);
+    let (left, right) = (rows.left + 20.0, CAPTION_LEFT - 44.0);
+    let at = |share: f64| left.midpoint(right) + share * (right - left) / 2.0;
+    let x = |value: f64| at(axis.share(value.abs()).copysign(value));
+    let (top, bottom) = (
+        rows.middle(0) - rows.height / 2.0,
+        rows.middle(shown.len()) - rows.height / 2.0,
+    );
+    let reach = axis.ticks().pop().map_or(number(0.0), |tick| tick.1) + panel.unit;
+    for (share, label) in [
+        (-1.0, format!("−{reach}")),
+        (0.0, "0".into()),
+        (1.0, format!("+{reach}")),
+    ] {
+        canvas.line(
+            (at(share), top),
+            (at(share), bottom),
+            1.0,
+            if share == 0.0 { INK } else { GRID },
+        );
+        canvas.text(&label, (at(share), bottom + 12.0), HPos::Center, Font::NOTE);
+    }
+    for (place, row) in shown.iter().enumerate() {
+        let (look, y) = (Look::of(&row.strategy), rows.middle(place));
+        if let Some((low, high)) = row.interval {
+            canvas.line((x(low), y), (x(high), y), 2.0, look.colour);
+        }
+        look.mark(canvas, (x(row.change), y), 4.5);
+        canvas.text(
+            &panel.signed(row.change),
+            (CAPTION_LEFT, y - 7.0),
+            HPos::Left,
+            Font::BODY,
+        );
+        let font = if row.regressed() {
+            Font::ALERT
+        } else {
+            Font::SMALL
+        };
+        canvas.text(
+            row.outcome.label(),
+            (CAPTION_LEFT, y + 7.0),
+            HPos::Left,
+            font,
+        );
+    }
+}

@@ -1,0 +1,131 @@
+use super::tests::check;
+use super::*;
+use crate::model::results::{Cadence, Limits};
+use crate::model::time::Span;
+use crate::model::trial::Status;
+
+fn limited(results: Results, limits: Limits) -> Results {
+    Results { limits, ..results }
+}
+
+fn at_most(duplicates: u64) -> Limits {
+    Limits {
+        max_duplicates: Some(duplicates),
+        ..Limits::default()
+    }
+}
+
+#[test]
+fn ties_are_ties() {
+    let results = fixture::core(6);
+    assert!(limits_are_met(&results));
+    check(
+        &results,
+        &[
+            "Recommended: async, ranked by",
+            "It is a tie with async-with-sync-on-close:",
+            "938 records/s (95% interval 928–948), 9.3 commit requests/s",
+            "On a deploy: not measured.",
+        ],
+    );
+}
+
+#[test]
+fn limits_narrow_the_choice() {
+    let results = limited(fixture::core(6), at_most(90));
+    assert!(limits_are_met(&results));
+    check(
+        &results,
+        &[
+            "Recommended: sync-per-batch, of the 2 that meet the limits.",
+            "async no: 100 duplicates",
+            "commit every 100 records. enable.auto.commit=false",
+            "an estimated 96, which is over the limit",
+        ],
+    );
+    let results = limited(
+        results,
+        Limits {
+            min_throughput: Some(900.0),
+            ..at_most(90)
+        },
+    );
+    assert!(!limits_are_met(&results));
+    check(
+        &results,
+        &[
+            "No strategy meets the limits.",
+            "sync-per-batch no: 890 records/s",
+        ],
+    );
+}
+
+#[test]
+fn what_was_not_measured_is_not_met() {
+    let mut results = limited(fixture::core(6), at_most(1000));
+    for trial in results
+        .trials
+        .iter_mut()
+        .filter(|trial| trial.scenario != "steady")
+    {
+        trial.status = Status::Inconclusive;
+    }
+    let p99 = Limits {
+        max_p99: Some(Span::millis(1000)),
+        ..Limits::default()
+    };
+    for limits in [
+        at_most(1000),
+        p99,
+        Limits {
+            max_lost: Some(0),
+            ..Limits::default()
+        },
+    ] {
+        assert!(!limits_are_met(&limited(results.clone(), limits)));
+    }
+}
+
+#[test]
+fn effects_are_judged_and_the_unfit_are_ruled_out() {
+    let mut results = limited(fixture::mixed(), at_most(0));
+    check(
+        &results,
+        &[
+            "Recommended: external-store, the only one",
+            "yes (judged by effects)",
+            "no: a control; its claim was refuted",
+        ],
+    );
+    results.strategies[1].cadence = Cadence::Never;
+    assert!(!limits_are_met(&results));
+}
+
+#[test]
+fn a_cadence_is_chosen_for_each_environment() {
+    let sweeps: [(&str, &[&str]); 2] = [("batch-size", &["500", "10"]), ("rtt", &["0", "5ms"])];
+    let results = fixture::swept(fixture::core(6), &sweeps);
+    check(
+        &results,
+        &[
+            "At rtt=5ms: Recommended: async [batch-size=500]",
+            "commit every 500 records",
+            "10 5ms async 6 684",
+        ],
+    );
+    let results = limited(
+        results,
+        Limits {
+            min_throughput: Some(900.0),
+            ..Limits::default()
+        },
+    );
+    assert!(!limits_are_met(&results));
+    check(
+        &results,
+        &[
+            "At rtt=0: Recommended",
+            "At rtt=5ms: No strategy meets the limits.",
+        ],
+    );
+}

@@ -1,0 +1,78 @@
+//! Where two runs were set up differently.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use crate::model::results::{BrokerInfo, Cell, Results};
+use crate::report::context;
+use crate::report::format::plain;
+
+/// A broker's round trip is measured, so only a gap beyond both of these counts.
+const ROUND_TRIP_RATIO: f64 = 2.0;
+const ROUND_TRIP_SECONDS: f64 = 0.001;
+
+pub fn describe(run: &str, results: &Results) -> String {
+    let title = results
+        .title
+        .as_ref()
+        .map(|title| format!("{title}, "))
+        .unwrap_or_default();
+    format!(
+        "{run}: {title}started at {}, on {}",
+        results.started_at,
+        results.broker.label()
+    )
+}
+
+pub fn differences(a: &Results, b: &Results) -> Vec<String> {
+    let trips = a.broker.round_trip_seconds.zip(b.broker.round_trip_seconds);
+    let far = trips.is_some_and(|(x, y)| {
+        x.max(y) > (ROUND_TRIP_RATIO * x.min(y)).max(x.min(y) + ROUND_TRIP_SECONDS)
+    });
+    let facts = |results: &Results| {
+        let round_trip_seconds = results.broker.round_trip_seconds.filter(|_| far);
+        json!({
+            "broker": BrokerInfo { round_trip_seconds, ..results.broker.clone() },
+            "machine": results.machine,
+            "versions": results.versions,
+        })
+    };
+    let mut warnings = differing("", &facts(a), &facts(b));
+    for (run, results) in [("A", a), ("B", b)] {
+        warnings.extend(
+            context::caveats(results)
+                .iter()
+                .map(|caveat| format!("{run}: {caveat}")),
+        );
+    }
+    warnings
+}
+
+pub fn cell_differences(a: &Cell, b: &Cell) -> Vec<String> {
+    let facts =
+        |cell: &Cell| json!({ "workload": cell.workload, "client setting": cell.client_settings });
+    differing("", &facts(a), &facts(b))
+}
+
+fn differing(path: &str, a: &Value, b: &Value) -> Vec<String> {
+    if let (Value::Object(x), Value::Object(y)) = (a, b) {
+        let keys: BTreeSet<_> = x.keys().chain(y.keys()).collect();
+        return keys
+            .into_iter()
+            .flat_map(|key| differing(&format!("{path} {key}"), &a[key], &b[key]))
+            .collect();
+    }
+    let show = |value: &Value| match value {
+        Value::Null => "unset".into(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    };
+    Vec::from_iter((a != b).then(|| {
+        plain(&format!(
+            "The set-ups differ in{path}: {} in A, {} in B.",
+            show(a),
+            show(b)
+        ))
+    }))
+}

@@ -1,0 +1,115 @@
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use super::*;
+use crate::model::distribution::Distribution;
+use crate::report::fixture;
+
+/// Redraws every compared figure. Rates and p99s vary by 5%, and `async` runs at `speed`.
+fn redraw(results: &mut Results, random: &mut ChaCha8Rng, speed: f64) {
+    for trial in &mut results.trials {
+        let mut noise =
+            || (0.05 * ((0..12).map(|_| random.random::<f64>()).sum::<f64>() - 6.0)).exp();
+        trial.records_per_second = Some(
+            900.0
+                * noise()
+                * if trial.strategy == "async" {
+                    speed
+                } else {
+                    1.0
+                },
+        );
+        if let Some(times) = &mut trial.latency_ns.end_to_end {
+            *times = Distribution::default();
+            times.record_n((1000.0 * noise()) as u64, 100);
+        }
+        for fault in &mut trial.faults {
+            fault.duplicates = random.random_range(0..100);
+        }
+    }
+}
+
+fn regressions_in_400(speed: f64, threshold: f64) -> usize {
+    let (mut a, mut b, mut random) = (
+        fixture::core(6),
+        fixture::core(6),
+        ChaCha8Rng::seed_from_u64(1),
+    );
+    let regressed = (0..400).filter(|_| {
+        redraw(&mut a, &mut random, 1.0);
+        redraw(&mut b, &mut random, speed);
+        compare(&a, &b, threshold).unwrap().regressed()
+    });
+    let regressed = regressed.count();
+    println!("speed {speed}, threshold {threshold}: {regressed} of 400 regressed");
+    regressed
+}
+
+#[test]
+fn a_repeat_is_rarely_a_regression_even_with_no_threshold() {
+    assert!(regressions_in_400(1.0, 0.0) <= 20);
+}
+
+#[test]
+fn a_gap_of_30_percent_is_found() {
+    assert!(regressions_in_400(0.7, 0.1) >= 396);
+}
+
+fn words(comparison: &Comparison) -> String {
+    Vec::from_iter(comparison.table().split_whitespace()).join(" ")
+}
+
+#[test]
+fn a_clear_change_regresses_only_past_the_threshold() {
+    let (a, mut b) = (fixture::core(6), fixture::core(6));
+    b.machine.cores = 8;
+    for trial in &mut b.trials {
+        trial.records_per_second = trial.records_per_second.map(|rate| rate * 0.8);
+    }
+    assert!(!compare(&a, &b, 0.25).unwrap().regressed());
+    assert!(!compare(&b, &a, 0.1).unwrap().regressed());
+    let comparison = compare(&a, &b, 0.1).unwrap();
+    assert!(
+        words(&comparison).contains("auto 940 752 −20% −20.8% to −19.2% REGRESSED"),
+        "{}",
+        comparison.table()
+    );
+    assert_eq!(
+        comparison.warnings(),
+        ["The set-ups differ in machine cores: 2 in A, 8 in B."]
+    );
+    let dir = tempfile::tempdir().unwrap();
+    comparison.write(dir.path()).unwrap();
+    assert!(
+        dir.path().join("charts/compare.png").exists() && dir.path().join("compare.md").exists()
+    );
+}
+
+#[test]
+fn more_duplicates_and_new_losses_regress() {
+    let (a, mut more, mut lossy) = (fixture::core(6), fixture::core(6), fixture::core(6));
+    more.trials
+        .iter_mut()
+        .flat_map(|trial| &mut trial.faults)
+        .for_each(|fault| fault.duplicates += 200);
+    assert!(
+        words(&compare(&a, &more, 0.1).unwrap())
+            .contains("sync-per-message 1 201 +200 n/a REGRESSED")
+    );
+    lossy.trials[12].lost = Some(2);
+    let comparison = compare(&a, &lossy, 0.1).unwrap();
+    assert!(
+        comparison.regressed()
+            && words(&comparison).contains("sync-per-batch lost 2 records in crash")
+    );
+}
+
+#[test]
+fn says_when_it_cannot_tell() {
+    let short = compare(&fixture::core(1), &fixture::core(1), 0.1).unwrap();
+    assert!(words(&short).contains("For 15 figures there are too few runs to tell"));
+    let error = compare(&fixture::core(1), &fixture::core(0), 0.1)
+        .err()
+        .unwrap();
+    assert!(error.to_string().contains("no figure in common"));
+}

@@ -1,0 +1,44 @@
+//! `report.html`: the document as one file that needs no network.
+
+use anyhow::Result;
+use minijinja::{Environment, Value, context};
+
+use super::document::{Block, Document};
+use super::format::plain;
+use super::section::{Column, Section};
+
+pub fn render(document: &Document) -> Result<String> {
+    let blocks = Vec::from_iter(document.blocks.iter().map(block));
+    let page = context!(title => plain(&document.title), blocks => blocks);
+    // The name's extension turns escaping on.
+    Ok(Environment::new().render_named_str("report.html", include_str!("report.html"), page)?)
+}
+
+fn block(block: &Block) -> Value {
+    match block {
+        Block::Heading(text) => context!(kind => "heading", text => plain(text)),
+        Block::Paragraph(text) => context!(kind => "paragraph", text => plain(text)),
+        Block::List(items) => context!(kind => "list", items => texts(items)),
+        Block::Code(_, text) => context!(kind => "code", text => text.clone()),
+        Block::Table(section) => table(section),
+        // The SVG writer has escaped the chart's text.
+        Block::Chart(chart) => context!(
+            kind => "chart", title => plain(&chart.title), folded => chart.folded,
+            svg => Value::from_safe_string(chart.svg.clone())
+        ),
+    }
+}
+
+fn table(section: &Section) -> Value {
+    let column = |column: &Column| context!(heading => plain(column.heading()), figure => column.is_figure());
+    context!(
+        kind => "table",
+        wordy => !section.columns.iter().any(Column::is_figure),
+        columns => Vec::from_iter(section.columns.iter().map(column)),
+        rows => Vec::from_iter(section.rows.iter().map(|row| texts(row)))
+    )
+}
+
+fn texts(texts: &[String]) -> Value {
+    texts.iter().map(|text| plain(text)).collect()
+}

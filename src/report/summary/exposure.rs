@@ -1,0 +1,64 @@
+//! Duplicates per crash as estimated from every instant of a run, beside the kills that check it.
+
+use super::{CRASH, Design, Harm, STEADY};
+use crate::model::distribution::Distribution;
+use crate::stats::Estimate;
+
+/// A gap no larger than this share, or than one record, is not worth a warning.
+const TOLERANCE: f64 = 0.1;
+
+pub struct Exposure {
+    /// Records, each counted for the nanoseconds that it lasted.
+    pub pooled: Distribution,
+    pub kills: Option<Estimate>,
+    /// Kills at chosen handler calls are no sample of the instants.
+    random_kills: bool,
+}
+
+impl Design<'_> {
+    pub fn exposure(self) -> Option<Exposure> {
+        let mut pooled = Distribution::default();
+        let groups = [STEADY, CRASH]
+            .into_iter()
+            .filter_map(|name| self.under(name));
+        for part in groups
+            .flat_map(|group| &group.ok)
+            .filter_map(|trial| trial.exposure.as_ref())
+        {
+            pooled.merge(part);
+        }
+        Some(Exposure {
+            pooled: pooled.measured()?,
+            kills: self
+                .under(CRASH)
+                .and_then(|group| group.per_fault(Harm::Duplicates)),
+            random_kills: self.summary.cell.workload.fault_at.is_empty(),
+        })
+    }
+}
+
+impl Exposure {
+    pub fn mean(&self) -> f64 {
+        self.pooled.0.mean()
+    }
+
+    pub fn p99(&self) -> f64 {
+        self.pooled.0.value_at_quantile(0.99) as f64
+    }
+
+    pub fn worst(&self) -> f64 {
+        self.pooled.0.max() as f64
+    }
+
+    /// The kills, if they contradict the estimate.
+    pub fn contradicted_by(&self) -> Option<Estimate> {
+        let kills = self
+            .kills
+            .filter(|kills| self.random_kills && kills.samples > 1)?;
+        let (low, high) = kills.interval.unwrap_or((kills.min, kills.max));
+        let gap = (self.mean() - kills.value).abs();
+        let disagrees =
+            !(low..=high).contains(&self.mean()) && gap > (TOLERANCE * kills.value).max(1.0);
+        disagrees.then_some(kills)
+    }
+}
