@@ -23,7 +23,7 @@ fn draw(summary: &Summary, canvas: &mut Canvas) {
     if exposures.iter().all(Option::is_none) {
         return;
     }
-    let legend = "Bars show the share of the time spent at each count, scaled to the row's tallest. The black line is the estimate's mean, and the markers below are the kills.";
+    let legend = "Bars show the share of the time spent in each range of counts, scaled to the row's tallest; on a log scale the ranges widen to the right. The black line is the estimate's mean, and the markers below are the kills.";
     canvas.paragraph(&format!("{MEANING} {legend}"), Font::NOTE);
     let kills = |design: Design| {
         design

@@ -12,7 +12,7 @@ use super::frame::Frame;
 use super::palette::Look;
 use super::rows::Plot;
 use crate::model::results::Cadence;
-use crate::report::format::{counted, number};
+use crate::report::format::{averaged, counted, number};
 use crate::report::summary::{CRASH, Design, Harm, Summary};
 use crate::stats::Estimate;
 
@@ -74,7 +74,10 @@ impl<'a> Point<'a> {
         let remark = remark
             .map(|remark| format!(", {remark}"))
             .unwrap_or_default();
-        let (rate, duplicates) = (number(self.rate.value), number(self.duplicates.value));
+        let (rate, duplicates) = (
+            number(self.rate.value),
+            averaged(self.duplicates.value, unit),
+        );
         let span = (LABELS_LEFT + 14.0, RIGHT);
         canvas.column(
             &self.design.rated_name(),
@@ -82,7 +85,7 @@ impl<'a> Point<'a> {
             if on_front { Font::ALERT } else { Font::BODY },
         );
         canvas.column(
-            &format!("{rate}/s, {duplicates} {unit}{remark}"),
+            &format!("{rate}/s, {duplicates}{remark}"),
             span,
             Font::SMALL,
         );

@@ -94,7 +94,7 @@ fn cost(design: Design) -> String {
         .as_str()
     {
         "" => "Its cost was not measured.".into(),
-        parts => format!("It ran at {parts}."),
+        parts => format!("{} ran at {parts}.", name(design.strategy)),
     }
 }
 

@@ -3,7 +3,7 @@
 use super::Column::{Named, Text};
 use super::Section;
 use crate::model::trial::{Status, Verdict};
-use crate::report::format::{NOT_MEASURED, count, counted, number, percent};
+use crate::report::format::{NOT_MEASURED, averaged, count, counted, number, percent};
 use crate::report::summary::{Design, Group, Harm, Scenario, Summary, name};
 use crate::stats::unseen_bound;
 
@@ -108,8 +108,9 @@ pub fn observed(group: &Group) -> String {
             (Some(lost), _) => format!("{} LOST in {tries}", counted(lost, unit)),
         },
     );
-    let each =
-        |mean: f64, what: &str| format!("{} {what} per {}", number(mean), fault.unwrap_or("fault"));
+    let each = |mean: f64, what: &str| {
+        format!("{} per {}", averaged(mean, what), fault.unwrap_or("fault"))
+    };
     parts.extend(group.judged_total(Harm::Duplicates).map(|total| {
         match group
             .judged_per_fault(Harm::Duplicates)
