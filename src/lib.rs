@@ -15,6 +15,7 @@ mod report;
 mod run;
 mod scenario;
 mod stats;
+mod store;
 mod strategy;
 mod supervisor;
 mod worker;

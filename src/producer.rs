@@ -21,6 +21,9 @@ use crate::os::{clock, interrupt};
 
 /// Values are windows on this much seeded noise.
 const NOISE_BYTES: usize = 1 << 20;
+/// In place of a sequence number, marks a record whose transaction will be aborted.
+const ABORTED: u64 = 999_999_999_999;
+const TRANSACTIONS: u64 = 12;
 const DELIVERY_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// An upper bound on what a record takes in the log: its value, its key and its framing.
@@ -45,6 +48,7 @@ impl ProducerContext for Receipts {
             return;
         };
         match result {
+            Ok(_) if sequence as u64 == ABORTED => {}
             Ok(message) => match manifest.partitions.get_mut(message.partition() as usize) {
                 Some(layout) if layout.records() == sequence as u64 => {
                     layout.push(message.offset())
@@ -82,6 +86,27 @@ impl<'a> Producer<'a> {
             ("batch.num.messages", &batch_records.to_string()),
         ];
         Self::new(broker, topic, record_size, seed, properties(tuning))
+    }
+
+    pub fn for_transactions(
+        broker: &Broker,
+        topic: &'a Topic,
+        record_size: u32,
+        batch_records: u64,
+        seed: u64,
+    ) -> Result<Self> {
+        let tuning = [
+            ("transactional.id", &*topic.name),
+            ("batch.num.messages", &batch_records.to_string()),
+        ];
+        let producer = Self::new(broker, topic, record_size, seed, properties(tuning))?;
+        producer
+            .client
+            .init_transactions(DELIVERY_TIMEOUT)
+            .map_err(|error| {
+                producer.refused(error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Fail))
+            })?;
+        Ok(producer)
     }
 
     pub fn for_pace(
@@ -153,6 +178,45 @@ impl<'a> Producer<'a> {
         self.finish()
     }
 
+    /// Follows each committed transaction but the last with an aborted one.
+    pub fn fill_in_transactions(mut self, records: u64) -> Result<Manifest> {
+        let (partitions, each) = (self.topic.partitions, records.div_ceil(TRANSACTIONS));
+        for first in (0..records).step_by(each as usize) {
+            if first > 0 {
+                self.client.begin_transaction()?;
+                (0..partitions).try_for_each(|partition| {
+                    self.send(RecordId {
+                        partition,
+                        sequence: ABORTED,
+                    })
+                })?;
+                self.flush()?;
+                self.client.abort_transaction(DELIVERY_TIMEOUT)?;
+            }
+            self.client.begin_transaction()?;
+            (first..records.min(first + each))
+                .try_for_each(|index| self.send(RecordId::nth(index, partitions)))?;
+            self.flush()?;
+            self.client.commit_transaction(DELIVERY_TIMEOUT)?;
+        }
+        self.flush()
+    }
+
+    /// Writes `each` records to every partition that the topic has gained since it was made.
+    /// The manifest is empty for the others.
+    pub fn fill_added(mut self, partitions: u32, each: u64) -> Result<Manifest> {
+        *locked(&self.client.context().0) = Ok(Manifest::empty(partitions));
+        for partition in self.topic.partitions..partitions {
+            (0..each).try_for_each(|sequence| {
+                self.send(RecordId {
+                    partition,
+                    sequence,
+                })
+            })?;
+        }
+        self.flush()
+    }
+
     /// Sends each record when it is due, however the consumers are doing. Also returns how
     /// late the latest send was.
     pub fn pace(
@@ -221,8 +285,8 @@ impl<'a> Producer<'a> {
         }
     }
 
-    /// Waits for every receipt, then checks that the log holds those records and no others.
-    fn finish(self) -> Result<Manifest> {
+    /// Waits for every receipt.
+    fn flush(&self) -> Result<Manifest> {
         let deadline = Instant::now() + 2 * DELIVERY_TIMEOUT;
         while self.client.in_flight_count() > 0 {
             ensure!(
@@ -232,10 +296,15 @@ impl<'a> Producer<'a> {
             self.take_receipts(Duration::from_millis(1))?;
         }
         self.take_receipts(Duration::ZERO)?;
-        let manifest = locked(&self.client.context().0)
+        locked(&self.client.context().0)
             .clone()
-            .map_err(|code| self.refused(code))?;
-        let ends = self.topic.log_end()?;
+            .map_err(|code| self.refused(code))
+    }
+
+    /// Also checks that the log holds the confirmed records and no others.
+    fn finish(self) -> Result<Manifest> {
+        let manifest = self.flush()?;
+        let ends = self.topic.log_end(self.topic.partitions)?;
         for (end, layout) in ends.iter().zip(&manifest.partitions) {
             // A retried send may be stored twice, which would pass for a consumer's duplicate.
             ensure!(

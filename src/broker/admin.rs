@@ -1,13 +1,17 @@
 //! Topics and groups on real Kafka.
 
 use anyhow::Result;
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
+use rdkafka::admin::{
+    AdminClient, AdminOptions, NewPartitions, NewTopic, ResourceSpecifier, TopicReplication,
+};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::error::RDKafkaErrorCode;
 
 use super::probe::REQUEST_TIMEOUT;
 use super::{acl, runtime};
+use crate::client::offset_list;
 use crate::client::settings::{Properties, config};
+use crate::model::record::Positions;
 
 pub struct Admin {
     client: AdminClient<DefaultClientContext>,
@@ -75,6 +79,36 @@ impl Admin {
                 &self.prefix,
             )),
         }
+    }
+
+    pub fn grow_topic(&self, name: &str, partitions: u32) -> Result<()> {
+        only(
+            runtime()?.block_on(
+                self.client.create_partitions(
+                    [&NewPartitions::new(name, partitions as usize)],
+                    &options(),
+                ),
+            )?,
+        )
+        .map_err(|code| {
+            acl::explain(
+                code,
+                &format!("add partitions to {name}"),
+                "Alter",
+                &self.prefix,
+            )
+        })
+    }
+
+    pub fn delete_records(&self, name: &str, before: &Positions) -> Result<()> {
+        let answers = runtime()?.block_on(
+            self.client
+                .delete_records(&offset_list(name, before.iter()), &options()),
+        )?;
+        Ok(answers
+            .elements()
+            .iter()
+            .try_for_each(|answer| answer.error())?)
     }
 
     /// `false` while the group still has members.

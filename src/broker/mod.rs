@@ -3,12 +3,14 @@
 pub mod acl;
 mod admin;
 mod beacon;
+mod changes;
 pub mod cleanup;
 mod connect;
 pub mod embedded;
 pub mod local;
 pub mod names;
 pub mod observer;
+mod output;
 mod probe;
 pub mod proxy;
 pub mod target;
@@ -79,6 +81,7 @@ pub struct Broker {
 /// A topic that is deleted when dropped.
 pub struct Topic {
     pub name: String,
+    /// As created. A scenario may add more.
     pub partitions: u32,
     broker: Arc<Broker>,
 }
@@ -199,10 +202,10 @@ impl Topic {
             .log_bounds(&self.name, self.partitions, Offset::Beginning)
     }
 
-    pub fn log_end(&self) -> Result<Positions> {
+    pub fn log_end(&self, partitions: u32) -> Result<Positions> {
         self.broker
             .probe
-            .log_bounds(&self.name, self.partitions, Offset::End)
+            .log_bounds(&self.name, partitions, Offset::End)
     }
 }
 

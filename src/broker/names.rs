@@ -31,6 +31,15 @@ impl Names {
         }
     }
 
+    /// Starts the names of one trial's database tables.
+    pub fn next_table(&self) -> String {
+        format!(
+            "commitbench_{}_{}",
+            self.run,
+            self.serial.fetch_add(1, Ordering::Relaxed)
+        )
+    }
+
     pub fn beacon(&self) -> String {
         name(&self.prefix, &self.run, BEACON)
     }

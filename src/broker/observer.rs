@@ -1,15 +1,16 @@
-//! Reads a group's committed offsets from the broker, without joining the group.
+//! Reads a group's committed offsets and the log's ends from the broker, without joining the group.
 
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use rdkafka::Offset;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 
 use crate::client::settings::{Properties, config};
 use crate::client::{self, partition_list, positions_in};
-use crate::model::record::Positions;
+use crate::model::record::{Position, Positions};
 use crate::model::time::Nanos;
 use crate::os::clock;
 
@@ -20,6 +21,17 @@ pub struct Sample {
     /// When the request was made, so the answer is at least this fresh.
     pub asked_at: Nanos,
     pub committed: Positions,
+    pub log_end: Positions,
+}
+
+impl Sample {
+    /// A partition without a commit counts from its start.
+    pub fn lag(&self) -> Option<u64> {
+        let behind = |end: Position| {
+            (end.offset - self.committed.get(end.partition).unwrap_or(0)).max(0) as u64
+        };
+        self.log_end.iter().map(behind).reduce(|a, b| a + b)
+    }
 }
 
 pub struct Observer {
@@ -49,9 +61,15 @@ impl Observer {
                 if let Ok(list) =
                     reader.committed_offsets(partition_list(&topic, 0..partitions), TIMEOUT)
                 {
+                    let mut ends = partition_list(&topic, 0..partitions);
+                    let ends = ends
+                        .set_all_offsets(Offset::End)
+                        .and_then(|()| reader.offsets_for_times(ends, TIMEOUT));
+                    let log_end = ends.iter().flat_map(positions_in).collect();
                     let _ = found.send(Sample {
                         asked_at,
                         committed: positions_in(&list).collect(),
+                        log_end,
                     });
                 }
                 if nudged.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Disconnected) {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::model::distribution::Distribution;
 use crate::model::event::{Entry, Event, TIMER_COMMIT};
-use crate::model::record::RecordId;
+use crate::model::record::{Position, Positions, RecordId};
 use crate::model::time::Nanos;
 
 /// When the paced producer meant to send each record.
@@ -34,6 +34,7 @@ pub struct Timings {
     /// Answers by error code, 0 for success.
     pub answers: BTreeMap<i16, u64>,
     pub max_in_flight: Option<u64>,
+    pub backwards: u64,
     pub first_record: Option<Nanos>,
     pub longest_close: Option<Nanos>,
     last_handled: Nanos,
@@ -47,6 +48,7 @@ impl Timings {
         let mut in_flight: HashMap<u64, (Nanos, bool)> = HashMap::new();
         let (mut owed, mut owed_since, mut tail) = (0_u64, 0, Vec::new());
         let (mut previous, mut stopping, mut closing) = (None, None, false);
+        let (mut committed, mut went_back) = (Positions::default(), None);
         for Entry { at, event } in ledger {
             match event {
                 Event::Handled(id) => {
@@ -86,13 +88,26 @@ impl Timings {
                 }
                 Event::Blocked(nanos) => self.blocked.record(nanos),
                 // The pause that follows is the fault's or the group's, not the record's.
-                Event::Assigned { .. } | Event::Revoked { .. } | Event::AtFault => previous = None,
+                Event::Revoked { .. } | Event::AtFault => previous = None,
+                Event::Assigned { partition } | Event::Sought(Position { partition, .. }) => {
+                    previous = None;
+                    committed.forget(partition);
+                }
+                Event::Committed(position) => {
+                    // The partitions of one commit share its time, and it counts once.
+                    if committed.get(position.partition) > Some(position.offset)
+                        && went_back.replace(at) != Some(at)
+                    {
+                        self.backwards += 1;
+                    }
+                    committed.set(position);
+                }
                 Event::Stopping => stopping = Some(at),
                 Event::Closing => closing = true,
                 Event::Closed => {
                     self.longest_close = self.longest_close.max(stopping.map(|since| at - since))
                 }
-                _ => {}
+                Event::AtEnd { .. } | Event::Poisoned => {}
             }
         }
         self.tails.push(tail);

@@ -19,7 +19,7 @@ pub fn text(plan: &Plan) -> Result<String> {
     let broker = match &plan.target.place {
         Place::Embedded => "embedded (librdkafka's mock, not Apache Kafka)".into(),
         Place::Local(options) => format!("local Apache Kafka, {} node(s)", options.brokers),
-        Place::External => plan
+        Place::External => plan.cells[0]
             .settings
             .common
             .get("bootstrap.servers")
@@ -56,9 +56,7 @@ pub fn text(plan: &Plan) -> Result<String> {
     )?;
     writeln!(text, "Repeat:     {}", plan.command)?;
     for slot in plan.slots().into_iter().filter(|slot| slot.run == 0) {
-        if let Some(reason) =
-            support::refusal(slot, &plan.cells[slot.cell].workload, &plan.settings)
-        {
+        if let Some(reason) = support::refusal(plan, slot) {
             writeln!(
                 text,
                 "Unsupported: {} under {}: {reason}",
@@ -66,7 +64,7 @@ pub fn text(plan: &Plan) -> Result<String> {
             )?;
         }
     }
-    for cell in &plan.cells {
+    for (index, cell) in plan.cells.iter().enumerate() {
         let workload = &cell.workload;
         let serde_json::Value::Object(fields) = serde_json::to_value(workload)? else {
             continue;
@@ -80,9 +78,9 @@ pub fn text(plan: &Plan) -> Result<String> {
             &set.map(|(key, value)| (key.replace('_', "-"), value.to_string().replace('"', "")))
                 .collect(),
         )?;
-        let chunk = input::chunk_records(workload, input::ceiling_rate(workload), Duration::ZERO);
+        let chunk = input::chunk_records(workload, plan.ceiling_rate(index), Duration::ZERO);
         let timing = GroupTiming::new(plan.target.kind(), plan.target.session);
-        let consumer = consumer_settings::shared(&plan.settings, workload, timing, chunk);
+        let consumer = consumer_settings::shared(&cell.settings, workload, timing, chunk);
         section(
             &mut text,
             "Consumer settings (each trial adds its own group and its strategy's commit settings)",
@@ -92,7 +90,7 @@ pub fn text(plan: &Plan) -> Result<String> {
     section(
         &mut text,
         "Producer settings",
-        &plan.settings.for_producer(Properties::new()),
+        &plan.cells[0].settings.for_producer(Properties::new()),
     )?;
     Ok(text)
 }

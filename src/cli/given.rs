@@ -49,10 +49,7 @@ impl Given {
             .iter()
             .filter(|flag| !INCIDENTAL.contains(&flag.name.as_str()))
             .filter_map(|flag| {
-                let is_shown = |value: &&String| {
-                    !(flag.name.ends_with("-property")
-                        && value.split('=').next().is_some_and(is_secret))
-                };
+                let is_shown = |value: &&String| !flag.holds_secret(value);
                 let values: Vec<String> = flag.values.iter().filter(is_shown).cloned().collect();
                 (values.is_empty() == flag.values.is_empty()).then(|| Flag {
                     name: flag.name.clone(),
@@ -85,6 +82,18 @@ impl Given {
 }
 
 impl Flag {
+    fn holds_secret(&self, value: &str) -> bool {
+        match self.name.as_str() {
+            "command-property" | "broker-property" => {
+                value.split('=').next().is_some_and(is_secret)
+            }
+            "store" => value
+                .parse::<postgres::Config>()
+                .map_or(true, |config| config.get_password().is_some()),
+            _ => false,
+        }
+    }
+
     fn words(&self) -> Vec<String> {
         match self.values.as_slice() {
             [] => vec![format!("--{}", self.name)],

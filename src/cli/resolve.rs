@@ -14,11 +14,13 @@ use crate::client::settings::Properties;
 use crate::model::error::{BadInput, refuse};
 use crate::model::results::BrokerKind;
 use crate::model::time::Span;
-use crate::model::workload::{CrashPoint, GroupProtocol, OffsetReset, StoreKind, Workload};
+use crate::model::workload::{
+    CrashPoint, GroupProtocol, Membership, OffsetReset, StoreKind, Workload,
+};
 use crate::run::consumer_settings::BROKER_SIDE;
 use crate::run::plan::{Cell, Plan};
 use crate::strategy::Role;
-use crate::{scenario, strategy};
+use crate::{scenario, store, strategy};
 
 /// Parses the words that follow `commitbench run`.
 pub fn parse(words: &[String]) -> Result<(RunFlags, Given)> {
@@ -68,9 +70,13 @@ pub fn plan(mut flags: RunFlags, given: &Given) -> Result<(Plan, Vec<String>)> {
         scenarios: select(scenario::ALL, &flags.scenario, |s| {
             (s.name, is_core(s.name))
         }),
-        cells: vec![Cell { workload }],
+        cells: vec![Cell {
+            swept: Vec::new(),
+            settings: user.settings,
+            workload,
+        }],
         target,
-        settings: user.settings,
+        store: flags.store.clone(),
         seed,
         command: given.repeatable(seed).command(),
     };
@@ -158,6 +164,26 @@ fn workload(flags: &RunFlags, target: &Target) -> Result<Workload> {
             StoreKind::Sqlite
         },
     };
+    if workload.group_protocol == GroupProtocol::Consumer
+        && workload
+            .membership
+            .is_some_and(|kind| kind != Membership::Static)
+    {
+        refuse!(
+            "under --group-protocol consumer the broker assigns partitions. Drop --membership, or use the classic protocol."
+        );
+    }
+    if let Some(partition) = workload
+        .reset_partitions
+        .iter()
+        .find(|&&partition| partition >= workload.partitions)
+    {
+        refuse!(
+            "--reset-partitions names {partition}, but the partitions are 0 to {}.",
+            workload.partitions - 1
+        );
+    }
+    flags.store.as_deref().map(store::check_url).transpose()?;
     // Later faults may lie past the count, since replays are calls too. The first cannot.
     if let (Some(&first), Some(records)) = (workload.fault_at.first(), workload.num_records)
         && first > records
@@ -179,17 +205,20 @@ fn adopt_properties(flags: &mut RunFlags, consumer: &mut Properties) {
     let protocol = consumer
         .remove("group.protocol")
         .and_then(|name| GroupProtocol::from_str(&name, true).ok());
+    let latest = consumer
+        .remove("auto.offset.reset")
+        .filter(|reset| ["latest", "largest", "end"].contains(&reset.as_str()));
+    flags.auto_offset_reset = flags
+        .auto_offset_reset
+        .or(latest.map(|_| OffsetReset::Latest));
     flags.group_protocol = flags.group_protocol.or(protocol);
 }
 
 /// Settings that would make every trial meaningless.
 fn check_properties(workload: &Workload, target: &Target, user: &mut UserSettings) -> Result<()> {
     let consumer = &mut user.settings.consumer;
-    if consumer
-        .remove("auto.offset.reset")
-        .is_some_and(|reset| !["earliest", "smallest", "beginning"].contains(&reset.as_str()))
-    {
-        user.notices.push("auto.offset.reset is set to earliest, since a fresh group would otherwise skip the backlog.".into());
+    if workload.auto_offset_reset == OffsetReset::Latest {
+        user.notices.push("auto.offset.reset=latest applies only in the scenarios about where consumption starts. Elsewhere a fresh group would skip its backlog.".into());
     }
     let session = GroupTiming::new(target.kind(), target.session)
         .session

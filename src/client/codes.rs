@@ -6,6 +6,8 @@ use rdkafka::bindings::rd_kafka_err2name;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::types::RDKafkaRespErr;
 
+pub const FENCED: i16 = RDKafkaRespErr::RD_KAFKA_RESP_ERR__FENCED as i16;
+
 pub fn of(error: &KafkaError) -> i16 {
     error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Fail) as i16
 }

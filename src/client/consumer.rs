@@ -1,15 +1,15 @@
 //! A group consumer that writes down every commit and rebalance.
 
-use std::cell::{Cell, OnceCell};
-use std::collections::BTreeMap;
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail};
-use rdkafka::Message;
-use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer as _};
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer as _, ConsumerGroupMetadata};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::{Message, Offset};
 
 use super::answers::AsyncCommits;
 pub use super::context::Rebalance;
@@ -17,11 +17,13 @@ use super::context::{Context, is_incremental, record_answer};
 use super::{codes, offset_list, partition_list, positions_in, settings};
 use crate::ledger::Ledger;
 use crate::model::event::Event;
-use crate::model::record::{Position, Record, RecordId};
+use crate::model::record::{Position, Positions, Record, RecordId};
 use crate::os::clock;
 
 const SYNC_ATTEMPTS: u32 = 5;
 const SYNC_BACKOFF: Duration = Duration::from_millis(10);
+
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub enum Polled {
     Record(Record),
@@ -36,6 +38,9 @@ pub struct Consumer {
     ledger: Arc<Ledger>,
     topic: String,
     commits: Cell<u64>,
+    /// Records polled and not yet handed to the loop.
+    ahead: RefCell<VecDeque<Record>>,
+    mid_commit: Cell<Option<Box<dyn FnOnce()>>>,
 }
 
 impl Consumer {
@@ -47,6 +52,7 @@ impl Consumer {
         let context = Context {
             ledger: Arc::clone(&ledger),
             rebalance: None.into(),
+            is_rebalancing: false.into(),
             closing: false.into(),
         };
         let inner: BaseConsumer<Context> =
@@ -58,31 +64,64 @@ impl Consumer {
             ledger,
             topic: topic.into(),
             commits: Cell::new(0),
+            ahead: RefCell::default(),
+            mid_commit: Cell::default(),
         })
     }
 
+    /// With `read_ahead` above 1, takes up to that many records from the client before giving
+    /// out the first. They are all given out before a rebalance is.
     #[inline]
-    pub fn poll(&self, timeout: Duration) -> Result<Polled> {
+    pub fn poll(&self, timeout: Duration, read_ahead: u32) -> Result<Polled> {
+        if let Some(record) = self.next_ahead() {
+            return Ok(Polled::Record(record));
+        }
+        if let Some(rebalance) = self.take_rebalance() {
+            return Ok(Polled::Rebalance(rebalance));
+        }
+        let Some(record) = self.poll_client(timeout)? else {
+            return Ok(self
+                .take_rebalance()
+                .map_or(Polled::Nothing, Polled::Rebalance));
+        };
+        for _ in 1..read_ahead {
+            let Some(record) = self.poll_client(Duration::ZERO)? else {
+                break;
+            };
+            self.ahead.borrow_mut().push_back(record);
+        }
+        Ok(Polled::Record(record))
+    }
+
+    #[inline]
+    pub fn next_ahead(&self) -> Option<Record> {
+        self.ahead.borrow_mut().pop_front()
+    }
+
+    #[inline]
+    fn take_rebalance(&self) -> Option<Rebalance> {
+        let context = self.inner.context();
+        if !context.is_rebalancing.load(Relaxed) {
+            return None;
+        }
+        context.is_rebalancing.store(false, Relaxed);
+        context.rebalance.lock().ok()?.take()
+    }
+
+    #[inline]
+    fn poll_client(&self, timeout: Duration) -> Result<Option<Record>> {
         match self.inner.poll(timeout) {
             Some(Ok(message)) => {
                 let id = message.key().and_then(RecordId::from_key);
                 let id = id.context("the topic holds a record that this run did not produce")?;
-                return Ok(Polled::Record(Record {
+                Ok(Some(Record {
                     id,
                     offset: message.offset(),
-                }));
+                }))
             }
-            Some(Err(error)) => self.survive(error)?,
-            None => {}
+            Some(Err(error)) => self.survive(error).map(|()| None),
+            None => Ok(None),
         }
-        let pending = self
-            .inner
-            .context()
-            .rebalance
-            .lock()
-            .ok()
-            .and_then(|mut slot| slot.take());
-        Ok(pending.map_or(Polled::Nothing, Polled::Rebalance))
     }
 
     /// The client recovers from most errors by itself, as a service's loop would let it.
@@ -137,6 +176,81 @@ impl Consumer {
         }
     }
 
+    /// Marks an offset for the client's timer to commit.
+    pub fn store_offset(&self, position: Position) {
+        // Fails only for a partition that has just been lost.
+        let _ = self
+            .inner
+            .store_offsets(&offset_list(&self.topic, [position]));
+    }
+
+    /// Counts and times a commit that goes to a database or into a transaction. `commit` gives
+    /// an error code, or 0, and may take positions out of those that it was given.
+    pub fn commit_elsewhere(
+        &self,
+        positions: &mut Positions,
+        commit: impl FnOnce(&mut Positions) -> Result<i16>,
+    ) -> Result<i16> {
+        self.blocking(|| {
+            let number = self.begin_commit();
+            let error = commit(positions)?;
+            record_answer(&self.ledger, number, error, positions.iter());
+            Ok(error)
+        })
+    }
+
+    /// Where `--crash-point mid-commit` strikes.
+    pub fn mid_commit(&self) {
+        if let Some(fault) = self.mid_commit.take() {
+            fault();
+        }
+    }
+
+    pub fn arm_mid_commit(&self, fault: Box<dyn FnOnce()>) {
+        self.mid_commit.set(Some(fault));
+    }
+
+    pub fn topic(&self) -> &str {
+        &self.topic
+    }
+
+    pub fn group_metadata(&self) -> Result<ConsumerGroupMetadata> {
+        self.inner
+            .group_metadata()
+            .context("the consumer is in no group")
+    }
+
+    pub fn owns(&self, partition: u32) -> Result<bool> {
+        Ok(self
+            .inner
+            .assignment()?
+            .find_partition(&self.topic, partition as i32)
+            .is_some())
+    }
+
+    /// The group's committed offsets, once any open transaction on them has ended.
+    pub fn committed(&self, partitions: impl IntoIterator<Item = u32>) -> Result<Positions> {
+        Ok(positions_in(
+            &self
+                .inner
+                .committed_offsets(partition_list(&self.topic, partitions), REQUEST_TIMEOUT)?,
+        )
+        .collect())
+    }
+
+    /// Fails for a partition that is not being fetched yet.
+    pub fn seek(&self, to: Position) -> Result<()> {
+        self.ahead
+            .borrow_mut()
+            .retain(|record| record.id.partition != to.partition);
+        Ok(self.inner.seek(
+            &self.topic,
+            to.partition as i32,
+            Offset::Offset(to.offset),
+            REQUEST_TIMEOUT,
+        )?)
+    }
+
     pub fn await_async_commits(&self) {
         if let Some(commits) = self.async_commits.get() {
             commits.drain();
@@ -159,8 +273,13 @@ impl Consumer {
         value
     }
 
-    pub fn assign(&self, partitions: &[u32]) -> Result<()> {
-        let list = partition_list(&self.topic, partitions.iter().copied());
+    /// Partitions without a `start` begin at the group's committed offset. Setting it here is
+    /// the only way: `seek` fails before fetching has begun.
+    pub fn assign(&self, partitions: &[u32], start: &Positions) -> Result<()> {
+        let mut list = partition_list(&self.topic, partitions.iter().copied());
+        for Position { partition, offset } in start.iter() {
+            list.set_partition_offset(&self.topic, partition as i32, Offset::Offset(offset))?;
+        }
         match is_incremental(&self.inner) {
             true => self.inner.incremental_assign(&list)?,
             false => self.inner.assign(&list)?,
@@ -194,6 +313,12 @@ impl Consumer {
     /// Leaves the group, after outstanding commits and, under auto commit, a last one.
     pub fn close(&self) {
         self.inner.context().closing.store(true, Relaxed);
+        // The client is waiting for an answer, and would not close without one.
+        let _ = match self.take_rebalance() {
+            Some(Rebalance::Assign(_)) => self.assign(&[], &Positions::default()),
+            Some(Rebalance::Revoke { partitions, lost }) => self.unassign(&partitions, lost),
+            None => Ok(()),
+        };
         super::close(&self.inner);
         self.await_async_commits();
     }

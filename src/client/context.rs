@@ -24,6 +24,8 @@ pub struct Context {
     /// Handed to the loop as soon as `poll` returns, so that strategies need no locks. The
     /// client waits for the loop's answer just as it would for a callback's.
     pub rebalance: Mutex<Option<Rebalance>>,
+    /// Spares the loop a lock on every record.
+    pub is_rebalancing: AtomicBool,
     /// Once the loop has ended, the callback has to answer by itself.
     pub closing: AtomicBool,
 }
@@ -73,6 +75,7 @@ impl ConsumerContext for Context {
                 .iter()
                 .map(|e| e.partition() as u32)
                 .collect();
+            self.is_rebalancing.store(true, Relaxed);
             *pending = Some(match assigning {
                 true => Rebalance::Assign(partitions),
                 false => Rebalance::Revoke {

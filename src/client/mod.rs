@@ -6,6 +6,7 @@ pub mod consumer;
 mod context;
 pub mod properties;
 pub mod settings;
+pub mod transaction;
 
 use std::time::Duration;
 

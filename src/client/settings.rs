@@ -31,11 +31,18 @@ impl ClientSettings {
     }
 
     pub fn for_producer(&self, defaults: Properties) -> Properties {
-        defaults
+        let mut all: Properties = defaults
             .into_iter()
             .chain(self.common.clone())
             .chain(self.producer.clone())
-            .collect()
+            .collect();
+        if all.contains_key("transactional.id") {
+            all.extend(properties([
+                ("acks", "all"),
+                ("enable.idempotence", "true"),
+            ]));
+        }
+        all
     }
 }
 

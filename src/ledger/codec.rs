@@ -21,6 +21,8 @@ pub fn encode(event: Event) -> u64 {
         Event::Stopping => (11, 0, 0),
         Event::Closing => (12, 0, 0),
         Event::Closed => (13, 0, 0),
+        Event::Sought(position) => (14, position.partition, position.offset as u64),
+        Event::Poisoned => (15, 0, 0),
     };
     kind << 56 | u64::from(narrow as u16) << 40 | wide.min(WIDE)
 }
@@ -55,6 +57,11 @@ pub fn decode(word: u64) -> Option<Event> {
         11 => Event::Stopping,
         12 => Event::Closing,
         13 => Event::Closed,
+        14 => Event::Sought(Position {
+            partition,
+            offset: wide as i64,
+        }),
+        15 => Event::Poisoned,
         _ => return None,
     })
 }

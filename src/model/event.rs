@@ -43,6 +43,10 @@ pub enum Event {
     AtEnd {
         partition: u32,
     },
+    /// The worker has moved to this position because the supervisor asked.
+    Sought(Position),
+    /// The handler has got through the poisoned record.
+    Poisoned,
     /// The worker has reached a handler call at which a fault is due.
     AtFault,
     /// The worker has seen SIGTERM.

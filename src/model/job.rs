@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::time::Span;
 use super::workload::Workload;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -19,4 +20,31 @@ pub struct Job {
     pub fault_at: Vec<u64>,
     /// Whether the fault is a SIGKILL, which the worker then sends itself to be exact.
     pub fault_kills: bool,
+    /// Seeds which records are slow.
+    pub seed: u64,
+    /// How long the record that the supervisor poisons takes, in the scenario that has one.
+    pub poison_time: Option<Span>,
+    /// Partitions and offsets to seek to when the supervisor asks.
+    pub seek_to: Vec<(u32, i64)>,
+    pub sink: Option<SinkAddress>,
+}
+
+/// Where effects go, for a strategy that has any beside the ledger.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum SinkAddress {
+    Store(StoreAddress),
+    Topic {
+        name: String,
+        settings: BTreeMap<String, String>,
+    },
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum StoreAddress {
+    Sqlite(PathBuf),
+    /// The trial's tables start with `prefix`.
+    Postgres {
+        url: String,
+        prefix: String,
+    },
 }

@@ -1,5 +1,6 @@
 //! Plain data shared by every layer: what to run, what happened, what came out.
 
+pub mod chance;
 pub mod distribution;
 pub mod error;
 pub mod event;

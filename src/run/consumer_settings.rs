@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::broker::timing::GroupTiming;
 use crate::client::settings::{ClientSettings, Properties, properties};
-use crate::model::workload::{GroupProtocol, Workload};
+use crate::model::workload::{GroupProtocol, Membership, Workload};
 use crate::producer::{BATCH_HEADER_BYTES, stored_bytes};
 
 /// Under the consumer protocol these are the broker's, and the client refuses them.
@@ -37,6 +37,12 @@ pub fn shared(
         defaults.insert("heartbeat.interval.ms".into(), millis(timing.heartbeat()));
     }
     let mut all = settings.for_consumer(defaults);
+    let assignor = match workload.membership {
+        Some(Membership::Eager) => Some("range"),
+        Some(Membership::CooperativeSticky) => Some("cooperative-sticky"),
+        Some(Membership::Static) | None => None,
+    };
+    all.extend(assignor.map(|name| ("partition.assignment.strategy".into(), name.into())));
     match workload.group_protocol {
         GroupProtocol::Classic => all.extend(properties([(
             "session.timeout.ms",

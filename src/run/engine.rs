@@ -9,21 +9,24 @@ use anyhow::Result;
 
 use super::estimate::Delays;
 use super::input;
-use super::plan::Plan;
+use super::plan::{Plan, Slot};
 use crate::broker::{Broker, Topic, locked};
+use crate::model::job::StoreAddress;
 use crate::model::manifest::Manifest;
 use crate::model::workload::Workload;
 use crate::os::clock;
 use crate::os::scratch::Scratch;
 use crate::producer::Producer;
+use crate::scenario::{Input, Need};
+use crate::store::Store;
 
 pub struct Filled {
     pub topic: Topic,
     pub manifest: Manifest,
 }
 
-/// Records, their size, partitions, and records in a batch.
-type Shape = (u64, u32, u32, u64);
+/// Records, their size, partitions, records in a batch, and how they are written.
+type Shape = (u64, u32, u32, u64, Input);
 
 pub struct Engine {
     pub plan: Plan,
@@ -36,10 +39,21 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn start(plan: Plan, program: PathBuf) -> Result<Self> {
+    pub fn start(mut plan: Plan, program: PathBuf) -> Result<Self> {
         clock::sharpen_sleeps();
         let scratch = Scratch::new()?;
-        let broker = Broker::connect(&plan.target, plan.settings.clone())?;
+        if let Some(url) = &plan.store {
+            Store::open(&StoreAddress::Postgres {
+                url: url.clone(),
+                prefix: String::new(),
+            })?;
+        }
+        let broker = Broker::connect(&plan.target, plan.cells[0].settings.clone())?;
+        for cell in &mut plan.cells {
+            cell.settings
+                .common
+                .insert("bootstrap.servers".into(), broker.address().into());
+        }
         Ok(Self {
             plan,
             program,
@@ -55,26 +69,36 @@ impl Engine {
         input::chunk_records(workload, rate, round_trip)
     }
 
-    pub fn backlog(&self, workload: &Workload, records: u64, chunk: u64) -> Result<Arc<Filled>> {
-        let shape = (records, workload.record_size, workload.partitions, chunk);
+    pub fn backlog(&self, slot: Slot, chunk: u64) -> Result<Arc<Filled>> {
+        let workload = &self.plan.cells[slot.cell].workload;
+        let shape = (
+            self.plan.backlog(slot.cell).records,
+            workload.record_size,
+            workload.partitions,
+            chunk,
+            slot.scenario.input,
+        );
+        if slot.scenario.has(Need::OwnTopic) {
+            return self.fill(shape);
+        }
         let mut backlogs = locked(&self.backlogs);
         if let Some(filled) = backlogs.get(&shape) {
             return Ok(Arc::clone(filled));
         }
-        let topic = self.broker.create_topic(workload.partitions)?;
-        let manifest = Producer::for_backlog(
-            &self.broker,
-            &topic,
-            workload.record_size,
-            chunk,
-            self.plan.seed,
-        )?
-        .fill(records)?;
-        Ok(Arc::clone(
-            backlogs
-                .entry(shape)
-                .or_insert(Arc::new(Filled { topic, manifest })),
-        ))
+        let filled = self.fill(shape)?;
+        Ok(Arc::clone(backlogs.entry(shape).or_insert(filled)))
+    }
+
+    fn fill(&self, (records, size, partitions, chunk, input): Shape) -> Result<Arc<Filled>> {
+        let (topic, seed) = (self.broker.create_topic(partitions)?, self.plan.seed);
+        let manifest = match input {
+            Input::Transactions => {
+                Producer::for_transactions(&self.broker, &topic, size, chunk, seed)?
+                    .fill_in_transactions(records)?
+            }
+            _ => Producer::for_backlog(&self.broker, &topic, size, chunk, seed)?.fill(records)?,
+        };
+        Ok(Arc::new(Filled { topic, manifest }))
     }
 
     /// What this cluster adds to every trial.

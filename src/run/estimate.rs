@@ -8,7 +8,7 @@ use crate::model::results::BrokerKind;
 use crate::model::results::Cadence;
 use crate::model::workload::Workload;
 use crate::producer::stored_bytes;
-use crate::scenario::Input;
+use crate::scenario::{Input, Need};
 
 /// What a cluster adds to every trial, in seconds.
 pub struct Delays {
@@ -46,26 +46,29 @@ fn rate(slot: Slot, workload: &Workload, delays: &Delays) -> f64 {
         Cadence::EachBatch => 1.0 / workload.batch_size as f64,
         _ => 0.0,
     };
-    1.0 / (1.0 / input::ceiling_rate(workload)
+    1.0 / (1.0 / input::ceiling_rate(workload, slot.strategy)
         + commits_per_record * (workload.rtt.0.as_secs_f64() + delays.commit))
 }
 
 fn trial_seconds(plan: &Plan, slot: Slot, delays: &Delays) -> f64 {
-    let workload = &plan.cells[slot.cell].workload;
+    let workload = &slot.scenario.adapt(&plan.cells[slot.cell].workload);
     let rate = rate(slot, workload, delays);
     let draining = plan.backlog(slot.cell).records as f64 / rate / f64::from(workload.consumers);
     let work = match (&slot.scenario.fault, slot.scenario.input) {
         (None, Input::Paced) => input::paced_records(workload) as f64 / workload.throughput as f64,
-        (None, Input::Backlog) => workload
+        (None, _) => workload
             .duration
             .map_or(draining, |span| span.0.as_secs_f64().min(draining)),
         (Some(fault), _) => {
-            let cycles =
-                schedule::working_time(workload, schedule::cycle(slot.strategy, workload, rate));
+            let cycles = schedule::working_time(
+                slot.scenario,
+                workload,
+                schedule::cycle(slot.strategy, workload, rate),
+            );
             let working = if workload.num_records.is_some() {
                 draining
             } else {
-                (0.75 * cycles.as_secs_f64()).min(draining)
+                (0.6 * cycles.as_secs_f64()).min(draining)
             };
             working
                 + f64::from(workload.faults)
@@ -79,9 +82,10 @@ pub fn duration(plan: &Plan, delays: &Delays) -> Duration {
     let mut total = 0.0;
     for (index, cell) in plan.cells.iter().enumerate() {
         let workload = &cell.workload;
-        let slots = plan.slots().into_iter().filter(|&slot| {
-            slot.cell == index && support::refusal(slot, workload, &plan.settings).is_none()
-        });
+        let slots = plan
+            .slots()
+            .into_iter()
+            .filter(|&slot| slot.cell == index && support::refusal(plan, slot).is_none());
         let (mut faulty, mut longest) = (0.0, 0.0_f64);
         for slot in slots {
             let seconds = trial_seconds(plan, slot, delays);
@@ -128,7 +132,12 @@ pub fn writes(plan: &Plan) -> (u64, u64) {
             slot.cell == index
                 && input::crawls(slot, workload, rate(slot, workload, &Delays::assumed(plan)))
         });
-        let count = plan.backlog(index).records * (1 + u64::from(slow))
+        let own = plan
+            .slots()
+            .iter()
+            .filter(|slot| slot.cell == index && slot.scenario.has(Need::OwnTopic))
+            .count() as u64;
+        let count = plan.backlog(index).records * (1 + u64::from(slow) + own)
             + paced * input::paced_records(workload);
         records += count;
         bytes += count * stored_bytes(workload.record_size);

@@ -11,6 +11,7 @@ use crate::model::error::refuse;
 use crate::model::results::BrokerKind;
 use crate::model::workload::Workload;
 use crate::producer::{BATCH_HEADER_BYTES, stored_bytes};
+use crate::strategy;
 
 /// Above what one consumer reaches with no handler at all.
 const FASTEST_RATE: f64 = 2e6;
@@ -20,8 +21,9 @@ const LARGEST_CHUNK_BYTES: u64 = 1_000_000;
 const SMALLEST_CHUNK: u64 = 32;
 
 /// The rate that the handler alone allows one consumer.
-pub fn ceiling_rate(workload: &Workload) -> f64 {
-    (1.0 / workload.handler_time.0.as_secs_f64()).min(FASTEST_RATE)
+pub fn ceiling_rate(workload: &Workload, strategy: &strategy::Definition) -> f64 {
+    (f64::from(strategy.handler_threads(workload)) / workload.mean_handler_time().as_secs_f64())
+        .min(FASTEST_RATE)
 }
 
 /// Records in a produced batch and in one partition's share of a fetch: about 100 ms of work.
@@ -43,7 +45,7 @@ pub fn chunk_records(workload: &Workload, rate: f64, round_trip: Duration) -> u6
 pub fn crawls(slot: Slot, workload: &Workload, rate: f64) -> bool {
     slot.scenario.fault.is_some()
         && workload.num_records.is_none()
-        && rate < ceiling_rate(workload) / 16.0
+        && rate < ceiling_rate(workload, slot.strategy) / 16.0
 }
 
 pub fn paced_records(workload: &Workload) -> u64 {
@@ -74,21 +76,28 @@ impl Backlog {
                 needed: records,
             };
         }
-        let rate = ceiling_rate(workload);
-        let mut seconds = workload.duration.unwrap_or_default().0.as_secs_f64();
-        if plan
-            .scenarios
-            .iter()
-            .any(|scenario| scenario.fault.is_some())
-        {
-            for strategy in &plan.strategies {
-                let cycle = schedule::cycle(strategy, workload, rate);
-                seconds = seconds.max(schedule::working_time(workload, cycle).as_secs_f64());
-            }
+        let mut most: f64 = 0.0;
+        for (strategy, scenario) in plan.strategies.iter().flat_map(|strategy| {
+            plan.scenarios
+                .iter()
+                .map(move |scenario| (strategy, scenario))
+        }) {
+            let (workload, rate) = (&scenario.adapt(workload), ceiling_rate(workload, strategy));
+            let time = match scenario.fault {
+                Some(_) => schedule::working_time(
+                    scenario,
+                    workload,
+                    schedule::cycle(strategy, workload, rate),
+                ),
+                None => workload.duration.unwrap_or_default().0,
+            };
+            most =
+                most.max(time.as_secs_f64() * rate * f64::from(scenario.peak_consumers(workload)));
         }
         let last_fault = workload.fault_at.last().copied().unwrap_or(0);
-        let wanted =
-            ((1.25 * seconds * rate * f64::from(workload.consumers)) as u64).max(2 * last_fault);
+        let wanted = ((1.1 * most) as u64)
+            .max(2 * last_fault)
+            .max(last_fault + 200);
         let wanted = wanted.max(10 * u64::from(workload.partitions));
         let room = match plan.target.kind() {
             BrokerKind::Embedded => {

@@ -13,13 +13,14 @@ use super::engine::Engine;
 use super::plan::Slot;
 use super::progress::Progress;
 use super::trial::Attempt;
-use super::{input, schedule};
+use super::{input, schedule, support};
 use crate::broker::locked;
 use crate::model::time::Span;
-use crate::model::trial::{Status, Trial};
+use crate::model::trial::Trial;
 use crate::model::workload::Workload;
 use crate::os::machine;
-use crate::{scenario, stats};
+use crate::scenario::{self, Need};
+use crate::stats;
 
 const WARM_UP: Span = Span::millis(400);
 pub const MOST_WORKERS_AT_ONCE: u32 = 20;
@@ -30,6 +31,8 @@ const RATE_TOLERANCE: f64 = 0.10;
 #[derive(Default)]
 struct Alone {
     rates: Vec<f64>,
+    /// Median times per record.
+    typical: Vec<f64>,
     /// Cores that one worker keeps busy.
     load: f64,
 }
@@ -44,6 +47,17 @@ pub struct Matrix<'a> {
 /// Records per second of one worker while it worked, whatever the downtime.
 fn working_rate(trial: &Trial) -> Option<f64> {
     Some(1e9 / trial.latency_ns.per_record.as_ref()?.0.mean()).filter(|rate| rate.is_finite())
+}
+
+fn typical_time(trial: &Trial) -> Option<f64> {
+    Some(
+        trial
+            .latency_ns
+            .per_record
+            .as_ref()?
+            .0
+            .value_at_quantile(0.5) as f64,
+    )
 }
 
 impl<'a> Matrix<'a> {
@@ -78,9 +92,17 @@ impl<'a> Matrix<'a> {
             matrix.learn(slot, &trial);
             keep(trial)?;
         }
-        faulty
+        let (alone, together): (Vec<Slot>, Vec<Slot>) = faulty.into_iter().partition(|&slot| {
+            matrix.rate_alone(slot).is_none()
+                || support::refusal(&engine.plan, slot).is_some()
+                || slot.scenario.has(Need::WholeCluster) && engine.broker.can_fail_over()
+        });
+        together
             .chunk_by(|a, b| a.cell == b.cell)
-            .try_for_each(|cell| matrix.run_faulty(cell.to_vec()))
+            .try_for_each(|cell| matrix.run_faulty(cell.to_vec()))?;
+        alone
+            .into_iter()
+            .try_for_each(|slot| keep(matrix.attempt(slot)?))
     }
 
     fn workload(&self, slot: Slot) -> &'a Workload {
@@ -99,7 +121,7 @@ impl<'a> Matrix<'a> {
         Attempt {
             engine: self.engine,
             slot,
-            workload: self.workload(slot),
+            workload: &slot.scenario.adapt(self.workload(slot)),
             rate: self.rate_alone(slot),
         }
         .run()
@@ -109,12 +131,13 @@ impl<'a> Matrix<'a> {
     fn warm_up(&mut self, slot: Slot) -> Result<()> {
         let workload = self.workload(slot);
         let exact = slot.scenario.fault.is_some() && !workload.fault_at.is_empty();
-        if exact || self.alone.contains_key(&(slot.cell, slot.strategy.name)) {
+        let unsupported = support::refusal(&self.engine.plan, slot).is_some();
+        if exact || unsupported || self.alone.contains_key(&(slot.cell, slot.strategy.name)) {
             return Ok(());
         }
         self.progress
             .doing(&format!("warming up {}", slot.strategy.name));
-        let duration = Some(WARM_UP.max(Span(3 * workload.handler_time.0)));
+        let duration = Some(WARM_UP.max(Span(3 * workload.longest_handler_time())));
         let workload = Workload {
             duration,
             fail_commit: Vec::new(),
@@ -147,6 +170,7 @@ impl<'a> Matrix<'a> {
             trial.elapsed_seconds,
         ) {
             alone.rates.push(rate);
+            alone.typical.extend(typical_time(trial));
             alone.load = cpu / elapsed / consumers;
         }
     }
@@ -193,15 +217,23 @@ impl<'a> Matrix<'a> {
                 return Ok(());
             };
             let trial = self.attempt(slot)?;
-            let kept_rate = working_rate(&trial)
-                .zip(self.rate_alone(slot))
-                .is_some_and(|(rate, alone)| (rate / alone - 1.0).abs() <= RATE_TOLERANCE);
-            if overlap == 1 || kept_rate || trial.status == Status::Unsupported {
+            if overlap == 1 || self.kept_its_rate(slot, &trial) {
                 (self.keep)(Trial { overlap, ..trial })?;
             } else {
                 locked(disturbed).push(slot);
             }
         }
+    }
+
+    fn kept_its_rate(&self, slot: Slot, trial: &Trial) -> bool {
+        let Some(alone) = self.alone.get(&(slot.cell, slot.strategy.name)) else {
+            return false;
+        };
+        let pair = match slot.scenario.has(Need::Stalls) {
+            true => typical_time(trial).zip(stats::median(&alone.typical)),
+            false => working_rate(trial).zip(stats::median(&alone.rates)),
+        };
+        pair.is_some_and(|(here, alone)| (here / alone - 1.0).abs() <= RATE_TOLERANCE)
     }
 
     fn cycle(&self, slot: Slot) -> Duration {
@@ -210,20 +242,24 @@ impl<'a> Matrix<'a> {
             slot.strategy,
             workload,
             self.rate_alone(slot)
-                .unwrap_or(input::ceiling_rate(workload)),
+                .unwrap_or(input::ceiling_rate(workload, slot.strategy)),
         )
     }
 
     /// As many trials as would keep half the machine busy at their mean load.
     fn first_overlap(&self, slots: &[Slot]) -> u32 {
-        let loads = slots.iter().map(|&slot| {
-            self.rate_alone(slot)
-                .map(|_| self.alone[&(slot.cell, slot.strategy.name)].load)
-        });
-        let (Some(total), Some(&first)) = (loads.sum::<Option<f64>>(), slots.first()) else {
-            return 1;
-        };
-        let workers = (0.5 * machine::cores() as f64 * slots.len() as f64 / total) as u32;
-        (workers.min(MOST_WORKERS_AT_ONCE) / self.workload(first).consumers).max(1)
+        let (mut load, mut workers) = (0.0, 0.0);
+        for &slot in slots {
+            let consumers = f64::from(slot.scenario.peak_consumers(self.workload(slot)));
+            load += consumers
+                * self
+                    .alone
+                    .get(&(slot.cell, slot.strategy.name))
+                    .map_or(1.0, |alone| alone.load);
+            workers += consumers;
+        }
+        let share =
+            (0.5 * machine::cores() as f64 / load).min(f64::from(MOST_WORKERS_AT_ONCE) / workers);
+        ((share * slots.len() as f64) as u32).max(1)
     }
 }

@@ -3,6 +3,7 @@
 pub mod consumer_settings;
 pub mod engine;
 pub mod estimate;
+mod findings;
 pub mod folder;
 pub mod input;
 mod matrix;
@@ -10,7 +11,10 @@ mod outcome;
 pub mod plan;
 mod progress;
 mod schedule;
+mod setup;
+mod sink;
 pub mod support;
+mod timeline;
 pub mod trial;
 
 use std::sync::Mutex;
@@ -45,17 +49,17 @@ pub fn execute(
 
 fn describe(engine: &Engine) -> Results {
     let (plan, broker) = (&engine.plan, &engine.broker);
-    let cells = plan.cells.iter().map(|cell| {
+    let cells = plan.cells.iter().enumerate().map(|(index, cell)| {
         let workload = cell.workload.clone();
-        let chunk = engine.chunk_records(&workload, input::ceiling_rate(&workload));
+        let chunk = engine.chunk_records(&workload, plan.ceiling_rate(index));
         let client_settings = hidden(&consumer_settings::shared(
-            &plan.settings,
+            &cell.settings,
             &workload,
             broker.timing,
             chunk,
         ));
         Cell {
-            swept: Vec::new(),
+            swept: cell.swept.clone(),
             workload,
             client_settings,
         }

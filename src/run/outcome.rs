@@ -1,56 +1,56 @@
 //! A finished group's ledgers, as a trial's result.
 
+use std::ops::Range;
+
 use anyhow::{Result, ensure};
 
+use super::plan::Slot;
+use super::{findings, timeline};
+use crate::check::exposure::Cycles;
+use crate::check::ownership;
 use crate::check::records::{self, FaultMark, Partition, Tally};
 use crate::check::timings::{Pace, Timings};
 use crate::client::codes;
-use crate::model::time::seconds;
-use crate::model::trial::{Commits, Fault, Latencies, LostRange, Trial};
+use crate::model::record::Positions;
+use crate::model::results::Guarantee;
+use crate::model::time::{Nanos, seconds};
+use crate::model::trial::{Commits, Fault, Latencies, LostRange, Trial, Verdict};
+use crate::scenario::Need;
 use crate::supervisor::Group;
 
 const LISTED_LOSSES: usize = 100;
 
-pub fn assess(group: &Group, pace: Option<Pace>, mut findings: Vec<String>) -> Result<Trial> {
-    let tally = count(group);
-    ensure!(
-        tally.unknown == 0,
-        "{} handled records were never produced",
-        tally.unknown
-    );
-    let mut timings = Timings::default();
-    group
-        .members
-        .iter()
-        .for_each(|member| timings.add_worker(member.ledger.entries(), pace));
+pub fn assess(group: &Group, slot: Slot, pace: Option<Pace>) -> Result<Trial> {
+    let manifest = &group.setup.manifest;
+    let committed = group
+        .samples
+        .last()
+        .map(|sample| sample.committed.clone())
+        .unwrap_or_default();
+    let tally = count(group, slot, &committed)?;
+    let (mut timings, mut cycles) = (Timings::default(), Cycles::default());
+    for member in &group.members {
+        timings.add_worker(member.ledger.entries(), pace);
+        cycles.add_worker(member.ledger.entries(), manifest);
+    }
     let first_record = timings.first_record.unwrap_or(0);
     // A worker killed with commits outstanding never finished the work that throughput counts.
-    let elapsed = timings
-        .elapsed()
-        .filter(|_| group.overdue.is_empty())
-        .map(seconds);
-    findings.extend(remarks(group, &tally, pace.is_some()));
+    let all_closed = group.members.iter().all(|member| !member.overdue);
+    let elapsed = timings.elapsed().filter(|_| all_closed).map(seconds);
+    let gaps = ownership::gaps(
+        group
+            .members
+            .iter()
+            .flat_map(|member| member.tenures())
+            .collect(),
+    );
 
-    let faults = group
-        .faults
-        .iter()
-        .zip(&tally.by_fault)
-        .map(|(fault, harm)| Fault {
-            idle_seconds: None,
-            action: fault.action.join(", "),
-            at_seconds: seconds(fault.at.saturating_sub(first_record)),
-            duplicates: harm.duplicates,
-            lost: harm.lost,
-            recovery_seconds: fault
-                .recovered_at
-                .map(|recovered| seconds(recovered - fault.at)),
-        });
     let lost_records = tally
         .lost
         .iter()
         .take(LISTED_LOSSES)
         .map(|(partition, sequences)| {
-            let layout = &group.setup.manifest.partitions[*partition as usize];
+            let layout = &manifest.partitions[*partition as usize];
             LostRange {
                 partition: *partition,
                 first_offset: layout.offset_of(sequences.start),
@@ -66,34 +66,42 @@ pub fn assess(group: &Group, pace: Option<Pace>, mut findings: Vec<String>) -> R
         .members
         .iter()
         .map(|member| member.process.cpu_time().map(|cpu| cpu.as_secs_f64()));
-    let partitions = 0..group.setup.manifest.partitions.len() as u32;
     Ok(Trial {
-        group: group.setup.job.settings.get("group.id").cloned(),
-        committed_offsets: partitions
-            .map(|partition| group.sample.as_ref()?.committed.get(partition))
+        group: Some(group.id().into()),
+        committed_offsets: (0..manifest.partitions.len() as u32)
+            .map(|partition| committed.get(partition))
             .collect(),
-        records: Some(group.setup.manifest.records()),
+        records: Some(manifest.records()),
         handled: Some(tally.handled),
         duplicates: Some(tally.total.duplicates),
         lost: Some(tally.total.lost),
         unseen: Some(tally.unseen),
+        replayed: Some(tally.replayed),
+        skipped: Some(tally.skipped),
+        expired: Some(tally.expired),
         lost_records: lost_records.collect(),
         records_per_second: elapsed.map(|elapsed| tally.distinct as f64 / elapsed),
         elapsed_seconds: elapsed,
         commits: Some(commits(&timings)),
         wire_commits: wire.as_ref().map(|wire| wire.commits.clone()),
-        faults: faults.collect(),
+        commits_per_second: cycles
+            .commits_per_second()
+            .map(|each| each * f64::from(group.setup.job.workload.consumers)),
+        exposure: cycles
+            .exposure
+            .measured()
+            .filter(|_| slot.scenario.has(Need::Exposure)),
+        timeline: (slot.run == 0).then(|| timeline::build(group, first_record, &gaps)),
+        faults: faults(group, &tally, first_record, &gaps),
         join_seconds: joined.map(seconds),
-        close_seconds: timings
-            .longest_close
-            .filter(|_| group.overdue.is_empty())
-            .map(seconds),
+        close_seconds: timings.longest_close.filter(|_| all_closed).map(seconds),
         cpu_seconds: cpu.sum(),
         peak_memory_bytes: group
             .members
             .iter()
             .filter_map(|member| member.peak_memory)
             .max(),
+        findings: findings::list(group, slot, &tally, &timings),
         latency_ns: Latencies {
             commit: timings.commit.measured(),
             wire_commit: wire.and_then(|wire| wire.latency.measured()),
@@ -101,25 +109,51 @@ pub fn assess(group: &Group, pace: Option<Pace>, mut findings: Vec<String>) -> R
             per_record: timings.per_record.measured(),
             end_to_end: timings.end_to_end.measured(),
         },
-        findings,
         ..Trial::default()
     })
 }
 
-fn count(group: &Group) -> Tally {
-    let partitions: Vec<Partition> = (0..)
+/// What the checker needs to know of each partition, for a group that ended at `committed`.
+pub fn partitions(group: &Group, committed: &Positions) -> Result<Vec<Partition>> {
+    let log_start = group.setup.topic.log_start()?;
+    let partitions = (0..)
         .zip(&group.setup.manifest.partitions)
         .map(|(index, layout)| {
-            let committed = group
-                .sample
-                .as_ref()
-                .and_then(|sample| sample.committed.get(index));
+            let before =
+                |offset: Option<i64>| offset.map_or(0, |offset| layout.records_before(offset));
+            let jump = group.jumps.iter().find(|(to, _)| to.partition == index);
             Partition {
                 produced: layout.records(),
-                committed: committed.map_or(0, |offset| layout.records_before(offset)),
+                passed: before(committed.get(index)),
+                expired: before(log_start.get(index)),
+                jump: jump.map(|(to, from)| (*from, layout.records_before(to.offset))),
             }
-        })
-        .collect();
+        });
+    Ok(partitions.collect())
+}
+
+fn count(group: &Group, slot: Slot, committed: &Positions) -> Result<Tally> {
+    let mut partitions = partitions(group, committed)?;
+    ensure!(
+        slot.scenario.has(Need::OwnTopic)
+            || partitions.iter().all(|partition| partition.expired == 0),
+        "the broker dropped records before the trial ended; raise its retention or lower --num-records"
+    );
+    // A group that `auto.offset.reset` sent to the end has passed everything without a commit.
+    for (index, partition) in partitions
+        .iter_mut()
+        .enumerate()
+        .filter(|_| !group.setup.live_input)
+    {
+        let mut last = group
+            .last_workers
+            .iter()
+            .map(|&worker| &group.members[worker])
+            .filter(|member| !member.overdue);
+        if last.any(|member| member.holding(index).is_some_and(|holding| holding.at_end)) {
+            partition.passed = partition.produced;
+        }
+    }
     let faults: Vec<FaultMark> = group
         .faults
         .iter()
@@ -128,17 +162,55 @@ fn count(group: &Group) -> Tally {
             worker: Some(fault.worker),
         })
         .collect();
-    records::check(
+    let tally = records::check(
         &partitions,
         group.members.iter().map(|member| member.ledger.entries()),
         &faults,
-    )
+    );
+    ensure!(
+        tally.unknown == 0,
+        "{} handled records were never produced, or were aborted",
+        tally.unknown
+    );
+    Ok(tally)
+}
+
+fn faults(group: &Group, tally: &Tally, first_record: Nanos, gaps: &[Range<Nanos>]) -> Vec<Fault> {
+    let ends = group
+        .faults
+        .iter()
+        .skip(1)
+        .map(|next| next.at)
+        .chain([Nanos::MAX]);
+    let faults = group
+        .faults
+        .iter()
+        .zip(&tally.by_fault)
+        .zip(ends)
+        .filter(|((fault, _), _)| !fault.restores);
+    let faults = faults.map(|((fault, harm), end)| Fault {
+        action: fault.action.join(", "),
+        at_seconds: seconds(fault.at.saturating_sub(first_record)),
+        duplicates: harm.duplicates,
+        lost: harm.lost,
+        recovery_seconds: fault
+            .recovered_at
+            .map(|recovered| seconds(recovered - fault.at)),
+        idle_seconds: gaps
+            .iter()
+            .filter(|gap| (fault.at..end).contains(&gap.start))
+            .map(|gap| gap.end - gap.start)
+            .max()
+            .map(seconds),
+    });
+    faults.collect()
 }
 
 fn commits(timings: &Timings) -> Commits {
     let mut commits = Commits {
         requested: timings.requested,
         max_in_flight: timings.max_in_flight,
+        backwards: Some(timings.backwards),
         ..Commits::default()
     };
     for (&error, &count) in &timings.answers {
@@ -147,14 +219,20 @@ fn commits(timings: &Timings) -> Commits {
     commits
 }
 
-fn remarks(group: &Group, tally: &Tally, paced: bool) -> impl Iterator<Item = String> {
-    let evicted = group.members.iter().any(|member| member.evictions.0 > 0);
-    [
-        (!group.overdue.is_empty(), "A worker outlasted the grace period after SIGTERM and was killed."),
-        (evicted, "The group evicted a running worker, which lost its partitions."),
-        (paced && tally.unseen > 0, "The consumer fell behind the producer and was cut off, so end-to-end latency is understated."),
-    ]
-    .into_iter()
-    .filter(|(happened, _)| *happened)
-    .map(|(_, remark)| remark.into())
+pub fn verdict(claim: Guarantee, trial: &Trial) -> Option<Verdict> {
+    let lost = trial.lost? + trial.effects.map_or(0, |effects| effects.lost);
+    let repeated = trial
+        .effects
+        .map_or(trial.duplicates?, |effects| effects.duplicates);
+    let against = match claim {
+        Guarantee::None => return None,
+        Guarantee::AtMostOnce => repeated,
+        Guarantee::AtLeastOnce => lost,
+        Guarantee::ExactlyOnce => lost + repeated,
+    };
+    Some(if against == 0 {
+        Verdict::Confirmed
+    } else {
+        Verdict::Refuted
+    })
 }

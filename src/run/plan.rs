@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::input::{self, Backlog};
 use crate::broker::target::Target;
 use crate::client::settings::ClientSettings;
+use crate::model::results::Swept;
 use crate::model::workload::Workload;
 use crate::scenario::Input;
 use crate::{scenario, strategy};
@@ -14,13 +15,16 @@ pub struct Plan {
     pub scenarios: Vec<&'static scenario::Definition>,
     pub cells: Vec<Cell>,
     pub target: Target,
-    pub settings: ClientSettings,
+    /// The URL of the PostgreSQL for `external-store`.
+    pub store: Option<String>,
     pub seed: u64,
     /// A command that repeats the run.
     pub command: String,
 }
 
 pub struct Cell {
+    pub swept: Vec<Swept>,
+    pub settings: ClientSettings,
     pub workload: Workload,
 }
 
@@ -39,7 +43,7 @@ impl Plan {
         for (index, cell) in self.cells.iter().enumerate() {
             for scenario in &self.scenarios {
                 match scenario.input {
-                    Input::Backlog => self
+                    Input::Backlog | Input::Transactions => self
                         .backlog(index)
                         .check_fits(&cell.workload, self.target.kind())?,
                     Input::Paced => input::check_paced_fits(&cell.workload, self.target.kind())?,
@@ -47,6 +51,14 @@ impl Plan {
             }
         }
         Ok(())
+    }
+
+    /// The most that the handler allows one consumer of any strategy.
+    pub fn ceiling_rate(&self, cell: usize) -> f64 {
+        self.strategies
+            .iter()
+            .map(|strategy| input::ceiling_rate(&self.cells[cell].workload, strategy))
+            .fold(0.0, f64::max)
     }
 
     pub fn backlog(&self, cell: usize) -> Backlog {

@@ -6,8 +6,10 @@ use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use super::plan::Slot;
 use crate::model::results::Cadence;
 use crate::model::workload::Workload;
+use crate::scenario::{self, Need};
 use crate::strategy::Definition;
 use crate::supervisor::{LEAD, Schedule};
 
@@ -29,10 +31,21 @@ pub fn cycle(strategy: &Definition, workload: &Workload, rate: f64) -> Duration 
 }
 
 /// The most that a consumer works during a trial with timed faults. For each fault it waits
-/// for a commit and then for the phase; its peers also work on while it is down.
-pub fn working_time(workload: &Workload, cycle: Duration) -> Duration {
-    let downtime = Duration::from_secs(if workload.consumers > 1 { 10 } else { 0 });
-    (2 * cycle + 2 * LEAD + downtime) * workload.faults + cycle
+/// for a commit and then for the phase, and it may work on while the fault lasts.
+pub fn working_time(
+    scenario: &scenario::Definition,
+    workload: &Workload,
+    cycle: Duration,
+) -> Duration {
+    let lasting = scenario.peak_consumers(workload) > 1
+        || scenario.has(Need::Stalls)
+        || scenario.has(Need::NewPartitions);
+    let meanwhile = if lasting {
+        Duration::from_secs(8) + cycle
+    } else {
+        Duration::ZERO
+    };
+    (2 * cycle + 2 * LEAD + meanwhile) * workload.faults + 2 * cycle
 }
 
 /// Where in the cycle each of one trial's faults falls.
@@ -51,19 +64,33 @@ fn phases(workload: &Workload, run: u32, seed: u64) -> Vec<f64> {
 
 /// The schedule, and whether it covers whole cycles.
 pub fn choose(
-    strategy: &Definition,
+    slot: Slot,
     workload: &Workload,
     rate: f64,
     records: u64,
-    run: u32,
     seed: u64,
 ) -> (Schedule, bool) {
+    let Slot {
+        strategy,
+        scenario,
+        run,
+        ..
+    } = slot;
     if !workload.fault_at.is_empty() {
         return (Schedule::AtCalls(workload.fault_at.clone()), true);
     }
     let (phases, cycle) = (phases(workload, run, seed), cycle(strategy, workload, rate));
     let group_rate = rate * f64::from(workload.consumers);
-    if records as f64 >= group_rate * working_time(workload, cycle).as_secs_f64() {
+    if scenario.has(Need::EarlyFault) {
+        // Half a cycle, because the client's timer has been running since before the first record.
+        let within = (cycle.as_secs_f64() * rate / 2.0).min(records as f64);
+        return (
+            Schedule::AtCalls(vec![1 + (phases[0] * within) as u64]),
+            true,
+        );
+    }
+    let peak_rate = rate * f64::from(scenario.peak_consumers(workload));
+    if records as f64 >= peak_rate * working_time(scenario, workload, cycle).as_secs_f64() {
         return (Schedule::AtPhases { phases, cycle }, true);
     }
     // The backlog would be gone before a timed fault, so workers count calls instead.
@@ -104,11 +131,15 @@ mod tests {
     #[test]
     fn a_backlog_shorter_than_a_cycle_still_gets_its_faults_and_says_so() {
         let (schedule, whole) = choose(
-            find("auto").unwrap(),
+            Slot {
+                cell: 0,
+                strategy: find("auto").unwrap(),
+                scenario: scenario::ALL[2],
+                run: 0,
+            },
             &Workload::example(),
             1000.0,
             2000,
-            0,
             1,
         );
         let Schedule::AtCalls(calls) = schedule else {

@@ -1,9 +1,11 @@
-//! Trials that a broker cannot answer honestly, and why.
+//! Trials that cannot give an honest answer, and why.
 
-use super::plan::Slot;
-use crate::client::settings::ClientSettings;
+use super::plan::{Plan, Slot};
+use crate::model::results::{BrokerKind, Cadence};
 use crate::model::time::Span;
-use crate::model::workload::Workload;
+use crate::model::workload::{CrashPoint, GroupProtocol, Membership, Workload};
+use crate::scenario::Need;
+use crate::strategy::{Sink, Threads};
 
 /// What the trial needs the proxy for, if anything. Otherwise the proxy is bypassed.
 pub fn injection(slot: Slot, workload: &Workload) -> Option<&'static str> {
@@ -12,13 +14,73 @@ pub fn injection(slot: Slot, workload: &Workload) -> Option<&'static str> {
     } else if !workload.fail_commit.is_empty() {
         Some("--fail-commit")
     } else {
-        slot.scenario.needs_proxy.then_some("this scenario")
+        slot.scenario.has(Need::Proxy).then_some("this scenario")
     }
 }
 
-pub fn refusal(slot: Slot, workload: &Workload, settings: &ClientSettings) -> Option<String> {
-    let injection = injection(slot, workload).filter(|_| settings.is_encrypted())?;
+/// Whether running members go through the embedded broker's classic rebalance.
+pub fn meets_strict_rebalances(slot: Slot, workload: &Workload, broker: BrokerKind) -> bool {
+    (broker, workload.group_protocol) == (BrokerKind::Embedded, GroupProtocol::Classic)
+        && slot.scenario.fault.is_some()
+        && slot.scenario.peak_consumers(workload) > 1
+}
+
+pub fn refusal(plan: &Plan, slot: Slot) -> Option<String> {
+    let cell = &plan.cells[slot.cell];
+    let workload = &cell.workload;
+    if let Some(reason) = mismatch(slot, workload) {
+        return Some(reason);
+    }
+    if plan.target.kind() == BrokerKind::Embedded {
+        return beyond_embedded(slot, workload).map(|why| {
+            format!("the embedded broker cannot answer this, as {why}. Use --broker local.")
+        });
+    }
+    let injection = injection(slot, workload).filter(|_| cell.settings.is_encrypted())?;
     Some(format!(
         "{injection} needs a proxy on the workers' link, which cannot read TLS. Use --broker local for it."
     ))
+}
+
+/// What no broker would help with.
+fn mismatch(slot: Slot, workload: &Workload) -> Option<String> {
+    let Slot {
+        strategy, scenario, ..
+    } = slot;
+    let consumers = scenario.peak_consumers(workload);
+    let commits_to_kafka = strategy.cadence != Cadence::Never && strategy.sink != Sink::Store;
+    if strategy.threads == Threads::One && strategy.handler_threads(workload) > 1 {
+        Some("this strategy needs records to finish in order. With --handler-threads, see pool-watermark.".into())
+    } else if scenario.fault.is_some()
+        && workload.crash_point == CrashPoint::MidCommit
+        && strategy.sink == Sink::None
+    {
+        Some("this strategy's commit is a single request, with no middle to crash in.".into())
+    } else if scenario.has(Need::CommitErrors) && !commits_to_kafka {
+        Some("this strategy commits no offsets to Kafka.".into())
+    } else if (scenario.has(Need::Peers) || scenario.has(Need::Newcomers))
+        && workload.partitions < consumers
+    {
+        Some(format!(
+            "this scenario runs {consumers} consumers, so it needs --partitions {consumers} or more."
+        ))
+    } else {
+        None
+    }
+}
+
+fn beyond_embedded(slot: Slot, workload: &Workload) -> Option<&'static str> {
+    let eager = workload.membership != Some(Membership::CooperativeSticky);
+    if slot.strategy.sink == Sink::Topic {
+        Some("it ignores transactions")
+    } else if workload.membership == Some(Membership::Static) {
+        Some("it ignores static membership")
+    } else if slot.strategy.commits_on_revoke
+        && eager
+        && meets_strict_rebalances(slot, workload, BrokerKind::Embedded)
+    {
+        Some("it rejects the commit that this strategy makes in an eager rebalance")
+    } else {
+        slot.scenario.beyond_embedded
+    }
 }

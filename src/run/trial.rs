@@ -3,33 +3,31 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 
 use super::engine::Engine;
 use super::plan::Slot;
-use super::{consumer_settings, input, outcome, schedule, support};
+use super::sink::Sink;
+use super::{input, outcome, schedule, support};
 use crate::broker::Topic;
-use crate::broker::proxy::{Proxy, Rules};
 use crate::check::timings::Pace;
-use crate::client::codes;
 use crate::client::properties::scrub;
 use crate::model::error::Interrupted;
-use crate::model::job::Job;
 use crate::model::manifest::Manifest;
 use crate::model::record::RecordId;
-use crate::model::results::Cadence;
 use crate::model::time::nanos;
 use crate::model::trial::{Status, Trial};
 use crate::model::workload::Workload;
 use crate::os::clock;
 use crate::os::scratch::Scratch;
 use crate::producer::Producer;
-use crate::scenario::Input;
+use crate::scenario::{Input, Need};
 use crate::supervisor::{Group, Schedule, Setup};
 
 pub struct Attempt<'a> {
     pub engine: &'a Engine,
     pub slot: Slot,
+    /// As the scenario has adapted it.
     pub workload: &'a Workload,
     /// Records per second that one consumer of this strategy handles when alone, if known.
     pub rate: Option<f64>,
@@ -38,29 +36,34 @@ pub struct Attempt<'a> {
 impl Attempt<'_> {
     /// Fails only when the run cannot go on. A trial that went wrong is `inconclusive`.
     pub fn run(&self) -> Result<Trial> {
-        let refusal = support::refusal(self.slot, self.workload, &self.engine.broker.settings);
-        let outcome = match self.slot.scenario.input {
-            _ if refusal.is_some() => Ok(Trial {
+        let broker = &self.engine.broker;
+        let outcome = match (
+            support::refusal(&self.engine.plan, self.slot),
+            self.slot.scenario.input,
+        ) {
+            (Some(reason), _) => Ok(Trial {
                 status: Status::Unsupported,
-                reason: refusal,
+                reason: Some(reason),
                 ..Trial::default()
             }),
-            Input::Backlog => self.on_backlog()?,
-            Input::Paced => {
-                self.on_paced_input(&self.engine.broker.create_topic(self.workload.partitions)?)
+            (None, Input::Paced) => {
+                self.on_paced_input(&broker.create_topic(self.workload.partitions)?)
             }
+            (None, _) => self.on_backlog()?,
         };
         let trial = match outcome {
             Ok(trial) => trial,
             Err(error) if error.is::<Interrupted>() => return Err(error),
             Err(error) => {
-                self.engine
-                    .broker
+                if self.slot.scenario.has(Need::WholeCluster) && broker.can_fail_over() {
+                    broker.restart_nodes()?;
+                }
+                broker
                     .check_alive()
                     .context("the broker went away during a trial")?;
                 Trial {
                     status: Status::Inconclusive,
-                    reason: Some(scrub(&format!("{error:#}"), &self.engine.broker.settings)),
+                    reason: Some(scrub(&format!("{error:#}"), &broker.settings)),
                     ..Trial::default()
                 }
             }
@@ -71,11 +74,13 @@ impl Attempt<'_> {
             scenario,
             run,
         } = self.slot;
+        let verdict = outcome::verdict(strategy.claims, &trial);
         Ok(Trial {
             strategy: strategy.name.into(),
             scenario: scenario.name.into(),
             cell,
             run,
+            verdict,
             overlap: 1,
             ..trial
         })
@@ -84,76 +89,62 @@ impl Attempt<'_> {
     /// The outer error is the producer's; the inner one is the trial's.
     fn on_backlog(&self) -> Result<Result<Trial>> {
         let (engine, workload) = (self.engine, self.workload);
-        let ceiling = input::ceiling_rate(workload);
-        let rate = self.rate.unwrap_or(ceiling);
-        let chunk = engine.chunk_records(
-            workload,
-            if input::crawls(self.slot, workload, rate) {
-                rate
-            } else {
-                ceiling
-            },
-        );
-        let records = engine.plan.backlog(self.slot.cell).records;
-        let filled = engine.backlog(workload, records, chunk)?;
+        let rate = self
+            .rate
+            .unwrap_or(input::ceiling_rate(workload, self.slot.strategy));
+        let pace = if input::crawls(self.slot, workload, rate) {
+            rate
+        } else {
+            engine.plan.ceiling_rate(self.slot.cell)
+        };
+        let chunk = engine.chunk_records(workload, pace);
+        let filled = engine.backlog(self.slot, chunk)?;
         Ok(self.drain(&filled.topic, &filled.manifest, chunk, rate))
     }
 
     fn drain(&self, topic: &Topic, manifest: &Manifest, chunk: u64, rate: f64) -> Result<Trial> {
-        let (
-            workload,
-            Slot {
-                strategy,
-                scenario,
-                run,
-                ..
-            },
-        ) = (self.workload, self.slot);
-        let faults = scenario.fault.as_ref().map(|fault| {
-            (
-                fault,
-                schedule::choose(
-                    strategy,
-                    workload,
-                    rate,
-                    manifest.records(),
-                    run,
-                    self.engine.plan.seed,
-                ),
-            )
-        });
+        let workload = self.workload;
         let scratch = Scratch::within(self.engine.scratch.path())?;
         let mut setup = self.setup(&scratch, topic, manifest.clone(), chunk)?;
-        if let Some((fault, (Schedule::AtCalls(calls), _))) = &faults {
+        let Some(fault) = &self.slot.scenario.fault else {
+            return self.play(setup, &scratch, |group| {
+                group.wait("the first record", |group| {
+                    group.first_handled().is_some() || group.is_drained()
+                })?;
+                let limit = workload
+                    .duration
+                    .map(|span| group.first_handled().unwrap_or(0) + nanos(span.0));
+                group.wait("the last record", |group| {
+                    group.is_drained() || limit.is_some_and(|limit| clock::now() >= limit)
+                })?;
+                group.disband().map(|()| None)
+            });
+        };
+        let (schedule, whole_cycles) = schedule::choose(
+            self.slot,
+            workload,
+            rate,
+            manifest.records(),
+            self.engine.plan.seed,
+        );
+        if let Schedule::AtCalls(calls) = &schedule {
             (setup.job.fault_at, setup.job.fault_kills) = (calls.clone(), fault.kills);
         }
-        let mut group = Group::form(setup)?;
-        let mut findings = Vec::new();
-        if let Some((fault, (schedule, whole_cycles))) = &faults {
-            group.inject_faults(fault, schedule)?;
+        self.play(setup, &scratch, |group| {
+            group.inject_faults(fault, &schedule)?;
             match workload.num_records {
                 Some(_) => group.wait("the last record", Group::is_drained)?,
                 None => group.wait("the replay to end", Group::is_caught_up)?,
             }
             if !whole_cycles {
-                findings.push(
+                group.findings.push(
                     "The backlog is shorter than one commit cycle for each fault, so these duplicates understate a \
                      long-running consumer's. Raise --num-records or --handler-time, or commit more often."
                         .into(),
                 );
             }
-        } else {
-            group.wait("the first record", |group| group.first_handled().is_some())?;
-            let limit = workload
-                .duration
-                .map(|span| group.first_handled().unwrap_or(0) + nanos(span.0));
-            group.wait("the last record", |group| {
-                group.is_drained() || limit.is_some_and(|limit| clock::now() >= limit)
-            })?;
-        }
-        group.disband()?;
-        check_retained(topic)?;
-        outcome::assess(&group, None, findings)
+            group.disband().map(|()| None)
+        })
     }
 
     fn on_paced_input(&self, topic: &Topic) -> Result<Trial> {
@@ -170,109 +161,69 @@ impl Attempt<'_> {
             engine.plan.seed,
         )?;
         let scratch = Scratch::within(engine.scratch.path())?;
-        let chunk = engine.chunk_records(workload, input::ceiling_rate(workload));
-        let mut group = Group::form(self.setup(&scratch, topic, expected, chunk)?)?;
-        group.wait("the first fetch", Group::is_listening)?;
-
-        let pace = Pace {
-            start: clock::now() + 1_000_000,
-            per_second: workload.throughput,
-            partitions: workload.partitions,
-        };
-        // A consumer that falls behind gets as long again to catch up, and is then cut off.
-        let limit = workload
-            .duration
-            .map(|span| pace.start + 2 * nanos(span.0) + 1_000_000_000);
-        let cancel = AtomicBool::new(false);
-        let (sent, lateness) = std::thread::scope(|scope| {
-            let sending = scope.spawn(|| {
-                let sent = producer.pace(records, pace, &cancel);
-                cancel.fetch_or(sent.is_err(), Ordering::Relaxed);
-                sent
-            });
-            let waited = group.wait("the last record", |group| {
-                group.is_drained()
-                    || cancel.load(Ordering::Relaxed)
-                    || limit.is_some_and(|limit| clock::now() >= limit)
-            });
-            let stopped = waited.and_then(|()| group.disband());
-            cancel.store(true, Ordering::Relaxed);
-            let sent = sending
-                .join()
-                .map_err(|_| anyhow!("the producer panicked"))?;
-            sent.and_then(|sent| stopped.map(|()| sent))
-        })?;
-        group.setup.manifest = sent;
-        check_retained(topic)?;
-        let mut findings = Vec::new();
-        if lateness > Duration::from_millis(50) {
-            findings.push("The producer ran over 50 ms late, which end-to-end latency includes. Lower --throughput.".into());
-        }
-        outcome::assess(&group, Some(pace), findings)
+        let chunk = engine.chunk_records(workload, engine.plan.ceiling_rate(self.slot.cell));
+        self.play(
+            self.setup(&scratch, topic, expected, chunk)?,
+            &scratch,
+            |group| follow(group, producer, records).map(Some),
+        )
     }
 
-    fn setup<'a>(
-        &'a self,
+    /// Forms the group, has `script` run and disband it, and counts what it did.
+    fn play(
+        &self,
+        mut setup: Setup,
         scratch: &Scratch,
-        topic: &Topic,
-        manifest: Manifest,
-        chunk: u64,
-    ) -> Result<Setup<'a>> {
-        let (
-            broker,
-            workload,
-            Slot {
-                strategy, scenario, ..
-            },
-        ) = (&*self.engine.broker, self.workload, self.slot);
-        let calm = scenario.fault.is_none()
-            && workload.consumers == 1
-            && self.engine.plan.target.session.is_none();
-        let timing = if calm {
-            broker.limits.calm()
-        } else {
-            broker.timing
-        };
-        let mut settings = consumer_settings::shared(&broker.settings, workload, timing, chunk);
-        settings.insert("group.id".into(), broker.new_group());
-        settings.insert(
-            "enable.auto.commit".into(),
-            (strategy.cadence == Cadence::ClientTimer).to_string(),
-        );
-        let injects = support::injection(self.slot, workload).is_some();
-        let error = codes::by_name(&workload.commit_error).context("unknown --commit-error")?;
-        Ok(Setup {
-            broker,
-            program: &self.engine.program,
-            job: Job {
-                strategy: strategy.name.into(),
-                topic: topic.name.clone(),
-                settings,
-                workload: workload.clone(),
-                ledger: scratch.path().join("ledger"),
-                control: scratch.path().join("control"),
-                fault_at: Vec::new(),
-                fault_kills: false,
-            },
-            manifest,
-            live_input: scenario.input == Input::Paced,
-            proxy: injects.then(|| {
-                Proxy::new(Rules {
-                    rtt: workload.rtt.0,
-                    reject: workload.fail_commit.clone(),
-                    error,
-                })
-            }),
-            session: broker.session(workload.group_protocol),
-        })
+        script: impl FnOnce(&mut Group) -> Result<Option<Pace>>,
+    ) -> Result<Trial> {
+        let mut sink;
+        (sink, setup.job.sink) = Sink::open(self, scratch)?.unzip();
+        let mut group = Group::form(setup)?;
+        let pace = script(&mut group)?;
+        let mut trial = outcome::assess(&group, self.slot, pace)?;
+        trial.effects = sink
+            .as_mut()
+            .map(|sink| sink.count(&group, scratch, trial.handled.unwrap_or(0)))
+            .transpose()?;
+        Ok(trial)
     }
 }
 
-/// Records that the broker dropped would look like records that the consumer lost.
-fn check_retained(topic: &Topic) -> Result<()> {
-    ensure!(
-        topic.log_start()?.iter().all(|start| start.offset == 0),
-        "the broker dropped records before the trial ended; raise its retention or lower --num-records"
-    );
-    Ok(())
+/// Produces at the paced rate while the group consumes.
+fn follow(group: &mut Group, producer: Producer, records: u64) -> Result<Pace> {
+    group.wait("the first fetch", Group::is_listening)?;
+    let workload = &group.setup.job.workload;
+    let pace = Pace {
+        start: clock::now() + 1_000_000,
+        per_second: workload.throughput,
+        partitions: workload.partitions,
+    };
+    // A consumer that falls behind gets as long again to catch up, and is then cut off.
+    let limit = workload
+        .duration
+        .map(|span| pace.start + 2 * nanos(span.0) + 1_000_000_000);
+    let cancel = AtomicBool::new(false);
+    let (sent, lateness) = std::thread::scope(|scope| {
+        let sending = scope.spawn(|| {
+            producer
+                .pace(records, pace, &cancel)
+                .inspect_err(|_| cancel.store(true, Ordering::Relaxed))
+        });
+        let waited = group.wait("the last record", |group| {
+            group.is_drained()
+                || cancel.load(Ordering::Relaxed)
+                || limit.is_some_and(|limit| clock::now() >= limit)
+        });
+        cancel.store(true, Ordering::Relaxed);
+        let stopped = waited.and_then(|()| group.disband());
+        let sent = sending
+            .join()
+            .map_err(|_| anyhow!("the producer panicked"))?;
+        sent.and_then(|sent| stopped.map(|()| sent))
+    })?;
+    group.setup.manifest = sent;
+    if lateness > Duration::from_millis(50) {
+        group.findings.push("The producer ran over 50 ms late, which end-to-end latency includes. Lower --throughput.".into());
+    }
+    Ok(pace)
 }

@@ -3,19 +3,16 @@
 
 use std::time::Duration;
 
-use super::{Definition, Fault};
+use super::{Definition, Fault, Need};
 
 pub static DEFINITION: Definition = Definition {
     name: "disconnect",
     summary: "Cut a consumer's connections, which it may open again at once",
-    fault: Some(Fault {
-        noun: "cut",
-        kills: false,
-        inject: |stage, victim| {
-            stage.cut(victim, Duration::ZERO)?;
-            stage.await_commit()
-        },
+    fault: Fault::new("cut", |stage, victim| {
+        stage.cut(&[victim], Duration::ZERO)?;
+        stage.await_commit()
     }),
-    needs_proxy: true,
+    needs: &[Need::Proxy, Need::Stalls],
+
     ..Definition::BASE
 };

@@ -5,13 +5,10 @@ use super::{Definition, Fault};
 pub static DEFINITION: Definition = Definition {
     name: "restart",
     summary: "SIGTERM a consumer, then start it again",
-    fault: Some(Fault {
-        noun: "restart",
-        kills: false,
-        inject: |stage, victim| {
-            stage.stop(victim)?;
-            stage.replace(victim)
-        },
+    fault: Fault::new("restart", |stage, victim| {
+        stage.stop(&[victim])?;
+        stage.replace(victim)
     }),
+
     ..Definition::BASE
 };

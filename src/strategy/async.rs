@@ -5,10 +5,9 @@ use super::prelude::*;
 pub static DEFINITION: Definition = Definition {
     name: "async",
     summary: "A non-blocking commit after each batch; a failure is not retried",
-    claims: Guarantee::AtLeastOnce,
     role: Role::Core,
-    cadence: Cadence::EachBatch,
     build: |_| Ok(Box::new(Async)),
+    ..Definition::BASE
 };
 
 struct Async;

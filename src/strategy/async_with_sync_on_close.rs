@@ -5,10 +5,9 @@ use super::prelude::*;
 pub static DEFINITION: Definition = Definition {
     name: "async-with-sync-on-close",
     summary: "As async, plus one blocking commit on close",
-    claims: Guarantee::AtLeastOnce,
     role: Role::Core,
-    cadence: Cadence::EachBatch,
     build: |_| Ok(Box::new(AsyncWithSyncOnClose)),
+    ..Definition::BASE
 };
 
 struct AsyncWithSyncOnClose;

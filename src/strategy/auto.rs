@@ -9,9 +9,7 @@ pub static DEFINITION: Definition = Definition {
     claims: Guarantee::None,
     role: Role::Core,
     cadence: Cadence::ClientTimer,
-    build: |_| Ok(Box::new(Auto)),
+    commits_on_revoke: true,
+    threads: Threads::Free,
+    ..Definition::BASE
 };
-
-struct Auto;
-
-impl Strategy for Auto {}

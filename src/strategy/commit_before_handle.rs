@@ -8,7 +8,9 @@ pub static DEFINITION: Definition = Definition {
     claims: Guarantee::AtMostOnce,
     role: Role::Control,
     cadence: Cadence::EachRecord,
+    threads: Threads::One,
     build: |_| Ok(Box::new(CommitBeforeHandle)),
+    ..Definition::BASE
 };
 
 struct CommitBeforeHandle;

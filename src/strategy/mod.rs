@@ -1,18 +1,33 @@
 //! Ways to commit offsets: one file each, and one line in [`ALL`].
 
 mod r#async;
+mod async_per_interval;
+mod async_per_message;
 mod async_with_sync_on_close;
 mod auto;
+mod auto_plain_drop;
+mod auto_store_after_handle;
 mod commit_before_handle;
+mod commit_on_revoke;
+mod external_store;
+mod external_store_non_atomic;
+mod none;
+mod off_by_one;
+mod pool_commit_on_completion;
+mod pool_watermark;
 mod sync_per_batch;
+mod sync_per_interval;
 mod sync_per_message;
+mod transactional;
 
 use anyhow::Result;
 
 use crate::client::consumer::Consumer;
+use crate::client::settings::Properties;
 use crate::model::job::Job;
 use crate::model::record::{Positions, Record};
 use crate::model::results::{Cadence, Client, Guarantee, StrategyInfo};
+use crate::model::workload::Workload;
 
 /// A strategy's place here fixes its colour in charts, so add at the end.
 pub static ALL: &[&Definition] = &[
@@ -21,7 +36,20 @@ pub static ALL: &[&Definition] = &[
     &sync_per_batch::DEFINITION,
     &r#async::DEFINITION,
     &async_with_sync_on_close::DEFINITION,
+    &auto_store_after_handle::DEFINITION,
+    &async_per_message::DEFINITION,
+    &sync_per_interval::DEFINITION,
+    &async_per_interval::DEFINITION,
+    &none::DEFINITION,
+    &commit_on_revoke::DEFINITION,
+    &external_store::DEFINITION,
+    &external_store_non_atomic::DEFINITION,
+    &transactional::DEFINITION,
+    &pool_watermark::DEFINITION,
+    &pool_commit_on_completion::DEFINITION,
     &commit_before_handle::DEFINITION,
+    &off_by_one::DEFINITION,
+    &auto_plain_drop::DEFINITION,
 ];
 
 pub fn find(name: &str) -> Option<&'static Definition> {
@@ -44,6 +72,22 @@ pub trait Strategy {
         Ok(())
     }
 
+    /// Gives the offsets to start from, where they are not the group's.
+    fn on_assign(&mut self, partitions: &[u32]) -> Result<Positions> {
+        Ok(Positions::default())
+    }
+
+    /// `lost` when the partitions may already have another owner.
+    fn on_revoke(
+        &mut self,
+        consumer: &Consumer,
+        handled: &Positions,
+        partitions: &[u32],
+        lost: bool,
+    ) -> Result<()> {
+        Ok(())
+    }
+
     fn on_close(&mut self, consumer: &Consumer, handled: &Positions) -> Result<()> {
         Ok(())
     }
@@ -55,6 +99,13 @@ pub struct Definition {
     pub claims: Guarantee,
     pub role: Role,
     pub cadence: Cadence,
+    /// Client settings beside `enable.auto.commit`, which follows from the cadence.
+    pub settings: &'static [(&'static str, &'static str)],
+    pub threads: Threads,
+    pub sink: Sink,
+    /// Whether it commits when a partition is taken away.
+    pub commits_on_revoke: bool,
+    pub pauses_before_close: bool,
     pub build: fn(&Job) -> Result<Box<dyn Strategy>>,
 }
 
@@ -62,11 +113,75 @@ pub struct Definition {
 pub enum Role {
     /// In the default run.
     Core,
+    Extra,
     /// Wrong on purpose.
     Control,
 }
 
+/// How a strategy gets on with a pool of handler threads.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Threads {
+    /// It relies on records finishing in order.
+    One,
+    /// The loop waits for the whole batch before ending it.
+    Batched,
+    /// The loop never waits.
+    Free,
+    /// As `Free`, and it has a pool by default.
+    Pool,
+}
+
+/// Where a record's effect goes, beside the ledger.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sink {
+    None,
+    Store,
+    Topic,
+}
+
+/// Leaves everything to the client, or to nobody.
+struct Passive;
+
+impl Strategy for Passive {}
+
 impl Definition {
+    /// For other definitions to start from.
+    const BASE: Self = Self {
+        name: "",
+        summary: "",
+        claims: Guarantee::AtLeastOnce,
+        role: Role::Extra,
+        cadence: Cadence::EachBatch,
+        settings: &[],
+        threads: Threads::Batched,
+        sink: Sink::None,
+        commits_on_revoke: false,
+        pauses_before_close: true,
+        build: |_| Ok(Box::new(Passive)),
+    };
+
+    pub fn handler_threads(&self, workload: &Workload) -> u32 {
+        workload
+            .handler_threads
+            .unwrap_or(if self.threads == Threads::Pool { 4 } else { 1 })
+    }
+
+    pub fn client_settings(&self) -> Properties {
+        let auto = (
+            "enable.auto.commit",
+            if self.cadence == Cadence::ClientTimer {
+                "true"
+            } else {
+                "false"
+            },
+        );
+        self.settings
+            .iter()
+            .chain([&auto])
+            .map(|&(key, value)| (key.into(), value.into()))
+            .collect()
+    }
+
     pub fn info(&self) -> StrategyInfo {
         StrategyInfo {
             name: self.name.into(),
@@ -74,7 +189,7 @@ impl Definition {
             client: Client::Rust,
             claims: self.claims,
             cadence: self.cadence,
-            settings: Default::default(),
+            settings: self.client_settings(),
             control: self.role == Role::Control,
             index: ALL
                 .iter()
@@ -88,8 +203,8 @@ impl Definition {
 mod prelude {
     pub use anyhow::Result;
 
-    pub use super::{Definition, Role, Strategy};
+    pub use super::{Definition, Role, Sink, Strategy, Threads};
     pub use crate::client::consumer::Consumer;
-    pub use crate::model::record::{Positions, Record};
+    pub use crate::model::record::{Position, Positions, Record};
     pub use crate::model::results::{Cadence, Guarantee};
 }

@@ -5,10 +5,9 @@ use super::prelude::*;
 pub static DEFINITION: Definition = Definition {
     name: "sync-per-batch",
     summary: "A blocking commit after each batch",
-    claims: Guarantee::AtLeastOnce,
     role: Role::Core,
-    cadence: Cadence::EachBatch,
     build: |_| Ok(Box::new(SyncPerBatch)),
+    ..Definition::BASE
 };
 
 struct SyncPerBatch;

@@ -5,10 +5,11 @@ use super::prelude::*;
 pub static DEFINITION: Definition = Definition {
     name: "sync-per-message",
     summary: "A blocking commit after each record",
-    claims: Guarantee::AtLeastOnce,
     role: Role::Core,
     cadence: Cadence::EachRecord,
+    threads: Threads::One,
     build: |_| Ok(Box::new(SyncPerMessage)),
+    ..Definition::BASE
 };
 
 struct SyncPerMessage;

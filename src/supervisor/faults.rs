@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use super::Group;
 use crate::model::time::{Nanos, nanos};
 use crate::os::clock;
-use crate::scenario::{Fault, Worker};
+use crate::scenario::{Fault, Step, Worker};
 
 /// A worker runs for at least this long before a fault, so that it is up to speed.
 pub const LEAD: Duration = Duration::from_millis(250);
@@ -16,7 +16,7 @@ pub const LEAD: Duration = Duration::from_millis(250);
 pub enum Schedule {
     /// At these handler calls of the trial, from 1.
     AtCalls(Vec<u64>),
-    /// At these fractions of a commit cycle, after an acknowledged commit.
+    /// At these fractions of a commit cycle, after an answered commit.
     AtPhases { phases: Vec<f64>, cycle: Duration },
 }
 
@@ -28,41 +28,69 @@ pub struct Injected {
     pub done_at: Nanos,
     pub worker: Worker,
     pub recovered_at: Option<Nanos>,
+    /// Not a fault of the scenario's, but the group being put back for the next.
+    pub restores: bool,
 }
 
 impl Group<'_> {
     pub fn inject_faults(&mut self, fault: &Fault, schedule: &Schedule) -> Result<()> {
-        for index in 0..self.setup.job.workload.faults as usize {
+        let count = self.setup.job.workload.faults as usize;
+        for index in 0..count {
             let (at, worker) = match schedule {
                 Schedule::AtCalls(calls) => self.await_call(calls[index])?,
                 Schedule::AtPhases { phases, cycle } => {
                     self.await_phase(phases[index], nanos(*cycle))?
                 }
             };
-            let action = Vec::new();
-            self.faults.push(Injected {
-                action,
-                at,
-                done_at: at,
-                worker,
-                recovered_at: None,
-            });
-            (fault.inject)(self, worker)?;
-            self.release();
-            self.faults[index].done_at = clock::now();
-            self.faults[index].recovered_at =
-                self.await_recovery()?.max(self.faults[index].recovered_at);
+            self.inject(fault.inject, at, worker, false)?;
+            if let Some(restore) = fault.restore.filter(|_| index + 1 < count) {
+                self.wait("the replay to end", |group| {
+                    group.is_caught_up() || group.pending_fault().is_some()
+                })?;
+                let at = self
+                    .pending_fault()
+                    .map_or_else(clock::now, |(next, _)| next - 1);
+                self.inject(restore, at, worker, true)?;
+            }
         }
+        Ok(())
+    }
+
+    fn inject(&mut self, step: Step, at: Nanos, worker: Worker, restores: bool) -> Result<()> {
+        let index = self.faults.len();
+        self.faults.push(Injected {
+            action: Vec::new(),
+            at,
+            done_at: at,
+            worker,
+            recovered_at: None,
+            restores,
+        });
+        step(self, worker)?;
+        self.release();
+        self.faults[index].done_at = clock::now();
+        self.wait("the group to recover", |group| {
+            group.resumed_at().is_some()
+                || group.has_nothing_to_resume()
+                || group.pending_fault().is_some()
+        })?;
+        let resumed_at = self.resumed_at().filter(|&resumed| resumed > at);
+        self.faults[index].recovered_at = self.faults[index].recovered_at.max(resumed_at);
         Ok(())
     }
 
     /// Lets a worker that waits at the current fault's handler call go on.
     pub(super) fn release(&mut self) {
-        if let Some(fault) = self.faults.last() {
+        let scheduled = self
+            .faults
+            .iter()
+            .filter(|fault| !fault.restores)
+            .enumerate();
+        if let Some((index, fault)) = scheduled.last() {
             self.members[fault.worker]
                 .at_fault
                 .take_if(|at| *at <= fault.at);
-            self.control.release(self.faults.len() - 1);
+            self.control.release(index);
         }
     }
 
@@ -95,13 +123,20 @@ impl Group<'_> {
             .context("no worker owns a partition")?;
 
         let since = clock::now();
-        let enough = self.members[victim].acknowledged + 1;
-        let committed = |group: &Self| group.members[victim].acknowledged >= enough;
-        self.wait_until(since + 2 * cycle + nanos(LEAD), |group| {
-            committed(group) || group.is_drained()
-        })?;
+        let commits = if self.setup.whole_cycle_first && self.faults.is_empty() {
+            2
+        } else {
+            1
+        };
+        let enough = self.members[victim].answered.0 + commits;
+        let committed = |group: &Self| group.members[victim].answered.0 >= enough;
+        if self.setup.commits {
+            self.wait_until(since + (commits + 1) * cycle + nanos(LEAD), |group| {
+                committed(group) || group.is_drained()
+            })?;
+        }
         let anchor = if committed(self) {
-            self.members[victim].acknowledged_at
+            self.members[victim].answered.1
         } else {
             since
         };
@@ -116,31 +151,5 @@ impl Group<'_> {
             bail!("fault missed: the records ran out first; raise --num-records or lower --faults");
         }
         Ok((clock::now(), victim))
-    }
-
-    /// Waits until every partition has an owner again and records are being handled. `None`
-    /// when no record was left to show it, or the next fault came first.
-    fn await_recovery(&mut self) -> Result<Option<Nanos>> {
-        let recovered = |group: &Self| {
-            let (_, latest) = group
-                .active()
-                .max_by_key(|(_, member)| member.assigned_at)?;
-            latest.resumed_at.filter(|_| group.is_settled())
-        };
-        self.wait("the group to recover", |group| {
-            recovered(group).is_some()
-                || group.pending_fault().is_some()
-                || group.is_settled() && group.is_caught_up() && group.has_idle_owner()
-        })?;
-        let at = self.faults.last().map_or(0, |fault| fault.at);
-        Ok(recovered(self).filter(|&recovered| recovered > at))
-    }
-
-    fn has_idle_owner(&self) -> bool {
-        let idle = |member: &super::Member| {
-            member.resumed_at.is_none() && member.holdings.iter().flatten().all(|h| h.at_end)
-        };
-        self.active()
-            .any(|(_, member)| member.partitions() > 0 && idle(member))
     }
 }

@@ -1,25 +1,25 @@
 //! Runs one trial's worker processes, injects its faults, and bounds every wait.
 
 mod faults;
+mod lifecycle;
 mod member;
 mod progress;
 mod stage;
 
-use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 
-use crate::broker::Broker;
 use crate::broker::observer::{Observer, Sample};
 use crate::broker::proxy::Proxy;
-use crate::ledger::Ledger;
+use crate::broker::{Broker, Topic};
+use crate::client::settings::Properties;
 use crate::ledger::control::Control;
 use crate::model::job::Job;
 use crate::model::manifest::Manifest;
+use crate::model::record::Position;
 use crate::model::time::{Nanos, Span, nanos};
-use crate::os::process::Signal;
 use crate::os::{clock, interrupt};
 use crate::scenario::Worker;
 pub use faults::{Injected, LEAD, Schedule};
@@ -27,20 +27,40 @@ pub use member::Member;
 
 const TICK: Duration = Duration::from_millis(5);
 const MEMORY_INTERVAL: Nanos = 50_000_000;
-/// How long a worker has to close before SIGKILL, as in Kubernetes.
-const GRACE: Duration = Duration::from_secs(30);
+const MOST_SAMPLES: usize = 400;
 
 pub struct Setup<'a> {
     pub broker: &'a Broker,
+    pub topic: &'a Topic,
     /// The `commitbench` binary.
     pub program: &'a Path,
-    /// Every worker's job, but for its ledger and its way to the broker.
+    /// Every worker's job, but for what is its own.
     pub job: Job,
+    /// Client settings for the workers that start after a fault.
+    pub after_fault: Properties,
     /// What the topic holds, or will hold once a live producer has finished.
     pub manifest: Manifest,
     pub live_input: bool,
+    /// Where a reset or a seek goes.
+    pub targets: Vec<Position>,
     pub proxy: Option<Proxy>,
     pub session: Duration,
+    /// Whether the strategy commits at all.
+    pub commits: bool,
+    /// Whether the first fault waits until a whole commit cycle has been seen.
+    pub whole_cycle_first: bool,
+}
+
+impl Setup<'_> {
+    fn observer(&self) -> Result<Observer> {
+        let partitions = self.manifest.partitions.len() as u32;
+        Observer::start(
+            &self.broker.settings.common,
+            &self.job.settings["group.id"],
+            &self.topic.name,
+            partitions,
+        )
+    }
 }
 
 /// A trial's consumer group.
@@ -48,36 +68,42 @@ pub struct Group<'a> {
     pub setup: Setup<'a>,
     pub members: Vec<Member>,
     pub faults: Vec<Injected>,
-    /// The latest committed offsets, read from the broker.
-    pub sample: Option<Sample>,
-    /// Workers that had to be killed because they outlasted the grace period.
-    pub overdue: Vec<Worker>,
+    /// Offsets as the broker gave them, thinned as the trial grows. The last is the latest.
+    pub samples: Vec<Sample>,
+    /// Each partition that was reset or sought, with how many of its records had been read.
+    pub jumps: Vec<(Position, u64)>,
+    /// Those that were running when the trial ended.
+    pub last_workers: Vec<Worker>,
+    pub findings: Vec<String>,
     control: Control,
     observer: Observer,
     /// By partition, one past the highest sequence number that any worker has handled.
     highest: Vec<u64>,
+    /// The sum of `highest`, and when it last grew.
+    advanced: (u64, Nanos),
+    links_down_until: Nanos,
+    sample_spacing: Nanos,
     memory_sampled_at: Nanos,
 }
 
 impl<'a> Group<'a> {
     /// Starts the workers, and returns once they have shared out the partitions.
     pub fn form(setup: Setup<'a>) -> Result<Self> {
-        let job = &setup.job;
-        let (consumers, partitions) = (job.workload.consumers, job.workload.partitions);
+        let consumers = setup.job.workload.consumers;
         let mut group = Self {
-            control: Control::create(&job.control)?,
-            observer: Observer::start(
-                &setup.broker.settings.common,
-                &job.settings["group.id"],
-                &job.topic,
-                partitions,
-            )?,
-            highest: vec![0; partitions as usize],
+            control: Control::create(&setup.job.control)?,
+            observer: setup.observer()?,
+            highest: vec![0; setup.manifest.partitions.len()],
             setup,
             members: Vec::new(),
             faults: Vec::new(),
-            sample: None,
-            overdue: Vec::new(),
+            samples: Vec::new(),
+            jumps: Vec::new(),
+            last_workers: Vec::new(),
+            findings: Vec::new(),
+            advanced: (0, 0),
+            links_down_until: 0,
+            sample_spacing: 0,
             memory_sampled_at: 0,
         };
         if consumers == 1 || group.setup.live_input {
@@ -91,32 +117,14 @@ impl<'a> Group<'a> {
         Ok(group)
     }
 
-    fn start(&mut self, slot: u32) -> Result<()> {
-        let mut job = self.setup.job.clone();
-        job.ledger
-            .set_file_name(format!("worker-{}", self.members.len()));
-        let link = self.setup.proxy.as_ref().map(Proxy::link);
-        if let Some(link) = &link {
-            job.settings.insert(
-                "bootstrap.servers".into(),
-                link.bootstrap(self.setup.broker.address())?,
-            );
-        }
-        // Sparse, so generous: a commit names every partition, and rebalances repeat records.
-        let per_record = 16 + 2 * u64::from(job.workload.partitions) / job.workload.batch_size;
-        let ledger = Ledger::create(
-            &job.ledger,
-            (1 << 24) + per_record * self.setup.manifest.records(),
-        )?;
-        self.members
-            .push(Member::spawn(self.setup.program, &job, slot, ledger, link)?);
-        Ok(())
+    pub fn id(&self) -> &str {
+        &self.setup.job.settings["group.id"]
     }
 
     /// Brings the view up to date, and fails the trial on anything that was not asked for.
     fn observe(&mut self) -> Result<()> {
         interrupt::check()?;
-        self.sample = self.observer.new_samples().last().or(self.sample.take());
+        self.take_samples();
         if let Some(trouble) = self.setup.proxy.as_ref().and_then(Proxy::trouble) {
             bail!(trouble);
         }
@@ -125,31 +133,37 @@ impl<'a> Group<'a> {
             self.memory_sampled_at = now;
             self.members.iter_mut().for_each(Member::sample_memory);
         }
-        for member in &mut self.members {
-            let status = member.process.status();
-            member.catch_up(&mut self.highest);
-            ensure!(
-                !member.ledger.overflowed(),
-                "a worker filled its ledger by repeating records"
-            );
-            if let Some(status) = status
-                && !member.dismissed
-                && member.at_fault.is_none()
-            {
-                let hint = match status.signal() == Some(Signal::BUS.as_raw()) {
-                    true => "; the disk under TMPDIR may be full",
-                    false => "",
-                };
-                bail!(
-                    "a worker ended unasked ({status}){hint}{}",
-                    last_words(member)
-                );
-            }
+        self.members
+            .iter_mut()
+            .try_for_each(|member| member.catch_up(&mut self.highest))?;
+        let reached = self.highest.iter().sum();
+        if reached > self.advanced.0 {
+            self.advanced = (reached, now);
         }
         Ok(())
     }
 
-    /// Waits for `condition`, for as long as records are being handled.
+    fn take_samples(&mut self) {
+        for sample in self.observer.new_samples() {
+            // The latest is always kept, in place of one that came too soon after its own forerunner.
+            if let [.., before, latest] = self.samples.as_slice()
+                && latest.asked_at - before.asked_at < self.sample_spacing
+            {
+                self.samples.pop();
+            }
+            if self.samples.len() >= MOST_SAMPLES {
+                self.samples = std::mem::take(&mut self.samples)
+                    .into_iter()
+                    .step_by(2)
+                    .collect();
+                self.sample_spacing =
+                    (sample.asked_at - self.samples[0].asked_at) / self.samples.len() as u64;
+            }
+            self.samples.push(sample);
+        }
+    }
+
+    /// Waits for `condition`, for as long as the group is getting anywhere.
     pub fn wait(&mut self, what: &str, mut condition: impl FnMut(&Self) -> bool) -> Result<()> {
         let started = clock::now();
         loop {
@@ -157,13 +171,25 @@ impl<'a> Group<'a> {
             if condition(self) {
                 return Ok(());
             }
-            let patience = self.patience();
-            if clock::now() > self.last_handled().max(started) + nanos(patience) {
-                let words = self.active().last().map(|(_, member)| last_words(member));
+            let (now, patience) = (clock::now(), self.patience());
+            if now > self.last_handled().max(started) + nanos(patience) {
+                let words = self.active().last().map(|(_, member)| member.last_words());
                 bail!(
                     "stalled: no record was handled for {} while waiting for {what}{}",
                     Span(patience),
                     words.unwrap_or_default()
+                );
+            }
+            // A replay of everything is the most that can honestly come between two new records.
+            let worked = self
+                .members
+                .first()
+                .map_or(0, |first| self.advanced.1.saturating_sub(first.started_at));
+            let replay = worked * u64::from(self.setup.job.workload.consumers + 2);
+            if now > self.advanced.1.max(started) + 2 * nanos(patience) + replay {
+                let evictions: u32 = self.members.iter().map(|member| member.evictions.0).sum();
+                bail!(
+                    "redelivery without end: the same records keep coming back, after {evictions} evictions. Check max.poll.interval.ms and the commit errors."
                 );
             }
             std::thread::sleep(TICK);
@@ -191,98 +217,12 @@ impl<'a> Group<'a> {
     }
 
     /// The longest that a healthy group goes without handling a record.
-    fn patience(&self) -> Duration {
-        let workload = &self.setup.job.workload;
-        Duration::from_secs(15)
-            + 3 * self.setup.session
-            + 2 * workload.handler_time.0
-            + 50 * workload.rtt.0
-    }
-
-    /// Sends SIGTERM, and SIGKILL to any worker that outlasts the grace period.
-    fn stop_workers(&mut self, workers: &[Worker]) -> Result<()> {
-        for &worker in workers {
-            self.dismiss(worker, Signal::TERM);
-        }
-        let deadline = clock::now() + nanos(GRACE);
-        for &worker in workers {
-            match self.await_exit(worker, deadline)? {
-                Some(status) if status.success() => {}
-                Some(status) => bail!(
-                    "a worker failed while closing ({status}){}",
-                    last_words(&self.members[worker])
-                ),
-                None => {
-                    self.overdue.push(worker);
-                    self.kill_worker(worker)?;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn kill_worker(&mut self, worker: Worker) -> Result<()> {
-        self.dismiss(worker, Signal::KILL);
-        match self.await_exit(worker, clock::now() + nanos(self.patience()))? {
-            Some(status) if status.signal() == Some(Signal::KILL.as_raw()) => Ok(()),
-            Some(status) => bail!(
-                "a worker ended ({status}) before SIGKILL reached it{}",
-                last_words(&self.members[worker])
-            ),
-            None => bail!("a worker survived SIGKILL"),
-        }
-    }
-
-    fn dismiss(&mut self, worker: Worker, signal: Signal) {
-        let member = &mut self.members[worker];
-        member.sample_memory();
-        member.dismissed = true;
-        member.process.signal(signal);
-    }
-
-    fn await_exit(
-        &mut self,
-        worker: Worker,
-        deadline: Nanos,
-    ) -> Result<Option<std::process::ExitStatus>> {
-        self.wait_until(deadline, |group| group.members[worker].process.has_ended())?;
-        self.observe()?;
-        Ok(self.members[worker].process.status())
-    }
-
-    /// Stops every worker, then reads where the group ended.
-    pub fn disband(&mut self) -> Result<()> {
-        let workers: Vec<Worker> = self.active().map(|(worker, _)| worker).collect();
-        self.stop_workers(&workers)?;
-        let stopped_at = clock::now();
-        self.observer.nudge();
-        self.wait("the group's committed offsets", |group| {
-            group.committed_since(stopped_at).is_some()
-        })
-    }
-}
-
-impl Drop for Group<'_> {
-    /// After a failure or Ctrl-C, workers get a moment to leave, so that the group can be deleted.
-    fn drop(&mut self) {
-        self.members
-            .iter()
-            .for_each(|member| member.process.signal(Signal::TERM));
-        let deadline = clock::now() + 1_000_000_000;
-        while self
-            .members
-            .iter_mut()
-            .any(|member| member.process.status().is_none())
-            && clock::now() < deadline
-        {
-            std::thread::sleep(TICK);
-        }
-    }
-}
-
-fn last_words(member: &Member) -> String {
-    match member.process.log_tail(5) {
-        tail if tail.is_empty() => tail,
-        tail => format!(". Its last output: {}", tail.replace('\n', " | ")),
+    pub fn patience(&self) -> Duration {
+        let job = &self.setup.job;
+        let handler = job
+            .workload
+            .longest_handler_time()
+            .max(job.poison_time.unwrap_or_default().0);
+        Duration::from_secs(20) + 3 * self.setup.session + 2 * handler + 50 * job.workload.rtt.0
     }
 }

@@ -7,12 +7,12 @@ use crate::model::time::Nanos;
 use crate::scenario::Worker;
 
 impl Group<'_> {
-    /// The workers that have not been signalled.
+    /// The workers that are meant to be working.
     pub(super) fn active(&self) -> impl Iterator<Item = (Worker, &Member)> {
         self.members
             .iter()
             .enumerate()
-            .filter(|(_, member)| !member.dismissed)
+            .filter(|(_, member)| member.dismissed_at.is_none() && !member.frozen)
     }
 
     fn holdings(&self, partition: usize) -> impl Iterator<Item = Holding> {
@@ -39,6 +39,25 @@ impl Group<'_> {
             .all(|partition| self.holdings(partition).any(|holding| holding.at_end))
     }
 
+    /// When the settled group first handled a record after its latest assignment.
+    pub(super) fn resumed_at(&self) -> Option<Nanos> {
+        let (_, latest) = self.active().max_by_key(|(_, member)| member.assigned_at)?;
+        latest.resumed_at.filter(|_| self.is_settled())
+    }
+
+    /// The worker with the latest assignment found nothing to read in it.
+    pub(super) fn has_nothing_to_resume(&self) -> bool {
+        let latest = self.active().max_by_key(|(_, member)| member.assigned_at);
+        self.is_settled()
+            && latest.is_some_and(|(_, member)| {
+                member
+                    .holdings
+                    .iter()
+                    .flatten()
+                    .all(|holding| holding.at_end)
+            })
+    }
+
     pub fn first_handled(&self) -> Option<Nanos> {
         self.members
             .iter()
@@ -55,8 +74,8 @@ impl Group<'_> {
     }
 
     pub(super) fn committed_since(&self, instant: Nanos) -> Option<&Positions> {
-        self.sample
-            .as_ref()
+        self.samples
+            .last()
             .filter(|sample| sample.asked_at >= instant)
             .map(|sample| &sample.committed)
     }
@@ -82,9 +101,11 @@ impl Group<'_> {
     fn has_passed(&self, partition: usize, records: u64) -> bool {
         let layout = &self.setup.manifest.partitions[partition];
         let since = self.faults.last().map_or(0, |fault| fault.done_at);
-        let committed = self
+        // After a seek back, the committed offset is ahead of what is still to come.
+        let trusted = self
             .committed_since(since)
-            .and_then(|offsets| offsets.get(partition as u32));
+            .filter(|_| self.setup.job.seek_to.is_empty());
+        let committed = trusted.and_then(|offsets| offsets.get(partition as u32));
         committed.map_or(0, |offset| layout.records_before(offset)) >= records
             || self
                 .holdings(partition)

@@ -1,35 +1,90 @@
-//! Stands in for a service's work on one record.
+//! Stands in for a service's work on one record. Its effect is its entry in the ledger.
 
+use std::sync::Arc;
+
+use super::Shared;
+use super::tripwire::Due;
+use crate::model::chance::chance;
+use crate::model::event::Event;
+use crate::model::record::{Record, RecordId};
 use crate::model::time::{Nanos, nanos};
-use crate::model::workload::Workload;
+use crate::model::workload::{CrashPoint, HandlerMode};
 use crate::os::clock;
 
 /// The kernel cannot sleep for less than about this, so shorter work spins.
 const SHORTEST_SLEEP: Nanos = 50_000;
 
+#[derive(Clone, Copy)]
+pub struct Done {
+    pub record: Record,
+    pub at: Nanos,
+    pub fault: Due,
+}
+
 pub struct Handler {
-    time: Nanos,
-    /// How far the last sleep ran over. Taking it off the next keeps the mean at the stated
+    shared: Arc<Shared>,
+    usual: Nanos,
+    /// How far earlier sleeps ran over. Taking it off later ones keeps the mean at the stated
     /// handler time, on a busy machine too.
     overslept: Nanos,
 }
 
 impl Handler {
-    pub fn new(workload: &Workload) -> Self {
+    pub(super) fn new(shared: Arc<Shared>) -> Self {
         Self {
-            time: nanos(workload.handler_time.0),
+            usual: nanos(shared.job.workload.handler_time.0),
+            shared,
             overslept: 0,
         }
     }
 
     #[inline]
-    pub fn work(&mut self) {
-        if self.time == 0 {
+    pub fn handle(&mut self, record: Record) -> Done {
+        let fault = self.shared.begin_call();
+        self.shared.pass(fault, CrashPoint::BeforeHandle);
+        match self
+            .shared
+            .job
+            .poison_time
+            .filter(|_| self.shared.control.is_poisoned(record.id))
+        {
+            Some(time) => {
+                std::thread::sleep(time.0);
+                self.shared.ledger.append(Event::Poisoned);
+            }
+            None => self.work(self.time_for(record.id)),
+        }
+        let at = self.shared.ledger.append(Event::Handled(record.id));
+        self.shared.pass(fault, CrashPoint::AfterHandle);
+        Done { record, at, fault }
+    }
+
+    /// The same records are slow for every strategy, and on every delivery.
+    #[inline]
+    fn time_for(&self, id: RecordId) -> Nanos {
+        let job = &self.shared.job;
+        match job.workload.handler_tail {
+            Some(tail) if chance(job.seed, id.index(job.workload.partitions)) < tail.share => {
+                nanos(tail.time.0)
+            }
+            _ => self.usual,
+        }
+    }
+
+    #[inline]
+    fn work(&mut self, time: Nanos) {
+        if time == 0 {
             return;
         }
-        let credit = self.overslept.min(self.time / 2);
-        let until = clock::now() + self.time - credit;
-        if self.time >= SHORTEST_SLEEP {
+        if self.shared.job.workload.handler_mode == HandlerMode::Burn {
+            // Counted in processor time, so that threads which share a core take longer.
+            let until = clock::thread_cpu() + time;
+            while clock::thread_cpu() < until {}
+            return;
+        }
+        let credit = self.overslept.min(time / 2);
+        let until = clock::now() + time - credit;
+        if time >= SHORTEST_SLEEP {
             clock::sleep_until(until);
         }
         let mut now = clock::now();
@@ -37,6 +92,6 @@ impl Handler {
             now = clock::now();
         }
         // Bounded, so that a long stall is not made up for by a burst.
-        self.overslept = (self.overslept - credit + now - until).min(4 * self.time);
+        self.overslept = (self.overslept - credit + now - until).min(4 * self.usual);
     }
 }

@@ -1,6 +1,8 @@
 //! The child process: one consume loop, shared by every strategy.
 
+mod batch;
 mod handler;
+mod pool;
 mod tripwire;
 
 use std::sync::Arc;
@@ -14,18 +16,24 @@ use crate::ledger::Ledger;
 use crate::ledger::control::Control;
 use crate::model::event::Event;
 use crate::model::job::Job;
-use crate::model::record::{Positions, Record};
-use crate::model::time::{Nanos, nanos};
+use crate::model::record::{Position, Positions, Record};
 use crate::model::workload::CrashPoint;
 use crate::os::clock;
-use crate::strategy::{self, Strategy};
-use handler::Handler;
-use tripwire::Tripwire;
+use crate::strategy::{self, Definition, Strategy, Threads};
+use batch::Batch;
+use handler::{Done, Handler};
+use pool::Pool;
 
 /// Bounds how long SIGTERM waits to be noticed when there is no input.
 const POLL_TIMEOUT: Duration = Duration::from_millis(10);
-/// Input that has been silent for this long ends the batch.
-const IDLE: Nanos = 100_000_000;
+
+/// What the loop and the handler threads share.
+struct Shared {
+    job: Job,
+    ledger: Arc<Ledger>,
+    control: Control,
+    stop: Arc<AtomicBool>,
+}
 
 /// Runs the job on standard input until SIGTERM.
 pub fn main() -> Result<()> {
@@ -33,79 +41,170 @@ pub fn main() -> Result<()> {
     signal_hook::flag::register(signal_hook::consts::SIGTERM, Arc::clone(&stop))?;
     let job: Job = serde_json::from_reader(std::io::stdin().lock())
         .context("`commitbench run` starts workers itself")?;
-    let definition = strategy::find(&job.strategy).context("unknown strategy")?;
-    let ledger = Arc::new(Ledger::open(&job.ledger)?);
-    let control = Control::open(&job.control)?;
-    let mut worker = Worker {
-        strategy: (definition.build)(&job)?,
-        consumer: Consumer::subscribe(&job.settings, &job.topic, Arc::clone(&ledger))?,
-        handler: Handler::new(&job.workload),
-        tripwire: Tripwire::new(&job, &ledger, &control, &stop),
-        ledger: &ledger,
-        batch: Batch::new(&job),
-        handled: Positions::default(),
-        held: !control.is_gate_open(),
-        started: false,
-    };
-    while !stop.load(Ordering::Relaxed) {
-        if worker.held && control.is_gate_open() {
-            worker.held = false;
-            worker.consumer.resume()?;
-        }
+    let shared = Arc::new(Shared {
+        ledger: Arc::new(Ledger::open(&job.ledger)?),
+        control: Control::open(&job.control)?,
+        job,
+        stop,
+    });
+    let mut worker = Worker::new(&shared)?;
+    while !shared.is_stopping() {
+        worker.obey()?;
         worker.step()?;
     }
     worker.close()
 }
 
+impl Shared {
+    fn is_stopping(&self) -> bool {
+        self.stop.load(Ordering::Relaxed)
+    }
+}
+
 struct Worker<'a> {
+    shared: &'a Arc<Shared>,
+    definition: &'static Definition,
     strategy: Box<dyn Strategy>,
     consumer: Consumer,
     handler: Handler,
-    tripwire: Tripwire<'a>,
-    ledger: &'a Ledger,
+    pool: Option<Pool>,
     batch: Batch,
     handled: Positions,
     /// Partitions stay paused until the whole group has formed.
     held: bool,
+    may_seek: bool,
     started: bool,
 }
 
-impl Worker<'_> {
+impl<'a> Worker<'a> {
+    fn new(shared: &'a Arc<Shared>) -> Result<Self> {
+        let Shared {
+            job,
+            ledger,
+            control,
+            ..
+        } = &**shared;
+        let definition = strategy::find(&job.strategy).context("unknown strategy")?;
+        let threads = definition.handler_threads(&job.workload);
+        Ok(Self {
+            shared,
+            definition,
+            strategy: (definition.build)(job)?,
+            consumer: Consumer::subscribe(&job.settings, &job.topic, Arc::clone(ledger))?,
+            handler: Handler::new(Arc::clone(shared)),
+            pool: (threads > 1)
+                .then(|| Pool::start(shared, threads))
+                .transpose()?,
+            batch: Batch::new(&job.workload, definition.cadence),
+            handled: Positions::default(),
+            held: !control.is_gate_open(),
+            may_seek: !job.seek_to.is_empty() && !control.is_seek_asked(),
+            started: false,
+        })
+    }
+
+    /// Does what the supervisor has asked for since the last record.
+    #[inline]
+    fn obey(&mut self) -> Result<()> {
+        if self.held && self.shared.control.is_gate_open() {
+            self.held = false;
+            self.consumer.resume()?;
+        }
+        if self.may_seek && self.shared.control.is_seek_asked() {
+            self.may_seek = false;
+            self.seek()?;
+        }
+        Ok(())
+    }
+
+    #[inline]
     fn step(&mut self) -> Result<()> {
-        match self.consumer.poll(POLL_TIMEOUT)? {
-            Polled::Record(record) => self.process(record),
+        if let Some(pool) = &mut self.pool {
+            // A full pool is waited for here, so that polling keeps to its pace.
+            let (full, wait) = (
+                pool.is_full(),
+                if pool.is_full() {
+                    POLL_TIMEOUT
+                } else {
+                    Duration::ZERO
+                },
+            );
+            match pool.next_done(wait) {
+                Some(done) => return self.finish(done),
+                None if full => return Ok(()),
+                None => {}
+            }
+        }
+        match self
+            .consumer
+            .poll(POLL_TIMEOUT, self.shared.job.workload.read_ahead)?
+        {
+            Polled::Record(record) => self.begin(record),
             Polled::Rebalance(rebalance) => self.rebalance(rebalance),
             Polled::Nothing if self.batch.is_stale(clock::now()) => self.end_batch(),
             Polled::Nothing => Ok(()),
         }
     }
 
-    fn process(&mut self, record: Record) -> Result<()> {
+    #[inline]
+    fn begin(&mut self, record: Record) -> Result<()> {
         if !std::mem::replace(&mut self.started, true) {
-            self.ledger.append(Event::FirstRecord);
+            self.shared.ledger.append(Event::FirstRecord);
         }
-        let fault = self.tripwire.begin_call();
         self.strategy.before_handle(&self.consumer, record)?;
-        self.tripwire.pass(fault, CrashPoint::BeforeHandle);
+        let Some(pool) = &mut self.pool else {
+            let done = self.handler.handle(record);
+            return self.finish(done);
+        };
+        pool.submit(record);
+        if self.definition.threads == Threads::Batched && pool.unfinished() >= self.batch.room() {
+            self.drain_pool()?;
+        }
+        Ok(())
+    }
 
-        self.handler.work();
-        let done_at = self.ledger.append(Event::Handled(record.id));
-        self.tripwire.pass(fault, CrashPoint::AfterHandle);
-
-        self.handled.set(record.next());
-        self.strategy.after_handle(&self.consumer, record)?;
-        if self.batch.add(done_at) {
+    #[inline]
+    fn finish(&mut self, done: Done) -> Result<()> {
+        self.note(done)?;
+        if self.batch.is_complete() {
             self.end_batch()?;
         }
-        if self.tripwire.is_at(fault, CrashPoint::AfterCommit) {
+        if self.shared.is_at(done.fault, CrashPoint::AfterCommit) {
             self.consumer.await_async_commits();
-            self.tripwire.pass(fault, CrashPoint::AfterCommit);
+            self.shared.pass(done.fault, CrashPoint::AfterCommit);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn note(&mut self, Done { record, at, fault }: Done) -> Result<()> {
+        if self.shared.is_at(fault, CrashPoint::MidCommit) {
+            let shared = Arc::clone(self.shared);
+            self.consumer
+                .arm_mid_commit(Box::new(move || shared.pass(fault, CrashPoint::MidCommit)));
+        }
+        // In a pool a slow record can finish after later ones.
+        if self.pool.is_none() || self.handled.get(record.id.partition) <= Some(record.offset) {
+            self.handled.set(record.next());
+        }
+        self.batch.add(at);
+        self.strategy.after_handle(&self.consumer, record)
+    }
+
+    fn drain_pool(&mut self) -> Result<()> {
+        while let Some(done) = self.pool.as_mut().and_then(Pool::await_done) {
+            self.finish(done)?;
         }
         Ok(())
     }
 
     fn end_batch(&mut self) -> Result<()> {
-        if std::mem::take(&mut self.batch.records) > 0 {
+        if self.definition.threads == Threads::Batched {
+            while let Some(done) = self.pool.as_mut().and_then(Pool::await_done) {
+                self.note(done)?;
+            }
+        }
+        if self.batch.end() {
             self.strategy.end_of_batch(&self.consumer, &self.handled)?;
         }
         Ok(())
@@ -114,7 +213,8 @@ impl Worker<'_> {
     fn rebalance(&mut self, rebalance: Rebalance) -> Result<()> {
         match rebalance {
             Rebalance::Assign(partitions) => {
-                self.consumer.assign(&partitions)?;
+                let start = self.strategy.on_assign(&partitions)?;
+                self.consumer.assign(&partitions, &start)?;
                 // A partition remembers a pause from when this worker last owned it.
                 if self.held {
                     self.consumer.pause()
@@ -123,6 +223,9 @@ impl Worker<'_> {
                 }
             }
             Rebalance::Revoke { partitions, lost } => {
+                self.drain_pool()?;
+                self.strategy
+                    .on_revoke(&self.consumer, &self.handled, &partitions, lost)?;
                 partitions
                     .iter()
                     .for_each(|&partition| self.handled.forget(partition));
@@ -131,55 +234,41 @@ impl Worker<'_> {
         }
     }
 
+    fn seek(&mut self) -> Result<()> {
+        self.finish_taken()?;
+        for &(partition, offset) in &self.shared.job.seek_to {
+            if self.consumer.owns(partition)? {
+                self.consumer.seek(Position { partition, offset })?;
+                self.handled.forget(partition);
+                self.shared
+                    .ledger
+                    .append(Event::Sought(Position { partition, offset }));
+            }
+        }
+        Ok(())
+    }
+
+    /// Handles every record already taken from the client, and ends the batch.
+    fn finish_taken(&mut self) -> Result<()> {
+        while let Some(record) = self.consumer.next_ahead() {
+            self.begin(record)?;
+        }
+        self.drain_pool()?;
+        self.end_batch()
+    }
+
     fn close(mut self) -> Result<()> {
-        self.ledger.append(Event::Stopping);
-        self.end_batch()?;
-        self.ledger.append(Event::Closing);
+        self.shared.ledger.append(Event::Stopping);
+        self.finish_taken()?;
+        self.shared.ledger.append(Event::Closing);
         self.strategy.on_close(&self.consumer, &self.handled)?;
         // Closing polls. Unpaused, it would take prefetched records, and auto commit would
         // commit them unhandled.
-        self.consumer.pause()?;
+        if self.definition.pauses_before_close {
+            self.consumer.pause()?;
+        }
         self.consumer.close();
-        self.ledger.append(Event::Closed);
+        self.shared.ledger.append(Event::Closed);
         Ok(())
-    }
-}
-
-/// Decides when a batch ends: by count, by time, or when input goes idle.
-struct Batch {
-    size: u64,
-    interval: Nanos,
-    records: u64,
-    began: Nanos,
-    latest: Nanos,
-}
-
-impl Batch {
-    fn new(job: &Job) -> Self {
-        let interval = job
-            .workload
-            .commit_interval
-            .map_or(Nanos::MAX, |span| nanos(span.0));
-        Self {
-            size: job.workload.batch_size,
-            interval,
-            records: 0,
-            began: 0,
-            latest: 0,
-        }
-    }
-
-    /// Counts a record, and says whether that completes the batch.
-    fn add(&mut self, now: Nanos) -> bool {
-        if self.records == 0 {
-            self.began = now;
-        }
-        self.records += 1;
-        self.latest = now;
-        self.records >= self.size || now.saturating_sub(self.began) >= self.interval
-    }
-
-    fn is_stale(&self, now: Nanos) -> bool {
-        now - self.latest >= IDLE || now - self.began >= self.interval
     }
 }

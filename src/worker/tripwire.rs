@@ -1,44 +1,19 @@
 //! Faults at an exact handler call. The supervisor cannot time those from outside.
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use rustix::process::{Signal, getpid, kill_process};
 
-use crate::ledger::Ledger;
-use crate::ledger::control::Control;
+use super::Shared;
 use crate::model::event::Event;
-use crate::model::job::Job;
 use crate::model::workload::CrashPoint;
 
 /// Which of the trial's faults is due in this handler call, if any.
 pub type Due = Option<usize>;
 
-#[derive(Clone, Copy)]
-pub struct Tripwire<'a> {
-    job: &'a Job,
-    ledger: &'a Ledger,
-    control: &'a Control,
-    stop: &'a AtomicBool,
-}
-
-impl<'a> Tripwire<'a> {
-    pub fn new(
-        job: &'a Job,
-        ledger: &'a Ledger,
-        control: &'a Control,
-        stop: &'a AtomicBool,
-    ) -> Self {
-        Self {
-            job,
-            ledger,
-            control,
-            stop,
-        }
-    }
-
+impl Shared {
     #[inline]
-    pub fn begin_call(&self) -> Due {
+    pub(super) fn begin_call(&self) -> Due {
         if self.job.fault_at.is_empty() {
             return None;
         }
@@ -49,22 +24,22 @@ impl<'a> Tripwire<'a> {
     }
 
     #[inline]
-    pub fn is_at(&self, due: Due, point: CrashPoint) -> bool {
+    pub(super) fn is_at(&self, due: Due, point: CrashPoint) -> bool {
         due.is_some() && point == self.job.workload.crash_point
     }
 
     /// Dies here, or waits here until the supervisor has injected the fault.
     #[inline]
-    pub fn pass(&self, due: Due, point: CrashPoint) {
+    pub(super) fn pass(&self, due: Due, point: CrashPoint) {
         if let Some(fault) = due
             && self.is_at(due, point)
-            && !self.stop.load(Ordering::Relaxed)
+            && !self.is_stopping()
         {
             self.ledger.append(Event::AtFault);
             if self.job.fault_kills {
                 let _ = kill_process(getpid(), Signal::KILL);
             }
-            while !self.control.is_released(fault) && !self.stop.load(Ordering::Relaxed) {
+            while !self.control.is_released(fault) && !self.is_stopping() {
                 std::thread::sleep(Duration::from_micros(200));
             }
         }

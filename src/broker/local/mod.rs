@@ -133,6 +133,12 @@ impl Local {
             .context("Kafka refused its settings; check --broker-property")
     }
 
+    pub fn kill_node(&self, id: i32) {
+        if let Some(node) = locked(&self.nodes).get_mut((id - 1) as usize) {
+            *node = None;
+        }
+    }
+
     /// Starts whichever nodes are not running.
     pub fn start_nodes(&self) -> Result<()> {
         let mut nodes = locked(&self.nodes);

@@ -2,21 +2,21 @@
 
 use anyhow::{Context, Result, ensure};
 use bytes::{Buf, BufMut, Bytes, BytesMut};
-use kafka_protocol::messages::offset_commit_response::{
-    OffsetCommitResponsePartition, OffsetCommitResponseTopic,
-};
+
 use kafka_protocol::messages::{
     ApiKey, ApiVersionsResponse, FindCoordinatorResponse, MetadataResponse, OffsetCommitRequest,
-    OffsetCommitResponse, ProduceRequest, RequestHeader, ResponseHeader,
+    OffsetCommitResponse, ProduceRequest, RequestHeader, ResponseHeader, TxnOffsetCommitRequest,
+    TxnOffsetCommitResponse,
 };
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, StrBytes};
 
 /// Later Fetch and Produce answers carry broker addresses, which would lead around the proxy.
 /// The rest are the newest versions that it can read.
-const NEWEST: [(ApiKey, i16); 5] = [
+const NEWEST: [(ApiKey, i16); 6] = [
     (ApiKey::Fetch, 15),
     (ApiKey::Produce, 9),
     (ApiKey::OffsetCommit, 9),
+    (ApiKey::TxnOffsetCommit, 5),
     (ApiKey::Metadata, 12),
     (ApiKey::FindCoordinator, 6),
 ];
@@ -44,7 +44,10 @@ impl Request {
     }
 
     pub fn is_commit(&self) -> bool {
-        self.api == Some(ApiKey::OffsetCommit)
+        matches!(
+            self.api,
+            Some(ApiKey::OffsetCommit | ApiKey::TxnOffsetCommit)
+        )
     }
 
     pub fn expects_answer(&self) -> Result<bool> {
@@ -53,32 +56,47 @@ impl Request {
 
     /// The answer of a broker that refuses every partition of this commit.
     pub fn rejection(&self, error: i16) -> Result<Bytes> {
-        let topics = self
-            .body::<OffsetCommitRequest>()?
-            .topics
-            .into_iter()
-            .map(|topic| {
-                let partitions = topic.partitions.iter().map(|partition| {
-                    OffsetCommitResponsePartition::default()
-                        .with_partition_index(partition.partition_index)
-                        .with_error_code(error)
-                });
-                OffsetCommitResponseTopic::default()
-                    .with_partitions(partitions.collect())
-                    .with_name(topic.name)
-            });
-        self.encode(&OffsetCommitResponse::default().with_topics(topics.collect()))
+        // The two kinds of commit have the same fields but no type in common.
+        macro_rules! reject {
+            ($request:ty, $response:ty) => {{
+                let mut response = <$response>::default();
+                for asked in self.body::<$request>()?.topics {
+                    let topic = response.topics.push_mut(Default::default());
+                    topic.name = asked.name;
+                    for asked in asked.partitions {
+                        let partition = topic.partitions.push_mut(Default::default());
+                        (partition.partition_index, partition.error_code) =
+                            (asked.partition_index, error);
+                    }
+                }
+                self.encode(&response)
+            }};
+        }
+        match self.api {
+            Some(ApiKey::TxnOffsetCommit) => {
+                reject!(TxnOffsetCommitRequest, TxnOffsetCommitResponse)
+            }
+            _ => reject!(OffsetCommitRequest, OffsetCommitResponse),
+        }
     }
 
     /// The first error in the answer to this commit, or 0.
     pub fn commit_error(&self, answer: &Bytes) -> Result<i16> {
-        let answer: OffsetCommitResponse = self.decode(answer)?;
-        let mut errors = answer
-            .topics
-            .iter()
-            .flat_map(|topic| &topic.partitions)
-            .map(|p| p.error_code);
-        Ok(errors.find(|&error| error != 0).unwrap_or(0))
+        macro_rules! first_error {
+            ($response:ty) => {
+                self.decode::<$response>(answer)?
+                    .topics
+                    .iter()
+                    .flat_map(|topic| &topic.partitions)
+                    .map(|p| p.error_code)
+                    .find(|&error| error != 0)
+            };
+        }
+        let error = match self.api {
+            Some(ApiKey::TxnOffsetCommit) => first_error!(TxnOffsetCommitResponse),
+            _ => first_error!(OffsetCommitResponse),
+        };
+        Ok(error.unwrap_or(0))
     }
 
     /// Rewrites an answer so that the client keeps to the proxy.

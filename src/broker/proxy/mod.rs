@@ -15,6 +15,7 @@ use tokio::sync::watch;
 
 use super::{locked, runtime};
 use crate::client::codes;
+use crate::model::chance::chance;
 use crate::model::distribution::Distribution;
 use crate::model::time::{Nanos, nanos};
 use crate::model::trial::Commits;
@@ -24,6 +25,9 @@ pub struct Rules {
     pub rtt: Duration,
     /// The trial's commit requests to reject, from 1.
     pub reject: Vec<u64>,
+    /// The share of the rest to reject, chosen by `seed`.
+    pub reject_share: f64,
+    pub seed: u64,
     pub error: i16,
 }
 
@@ -161,7 +165,8 @@ impl Link {
         let mut seen = locked(&self.shared.seen);
         seen.commits.requested += 1;
         let chosen = self.reject_next.swap(false, Ordering::SeqCst)
-            || rules.reject.contains(&seen.commits.requested);
+            || rules.reject.contains(&seen.commits.requested)
+            || chance(rules.seed, seen.commits.requested) < rules.reject_share;
         chosen.then_some(rules.error)
     }
 

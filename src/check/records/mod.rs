@@ -17,8 +17,12 @@ use crate::model::time::Nanos;
 pub struct Partition {
     /// Records `0..produced` were confirmed by the broker.
     pub produced: u64,
-    /// Records `0..committed` lie before the group's final committed offset.
-    pub committed: u64,
+    /// The group ended beyond records `0..passed`, handled or not.
+    pub passed: u64,
+    /// Records `0..expired` were deleted by the broker.
+    pub expired: u64,
+    /// A reset or a seek: where the group was and where it was sent.
+    pub jump: Option<(u64, u64)>,
 }
 
 /// Faults are given in order of time.
@@ -41,6 +45,9 @@ pub struct Tally {
     pub distinct: u64,
     pub total: Harm,
     pub unseen: u64,
+    pub replayed: u64,
+    pub skipped: u64,
+    pub expired: u64,
     /// Handled, but never produced. Any at all means that the ledgers cannot be trusted.
     pub unknown: u64,
     pub by_fault: Vec<Harm>,
@@ -125,7 +132,9 @@ fn sweep(
 ) {
     runs.sort_unstable_by_key(|run| (run.start, run.began));
     let highest = runs.iter().map(|run| run.end).max().unwrap_or(0);
-    let passed = highest.max(partition.committed.min(partition.produced));
+    let (from, to) = partition.jump.unwrap_or_default();
+    let passed = highest.max(partition.passed).min(partition.produced);
+    let edges = [from, to, partition.expired];
     tally.unseen += partition.produced - passed;
 
     let mut waiting = runs.into_iter().peekable();
@@ -142,11 +151,18 @@ fn sweep(
             .iter()
             .map(|run| run.end)
             .fold(next.map_or(passed, |run| run.start), u64::min);
+        let end = edges
+            .into_iter()
+            .filter(|&edge| edge > at)
+            .fold(end, u64::min);
         let records = end - at;
         if let Some(&last) = covering.last() {
             tally.distinct += records;
             tally.handled += records * covering.len() as u64;
-            for pair in covering.windows(2) {
+            // A jump back asks for each record once more, and no more than that.
+            let intended = usize::from((to..from).contains(&at) && covering.len() > 1);
+            tally.replayed += records * intended as u64;
+            for pair in covering.windows(2).skip(intended) {
                 let fault = blame(faults, &pair[0], pair[1].epoch, pair[1].epoch);
                 tally.add(
                     fault,
@@ -157,6 +173,10 @@ fn sweep(
                 );
             }
             previous = Some(last);
+        } else if at < partition.expired {
+            tally.expired += records;
+        } else if (from..to).contains(&at) {
+            tally.skipped += records;
         } else {
             // A hole is skipped when its worker goes, even if later records were handled before.
             let resumed = next.map_or(faults.len(), |run| run.epoch);

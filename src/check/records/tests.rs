@@ -31,10 +31,11 @@ fn lives(partitions: &[Partition], lives: &[Vec<(u32, u64)>]) -> Tally {
     check(partitions, ledgers, &faults)
 }
 
-fn partition(produced: u64, committed: u64) -> Partition {
+fn partition(produced: u64, passed: u64) -> Partition {
     Partition {
         produced,
-        committed,
+        passed,
+        ..Partition::default()
     }
 }
 
@@ -94,6 +95,35 @@ fn only_what_the_group_passed_is_lost() {
     assert_eq!((tally.total.lost, tally.unseen), (2, 3));
 }
 
+#[test]
+fn a_jump_excuses_only_what_it_asked_for() {
+    let back = Partition {
+        jump: Some((8, 3)),
+        ..partition(10, 10)
+    };
+    let tally = lives(&[back], &[of(0, 0..8), of(0, 2..5), of(0, 4..10)]);
+    assert_eq!((tally.replayed, tally.total.duplicates), (5, 2));
+
+    let forward = Partition {
+        jump: Some((3, 6)),
+        ..partition(10, 10)
+    };
+    let tally = lives(&[forward], &[of(0, 0..3), of(0, 7..10)]);
+    assert_eq!((tally.skipped, tally.lost), (3, vec![(0, 6..7)]));
+}
+
+#[test]
+fn expired_records_are_not_the_consumers_loss() {
+    let tally = lives(
+        &[Partition {
+            expired: 5,
+            ..partition(10, 10)
+        }],
+        &[of(0, 0..3), of(0, [])],
+    );
+    assert_eq!((tally.expired, tally.total.lost), (2, 5));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::with_cases(2000) })]
 
@@ -116,7 +146,7 @@ proptest! {
                 let overtaken = (s..partition.produced).any(|later| times.contains_key(&(p, later)));
                 match times.get(&(p, s)) {
                     Some(n) => (handled, duplicates) = (handled + n, duplicates + n - 1),
-                    None if overtaken || s < partition.committed => lost.push((p, s)),
+                    None if overtaken || s < partition.passed => lost.push((p, s)),
                     None => unseen += 1,
                 }
             }

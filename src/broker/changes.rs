@@ -1,0 +1,102 @@
+//! What scenarios do to a real cluster, a topic or a group from outside.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+
+use super::admin::Admin;
+use super::probe::REQUEST_TIMEOUT;
+use super::{Backend, Broker, Topic};
+use crate::client::settings::config;
+use crate::client::{self, offset_list};
+use crate::model::record::Positions;
+use crate::os::interrupt;
+
+const OFFSETS_TOPIC: &str = "__consumer_offsets";
+
+impl Broker {
+    fn admin(&self) -> Result<&Admin> {
+        match &self.backend {
+            Backend::Kafka { admin, .. } => Ok(admin),
+            Backend::Embedded(_) => bail!("the embedded broker cannot do this"),
+        }
+    }
+
+    /// Commits from outside the group, which Kafka allows once it has no members.
+    pub fn set_offsets(
+        &self,
+        group: &str,
+        topic: &Topic,
+        offsets: &Positions,
+        patience: Duration,
+    ) -> Result<()> {
+        let outsider: BaseConsumer = config(&self.settings.common)
+            .set("group.id", group)
+            .set("enable.auto.commit", "false")
+            .create()?;
+        let list = offset_list(&topic.name, offsets.iter());
+        let set = interrupt::retry(patience, || {
+            Ok(outsider.commit(&list, CommitMode::Sync).ok())
+        });
+        client::close(&outsider);
+        set?.context("the broker would not move the group's offsets")
+    }
+
+    pub fn grow_topic(&self, topic: &Topic, partitions: u32) -> Result<()> {
+        self.admin()?.grow_topic(&topic.name, partitions)?;
+        self.await_leaders(&topic.name, partitions)
+    }
+
+    pub fn delete_records(&self, topic: &Topic, before: &Positions) -> Result<()> {
+        self.admin()?.delete_records(&topic.name, before)
+    }
+
+    /// Only a cluster of our own, and one that can spare a node.
+    pub fn can_fail_over(&self) -> bool {
+        self.local().is_some() && self.info.brokers >= 3
+    }
+
+    pub fn kill_coordinator(&self, group: &str) -> Result<()> {
+        let metadata = self.probe.metadata(Some(OFFSETS_TOPIC), REQUEST_TIMEOUT)?;
+        let partitions = metadata
+            .topics()
+            .first()
+            .map_or(&[][..], |topic| topic.partitions());
+        // Kafka places a group by Java's hash of its name.
+        let hash = group.bytes().fold(0_i32, |hash, byte| {
+            hash.wrapping_mul(31).wrapping_add(byte.into())
+        });
+        let index = hash.checked_abs().unwrap_or(0) % partitions.len().max(1) as i32;
+        let leader = partitions
+            .iter()
+            .find(|partition| partition.id() == index)
+            .context("the group has no coordinator")?
+            .leader();
+        self.local()
+            .context("the cluster is not ours")?
+            .kill_node(leader);
+        Ok(())
+    }
+
+    /// Brings back killed nodes, and waits until every replica is in step again.
+    pub fn restart_nodes(&self) -> Result<()> {
+        self.local()
+            .context("the cluster is not ours")?
+            .start_nodes()?;
+        self.await_brokers(self.info.brokers)?;
+        let whole = interrupt::retry(Duration::from_secs(120), || {
+            let Ok(metadata) = self.probe.metadata(None, REQUEST_TIMEOUT) else {
+                return Ok(None);
+            };
+            let mut partitions = metadata
+                .topics()
+                .iter()
+                .flat_map(|topic| topic.partitions());
+            Ok(partitions
+                .all(|partition| partition.isr().len() == partition.replicas().len())
+                .then_some(()))
+        })?;
+        whole.context("the restarted broker did not catch up")
+    }
+}

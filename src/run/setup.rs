@@ -1,0 +1,180 @@
+//! Everything that a trial's group needs, from the plan.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::trial::Attempt;
+use super::{consumer_settings, support};
+use crate::broker::Topic;
+use crate::broker::proxy::{Proxy, Rules};
+use crate::client::codes;
+use crate::client::settings::{Properties, properties};
+use crate::model::job::Job;
+use crate::model::manifest::Manifest;
+use crate::model::record::Position;
+use crate::model::results::Cadence;
+use crate::model::time::Span;
+use crate::model::workload::{Membership, OffsetReset, ResetTo, Workload};
+use crate::os::scratch::Scratch;
+use crate::scenario::{Input, Need};
+use crate::supervisor::Setup;
+
+/// The client checks `max.poll.interval.ms` only twice a second.
+const POISON_MARGIN: Duration = Duration::from_millis(1500);
+
+impl Attempt<'_> {
+    pub(super) fn setup<'a>(
+        &'a self,
+        scratch: &Scratch,
+        topic: &'a Topic,
+        manifest: Manifest,
+        chunk: u64,
+    ) -> Result<Setup<'a>> {
+        let (broker, workload, scenario) =
+            (&*self.engine.broker, self.workload, self.slot.scenario);
+        let session = broker.session(workload.group_protocol);
+        let settings = self.consumer_settings(chunk);
+        if scenario.has(Need::NewPartitions) {
+            // So that only the new partitions are left to the reset policy.
+            let start = (0..topic.partitions)
+                .map(|partition| Position {
+                    partition,
+                    offset: 0,
+                })
+                .collect();
+            broker.set_offsets(
+                &settings["group.id"],
+                topic,
+                &start,
+                Duration::from_secs(30),
+            )?;
+        }
+        let targets = targets(workload, &manifest);
+        Ok(Setup {
+            broker,
+            topic,
+            program: &self.engine.program,
+            job: Job {
+                strategy: self.slot.strategy.name.into(),
+                topic: topic.name.clone(),
+                settings,
+                workload: workload.clone(),
+                ledger: scratch.path().join("ledger"),
+                control: scratch.path().join("control"),
+                fault_at: Vec::new(),
+                fault_kills: false,
+                seed: self.engine.plan.seed,
+                poison_time: scenario
+                    .has(Need::Poison)
+                    .then_some(Span(session + POISON_MARGIN)),
+                seek_to: targets
+                    .iter()
+                    .filter(|_| scenario.has(Need::Seek))
+                    .map(|to| (to.partition, to.offset))
+                    .collect(),
+                sink: None,
+            },
+            after_fault: if scenario.has(Need::ResetPolicy) {
+                reset_policy(workload)
+            } else {
+                Properties::new()
+            },
+            manifest,
+            live_input: scenario.input == Input::Paced,
+            targets,
+            proxy: self.proxy()?,
+            session,
+            commits: self.slot.strategy.cadence != Cadence::Never,
+            whole_cycle_first: scenario.has(Need::Exposure) && workload.runs > 1,
+        })
+    }
+
+    fn consumer_settings(&self, chunk: u64) -> Properties {
+        let (broker, workload, scenario) = (&self.engine.broker, self.workload, self.slot.scenario);
+        let alone = scenario.peak_consumers(workload) == 1
+            && workload.membership != Some(Membership::Static);
+        let calm = alone && scenario.fault.is_none() && self.engine.plan.target.session.is_none();
+        let timing = if calm {
+            broker.limits.calm()
+        } else {
+            broker.timing
+        };
+        let mut settings = consumer_settings::shared(
+            &self.engine.plan.cells[self.slot.cell].settings,
+            workload,
+            timing,
+            chunk,
+        );
+        settings.extend(self.slot.strategy.client_settings());
+        settings.insert("group.id".into(), broker.new_group());
+        if scenario.fault.is_some()
+            && (scenario.peak_consumers(workload) > 1 || scenario.has(Need::NewPartitions))
+        {
+            // A partition that changes hands would otherwise wait behind 100,000 prefetched records.
+            settings
+                .entry("queued.min.messages".into())
+                .or_insert_with(|| (8 * chunk).to_string());
+        }
+        if scenario.has(Need::Poison) {
+            settings.insert(
+                "max.poll.interval.ms".into(),
+                broker
+                    .session(workload.group_protocol)
+                    .as_millis()
+                    .to_string(),
+            );
+        }
+        if scenario.has(Need::NewPartitions) {
+            settings.extend(reset_policy(workload));
+            settings
+                .entry("topic.metadata.refresh.interval.ms".into())
+                .or_insert("2000".into());
+        }
+        settings
+    }
+
+    fn proxy(&self) -> Result<Option<Proxy>> {
+        let workload = self.workload;
+        let rules = Rules {
+            rtt: workload.rtt.0,
+            reject: workload.fail_commit.clone(),
+            reject_share: if self.slot.scenario.has(Need::CommitErrors) {
+                workload.commit_error_rate
+            } else {
+                0.0
+            },
+            seed: self.engine.plan.seed.wrapping_add(self.slot.run.into()),
+            error: codes::by_name(&workload.commit_error).context("unknown --commit-error")?,
+        };
+        Ok(support::injection(self.slot, workload).map(|_| Proxy::new(rules)))
+    }
+}
+
+fn reset_policy(workload: &Workload) -> Properties {
+    let place = if workload.auto_offset_reset == OffsetReset::Latest {
+        "latest"
+    } else {
+        "earliest"
+    };
+    properties([("auto.offset.reset", place)])
+}
+
+fn targets(workload: &Workload, manifest: &Manifest) -> Vec<Position> {
+    let chosen = |partition: &u32| {
+        workload.reset_partitions.is_empty() || workload.reset_partitions.contains(partition)
+    };
+    let target = |partition: u32| {
+        let end = manifest.partitions[partition as usize].end_offset();
+        let offset = match workload.reset_to {
+            ResetTo::Earliest => 0,
+            ResetTo::Latest => end,
+            ResetTo::Offset(offset) => offset.min(end),
+        };
+        Position { partition, offset }
+    };
+    (0..workload.partitions)
+        .filter(chosen)
+        .map(target)
+        .collect()
+}

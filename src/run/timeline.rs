@@ -1,0 +1,109 @@
+//! A finished group's ledgers and samples, on one time axis.
+
+use std::ops::Range;
+
+use crate::check::exposure::Tracker;
+use crate::check::ownership;
+use crate::model::event::Event;
+use crate::model::time::Nanos;
+use crate::model::timeline::{PartitionTimeline, Timeline};
+use crate::supervisor::{Group, Member};
+
+const SHOWN_PARTITIONS: usize = 6;
+
+/// `gaps` are the times in which a partition had no owner.
+pub fn build(group: &Group, start: Nanos, gaps: &[Range<Nanos>]) -> Timeline {
+    let asked = group.samples.iter().map(|sample| sample.asked_at);
+    let mut instants: Vec<Nanos> = asked
+        .chain(group.faults.iter().map(|fault| fault.at))
+        .chain([start])
+        .filter(|&at| at >= start)
+        .collect();
+    instants.sort_unstable();
+    instants.dedup();
+    let shown = group.setup.manifest.partitions.len().min(SHOWN_PARTITIONS);
+    let mut trace = Trace {
+        exposure: vec![0; instants.len()],
+        latest: vec![vec![None; shown]; instants.len()],
+    };
+    group
+        .members
+        .iter()
+        .for_each(|member| trace.add(group, member, &instants));
+
+    let sample_at = |at: &Nanos| {
+        group.samples[..group
+            .samples
+            .partition_point(|sample| sample.asked_at <= *at)]
+            .last()
+    };
+    let samples: Vec<_> = instants.iter().map(sample_at).collect();
+    let partitions = (0..shown as u32).map(|partition| PartitionTimeline {
+        partition,
+        log_end: samples
+            .iter()
+            .map(|&sample| sample?.log_end.get(partition))
+            .collect(),
+        committed: samples
+            .iter()
+            .map(|&sample| sample?.committed.get(partition))
+            .collect(),
+        position: trace
+            .latest
+            .iter()
+            .map(|latest| latest[partition as usize].map(|(_, offset)| offset))
+            .collect(),
+    });
+    // To a tenth of a millisecond, which keeps results.json small.
+    let seconds = |at: Nanos| (at.saturating_sub(start) / 100_000) as f64 / 1e4;
+    let rebalances = ownership::periods(gaps)
+        .into_iter()
+        .filter(|period| period.end > start);
+    Timeline {
+        seconds: instants.iter().map(|&at| seconds(at)).collect(),
+        partitions: partitions.collect(),
+        lag: samples.iter().map(|&sample| sample?.lag()).collect(),
+        exposure: trace.exposure,
+        rebalances: rebalances
+            .map(|period| [seconds(period.start), seconds(period.end)])
+            .collect(),
+    }
+}
+
+/// By instant.
+struct Trace {
+    exposure: Vec<u64>,
+    /// By partition: when its latest record was handled, and the offset after it.
+    latest: Vec<Vec<Option<(Nanos, i64)>>>,
+}
+
+impl Trace {
+    fn add(&mut self, group: &Group, member: &Member, instants: &[Nanos]) {
+        let manifest = &group.setup.manifest;
+        let mut tracker = Tracker::new(manifest);
+        let mut own = vec![None; self.latest.first().map_or(0, Vec::len)];
+        let mut entries = member.ledger.entries().peekable();
+        for (index, &instant) in instants.iter().enumerate() {
+            while let Some(entry) = entries.next_if(|entry| entry.at <= instant) {
+                tracker.note(entry.event);
+                if let Event::Handled(id) = entry.event
+                    && let Some(slot) = own.get_mut(id.partition as usize)
+                {
+                    *slot = Some((entry.at, id.sequence));
+                }
+            }
+            if entries.peek().is_some() || member.dismissed_at.is_none_or(|at| instant <= at) {
+                self.exposure[index] += tracker.total;
+            }
+            for ((latest, own), layout) in self.latest[index]
+                .iter_mut()
+                .zip(&own)
+                .zip(&manifest.partitions)
+            {
+                *latest = own
+                    .map(|(at, sequence)| (at, layout.offset_of(sequence) + 1))
+                    .max(*latest);
+            }
+        }
+    }
+}

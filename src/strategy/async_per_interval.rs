@@ -1,0 +1,20 @@
+//! A timer like the client's, but on the loop's thread, so it commits only what was handled.
+
+use super::prelude::*;
+
+pub static DEFINITION: Definition = Definition {
+    name: "async-per-interval",
+    summary: "A non-blocking commit every --commit-interval",
+    cadence: Cadence::Interval,
+    build: |_| Ok(Box::new(AsyncPerInterval)),
+    ..Definition::BASE
+};
+
+struct AsyncPerInterval;
+
+impl Strategy for AsyncPerInterval {
+    fn end_of_batch(&mut self, consumer: &Consumer, handled: &Positions) -> Result<()> {
+        consumer.commit_async(handled.iter());
+        Ok(())
+    }
+}

@@ -1,0 +1,23 @@
+//! What librdkafka's maintainers advise: the timer commits only what the handler has finished.
+
+use super::prelude::*;
+
+pub static DEFINITION: Definition = Definition {
+    name: "auto-store-after-handle",
+    summary: "The client's timer commits offsets that the loop stores after handling",
+    cadence: Cadence::ClientTimer,
+    commits_on_revoke: true,
+    settings: &[("enable.auto.offset.store", "false")],
+    threads: Threads::One,
+    build: |_| Ok(Box::new(AutoStoreAfterHandle)),
+    ..Definition::BASE
+};
+
+struct AutoStoreAfterHandle;
+
+impl Strategy for AutoStoreAfterHandle {
+    fn after_handle(&mut self, consumer: &Consumer, record: Record) -> Result<()> {
+        consumer.store_offset(record.next());
+        Ok(())
+    }
+}

@@ -1,0 +1,33 @@
+//! Without the second commit, each rebalance repeats the part of a batch that was in hand.
+
+use super::prelude::*;
+
+pub static DEFINITION: Definition = Definition {
+    name: "commit-on-revoke",
+    summary: "As sync-per-batch, plus a commit in the rebalance listener",
+    commits_on_revoke: true,
+    build: |_| Ok(Box::new(CommitOnRevoke)),
+    ..Definition::BASE
+};
+
+struct CommitOnRevoke;
+
+impl Strategy for CommitOnRevoke {
+    fn end_of_batch(&mut self, consumer: &Consumer, handled: &Positions) -> Result<()> {
+        consumer.commit_sync(handled.iter());
+        Ok(())
+    }
+
+    fn on_revoke(
+        &mut self,
+        consumer: &Consumer,
+        handled: &Positions,
+        _: &[u32],
+        lost: bool,
+    ) -> Result<()> {
+        if !lost {
+            consumer.commit_sync(handled.iter());
+        }
+        Ok(())
+    }
+}

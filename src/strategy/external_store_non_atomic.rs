@@ -1,0 +1,20 @@
+//! `external-store` with the rows and the offsets in two transactions. A crash between them
+//! writes the rows again.
+
+use super::external_store::ExternalStore;
+use super::prelude::*;
+
+pub static DEFINITION: Definition = Definition {
+    name: "external-store-non-atomic",
+    summary: "Writes rows, then offsets, in separate database transactions",
+    threads: Threads::One,
+    sink: Sink::Store,
+    build: |job| {
+        ExternalStore::build(job, |store, consumer, rows, next| {
+            store.transaction(|db| db.keep_owned(next).and_then(|()| db.insert(rows, next)))?;
+            consumer.mid_commit();
+            store.transaction(|db| db.keep_owned(next).and_then(|()| db.save(next)))
+        })
+    },
+    ..Definition::BASE
+};

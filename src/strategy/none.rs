@@ -1,0 +1,11 @@
+//! The ceiling on throughput. Every restart begins again from the start.
+
+use super::prelude::*;
+
+pub static DEFINITION: Definition = Definition {
+    name: "none",
+    summary: "Never commits",
+    cadence: Cadence::Never,
+    threads: Threads::Free,
+    ..Definition::BASE
+};

@@ -1,0 +1,22 @@
+//! A quick record's commit also covers the slow ones before it, which a crash then loses.
+
+use super::prelude::*;
+
+pub static DEFINITION: Definition = Definition {
+    name: "pool-commit-on-completion",
+    summary: "A pool of handlers; commits each record as it finishes",
+    claims: Guarantee::None,
+    cadence: Cadence::EachRecord,
+    threads: Threads::Pool,
+    build: |_| Ok(Box::new(PoolCommitOnCompletion)),
+    ..Definition::BASE
+};
+
+struct PoolCommitOnCompletion;
+
+impl Strategy for PoolCommitOnCompletion {
+    fn after_handle(&mut self, consumer: &Consumer, record: Record) -> Result<()> {
+        consumer.commit_async([record.next()]);
+        Ok(())
+    }
+}

@@ -1,0 +1,43 @@
+//! Records finish out of order, so a commit stops at the first that is still being handled.
+
+use std::collections::BTreeSet;
+
+use super::prelude::*;
+
+pub static DEFINITION: Definition = Definition {
+    name: "pool-watermark",
+    summary: "A pool of handlers; commits up to the oldest unfinished record",
+    threads: Threads::Pool,
+    build: |_| Ok(Box::new(PoolWatermark::default())),
+    ..Definition::BASE
+};
+
+#[derive(Default)]
+struct PoolWatermark {
+    /// Partition and offset.
+    unfinished: BTreeSet<(u32, i64)>,
+}
+
+impl Strategy for PoolWatermark {
+    fn before_handle(&mut self, _: &Consumer, record: Record) -> Result<()> {
+        self.unfinished.insert((record.id.partition, record.offset));
+        Ok(())
+    }
+
+    fn after_handle(&mut self, _: &Consumer, record: Record) -> Result<()> {
+        self.unfinished
+            .remove(&(record.id.partition, record.offset));
+        Ok(())
+    }
+
+    fn end_of_batch(&mut self, consumer: &Consumer, handled: &Positions) -> Result<()> {
+        consumer.commit_async(handled.iter().map(|next| {
+            let oldest = self
+                .unfinished
+                .range((next.partition, 0)..(next.partition, next.offset))
+                .next();
+            oldest.map_or(next, |&(partition, offset)| Position { partition, offset })
+        }));
+        Ok(())
+    }
+}
