@@ -133,7 +133,7 @@ pub enum StoreKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum CrashPoint {
-    /// The record is polled and its handler has had no effect yet
+    /// The handler has spent its time on the record but had no effect yet
     BeforeHandle,
     /// The handler is done and nothing is committed for it
     AfterHandle,

@@ -246,7 +246,7 @@ impl<'a> Matrix<'a> {
         )
     }
 
-    /// As many trials as would keep half the machine busy at their mean load.
+    /// As many trials as would fill the machine if they never waited, which they mostly do.
     fn first_overlap(&self, slots: &[Slot]) -> u32 {
         let (mut load, mut workers) = (0.0, 0.0);
         for &slot in slots {
@@ -258,8 +258,7 @@ impl<'a> Matrix<'a> {
                     .map_or(1.0, |alone| alone.load);
             workers += consumers;
         }
-        let share =
-            (0.5 * machine::cores() as f64 / load).min(f64::from(MOST_WORKERS_AT_ONCE) / workers);
+        let share = (machine::cores() as f64 / load).min(f64::from(MOST_WORKERS_AT_ONCE) / workers);
         ((share * slots.len() as f64) as u32).max(1)
     }
 }

@@ -75,7 +75,7 @@ impl Group<'_> {
                 || group.pending_fault().is_some()
         })?;
         let resumed_at = self.resumed_at().filter(|&resumed| resumed > at);
-        self.faults[index].recovered_at = self.faults[index].recovered_at.max(resumed_at);
+        self.faults[index].recovered_at = self.faults[index].recovered_at.or(resumed_at);
         Ok(())
     }
 

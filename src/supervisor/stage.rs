@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::Group;
 use crate::broker::proxy::Link;
 use crate::model::record::{Position, Positions};
-use crate::model::time::nanos;
+use crate::model::time::{Nanos, nanos};
 use crate::model::workload::{GroupProtocol, Membership, Workload};
 use crate::os::clock;
 use crate::os::process::Signal;
@@ -27,13 +27,19 @@ impl Group<'_> {
             .context("the trial has no proxy")
     }
 
-    pub(super) fn note(&mut self, action: &'static str) {
+    fn note(&mut self, action: &'static str) {
         if let Some(fault) = self
             .faults
             .last_mut()
             .filter(|fault| !fault.action.contains(&action))
         {
             fault.action.push(action);
+        }
+    }
+
+    fn recovered(&mut self, at: Option<Nanos>) {
+        if let Some(fault) = self.faults.last_mut() {
+            fault.recovered_at = at.filter(|&at| at > fault.at);
         }
     }
 
@@ -127,6 +133,7 @@ impl Stage for Group<'_> {
         self.wait_until(limit, |group| {
             group.resumed_at().is_some() || group.pending_fault().is_some()
         })?;
+        self.recovered(self.resumed_at());
         // Long enough for the new owners to overtake it.
         self.wait_until(clock::now() + nanos(super::LEAD), |_| false)?;
         self.members[worker].frozen = false;
@@ -192,10 +199,7 @@ impl Stage for Group<'_> {
             self.wait("a commit to succeed", |group| {
                 commit(group).is_some() || group.is_drained() || group.pending_fault().is_some()
             })?;
-            let recovered_at = commit(self);
-            if let Some(fault) = self.faults.last_mut() {
-                fault.recovered_at = recovered_at;
-            }
+            self.recovered(commit(self));
         }
         Ok(())
     }

@@ -41,7 +41,6 @@ impl Handler {
     #[inline]
     pub fn handle(&mut self, record: Record) -> Done {
         let fault = self.shared.begin_call();
-        self.shared.pass(fault, CrashPoint::BeforeHandle);
         match self
             .shared
             .job
@@ -54,6 +53,7 @@ impl Handler {
             }
             None => self.work(self.time_for(record.id)),
         }
+        self.shared.pass(fault, CrashPoint::BeforeHandle);
         let at = self.shared.ledger.append(Event::Handled(record.id));
         self.shared.pass(fault, CrashPoint::AfterHandle);
         Done { record, at, fault }

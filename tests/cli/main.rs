@@ -9,3 +9,5 @@ mod security;
 mod shared_cluster;
 mod signals;
 mod support;
+mod troubles;
+mod troubles_on_kafka;
