@@ -12,9 +12,9 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer as _, ProducerContext};
 use rdkafka::{ClientContext, Message};
 
-use crate::broker::{Broker, Topic, acl, locked};
+use crate::broker::{Topic, acl, locked};
 use crate::check::timings::Pace;
-use crate::client::settings::{Properties, config, properties};
+use crate::client::settings::{ClientSettings, Properties, config, properties};
 use crate::model::manifest::Manifest;
 use crate::model::record::RecordId;
 use crate::os::{clock, interrupt};
@@ -65,7 +65,6 @@ impl ProducerContext for Receipts {
 pub struct Producer<'a> {
     client: BaseProducer<Receipts>,
     topic: &'a Topic,
-    prefix: String,
     record_size: usize,
     noise: Vec<u8>,
     random: ChaCha8Rng,
@@ -75,7 +74,7 @@ pub struct Producer<'a> {
 impl<'a> Producer<'a> {
     /// For a backlog, in batches of `batch_records`.
     pub fn for_backlog(
-        broker: &Broker,
+        settings: &ClientSettings,
         topic: &'a Topic,
         record_size: u32,
         batch_records: u64,
@@ -85,11 +84,11 @@ impl<'a> Producer<'a> {
             ("linger.ms", "50"),
             ("batch.num.messages", &batch_records.to_string()),
         ];
-        Self::new(broker, topic, record_size, seed, properties(tuning))
+        Self::new(settings, topic, record_size, seed, properties(tuning))
     }
 
     pub fn for_transactions(
-        broker: &Broker,
+        settings: &ClientSettings,
         topic: &'a Topic,
         record_size: u32,
         batch_records: u64,
@@ -99,7 +98,7 @@ impl<'a> Producer<'a> {
             ("transactional.id", &*topic.name),
             ("batch.num.messages", &batch_records.to_string()),
         ];
-        let producer = Self::new(broker, topic, record_size, seed, properties(tuning))?;
+        let producer = Self::new(settings, topic, record_size, seed, properties(tuning))?;
         producer
             .client
             .init_transactions(DELIVERY_TIMEOUT)
@@ -110,13 +109,13 @@ impl<'a> Producer<'a> {
     }
 
     pub fn for_pace(
-        broker: &Broker,
+        settings: &ClientSettings,
         topic: &'a Topic,
         record_size: u32,
         seed: u64,
     ) -> Result<Self> {
         Self::new(
-            broker,
+            settings,
             topic,
             record_size,
             seed,
@@ -125,7 +124,7 @@ impl<'a> Producer<'a> {
     }
 
     fn new(
-        broker: &Broker,
+        settings: &ClientSettings,
         topic: &'a Topic,
         record_size: u32,
         seed: u64,
@@ -149,7 +148,7 @@ impl<'a> Producer<'a> {
         ]));
         let receipts = Receipts(Mutex::new(Ok(Manifest::empty(topic.partitions))));
         let client: BaseProducer<Receipts> =
-            config(&broker.settings.for_producer(defaults)).create_with_context(receipts)?;
+            config(&settings.for_producer(defaults)).create_with_context(receipts)?;
         // Connects now, so that the first record does not pay for it.
         client
             .client()
@@ -160,7 +159,7 @@ impl<'a> Producer<'a> {
         Ok(Self {
             client,
             topic,
-            prefix: broker.names.prefix.clone(),
+
             record_size: record_size as usize,
             noise,
             random,
@@ -271,7 +270,7 @@ impl<'a> Producer<'a> {
                 code,
                 &format!("write to topic {}", self.topic.name),
                 "Write",
-                &self.prefix,
+                self.topic.prefix(),
             ),
         }
     }

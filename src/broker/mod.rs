@@ -196,6 +196,10 @@ impl Drop for Broker {
 }
 
 impl Topic {
+    pub fn prefix(&self) -> &str {
+        &self.broker.names.prefix
+    }
+
     pub fn log_start(&self) -> Result<Positions> {
         self.broker
             .probe

@@ -12,7 +12,9 @@ use super::{offset_list, settings};
 use crate::model::job::{Job, SinkAddress};
 use crate::model::record::{Positions, RecordId};
 
-const TIMEOUT: Duration = Duration::from_secs(30);
+/// For a step of a transaction, which is then aborted.
+const TIMEOUT: Duration = Duration::from_secs(10);
+const START_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct TransactionalProducer {
     config: ClientConfig,
@@ -27,7 +29,7 @@ pub struct TransactionalProducer {
 /// Also ends any transaction that a worker before left open under the same id.
 fn start(config: &ClientConfig) -> Result<BaseProducer> {
     let client: BaseProducer = config.create()?;
-    client.init_transactions(TIMEOUT)?;
+    client.init_transactions(START_TIMEOUT)?;
     Ok(client)
 }
 

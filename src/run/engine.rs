@@ -9,8 +9,9 @@ use anyhow::Result;
 
 use super::estimate::Delays;
 use super::input;
-use super::plan::{Plan, Slot};
+use super::plan::{Cell, Plan, Slot};
 use crate::broker::{Broker, Topic, locked};
+use crate::client::settings::{ClientSettings, Properties};
 use crate::model::job::StoreAddress;
 use crate::model::manifest::Manifest;
 use crate::model::workload::Workload;
@@ -25,8 +26,16 @@ pub struct Filled {
     pub manifest: Manifest,
 }
 
-/// Records, their size, partitions, records in a batch, and how they are written.
-type Shape = (u64, u32, u32, u64, Input);
+/// What makes one backlog differ from another.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Shape {
+    records: u64,
+    record_size: u32,
+    partitions: u32,
+    batch_records: u64,
+    input: Input,
+    producer: Properties,
+}
 
 pub struct Engine {
     pub plan: Plan,
@@ -69,34 +78,44 @@ impl Engine {
         input::chunk_records(workload, rate, round_trip)
     }
 
-    pub fn backlog(&self, slot: Slot, chunk: u64) -> Result<Arc<Filled>> {
-        let workload = &self.plan.cells[slot.cell].workload;
-        let shape = (
-            self.plan.backlog(slot.cell).records,
-            workload.record_size,
-            workload.partitions,
-            chunk,
-            slot.scenario.input,
-        );
+    pub fn backlog(&self, slot: Slot, batch_records: u64) -> Result<Arc<Filled>> {
+        let Cell {
+            workload, settings, ..
+        } = &self.plan.cells[slot.cell];
+        let shape = Shape {
+            records: self.plan.backlog(slot.cell).records,
+            record_size: workload.record_size,
+            partitions: workload.partitions,
+            batch_records,
+            input: slot.scenario.input,
+            producer: settings.producer.clone(),
+        };
         if slot.scenario.has(Need::OwnTopic) {
-            return self.fill(shape);
+            return self.fill(&shape, settings);
         }
         let mut backlogs = locked(&self.backlogs);
         if let Some(filled) = backlogs.get(&shape) {
             return Ok(Arc::clone(filled));
         }
-        let filled = self.fill(shape)?;
+        let filled = self.fill(&shape, settings)?;
         Ok(Arc::clone(backlogs.entry(shape).or_insert(filled)))
     }
 
-    fn fill(&self, (records, size, partitions, chunk, input): Shape) -> Result<Arc<Filled>> {
-        let (topic, seed) = (self.broker.create_topic(partitions)?, self.plan.seed);
-        let manifest = match input {
+    fn fill(&self, shape: &Shape, settings: &ClientSettings) -> Result<Arc<Filled>> {
+        let &Shape {
+            records,
+            record_size,
+            batch_records,
+            ..
+        } = shape;
+        let (topic, seed) = (self.broker.create_topic(shape.partitions)?, self.plan.seed);
+        let manifest = match shape.input {
             Input::Transactions => {
-                Producer::for_transactions(&self.broker, &topic, size, chunk, seed)?
+                Producer::for_transactions(settings, &topic, record_size, batch_records, seed)?
                     .fill_in_transactions(records)?
             }
-            _ => Producer::for_backlog(&self.broker, &topic, size, chunk, seed)?.fill(records)?,
+            _ => Producer::for_backlog(settings, &topic, record_size, batch_records, seed)?
+                .fill(records)?,
         };
         Ok(Arc::new(Filled { topic, manifest }))
     }

@@ -55,7 +55,6 @@ impl Sink {
                 let defaults = properties([
                     ("transactional.id", ""),
                     ("transaction.timeout.ms", &timeout),
-                    ("enable.sparse.connections", "false"),
                 ]);
                 let settings = engine.plan.cells[attempt.slot.cell]
                     .settings

@@ -155,7 +155,7 @@ impl Attempt<'_> {
             expected.partitions[id.partition as usize].push(id.sequence as i64);
         }
         let producer = Producer::for_pace(
-            &engine.broker,
+            &engine.plan.cells[self.slot.cell].settings,
             topic,
             workload.record_size,
             engine.plan.seed,

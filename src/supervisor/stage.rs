@@ -261,13 +261,13 @@ impl Stage for Group<'_> {
     fn add_partitions(&mut self, count: u32) -> Result<()> {
         self.note("partitions added");
         let (broker, topic) = (self.setup.broker, self.setup.topic);
+        broker.grow_topic(topic, topic.partitions + count)?;
         let producer = Producer::for_pace(
-            broker,
+            &broker.settings,
             topic,
             self.workload().record_size,
             self.setup.job.seed,
         )?;
-        broker.grow_topic(topic, topic.partitions + count)?;
         let added = producer.fill_added(topic.partitions + count, FEW_RECORDS)?;
         self.setup
             .manifest
