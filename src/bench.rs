@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
+use crate::cli::given::Given;
 use crate::cli::resolve;
 use crate::run::engine::Engine;
 use crate::run::plan::Slot;
@@ -29,8 +30,8 @@ pub struct Measurement {
 impl Bench {
     /// `program` is the `commitbench` binary, and `flags` are those of `commitbench run`.
     pub fn start(program: &Path, flags: &[String]) -> Result<Self> {
-        let (flags, given) = resolve::parse(&[&["--scenario=steady".to_owned()], flags].concat())?;
-        let (plan, _) = resolve::plan(flags, &given)?;
+        let given = Given::from_words(&[&["--scenario=steady".to_owned()], flags].concat())?;
+        let plan = resolve::resolve(&given)?.plan;
         Engine::start(plan, program.into()).map(Self)
     }
 

@@ -19,7 +19,7 @@ pub struct CleanupFlags {
 }
 
 pub fn run(flags: &CleanupFlags) -> Result<Exit> {
-    let settings = flags.cluster.settings(&[])?.settings;
+    let settings = flags.cluster.settings()?.settings;
     if !settings.common.contains_key("bootstrap.servers") {
         refuse!(
             "name the cluster with --bootstrap-server. The embedded and local brokers leave nothing behind."

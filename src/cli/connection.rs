@@ -56,12 +56,8 @@ pub enum OwnBroker {
 }
 
 impl ClusterFlags {
-    /// `more` are further properties, which beat the flags' own.
-    pub fn settings(&self, more: &[String]) -> Result<UserSettings> {
-        let mut user = properties::load(
-            self.command_config.as_deref(),
-            &[&self.command_property, more].concat(),
-        )?;
+    pub fn settings(&self) -> Result<UserSettings> {
+        let mut user = properties::load(self.command_config.as_deref(), &self.command_property)?;
         let common = &mut user.settings.common;
         let servers = self
             .bootstrap_server

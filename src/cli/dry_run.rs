@@ -72,9 +72,14 @@ pub fn text(plan: &Plan) -> Result<String> {
         let set = fields
             .into_iter()
             .filter(|(_, value)| !value.is_null() && *value != serde_json::json!([]));
+        let swept: String = cell
+            .swept
+            .iter()
+            .map(|swept| format!(", {}={}", swept.name, swept.value))
+            .collect();
         section(
             &mut text,
-            "Workload",
+            &format!("Workload{swept}"),
             &set.map(|(key, value)| (key.replace('_', "-"), value.to_string().replace('"', "")))
                 .collect(),
         )?;

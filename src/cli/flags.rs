@@ -6,6 +6,7 @@ use clap::Parser;
 use clap::builder::PossibleValuesParser;
 
 use super::connection::{ClusterFlags, HEADING as BROKER, LocalFlags, OwnBroker};
+use super::judging::Judging;
 use super::values::{self, count, span};
 use crate::model::time::Span;
 use crate::model::workload::{
@@ -31,6 +32,7 @@ Examples:
   commitbench run --broker local --brokers 3
   commitbench run --bootstrap-server kafka:9093 --command-config client.properties --dry-run
   commitbench run --handler-time 200us --rtt 5ms --batch-size 500
+  commitbench run --sweep batch-size=10,100,1000 --max-duplicates 200 --max-lost 0
   commitbench run --scenario crash --partitions 1 --num-records 2000 --fault-at 1234";
 
 fn names(known: impl Iterator<Item = &'static str>) -> PossibleValuesParser {
@@ -106,7 +108,7 @@ pub struct RunFlags {
     #[arg(long, help_heading = FAULTS, value_name = "N,...", value_delimiter = ',', value_parser = count::<u64>(1..=MOST_RECORDS))]
     pub fault_at: Vec<u64>,
     /// Where in that call the fault comes [default: after-handle]
-    #[arg(long, help_heading = FAULTS, value_name = "POINT", requires = "fault_at")]
+    #[arg(long, help_heading = FAULTS, value_name = "POINT")]
     pub crash_point: Option<CrashPoint>,
     /// Reject these commit requests of each trial, from 1
     #[arg(long, help_heading = FAULTS, value_name = "N,...", value_delimiter = ',', value_parser = count::<u64>(1..=MOST_RECORDS))]
@@ -157,10 +159,19 @@ pub struct RunFlags {
     /// A smoke-sized run: one short trial each, with one fault
     #[arg(long, help_heading = RUN)]
     pub quick: bool,
+    /// Run every value of a flag or a client property, such as batch-size=10,100,1000
+    #[arg(long, help_heading = RUN, value_name = "NAME=V1,V2,...")]
+    pub sweep: Vec<String>,
+    /// An experiment in TOML, whose keys are these flags. Flags given here win
+    #[arg(long, help_heading = RUN, value_name = "FILE")]
+    pub config: Option<PathBuf>,
     /// Print the plan and the effective settings, and connect to nothing
     #[arg(long, help_heading = RUN)]
     pub dry_run: bool,
     /// The folder to write to [default: a new one under commitbench-results]
     #[arg(long, help_heading = RUN, value_name = "DIR")]
     pub out: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub judging: Judging,
 }

@@ -1,25 +1,87 @@
-//! The flags that were actually given, so that a run can say how to repeat it.
+//! The flags that were actually given. The command line, an experiment file and each cell of a
+//! sweep all become this, and go through one parser.
 
+use anyhow::Result;
 use clap::parser::ValueSource;
-use clap::{ArgMatches, CommandFactory};
+use clap::{Arg, ArgAction, ArgMatches, CommandFactory, FromArgMatches};
 
 use super::flags::RunFlags;
 use crate::client::properties::is_secret;
+use crate::model::error::BadInput;
 
-/// Where a run writes and whether it runs at all are no part of the experiment.
-const INCIDENTAL: [&str; 3] = ["out", "dry-run", "seed"];
+/// No part of the experiment itself, or put back with the value that was used.
+const INCIDENTAL: [&str; 4] = ["out", "dry-run", "config", "seed"];
 
+#[derive(Clone, Debug, PartialEq)]
 pub struct Flag {
+    /// Without its dashes.
     pub name: String,
     /// Empty for a switch.
     pub values: Vec<String>,
-    /// Whether several values go in one word, with commas between.
-    is_list: bool,
 }
 
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Given(pub Vec<Flag>);
 
+/// How a flag takes its values.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    Switch,
+    One,
+    /// With commas between.
+    List,
+    /// `KEY=VALUE`, as often as needed.
+    Pairs,
+}
+
+fn form(arg: &Arg) -> Form {
+    match arg.get_action() {
+        ArgAction::Append if arg.get_value_delimiter().is_some() => Form::List,
+        ArgAction::Append => Form::Pairs,
+        ArgAction::Set => Form::One,
+        _ => Form::Switch,
+    }
+}
+
+/// Every flag of `run`.
+pub fn known() -> Vec<(String, Form)> {
+    RunFlags::command()
+        .get_arguments()
+        .filter_map(|arg| Some((arg.get_long()?.into(), form(arg))))
+        .collect()
+}
+
+pub fn key_of(pair: &str) -> &str {
+    pair.split('=').next().unwrap_or_default().trim()
+}
+
+fn matches(words: &[String]) -> Result<ArgMatches> {
+    let parsed = RunFlags::command()
+        .no_binary_name(true)
+        .try_get_matches_from(words);
+    parsed.map_err(|error| {
+        let text = error.to_string();
+        let cause = text.lines().take_while(|line| {
+            !line.starts_with("Usage:") && !line.starts_with("For more information")
+        });
+        BadInput(
+            cause
+                .collect::<Vec<_>>()
+                .join("\n")
+                .trim_start_matches("error: ")
+                .trim()
+                .into(),
+        )
+        .into()
+    })
+}
+
 impl Given {
+    /// From the words that follow `commitbench run`.
+    pub fn from_words(words: &[String]) -> Result<Self> {
+        Ok(Self::from_matches(&matches(words)?))
+    }
+
     pub fn from_matches(matches: &ArgMatches) -> Self {
         let command = RunFlags::command();
         let given = command.get_arguments().filter(|arg| {
@@ -28,7 +90,7 @@ impl Given {
         let flags = given.filter_map(|arg| {
             let raw = matches
                 .get_raw(arg.get_id().as_str())
-                .filter(|_| arg.get_action().takes_values());
+                .filter(|_| form(arg) != Form::Switch);
             Some(Flag {
                 name: arg.get_long()?.into(),
                 values: raw
@@ -36,10 +98,62 @@ impl Given {
                     .flatten()
                     .map(|value| value.to_string_lossy().into())
                     .collect(),
-                is_list: arg.get_value_delimiter().is_some(),
             })
         });
         Self(flags.collect())
+    }
+
+    pub fn parse(&self) -> Result<RunFlags> {
+        Ok(RunFlags::from_arg_matches(&matches(&self.words())?)?)
+    }
+
+    pub fn values(&self, name: &str) -> &[String] {
+        self.0
+            .iter()
+            .find(|flag| flag.name == name)
+            .map_or(&[], |flag| &flag.values)
+    }
+
+    /// Lets `over` win: over the same flag or key, a flag that it conflicts with, and a sweep of it.
+    pub fn overridden_by(mut self, over: &Self) -> Self {
+        let command = RunFlags::command();
+        let conflict = |a: &str, b: &str| {
+            let arg = command
+                .get_arguments()
+                .find(|arg| arg.get_long() == Some(a));
+            arg.is_some_and(|arg| {
+                command
+                    .get_arg_conflicts_with(arg)
+                    .iter()
+                    .any(|other| other.get_long() == Some(b))
+            })
+        };
+        for flag in &over.0 {
+            let is_pairs = flag.form() == Form::Pairs;
+            let settles = |key: &str| {
+                key == flag.name || is_pairs && flag.values.iter().any(|pair| key_of(pair) == key)
+            };
+            let mut values = Vec::new();
+            self.0.retain_mut(|under| {
+                if under.name == "sweep" || is_pairs && under.name == flag.name {
+                    under.values.retain(|pair| !settles(key_of(pair)));
+                }
+                if is_pairs && under.name == flag.name {
+                    values = std::mem::take(&mut under.values);
+                }
+                let is_spent =
+                    under.name == flag.name || under.name == "sweep" && under.values.is_empty();
+                !is_spent
+                    && !conflict(&under.name, &flag.name)
+                    && !conflict(&flag.name, &under.name)
+            });
+            values.extend(flag.values.iter().cloned());
+            self.0.push(Flag {
+                name: flag.name.clone(),
+                values,
+            });
+        }
+        self
     }
 
     /// What can be shown and saved: no secrets, and the seed that was used.
@@ -49,25 +163,21 @@ impl Given {
             .iter()
             .filter(|flag| !INCIDENTAL.contains(&flag.name.as_str()))
             .filter_map(|flag| {
-                let is_shown = |value: &&String| !flag.holds_secret(value);
-                let values: Vec<String> = flag.values.iter().filter(is_shown).cloned().collect();
+                let values: Vec<String> = flag
+                    .values
+                    .iter()
+                    .filter(|value| !flag.holds_secret(value))
+                    .cloned()
+                    .collect();
                 (values.is_empty() == flag.values.is_empty()).then(|| Flag {
                     name: flag.name.clone(),
                     values,
-                    is_list: flag.is_list,
                 })
             });
-        Self(
-            kept.chain([Flag {
-                name: "seed".into(),
-                values: vec![seed.to_string()],
-                is_list: false,
-            }])
-            .collect(),
-        )
+        Self(kept.chain([Flag::new("seed", seed.to_string())]).collect())
     }
 
-    pub fn words(&self) -> Vec<String> {
+    fn words(&self) -> Vec<String> {
         self.0.iter().flat_map(Flag::words).collect()
     }
 
@@ -82,11 +192,23 @@ impl Given {
 }
 
 impl Flag {
+    pub fn new(name: &str, value: String) -> Self {
+        Self {
+            name: name.into(),
+            values: vec![value],
+        }
+    }
+
+    pub fn form(&self) -> Form {
+        known()
+            .into_iter()
+            .find(|(name, _)| *name == self.name)
+            .map_or(Form::One, |(_, form)| form)
+    }
+
     fn holds_secret(&self, value: &str) -> bool {
         match self.name.as_str() {
-            "command-property" | "broker-property" => {
-                value.split('=').next().is_some_and(is_secret)
-            }
+            "command-property" | "broker-property" => is_secret(key_of(value)),
             "store" => value
                 .parse::<postgres::Config>()
                 .map_or(true, |config| config.get_password().is_some()),
@@ -95,13 +217,14 @@ impl Flag {
     }
 
     fn words(&self) -> Vec<String> {
-        match self.values.as_slice() {
-            [] => vec![format!("--{}", self.name)],
-            values if self.is_list => vec![format!("--{}={}", self.name, values.join(","))],
-            values => values
+        match self.form() {
+            Form::Switch => vec![format!("--{}", self.name)],
+            Form::Pairs => self
+                .values
                 .iter()
                 .map(|value| format!("--{}={value}", self.name))
                 .collect(),
+            Form::One | Form::List => vec![format!("--{}={}", self.name, self.values.join(","))],
         }
     }
 }
@@ -111,9 +234,49 @@ fn quote(word: &str) -> String {
     match !word.is_empty()
         && word
             .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "-_.,=:/".contains(c))
+            .all(|c| c.is_ascii_alphanumeric() || "-_.,=:/%".contains(c))
     {
         true => word.into(),
         false => shlex::try_quote(word).unwrap_or_default().into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn given(line: &str) -> Given {
+        Given::from_words(&shlex::split(line).unwrap()).unwrap()
+    }
+
+    #[test]
+    fn flags_override_a_file_in_every_form() {
+        let file = given(
+            "--strategy auto,async --faults 3 -X a.b=1 -X c.d=2 --sweep rtt=1ms,2ms --sweep batch-size=1,2 --quick",
+        );
+        let merged = file.overridden_by(&given("--strategy none --fault-at 9 -X c.d=3 --rtt 5ms"));
+        assert_eq!(
+            merged.command(),
+            "commitbench run --sweep batch-size=1,2 --quick --strategy none --rtt 5ms --fault-at 9 --command-property a.b=1 --command-property c.d=3"
+        );
+    }
+
+    #[test]
+    fn the_repeat_command_keeps_text_as_text_and_drops_secrets() {
+        let given = given(
+            r#"--title '$(id) "x"; y' -X sasl.password=hunter2 --store postgres://u:hunter2@h/db --out here"#,
+        );
+        let words = shlex::split(&given.repeatable(7).command()).unwrap();
+        assert_eq!(
+            words,
+            [
+                "commitbench",
+                "run",
+                "--title",
+                r#"$(id) "x"; y"#,
+                "--seed",
+                "7"
+            ]
+        );
     }
 }

@@ -3,16 +3,19 @@
 mod cleanup;
 mod connection;
 mod dry_run;
+mod experiment;
 mod flags;
-mod given;
+pub mod given;
+mod judging;
 mod list;
 pub mod resolve;
 mod run;
+mod saved;
 mod serve;
+mod sweep;
 mod values;
 
 use std::io::Write;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -20,7 +23,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::model::error::{BadInput, Interrupted};
 use crate::os::say;
-use crate::{report, worker};
+use crate::worker;
 
 /// Measures what each way of committing Kafka offsets costs, and what it repeats or loses in a crash
 #[derive(Parser)]
@@ -35,10 +38,9 @@ enum Command {
     /// Compare strategies, print a table and write a report with charts
     Run(Box<flags::RunFlags>),
     /// Redraw the report and charts from saved results
-    Report {
-        /// The folder of an earlier run
-        dir: PathBuf,
-    },
+    Report(saved::ReportFlags),
+    /// Show how each strategy changed from one run to another
+    Compare(saved::CompareFlags),
     /// Explain each strategy and scenario
     List,
     /// List and remove the topics and groups that killed runs left on a cluster
@@ -54,6 +56,8 @@ enum Exit {
     Ran = 0,
     Failed = 1,
     BadInput = 2,
+    /// A stated limit or a comparison failed.
+    Unmet = 3,
     Interrupted = 130,
 }
 
@@ -61,13 +65,13 @@ pub fn main() -> ExitCode {
     let matches = Cli::command().get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let outcome = match cli.command {
-        Command::Run(flags) => run::run(
-            *flags,
-            &given::Given::from_matches(matches.subcommand_matches("run").unwrap_or(&matches)),
-        ),
+        Command::Run(_) => run::run(&given::Given::from_matches(
+            matches.subcommand_matches("run").unwrap_or(&matches),
+        )),
         Command::Cleanup(flags) => cleanup::run(&flags),
         Command::Serve(flags) => serve::run(&flags),
-        Command::Report { dir } => redraw(&dir),
+        Command::Report(flags) => saved::report(&flags),
+        Command::Compare(flags) => saved::compare(&flags),
         Command::List => print(&list::text()).map(|()| Exit::Ran),
         Command::Worker => worker::main().map(|()| Exit::Ran),
     };
@@ -84,17 +88,6 @@ pub fn main() -> ExitCode {
         }
     });
     ExitCode::from(exit as u8)
-}
-
-fn redraw(path: &std::path::Path) -> Result<Exit> {
-    let results = report::store::load(path).map_err(|error| BadInput(format!("{error:#}")))?;
-    let dir = if path.is_dir() {
-        path
-    } else {
-        path.parent().unwrap_or(path)
-    };
-    run::publish(&results, dir)?;
-    Ok(Exit::Ran)
 }
 
 /// Writes to standard output. A reader that has gone, as `head` does, is no error.

@@ -1,18 +1,20 @@
 //! From flags to a plan: defaults filled in, contradictions refused.
 
+use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
 
-use anyhow::Result;
-use clap::{CommandFactory, FromArgMatches, ValueEnum};
+use anyhow::{Context, Result};
+use clap::ValueEnum;
 
 use super::flags::RunFlags;
 use super::given::Given;
+use super::{experiment, sweep};
 use crate::broker::target::Target;
 use crate::broker::timing::GroupTiming;
 use crate::client::properties::UserSettings;
 use crate::client::settings::Properties;
-use crate::model::error::{BadInput, refuse};
-use crate::model::results::BrokerKind;
+use crate::model::error::refuse;
+use crate::model::results::{BrokerKind, Limits, Swept};
 use crate::model::time::Span;
 use crate::model::workload::{
     CrashPoint, GroupProtocol, Membership, OffsetReset, StoreKind, Workload,
@@ -22,31 +24,101 @@ use crate::run::plan::{Cell, Plan};
 use crate::strategy::Role;
 use crate::{scenario, store, strategy};
 
-/// Parses the words that follow `commitbench run`.
-pub fn parse(words: &[String]) -> Result<(RunFlags, Given)> {
-    let refusal = |error: clap::Error| {
-        let text = error.to_string();
-        BadInput(
-            text.trim_start_matches("error: ")
-                .split("\n\nUsage:")
-                .next()
-                .unwrap_or_default()
-                .replace("\n\nFor more information, try '--help'.\n", ""),
-        )
-    };
-    let matches = RunFlags::command()
-        .no_binary_name(true)
-        .try_get_matches_from(words)
-        .map_err(refusal)?;
-    Ok((
-        RunFlags::from_arg_matches(&matches).map_err(refusal)?,
-        Given::from_matches(&matches),
-    ))
+/// Trials that one run may hold. Results are saved whole after each.
+const MOST_TRIALS: usize = 20_000;
+
+pub struct Resolved {
+    pub plan: Plan,
+    /// After the experiment file has been merged in.
+    pub flags: RunFlags,
+    /// The experiment file that repeats the run.
+    pub experiment: String,
+    /// What the user should be told about their settings.
+    pub notices: BTreeSet<String>,
 }
 
-/// The plan, and what the user should be told about their settings.
-pub fn plan(mut flags: RunFlags, given: &Given) -> Result<(Plan, Vec<String>)> {
-    let mut user = flags.cluster.settings(&[])?;
+pub fn resolve(typed: &Given) -> Result<Resolved> {
+    let given = match typed.parse()?.config {
+        Some(path) => experiment::load(&path)?.overridden_by(typed),
+        None => typed.clone(),
+    };
+    let flags = given.parse()?;
+    let (mut cells, mut notices, mut target) = (Vec::<Cell>::new(), BTreeSet::new(), None);
+    for (swept, given) in sweep::cells(&given)? {
+        let (cell, its_target) = cell(given.parse()?, swept, &mut notices)?;
+        if let Some(twin) = cells
+            .iter()
+            .find(|other| other.workload == cell.workload && other.settings == cell.settings)
+        {
+            let [a, b] = [twin, &cell].map(|cell| {
+                cell.swept
+                    .iter()
+                    .map(|s| format!("{}={}", s.name, s.value))
+                    .collect::<Vec<_>>()
+                    .join(" ")
+            });
+            refuse!(
+                "{a} and {b} would run with the same settings. Check for a repeated value, an ignored property, or a flag that overrides it."
+            );
+        }
+        cells.push(cell);
+        target = Some(its_target);
+    }
+    let seed = flags
+        .seed
+        .unwrap_or_else(|| RandomState::new().hash_one(0) >> 32);
+    let repeatable = given.repeatable(seed);
+    let is_core = |name| {
+        scenario::ALL[..scenario::CORE]
+            .iter()
+            .any(|core| core.name == name)
+    };
+    let scenarios = select(scenario::ALL, &flags.scenario, |s| {
+        (s.name, is_core(s.name))
+    });
+    let plan = Plan {
+        title: flags.judging.title.clone(),
+        limits: flags.judging.limits(
+            &Limits::default(),
+            &scenarios
+                .iter()
+                .map(|scenario| scenario.info())
+                .collect::<Vec<_>>(),
+        )?,
+        strategies: select(strategy::ALL, &flags.strategy, |s| {
+            (s.name, s.role == Role::Core)
+        }),
+        scenarios,
+        cells,
+        target: target.context("the plan has no cell")?,
+        store: flags.store.clone(),
+        seed,
+        command: repeatable.command(),
+    };
+    let trials = plan.cells.len()
+        * plan.cells[0].workload.runs as usize
+        * plan.scenarios.len()
+        * plan.strategies.len();
+    if trials > MOST_TRIALS {
+        refuse!(
+            "the plan has {trials} trials, and a run takes at most {MOST_TRIALS}. Lower --runs, or split the run."
+        );
+    }
+    plan.validate()?;
+    Ok(Resolved {
+        plan,
+        flags,
+        experiment: experiment::render(&repeatable)?,
+        notices,
+    })
+}
+
+fn cell(
+    mut flags: RunFlags,
+    swept: Vec<Swept>,
+    notices: &mut BTreeSet<String>,
+) -> Result<(Cell, Target)> {
+    let mut user = flags.cluster.settings()?;
     adopt_properties(&mut flags, &mut user.settings.consumer);
     let target = Target {
         place: flags.local.place(flags.broker, &mut user)?,
@@ -55,33 +127,15 @@ pub fn plan(mut flags: RunFlags, given: &Given) -> Result<(Plan, Vec<String>)> {
     };
     let workload = workload(&flags, &target)?;
     check_properties(&workload, &target, &mut user)?;
-    let seed = flags
-        .seed
-        .unwrap_or_else(|| RandomState::new().hash_one(0) >> 32);
-    let is_core = |name| {
-        scenario::ALL[..scenario::CORE]
-            .iter()
-            .any(|core| core.name == name)
-    };
-    let plan = Plan {
-        strategies: select(strategy::ALL, &flags.strategy, |s| {
-            (s.name, s.role == Role::Core)
-        }),
-        scenarios: select(scenario::ALL, &flags.scenario, |s| {
-            (s.name, is_core(s.name))
-        }),
-        cells: vec![Cell {
-            swept: Vec::new(),
+    notices.extend(user.notices);
+    Ok((
+        Cell {
+            swept,
             settings: user.settings,
             workload,
-        }],
+        },
         target,
-        store: flags.store.clone(),
-        seed,
-        command: given.repeatable(seed).command(),
-    };
-    plan.validate()?;
-    Ok((plan, user.notices))
+    ))
 }
 
 /// `describe` gives an item's name, and whether it runs by default.
@@ -105,7 +159,7 @@ fn ascending(numbers: &[u64]) -> Vec<u64> {
     numbers
         .iter()
         .copied()
-        .collect::<std::collections::BTreeSet<_>>()
+        .collect::<BTreeSet<_>>()
         .into_iter()
         .collect()
 }
@@ -181,6 +235,11 @@ fn workload(flags: &RunFlags, target: &Target) -> Result<Workload> {
         refuse!(
             "--reset-partitions names {partition}, but the partitions are 0 to {}.",
             workload.partitions - 1
+        );
+    }
+    if flags.crash_point.is_some() && !exact {
+        refuse!(
+            "--crash-point places the faults of --fault-at. Add that, or drop --crash-point for random instants."
         );
     }
     flags.store.as_deref().map(store::check_url).transpose()?;

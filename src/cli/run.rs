@@ -1,13 +1,10 @@
 //! The `run` subcommand.
 
-use std::path::Path;
+use anyhow::{Context, Result};
 
-use anyhow::Result;
-
-use super::flags::RunFlags;
 use super::given::Given;
-use super::{Exit, dry_run, print, resolve};
-use crate::model::results::Results;
+use super::resolve::{self, Resolved};
+use super::{Exit, dry_run, experiment, print, saved};
 use crate::model::trial::Status;
 use crate::os::{interrupt, say};
 use crate::report;
@@ -15,18 +12,22 @@ use crate::run::engine::Engine;
 use crate::run::estimate;
 use crate::run::folder::Folder;
 
-pub fn run(flags: RunFlags, given: &Given) -> Result<Exit> {
-    let (dry, out) = (flags.dry_run, flags.out.clone());
-    let (plan, notices) = resolve::plan(flags, given)?;
+pub fn run(given: &Given) -> Result<Exit> {
+    let Resolved {
+        plan,
+        flags,
+        experiment,
+        notices,
+    } = resolve::resolve(given)?;
     notices
         .iter()
         .for_each(|notice| say(format_args!("note: {notice}")));
-    if dry {
+    if flags.dry_run {
         print(&dry_run::text(&plan)?)?;
         return Ok(Exit::Ran);
     }
     interrupt::install()?;
-    let folder = Folder::claim(out.as_deref())?;
+    let folder = Folder::claim(flags.out.as_deref())?;
     let engine = Engine::start(plan, std::env::current_exe()?)?;
     let (plan, broker) = (&engine.plan, engine.broker.info.label());
     let time = estimate::words(estimate::duration(plan, &engine.delays()));
@@ -37,36 +38,17 @@ pub fn run(flags: RunFlags, given: &Given) -> Result<Exit> {
     ));
 
     let (results, ended) = crate::run::execute(&engine, |results| {
+        if results.trials.len() == 1 {
+            folder.add(experiment::FILE_NAME, &experiment)?;
+        }
         report::store::save(results, &folder.path)
     });
-    let published = if results.trials.is_empty() {
-        Ok(())
-    } else {
-        publish(&results, &folder.path)
-    };
-    ended.and(published)?;
+    let published = (!results.trials.is_empty()).then(|| saved::publish(&results, &folder.path));
+    ended?;
+    let exit = published.context("no trial ran")??;
     let inconclusive = results
         .trials
         .iter()
         .any(|trial| trial.status == Status::Inconclusive);
-    Ok(if inconclusive {
-        Exit::Failed
-    } else {
-        Exit::Ran
-    })
-}
-
-/// Prints the tables and writes the report.
-pub fn publish(results: &Results, dir: &Path) -> Result<()> {
-    let printed = print(&report::table(results));
-    results
-        .warnings
-        .iter()
-        .for_each(|warning| say(format_args!("warning: {warning}")));
-    report::write(results, dir)?;
-    say(format_args!(
-        "Report and charts: {}",
-        dir.join("report.md").display()
-    ));
-    printed
+    Ok(if inconclusive { Exit::Failed } else { exit })
 }

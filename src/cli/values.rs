@@ -135,3 +135,19 @@ pub fn reset_to(text: &str) -> Result<ResetTo, String> {
             .map_err(|_| "write earliest, latest or an offset".into()),
     }
 }
+
+pub fn rate(text: &str) -> Result<f64, String> {
+    let rate = text
+        .trim()
+        .replace('_', "")
+        .parse()
+        .ok()
+        .filter(|rate: &f64| rate.is_finite() && *rate >= 0.0);
+    rate.ok_or_else(|| "write records per second as a number, such as 5000".into())
+}
+
+pub fn title(text: &str) -> Result<String, String> {
+    (text.chars().count() <= 200)
+        .then(|| text.into())
+        .ok_or_else(|| "write a title of at most 200 characters".into())
+}

@@ -7,7 +7,7 @@ use rdkafka::ClientConfig;
 pub type Properties = BTreeMap<String, String>;
 
 /// Settings in librdkafka's names.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct ClientSettings {
     /// How to reach the cluster. Every client gets these.
     pub common: Properties,

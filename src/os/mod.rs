@@ -6,6 +6,7 @@ pub mod java;
 pub mod machine;
 pub mod process;
 pub mod scratch;
+pub mod text;
 mod usage;
 mod watcher;
 

@@ -3,12 +3,19 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::model::error::refuse;
 
 const DEFAULT_PARENT: &str = "commitbench-results";
-const OUTPUTS: [&str; 4] = ["results.json", "summary.csv", "report.md", "charts"];
+const OUTPUTS: [&str; 6] = [
+    "results.json",
+    "experiment.toml",
+    "report.html",
+    "summary.csv",
+    "report.md",
+    "charts",
+];
 
 pub struct Folder {
     pub path: PathBuf,
@@ -42,9 +49,14 @@ impl Folder {
         }
         Ok(Self { path, made })
     }
+
+    pub fn add(&self, name: &str, text: &str) -> Result<()> {
+        let path = self.path.join(name);
+        fs::write(&path, text).with_context(|| format!("cannot write {}", path.display()))
+    }
 }
 
-fn dated() -> PathBuf {
+pub fn dated() -> PathBuf {
     let now = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
     Path::new(DEFAULT_PARENT).join(format!("{now}-{}", std::process::id()))
 }

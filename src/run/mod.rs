@@ -78,8 +78,8 @@ fn describe(engine: &Engine) -> Results {
     }
     Results {
         format_version: FORMAT_VERSION,
-        title: None,
-        limits: Default::default(),
+        title: plan.title.clone(),
+        limits: plan.limits.clone(),
         started_at: format!("{:.0}", jiff::Timestamp::now()),
         command: plan.command.clone(),
         seed: plan.seed,

@@ -5,12 +5,14 @@ use anyhow::Result;
 use super::input::{self, Backlog};
 use crate::broker::target::Target;
 use crate::client::settings::ClientSettings;
-use crate::model::results::Swept;
+use crate::model::results::{Limits, Swept};
 use crate::model::workload::Workload;
 use crate::scenario::Input;
 use crate::{scenario, strategy};
 
 pub struct Plan {
+    pub title: Option<String>,
+    pub limits: Limits,
     pub strategies: Vec<&'static strategy::Definition>,
     pub scenarios: Vec<&'static scenario::Definition>,
     pub cells: Vec<Cell>,

@@ -3,15 +3,16 @@
 use std::path::Path;
 
 use anyhow::Result;
-use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use encoding_rs::UTF_8;
 use java_properties::{LineContent, PropertiesIter};
 
 use super::entry::{Entry, Origin};
 use crate::model::error::refuse;
+use crate::os::text;
 
 pub fn file(path: &Path) -> Result<Vec<Entry>> {
-    match std::fs::read(path) {
-        Ok(bytes) => parse(path, &bytes),
+    match text::read(path) {
+        Ok(text) => parse(path, &text),
         Err(error) => refuse!(
             "cannot read {}: {error}. Give --command-config the path of a properties file.",
             path.display()
@@ -19,9 +20,9 @@ pub fn file(path: &Path) -> Result<Vec<Entry>> {
     }
 }
 
-pub fn parse(path: &Path, bytes: &[u8]) -> Result<Vec<Entry>> {
+pub fn parse(path: &Path, text: &str) -> Result<Vec<Entry>> {
     // The parser would drop a last line that ends in a backslash.
-    let text = decode(bytes).replace("\r\n", "\n").replace('\r', "\n") + "\n";
+    let text = text.replace("\r\n", "\n").replace('\r', "\n") + "\n";
     if text.contains('\0') {
         refuse!(
             "{} is not a text file. Save it as UTF-8, one `key=value` a line.",
@@ -62,15 +63,6 @@ pub fn words(words: &[String]) -> Result<Vec<Entry>> {
         }
     };
     words.iter().zip(1..).map(entry).collect()
-}
-
-fn decode(bytes: &[u8]) -> String {
-    let encoding = match Encoding::for_bom(bytes) {
-        Some((encoding, _)) => encoding,
-        None if str::from_utf8(bytes).is_ok() => UTF_8,
-        None => WINDOWS_1252,
-    };
-    encoding.decode(bytes).0.into_owned()
 }
 
 fn is_comment(text: &str, number: usize) -> bool {

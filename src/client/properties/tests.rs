@@ -10,7 +10,10 @@ const PEM: &str = "-----BEGIN CERTIFICATE-----\nQUJD\n-----END CERTIFICATE-----\
 const SCRAM: &str = "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=SCRAM-SHA-256\n";
 
 fn attempt(text: impl AsRef<[u8]>, words: &[&str]) -> Result<UserSettings> {
-    let mut entries = read::parse(Path::new("c.properties"), text.as_ref())?;
+    let mut entries = read::parse(
+        Path::new("c.properties"),
+        &crate::os::text::decode(text.as_ref()),
+    )?;
     let words: Vec<String> = words.iter().map(|word| word.to_string()).collect();
     entries.extend(read::words(&words)?);
     resolve(entries)
@@ -387,7 +390,7 @@ proptest! {
         text in r#"([\\"';=:# \r\nu0-7]|-----|M required |(?s:.)){0,24}"#,
         bytes in prop::collection::vec(any::<u8>(), 0..24),
     ) {
-        let _ = read::parse(Path::new("c"), &bytes);
+        let _ = read::parse(Path::new("c"), &crate::os::text::decode(&bytes));
         let _ = jaas::parse(&text);
         for key in ["", "sasl.jaas.config=", "ssl.keystore.key=", "acks=", "debug="] {
             let line = format!("{key}{text}");

@@ -1,0 +1,66 @@
+//! The flags that `run` and `report` share: a title, and limits to choose by.
+
+use anyhow::Result;
+use clap::Args;
+
+use super::values::{self, count};
+use crate::model::error::refuse;
+use crate::model::results::{Limits, ScenarioInfo};
+use crate::model::time::Span;
+
+const HEADING: &str = "Limits (exit status 3 when no strategy meets them)";
+
+#[derive(Args, Clone)]
+pub struct Judging {
+    /// The most duplicates that any one fault may cause
+    #[arg(long, help_heading = HEADING, value_name = "N", value_parser = count::<u64>(0..=u64::MAX))]
+    max_duplicates: Option<u64>,
+    /// The most records that any one trial may lose
+    #[arg(long, help_heading = HEADING, value_name = "N", value_parser = count::<u64>(0..=u64::MAX))]
+    max_lost: Option<u64>,
+    /// The least records per second under `steady`
+    #[arg(long, help_heading = HEADING, value_name = "RATE", value_parser = values::rate)]
+    min_throughput: Option<f64>,
+    /// The longest p99 end-to-end latency under `paced`
+    #[arg(long, help_heading = HEADING, value_name = "TIME")]
+    max_p99: Option<Span>,
+    /// A title for the report
+    #[arg(long, help_heading = "Run and output", value_name = "TEXT", value_parser = values::title)]
+    pub title: Option<String>,
+}
+
+impl Judging {
+    /// These limits over `saved` ones. One that no scenario would measure is refused.
+    pub fn limits(&self, saved: &Limits, scenarios: &[ScenarioInfo]) -> Result<Limits> {
+        let has = |name: &str| scenarios.iter().any(|scenario| scenario.name == name);
+        let has_faults = scenarios.iter().any(|scenario| scenario.fault.is_some());
+        for (is_set, is_measured, flag, scenario) in [
+            (
+                self.max_duplicates.is_some(),
+                has_faults,
+                "--max-duplicates",
+                "crash",
+            ),
+            (self.max_lost.is_some(), has_faults, "--max-lost", "crash"),
+            (
+                self.min_throughput.is_some(),
+                has("steady"),
+                "--min-throughput",
+                "steady",
+            ),
+            (self.max_p99.is_some(), has("paced"), "--max-p99", "paced"),
+        ] {
+            if is_set && !is_measured {
+                refuse!(
+                    "no scenario of the run measures what {flag} limits. Run with --scenario {scenario} too."
+                );
+            }
+        }
+        Ok(Limits {
+            max_duplicates: self.max_duplicates.or(saved.max_duplicates),
+            max_lost: self.max_lost.or(saved.max_lost),
+            min_throughput: self.min_throughput.or(saved.min_throughput),
+            max_p99: self.max_p99.or(saved.max_p99),
+        })
+    }
+}

@@ -1,0 +1,97 @@
+//! The subcommands that work from saved results: `report` and `compare`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::Args;
+
+use super::judging::Judging;
+use super::{Exit, print, values};
+use crate::model::error::BadInput;
+use crate::model::results::Results;
+use crate::os::say;
+use crate::report;
+use crate::run::folder;
+
+#[derive(Args)]
+pub struct ReportFlags {
+    /// The folder of an earlier run
+    dir: PathBuf,
+    #[command(flatten)]
+    judging: Judging,
+}
+
+#[derive(Args)]
+pub struct CompareFlags {
+    /// The run to compare against
+    a: PathBuf,
+    /// The run to judge
+    b: PathBuf,
+    /// Exit with status 3 when B is clearly worse than A by more than this
+    #[arg(long, value_name = "SHARE", default_value = "10%", value_parser = values::share)]
+    threshold: f64,
+    /// The folder to write to [default: a new one under commitbench-results]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
+
+fn bad_input(error: anyhow::Error) -> BadInput {
+    BadInput(format!("{error:#}"))
+}
+
+pub fn report(flags: &ReportFlags) -> Result<Exit> {
+    let mut results = report::store::load(&flags.dir).map_err(bad_input)?;
+    results.limits = flags.judging.limits(&results.limits, &results.scenarios)?;
+    results.title = flags.judging.title.clone().or(results.title);
+    let dir = if flags.dir.is_dir() {
+        flags.dir.clone()
+    } else {
+        flags.dir.with_file_name(".")
+    };
+    publish(&results, &dir)
+}
+
+/// Prints the tables and writes the report.
+pub fn publish(results: &Results, dir: &Path) -> Result<Exit> {
+    let printed = print(&report::table(results));
+    results
+        .warnings
+        .iter()
+        .for_each(|warning| say(format_args!("warning: {warning}")));
+    report::write(results, dir)?;
+    say(format_args!(
+        "Report: {}",
+        dir.join("report.html").display()
+    ));
+    printed.map(|()| {
+        if report::limits_are_met(results) {
+            Exit::Ran
+        } else {
+            Exit::Unmet
+        }
+    })
+}
+
+pub fn compare(flags: &CompareFlags) -> Result<Exit> {
+    let [a, b] = [&flags.a, &flags.b].map(|dir| report::store::load(dir).map_err(bad_input));
+    let (a, b) = (a?, b?);
+    let comparison = report::compare::compare(&a, &b, flags.threshold).map_err(bad_input)?;
+    let printed = print(&comparison.table());
+    comparison
+        .warnings()
+        .iter()
+        .for_each(|warning| say(format_args!("warning: {warning}")));
+    let dir = flags.out.clone().unwrap_or_else(folder::dated);
+    comparison.write(&dir)?;
+    say(format_args!(
+        "Comparison: {}",
+        dir.join("compare.md").display()
+    ));
+    printed.map(|()| {
+        if comparison.regressed() {
+            Exit::Unmet
+        } else {
+            Exit::Ran
+        }
+    })
+}

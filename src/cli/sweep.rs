@@ -1,0 +1,103 @@
+//! `--sweep`: one set of flags for each combination of values.
+
+use anyhow::Result;
+
+use super::given::{Flag, Given};
+use crate::client::properties::is_secret;
+use crate::model::error::refuse;
+use crate::model::results::Swept;
+use crate::model::suggest::did_you_mean;
+
+const MOST_SWEEPS: usize = 3;
+const MOST_CELLS: usize = 200;
+
+const FLAGS: [&str; 21] = [
+    "batch-size",
+    "commit-interval",
+    "auto-commit-interval",
+    "rtt",
+    "handler-time",
+    "handler-tail",
+    "handler-mode",
+    "handler-threads",
+    "read-ahead",
+    "partitions",
+    "consumers",
+    "num-records",
+    "record-size",
+    "throughput",
+    "group-protocol",
+    "membership",
+    "commit-error",
+    "commit-error-rate",
+    "outage",
+    "reset-to",
+    "auto-offset-reset",
+];
+
+/// Without a sweep, one cell.
+pub fn cells(given: &Given) -> Result<Vec<(Vec<Swept>, Given)>> {
+    let sweeps = given.values("sweep");
+    if sweeps.len() > MOST_SWEEPS {
+        refuse!("a run takes at most {MOST_SWEEPS} --sweep flags. Split it into several runs.");
+    }
+    let mut cells = vec![(Vec::<Swept>::new(), given.clone())];
+    for sweep in sweeps {
+        let (name, values) = axis(sweep)?;
+        if cells[0].0.iter().any(|swept| swept.name == name) {
+            refuse!("`{name}` is swept twice. Put all its values in one --sweep.");
+        }
+        if cells.len() * values.len() > MOST_CELLS {
+            refuse!("the sweeps make over {MOST_CELLS} combinations. Use fewer values.");
+        }
+        let setting = |value: &str| match FLAGS.contains(&name.as_str()) {
+            true => Flag::new(&name, value.into()),
+            false => Flag::new("command-property", format!("{name}={value}")),
+        };
+        let combined = cells.iter().flat_map(|(swept, given)| {
+            values.iter().map(|&value| {
+                let swept = swept.iter().cloned().chain([Swept {
+                    name: name.clone(),
+                    value: value.into(),
+                }]);
+                (
+                    swept.collect(),
+                    given.clone().overridden_by(&Given(vec![setting(value)])),
+                )
+            })
+        });
+        cells = combined.collect();
+    }
+    Ok(cells)
+}
+
+fn axis(sweep: &str) -> Result<(String, Vec<&str>)> {
+    let Some((name, values)) = sweep.split_once('=') else {
+        refuse!("write --sweep as NAME=V1,V2, such as batch-size=10,100,1000")
+    };
+    let name = name.trim().trim_start_matches('-').replace('_', "-");
+    let is_property = name.contains('.') || name == "acks";
+    if is_secret(&name)
+        || [
+            "bootstrap.",
+            "security.",
+            "sasl.",
+            "ssl.",
+            "session.timeout",
+        ]
+        .iter()
+        .any(|start| name.starts_with(start))
+    {
+        refuse!(
+            "`{name}` is fixed for a whole run. Make a run for each value and use `commitbench compare`."
+        );
+    }
+    if !is_property && !FLAGS.contains(&name.as_str()) {
+        refuse!(
+            "cannot sweep `{name}`.{} Sweep a client property, or one of: {}.",
+            did_you_mean(&name, FLAGS),
+            FLAGS.join(", ")
+        );
+    }
+    Ok((name, values.split(',').map(str::trim).collect()))
+}
