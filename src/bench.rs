@@ -60,6 +60,7 @@ impl Bench {
             .context("the flags did not select that strategy")?;
         let slot = Slot {
             cell: 0,
+            client: plan.clients[0],
             strategy,
             scenario: scenario::STEADY,
             run: 0,
@@ -69,6 +70,7 @@ impl Bench {
             slot,
             workload: &plan.cells[0].workload,
             rate: None,
+            cycle: None,
         }
         .run()?;
         let (Some(handled), Some(duplicates), Some(elapsed)) =

@@ -113,9 +113,14 @@ impl Broker {
             }
             self.info.version = Some(local.distribution.version.clone());
             self.info.settings.extend(hidden(&options.overrides));
-            self.info
-                .settings
-                .insert("jvm.options".into(), local::jvm_options().join(" "));
+            self.info.settings.insert(
+                "jvm.options".into(),
+                local::jvm_options()
+                    .into_iter()
+                    .filter(|option| option.starts_with("-X"))
+                    .collect::<Vec<_>>()
+                    .join(" "),
+            );
         }
         Ok(())
     }

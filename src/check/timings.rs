@@ -107,7 +107,7 @@ impl Timings {
                 Event::Closed => {
                     self.longest_close = self.longest_close.max(stopping.map(|since| at - since))
                 }
-                Event::AtEnd { .. } | Event::Poisoned => {}
+                Event::AtEnd { .. } | Event::Poisoned | Event::Ready(_) => {}
             }
         }
         self.tails.push(tail);

@@ -36,7 +36,7 @@ pub struct LocalFlags {
     /// Nodes in the local cluster; 3 replicates each commit [default: 1]
     #[arg(long, help_heading = HEADING, value_name = "N", value_parser = count::<usize>(1..=9))]
     pub brokers: Option<usize>,
-    /// The Apache Kafka 4.x to fetch for the local cluster
+    /// The Apache Kafka 4.x to fetch, for the local cluster and the Java client
     #[arg(long, help_heading = HEADING, value_name = "X.Y.Z", value_parser = values::kafka_version)]
     pub kafka_version: Option<String>,
     /// One setting of the local brokers
@@ -99,10 +99,15 @@ impl LocalFlags {
     }
 
     /// Chooses the broker. One of our own drops the settings that were meant for another.
-    pub fn place(&self, asked: Option<OwnBroker>, user: &mut UserSettings) -> Result<Place> {
+    pub fn place(
+        &self,
+        asked: Option<OwnBroker>,
+        has_java: bool,
+        user: &mut UserSettings,
+    ) -> Result<Place> {
         if asked != Some(OwnBroker::Local)
             && (self.brokers.is_some()
-                || self.kafka_version.is_some()
+                || self.kafka_version.is_some() && !has_java
                 || !self.broker_property.is_empty())
         {
             refuse!(

@@ -83,7 +83,7 @@ pub fn text(plan: &Plan) -> Result<String> {
             &set.map(|(key, value)| (key.replace('_', "-"), value.to_string().replace('"', "")))
                 .collect(),
         )?;
-        let chunk = input::chunk_records(workload, plan.ceiling_rate(index), Duration::ZERO);
+        let chunk = input::chunk_records(plan, workload, plan.ceiling_rate(index), Duration::ZERO);
         let timing = GroupTiming::new(plan.target.kind(), plan.target.session);
         let consumer = consumer_settings::shared(&cell.settings, workload, timing, chunk);
         section(

@@ -51,6 +51,13 @@ pub struct RunFlags {
     #[arg(value_parser = names(scenario::ALL.iter().map(|s| s.name)))]
     pub scenario: Vec<String>,
 
+    /// Whose consumer runs the strategies: rust, java or both
+    #[arg(long, help_heading = WHAT, value_name = "NAMES", value_delimiter = ',', default_value = "rust", value_parser = ["rust", "java"], hide_possible_values = true)]
+    pub client: Vec<String>,
+    /// A shell command that runs your own consumer, as one more strategy
+    #[arg(long, help_heading = WHAT, value_name = "COMMAND", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub worker_cmd: Option<String>,
+
     /// Records for every trial to drain [default: trials are limited by time]
     #[arg(long, help_heading = WORKLOAD, value_name = "N", value_parser = count::<u64>(1..=MOST_RECORDS))]
     pub num_records: Option<u64>,
@@ -91,9 +98,9 @@ pub struct RunFlags {
     #[arg(long, help_heading = WORKLOAD, value_name = "TIME", value_parser = span(ZERO, Span::millis(1000)))]
     pub rtt: Option<Span>,
 
-    /// Records in a batch
-    #[arg(long, help_heading = CADENCE, value_name = "N", default_value = "100", value_parser = count::<u64>(1..=10_000_000))]
-    pub batch_size: u64,
+    /// Records in a batch; for Java, max.poll.records [default: 100]
+    #[arg(long, help_heading = CADENCE, value_name = "N", value_parser = count::<u64>(1..=10_000_000))]
+    pub batch_size: Option<u64>,
     /// Also end a batch after this long. The per-interval strategies go by it alone [their default: 1s]
     #[arg(long, help_heading = CADENCE, value_name = "TIME", value_parser = span(MILLISECOND, HOUR))]
     pub commit_interval: Option<Span>,

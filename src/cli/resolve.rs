@@ -14,7 +14,7 @@ use crate::broker::timing::GroupTiming;
 use crate::client::properties::UserSettings;
 use crate::client::settings::Properties;
 use crate::model::error::refuse;
-use crate::model::results::{BrokerKind, Limits, Swept};
+use crate::model::results::{BrokerKind, Client, Limits, Swept};
 use crate::model::time::Span;
 use crate::model::workload::{
     CrashPoint, GroupProtocol, Membership, OffsetReset, StoreKind, Workload,
@@ -46,10 +46,11 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
     let (mut cells, mut notices, mut target) = (Vec::<Cell>::new(), BTreeSet::new(), None);
     for (swept, given) in sweep::cells(&given)? {
         let (cell, its_target) = cell(given.parse()?, swept, &mut notices)?;
-        if let Some(twin) = cells
-            .iter()
-            .find(|other| other.workload == cell.workload && other.settings == cell.settings)
-        {
+        if let Some(twin) = cells.iter().find(|other| {
+            other.workload == cell.workload
+                && other.settings == cell.settings
+                && (other.written == cell.written || flags.client == ["rust"])
+        }) {
             let [a, b] = [twin, &cell].map(|cell| {
                 cell.swept
                     .iter()
@@ -85,9 +86,14 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
                 .map(|scenario| scenario.info())
                 .collect::<Vec<_>>(),
         )?,
-        strategies: select(strategy::ALL, &flags.strategy, |s| {
-            (s.name, s.role == Role::Core)
-        }),
+        strategies: strategies(&flags)?,
+        clients: [("rust", Client::Rust), ("java", Client::Java)]
+            .into_iter()
+            .filter(|(name, _)| flags.client.iter().any(|asked| asked == name))
+            .map(|(_, client)| client)
+            .collect(),
+        worker_command: flags.worker_cmd.clone(),
+        kafka_version: flags.local.kafka_version.clone(),
         scenarios,
         cells,
         target: target.context("the plan has no cell")?,
@@ -98,7 +104,7 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
     let trials = plan.cells.len()
         * plan.cells[0].workload.runs as usize
         * plan.scenarios.len()
-        * plan.strategies.len();
+        * plan.contenders().count();
     if trials > MOST_TRIALS {
         refuse!(
             "the plan has {trials} trials, and a run takes at most {MOST_TRIALS}. Lower --runs, or split the run."
@@ -119,9 +125,26 @@ fn cell(
     notices: &mut BTreeSet<String>,
 ) -> Result<(Cell, Target)> {
     let mut user = flags.cluster.settings()?;
+    let has_java = flags.client.iter().any(|client| client == "java");
+    if has_java {
+        let polled = user
+            .as_written
+            .get("max.poll.records")
+            .and_then(|count| count.parse().ok());
+        flags.batch_size = flags.batch_size.or(polled.filter(|&count| count > 0));
+        user.notices
+            .retain(|notice| !notice.contains("max.poll.records"));
+        for notice in user
+            .notices
+            .iter_mut()
+            .filter(|notice| notice.contains("translated") || notice.contains("ignored"))
+        {
+            notice.insert_str(0, "for librdkafka, ");
+        }
+    }
     adopt_properties(&mut flags, &mut user.settings.consumer);
     let target = Target {
-        place: flags.local.place(flags.broker, &mut user)?,
+        place: flags.local.place(flags.broker, has_java, &mut user)?,
         prefix: flags.cluster.prefix.clone(),
         session: flags.local.session_timeout,
     };
@@ -132,10 +155,30 @@ fn cell(
         Cell {
             swept,
             settings: user.settings,
+            written: user.as_written,
             workload,
         },
         target,
     ))
+}
+
+fn strategies(flags: &RunFlags) -> Result<Vec<&'static strategy::Definition>> {
+    let mut chosen = select(strategy::ALL, &flags.strategy, |s| {
+        (s.name, s.role == Role::Core)
+    });
+    chosen.retain(|strategy| strategy.role != Role::Custom);
+    match flags.worker_cmd {
+        Some(_) => chosen.extend(
+            strategy::ALL
+                .iter()
+                .filter(|strategy| strategy.role == Role::Custom),
+        ),
+        None if flags.strategy.iter().any(|name| name == "worker-cmd") => {
+            refuse!("--strategy worker-cmd needs the program. Add --worker-cmd COMMAND.")
+        }
+        None => {}
+    }
+    Ok(chosen)
 }
 
 /// `describe` gives an item's name, and whether it runs by default.
@@ -183,7 +226,7 @@ fn workload(flags: &RunFlags, target: &Target) -> Result<Workload> {
         consumers: flags.consumers,
         duration: flags.duration.or(default_duration),
         throughput: flags.throughput,
-        batch_size: flags.batch_size,
+        batch_size: flags.batch_size.unwrap_or(100),
         commit_interval: flags.commit_interval,
         auto_commit_interval: flags.auto_commit_interval.unwrap_or(Span::millis(5000)),
         handler_time: flags.handler_time,

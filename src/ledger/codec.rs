@@ -1,4 +1,5 @@
 //! An event as one word: 8 bits of kind, a 16-bit field and a 40-bit field. Zero is no event.
+//! scripts/java/Ledger.java writes the same.
 
 use crate::model::event::Event;
 use crate::model::record::{Position, RecordId};
@@ -23,6 +24,7 @@ pub fn encode(event: Event) -> u64 {
         Event::Closed => (13, 0, 0),
         Event::Sought(position) => (14, position.partition, position.offset as u64),
         Event::Poisoned => (15, 0, 0),
+        Event::Ready(cpu) => (16, 0, cpu),
     };
     kind << 56 | u64::from(narrow as u16) << 40 | wide.min(WIDE)
 }
@@ -62,6 +64,7 @@ pub fn decode(word: u64) -> Option<Event> {
             offset: wide as i64,
         }),
         15 => Event::Poisoned,
+        16 => Event::Ready(wide),
         _ => return None,
     })
 }

@@ -34,6 +34,10 @@ impl Control {
         self.0[CALLS].fetch_add(1, SeqCst) + 1
     }
 
+    pub fn calls(&self) -> u64 {
+        self.0[CALLS].load(SeqCst)
+    }
+
     /// Lets the worker that waits at the `fault`-th fault, from 0, go on.
     pub fn release(&self, fault: usize) {
         self.0[RELEASED].fetch_max(fault as u64 + 1, SeqCst);

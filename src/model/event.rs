@@ -16,6 +16,8 @@ pub struct Entry {
 pub enum Event {
     /// The handler's effect.
     Handled(RecordId),
+    /// A JVM has started and warmed up, having used this much processor time.
+    Ready(Nanos),
     /// The worker's first record has arrived.
     FirstRecord,
     /// Commits are numbered from 1 in each worker.

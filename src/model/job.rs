@@ -48,3 +48,23 @@ pub enum StoreAddress {
         prefix: String,
     },
 }
+
+#[cfg(test)]
+impl Job {
+    pub fn example() -> Self {
+        Self {
+            strategy: "auto".into(),
+            topic: "input".into(),
+            settings: BTreeMap::new(),
+            workload: Workload::example(),
+            ledger: PathBuf::new(),
+            control: PathBuf::new(),
+            fault_at: Vec::new(),
+            fault_kills: false,
+            seed: 1,
+            poison_time: None,
+            seek_to: Vec::new(),
+            sink: None,
+        }
+    }
+}

@@ -41,6 +41,9 @@ pub struct Results {
 pub struct Versions {
     pub commitbench: String,
     pub librdkafka: String,
+    /// Apache's kafka-clients, when the Java worker ran.
+    #[serde(default)]
+    pub java_client: Option<String>,
     pub debug_build: bool,
 }
 

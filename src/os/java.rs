@@ -9,11 +9,11 @@ use anyhow::{Context, Result, ensure};
 
 use super::process::Process;
 use super::scratch::Scratch;
-use super::{interrupt, say};
+use super::{interrupt, machine, say};
 
 const LEAST_JAVA: u32 = 17;
 const INSTALL_JAVA: &str = "Install a JDK, version 17 or later (apt install default-jdk-headless, brew install openjdk), or set JAVA_HOME.";
-const INSTALL_MAVEN: &str = "Install Maven (apt install maven, brew install maven), or set KAFKA_HOME to an unpacked Apache Kafka 4.x.";
+const INSTALL_MAVEN: &str = "Install Maven (apt install maven, brew install maven). For a broker, KAFKA_HOME can name an unpacked Apache Kafka 4.x instead.";
 const COPY_DEPENDENCIES: &str =
     "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies";
 const FETCH_TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -132,4 +132,19 @@ pub fn jars(name: &str, artifacts: &[(&str, &str, &str)]) -> Result<PathBuf> {
                 format!("Maven could not fetch {name}; check the version and your network")
             })
     })
+}
+
+/// For every JVM that a run starts.
+pub fn common_options() -> Vec<&'static str> {
+    // On a small machine the optimising compiler would compete with the trials for minutes.
+    let quick_compiler = (machine::cores() <= 4).then_some("-XX:TieredStopAtLevel=1");
+    // The first two keep a killed JVM from leaving files in /tmp.
+    [
+        "-XX:-UsePerfData",
+        "-Djava.io.tmpdir=.",
+        "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+    ]
+    .into_iter()
+    .chain(quick_compiler)
+    .collect()
 }

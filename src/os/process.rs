@@ -19,6 +19,7 @@ pub struct Process {
     watcher: Child,
     log: PathBuf,
     ended: Option<(ExitStatus, Duration)>,
+    tree_ended: bool,
 }
 
 impl Process {
@@ -26,12 +27,16 @@ impl Process {
     pub fn spawn(command: &mut Command, input: &[u8], log: &Path) -> Result<Self> {
         let output =
             File::create(log).with_context(|| format!("cannot write {}", log.display()))?;
+        // Every descendant inherits this lock with its output, so it is free only when all have ended.
+        let _ = output.lock();
         command
             .stdin(Stdio::piped())
             .stdout(output.try_clone()?)
             .stderr(output);
         let mut watcher = watcher::spawn("kill -s KILL 0", "".as_ref())?;
-        let mut child = match command.process_group(watcher.id() as i32).spawn() {
+        let spawned = command.process_group(watcher.id() as i32).spawn();
+        command.stdout(Stdio::null()).stderr(Stdio::null());
+        let mut child = match spawned {
             Ok(child) => child,
             Err(error) => {
                 let _ = watcher.wait();
@@ -48,6 +53,7 @@ impl Process {
             watcher,
             log: log.into(),
             ended: None,
+            tree_ended: false,
         })
     }
 
@@ -60,12 +66,19 @@ impl Process {
         }
     }
 
-    /// The exit status, once the child has ended.
+    /// The child's exit status, once it and its descendants have ended. A wrapper such as
+    /// `sh -c` dies of SIGTERM at once, while the program in it is still closing.
     pub fn status(&mut self) -> Option<ExitStatus> {
         if self.ended.is_none() {
             self.ended = usage::try_reap(self.child.id());
         }
-        self.ended.map(|(status, _)| status)
+        if self.ended.is_some() && !self.tree_ended {
+            let lock = File::open(&self.log).map(|log| log.try_lock());
+            self.tree_ended = !matches!(lock, Ok(Err(std::fs::TryLockError::WouldBlock)));
+        }
+        self.ended
+            .filter(|_| self.tree_ended)
+            .map(|(status, _)| status)
     }
 
     /// Waits for a tool to do its job.
@@ -97,7 +110,7 @@ impl Process {
 
     /// As of the last call to [`Self::status`].
     pub fn has_ended(&self) -> bool {
-        self.ended.is_some()
+        self.tree_ended
     }
 
     /// Known once the child has ended.

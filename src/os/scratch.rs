@@ -22,7 +22,7 @@ impl Scratch {
         let dir = tempfile::Builder::new()
             .prefix("commitbench-")
             .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
-            .tempdir_in(parent)
+            .tempdir_in(std::path::absolute(parent)?)
             .with_context(|| format!("cannot make a temporary folder in {}", parent.display()))?;
         // Twice, since children may still be writing when the first removal starts.
         let tidy = r#"rm -rf -- "$1"; sleep 1; rm -rf -- "$1""#;

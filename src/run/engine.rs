@@ -14,12 +14,14 @@ use crate::broker::{Broker, Topic, locked};
 use crate::client::settings::{ClientSettings, Properties};
 use crate::model::job::StoreAddress;
 use crate::model::manifest::Manifest;
+use crate::model::results::Client;
 use crate::model::workload::Workload;
 use crate::os::clock;
 use crate::os::scratch::Scratch;
 use crate::producer::Producer;
 use crate::scenario::{Input, Need};
 use crate::store::Store;
+use crate::supervisor::launch::java;
 
 pub struct Filled {
     pub topic: Topic,
@@ -41,6 +43,7 @@ pub struct Engine {
     pub plan: Plan,
     /// The `commitbench` binary, which workers run.
     pub program: PathBuf,
+    pub java: Option<java::Build>,
     /// Trials only read a backlog, each in its own group, so they share it.
     backlogs: Mutex<BTreeMap<Shape, Arc<Filled>>>,
     pub broker: Arc<Broker>,
@@ -51,6 +54,11 @@ impl Engine {
     pub fn start(mut plan: Plan, program: PathBuf) -> Result<Self> {
         clock::sharpen_sleeps();
         let scratch = Scratch::new()?;
+        let java = plan
+            .clients
+            .contains(&Client::Java)
+            .then(|| java::Build::prepare(plan.kafka_version.as_deref()))
+            .transpose()?;
         if let Some(url) = &plan.store {
             Store::open(&StoreAddress::Postgres {
                 url: url.clone(),
@@ -66,6 +74,7 @@ impl Engine {
         Ok(Self {
             plan,
             program,
+            java,
             backlogs: Mutex::default(),
             broker,
             scratch,
@@ -75,7 +84,7 @@ impl Engine {
     pub fn chunk_records(&self, workload: &Workload, rate: f64) -> u64 {
         let round_trip =
             Duration::from_secs_f64(self.broker.info.round_trip_seconds.unwrap_or(0.0));
-        input::chunk_records(workload, rate, round_trip)
+        input::chunk_records(&self.plan, workload, rate, round_trip)
     }
 
     pub fn backlog(&self, slot: Slot, batch_records: u64) -> Result<Arc<Filled>> {

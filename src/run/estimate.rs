@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::plan::{Plan, Slot};
 use super::{input, matrix, schedule, support};
 use crate::model::results::BrokerKind;
-use crate::model::results::Cadence;
+use crate::model::results::{Cadence, Client};
 use crate::model::workload::Workload;
 use crate::producer::stored_bytes;
 use crate::scenario::{Input, Need};
@@ -75,7 +75,12 @@ fn trial_seconds(plan: &Plan, slot: Slot, delays: &Delays) -> f64 {
                     * (delays.join + if fault.kills { delays.session } else { 0.5 })
         }
     };
-    delays.join + work
+    let start_up = if slot.client == Client::Java {
+        3.0
+    } else {
+        0.0
+    };
+    start_up + delays.join + work
 }
 
 pub fn duration(plan: &Plan, delays: &Delays) -> Duration {

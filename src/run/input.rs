@@ -8,7 +8,7 @@ use super::plan::{Plan, Slot};
 use super::schedule;
 use crate::broker::embedded;
 use crate::model::error::refuse;
-use crate::model::results::BrokerKind;
+use crate::model::results::{BrokerKind, Client};
 use crate::model::workload::Workload;
 use crate::producer::{BATCH_HEADER_BYTES, stored_bytes};
 use crate::strategy;
@@ -30,11 +30,17 @@ pub fn ceiling_rate(workload: &Workload, strategy: &strategy::Definition) -> f64
 ///
 /// A slow consumer given megabyte chunks would stay on one partition for a whole trial, and not
 /// reach the records that a crash left to replay on the others. Smaller would starve it.
-pub fn chunk_records(workload: &Workload, rate: f64, round_trip: Duration) -> u64 {
+pub fn chunk_records(plan: &Plan, workload: &Workload, rate: f64, round_trip: Duration) -> u64 {
     let span = (4 * (round_trip + workload.rtt.0)).max(Duration::from_millis(100));
     let wanted = ((rate * span.as_secs_f64()) as u64)
         .next_power_of_two()
         .max(SMALLEST_CHUNK);
+    // A Java poll never spans two fetches of a partition, so they must hold whole batches.
+    let wanted = if plan.clients.contains(&Client::Java) {
+        wanted.next_multiple_of(workload.batch_size)
+    } else {
+        wanted
+    };
     wanted
         .min(LARGEST_CHUNK_BYTES / stored_bytes(workload.record_size))
         .max(1)

@@ -15,8 +15,9 @@ use super::progress::Progress;
 use super::trial::Attempt;
 use super::{input, schedule, support};
 use crate::broker::locked;
+use crate::model::results::Client;
 use crate::model::time::Span;
-use crate::model::trial::Trial;
+use crate::model::trial::{Status, Trial};
 use crate::model::workload::Workload;
 use crate::os::machine;
 use crate::scenario::{self, Need};
@@ -35,13 +36,22 @@ struct Alone {
     typical: Vec<f64>,
     /// Cores that one worker keeps busy.
     load: f64,
+    cycle: Option<Duration>,
+    /// Why a user's program failed its warm-up. Every trial would wait as long to fail alike.
+    broken: Option<String>,
+}
+
+type Key = (usize, &'static str, Client);
+
+fn key(slot: Slot) -> Key {
+    (slot.cell, slot.strategy.name, slot.client)
 }
 
 pub struct Matrix<'a> {
     engine: &'a Engine,
     progress: &'a Progress,
     keep: &'a (dyn Fn(Trial) -> Result<()> + Sync),
-    alone: HashMap<(usize, &'static str), Alone>,
+    alone: HashMap<Key, Alone>,
 }
 
 /// Records per second of one worker while it worked, whatever the downtime.
@@ -110,10 +120,18 @@ impl<'a> Matrix<'a> {
     }
 
     fn rate_alone(&self, slot: Slot) -> Option<f64> {
-        stats::median(&self.alone.get(&(slot.cell, slot.strategy.name))?.rates)
+        stats::median(&self.alone.get(&key(slot))?.rates)
     }
 
     fn attempt(&self, slot: Slot) -> Result<Trial> {
+        let alone = self.alone.get(&key(slot));
+        if let Some(reason) = alone.and_then(|alone| alone.broken.clone()) {
+            return Ok(slot.label(Trial {
+                status: Status::Inconclusive,
+                reason: Some(reason),
+                ..Trial::default()
+            }));
+        }
         self.progress.doing(&format!(
             "{} under {}",
             slot.strategy.name, slot.scenario.name
@@ -123,6 +141,7 @@ impl<'a> Matrix<'a> {
             slot,
             workload: &slot.scenario.adapt(self.workload(slot)),
             rate: self.rate_alone(slot),
+            cycle: alone.and_then(|alone| alone.cycle),
         }
         .run()
     }
@@ -132,7 +151,7 @@ impl<'a> Matrix<'a> {
         let workload = self.workload(slot);
         let exact = slot.scenario.fault.is_some() && !workload.fault_at.is_empty();
         let unsupported = support::refusal(&self.engine.plan, slot).is_some();
-        if exact || unsupported || self.alone.contains_key(&(slot.cell, slot.strategy.name)) {
+        if exact || unsupported || self.alone.contains_key(&key(slot)) {
             return Ok(());
         }
         self.progress
@@ -152,26 +171,30 @@ impl<'a> Matrix<'a> {
             slot,
             workload: &workload,
             rate: None,
+            cycle: None,
         }
         .run()?;
         self.learn(slot, &trial);
+        self.alone.entry(key(slot)).or_default().broken =
+            trial.reason.filter(|_| slot.client == Client::Command);
         Ok(())
     }
 
     fn learn(&mut self, slot: Slot, trial: &Trial) {
         let consumers = f64::from(self.workload(slot).consumers);
-        let alone = self
-            .alone
-            .entry((slot.cell, slot.strategy.name))
-            .or_default();
-        if let (Some(rate), Some(cpu), Some(elapsed)) = (
-            working_rate(trial),
-            trial.cpu_seconds,
-            trial.elapsed_seconds,
-        ) {
+        let alone = self.alone.entry(key(slot)).or_default();
+        if let (Some(rate), Some(elapsed)) = (working_rate(trial), trial.elapsed_seconds) {
             alone.rates.push(rate);
             alone.typical.extend(typical_time(trial));
-            alone.load = cpu / elapsed / consumers;
+            alone.cycle = trial
+                .commits_per_second
+                .map(|commits| Duration::from_secs_f64(consumers / commits))
+                .or(alone.cycle);
+            // Starting a JVM or a user's program takes more than its figures show.
+            alone.load = trial
+                .cpu_seconds
+                .filter(|_| slot.client == Client::Rust)
+                .map_or(0.5, |cpu| cpu / elapsed / consumers);
         }
     }
 
@@ -226,7 +249,7 @@ impl<'a> Matrix<'a> {
     }
 
     fn kept_its_rate(&self, slot: Slot, trial: &Trial) -> bool {
-        let Some(alone) = self.alone.get(&(slot.cell, slot.strategy.name)) else {
+        let Some(alone) = self.alone.get(&key(slot)) else {
             return false;
         };
         let pair = match slot.scenario.has(Need::Stalls) {
@@ -251,11 +274,7 @@ impl<'a> Matrix<'a> {
         let (mut load, mut workers) = (0.0, 0.0);
         for &slot in slots {
             let consumers = f64::from(slot.scenario.peak_consumers(self.workload(slot)));
-            load += consumers
-                * self
-                    .alone
-                    .get(&(slot.cell, slot.strategy.name))
-                    .map_or(1.0, |alone| alone.load);
+            load += consumers * self.alone.get(&key(slot)).map_or(1.0, |alone| alone.load);
             workers += consumers;
         }
         let share = (machine::cores() as f64 / load).min(f64::from(MOST_WORKERS_AT_ONCE) / workers);

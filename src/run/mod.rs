@@ -86,14 +86,14 @@ fn describe(engine: &Engine) -> Results {
         versions: Versions {
             commitbench: env!("CARGO_PKG_VERSION").into(),
             librdkafka: rdkafka::util::get_rdkafka_version().1,
+            java_client: engine.java.as_ref().map(|build| build.version.clone()),
             debug_build: cfg!(debug_assertions),
         },
         machine: machine::describe(),
         broker: broker.info.clone(),
         strategies: plan
-            .strategies
-            .iter()
-            .map(|strategy| strategy.info())
+            .contenders()
+            .map(|(strategy, client)| strategy.info(client))
             .collect(),
         scenarios: plan
             .scenarios

@@ -12,7 +12,7 @@ use crate::check::records::{self, FaultMark, Partition, Tally};
 use crate::check::timings::{Pace, Timings};
 use crate::client::codes;
 use crate::model::record::Positions;
-use crate::model::results::Guarantee;
+use crate::model::results::{Client, Guarantee};
 use crate::model::time::{Nanos, seconds};
 use crate::model::trial::{Commits, Fault, Latencies, LostRange, Trial, Verdict};
 use crate::scenario::Need;
@@ -62,10 +62,18 @@ pub fn assess(group: &Group, slot: Slot, pace: Option<Pace>) -> Result<Trial> {
         .members
         .first()
         .and_then(|first| timings.first_record?.checked_sub(first.started_at));
-    let cpu = group
-        .members
-        .iter()
-        .map(|member| member.process.cpu_time().map(|cpu| cpu.as_secs_f64()));
+    let cpu = group.members.iter().map(|member| {
+        member
+            .process
+            .cpu_time()
+            .map(|cpu| cpu.as_secs_f64() - seconds(member.start_up_cpu))
+    });
+    // A user's program shows only its reports: its clock starts at its first completion, its
+    // commits name no offsets, and a wrapper hides its processor time.
+    let is_ours = slot.client != Client::Command;
+    let timed_records = tally.distinct.saturating_sub(u64::from(!is_ours));
+    // Java calls back inside a later poll, so it cannot time its own asynchronous commits.
+    let times_commits = slot.client != Client::Java || !slot.strategy.name.starts_with("async");
     Ok(Trial {
         group: Some(group.id().into()),
         committed_offsets: (0..manifest.partitions.len() as u32)
@@ -80,9 +88,9 @@ pub fn assess(group: &Group, slot: Slot, pace: Option<Pace>) -> Result<Trial> {
         skipped: Some(tally.skipped),
         expired: Some(tally.expired),
         lost_records: lost_records.collect(),
-        records_per_second: elapsed.map(|elapsed| tally.distinct as f64 / elapsed),
+        records_per_second: elapsed.map(|elapsed| timed_records as f64 / elapsed),
         elapsed_seconds: elapsed,
-        commits: Some(commits(&timings)),
+        commits: (is_ours || timings.requested > 0).then(|| commits(&timings, is_ours)),
         wire_commits: wire.as_ref().map(|wire| wire.commits.clone()),
         commits_per_second: cycles
             .commits_per_second()
@@ -90,12 +98,12 @@ pub fn assess(group: &Group, slot: Slot, pace: Option<Pace>) -> Result<Trial> {
         exposure: cycles
             .exposure
             .measured()
-            .filter(|_| slot.scenario.has(Need::Exposure)),
+            .filter(|_| is_ours && slot.scenario.has(Need::Exposure)),
         timeline: (slot.run == 0).then(|| timeline::build(group, first_record, &gaps)),
         faults: faults(group, &tally, first_record, &gaps),
         join_seconds: joined.map(seconds),
         close_seconds: timings.longest_close.filter(|_| all_closed).map(seconds),
-        cpu_seconds: cpu.sum(),
+        cpu_seconds: cpu.sum::<Option<f64>>().filter(|_| is_ours),
         peak_memory_bytes: group
             .members
             .iter()
@@ -103,7 +111,7 @@ pub fn assess(group: &Group, slot: Slot, pace: Option<Pace>) -> Result<Trial> {
             .max(),
         findings: findings::list(group, slot, &tally, &timings),
         latency_ns: Latencies {
-            commit: timings.commit.measured(),
+            commit: timings.commit.measured().filter(|_| times_commits),
             wire_commit: wire.and_then(|wire| wire.latency.measured()),
             blocked: timings.blocked.measured(),
             per_record: timings.per_record.measured(),
@@ -206,11 +214,11 @@ fn faults(group: &Group, tally: &Tally, first_record: Nanos, gaps: &[Range<Nanos
     faults.collect()
 }
 
-fn commits(timings: &Timings) -> Commits {
+fn commits(timings: &Timings, names_offsets: bool) -> Commits {
     let mut commits = Commits {
         requested: timings.requested,
         max_in_flight: timings.max_in_flight,
-        backwards: Some(timings.backwards),
+        backwards: names_offsets.then_some(timings.backwards),
         ..Commits::default()
     };
     for (&error, &count) in &timings.answers {

@@ -3,9 +3,11 @@
 use anyhow::Result;
 
 use super::input::{self, Backlog};
+use super::outcome;
 use crate::broker::target::Target;
-use crate::client::settings::ClientSettings;
-use crate::model::results::{Limits, Swept};
+use crate::client::settings::{ClientSettings, Properties};
+use crate::model::results::{Client, Limits, Swept};
+use crate::model::trial::Trial;
 use crate::model::workload::Workload;
 use crate::scenario::Input;
 use crate::{scenario, strategy};
@@ -14,6 +16,11 @@ pub struct Plan {
     pub title: Option<String>,
     pub limits: Limits,
     pub strategies: Vec<&'static strategy::Definition>,
+    /// For the built-in strategies.
+    pub clients: Vec<Client>,
+    pub worker_command: Option<String>,
+    /// Of the local broker and of the Java client.
+    pub kafka_version: Option<String>,
     pub scenarios: Vec<&'static scenario::Definition>,
     pub cells: Vec<Cell>,
     pub target: Target,
@@ -27,6 +34,8 @@ pub struct Plan {
 pub struct Cell {
     pub swept: Vec<Swept>,
     pub settings: ClientSettings,
+    /// The user's settings as they were written, for the Java client.
+    pub written: Properties,
     pub workload: Workload,
 }
 
@@ -35,6 +44,7 @@ pub struct Cell {
 pub struct Slot {
     pub cell: usize,
     pub strategy: &'static strategy::Definition,
+    pub client: Client,
     pub scenario: &'static scenario::Definition,
     pub run: u32,
 }
@@ -67,15 +77,28 @@ impl Plan {
         Backlog::size(self, &self.cells[cell].workload)
     }
 
+    /// Each strategy with each client, side by side.
+    pub fn contenders(&self) -> impl Iterator<Item = (&'static strategy::Definition, Client)> + '_ {
+        self.strategies.iter().flat_map(|&strategy| {
+            let clients = if strategy.role == strategy::Role::Custom {
+                &[Client::Command]
+            } else {
+                self.clients.as_slice()
+            };
+            clients.iter().map(move |&client| (strategy, client))
+        })
+    }
+
     /// Every trial, with the strategies of one repeat next to each other.
     pub fn slots(&self) -> Vec<Slot> {
         let mut slots = Vec::new();
         for (cell, Cell { workload, .. }) in self.cells.iter().enumerate() {
             for run in 0..workload.runs {
                 for &scenario in &self.scenarios {
-                    slots.extend(self.strategies.iter().map(|&strategy| Slot {
+                    slots.extend(self.contenders().map(|(strategy, client)| Slot {
                         cell,
                         strategy,
+                        client,
                         scenario,
                         run,
                     }));
@@ -83,5 +106,29 @@ impl Plan {
             }
         }
         slots
+    }
+}
+
+impl Slot {
+    /// Says whose outcome `trial` is, and judges it.
+    pub fn label(self, trial: Trial) -> Trial {
+        let Self {
+            cell,
+            strategy,
+            client,
+            scenario,
+            run,
+        } = self;
+        let verdict = outcome::verdict(strategy.claims, &trial);
+        Trial {
+            strategy: strategy.name.into(),
+            client,
+            scenario: scenario.name.into(),
+            cell,
+            run,
+            verdict,
+            overlap: 1,
+            ..trial
+        }
     }
 }

@@ -5,8 +5,20 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::model::results::Client;
 use crate::model::trial::Trial;
 use crate::os::say;
+
+fn name(strategy: &str, client: Client) -> String {
+    format!(
+        "{strategy}{}",
+        if client == Client::Java {
+            " (Java)"
+        } else {
+            ""
+        }
+    )
+}
 
 pub struct Progress(Option<ProgressBar>);
 
@@ -36,7 +48,8 @@ impl Progress {
                 let outcome = trial.reason.as_deref().unwrap_or("ok");
                 say(format_args!(
                     "[{done}/{planned}] {} under {}: {outcome}",
-                    trial.strategy, trial.scenario
+                    name(&trial.strategy, trial.client),
+                    trial.scenario
                 ));
             }
         }

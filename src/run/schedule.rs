@@ -66,7 +66,7 @@ fn phases(workload: &Workload, run: u32, seed: u64) -> Vec<f64> {
 pub fn choose(
     slot: Slot,
     workload: &Workload,
-    rate: f64,
+    (rate, seen_cycle): (f64, Option<Duration>),
     records: u64,
     seed: u64,
 ) -> (Schedule, bool) {
@@ -79,7 +79,11 @@ pub fn choose(
     if !workload.fault_at.is_empty() {
         return (Schedule::AtCalls(workload.fault_at.clone()), true);
     }
-    let (phases, cycle) = (phases(workload, run, seed), cycle(strategy, workload, rate));
+    let seen_cycle = seen_cycle.filter(|_| strategy.cadence == Cadence::Unknown);
+    let (phases, cycle) = (
+        phases(workload, run, seed),
+        seen_cycle.unwrap_or_else(|| cycle(strategy, workload, rate)),
+    );
     let group_rate = rate * f64::from(workload.consumers);
     if scenario.has(Need::EarlyFault) {
         // Half a cycle, because the client's timer has been running since before the first record.
@@ -133,12 +137,13 @@ mod tests {
         let (schedule, whole) = choose(
             Slot {
                 cell: 0,
+                client: Default::default(),
                 strategy: find("auto").unwrap(),
                 scenario: scenario::ALL[2],
                 run: 0,
             },
             &Workload::example(),
-            1000.0,
+            (1000.0, None),
             2000,
             1,
         );

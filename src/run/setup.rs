@@ -13,12 +13,13 @@ use crate::client::settings::{Properties, properties};
 use crate::model::job::Job;
 use crate::model::manifest::Manifest;
 use crate::model::record::Position;
-use crate::model::results::Cadence;
+use crate::model::results::{Cadence, Client};
 use crate::model::time::Span;
 use crate::model::workload::{Membership, OffsetReset, ResetTo, Workload};
 use crate::os::scratch::Scratch;
 use crate::scenario::{Input, Need};
 use crate::supervisor::Setup;
+use crate::supervisor::launch::Program;
 
 /// The client checks `max.poll.interval.ms` only twice a second.
 const POISON_MARGIN: Duration = Duration::from_millis(1500);
@@ -54,7 +55,7 @@ impl Attempt<'_> {
         Ok(Setup {
             broker,
             topic,
-            program: &self.engine.program,
+            program: self.program()?,
             job: Job {
                 strategy: self.slot.strategy.name.into(),
                 topic: topic.name.clone(),
@@ -87,6 +88,33 @@ impl Attempt<'_> {
             session,
             commits: self.slot.strategy.cadence != Cadence::Never,
             whole_cycle_first: scenario.has(Need::Exposure) && workload.runs > 1,
+        })
+    }
+
+    fn program(&self) -> Result<Program<'_>> {
+        let (plan, broker) = (&self.engine.plan, &self.engine.broker);
+        Ok(match self.slot.client {
+            Client::Rust => Program::Rust(&self.engine.program),
+            Client::Command => Program::Command(
+                plan.worker_command
+                    .as_deref()
+                    .context("no --worker-cmd was given")?,
+            ),
+            Client::Java => Program::Java {
+                build: self
+                    .engine
+                    .java
+                    .as_ref()
+                    .context("the Java worker was not built")?,
+                written: &plan.cells[self.slot.cell].written,
+                // Past the proxy, so that its commits are not counted as the trial's.
+                warm_up: properties([
+                    ("group.id", &broker.new_group()),
+                    ("bootstrap.servers", broker.address()),
+                    ("enable.auto.commit", "false"),
+                    ("auto.offset.reset", "earliest"),
+                ]),
+            },
         })
     }
 

@@ -55,6 +55,8 @@ impl Sink {
                 let defaults = properties([
                     ("transactional.id", ""),
                     ("transaction.timeout.ms", &timeout),
+                    // After the client re-bootstraps, sending offsets can wait for ever, whatever its timeout.
+                    ("metadata.recovery.strategy", "none"),
                 ]);
                 let settings = engine.plan.cells[attempt.slot.cell]
                     .settings

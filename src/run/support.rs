@@ -1,7 +1,7 @@
 //! Trials that cannot give an honest answer, and why.
 
 use super::plan::{Plan, Slot};
-use crate::model::results::{BrokerKind, Cadence};
+use crate::model::results::{BrokerKind, Cadence, Client};
 use crate::model::time::Span;
 use crate::model::workload::{CrashPoint, GroupProtocol, Membership, Workload};
 use crate::scenario::Need;
@@ -49,11 +49,24 @@ fn mismatch(slot: Slot, workload: &Workload) -> Option<String> {
     } = slot;
     let consumers = scenario.peak_consumers(workload);
     let commits_to_kafka = strategy.cadence != Cadence::Never && strategy.sink != Sink::Store;
-    if strategy.threads == Threads::One && strategy.handler_threads(workload) > 1 {
+    let plain_loop = strategy.handler_threads(workload) == 1
+        && workload.read_ahead == 1
+        && workload.handler_tail.is_none();
+    let is_java = slot.client == Client::Java;
+    if is_java && !strategy.in_java {
+        Some("the Java worker has the five core strategies and commit-on-revoke.".into())
+    } else if is_java && (!plain_loop || workload.commit_interval.is_some()) {
+        Some("the Java worker handles what each poll returns, without --handler-threads, --read-ahead, --handler-tail or --commit-interval.".into())
+    } else if slot.client != Client::Rust
+        && (scenario.has(Need::Poison) || scenario.has(Need::Seek))
+    {
+        Some("only the Rust worker can be told to do this.".into())
+    } else if strategy.threads == Threads::One && strategy.handler_threads(workload) > 1 {
         Some("this strategy needs records to finish in order. With --handler-threads, see pool-watermark.".into())
     } else if scenario.fault.is_some()
         && workload.crash_point == CrashPoint::MidCommit
         && strategy.sink == Sink::None
+        && slot.client != Client::Command
     {
         Some("this strategy's commit is a single request, with no middle to crash in.".into())
     } else if scenario.has(Need::CommitErrors) && !commits_to_kafka {

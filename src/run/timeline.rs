@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::broker::observer::Sample;
 use crate::check::exposure::Tracker;
 use crate::check::ownership;
 use crate::model::event::Event;
@@ -31,13 +32,7 @@ pub fn build(group: &Group, start: Nanos, gaps: &[Range<Nanos>]) -> Timeline {
         .iter()
         .for_each(|member| trace.add(group, member, &instants));
 
-    let sample_at = |at: &Nanos| {
-        group.samples[..group
-            .samples
-            .partition_point(|sample| sample.asked_at <= *at)]
-            .last()
-    };
-    let samples: Vec<_> = instants.iter().map(sample_at).collect();
+    let samples: Vec<_> = instants.iter().map(|&at| sample_at(group, at)).collect();
     let partitions = (0..shown as u32).map(|partition| PartitionTimeline {
         partition,
         log_end: samples
@@ -70,6 +65,13 @@ pub fn build(group: &Group, start: Nanos, gaps: &[Range<Nanos>]) -> Timeline {
     }
 }
 
+fn sample_at<'a>(group: &'a Group, instant: Nanos) -> Option<&'a Sample> {
+    group.samples[..group
+        .samples
+        .partition_point(|sample| sample.asked_at <= instant)]
+        .last()
+}
+
 /// By instant.
 struct Trace {
     exposure: Vec<u64>,
@@ -92,6 +94,12 @@ impl Trace {
                     *slot = Some((entry.at, id.sequence));
                 }
             }
+            // A user's program reports no offsets, so the broker's stand in.
+            let sample = sample_at(group, instant).filter(|_| group.setup.program.is_command());
+            sample
+                .iter()
+                .flat_map(|sample| sample.committed.iter())
+                .for_each(|at| tracker.note(Event::Committed(at)));
             if entries.peek().is_some() || member.dismissed_at.is_none_or(|at| instant <= at) {
                 self.exposure[index] += tracker.total;
             }

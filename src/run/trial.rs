@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use super::engine::Engine;
 use super::plan::Slot;
@@ -17,11 +17,12 @@ use crate::model::manifest::Manifest;
 use crate::model::record::RecordId;
 use crate::model::time::nanos;
 use crate::model::trial::{Status, Trial};
-use crate::model::workload::Workload;
+use crate::model::workload::{CrashPoint, Workload};
 use crate::os::clock;
 use crate::os::scratch::Scratch;
 use crate::producer::Producer;
 use crate::scenario::{Input, Need};
+use crate::supervisor::launch::Listener;
 use crate::supervisor::{Group, Schedule, Setup};
 
 pub struct Attempt<'a> {
@@ -31,6 +32,8 @@ pub struct Attempt<'a> {
     pub workload: &'a Workload,
     /// Records per second that one consumer of this strategy handles when alone, if known.
     pub rate: Option<f64>,
+    /// The time between its commits, if it has been seen.
+    pub cycle: Option<Duration>,
 }
 
 impl Attempt<'_> {
@@ -68,22 +71,7 @@ impl Attempt<'_> {
                 }
             }
         };
-        let Slot {
-            cell,
-            strategy,
-            scenario,
-            run,
-        } = self.slot;
-        let verdict = outcome::verdict(strategy.claims, &trial);
-        Ok(Trial {
-            strategy: strategy.name.into(),
-            scenario: scenario.name.into(),
-            cell,
-            run,
-            verdict,
-            overlap: 1,
-            ..trial
-        })
+        Ok(self.slot.label(trial))
     }
 
     /// The outer error is the producer's; the inner one is the trial's.
@@ -123,7 +111,7 @@ impl Attempt<'_> {
         let (schedule, whole_cycles) = schedule::choose(
             self.slot,
             workload,
-            rate,
+            (rate, self.cycle),
             manifest.records(),
             self.engine.plan.seed,
         );
@@ -135,6 +123,10 @@ impl Attempt<'_> {
             match workload.num_records {
                 Some(_) => group.wait("the last record", Group::is_drained)?,
                 None => group.wait("the replay to end", Group::is_caught_up)?,
+            }
+            if group.members.iter().any(|member| member.listener.as_ref().is_some_and(Listener::overran)) && !workload.fault_at.is_empty() {
+                ensure!(workload.crash_point == CrashPoint::AfterHandle, "the program ran past its fault without reporting `fault`, which this --crash-point needs");
+                group.findings.push("The program did not stop at --fault-at, so the fault came some records later.".into());
             }
             if !whole_cycles {
                 group.findings.push(
@@ -191,7 +183,11 @@ impl Attempt<'_> {
 
 /// Produces at the paced rate while the group consumes.
 fn follow(group: &mut Group, producer: Producer, records: u64) -> Result<Pace> {
-    group.wait("the first fetch", Group::is_listening)?;
+    if group.setup.program.is_command() {
+        group.wait_until(clock::now() + 1_000_000_000, |_| false)?;
+    } else {
+        group.wait("the first fetch", Group::is_listening)?;
+    }
     let workload = &group.setup.job.workload;
     let pace = Pace {
         start: clock::now() + 1_000_000,

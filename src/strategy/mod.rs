@@ -19,6 +19,7 @@ mod sync_per_batch;
 mod sync_per_interval;
 mod sync_per_message;
 mod transactional;
+mod worker_cmd;
 
 use anyhow::Result;
 
@@ -50,6 +51,7 @@ pub static ALL: &[&Definition] = &[
     &commit_before_handle::DEFINITION,
     &off_by_one::DEFINITION,
     &auto_plain_drop::DEFINITION,
+    &worker_cmd::DEFINITION,
 ];
 
 pub fn find(name: &str) -> Option<&'static Definition> {
@@ -106,6 +108,8 @@ pub struct Definition {
     /// Whether it commits when a partition is taken away.
     pub commits_on_revoke: bool,
     pub pauses_before_close: bool,
+    /// Whether scripts/java/Worker.java has it too.
+    pub in_java: bool,
     pub build: fn(&Job) -> Result<Box<dyn Strategy>>,
 }
 
@@ -116,6 +120,8 @@ pub enum Role {
     Extra,
     /// Wrong on purpose.
     Control,
+    /// The user's own program.
+    Custom,
 }
 
 /// How a strategy gets on with a pool of handler threads.
@@ -157,6 +163,7 @@ impl Definition {
         sink: Sink::None,
         commits_on_revoke: false,
         pauses_before_close: true,
+        in_java: false,
         build: |_| Ok(Box::new(Passive)),
     };
 
@@ -182,14 +189,18 @@ impl Definition {
             .collect()
     }
 
-    pub fn info(&self) -> StrategyInfo {
+    pub fn info(&self, client: Client) -> StrategyInfo {
         StrategyInfo {
             name: self.name.into(),
             summary: self.summary.into(),
-            client: Client::Rust,
+            client,
             claims: self.claims,
             cadence: self.cadence,
-            settings: self.client_settings(),
+            settings: if self.role == Role::Custom {
+                Properties::new()
+            } else {
+                self.client_settings()
+            },
             control: self.role == Role::Control,
             index: ALL
                 .iter()

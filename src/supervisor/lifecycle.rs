@@ -44,8 +44,14 @@ impl Group<'_> {
             &job.ledger,
             (1 << 24) + per_record * self.setup.manifest.records(),
         )?;
-        self.members
-            .push(Member::spawn(self.setup.program, &job, slot, ledger, link)?);
+        self.members.push(Member::spawn(
+            &self.setup.program,
+            &job,
+            slot,
+            ledger,
+            link,
+            self.faults.is_empty(),
+        )?);
         Ok(())
     }
 
@@ -57,7 +63,8 @@ impl Group<'_> {
         let deadline = clock::now() + nanos(self.workload().grace_period.0);
         for &worker in workers {
             match self.await_exit(worker, deadline)? {
-                Some(status) if status.success() => {}
+                // A user's program, or its wrapper, may well just die of the signal.
+                Some(status) if status.success() || self.setup.program.is_command() => {}
                 Some(status) => bail!(
                     "a worker failed while closing ({status}){}",
                     self.members[worker].last_words()

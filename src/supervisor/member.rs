@@ -1,12 +1,11 @@
 //! One worker process, and what its ledger has shown so far.
 
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
-use std::process::Command;
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 
+use super::launch::{Listener, Program};
 use crate::broker::proxy::Link;
 use crate::check::ownership::Tenure;
 use crate::ledger::Ledger;
@@ -31,9 +30,14 @@ pub struct Member {
     /// A replacement takes over the slot of the worker before it.
     pub slot: u32,
     pub process: Process,
-    pub ledger: Ledger,
+    /// After `process`, so that the program is dead before this stops listening.
+    pub listener: Option<Listener>,
+    pub ledger: Arc<Ledger>,
     pub link: Option<Arc<Link>>,
+    /// For a JVM, when it had warmed up.
     pub started_at: Nanos,
+    /// Processor time used before then.
+    pub start_up_cpu: Nanos,
     /// When it was told to go, after which its exit is no surprise.
     pub dismissed_at: Option<Nanos>,
     /// It outlasted the grace period.
@@ -63,22 +67,20 @@ pub struct Member {
 
 impl Member {
     pub fn spawn(
-        program: &Path,
+        program: &Program,
         job: &Job,
         slot: u32,
         ledger: Ledger,
         link: Option<Arc<Link>>,
+        is_first: bool,
     ) -> Result<Self> {
-        let started_at = clock::now();
-        let log = job.ledger.with_extension("log");
-        let process = Process::spawn(
-            Command::new(program).arg("worker"),
-            &serde_json::to_vec(job)?,
-            &log,
-        )?;
+        let (started_at, ledger) = (clock::now(), Arc::new(ledger));
+        let (process, listener) = program.launch(job, &ledger, is_first)?;
         Ok(Self {
             slot,
             process,
+            listener,
+            start_up_cpu: 0,
             ledger,
             link,
             started_at,
@@ -164,6 +166,17 @@ impl Member {
     /// `highest` is, by partition, how far any worker has got.
     pub fn catch_up(&mut self, highest: &mut [u64]) -> Result<()> {
         let status = self.process.status();
+        if let Some(listener) = &mut self.listener {
+            if status.is_some() {
+                listener.finish();
+            }
+            if let Some(cause) = listener.nonsense().cloned() {
+                bail!(
+                    "the program cannot be trusted: {cause}{}",
+                    self.last_words()
+                );
+            }
+        }
         let begun = self.ledger.len();
         while self.cursor < begun {
             match self.ledger.get(self.cursor) {
@@ -240,6 +253,7 @@ impl Member {
                     self.acknowledged_at = at;
                 }
             }
+            Event::Ready(cpu) => (self.started_at, self.start_up_cpu) = (at, cpu),
             Event::AtFault => self.at_fault = Some(at),
             Event::Poisoned => self.poisoned = (self.poisoned.0 + 1, at),
             _ => {}

@@ -1,12 +1,12 @@
 //! Runs one trial's worker processes, injects its faults, and bounds every wait.
 
 mod faults;
+pub mod launch;
 mod lifecycle;
 mod member;
 mod progress;
 mod stage;
 
-use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -27,13 +27,13 @@ pub use member::Member;
 
 const TICK: Duration = Duration::from_millis(5);
 const MEMORY_INTERVAL: Nanos = 50_000_000;
+const UNANNOUNCED_JOIN: Duration = Duration::from_secs(6);
 const MOST_SAMPLES: usize = 400;
 
 pub struct Setup<'a> {
     pub broker: &'a Broker,
     pub topic: &'a Topic,
-    /// The `commitbench` binary.
-    pub program: &'a Path,
+    pub program: launch::Program<'a>,
     /// Every worker's job, but for what is its own.
     pub job: Job,
     /// Client settings for the workers that start after a fault.
@@ -110,9 +110,19 @@ impl<'a> Group<'a> {
             group.control.open_gate();
         }
         (0..consumers).try_for_each(|slot| group.start(slot))?;
-        group.wait("the group to form", |group| {
-            group.is_settled() || group.pending_fault().is_some()
-        })?;
+        if group.setup.program.is_command() && group.setup.live_input && consumers == 1 {
+            // It need not say what it owns, and then says nothing until it has a record.
+            group.wait_until(clock::now() + nanos(UNANNOUNCED_JOIN), Self::is_settled)?;
+        } else {
+            let what = if group.setup.program.is_command() {
+                "the program's first report (with several consumers, its `assigned` lines)"
+            } else {
+                "the group to form"
+            };
+            group.wait(what, |group| {
+                group.is_settled() || group.pending_fault().is_some()
+            })?;
+        }
         group.control.open_gate();
         Ok(group)
     }

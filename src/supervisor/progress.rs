@@ -47,6 +47,10 @@ impl Group<'_> {
 
     /// The worker with the latest assignment found nothing to read in it.
     pub(super) fn has_nothing_to_resume(&self) -> bool {
+        // A user's program does not say when it is at the end.
+        if self.setup.program.is_command() {
+            return self.is_drained();
+        }
         let latest = self.active().max_by_key(|(_, member)| member.assigned_at);
         self.is_settled()
             && latest.is_some_and(|(_, member)| {

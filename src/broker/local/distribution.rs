@@ -72,11 +72,6 @@ impl Distribution {
     pub fn java(&self) -> Command {
         let mut java = Command::new(&self.java);
         java.arg("-cp").arg(self.classpath());
-        // Otherwise a killed JVM leaves a file in /tmp.
-        java.args([
-            "-XX:-UsePerfData",
-            "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
-        ]);
         java
     }
 }

@@ -17,7 +17,7 @@ use super::timing::GroupTiming;
 use crate::client::settings::Properties;
 use crate::os::process::Process;
 use crate::os::scratch::Scratch;
-use crate::os::{interrupt, machine, say};
+use crate::os::{interrupt, java, say};
 use config::Ports;
 use distribution::Distribution;
 
@@ -38,18 +38,17 @@ pub struct Local {
     scratch: Scratch,
 }
 
-/// On a small machine the optimising compiler would compete with the workers for minutes.
 pub fn jvm_options() -> Vec<&'static str> {
-    let quick_compiler = (machine::cores() <= 4).then_some("-XX:TieredStopAtLevel=1");
     [
-        "-Xms512m",
-        "-Xmx1g",
-        "-XX:+UseG1GC",
-        "-XX:MaxGCPauseMillis=20",
+        vec![
+            "-Xms512m",
+            "-Xmx1g",
+            "-XX:+UseG1GC",
+            "-XX:MaxGCPauseMillis=20",
+        ],
+        java::common_options(),
     ]
-    .into_iter()
-    .chain(quick_compiler)
-    .collect()
+    .concat()
 }
 
 impl Local {
@@ -99,9 +98,7 @@ impl Local {
 
     fn java(&self) -> Command {
         let mut java = self.distribution.java();
-        java.current_dir(self.scratch.path())
-            .arg("-Djava.io.tmpdir=.")
-            .args(jvm_options());
+        java.current_dir(self.scratch.path()).args(jvm_options());
         java
     }
 

@@ -1,0 +1,119 @@
+import java.io.IOException;
+import java.io.InputStreamReader;
+import java.nio.charset.StandardCharsets;
+import java.time.Duration;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Properties;
+import java.util.Set;
+import org.apache.kafka.clients.consumer.ConsumerRebalanceListener;
+import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.apache.kafka.clients.consumer.ConsumerRecords;
+import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.clients.consumer.OffsetAndMetadata;
+import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.serialization.ByteArrayDeserializer;
+
+/** The strategies as a Java team writes them: a batch is whatever one poll returns. */
+public final class Worker implements ConsumerRebalanceListener {
+    private static final Duration POLL_TIMEOUT = Duration.ofMillis(10);
+
+    private final Harness harness;
+    private final String strategy;
+    private final KafkaConsumer<byte[], byte[]> consumer;
+    private final Commits commits;
+    /** The next offset to read, in each owned partition that has been read from. */
+    private final Map<TopicPartition, OffsetAndMetadata> handled = new HashMap<>();
+    private final Set<TopicPartition> notAtEnd = new HashSet<>();
+    private boolean held;
+    private boolean closing;
+
+    private Worker(Harness harness) {
+        this.harness = harness;
+        strategy = harness.text("strategy");
+        consumer = new KafkaConsumer<>(harness.clientSettings(), new ByteArrayDeserializer(), new ByteArrayDeserializer());
+        commits = new Commits(consumer, harness.ledger);
+        held = !harness.isGateOpen();
+    }
+
+    public static void main(String[] arguments) throws IOException {
+        Properties job = new Properties();
+        job.load(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+        Harness harness = new Harness(job);
+        harness.supervise(() -> new Worker(harness).run());
+    }
+
+    private void run() {
+        consumer.subscribe(List.of(harness.text("topic")), this);
+        while (!harness.isStopping()) {
+            if (held && harness.isGateOpen()) {
+                held = false;
+                consumer.resume(consumer.assignment());
+            }
+            process(consumer.poll(POLL_TIMEOUT));
+            notAtEnd.removeIf(partition -> consumer.currentLag(partition).orElse(1) == 0 && harness.ledger.atEnd(partition));
+        }
+        harness.ledger.closing();
+        closing = true;
+        if (strategy.equals("async-with-sync-on-close")) {
+            commits.sync(handled);
+        }
+        consumer.close();
+    }
+
+    private void process(ConsumerRecords<byte[], byte[]> records) {
+        int left = records.count();
+        for (ConsumerRecord<byte[], byte[]> record : records) {
+            harness.handle(record.key());
+            if (strategy.equals("sync-per-message")) {
+                commits.sync(Map.of(new TopicPartition(record.topic(), record.partition()), new OffsetAndMetadata(record.offset() + 1)));
+            }
+            if (--left == 0) {
+                endBatch(records);
+            }
+            harness.afterCommit();
+        }
+    }
+
+    private void endBatch(ConsumerRecords<byte[], byte[]> records) {
+        handled.putAll(records.nextOffsets());
+        switch (strategy) {
+            case "sync-per-batch", "commit-on-revoke" -> commits.sync(handled);
+            case "async", "async-with-sync-on-close" -> commits.async(handled);
+            default -> { }
+        }
+    }
+
+    @Override
+    public void onPartitionsAssigned(Collection<TopicPartition> partitions) {
+        partitions.forEach(harness.ledger::assigned);
+        notAtEnd.addAll(partitions);
+        if (held) {
+            consumer.pause(partitions);
+        }
+    }
+
+    @Override
+    public void onPartitionsRevoked(Collection<TopicPartition> partitions) {
+        if (strategy.equals("commit-on-revoke") && !closing) {
+            commits.sync(handled);
+        }
+        giveUp(partitions, false);
+    }
+
+    @Override
+    public void onPartitionsLost(Collection<TopicPartition> partitions) {
+        giveUp(partitions, true);
+    }
+
+    private void giveUp(Collection<TopicPartition> partitions, boolean lost) {
+        handled.keySet().removeAll(partitions);
+        notAtEnd.removeAll(partitions);
+        if (!closing) {
+            partitions.forEach(partition -> harness.ledger.revoked(partition, lost));
+        }
+    }
+}
