@@ -1,5 +1,6 @@
 //! Single trials, for `cargo bench` to time.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
@@ -7,10 +8,11 @@ use anyhow::{Context, Result, bail};
 
 use crate::cli::given::Given;
 use crate::cli::resolve;
+use crate::run::consumer_settings;
 use crate::run::engine::Engine;
 use crate::run::plan::Slot;
 use crate::run::trial::Attempt;
-use crate::scenario;
+use crate::{scenario, strategy};
 
 /// A broker and a backlog, on which strategies run one `steady` trial at a time.
 pub struct Bench(Engine);
@@ -50,6 +52,34 @@ impl Bench {
             .collect()
     }
 
+    /// Fills the topic if that is still to do. Gives its name, and the settings with which
+    /// workers read it, secrets included.
+    pub fn backlog(&self) -> Result<(String, BTreeMap<String, String>)> {
+        let plan = &self.0.plan;
+        let cell = &plan.cells[0];
+        let chunk = self.0.chunk_records(&cell.workload, plan.ceiling_rate(0));
+        let filled = self.0.backlog(self.slot(plan.strategies[0]), chunk)?;
+        Ok((
+            filled.topic.name.clone(),
+            consumer_settings::shared(
+                &cell.settings,
+                &cell.workload,
+                self.0.broker.limits.calm(),
+                chunk,
+            ),
+        ))
+    }
+
+    fn slot(&self, strategy: &'static strategy::Definition) -> Slot {
+        Slot {
+            cell: 0,
+            client: self.0.plan.clients[0],
+            strategy,
+            scenario: scenario::STEADY,
+            run: 0,
+        }
+    }
+
     /// Runs one trial in a fresh consumer group.
     pub fn measure(&self, strategy: &str) -> Result<Measurement> {
         let plan = &self.0.plan;
@@ -58,13 +88,7 @@ impl Bench {
             .iter()
             .find(|known| known.name == strategy)
             .context("the flags did not select that strategy")?;
-        let slot = Slot {
-            cell: 0,
-            client: plan.clients[0],
-            strategy,
-            scenario: scenario::STEADY,
-            run: 0,
-        };
+        let slot = self.slot(strategy);
         let trial = Attempt {
             engine: &self.0,
             slot,

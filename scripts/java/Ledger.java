@@ -14,6 +14,7 @@ import org.apache.kafka.common.TopicPartition;
 final class Ledger {
     static final VarHandle WORDS = MethodHandles.byteBufferViewVarHandle(long[].class, ByteOrder.nativeOrder());
     private static final int HEADER_BYTES = 64;
+    private static final int PAGE_BYTES = 4096;
     private static final int ENTRY_BYTES = 16;
 
     /** In the order of src/ledger/codec.rs, from 1. */
@@ -43,6 +44,9 @@ final class Ledger {
 
     private void appendAt(long nanoTime, Kind kind, int narrow, long wide) {
         int at = Math.toIntExact(HEADER_BYTES + ENTRY_BYTES * (long) WORDS.getAndAdd(file, 0, 1L));
+        if (at % PAGE_BYTES == 0 && at < file.capacity() - PAGE_BYTES) {
+            WORDS.getAndAdd(file, at + PAGE_BYTES, 0L);
+        }
         WORDS.set(file, at, nanoTime + clockOffset);
         WORDS.setRelease(file, at + 8, (kind.ordinal() + 1L) << 56 | (narrow & 0xffffL) << 40 | wide);
     }

@@ -15,6 +15,7 @@ env = os.environ
 stop = threading.Event()
 signal.signal(signal.SIGTERM, lambda *_: stop.set())
 consumer = Consumer({**json.loads(env["COMMITBENCH_SETTINGS"]), "enable.auto.commit": False})
+batch_size = int(env["COMMITBENCH_BATCH_SIZE"])
 calls = 0
 
 # Line-buffered: a line still in a buffer would die with the process.
@@ -25,8 +26,10 @@ with open(env["COMMITBENCH_REPORT"], "w", buffering=1) as report:
         on_revoke=lambda _, parts: print("revoked", *(p.partition for p in parts), file=report),
     )
     while not stop.is_set():
-        batch = consumer.consume(int(env["COMMITBENCH_BATCH_SIZE"]), timeout=0.1)
-        keys = [key.decode() for m in batch if not m.error() and (key := m.key())]
+        keys: list[str] = []
+        while len(keys) < batch_size and (message := consumer.poll(0.1)) is not None:
+            if not message.error():
+                keys.append((message.key() or b"").decode())
         for key in keys:
             time.sleep(float(env["COMMITBENCH_HANDLER_SECONDS"]))  # your work goes here
             report.write(f"handled {key}\n")

@@ -45,6 +45,8 @@ enum Command {
     List,
     /// List and remove the topics and groups that killed runs left on a cluster
     Cleanup(cleanup::CleanupFlags),
+    /// Print a completion script, as in `source <(commitbench completions bash)`
+    Completions { shell: clap_complete::Shell },
     #[command(hide = true)]
     Serve(serve::ServeFlags),
     #[command(hide = true)]
@@ -73,6 +75,11 @@ pub fn main() -> ExitCode {
         Command::Report(flags) => saved::report(&flags),
         Command::Compare(flags) => saved::compare(&flags),
         Command::List => print(&list::text()).map(|()| Exit::Ran),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "commitbench", &mut script);
+            print(&String::from_utf8_lossy(&script)).map(|()| Exit::Ran)
+        }
         Command::Worker => worker::main().map(|()| Exit::Ran),
     };
     let exit = outcome.unwrap_or_else(|error| {

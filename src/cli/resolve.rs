@@ -24,8 +24,8 @@ use crate::run::plan::{Cell, Plan};
 use crate::strategy::Role;
 use crate::{scenario, store, strategy};
 
-/// Trials that one run may hold. Results are saved whole after each.
-const MOST_TRIALS: usize = 20_000;
+/// Trials that one run may hold. Their histograms all stay in memory for the report.
+const MOST_TRIALS: usize = 5000;
 
 pub struct Resolved {
     pub plan: Plan,

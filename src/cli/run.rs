@@ -7,7 +7,7 @@ use super::resolve::{self, Resolved};
 use super::{Exit, dry_run, experiment, print, saved};
 use crate::model::trial::Status;
 use crate::os::{interrupt, say};
-use crate::report;
+use crate::report::store::Journal;
 use crate::run::engine::Engine;
 use crate::run::estimate;
 use crate::run::folder::Folder;
@@ -37,11 +37,14 @@ pub fn run(given: &Given) -> Result<Exit> {
         plan.seed
     ));
 
-    let (results, ended) = crate::run::execute(&engine, |results| {
-        if results.trials.len() == 1 {
-            folder.add(experiment::FILE_NAME, &experiment)?;
-        }
-        report::store::save(results, &folder.path)
+    let mut results = crate::run::describe(&engine);
+    let mut journal = Journal::new(&results, &folder.path)?;
+    let mut experiment = Some(experiment);
+    let ended = crate::run::execute(&engine, &mut results, |trial| {
+        journal.add(trial)?;
+        experiment
+            .take()
+            .map_or(Ok(()), |text| folder.add(experiment::FILE_NAME, &text))
     });
     let published = (!results.trials.is_empty()).then(|| saved::publish(&results, &folder.path));
     ended?;

@@ -16,8 +16,9 @@ use anyhow::Result;
 use crate::model::event::{Entry, Event};
 use crate::model::time::Nanos;
 use crate::os::clock;
-use words::SharedWords;
+use words::{PAGE_WORDS, SharedWords};
 
+pub const ENTRY_BYTES: u64 = 16;
 /// Word 0 counts the entries begun. It has a cache line to itself.
 const HEADER_WORDS: usize = 8;
 
@@ -49,6 +50,13 @@ impl Ledger {
     #[inline]
     pub fn append_at(&self, at: Nanos, event: Event) {
         let word = HEADER_WORDS + 2 * self.words[0].fetch_add(1, Relaxed) as usize;
+        // On a full disk the first touch of a page is a SIGBUS. Touching ahead makes it the
+        // writer's, before a reader can be sent there.
+        if word.is_multiple_of(PAGE_WORDS)
+            && let Some(ahead) = self.words.get(word + PAGE_WORDS)
+        {
+            ahead.fetch_add(0, Release);
+        }
         // Past the end the count still grows, which is how `overflowed` knows.
         if let Some([time, code]) = self.words.get(word..word + 2) {
             time.store(at, Relaxed);

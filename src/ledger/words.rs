@@ -1,6 +1,7 @@
 //! A file mapped as atomic words, shared between processes.
 
 use std::fs::File;
+use std::io::Write;
 use std::ops::Deref;
 use std::path::Path;
 use std::sync::atomic::AtomicU64;
@@ -8,12 +9,18 @@ use std::sync::atomic::AtomicU64;
 use anyhow::{Context, Result};
 use memmap2::MmapRaw;
 
+pub const PAGE_WORDS: usize = 512;
+
 pub struct SharedWords(MmapRaw);
 
 impl SharedWords {
     pub fn create(path: &Path, words: u64) -> Result<Self> {
         File::create_new(path)
-            .and_then(|file| file.set_len(words * 8))
+            // The start is written out, so that a full disk is an error here and not a signal later.
+            .and_then(|mut file| {
+                file.write_all(&[0; 2 * PAGE_WORDS * 8])
+                    .and_then(|()| file.set_len(words * 8))
+            })
             .with_context(|| format!("cannot create {}", path.display()))?;
         Self::open(path)
     }

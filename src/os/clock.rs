@@ -11,6 +11,10 @@ pub fn now() -> Nanos {
     read(ClockId::Monotonic)
 }
 
+pub fn process_cpu() -> Nanos {
+    read(ClockId::ProcessCPUTime)
+}
+
 /// Processor time that this thread has used.
 pub fn thread_cpu() -> Nanos {
     read(ClockId::ThreadCPUTime)

@@ -30,6 +30,11 @@ impl Scratch {
         Ok(Self { dir, watcher })
     }
 
+    pub fn free_bytes(&self) -> Result<u64> {
+        let disk = rustix::fs::statvfs(self.path())?;
+        Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
+    }
+
     pub fn path(&self) -> &Path {
         self.dir.path()
     }

@@ -3,32 +3,64 @@
 use std::fs::{self, Permissions};
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 
 use crate::model::results::{Cell, FORMAT_VERSION, Results};
+use crate::model::trial::Trial;
 
 const FILE_NAME: &str = "results.json";
+const LARGEST_BYTES: u64 = 1 << 30;
 const RESTORE: &str = "copy it again from its source, or repeat the run";
 
-/// Replaces the file in one step, so that an interrupted run leaves the last whole version.
-pub fn save(results: &Results, dir: &Path) -> Result<()> {
-    let path = dir.join(FILE_NAME);
-    let replace = || -> Result<()> {
-        let mut json = serde_json::to_vec_pretty(results)?;
-        json.push(b'\n');
-        // A temporary file is private by default. This leaves the choice to the umask.
-        let mut file = tempfile::Builder::new()
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(dir)?;
-        file.write_all(&json)?;
-        file.as_file().sync_all()?;
-        file.persist(&path)?;
-        Ok(())
-    };
-    replace().with_context(|| format!("cannot save {}", path.display()))
+/// `results.json` as it grows. Each trial is encoded once, on a line of its own: compressing
+/// every histogram again after each trial would take a core from the trials that follow.
+pub struct Journal {
+    path: PathBuf,
+    /// All but the closing brackets.
+    text: Vec<u8>,
+}
+
+impl Journal {
+    /// `results` has no trials yet.
+    pub fn new(results: &Results, dir: &Path) -> Result<Self> {
+        let header = serde_json::to_string_pretty(results)?;
+        let open = header
+            .strip_suffix("]\n}")
+            .filter(|open| open.ends_with("\"trials\": ["))
+            .context("the trials must come last")?;
+        Ok(Self {
+            path: dir.join(FILE_NAME),
+            text: open.into(),
+        })
+    }
+
+    /// Replaces the file in one step, so that an interrupted run leaves the last whole version.
+    pub fn add(&mut self, trial: &Trial) -> Result<()> {
+        self.text.extend(
+            if self.text.ends_with(b"[") {
+                "\n"
+            } else {
+                ",\n"
+            }
+            .bytes(),
+        );
+        serde_json::to_writer(&mut self.text, trial)?;
+        let replace = || -> Result<()> {
+            // A temporary file is private by default. This leaves the choice to the umask.
+            let mut file = tempfile::Builder::new()
+                .permissions(Permissions::from_mode(0o666))
+                .tempfile_in(self.path.with_file_name("."))?;
+            file.write_all(&self.text)?;
+            file.write_all(b"\n]}\n")?;
+            file.as_file().sync_all()?;
+            file.persist(&self.path)?;
+            Ok(())
+        };
+        replace().with_context(|| format!("cannot save {}", self.path.display()))
+    }
 }
 
 /// Reads a run's folder, or its `results.json`.
@@ -39,6 +71,10 @@ pub fn load(path: &Path) -> Result<Results> {
         path
     };
     let name = path.display();
+    ensure!(
+        fs::metadata(path).map_or(true, |file| file.is_file() && file.len() <= LARGEST_BYTES),
+        "{name} is not a results file: it is over 1 GiB, or no plain file"
+    );
     let json = fs::read(path).map_err(|error| {
         anyhow!("cannot read {name}: {error}; name a folder that `commitbench run` wrote, or its {FILE_NAME}")
     })?;
@@ -127,8 +163,15 @@ mod tests {
     #[test]
     fn loads_what_it_saved() {
         let (dir, results) = (tempfile::tempdir().unwrap(), fixture::core(2));
-        save(&fixture::core(1), dir.path()).unwrap();
-        save(&results, dir.path()).unwrap();
+        let header = Results {
+            trials: Vec::new(),
+            ..results.clone()
+        };
+        let mut journal = Journal::new(&header, dir.path()).unwrap();
+        results
+            .trials
+            .iter()
+            .for_each(|trial| journal.add(trial).unwrap());
         assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 1);
         let (file, ordinary) = (dir.path().join(FILE_NAME), dir.path().join("ordinary"));
         for path in [dir.path(), &file] {

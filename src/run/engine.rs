@@ -8,16 +8,16 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::estimate::Delays;
-use super::input;
 use super::plan::{Cell, Plan, Slot};
+use super::{disk, input};
 use crate::broker::{Broker, Topic, locked};
 use crate::client::settings::{ClientSettings, Properties};
 use crate::model::job::StoreAddress;
 use crate::model::manifest::Manifest;
 use crate::model::results::Client;
 use crate::model::workload::Workload;
-use crate::os::clock;
 use crate::os::scratch::Scratch;
+use crate::os::{clock, machine};
 use crate::producer::Producer;
 use crate::scenario::{Input, Need};
 use crate::store::Store;
@@ -53,7 +53,9 @@ pub struct Engine {
 impl Engine {
     pub fn start(mut plan: Plan, program: PathBuf) -> Result<Self> {
         clock::sharpen_sleeps();
+        machine::allow_many_files();
         let scratch = Scratch::new()?;
+        disk::check(&plan, &scratch)?;
         let java = plan
             .clients
             .contains(&Client::Java)

@@ -145,7 +145,9 @@ pub fn writes(plan: &Plan) -> (u64, u64) {
         let count = plan.backlog(index).records * (1 + u64::from(slow) + own)
             + paced * input::paced_records(workload);
         records += count;
-        bytes += count * stored_bytes(workload.record_size);
+        bytes = count
+            .saturating_mul(stored_bytes(workload.record_size))
+            .saturating_add(bytes);
     }
     (records, bytes)
 }

@@ -1,6 +1,8 @@
 //! From a plan to saved results.
 
+mod bottleneck;
 pub mod consumer_settings;
+mod disk;
 pub mod engine;
 pub mod estimate;
 mod findings;
@@ -30,24 +32,26 @@ use engine::Engine;
 use matrix::Matrix;
 use progress::Progress;
 
-/// Runs the plan, calling `save` after each trial. What was finished comes back even when the
-/// run was cut short, beside the reason.
+/// Runs the plan, adding each trial to `results` once `save` has taken it. When the run is cut
+/// short, `results` holds what was finished.
 pub fn execute(
     engine: &Engine,
-    save: impl Fn(&Results) -> Result<()> + Sync,
-) -> (Results, Result<()>) {
-    let results = Mutex::new(describe(engine));
-    let progress = Progress::new(locked(&results).planned_trials);
-    let ended = Matrix::run(engine, &progress, &|trial: Trial| {
-        let mut results = locked(&results);
+    results: &mut Results,
+    save: impl FnMut(&Trial) -> Result<()> + Send,
+) -> Result<()> {
+    let progress = Progress::new(results.planned_trials);
+    let shared = Mutex::new((results, save));
+    Matrix::run(engine, &progress, &|trial: Trial| {
+        let (results, save) = &mut *locked(&shared);
         progress.finished(&trial, results.trials.len() + 1, results.planned_trials);
+        save(&trial)?;
         results.trials.push(trial);
-        save(&results)
-    });
-    (locked(&results).clone(), ended)
+        Ok(())
+    })
 }
 
-fn describe(engine: &Engine) -> Results {
+/// The results before any trial.
+pub fn describe(engine: &Engine) -> Results {
     let (plan, broker) = (&engine.plan, &engine.broker);
     let cells = plan.cells.iter().enumerate().map(|(index, cell)| {
         let workload = cell.workload.clone();

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
+use super::bottleneck::{self, Gauge};
 use super::engine::Engine;
 use super::plan::Slot;
 use super::sink::Sink;
@@ -58,6 +59,10 @@ impl Attempt<'_> {
             Ok(trial) => trial,
             Err(error) if error.is::<Interrupted>() => return Err(error),
             Err(error) => {
+                ensure!(
+                    self.engine.scratch.free_bytes()? > 1 << 20,
+                    "no space is left under TMPDIR. Free some, or set TMPDIR to a larger disk."
+                );
                 if self.slot.scenario.has(Need::WholeCluster) && broker.can_fail_over() {
                     broker.restart_nodes()?;
                 }
@@ -171,8 +176,18 @@ impl Attempt<'_> {
         let mut sink;
         (sink, setup.job.sink) = Sink::open(self, scratch)?.unzip();
         let mut group = Group::form(setup)?;
+        let gauge = Gauge::start();
         let pace = script(&mut group)?;
+        let load = gauge.stop();
         let mut trial = outcome::assess(&group, self.slot, pace)?;
+        if self.slot.scenario.fault.is_none() {
+            trial.findings.extend(bottleneck::findings(
+                load,
+                &trial,
+                self.workload,
+                self.slot.strategy.cadence,
+            ));
+        }
         trial.effects = sink
             .as_mut()
             .map(|sink| sink.count(&group, scratch, trial.handled.unwrap_or(0)))

@@ -1,0 +1,49 @@
+//! Refuses a plan that the temporary folder cannot hold.
+
+use anyhow::Result;
+use bytesize::ByteSize;
+
+use super::estimate;
+use super::plan::Plan;
+use crate::broker::target::Place;
+use crate::ledger::ENTRY_BYTES;
+use crate::model::error::refuse;
+use crate::model::results::Cadence;
+use crate::os::scratch::Scratch;
+
+/// For logs, control files and the first pages of ledgers.
+const SLACK_BYTES: u64 = 8 << 20;
+
+pub fn check(plan: &Plan, scratch: &Scratch) -> Result<()> {
+    // A trial's ledgers are removed when it ends, so the largest trial is what counts.
+    let ledgers = plan
+        .slots()
+        .into_iter()
+        .filter(|slot| slot.run == 0)
+        .map(|slot| {
+            // A commit is a request, an answer, an offset and a wait. A fault can repeat everything.
+            let entries = if slot.strategy.cadence == Cadence::EachRecord {
+                5
+            } else {
+                1
+            };
+            let passes = if slot.scenario.fault.is_some() { 2 } else { 1 };
+            plan.backlog(slot.cell).records * entries * passes * ENTRY_BYTES
+        });
+    let logs = match &plan.target.place {
+        Place::Local(options) => estimate::writes(plan)
+            .1
+            .saturating_mul(options.brokers.min(3) as u64),
+        _ => 0,
+    };
+    let needed = (SLACK_BYTES + ledgers.max().unwrap_or(0)).saturating_add(logs);
+    let free = scratch.free_bytes()?;
+    if needed > free {
+        let (needed, free, folder) = (ByteSize(needed), ByteSize(free), std::env::temp_dir());
+        refuse!(
+            "the run needs {needed} of disk under {}, which has {free} free. Lower --num-records, or set TMPDIR to a larger disk.",
+            folder.display()
+        );
+    }
+    Ok(())
+}
