@@ -257,7 +257,7 @@ mod tests {
         let merged = file.overridden_by(&given("--strategy none --fault-at 9 -X c.d=3 --rtt 5ms"));
         assert_eq!(
             merged.command(),
-            "commitbench run --sweep batch-size=1,2 --quick --strategy none --rtt 5ms --fault-at 9 --command-property a.b=1 --command-property c.d=3"
+            "commitbench run --quick --sweep batch-size=1,2 --strategy none --rtt 5ms --fault-at 9 --command-property a.b=1 --command-property c.d=3"
         );
     }
 

@@ -11,7 +11,8 @@ pub struct Timeline {
     pub partitions: Vec<PartitionTimeline>,
     /// Log end less committed offset, as Kafka's tools count it.
     pub lag: Vec<Option<u64>>,
-    /// Records that running workers have handled and no acknowledged commit covers.
+    /// Records that running workers have handled and no acknowledged commit covers: exact at a
+    /// fault, and elsewhere the peak since the instant before.
     pub exposure: Vec<u64>,
     /// Start and end of each period in which some partition had no owner.
     pub rebalances: Vec<[f64; 2]>,

@@ -25,7 +25,7 @@ use anyhow::Result;
 
 use crate::broker::locked;
 use crate::client::properties::hidden;
-use crate::model::results::{BrokerKind, Cell, FORMAT_VERSION, Results, Versions};
+use crate::model::results::{Cell, FORMAT_VERSION, Results, Versions};
 use crate::model::trial::Trial;
 use crate::os::machine;
 use engine::Engine;
@@ -69,13 +69,6 @@ pub fn describe(engine: &Engine) -> Results {
         }
     });
     let mut warnings = broker.warnings.clone();
-    if broker.info.kind == BrokerKind::Embedded {
-        warnings.push(
-            "The embedded broker has no disk or replication, and its own fetch and rebalance timing. For a design \
-             review, repeat the run with --broker local or on your cluster."
-                .into(),
-        );
-    }
     if cfg!(debug_assertions) {
         warnings
             .push("This is a debug build, so its timings mislead. Build with --release.".into());

@@ -136,13 +136,14 @@ impl Attempt<'_> {
         );
         settings.extend(self.slot.strategy.client_settings());
         settings.insert("group.id".into(), broker.new_group());
+        let moves = scenario.peak_consumers(workload) > 1 || scenario.has(Need::NewPartitions);
         if scenario.fault.is_some()
-            && (scenario.peak_consumers(workload) > 1 || scenario.has(Need::NewPartitions))
+            && (moves || workload.num_records.is_none() && !scenario.has(Need::Stalls))
         {
-            // A partition that changes hands would otherwise wait behind 100,000 prefetched records.
+            // A partition that starts late would otherwise wait behind 100,000 prefetched records.
             settings
                 .entry("queued.min.messages".into())
-                .or_insert_with(|| (8 * chunk).to_string());
+                .or_insert_with(|| (8 * chunk + u64::from(workload.read_ahead)).to_string());
         }
         if scenario.has(Need::Poison) {
             settings.insert(

@@ -86,8 +86,11 @@ impl Trace {
         let mut own = vec![None; self.latest.first().map_or(0, Vec::len)];
         let mut entries = member.ledger.entries().peekable();
         for (index, &instant) in instants.iter().enumerate() {
+            // Single readings could fall in step with the commits, and hide the sawtooth.
+            let mut peak = 0;
             while let Some(entry) = entries.next_if(|entry| entry.at <= instant) {
                 tracker.note(entry.event);
+                peak = peak.max(tracker.total);
                 if let Event::Handled(id) = entry.event
                     && let Some(slot) = own.get_mut(id.partition as usize)
                 {
@@ -101,7 +104,13 @@ impl Trace {
                 .flat_map(|sample| sample.committed.iter())
                 .for_each(|at| tracker.note(Event::Committed(at)));
             if entries.peek().is_some() || member.dismissed_at.is_none_or(|at| instant <= at) {
-                self.exposure[index] += tracker.total;
+                let is_exact = group.setup.program.is_command()
+                    || group.faults.iter().any(|fault| fault.at == instant);
+                self.exposure[index] += if is_exact {
+                    tracker.total
+                } else {
+                    peak.max(tracker.total)
+                };
             }
             for ((latest, own), layout) in self.latest[index]
                 .iter_mut()

@@ -122,6 +122,7 @@ impl Group<'_> {
             .get(self.faults.len() % owners.len().max(1))
             .context("no worker owns a partition")?;
 
+        self.wait_until(clock::now() + nanos(LEAD), Self::is_drained)?;
         let since = clock::now();
         let commits = if self.setup.whole_cycle_first && self.faults.is_empty() {
             2
@@ -141,7 +142,7 @@ impl Group<'_> {
             since
         };
 
-        let earliest = clock::now().max(since + nanos(LEAD));
+        let earliest = clock::now();
         let first = anchor + (phase * cycle as f64) as Nanos;
         let instant = first
             + earliest

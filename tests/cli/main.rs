@@ -3,6 +3,7 @@
 mod bad_input;
 mod exact;
 mod kafka;
+mod layers;
 mod local;
 mod measures;
 mod other_clients;

@@ -77,7 +77,7 @@ impl Row<'_> {
         for (span, title, series) in [
             (
                 span(0, 2),
-                "Exposure, all partitions",
+                "Exposure (peak between samples), all partitions",
                 Series::from_iter(exposure),
             ),
             (span(2, 1), "Lag, all partitions", Series::from_iter(lag)),

@@ -22,6 +22,8 @@ pub(super) const CHART: Chart = Chart {
     draw,
 };
 
+/// Rates this close are equal, so that noise puts nothing on the front.
+const SAME_RATE: f64 = 0.01;
 const LABELS_LEFT: f64 = RIGHT - 310.0;
 const LEADER: RGBColor = RGBColor(0xC4, 0xCA, 0xD1);
 const CROSS: RGBColor = RGBColor(0xCF, 0x22, 0x2E);
@@ -57,7 +59,10 @@ impl<'a> Point<'a> {
             .filter(|p| p.apart.is_none())
             .map(|p| (p.rate.value, p.duplicates.value));
         self.apart.is_none()
-            && !rivals.any(|rival| rival != own && rival.0 >= own.0 && rival.1 <= own.1)
+            && !rivals.any(|rival| {
+                rival.0 >= own.0 * (1.0 - SAME_RATE) && rival.1 < own.1
+                    || rival.0 > own.0 * (1.0 + SAME_RATE) && rival.1 <= own.1
+            })
     }
 
     fn label(&self, canvas: &mut Canvas, on_front: bool) {
@@ -105,12 +110,27 @@ fn draw(summary: &Summary, canvas: &mut Canvas) {
     if points.is_empty() {
         return;
     }
+    let fewest = |samples: fn(&Point) -> usize, noun: &str| {
+        let (least, most) = (
+            points.iter().map(samples).min(),
+            points.iter().map(samples).max(),
+        );
+        format!(
+            "{}{}",
+            if least == most { "" } else { "at least " },
+            counted(least.unwrap_or(0) as u64, noun)
+        )
+    };
+    let (trials, crashes) = (
+        fewest(|p| p.rate.samples, "trial"),
+        fewest(|p| p.duplicates.samples, "crash"),
+    );
     points.sort_by(|a, b| b.rate.value.total_cmp(&a.rate.value));
     canvas.paragraph(
-        "Up and left is better. Points are median throughput and mean duplicates, with 95% intervals. \
-         The black line is the Pareto front: nothing else measured both faster and with fewer duplicates, \
+        &format!("Up and left is better. Points are the median of {trials} and the mean of {crashes}, with 95% intervals. \
+         The black line is the Pareto front: nothing else measured as fast, to within 1%, with fewer duplicates, \
          though points whose intervals overlap may be equal. Crossed points lost records, never commit \
-         or are controls, and cannot be on it.",
+         or are controls, and cannot be on it."),
         Font::NOTE,
     );
     let axis =

@@ -17,7 +17,21 @@ pub fn in_words(summary: &Summary) -> Vec<Section> {
 }
 
 pub fn in_brief(summary: &Summary) -> Vec<Section> {
-    let intro = "Mean duplicates per fault (worst), and records lost in all n faults.";
+    let intro = "Mean duplicates per fault (worst), and any records lost, in all faults.";
+    let faults = || {
+        summary
+            .groups()
+            .map(|group| group.faults().count())
+            .filter(|&n| n > 0)
+    };
+    let each = match (faults().min(), faults().max()) {
+        (Some(least), Some(most)) if least < most => {
+            format!(" Each figure rests on {least} to {most} faults.")
+        }
+        (Some(least), _) => format!(" Each figure rests on {}.", counted(least as u64, "fault")),
+        _ => String::new(),
+    };
+    let intro = &format!("{intro}{each}");
     tables(summary, "Duplicates and losses", intro, brief)
 }
 
@@ -103,7 +117,10 @@ pub fn observed(group: &Group) -> String {
             (None, _) => "losses not measured".into(),
             (Some(0), None) => format!("no loss seen in {tries}"),
             (Some(0), Some(bound)) => {
-                format!("no loss seen in {tries} (95% bound: {})", percent(bound))
+                format!(
+                    "no loss seen in {tries} (95% bound: {} could lose records)",
+                    percent(bound)
+                )
             }
             (Some(lost), _) => format!("{} LOST in {tries}", counted(lost, unit)),
         },
@@ -131,24 +148,20 @@ pub fn observed(group: &Group) -> String {
 
 fn brief(group: &Group) -> String {
     let lost = match group.judged_total(Harm::Lost) {
-        None => "loss n/a".into(),
-        Some(0) => "0 lost".into(),
-        Some(lost) => format!("{} LOST", count(lost)),
+        None => Some("loss n/a".into()),
+        Some(0) => None,
+        Some(lost) => Some(format!("{} LOST", count(lost))),
     };
-    match group.judged_per_fault(Harm::Duplicates) {
-        None => lost,
-        Some(mean) if group.effects().is_some() => {
-            format!(
-                "{} effects, {lost}, n={}",
-                number(mean.value),
-                group.faults().count()
-            )
-        }
-        Some(mean) => format!(
-            "{} ({}), {lost}, n={}",
-            number(mean.value),
-            number(mean.max),
-            mean.samples
-        ),
+    let duplicates = group
+        .judged_per_fault(Harm::Duplicates)
+        .map(|mean| match group.effects() {
+            Some(_) => format!("{} effects", number(mean.value)),
+            None => format!("{} ({})", number(mean.value), number(mean.max)),
+        });
+    let parts = Vec::from_iter(duplicates.into_iter().chain(lost));
+    if parts.is_empty() {
+        "0 lost".into()
+    } else {
+        parts.join(", ")
     }
 }
