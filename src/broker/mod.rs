@@ -171,15 +171,24 @@ impl Broker {
         topics
             .iter()
             .try_for_each(|topic| admin.delete_topic(topic))?;
-        // A killed worker stays a member until its session runs out.
-        let deadline = Instant::now() + self.timing.session + Duration::from_secs(5);
-        for group in groups {
-            while !admin.delete_group(&group)? {
-                anyhow::ensure!(Instant::now() < deadline, "group {group} still has members");
-                std::thread::sleep(Duration::from_millis(200));
+        // A killed or static worker stays a member until its session runs out.
+        let session = self
+            .timing
+            .session
+            .max(self.session(GroupProtocol::Consumer));
+        let (deadline, mut groups) = (Instant::now() + session + Duration::from_secs(5), groups);
+        loop {
+            for group in std::mem::take(&mut groups) {
+                if !admin.delete_group(&group)? {
+                    groups.push(group);
+                }
             }
+            let Some(group) = groups.first() else {
+                return Ok(());
+            };
+            anyhow::ensure!(Instant::now() < deadline, "group {group} still has members");
+            std::thread::sleep(Duration::from_millis(200));
         }
-        Ok(())
     }
 }
 

@@ -6,8 +6,10 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, CommandFactory, FromArgMatches};
 
 use super::flags::RunFlags;
-use crate::client::properties::is_secret;
+use crate::client::properties::hidden;
+use crate::client::settings::properties;
 use crate::model::error::BadInput;
+use crate::store;
 
 /// No part of the experiment itself, or put back with the value that was used.
 const INCIDENTAL: [&str; 4] = ["out", "dry-run", "config", "seed"];
@@ -166,8 +168,7 @@ impl Given {
                 let values: Vec<String> = flag
                     .values
                     .iter()
-                    .filter(|value| !flag.holds_secret(value))
-                    .cloned()
+                    .filter_map(|value| flag.without_secret(value))
                     .collect();
                 (values.is_empty() == flag.values.is_empty()).then(|| Flag {
                     name: flag.name.clone(),
@@ -206,13 +207,14 @@ impl Flag {
             .map_or(Form::One, |(_, form)| form)
     }
 
-    fn holds_secret(&self, value: &str) -> bool {
+    fn without_secret(&self, value: &str) -> Option<String> {
         match self.name.as_str() {
-            "command-property" | "broker-property" => is_secret(key_of(value)),
-            "store" => value
-                .parse::<postgres::Config>()
-                .map_or(true, |config| config.get_password().is_some()),
-            _ => false,
+            "command-property" | "broker-property" | "sweep" => {
+                let pair = properties([(key_of(value), value.split_once('=')?.1)]);
+                (hidden(&pair) == pair).then(|| value.into())
+            }
+            "store" => store::without_password(value),
+            _ => Some(value.into()),
         }
     }
 
@@ -264,7 +266,7 @@ mod tests {
     #[test]
     fn the_repeat_command_keeps_text_as_text_and_drops_secrets() {
         let given = given(
-            r#"--title '$(id) "x"; y' -X sasl.password=hunter2 --store postgres://u:hunter2@h/db --out here"#,
+            r#"--title '$(id) "x"; y' -X sasl.password=hunter2 -X schema.registry.url=https://bob:hunter2@host --store postgres://u:hunter2@h/db --out here"#,
         );
         let words = shlex::split(&given.repeatable(7).command()).unwrap();
         assert_eq!(
@@ -272,6 +274,8 @@ mod tests {
             [
                 "commitbench",
                 "run",
+                "--store",
+                "postgres://u@h/db",
                 "--title",
                 r#"$(id) "x"; y"#,
                 "--seed",

@@ -13,6 +13,7 @@ mod run;
 mod saved;
 mod serve;
 mod sweep;
+mod unused;
 mod values;
 
 use std::io::Write;

@@ -8,7 +8,7 @@ use clap::ValueEnum;
 
 use super::flags::RunFlags;
 use super::given::Given;
-use super::{experiment, sweep};
+use super::{experiment, sweep, unused};
 use crate::broker::target::Target;
 use crate::broker::timing::GroupTiming;
 use crate::client::properties::UserSettings;
@@ -110,6 +110,7 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
             "the plan has {trials} trials, and a run takes at most {MOST_TRIALS}. Lower --runs, or split the run."
         );
     }
+    unused::check(&given, &plan, &mut notices)?;
     plan.validate()?;
     Ok(Resolved {
         plan,

@@ -67,6 +67,11 @@ impl Workload {
         self.commit_interval.unwrap_or(Span::millis(1000))
     }
 
+    /// Those that get a partition.
+    pub fn working_consumers(&self) -> u32 {
+        self.consumers.min(self.partitions)
+    }
+
     pub fn mean_handler_time(&self) -> Duration {
         let usual = self.handler_time.0;
         self.handler_tail.map_or(usual, |tail| {

@@ -42,6 +42,15 @@ pub fn list(group: &Group, slot: Slot, tally: &Tally, timings: &Timings) -> Vec<
         support::meets_strict_rebalances(slot, workload, group.setup.broker.info.kind),
         "The embedded broker rejects commits as soon as a rebalance starts, which Kafka does not, so duplicates may be overstated.",
     );
+    let requests = group
+        .setup
+        .proxy
+        .as_ref()
+        .map_or(0, |proxy| proxy.seen().commits.requested);
+    add(
+        workload.fail_commit.last() > Some(&requests),
+        "The trial made too few commit requests to reach every --fail-commit.",
+    );
     let lag = group
         .samples
         .last()

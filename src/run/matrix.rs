@@ -181,7 +181,7 @@ impl<'a> Matrix<'a> {
     }
 
     fn learn(&mut self, slot: Slot, trial: &Trial) {
-        let consumers = f64::from(self.workload(slot).consumers);
+        let consumers = f64::from(self.workload(slot).working_consumers());
         let alone = self.alone.entry(key(slot)).or_default();
         if let (Some(rate), Some(elapsed)) = (working_rate(trial), trial.elapsed_seconds) {
             alone.rates.push(rate);

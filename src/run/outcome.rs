@@ -12,7 +12,7 @@ use crate::check::records::{self, FaultMark, Partition, Tally};
 use crate::check::timings::{Pace, Timings};
 use crate::client::codes;
 use crate::model::record::Positions;
-use crate::model::results::{Client, Guarantee};
+use crate::model::results::{Cadence, Client, Guarantee};
 use crate::model::time::{Nanos, seconds};
 use crate::model::trial::{Commits, Fault, Latencies, LostRange, Trial, Verdict};
 use crate::scenario::Need;
@@ -27,7 +27,15 @@ pub fn assess(group: &Group, slot: Slot, pace: Option<Pace>) -> Result<Trial> {
         .last()
         .map(|sample| sample.committed.clone())
         .unwrap_or_default();
-    let tally = count(group, slot, &committed)?;
+    let tally = count(
+        group,
+        slot,
+        &if group.setup.keeps_own_offsets {
+            Positions::default()
+        } else {
+            committed.clone()
+        },
+    )?;
     let (mut timings, mut cycles) = (Timings::default(), Cycles::default());
     for member in &group.members {
         timings.add_worker(member.ledger.entries(), pace);
@@ -74,6 +82,9 @@ pub fn assess(group: &Group, slot: Slot, pace: Option<Pace>) -> Result<Trial> {
     let timed_records = tally.distinct.saturating_sub(u64::from(!is_ours));
     // Java calls back inside a later poll, so it cannot time its own asynchronous commits.
     let times_commits = slot.client != Client::Java || !slot.strategy.name.starts_with("async");
+    // Nor does it show the failures of its timer's commits. The proxy's counts stand in.
+    let sees_failures =
+        slot.client != Client::Java || slot.strategy.cadence != Cadence::ClientTimer;
     Ok(Trial {
         group: Some(group.id().into()),
         committed_offsets: (0..manifest.partitions.len() as u32)
@@ -90,16 +101,18 @@ pub fn assess(group: &Group, slot: Slot, pace: Option<Pace>) -> Result<Trial> {
         lost_records: lost_records.collect(),
         records_per_second: elapsed.map(|elapsed| timed_records as f64 / elapsed),
         elapsed_seconds: elapsed,
-        commits: (is_ours || timings.requested > 0).then(|| commits(&timings, is_ours)),
+        commits: (sees_failures && (is_ours || timings.requested > 0))
+            .then(|| commits(&timings, is_ours)),
         wire_commits: wire.as_ref().map(|wire| wire.commits.clone()),
         commits_per_second: cycles
             .commits_per_second()
-            .map(|each| each * f64::from(group.setup.job.workload.consumers)),
+            .map(|each| each * f64::from(group.setup.job.workload.working_consumers())),
         exposure: cycles
             .exposure
             .measured()
-            .filter(|_| is_ours && slot.scenario.has(Need::Exposure)),
-        timeline: (slot.run == 0).then(|| timeline::build(group, first_record, &gaps)),
+            .filter(|_| is_ours && times_commits && slot.scenario.has(Need::Exposure)),
+        timeline: (slot.run == 0)
+            .then(|| timeline::build(group, first_record, &gaps, is_ours && times_commits)),
         faults: faults(group, &tally, first_record, &gaps),
         join_seconds: joined.map(seconds),
         close_seconds: timings.longest_close.filter(|_| all_closed).map(seconds),

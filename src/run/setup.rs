@@ -18,6 +18,7 @@ use crate::model::time::Span;
 use crate::model::workload::{Membership, OffsetReset, ResetTo, Workload};
 use crate::os::scratch::Scratch;
 use crate::scenario::{Input, Need};
+use crate::strategy::Sink;
 use crate::supervisor::Setup;
 use crate::supervisor::launch::Program;
 
@@ -68,7 +69,7 @@ impl Attempt<'_> {
                 seed: self.engine.plan.seed,
                 poison_time: scenario
                     .has(Need::Poison)
-                    .then_some(Span(session + POISON_MARGIN)),
+                    .then_some(Span(self.poll_limit().unwrap_or(session) + POISON_MARGIN)),
                 seek_to: targets
                     .iter()
                     .filter(|_| scenario.has(Need::Seek))
@@ -87,6 +88,7 @@ impl Attempt<'_> {
             proxy: self.proxy()?,
             session,
             commits: self.slot.strategy.cadence != Cadence::Never,
+            keeps_own_offsets: self.slot.strategy.sink == Sink::Store,
             whole_cycle_first: scenario.has(Need::Exposure) && workload.runs > 1,
         })
     }
@@ -118,16 +120,30 @@ impl Attempt<'_> {
         })
     }
 
+    /// The user's own `max.poll.interval.ms`.
+    fn poll_limit(&self) -> Option<Duration> {
+        let millis = self.engine.plan.cells[self.slot.cell]
+            .settings
+            .consumer
+            .get("max.poll.interval.ms")?;
+        millis.parse().ok().map(Duration::from_millis)
+    }
+
     fn consumer_settings(&self, chunk: u64) -> Properties {
         let (broker, workload, scenario) = (&self.engine.broker, self.workload, self.slot.scenario);
         let alone = scenario.peak_consumers(workload) == 1
             && workload.membership != Some(Membership::Static);
         let calm = alone && scenario.fault.is_none() && self.engine.plan.target.session.is_none();
-        let timing = if calm {
+        let mut timing = if calm {
             broker.limits.calm()
         } else {
             broker.timing
         };
+        // The client refuses a session longer than this.
+        timing.session = timing
+            .session
+            .min(self.poll_limit().unwrap_or(Duration::MAX))
+            .max(broker.timing.session.min(timing.session));
         let mut settings = consumer_settings::shared(
             &self.engine.plan.cells[self.slot.cell].settings,
             workload,
@@ -145,7 +161,7 @@ impl Attempt<'_> {
                 .entry("queued.min.messages".into())
                 .or_insert_with(|| (8 * chunk + u64::from(workload.read_ahead)).to_string());
         }
-        if scenario.has(Need::Poison) {
+        if scenario.has(Need::Poison) && self.poll_limit().is_none() {
             settings.insert(
                 "max.poll.interval.ms".into(),
                 broker
@@ -153,6 +169,12 @@ impl Attempt<'_> {
                     .as_millis()
                     .to_string(),
             );
+        }
+        if scenario.input == Input::Transactions {
+            // librdkafka's default, but not Java's.
+            settings
+                .entry("isolation.level".into())
+                .or_insert("read_committed".into());
         }
         if scenario.has(Need::NewPartitions) {
             settings.extend(reset_policy(workload));

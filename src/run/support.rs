@@ -3,7 +3,7 @@
 use super::plan::{Plan, Slot};
 use crate::model::results::{BrokerKind, Cadence, Client};
 use crate::model::time::Span;
-use crate::model::workload::{CrashPoint, GroupProtocol, Membership, Workload};
+use crate::model::workload::{CrashPoint, GroupProtocol, HandlerMode, Membership, Workload};
 use crate::scenario::Need;
 use crate::strategy::{Sink, Threads};
 
@@ -57,6 +57,12 @@ fn mismatch(slot: Slot, workload: &Workload) -> Option<String> {
         Some("the Java worker has the five core strategies and commit-on-revoke.".into())
     } else if is_java && (!plain_loop || workload.commit_interval.is_some()) {
         Some("the Java worker handles what each poll returns, without --handler-threads, --read-ahead, --handler-tail or --commit-interval.".into())
+    } else if slot.client == Client::Command
+        && (!plain_loop
+            || workload.commit_interval.is_some()
+            || workload.handler_mode == HandlerMode::Burn)
+    {
+        Some("your program is told only --batch-size and --handler-time, so it would not run the same workload.".into())
     } else if slot.client != Client::Rust
         && (scenario.has(Need::Poison) || scenario.has(Need::Seek))
     {
@@ -69,8 +75,12 @@ fn mismatch(slot: Slot, workload: &Workload) -> Option<String> {
         && slot.client != Client::Command
     {
         Some("this strategy's commit is a single request, with no middle to crash in.".into())
-    } else if scenario.has(Need::CommitErrors) && !commits_to_kafka {
-        Some("this strategy commits no offsets to Kafka.".into())
+    } else if (scenario.has(Need::CommitErrors)
+        || scenario.has(Need::Rejection)
+        || !workload.fail_commit.is_empty())
+        && !commits_to_kafka
+    {
+        Some("this strategy commits no offsets to Kafka, so there is nothing to reject.".into())
     } else if (scenario.has(Need::Peers) || scenario.has(Need::Newcomers))
         && workload.partitions < consumers
     {

@@ -12,8 +12,9 @@ use crate::supervisor::{Group, Member};
 
 const SHOWN_PARTITIONS: usize = 6;
 
-/// `gaps` are the times in which a partition had no owner.
-pub fn build(group: &Group, start: Nanos, gaps: &[Range<Nanos>]) -> Timeline {
+/// `gaps` are the times in which a partition had no owner. Unless the ledgers say promptly
+/// which offsets were committed, the broker's stand in.
+pub fn build(group: &Group, start: Nanos, gaps: &[Range<Nanos>], knows_commits: bool) -> Timeline {
     let asked = group.samples.iter().map(|sample| sample.asked_at);
     let mut instants: Vec<Nanos> = asked
         .chain(group.faults.iter().map(|fault| fault.at))
@@ -24,6 +25,7 @@ pub fn build(group: &Group, start: Nanos, gaps: &[Range<Nanos>]) -> Timeline {
     instants.dedup();
     let shown = group.setup.manifest.partitions.len().min(SHOWN_PARTITIONS);
     let mut trace = Trace {
+        knows_commits,
         exposure: vec![0; instants.len()],
         latest: vec![vec![None; shown]; instants.len()],
     };
@@ -74,6 +76,7 @@ fn sample_at<'a>(group: &'a Group, instant: Nanos) -> Option<&'a Sample> {
 
 /// By instant.
 struct Trace {
+    knows_commits: bool,
     exposure: Vec<u64>,
     /// By partition: when its latest record was handled, and the offset after it.
     latest: Vec<Vec<Option<(Nanos, i64)>>>,
@@ -89,7 +92,9 @@ impl Trace {
             // Single readings could fall in step with the commits, and hide the sawtooth.
             let mut peak = 0;
             while let Some(entry) = entries.next_if(|entry| entry.at <= instant) {
-                tracker.note(entry.event);
+                if self.knows_commits || !matches!(entry.event, Event::Committed(_)) {
+                    tracker.note(entry.event);
+                }
                 peak = peak.max(tracker.total);
                 if let Event::Handled(id) = entry.event
                     && let Some(slot) = own.get_mut(id.partition as usize)
@@ -97,15 +102,14 @@ impl Trace {
                     *slot = Some((entry.at, id.sequence));
                 }
             }
-            // A user's program reports no offsets, so the broker's stand in.
-            let sample = sample_at(group, instant).filter(|_| group.setup.program.is_command());
+            let sample = sample_at(group, instant).filter(|_| !self.knows_commits);
             sample
                 .iter()
                 .flat_map(|sample| sample.committed.iter())
                 .for_each(|at| tracker.note(Event::Committed(at)));
             if entries.peek().is_some() || member.dismissed_at.is_none_or(|at| instant <= at) {
-                let is_exact = group.setup.program.is_command()
-                    || group.faults.iter().any(|fault| fault.at == instant);
+                let is_exact =
+                    !self.knows_commits || group.faults.iter().any(|fault| fault.at == instant);
                 self.exposure[index] += if is_exact {
                     tracker.total
                 } else {

@@ -16,6 +16,7 @@ use crate::client::properties::scrub;
 use crate::model::error::Interrupted;
 use crate::model::manifest::Manifest;
 use crate::model::record::RecordId;
+use crate::model::results::Client;
 use crate::model::time::nanos;
 use crate::model::trial::{Status, Trial};
 use crate::model::workload::{CrashPoint, Workload};
@@ -122,6 +123,10 @@ impl Attempt<'_> {
         );
         if let Schedule::AtCalls(calls) = &schedule {
             (setup.job.fault_at, setup.job.fault_kills) = (calls.clone(), fault.kills);
+            // These stand in for random instants, which find a consumer at work on a record.
+            if workload.fault_at.is_empty() && self.slot.client != Client::Command {
+                setup.job.workload.crash_point = CrashPoint::BeforeHandle;
+            }
         }
         self.play(setup, &scratch, |group| {
             group.inject_faults(fault, &schedule)?;

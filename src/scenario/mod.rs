@@ -91,6 +91,8 @@ pub enum Need {
     OneFault,
     /// Its fault stalls the workers, so their mean rate says nothing about the machine.
     Stalls,
+    /// A commit to reject.
+    Rejection,
     /// Commits rejected at `--commit-error-rate`.
     CommitErrors,
     /// A record that can outlast `max.poll.interval.ms`.

@@ -10,7 +10,7 @@ pub static DEFINITION: Definition = Definition {
         stage.stop(&[victim])?;
         stage.replace(victim)
     }),
-    needs: &[Need::Proxy],
+    needs: &[Need::Proxy, Need::Rejection],
 
     ..Definition::BASE
 };

@@ -16,10 +16,12 @@ pub enum Engine {
 
 /// The errors do not repeat the URL, which may hold a password.
 pub fn check_url(url: &str) -> Result<postgres::Config> {
-    let config = url
-        .parse::<postgres::Config>()
-        .ok()
-        .filter(|config| !config.get_hosts().is_empty());
+    let config = url.parse::<postgres::Config>().ok().filter(|config| {
+        !config.get_hosts().is_empty()
+            && config
+                .get_password()
+                .is_none_or(|_| without_password(url).is_some())
+    });
     let Some(mut config) = config else {
         refuse!(
             "write --store as postgres://USER@HOST:PORT/DATABASE, with any password in PGPASSWORD"
@@ -35,6 +37,20 @@ pub fn check_url(url: &str) -> Result<postgres::Config> {
     }
     config.connect_timeout(Duration::from_secs(10));
     Ok(config)
+}
+
+/// The URL as it may be shown. `None` if a password would still be in it.
+pub fn without_password(url: &str) -> Option<String> {
+    let bare = url.split_once("://").and_then(|(scheme, rest)| {
+        let (login, place) = rest.rsplit_once('@')?;
+        Some(format!("{scheme}://{}@{place}", login.split(':').next()?))
+    });
+    let bare = bare.unwrap_or_else(|| url.into());
+    bare.parse::<postgres::Config>()
+        .ok()?
+        .get_password()
+        .is_none()
+        .then_some(bare)
 }
 
 impl Engine {

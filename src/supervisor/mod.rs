@@ -47,6 +47,8 @@ pub struct Setup<'a> {
     pub session: Duration,
     /// Whether the strategy commits at all.
     pub commits: bool,
+    /// Whether it reads its offsets from a database, so that the group's mean nothing.
+    pub keeps_own_offsets: bool,
     /// Whether the first fault waits until a whole commit cycle has been seen.
     pub whole_cycle_first: bool,
 }

@@ -108,7 +108,7 @@ impl Group<'_> {
         // After a seek back, the committed offset is ahead of what is still to come.
         let trusted = self
             .committed_since(since)
-            .filter(|_| self.setup.job.seek_to.is_empty());
+            .filter(|_| self.setup.job.seek_to.is_empty() && !self.setup.keeps_own_offsets);
         let committed = trusted.and_then(|offsets| offsets.get(partition as u32));
         committed.map_or(0, |offset| layout.records_before(offset)) >= records
             || self

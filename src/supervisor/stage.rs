@@ -225,6 +225,7 @@ impl Stage for Group<'_> {
             .set_offsets(self.id(), self.setup.topic, &targets, self.patience())?;
         self.jumps = targets
             .iter()
+            .filter(|_| !self.setup.keeps_own_offsets)
             .map(|to| (to, self.highest[to.partition as usize]))
             .collect();
         Ok(())

@@ -119,3 +119,19 @@ fn a_fault_that_never_comes_is_inconclusive() {
     assert_eq!(results.trial("async")["status"], "inconclusive");
     assert_eq!(results.trial("async")["duplicates"], Value::Null);
 }
+
+#[test]
+fn seeded_faults_on_a_short_backlog_come_in_mid_record() {
+    let results = run(
+        "--scenario crash --strategy commit-before-handle --runs 1 --faults 2 --num-records 40",
+    );
+    assert_eq!(results.harm("commit-before-handle"), (0, 2));
+}
+
+#[test]
+fn a_short_poll_limit_does_not_break_timed_trials() {
+    let results = run(
+        "--scenario steady --strategy async --runs 1 --num-records 50 -X max.poll.interval.ms=30000",
+    );
+    assert_eq!(results.figure("async", "/handled"), 50.0);
+}

@@ -163,7 +163,7 @@ fn a_program_that_misbehaves_is_inconclusive_with_its_last_words() {
 
 #[test]
 fn a_program_that_skips_a_record_is_caught_and_gets_time_to_close_behind_its_wrapper() {
-    let program = "trap 'sleep 0.3; echo commit-ok; exit' TERM; for n in 0 1 3 4; do echo handled 0:$n; done; while :; do sleep 0.05; done";
+    let program = "exec 2>/dev/null; trap 'sleep 0.3; echo commit-ok; exit' TERM; for n in 0 1 3 4; do echo handled 0:$n; done; while :; do sleep 0.05; done";
     let (sandbox, stderr) = shell(program, "--scenario steady --runs 1 --num-records 5");
     let results = sandbox.results();
     assert_eq!(

@@ -106,6 +106,7 @@ fn bad_sweeps_and_experiments_are_refused() {
             &format!("--sweep batch-size={many} --sweep consumers={many}"),
             "over 200",
         ),
+        ("--sweep outage=1s,2s", "nothing in this run uses"),
         ("--config /dev/zero", "over 1 MiB"),
         ("--command-config /dev/zero", "over 1 MiB"),
         ("--partitions 10001", "1 to 10000"),

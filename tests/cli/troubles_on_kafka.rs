@@ -171,6 +171,20 @@ fn a_reset_replays_only_the_chosen_partitions_and_not_a_database() {
 
 #[test]
 #[ignore = "needs real Kafka"]
+fn a_reset_to_the_end_skips_nothing_for_offsets_kept_in_a_database() {
+    let results = on_kafka(
+        "--strategy async,external-store --scenario reset --partitions 1 --num-records 900 --fault-at 100 --reset-to latest",
+    );
+    let counts =
+        |strategy| ["/handled", "/skipped", "/lost"].map(|count| results.figure(strategy, count));
+    assert_eq!(
+        [counts("async"), counts("external-store")],
+        [[100.0, 800.0, 0.0], [900.0, 0.0, 0.0]]
+    );
+}
+
+#[test]
+#[ignore = "needs real Kafka"]
 fn expired_records_stand_apart_from_what_the_reset_policy_loses() {
     for (policy, lost) in [("earliest", 0), ("latest", 150)] {
         let results = on_kafka(&format!(

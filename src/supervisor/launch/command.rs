@@ -15,9 +15,10 @@ pub fn build(line: &str, job: &Job) -> Result<Command> {
     settings
         .retain(|key, _| !["enable.auto.commit", "enable.partition.eof"].contains(&key.as_str()));
     let mut command = Command::new("/bin/sh");
+    // A spare copy of the log, whose lock shows who is still running, even if they redirect theirs.
     command
         .arg("-c")
-        .arg(line)
+        .arg(format!("exec 9>&2\n{line}"))
         .env("COMMITBENCH_REPORT", protocol::pipe_path(job))
         .envs([
             (

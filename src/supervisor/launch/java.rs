@@ -53,11 +53,12 @@ const OF_THE_APPLICATION: [&str; 4] = [
     "metric.reporters",
 ];
 /// The trial's other settings that Java has too, by librdkafka's name and by Java's.
-const SHARED: [(&str, &str); 6] = [
+const SHARED: [(&str, &str); 7] = [
     ("heartbeat.interval.ms", "heartbeat.interval.ms"),
     ("max.partition.fetch.bytes", "max.partition.fetch.bytes"),
     ("fetch.wait.max.ms", "fetch.max.wait.ms"),
     ("topic.metadata.refresh.interval.ms", "metadata.max.age.ms"),
+    ("isolation.level", "isolation.level"),
     ("security.protocol", "security.protocol"),
     ("sasl.mechanism", "sasl.mechanism"),
 ];
