@@ -163,7 +163,7 @@ pub struct RunFlags {
     /// Seeds payloads, the order of trials and fault timing [default: random]
     #[arg(long, help_heading = RUN, value_name = "N", value_parser = count::<u64>(0..=u64::MAX))]
     pub seed: Option<u64>,
-    /// A smoke-sized run: one short trial each, with one fault
+    /// A smoke-sized run: one short trial each, with one fault and a 2s auto-commit timer
     #[arg(long, help_heading = RUN)]
     pub quick: bool,
     /// Run every value of a flag or a client property, such as batch-size=10,100,1000

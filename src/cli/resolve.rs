@@ -229,7 +229,9 @@ fn workload(flags: &RunFlags, target: &Target) -> Result<Workload> {
         throughput: flags.throughput,
         batch_size: flags.batch_size.unwrap_or(100),
         commit_interval: flags.commit_interval,
-        auto_commit_interval: flags.auto_commit_interval.unwrap_or(Span::millis(5000)),
+        auto_commit_interval: flags.auto_commit_interval.unwrap_or(Span::millis(
+            if flags.quick && !exact { 2000 } else { 5000 },
+        )),
         handler_time: flags.handler_time,
         rtt: flags.rtt.unwrap_or(default_rtt),
         runs: flags
