@@ -1,4 +1,4 @@
-//! The flags of `run`. Unset ones get their defaults in `resolve`, where they depend on each other.
+//! The flags of `run`. Unset ones get their defaults in `cell`, where they depend on each other.
 
 use std::path::PathBuf;
 

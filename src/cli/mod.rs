@@ -1,5 +1,6 @@
 //! Flags in, exit status out.
 
+mod cell;
 mod cleanup;
 mod connection;
 mod dry_run;

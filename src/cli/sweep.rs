@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::cell::PARTITIONS_PER_CONSUMER;
 use super::given::{Flag, Given};
 use crate::client::properties::is_secret;
 use crate::model::error::refuse;
@@ -49,6 +50,23 @@ pub fn cells(given: &Given) -> Result<Vec<(Vec<Swept>, Given)>> {
         }
         if cells.len() * values.len() > MOST_CELLS {
             refuse!("the sweeps make over {MOST_CELLS} combinations. Use fewer values.");
+        }
+        // Partitions follow the consumers by default, which would vary two things at once.
+        let most = values
+            .iter()
+            .filter_map(|value| value.parse::<u32>().ok())
+            .max();
+        if let Some(most) = most.filter(|_| name == "consumers") {
+            let fixed = Given(vec![Flag::new(
+                "partitions",
+                most.saturating_mul(PARTITIONS_PER_CONSUMER).to_string(),
+            )]);
+            for (_, given) in cells
+                .iter_mut()
+                .filter(|(_, given)| given.values("partitions").is_empty())
+            {
+                *given = given.clone().overridden_by(&fixed);
+            }
         }
         let setting = |value: &str| match FLAGS.contains(&name.as_str()) {
             true => Flag::new(&name, value.into()),

@@ -40,7 +40,7 @@ fn clients_effects_and_replays_are_kept_apart() {
             "auto 6 940 930–950 reference 0.2",
             "auto (Java) 6 936 926–946",
             "pool-watermark (4 threads) 6 890",
-            "exactly once: held no loss seen in 12 crashes (95% bound: 22.1% could lose records); no repeated effects seen; 1 repeated handler run per crash",
+            "exactly once: held no loss seen in 12 crashes (95% bound: 22.1% of them); no repeated effects seen; 1 repeated handler run per crash",
             "at least once: REFUTED claim REFUTED; 30 records LOST in 12 crashes",
             "external-store crash 12 5,400 0 0",
             "pool-watermark paced 60 n/a n/a",

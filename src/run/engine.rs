@@ -14,7 +14,7 @@ use crate::broker::{Broker, Topic, locked};
 use crate::client::settings::{ClientSettings, Properties};
 use crate::model::job::StoreAddress;
 use crate::model::manifest::Manifest;
-use crate::model::results::Client;
+use crate::model::results::{BrokerKind, Client};
 use crate::model::workload::Workload;
 use crate::os::scratch::Scratch;
 use crate::os::{clock, machine};
@@ -56,9 +56,8 @@ impl Engine {
         machine::allow_many_files();
         let scratch = Scratch::new()?;
         disk::check(&plan, &scratch)?;
-        let java = plan
-            .clients
-            .contains(&Client::Java)
+        let java = (plan.clients.contains(&Client::Java)
+            && plan.target.kind() != BrokerKind::Embedded)
             .then(|| java::Build::prepare(plan.kafka_version.as_deref()))
             .transpose()?;
         if let Some(url) = &plan.store {

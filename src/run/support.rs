@@ -94,7 +94,9 @@ fn mismatch(slot: Slot, workload: &Workload) -> Option<String> {
 
 fn beyond_embedded(slot: Slot, workload: &Workload) -> Option<&'static str> {
     let eager = workload.membership != Some(Membership::CooperativeSticky);
-    if slot.strategy.sink == Sink::Topic {
+    if slot.client == Client::Java {
+        Some("the Java client does not get past its handshake with it")
+    } else if slot.strategy.sink == Sink::Topic {
         Some("it ignores transactions")
     } else if workload.membership == Some(Membership::Static) {
         Some("it ignores static membership")

@@ -146,6 +146,16 @@ impl Fault {
     };
 }
 
+/// Stops the whole group, does `step`, and starts the group again.
+fn while_stopped(stage: &mut dyn Stage, step: fn(&mut dyn Stage) -> Result<()>) -> Result<()> {
+    let workers = stage.workers();
+    stage.stop(&workers)?;
+    step(stage)?;
+    workers
+        .into_iter()
+        .try_for_each(|worker| stage.replace(worker))
+}
+
 impl Definition {
     /// A timed scenario on a backlog, for other definitions to start from.
     const BASE: Self = Self {

@@ -250,3 +250,12 @@ fn the_docs_name_every_strategy_scenario_and_flag() {
         );
     }
 }
+
+#[test]
+fn a_sweep_of_consumers_keeps_the_partitions_fixed() {
+    let plan = Sandbox::new()
+        .call("run --dry-run --sweep consumers=1,2,4")
+        .expect(0, "")
+        .stdout;
+    assert_eq!(plan.matches("  partitions=12\n").count(), 3, "{plan}");
+}

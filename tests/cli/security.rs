@@ -103,17 +103,23 @@ fn a_secured_cluster() {
     let attempt = |settings: &str| {
         configured(settings).call(&format!("run --out out --command-config client.properties --scenario restart {SMALL} --prefix guest."))
     };
-    attempt(&login(
-        sasl,
-        "SCRAM-SHA-512",
-        "admin",
-        "wrong-password",
-        &ca,
-    ))
-    .expect(1, "authentication failed");
-    attempt(&login(sasl, "SCRAM-SHA-512", "admin", PASSWORD, &stranger))
-        .expect(1, "certificate verify failed");
-    attempt(&tls).expect(1, "certificate");
+    let refused = |settings: &str, cause: &str| {
+        let started = std::time::Instant::now();
+        attempt(settings).expect(1, cause);
+        assert!(
+            started.elapsed().as_secs() < 15,
+            "the deadline for naming a refusal passed"
+        );
+    };
+    refused(
+        &login(sasl, "SCRAM-SHA-512", "admin", "wrong-password", &ca),
+        "authentication failed",
+    );
+    refused(
+        &login(sasl, "SCRAM-SHA-512", "admin", PASSWORD, &stranger),
+        "certificate verify failed",
+    );
+    refused(&tls, "certificate");
 
     // Each permission that a run asks for, once granted, takes it further, until it runs.
     let guest = login(sasl, "PLAIN", "guest", "guest-pass", &ca);

@@ -253,6 +253,7 @@ fn what_the_embedded_broker_cannot_answer_points_to_a_real_one() {
     for flags in [
         "--strategy transactional --scenario steady",
         "--strategy commit-on-revoke --scenario rebalance",
+        "--strategy async --scenario steady --client java",
         "--strategy async --scenario crash --membership static",
         "--strategy async --scenario reset,add-partitions,expired,transactional-input",
     ] {

@@ -22,8 +22,10 @@ pub(super) const CHART: Chart = Chart {
     draw,
 };
 
-/// Rates this close are equal, so that noise puts nothing on the front.
+/// Figures this close are equal, so that noise does not decide the front.
 const SAME_RATE: f64 = 0.01;
+const SAME_DUPLICATES: f64 = 0.1;
+const MARKER: f64 = 5.0;
 const LABELS_LEFT: f64 = RIGHT - 310.0;
 const LEADER: RGBColor = RGBColor(0xC4, 0xCA, 0xD1);
 const CROSS: RGBColor = RGBColor(0xCF, 0x22, 0x2E);
@@ -60,7 +62,7 @@ impl<'a> Point<'a> {
             .map(|p| (p.rate.value, p.duplicates.value));
         self.apart.is_none()
             && !rivals.any(|rival| {
-                rival.0 >= own.0 * (1.0 - SAME_RATE) && rival.1 < own.1
+                rival.0 >= own.0 * (1.0 - SAME_RATE) && rival.1 < own.1 * (1.0 - SAME_DUPLICATES)
                     || rival.0 > own.0 * (1.0 + SAME_RATE) && rival.1 <= own.1
             })
     }
@@ -97,8 +99,8 @@ impl<'a> Point<'a> {
         canvas.y += 6.0;
     }
 
-    fn mark(&self, canvas: &mut Canvas, (x, y): (f64, f64)) {
-        Look::of(self.design.strategy).mark(canvas, (x, y), 5.0);
+    fn mark(&self, canvas: &mut Canvas, (x, y): (f64, f64), size: f64) {
+        Look::of(self.design.strategy).mark(canvas, (x, y), size);
         for slope in [-7.0, 7.0].into_iter().filter(|_| self.apart.is_some()) {
             canvas.line((x - 7.0, y - slope), (x + 7.0, y + slope), 1.0, CROSS);
         }
@@ -128,7 +130,7 @@ fn draw(summary: &Summary, canvas: &mut Canvas) {
     points.sort_by(|a, b| b.rate.value.total_cmp(&a.rate.value));
     canvas.paragraph(
         &format!("Up and left is better. Points are the median of {trials} and the mean of {crashes}, with 95% intervals. \
-         The black line is the Pareto front: nothing else measured as fast, to within 1%, with fewer duplicates, \
+         The black line is the Pareto front: nothing else measured as fast (within 1%) with over 10% fewer duplicates, \
          though points whose intervals overlap may be equal. Crossed points lost records, never commit \
          or are controls, and cannot be on it."),
         Font::NOTE,
@@ -187,9 +189,15 @@ fn draw(summary: &Summary, canvas: &mut Canvas) {
             canvas.line((x, frame.y(low)), (x, frame.y(high)), 1.5, colour);
         }
     }
-    for (point, &anchor) in points.iter().zip(&anchors) {
-        point.mark(canvas, at(point));
-        point.mark(canvas, anchor);
+    for (index, (point, &anchor)) in points.iter().zip(&anchors).enumerate() {
+        // A marker that later ones would hide is drawn larger, to show around them.
+        let (x, y) = at(point);
+        let above = points[index + 1..]
+            .iter()
+            .map(at)
+            .filter(|other| (other.0 - x).hypot(other.1 - y) < MARKER);
+        point.mark(canvas, (x, y), MARKER + 3.0 * above.count().min(3) as f64);
+        point.mark(canvas, anchor, MARKER);
     }
     let missing = summary.results.strategies.len() - points.len();
     if missing > 0 {

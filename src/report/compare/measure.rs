@@ -7,9 +7,13 @@ use crate::stats::{self, ALPHA};
 
 pub const METHOD: &str = "Throughput and p99 are geometric means over the trials, tested by Welch's t \
     on their logarithms. Duplicates are means over the faults, tested by Mann-Whitney, with Welch's \
-    interval. A regression is worse by more than the threshold and passes a one-sided test at 5% \
+    interval. A change under 5% is never clear, since machines drift between runs. A regression is worse by \
+    more than the threshold and passes a one-sided test at 5% \
     divided by the number of figures compared. The intervals are for one figure alone, so one can \
     exclude 0 without the change being clear.";
+
+/// Trials of one run agree more closely than two runs do, so a test alone would find the drift.
+const DRIFT: f64 = 0.05;
 
 /// Fewer values than this say too little about their own spread.
 const LEAST_SAMPLES: usize = 4;
@@ -168,7 +172,7 @@ impl Measure<'_> {
         };
         let outcome = match p.filter(|_| a.len().min(b.len()) >= LEAST_SAMPLES) {
             None => Outcome::TooFew,
-            Some(p) if p > level || worsening == 0.0 => Outcome::Unclear,
+            Some(p) if p > level || worsening.abs() <= DRIFT * before => Outcome::Unclear,
             Some(_) if worsening > threshold * before => Outcome::Regressed,
             Some(_) if worsening > 0.0 => Outcome::Worse,
             Some(_) => Outcome::Better,

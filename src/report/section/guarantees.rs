@@ -118,7 +118,7 @@ pub fn observed(group: &Group) -> String {
             (Some(0), None) => format!("no loss seen in {tries}"),
             (Some(0), Some(bound)) => {
                 format!(
-                    "no loss seen in {tries} (95% bound: {} could lose records)",
+                    "no loss seen in {tries} (95% bound: {} of them)",
                     percent(bound)
                 )
             }
