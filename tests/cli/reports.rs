@@ -210,7 +210,7 @@ fn compare_fails_on_a_clear_slowdown_and_warns_of_another_machine() {
     sandbox.call("compare out out --out same").expect(0, "");
     sandbox
         .call("compare out slower.json --out worse")
-        .expect(3, "64 cores");
+        .expect(3, "64 in B");
     sandbox
         .call("compare out slower.json --threshold 50%")
         .expect(0, "");

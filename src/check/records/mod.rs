@@ -181,6 +181,8 @@ fn sweep(
             // A hole is skipped when its worker goes, even if later records were handled before.
             let resumed = next.map_or(faults.len(), |run| run.epoch);
             let fault = match (&previous, next) {
+                // Passed over when the trial itself closed.
+                (Some(before), None) if before.epoch == faults.len() => None,
                 (Some(before), _) => blame(faults, before, faults.len(), resumed),
                 (None, Some(after)) if resumed == 0 => blame(faults, after, faults.len(), 0),
                 (None, _) => resumed.checked_sub(1),

@@ -90,6 +90,12 @@ fn a_hole_left_by_a_pool_belongs_to_the_crash_that_follows() {
 }
 
 #[test]
+fn a_loss_in_the_last_close_is_no_faults() {
+    let tally = lives(&[partition(10, 10)], &[of(0, 0..3), of(0, 3..6)]);
+    assert_eq!((tally.total.lost, harms(&tally)), (4, vec![(0, 0)]));
+}
+
+#[test]
 fn only_what_the_group_passed_is_lost() {
     let tally = lives(&[partition(10, 7)], &[of(0, 0..5)]);
     assert_eq!((tally.total.lost, tally.unseen), (2, 3));
