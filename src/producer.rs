@@ -12,12 +12,13 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer as _, ProducerContext};
 use rdkafka::{ClientContext, Message};
 
-use crate::broker::{Topic, acl, locked};
+use crate::broker::{Topic, acl};
 use crate::check::timings::Pace;
+use crate::client::codes;
 use crate::client::settings::{ClientSettings, Properties, config, properties};
-use crate::model::manifest::Manifest;
+use crate::model::produced::ProducedRecords;
 use crate::model::record::RecordId;
-use crate::os::{clock, interrupt};
+use crate::os::{clock, interrupt, locked};
 
 /// Values are windows on this much seeded noise.
 const NOISE_BYTES: usize = 1 << 20;
@@ -34,7 +35,7 @@ pub fn stored_bytes(record_size: u32) -> u64 {
 /// The header of a batch, which a record sent alone has to itself.
 pub const BATCH_HEADER_BYTES: u64 = 61;
 
-struct Receipts(Mutex<Result<Manifest, RDKafkaErrorCode>>);
+struct Receipts(Mutex<Result<ProducedRecords, RDKafkaErrorCode>>);
 
 impl ClientContext for Receipts {}
 
@@ -44,20 +45,18 @@ impl ProducerContext for Receipts {
 
     fn delivery(&self, result: &DeliveryResult<'_>, sequence: usize) {
         let mut receipts = locked(&self.0);
-        let Ok(manifest) = receipts.as_mut() else {
+        let Ok(produced) = receipts.as_mut() else {
             return;
         };
         match result {
             Ok(_) if sequence as u64 == ABORTED => {}
-            Ok(message) => match manifest.partitions.get_mut(message.partition() as usize) {
-                Some(layout) if layout.records() == sequence as u64 => {
-                    layout.push(message.offset())
+            Ok(message) => match produced.partitions.get_mut(message.partition() as usize) {
+                Some(offsets) if offsets.records() == sequence as u64 => {
+                    offsets.push(message.offset())
                 }
                 _ => *receipts = Err(RDKafkaErrorCode::OutOfOrderSequenceNumber),
             },
-            Err((error, _)) => {
-                *receipts = Err(error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Fail))
-            }
+            Err((error, _)) => *receipts = Err(codes::of(error)),
         }
     }
 }
@@ -102,9 +101,7 @@ impl<'a> Producer<'a> {
         producer
             .client
             .init_transactions(DELIVERY_TIMEOUT)
-            .map_err(|error| {
-                producer.refused(error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Fail))
-            })?;
+            .map_err(|error| producer.refused(codes::of(&error)))?;
         Ok(producer)
     }
 
@@ -146,7 +143,7 @@ impl<'a> Producer<'a> {
                     .to_string(),
             ),
         ]));
-        let receipts = Receipts(Mutex::new(Ok(Manifest::empty(topic.partitions))));
+        let receipts = Receipts(Mutex::new(Ok(ProducedRecords::empty(topic.partitions))));
         let client: BaseProducer<Receipts> =
             config(&settings.for_producer(defaults)).create_with_context(receipts)?;
         // Connects now, so that the first record does not pay for it.
@@ -167,7 +164,7 @@ impl<'a> Producer<'a> {
         })
     }
 
-    pub fn fill(mut self, records: u64) -> Result<Manifest> {
+    pub fn fill(mut self, records: u64) -> Result<ProducedRecords> {
         for index in 0..records {
             self.send(RecordId::nth(index, self.topic.partitions))?;
             if index % 1024 == 0 {
@@ -178,7 +175,7 @@ impl<'a> Producer<'a> {
     }
 
     /// Follows each committed transaction but the last with an aborted one.
-    pub fn fill_in_transactions(mut self, records: u64) -> Result<Manifest> {
+    pub fn fill_in_transactions(mut self, records: u64) -> Result<ProducedRecords> {
         let (partitions, each) = (self.topic.partitions, records.div_ceil(TRANSACTIONS));
         for first in (0..records).step_by(each as usize) {
             if first > 0 {
@@ -202,9 +199,9 @@ impl<'a> Producer<'a> {
     }
 
     /// Writes `each` records to every partition that the topic has gained since it was made.
-    /// The manifest is empty for the others.
-    pub fn fill_added(mut self, partitions: u32, each: u64) -> Result<Manifest> {
-        *locked(&self.client.context().0) = Ok(Manifest::empty(partitions));
+    /// The result is empty for the others.
+    pub fn fill_added(mut self, partitions: u32, each: u64) -> Result<ProducedRecords> {
+        *locked(&self.client.context().0) = Ok(ProducedRecords::empty(partitions));
         for partition in self.topic.partitions..partitions {
             (0..each).try_for_each(|sequence| {
                 self.send(RecordId {
@@ -223,7 +220,7 @@ impl<'a> Producer<'a> {
         records: u64,
         pace: Pace,
         cancel: &AtomicBool,
-    ) -> Result<(Manifest, Duration)> {
+    ) -> Result<(ProducedRecords, Duration)> {
         let mut worst = 0;
         for index in 0..records {
             let id = RecordId::nth(index, self.topic.partitions);
@@ -253,9 +250,7 @@ impl<'a> Producer<'a> {
                     self.take_receipts(Duration::from_millis(1))?;
                 }
                 Err((error, _)) => {
-                    return Err(
-                        self.refused(error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Fail))
-                    );
+                    return Err(self.refused(codes::of(&error)));
                 }
             }
         }
@@ -285,7 +280,7 @@ impl<'a> Producer<'a> {
     }
 
     /// Waits for every receipt.
-    fn flush(&self) -> Result<Manifest> {
+    fn flush(&self) -> Result<ProducedRecords> {
         let deadline = Instant::now() + 2 * DELIVERY_TIMEOUT;
         while self.client.in_flight_count() > 0 {
             ensure!(
@@ -301,19 +296,19 @@ impl<'a> Producer<'a> {
     }
 
     /// Also checks that the log holds the confirmed records and no others.
-    fn finish(self) -> Result<Manifest> {
-        let manifest = self.flush()?;
+    fn finish(self) -> Result<ProducedRecords> {
+        let produced = self.flush()?;
         let ends = self.topic.log_end(self.topic.partitions)?;
-        for (end, layout) in ends.iter().zip(&manifest.partitions) {
+        for (end, offsets) in ends.iter().zip(&produced.partitions) {
             // A retried send may be stored twice, which would pass for a consumer's duplicate.
             ensure!(
-                end.offset <= layout.records() as i64,
+                end.offset <= offsets.records() as i64,
                 "partition {} holds {} records where {} were sent: run again with -X enable.idempotence=true",
                 end.partition,
                 end.offset,
-                layout.records()
+                offsets.records()
             );
         }
-        Ok(manifest)
+        Ok(produced)
     }
 }

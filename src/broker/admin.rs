@@ -7,11 +7,12 @@ use rdkafka::admin::{
 use rdkafka::client::DefaultClientContext;
 use rdkafka::error::RDKafkaErrorCode;
 
+use super::acl;
 use super::probe::REQUEST_TIMEOUT;
-use super::{acl, runtime};
 use crate::client::offset_list;
 use crate::client::settings::{Properties, config};
 use crate::model::record::Positions;
+use crate::os::runtime::runtime;
 
 pub struct Admin {
     client: AdminClient<DefaultClientContext>,

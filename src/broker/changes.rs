@@ -6,8 +6,8 @@ use anyhow::{Context, Result, bail};
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 
 use super::admin::Admin;
+use super::cluster::{Backend, Broker, Topic};
 use super::probe::REQUEST_TIMEOUT;
-use super::{Backend, Broker, Topic};
 use crate::client::settings::config;
 use crate::client::{self, offset_list};
 use crate::model::record::Positions;
@@ -29,14 +29,14 @@ impl Broker {
         group: &str,
         topic: &Topic,
         offsets: &Positions,
-        patience: Duration,
+        stall_timeout: Duration,
     ) -> Result<()> {
         let outsider: BaseConsumer = config(&self.settings.common)
             .set("group.id", group)
             .set("enable.auto.commit", "false")
             .create()?;
         let list = offset_list(&topic.name, offsets.iter());
-        let set = interrupt::retry(patience, || {
+        let set = interrupt::retry(stall_timeout, || {
             Ok(outsider.commit(&list, CommitMode::Sync).ok())
         });
         client::close(&outsider);

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use super::admin::Admin;
 use super::names;
 use super::probe::{Probe, REQUEST_TIMEOUT};
-use super::timing::Limits;
+use super::timing::SessionLimits;
 use crate::client::settings::ClientSettings;
 use crate::os::{interrupt, say};
 
@@ -48,7 +48,8 @@ impl Cleaner {
                 .admin
                 .broker_settings(self.probe.any_broker()?)
                 .unwrap_or_default();
-            let wait = Limits::from_settings(&settings).beacon_session() + Duration::from_secs(3);
+            let wait =
+                SessionLimits::from_settings(&settings).beacon_session() + Duration::from_secs(3);
             say(format_args!(
                 "Waiting up to {} s to see whether a run is still alive",
                 wait.as_secs()

@@ -7,17 +7,18 @@ use anyhow::{Context, Result};
 
 use super::admin::Admin;
 use super::beacon::Beacon;
+use super::cluster::{Backend, Broker};
 use super::embedded::Embedded;
 use super::local::{self, Local};
 use super::names::Names;
 use super::probe::{Probe, REQUEST_TIMEOUT};
 use super::target::{Place, Target};
-use super::timing::{GroupTiming, Limits};
-use super::{Backend, Broker, locked, warm};
+use super::timing::{GroupTiming, SessionLimits};
+use super::warm;
 use crate::client::properties::hidden;
 use crate::client::settings::{ClientSettings, Properties};
 use crate::model::results::BrokerInfo;
-use crate::os::interrupt;
+use crate::os::{interrupt, locked};
 
 /// The broker settings that shape commit latency and recovery.
 const RECORDED: [&str; 14] = [
@@ -50,7 +51,7 @@ impl Broker {
             probe: Probe::new(&settings)?,
             settings,
             timing,
-            limits: Limits::default(),
+            limits: SessionLimits::default(),
             names: Names::new(&target.prefix),
             topics: Mutex::default(),
             groups: Mutex::default(),
@@ -90,7 +91,7 @@ impl Broker {
                     .into(),
             );
         }
-        self.limits = Limits::from_settings(&all);
+        self.limits = SessionLimits::from_settings(&all);
         self.timing = self.limits.settle(target.kind(), target.session)?;
         self.info.settings = all
             .iter()

@@ -7,17 +7,17 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
 use rdkafka::{Message, Offset};
 
-use super::Topic;
+use super::cluster::Topic;
 use crate::client::settings::config;
 use crate::client::{self, partition_list, positions_in};
 use crate::model::record::{Positions, RecordId};
 use crate::os::interrupt;
 
 impl Topic {
-    /// `patience` must cover a transaction that a killed worker left to time out.
+    /// `stall_timeout` must cover a transaction that a killed worker left to time out.
     pub fn each_committed(
         &self,
-        patience: Duration,
+        stall_timeout: Duration,
         mut found: impl FnMut(RecordId),
     ) -> Result<()> {
         let reader: BaseConsumer = config(&self.broker.settings.common)
@@ -31,7 +31,7 @@ impl Topic {
             .create()?;
         let mut partitions = partition_list(&self.name, 0..self.partitions);
         partitions.set_all_offsets(Offset::End)?;
-        let settled = interrupt::retry(patience, || {
+        let settled = interrupt::retry(stall_timeout, || {
             let stable = reader.offsets_for_times(partitions.clone(), Duration::from_secs(5));
             let stable: Positions = stable.iter().flat_map(positions_in).collect();
             Ok(self
@@ -47,7 +47,7 @@ impl Topic {
         while unfinished > 0 {
             interrupt::check()?;
             ensure!(
-                heard.elapsed() < patience,
+                heard.elapsed() < stall_timeout,
                 "the output topic could not be read to its end"
             );
             match reader.poll(Duration::from_millis(100)) {

@@ -2,14 +2,14 @@
 
 use super::local;
 use crate::model::results::BrokerKind;
-use crate::model::time::Span;
+use crate::model::time::HumanDuration;
 
 #[derive(Clone)]
 pub struct Target {
     pub place: Place,
     /// Starts the name of every topic and group that the run makes.
     pub prefix: String,
-    pub session: Option<Span>,
+    pub session: Option<HumanDuration>,
 }
 
 #[derive(Clone)]

@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::client::settings::Properties;
 use crate::model::error::refuse;
 use crate::model::results::BrokerKind;
-use crate::model::time::Span;
+use crate::model::time::HumanDuration;
 use crate::model::workload::GroupProtocol;
 
 /// Kafka's default session, under both protocols.
@@ -21,7 +21,7 @@ pub struct GroupTiming {
 impl GroupTiming {
     /// Far below Kafka's 45 s, which would have a run spend its time waiting. The session
     /// sets recovery time, but not what a crash repeats.
-    pub fn new(kind: BrokerKind, asked: Option<Span>) -> Self {
+    pub fn new(kind: BrokerKind, asked: Option<HumanDuration>) -> Self {
         let millis = match kind {
             // The mock waits the session less 1 s at each rebalance, or all of it below 1 s.
             BrokerKind::Embedded => 1500,
@@ -30,7 +30,7 @@ impl GroupTiming {
             BrokerKind::External => 6000,
         };
         Self {
-            session: asked.unwrap_or(Span::millis(millis)).0,
+            session: asked.unwrap_or(HumanDuration::millis(millis)).0,
         }
     }
 
@@ -41,13 +41,13 @@ impl GroupTiming {
 
 /// The sessions that a cluster allows, where it lets us read them.
 #[derive(Clone, Copy, Default)]
-pub struct Limits {
+pub struct SessionLimits {
     least: Option<Duration>,
     most: Option<Duration>,
     consumer_protocol: Option<Duration>,
 }
 
-impl Limits {
+impl SessionLimits {
     pub fn from_settings(settings: &Properties) -> Self {
         let read = |key: &str| Some(Duration::from_millis(settings.get(key)?.parse().ok()?));
         Self {
@@ -64,14 +64,14 @@ impl Limits {
     }
 
     /// Moves a default into the limits. A session that the user asked for is never changed.
-    pub fn settle(self, kind: BrokerKind, asked: Option<Span>) -> Result<GroupTiming> {
+    pub fn settle(self, kind: BrokerKind, asked: Option<HumanDuration>) -> Result<GroupTiming> {
         let wanted = GroupTiming::new(kind, asked).session;
         let session = self.fit(wanted);
         if asked.is_some() && session != wanted {
             refuse!(
                 "this cluster does not allow a session of {}. The nearest is --session-timeout {}.",
-                Span(wanted),
-                Span(session)
+                HumanDuration(wanted),
+                HumanDuration(session)
             );
         }
         Ok(GroupTiming { session })
@@ -113,7 +113,7 @@ mod tests {
 
     #[test]
     fn a_default_session_moves_into_the_limits_but_a_chosen_one_is_refused() {
-        let limits = Limits::from_settings(&properties([
+        let limits = SessionLimits::from_settings(&properties([
             ("group.min.session.timeout.ms", "10000"),
             ("group.max.session.timeout.ms", "30000"),
         ]));
@@ -127,7 +127,7 @@ mod tests {
         );
         assert_eq!(limits.calm().session.as_secs(), 30);
         let refusal = limits
-            .settle(BrokerKind::External, Some(Span::millis(2000)))
+            .settle(BrokerKind::External, Some(HumanDuration::millis(2000)))
             .unwrap_err();
         assert!(
             refusal.to_string().contains("--session-timeout 10s"),

@@ -3,22 +3,22 @@
 
 use crate::model::distribution::Distribution;
 use crate::model::event::{Entry, Event};
-use crate::model::manifest::Manifest;
+use crate::model::produced::ProducedRecords;
 use crate::model::time::Nanos;
 
 /// One worker's exposure, followed through its ledger.
 pub struct Tracker<'a> {
-    manifest: &'a Manifest,
+    produced: &'a ProducedRecords,
     /// By partition: the sequence numbers up to which records are covered, and handled.
     spans: Vec<Option<(u64, u64)>>,
     pub total: u64,
 }
 
 impl<'a> Tracker<'a> {
-    pub fn new(manifest: &'a Manifest) -> Self {
+    pub fn new(produced: &'a ProducedRecords) -> Self {
         Self {
-            manifest,
-            spans: vec![None; manifest.partitions.len()],
+            produced,
+            spans: vec![None; produced.partitions.len()],
             total: 0,
         }
     }
@@ -32,10 +32,10 @@ impl<'a> Tracker<'a> {
             }),
             Event::Committed(at) => {
                 let covered = self
-                    .manifest
+                    .produced
                     .partitions
                     .get(at.partition as usize)
-                    .map(|layout| layout.records_before(at.offset));
+                    .map(|offsets| offsets.records_before(at.offset));
                 self.update(at.partition, |span| Some((covered?, span?.1)));
             }
             Event::Revoked { partition, .. } => self.update(partition, |_| None),
@@ -73,7 +73,11 @@ pub struct Cycles {
 impl Cycles {
     /// Takes the stretch from the worker's first answered commit to its last, before anything
     /// disturbs it.
-    pub fn add_worker(&mut self, ledger: impl Iterator<Item = Entry> + Clone, manifest: &Manifest) {
+    pub fn add_worker(
+        &mut self,
+        ledger: impl Iterator<Item = Entry> + Clone,
+        produced: &ProducedRecords,
+    ) {
         let calm = ledger
             .skip_while(|entry| !matches!(entry.event, Event::Handled(_)))
             .take_while(|entry| {
@@ -94,7 +98,7 @@ impl Cycles {
         self.commits += commits;
         self.time += last - first;
 
-        let (mut tracker, mut until) = (Tracker::new(manifest), first);
+        let (mut tracker, mut until) = (Tracker::new(produced), first);
         for Entry { at, event } in calm {
             let at = at.min(last);
             if at > until {
@@ -118,10 +122,10 @@ mod tests {
 
     #[test]
     fn batches_of_four_give_a_sawtooth_over_whole_cycles_only() {
-        let mut manifest = Manifest::empty(1);
+        let mut produced = ProducedRecords::empty(1);
         let mut ledger = Vec::new();
         for sequence in 0..15 {
-            manifest.partitions[0].push(sequence as i64);
+            produced.partitions[0].push(sequence as i64);
             let at = 1000 * (sequence + 1);
             ledger.push(Entry {
                 at,
@@ -148,7 +152,7 @@ mod tests {
             }
         }
         let mut cycles = Cycles::default();
-        cycles.add_worker(ledger.into_iter(), &manifest);
+        cycles.add_worker(ledger.into_iter(), &produced);
         assert_eq!(
             [0, 1, 2, 3, 4].map(|records| cycles.exposure.0.count_at(records)),
             [2000, 2000, 2000, 2000, 0]

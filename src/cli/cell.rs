@@ -12,7 +12,7 @@ use crate::client::properties::UserSettings;
 use crate::client::settings::Properties;
 use crate::model::error::refuse;
 use crate::model::results::{BrokerKind, Swept};
-use crate::model::time::Span;
+use crate::model::time::HumanDuration;
 use crate::model::workload::{
     CrashPoint, GroupProtocol, Membership, OffsetReset, StoreKind, Workload,
 };
@@ -80,8 +80,8 @@ fn workload(flags: &RunFlags, target: &Target) -> Result<Workload> {
     let default_duration = flags
         .num_records
         .is_none()
-        .then_some(Span::millis(if flags.quick { 400 } else { 1000 }));
-    let default_rtt = Span::millis(if target.kind() == BrokerKind::External {
+        .then_some(HumanDuration::millis(if flags.quick { 400 } else { 1000 }));
+    let default_rtt = HumanDuration::millis(if target.kind() == BrokerKind::External {
         0
     } else {
         2
@@ -97,7 +97,7 @@ fn workload(flags: &RunFlags, target: &Target) -> Result<Workload> {
         throughput: flags.throughput,
         batch_size: flags.batch_size.unwrap_or(100),
         commit_interval: flags.commit_interval,
-        auto_commit_interval: flags.auto_commit_interval.unwrap_or(Span::millis(
+        auto_commit_interval: flags.auto_commit_interval.unwrap_or(HumanDuration::millis(
             if flags.quick && !exact { 2000 } else { 5000 },
         )),
         handler_time: flags.handler_time,
@@ -170,7 +170,7 @@ fn workload(flags: &RunFlags, target: &Target) -> Result<Workload> {
 
 /// Moves the user's properties that have a flag into that flag, unless it was given.
 fn adopt_properties(flags: &mut RunFlags, consumer: &mut Properties) {
-    let mut millis = |key: &str| Some(Span::millis(consumer.remove(key)?.parse().ok()?));
+    let mut millis = |key: &str| Some(HumanDuration::millis(consumer.remove(key)?.parse().ok()?));
     flags.local.session_timeout = flags.local.session_timeout.or(millis("session.timeout.ms"));
     flags.auto_commit_interval = flags
         .auto_commit_interval
@@ -210,7 +210,7 @@ fn check_properties(workload: &Workload, target: &Target, user: &mut UserSetting
         }
         _ => {}
     }
-    if workload.auto_commit_interval == Span::default() {
+    if workload.auto_commit_interval == HumanDuration::default() {
         refuse!(
             "auto.commit.interval.ms=0 turns the client's timer off. Give --auto-commit-interval instead."
         );

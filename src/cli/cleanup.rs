@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::connection::ClusterFlags;
-use super::{Exit, print};
+use super::output::{Exit, print};
 use crate::broker::cleanup::Cleaner;
 use crate::model::error::refuse;
 use crate::os::interrupt;

@@ -11,7 +11,7 @@ use crate::broker::names::DEFAULT_PREFIX;
 use crate::broker::target::Place;
 use crate::client::properties::{self, UserSettings};
 use crate::model::error::{BadInput, refuse};
-use crate::model::time::Span;
+use crate::model::time::HumanDuration;
 
 pub const HEADING: &str = "Broker and client";
 
@@ -43,8 +43,8 @@ pub struct LocalFlags {
     #[arg(long, help_heading = HEADING, value_name = "KEY=VALUE")]
     pub broker_property: Vec<String>,
     /// How long a group waits for a silent member [default: 1.5s embedded, 3s local, else 6s]
-    #[arg(long, help_heading = HEADING, value_name = "TIME", value_parser = span(Span::millis(500), Span::millis(1_800_000)))]
-    pub session_timeout: Option<Span>,
+    #[arg(long, help_heading = HEADING, value_name = "TIME", value_parser = span(HumanDuration::millis(500), HumanDuration::millis(1_800_000)))]
+    pub session_timeout: Option<HumanDuration>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

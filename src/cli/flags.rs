@@ -8,15 +8,15 @@ use clap::builder::PossibleValuesParser;
 use super::connection::{ClusterFlags, HEADING as BROKER, LocalFlags, OwnBroker};
 use super::judging::Judging;
 use super::values::{self, count, span};
-use crate::model::time::Span;
+use crate::model::time::HumanDuration;
 use crate::model::workload::{
     CrashPoint, GroupProtocol, HandlerMode, Membership, OffsetReset, ResetTo, Tail,
 };
 use crate::{scenario, strategy};
 
-const ZERO: Span = Span::millis(0);
-const MILLISECOND: Span = Span::millis(1);
-const HOUR: Span = Span::millis(3_600_000);
+const ZERO: HumanDuration = HumanDuration::millis(0);
+const MILLISECOND: HumanDuration = HumanDuration::millis(1);
+const HOUR: HumanDuration = HumanDuration::millis(3_600_000);
 const MOST_RECORDS: u64 = 1_000_000_000;
 
 const WHAT: &str = "What to compare";
@@ -71,14 +71,14 @@ pub struct RunFlags {
     #[arg(long, help_heading = WORKLOAD, value_name = "N", default_value = "1", value_parser = count::<u32>(1..=128))]
     pub consumers: u32,
     /// Time limit for a trial without faults [default: 1s, or none with --num-records]
-    #[arg(long, help_heading = WORKLOAD, value_name = "TIME", value_parser = span(Span::millis(10), HOUR))]
-    pub duration: Option<Span>,
+    #[arg(long, help_heading = WORKLOAD, value_name = "TIME", value_parser = span(HumanDuration::millis(10), HOUR))]
+    pub duration: Option<HumanDuration>,
     /// Records per second from the paced producer
     #[arg(long, help_heading = WORKLOAD, value_name = "N", default_value = "200", value_parser = count::<u64>(1..=10_000_000))]
     pub throughput: u64,
     /// Work on each record
     #[arg(long, help_heading = WORKLOAD, value_name = "TIME", default_value = "1ms", value_parser = span(ZERO, HOUR))]
-    pub handler_time: Span,
+    pub handler_time: HumanDuration,
     /// A share of records that take longer, such as 1%:50ms
     #[arg(long, help_heading = WORKLOAD, value_name = "SHARE:TIME", value_parser = values::tail)]
     pub handler_tail: Option<Tail>,
@@ -95,18 +95,18 @@ pub struct RunFlags {
     #[arg(long, help_heading = WORKLOAD, value_name = "URL")]
     pub store: Option<String>,
     /// Network round trip to add [default: 2ms, or 0 with --bootstrap-server]
-    #[arg(long, help_heading = WORKLOAD, value_name = "TIME", value_parser = span(ZERO, Span::millis(1000)))]
-    pub rtt: Option<Span>,
+    #[arg(long, help_heading = WORKLOAD, value_name = "TIME", value_parser = span(ZERO, HumanDuration::millis(1000)))]
+    pub rtt: Option<HumanDuration>,
 
     /// Records in a batch; for Java, max.poll.records [default: 100]
     #[arg(long, help_heading = CADENCE, value_name = "N", value_parser = count::<u64>(1..=10_000_000))]
     pub batch_size: Option<u64>,
     /// Also end a batch after this long. The per-interval strategies go by it alone [their default: 1s]
     #[arg(long, help_heading = CADENCE, value_name = "TIME", value_parser = span(MILLISECOND, HOUR))]
-    pub commit_interval: Option<Span>,
+    pub commit_interval: Option<HumanDuration>,
     /// The client's auto-commit timer [default: 5s]
     #[arg(long, help_heading = CADENCE, value_name = "TIME", value_parser = span(MILLISECOND, HOUR))]
-    pub auto_commit_interval: Option<Span>,
+    pub auto_commit_interval: Option<HumanDuration>,
 
     /// Faults in each trial, at seeded random instants [default: 2]
     #[arg(long, help_heading = FAULTS, value_name = "K", value_parser = count::<u32>(1..=1000), conflicts_with = "fault_at")]
@@ -128,10 +128,10 @@ pub struct RunFlags {
     pub commit_error_rate: f64,
     /// How long `broker-outage` keeps the broker away
     #[arg(long, help_heading = FAULTS, value_name = "TIME", default_value = "5s", value_parser = span(MILLISECOND, HOUR))]
-    pub outage: Span,
+    pub outage: HumanDuration,
     /// How long a worker has from SIGTERM to SIGKILL
-    #[arg(long, help_heading = FAULTS, value_name = "TIME", default_value = "30s", value_parser = span(Span::millis(100), HOUR))]
-    pub grace_period: Span,
+    #[arg(long, help_heading = FAULTS, value_name = "TIME", default_value = "30s", value_parser = span(HumanDuration::millis(100), HOUR))]
+    pub grace_period: HumanDuration,
 
     /// Where `reset` and `seek` go: earliest, latest or an offset
     #[arg(long, help_heading = START, value_name = "PLACE", default_value = "earliest", value_parser = values::reset_to)]

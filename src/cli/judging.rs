@@ -6,7 +6,7 @@ use clap::Args;
 use super::values::{self, count};
 use crate::model::error::refuse;
 use crate::model::results::{Limits, ScenarioInfo};
-use crate::model::time::Span;
+use crate::model::time::HumanDuration;
 
 const HEADING: &str = "Limits (exit status 3 when no strategy meets them)";
 
@@ -23,7 +23,7 @@ pub struct Judging {
     min_throughput: Option<f64>,
     /// The longest p99 end-to-end latency under `paced`
     #[arg(long, help_heading = HEADING, value_name = "TIME")]
-    max_p99: Option<Span>,
+    max_p99: Option<HumanDuration>,
     /// A title for the report
     #[arg(long, help_heading = "Run and output", value_name = "TEXT", value_parser = values::title)]
     pub title: Option<String>,

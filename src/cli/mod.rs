@@ -9,6 +9,7 @@ mod flags;
 pub mod given;
 mod judging;
 mod list;
+mod output;
 pub mod resolve;
 mod run;
 mod saved;
@@ -17,15 +18,14 @@ mod sweep;
 mod unused;
 mod values;
 
-use std::io::Write;
 use std::process::ExitCode;
 
-use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::model::error::{BadInput, Interrupted};
 use crate::os::say;
 use crate::worker;
+use output::{Exit, print};
 
 /// Measures what each way of committing Kafka offsets costs, and what it repeats or loses in a crash
 #[derive(Parser)]
@@ -53,16 +53,6 @@ enum Command {
     Serve(serve::ServeFlags),
     #[command(hide = true)]
     Worker,
-}
-
-#[derive(Clone, Copy)]
-enum Exit {
-    Ran = 0,
-    Failed = 1,
-    BadInput = 2,
-    /// A stated limit or a comparison failed.
-    Unmet = 3,
-    Interrupted = 130,
 }
 
 pub fn main() -> ExitCode {
@@ -97,14 +87,4 @@ pub fn main() -> ExitCode {
         }
     });
     ExitCode::from(exit as u8)
-}
-
-/// Writes to standard output. A reader that has gone, as `head` does, is no error.
-fn print(text: &str) -> Result<()> {
-    match writeln!(std::io::stdout(), "{}", text.trim_end()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
-            Err(anyhow::Error::new(error).context("cannot write to standard output"))
-        }
-        _ => Ok(()),
-    }
 }

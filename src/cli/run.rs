@@ -3,9 +3,11 @@
 use anyhow::{Context, Result};
 
 use super::given::Given;
+use super::output::{Exit, print};
 use super::resolve::{self, Resolved};
-use super::{Exit, dry_run, experiment, print, saved};
+use super::{dry_run, experiment, saved};
 use crate::model::trial::Status;
+use crate::os::file::write_file;
 use crate::os::{interrupt, say};
 use crate::report::store::Journal;
 use crate::run::engine::Engine;
@@ -42,9 +44,9 @@ pub fn run(given: &Given) -> Result<Exit> {
     let mut experiment = Some(experiment);
     let ended = crate::run::execute(&engine, &mut results, |trial| {
         journal.add(trial)?;
-        experiment
-            .take()
-            .map_or(Ok(()), |text| folder.add(experiment::FILE_NAME, &text))
+        experiment.take().map_or(Ok(()), |text| {
+            write_file(&folder.path.join(experiment::FILE_NAME), text.as_bytes())
+        })
     });
     let published = (!results.trials.is_empty()).then(|| saved::publish(&results, &folder.path));
     ended?;

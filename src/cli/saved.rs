@@ -6,7 +6,8 @@ use anyhow::Result;
 use clap::Args;
 
 use super::judging::Judging;
-use super::{Exit, print, values};
+use super::output::{Exit, print};
+use super::values;
 use crate::model::error::BadInput;
 use crate::model::results::Results;
 use crate::os::say;
@@ -78,11 +79,11 @@ pub fn compare(flags: &CompareFlags) -> Result<Exit> {
     let comparison = report::compare::compare(&a, &b, flags.threshold).map_err(bad_input)?;
     let printed = print(&comparison.table());
     comparison
-        .warnings()
+        .warnings
         .iter()
         .for_each(|warning| say(format_args!("warning: {warning}")));
     let dir = flags.out.clone().unwrap_or_else(folder::dated);
-    comparison.write(&dir)?;
+    report::write_comparison(&comparison, &dir)?;
     say(format_args!(
         "Comparison: {}",
         dir.join("compare.md").display()

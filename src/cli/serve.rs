@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use super::connection::LocalFlags;
-use super::{Exit, print};
+use super::output::{Exit, print};
 use crate::broker::Broker;
 use crate::broker::names::DEFAULT_PREFIX;
 use crate::broker::target::{Place, Target};

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use crate::broker::local::distribution::PINNED_VERSION;
 use crate::client::codes;
 use crate::model::suggest::did_you_mean;
-use crate::model::time::Span;
+use crate::model::time::HumanDuration;
 use crate::model::workload::{ResetTo, Tail};
 
 /// A whole number within `range`. `_` may group its digits.
@@ -30,7 +30,10 @@ pub fn count<T: TryFrom<u64>>(
     }
 }
 
-pub fn span(least: Span, most: Span) -> impl Fn(&str) -> Result<Span, String> + Clone {
+pub fn span(
+    least: HumanDuration,
+    most: HumanDuration,
+) -> impl Fn(&str) -> Result<HumanDuration, String> + Clone {
     move |text| match text.parse()? {
         span if (least..=most).contains(&span) => Ok(span),
         _ => Err(format!("write a duration from {least} to {most}")),

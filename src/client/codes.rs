@@ -8,8 +8,8 @@ use rdkafka::types::RDKafkaRespErr;
 
 pub const FENCED: i16 = RDKafkaRespErr::RD_KAFKA_RESP_ERR__FENCED as i16;
 
-pub fn of(error: &KafkaError) -> i16 {
-    error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Fail) as i16
+pub fn of(error: &KafkaError) -> RDKafkaErrorCode {
+    error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Fail)
 }
 
 /// Such as `REBALANCE_IN_PROGRESS`. The client's own errors start with an underscore.

@@ -38,8 +38,6 @@ pub struct Consumer {
     ledger: Arc<Ledger>,
     topic: String,
     commits: Cell<u64>,
-    /// Whether the last poll gave a record.
-    is_flowing: Cell<bool>,
     /// Records polled and not yet handed to the loop.
     ahead: RefCell<VecDeque<Record>>,
     mid_commit: Cell<Option<Box<dyn FnOnce()>>>,
@@ -66,7 +64,6 @@ impl Consumer {
             ledger,
             topic: topic.into(),
             commits: Cell::new(0),
-            is_flowing: Cell::new(false),
             ahead: RefCell::default(),
             mid_commit: Cell::default(),
         })
@@ -82,14 +79,7 @@ impl Consumer {
         if let Some(rebalance) = self.take_rebalance() {
             return Ok(Polled::Rebalance(rebalance));
         }
-        // A poll that may wait reads the clock more often, and while records flow none has to.
-        let timeout = if self.is_flowing.replace(true) {
-            Duration::ZERO
-        } else {
-            timeout
-        };
         let Some(record) = self.poll_client(timeout)? else {
-            self.is_flowing.set(false);
             return Ok(self
                 .take_rebalance()
                 .map_or(Polled::Nothing, Polled::Rebalance));
@@ -165,7 +155,7 @@ impl Consumer {
             for attempt in 1..=SYNC_ATTEMPTS {
                 let commit = self.begin_commit();
                 let result = self.inner.commit(&offsets, CommitMode::Sync);
-                let error = result.err().map_or(0, |error| codes::of(&error));
+                let error = result.err().map_or(0, |error| codes::of(&error) as i16);
                 record_answer(&self.ledger, commit, error, positions_in(&offsets));
                 if error == 0 || attempt == SYNC_ATTEMPTS {
                     break;

@@ -88,7 +88,7 @@ impl ConsumerContext for Context {
 
     /// Fires for the client's own commits only.
     fn commit_callback(&self, result: KafkaResult<()>, offsets: &TopicPartitionList) {
-        let error = result.err().map_or(0, |error| codes::of(&error));
+        let error = result.err().map_or(0, |error| codes::of(&error) as i16);
         // With nothing new to commit, no request was sent.
         if error != RDKafkaErrorCode::NoOffset as i16 {
             record_answer(&self.ledger, TIMER_COMMIT, error, positions_in(offsets));

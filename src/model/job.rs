@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::time::Span;
+use super::time::HumanDuration;
 use super::workload::Workload;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -23,7 +23,7 @@ pub struct Job {
     /// Seeds which records are slow.
     pub seed: u64,
     /// How long the record that the supervisor poisons takes, in the scenario that has one.
-    pub poison_time: Option<Span>,
+    pub poison_time: Option<HumanDuration>,
     /// Partitions and offsets to seek to when the supervisor asks.
     pub seek_to: Vec<(u32, i64)>,
     pub sink: Option<SinkAddress>,

@@ -5,7 +5,7 @@ pub mod distribution;
 pub mod error;
 pub mod event;
 pub mod job;
-pub mod manifest;
+pub mod produced;
 pub mod record;
 pub mod results;
 pub mod suggest;

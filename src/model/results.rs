@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::time::Span;
+use super::time::HumanDuration;
 use super::trial::Trial;
 use super::workload::Workload;
 
@@ -171,7 +171,7 @@ pub struct Limits {
     /// Records per second under `steady`.
     pub min_throughput: Option<f64>,
     /// End to end under `paced`.
-    pub max_p99: Option<Span>,
+    pub max_p99: Option<HumanDuration>,
 }
 
 /// Whose consumer ran a strategy.

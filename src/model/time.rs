@@ -24,7 +24,7 @@ pub fn seconds(nanos: Nanos) -> f64 {
 )]
 #[serde(try_from = "String", into = "String")]
 #[schemars(with = "String")]
-pub struct Span(pub Duration);
+pub struct HumanDuration(pub Duration);
 
 const UNITS: [(&str, u64); 6] = [
     ("h", 3_600_000_000_000),
@@ -36,13 +36,13 @@ const UNITS: [(&str, u64); 6] = [
 ];
 const LONGEST: Duration = Duration::from_secs(24 * 3600);
 
-impl Span {
+impl HumanDuration {
     pub const fn millis(millis: u64) -> Self {
         Self(Duration::from_millis(millis))
     }
 }
 
-impl FromStr for Span {
+impl FromStr for HumanDuration {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -68,7 +68,7 @@ impl FromStr for Span {
     }
 }
 
-impl fmt::Display for Span {
+impl fmt::Display for HumanDuration {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let nanos = nanos(self.0);
         // Seconds at most: Kafka's own settings are read in seconds and milliseconds.
@@ -79,7 +79,7 @@ impl fmt::Display for Span {
     }
 }
 
-impl TryFrom<String> for Span {
+impl TryFrom<String> for HumanDuration {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
@@ -87,8 +87,8 @@ impl TryFrom<String> for Span {
     }
 }
 
-impl From<Span> for String {
-    fn from(span: Span) -> Self {
+impl From<HumanDuration> for String {
+    fn from(span: HumanDuration) -> Self {
         span.to_string()
     }
 }
@@ -100,14 +100,18 @@ mod tests {
     #[test]
     fn reads_what_it_writes() {
         for text in ["0", "7ns", "250us", "1.5ms", "1.2s", "90s"] {
-            assert_eq!(text.parse::<Span>().unwrap().to_string(), text);
+            assert_eq!(text.parse::<HumanDuration>().unwrap().to_string(), text);
         }
-        assert_eq!("2 min".parse(), Ok(Span::millis(120_000)));
+        assert_eq!("2 min".parse(), Ok(HumanDuration::millis(120_000)));
     }
 
     #[test]
     fn refuses_what_is_not_a_duration() {
-        assert!("5".parse::<Span>().unwrap_err().contains("5ms or 5s"));
+        assert!(
+            "5".parse::<HumanDuration>()
+                .unwrap_err()
+                .contains("5ms or 5s")
+        );
         for text in [
             "",
             "ms",
@@ -118,7 +122,7 @@ mod tests {
             "25h",
             "1e9s",
         ] {
-            assert!(text.parse::<Span>().is_err(), "{text}");
+            assert!(text.parse::<HumanDuration>().is_err(), "{text}");
         }
     }
 }

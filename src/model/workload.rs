@@ -6,7 +6,7 @@ use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::time::Span;
+use super::time::HumanDuration;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Workload {
@@ -17,13 +17,13 @@ pub struct Workload {
     pub partitions: u32,
     pub consumers: u32,
     /// How long a trial without faults lasts. `null` when it drains `num_records` instead.
-    pub duration: Option<Span>,
+    pub duration: Option<HumanDuration>,
     /// Records per second from the paced producer.
     pub throughput: u64,
     pub batch_size: u64,
-    pub commit_interval: Option<Span>,
-    pub auto_commit_interval: Span,
-    pub handler_time: Span,
+    pub commit_interval: Option<HumanDuration>,
+    pub auto_commit_interval: HumanDuration,
+    pub handler_time: HumanDuration,
     /// A share of the records takes longer.
     pub handler_tail: Option<Tail>,
     pub handler_mode: HandlerMode,
@@ -32,7 +32,7 @@ pub struct Workload {
     /// Records polled before the first of them is handled. 1 is a plain loop.
     pub read_ahead: u32,
     /// Round trip added to the workers' link.
-    pub rtt: Span,
+    pub rtt: HumanDuration,
     /// Trials per strategy and scenario.
     pub runs: u32,
     /// Faults per trial.
@@ -46,9 +46,9 @@ pub struct Workload {
     /// The share of commits that `commit-errors` rejects.
     pub commit_error_rate: f64,
     /// How long `broker-outage` keeps the broker away, where it does not kill one.
-    pub outage: Span,
+    pub outage: HumanDuration,
     /// From SIGTERM to SIGKILL.
-    pub grace_period: Span,
+    pub grace_period: HumanDuration,
     pub reset_to: ResetTo,
     /// Empty for all of them.
     pub reset_partitions: Vec<u32>,
@@ -63,8 +63,8 @@ pub struct Workload {
 
 impl Workload {
     /// For the strategies that commit by time alone.
-    pub fn interval(&self) -> Span {
-        self.commit_interval.unwrap_or(Span::millis(1000))
+    pub fn interval(&self) -> HumanDuration {
+        self.commit_interval.unwrap_or(HumanDuration::millis(1000))
     }
 
     /// Those that get a partition.
@@ -90,7 +90,7 @@ impl Workload {
 pub struct Tail {
     /// From 0 to 1.
     pub share: f64,
-    pub time: Span,
+    pub time: HumanDuration,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum)]
@@ -165,13 +165,13 @@ impl Workload {
             record_size: 100,
             partitions: 3,
             consumers: 1,
-            duration: Some(Span::millis(1000)),
+            duration: Some(HumanDuration::millis(1000)),
             throughput: 200,
             batch_size: 100,
             commit_interval: None,
-            auto_commit_interval: Span::millis(5000),
-            handler_time: Span::millis(1),
-            rtt: Span::millis(2),
+            auto_commit_interval: HumanDuration::millis(5000),
+            handler_time: HumanDuration::millis(1),
+            rtt: HumanDuration::millis(2),
             runs: 6,
             faults: 2,
             fault_at: Vec::new(),
@@ -184,8 +184,8 @@ impl Workload {
             handler_threads: None,
             read_ahead: 1,
             commit_error_rate: 0.3,
-            outage: Span::millis(5000),
-            grace_period: Span::millis(30_000),
+            outage: HumanDuration::millis(5000),
+            grace_period: HumanDuration::millis(30_000),
             reset_to: ResetTo::Earliest,
             reset_partitions: Vec::new(),
             auto_offset_reset: OffsetReset::Earliest,

@@ -1,7 +1,7 @@
 use super::tests::check;
 use super::*;
 use crate::model::results::{Cadence, Limits};
-use crate::model::time::Span;
+use crate::model::time::HumanDuration;
 use crate::model::trial::Status;
 
 fn limited(results: Results, limits: Limits) -> Results {
@@ -71,7 +71,7 @@ fn what_was_not_measured_is_not_met() {
         trial.status = Status::Inconclusive;
     }
     let p99 = Limits {
-        max_p99: Some(Span::millis(1000)),
+        max_p99: Some(HumanDuration::millis(1000)),
         ..Limits::default()
     };
     for limits in [

@@ -11,6 +11,7 @@ use super::format::{Slugs, plain};
 use super::summary::Summary;
 use crate::model::distribution::Distribution;
 use crate::model::trial::Trial;
+use crate::os::file::write_file;
 
 type Field = fn(&Trial) -> &Option<Distribution>;
 
@@ -31,7 +32,7 @@ const LOGS: [(&str, &str, Field); 6] = [
 pub fn write_all(cells: &[Summary], dir: &Path) -> Result<()> {
     for (name, unit, field) in LOGS {
         if let Some(log) = render(cells, unit, field)? {
-            super::write_file(&dir.join(format!("histograms/{name}.hlog")), &log)?;
+            write_file(&dir.join(format!("histograms/{name}.hlog")), &log)?;
         }
     }
     Ok(())

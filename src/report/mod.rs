@@ -22,13 +22,14 @@ mod terminal;
 #[cfg(test)]
 mod tests;
 
-use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::model::results::{Limits, Results};
-use document::Document;
+use crate::os::file::write_file;
+use compare::Comparison;
+use document::{Block, Document};
 use summary::Summary;
 
 /// Writes `summary.csv`, `report.md`, `report.html`, `charts/` and `histograms/` into `dir`.
@@ -61,9 +62,24 @@ pub fn limits_are_met(results: &Results) -> bool {
             .all(|choice| !choice.best.is_empty())
 }
 
-fn write_file(path: &Path, content: &[u8]) -> Result<()> {
-    let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
-    folder
-        .and_then(|()| fs::write(path, content))
-        .with_context(|| format!("cannot write {}", path.display()))
+/// Writes `compare.md` and `charts/compare.svg` and `.png` into `dir`.
+pub fn write_comparison(comparison: &Comparison, dir: &Path) -> Result<()> {
+    let blocks = vec![
+        Block::Paragraph(comparison.verdict()),
+        Block::List(comparison.runs.to_vec()),
+    ];
+    let mut document = Document {
+        title: "Two runs compared".into(),
+        blocks,
+    };
+    document.list("Warnings", comparison.warnings.clone());
+    document
+        .blocks
+        .extend(chart::change::write(comparison, dir)?.map(Block::Chart));
+    document.sections(comparison.sections());
+    document.list("Method", vec![compare::METHOD.into()]);
+    write_file(
+        &dir.join("compare.md"),
+        markdown::render(&document).as_bytes(),
+    )
 }

@@ -1,4 +1,5 @@
 use std::collections::HashMap;
+use std::fs;
 
 use hdrhistogram::serialization::interval_log::{IntervalLogIterator, LogEntry};
 
@@ -221,7 +222,7 @@ fn gallery() {
         let dir = Path::new("target/gallery").join(case);
         write(&results, &dir).unwrap();
         if let Ok(comparison) = compare::compare(&fixture::core(5), &results, 0.1) {
-            comparison.write(&dir).unwrap();
+            write_comparison(&comparison, &dir).unwrap();
         }
         fs::write(dir.join("table.txt"), table(&results)).unwrap();
     }

@@ -10,14 +10,14 @@ use anyhow::Result;
 use super::estimate::Delays;
 use super::plan::{Cell, Plan, Slot};
 use super::{disk, input};
-use crate::broker::{Broker, Topic, locked};
+use crate::broker::{Broker, Topic};
 use crate::client::settings::{ClientSettings, Properties};
 use crate::model::job::StoreAddress;
-use crate::model::manifest::Manifest;
+use crate::model::produced::ProducedRecords;
 use crate::model::results::{BrokerKind, Client};
 use crate::model::workload::Workload;
 use crate::os::scratch::Scratch;
-use crate::os::{clock, machine};
+use crate::os::{clock, locked, machine};
 use crate::producer::Producer;
 use crate::scenario::{Input, Need};
 use crate::store::Store;
@@ -25,7 +25,7 @@ use crate::supervisor::launch::java;
 
 pub struct Filled {
     pub topic: Topic,
-    pub manifest: Manifest,
+    pub produced: ProducedRecords,
 }
 
 /// What makes one backlog differ from another.
@@ -119,7 +119,7 @@ impl Engine {
             ..
         } = shape;
         let (topic, seed) = (self.broker.create_topic(shape.partitions)?, self.plan.seed);
-        let manifest = match shape.input {
+        let produced = match shape.input {
             Input::Transactions => {
                 Producer::for_transactions(settings, &topic, record_size, batch_records, seed)?
                     .fill_in_transactions(records)?
@@ -127,7 +127,7 @@ impl Engine {
             _ => Producer::for_backlog(settings, &topic, record_size, batch_records, seed)?
                 .fill(records)?,
         };
-        Ok(Arc::new(Filled { topic, manifest }))
+        Ok(Arc::new(Filled { topic, produced }))
     }
 
     /// What this cluster adds to every trial.

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use super::plan::{Plan, Slot};
 use super::{input, matrix, schedule, support};
-use crate::model::results::BrokerKind;
-use crate::model::results::{Cadence, Client};
+use crate::model::results::{BrokerKind, Cadence, Client};
 use crate::model::workload::Workload;
 use crate::producer::stored_bytes;
 use crate::scenario::{Input, Need};
@@ -135,7 +134,11 @@ pub fn writes(plan: &Plan) -> (u64, u64) {
         // A strategy far slower than its handler reads a second copy, in smaller batches.
         let slow = plan.slots().into_iter().any(|slot| {
             slot.cell == index
-                && input::crawls(slot, workload, rate(slot, workload, &Delays::assumed(plan)))
+                && input::needs_small_fetches(
+                    slot,
+                    workload,
+                    rate(slot, workload, &Delays::assumed(plan)),
+                )
         });
         let own = plan
             .slots()

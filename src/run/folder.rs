@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::model::error::refuse;
 
@@ -48,11 +48,6 @@ impl Folder {
             );
         }
         Ok(Self { path, made })
-    }
-
-    pub fn add(&self, name: &str, text: &str) -> Result<()> {
-        let path = self.path.join(name);
-        fs::write(&path, text).with_context(|| format!("cannot write {}", path.display()))
     }
 }
 

@@ -48,7 +48,7 @@ pub fn chunk_records(plan: &Plan, workload: &Workload, rate: f64, round_trip: Du
 
 /// Timed trials all read the same chunks. Only a strategy far slower than its handler needs
 /// smaller ones, to get round its partitions after a fault.
-pub fn crawls(slot: Slot, workload: &Workload, rate: f64) -> bool {
+pub fn needs_small_fetches(slot: Slot, workload: &Workload, rate: f64) -> bool {
     slot.scenario.fault.is_some()
         && workload.num_records.is_none()
         && rate < ceiling_rate(workload, slot.strategy) / 16.0

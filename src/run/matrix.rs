@@ -14,16 +14,15 @@ use super::plan::Slot;
 use super::progress::Progress;
 use super::trial::Attempt;
 use super::{input, schedule, support};
-use crate::broker::locked;
 use crate::model::results::Client;
-use crate::model::time::Span;
+use crate::model::time::HumanDuration;
 use crate::model::trial::{Status, Trial};
 use crate::model::workload::Workload;
-use crate::os::machine;
+use crate::os::{locked, machine};
 use crate::scenario::{self, Need};
 use crate::stats;
 
-const WARM_UP: Span = Span::millis(400);
+const WARM_UP: HumanDuration = HumanDuration::millis(400);
 pub const MOST_WORKERS_AT_ONCE: u32 = 20;
 /// How far a worker's rate may stray from its rate alone before its trial is run again.
 const RATE_TOLERANCE: f64 = 0.10;
@@ -156,7 +155,7 @@ impl<'a> Matrix<'a> {
         }
         self.progress
             .doing(&format!("warming up {}", slot.strategy.name));
-        let duration = Some(WARM_UP.max(Span(3 * workload.longest_handler_time())));
+        let duration = Some(WARM_UP.max(HumanDuration(3 * workload.longest_handler_time())));
         let workload = Workload {
             duration,
             fail_commit: Vec::new(),

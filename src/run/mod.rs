@@ -23,11 +23,10 @@ use std::sync::Mutex;
 
 use anyhow::Result;
 
-use crate::broker::locked;
 use crate::client::properties::hidden;
 use crate::model::results::{Cell, FORMAT_VERSION, Results, Versions};
 use crate::model::trial::Trial;
-use crate::os::machine;
+use crate::os::{locked, machine};
 use engine::Engine;
 use matrix::Matrix;
 use progress::Progress;
@@ -90,7 +89,15 @@ pub fn describe(engine: &Engine) -> Results {
         broker: broker.info.clone(),
         strategies: plan
             .contenders()
-            .map(|(strategy, client)| strategy.info(client))
+            .map(|(strategy, client)| {
+                strategy.info(
+                    client,
+                    crate::strategy::ALL
+                        .iter()
+                        .position(|other| other.name == strategy.name)
+                        .unwrap_or(0),
+                )
+            })
             .collect(),
         scenarios: plan
             .scenarios

@@ -21,7 +21,7 @@ use crate::supervisor::Group;
 const LISTED_LOSSES: usize = 100;
 
 pub fn assess(group: &Group, slot: Slot, pace: Option<Pace>) -> Result<Trial> {
-    let manifest = &group.setup.manifest;
+    let produced = &group.setup.produced;
     let committed = group
         .samples
         .last()
@@ -39,7 +39,7 @@ pub fn assess(group: &Group, slot: Slot, pace: Option<Pace>) -> Result<Trial> {
     let (mut timings, mut cycles) = (Timings::default(), Cycles::default());
     for member in &group.members {
         timings.add_worker(member.ledger.entries(), pace);
-        cycles.add_worker(member.ledger.entries(), manifest);
+        cycles.add_worker(member.ledger.entries(), produced);
     }
     let first_record = timings.first_record.unwrap_or(0);
     // A worker killed with commits outstanding never finished the work that throughput counts.
@@ -58,11 +58,11 @@ pub fn assess(group: &Group, slot: Slot, pace: Option<Pace>) -> Result<Trial> {
         .iter()
         .take(LISTED_LOSSES)
         .map(|(partition, sequences)| {
-            let layout = &manifest.partitions[*partition as usize];
+            let offsets = &produced.partitions[*partition as usize];
             LostRange {
                 partition: *partition,
-                first_offset: layout.offset_of(sequences.start),
-                last_offset: layout.offset_of(sequences.end - 1),
+                first_offset: offsets.offset_of(sequences.start),
+                last_offset: offsets.offset_of(sequences.end - 1),
             }
         });
     let wire = group.setup.proxy.as_ref().map(|proxy| proxy.seen());
@@ -87,10 +87,10 @@ pub fn assess(group: &Group, slot: Slot, pace: Option<Pace>) -> Result<Trial> {
         slot.client != Client::Java || slot.strategy.cadence != Cadence::ClientTimer;
     Ok(Trial {
         group: Some(group.id().into()),
-        committed_offsets: (0..manifest.partitions.len() as u32)
+        committed_offsets: (0..produced.partitions.len() as u32)
             .map(|partition| committed.get(partition))
             .collect(),
-        records: Some(manifest.records()),
+        records: Some(produced.records()),
         handled: Some(tally.handled),
         duplicates: Some(tally.total.duplicates),
         lost: Some(tally.total.lost),
@@ -138,16 +138,16 @@ pub fn assess(group: &Group, slot: Slot, pace: Option<Pace>) -> Result<Trial> {
 pub fn partitions(group: &Group, committed: &Positions) -> Result<Vec<Partition>> {
     let log_start = group.setup.topic.log_start()?;
     let partitions = (0..)
-        .zip(&group.setup.manifest.partitions)
-        .map(|(index, layout)| {
+        .zip(&group.setup.produced.partitions)
+        .map(|(index, offsets)| {
             let before =
-                |offset: Option<i64>| offset.map_or(0, |offset| layout.records_before(offset));
+                |offset: Option<i64>| offset.map_or(0, |offset| offsets.records_before(offset));
             let jump = group.jumps.iter().find(|(to, _)| to.partition == index);
             Partition {
-                produced: layout.records(),
+                produced: offsets.records(),
                 passed: before(committed.get(index)),
                 expired: before(log_start.get(index)),
-                jump: jump.map(|(to, from)| (*from, layout.records_before(to.offset))),
+                jump: jump.map(|(to, from)| (*from, offsets.records_before(to.offset))),
             }
         });
     Ok(partitions.collect())

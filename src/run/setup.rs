@@ -11,10 +11,10 @@ use crate::broker::proxy::{Proxy, Rules};
 use crate::client::codes;
 use crate::client::settings::{Properties, properties};
 use crate::model::job::Job;
-use crate::model::manifest::Manifest;
+use crate::model::produced::ProducedRecords;
 use crate::model::record::Position;
 use crate::model::results::{Cadence, Client};
-use crate::model::time::Span;
+use crate::model::time::HumanDuration;
 use crate::model::workload::{Membership, OffsetReset, ResetTo, Workload};
 use crate::os::scratch::Scratch;
 use crate::scenario::{Input, Need};
@@ -30,7 +30,7 @@ impl Attempt<'_> {
         &'a self,
         scratch: &Scratch,
         topic: &'a Topic,
-        manifest: Manifest,
+        produced: ProducedRecords,
         chunk: u64,
     ) -> Result<Setup<'a>> {
         let (broker, workload, scenario) =
@@ -52,7 +52,7 @@ impl Attempt<'_> {
                 Duration::from_secs(30),
             )?;
         }
-        let targets = targets(workload, &manifest);
+        let targets = targets(workload, &produced);
         Ok(Setup {
             broker,
             topic,
@@ -67,9 +67,9 @@ impl Attempt<'_> {
                 fault_at: Vec::new(),
                 fault_kills: false,
                 seed: self.engine.plan.seed,
-                poison_time: scenario
-                    .has(Need::Poison)
-                    .then_some(Span(self.poll_limit().unwrap_or(session) + POISON_MARGIN)),
+                poison_time: scenario.has(Need::Poison).then_some(HumanDuration(
+                    self.poll_limit().unwrap_or(session) + POISON_MARGIN,
+                )),
                 seek_to: targets
                     .iter()
                     .filter(|_| scenario.has(Need::Seek))
@@ -82,7 +82,7 @@ impl Attempt<'_> {
             } else {
                 Properties::new()
             },
-            manifest,
+            produced,
             live_input: scenario.input == Input::Paced,
             targets,
             proxy: self.proxy()?,
@@ -211,12 +211,12 @@ fn reset_policy(workload: &Workload) -> Properties {
     properties([("auto.offset.reset", place)])
 }
 
-fn targets(workload: &Workload, manifest: &Manifest) -> Vec<Position> {
+fn targets(workload: &Workload, produced: &ProducedRecords) -> Vec<Position> {
     let chosen = |partition: &u32| {
         workload.reset_partitions.is_empty() || workload.reset_partitions.contains(partition)
     };
     let target = |partition: u32| {
-        let end = manifest.partitions[partition as usize].end_offset();
+        let end = produced.partitions[partition as usize].end_offset();
         let offset = match workload.reset_to {
             ResetTo::Earliest => 0,
             ResetTo::Latest => end,

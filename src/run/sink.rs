@@ -77,7 +77,7 @@ impl Sink {
         let committed = match self {
             Self::Store(store) => store.each_effect(found).and_then(|()| store.offsets())?,
             Self::Topic(topic) => {
-                topic.each_committed(group.patience(), found)?;
+                topic.each_committed(group.stall_timeout(), found)?;
                 group
                     .samples
                     .last()

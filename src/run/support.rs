@@ -2,14 +2,14 @@
 
 use super::plan::{Plan, Slot};
 use crate::model::results::{BrokerKind, Cadence, Client};
-use crate::model::time::Span;
+use crate::model::time::HumanDuration;
 use crate::model::workload::{CrashPoint, GroupProtocol, HandlerMode, Membership, Workload};
 use crate::scenario::Need;
 use crate::strategy::{Sink, Threads};
 
 /// What the trial needs the proxy for, if anything. Otherwise the proxy is bypassed.
 pub fn injection(slot: Slot, workload: &Workload) -> Option<&'static str> {
-    if workload.rtt != Span::default() {
+    if workload.rtt != HumanDuration::default() {
         Some("--rtt")
     } else if !workload.fail_commit.is_empty() {
         Some("--fail-commit")

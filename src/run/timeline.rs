@@ -23,7 +23,7 @@ pub fn build(group: &Group, start: Nanos, gaps: &[Range<Nanos>], knows_commits: 
         .collect();
     instants.sort_unstable();
     instants.dedup();
-    let shown = group.setup.manifest.partitions.len().min(SHOWN_PARTITIONS);
+    let shown = group.setup.produced.partitions.len().min(SHOWN_PARTITIONS);
     let mut trace = Trace {
         knows_commits,
         exposure: vec![0; instants.len()],
@@ -84,8 +84,8 @@ struct Trace {
 
 impl Trace {
     fn add(&mut self, group: &Group, member: &Member, instants: &[Nanos]) {
-        let manifest = &group.setup.manifest;
-        let mut tracker = Tracker::new(manifest);
+        let produced = &group.setup.produced;
+        let mut tracker = Tracker::new(produced);
         let mut own = vec![None; self.latest.first().map_or(0, Vec::len)];
         let mut entries = member.ledger.entries().peekable();
         for (index, &instant) in instants.iter().enumerate() {
@@ -116,13 +116,13 @@ impl Trace {
                     peak.max(tracker.total)
                 };
             }
-            for ((latest, own), layout) in self.latest[index]
+            for ((latest, own), offsets) in self.latest[index]
                 .iter_mut()
                 .zip(&own)
-                .zip(&manifest.partitions)
+                .zip(&produced.partitions)
             {
                 *latest = own
-                    .map(|(at, sequence)| (at, layout.offset_of(sequence) + 1))
+                    .map(|(at, sequence)| (at, offsets.offset_of(sequence) + 1))
                     .max(*latest);
             }
         }

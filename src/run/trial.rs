@@ -14,7 +14,7 @@ use crate::broker::Topic;
 use crate::check::timings::Pace;
 use crate::client::properties::scrub;
 use crate::model::error::Interrupted;
-use crate::model::manifest::Manifest;
+use crate::model::produced::ProducedRecords;
 use crate::model::record::RecordId;
 use crate::model::results::Client;
 use crate::model::time::nanos;
@@ -86,20 +86,26 @@ impl Attempt<'_> {
         let rate = self
             .rate
             .unwrap_or(input::ceiling_rate(workload, self.slot.strategy));
-        let pace = if input::crawls(self.slot, workload, rate) {
+        let pace = if input::needs_small_fetches(self.slot, workload, rate) {
             rate
         } else {
             engine.plan.ceiling_rate(self.slot.cell)
         };
         let chunk = engine.chunk_records(workload, pace);
         let filled = engine.backlog(self.slot, chunk)?;
-        Ok(self.drain(&filled.topic, &filled.manifest, chunk, rate))
+        Ok(self.drain(&filled.topic, &filled.produced, chunk, rate))
     }
 
-    fn drain(&self, topic: &Topic, manifest: &Manifest, chunk: u64, rate: f64) -> Result<Trial> {
+    fn drain(
+        &self,
+        topic: &Topic,
+        produced: &ProducedRecords,
+        chunk: u64,
+        rate: f64,
+    ) -> Result<Trial> {
         let workload = self.workload;
         let scratch = Scratch::within(self.engine.scratch.path())?;
-        let mut setup = self.setup(&scratch, topic, manifest.clone(), chunk)?;
+        let mut setup = self.setup(&scratch, topic, produced.clone(), chunk)?;
         let Some(fault) = &self.slot.scenario.fault else {
             return self.play(setup, &scratch, |group| {
                 group.wait("the first record", |group| {
@@ -118,7 +124,7 @@ impl Attempt<'_> {
             self.slot,
             workload,
             (rate, self.cycle),
-            manifest.records(),
+            produced.records(),
             self.engine.plan.seed,
         );
         if let Schedule::AtCalls(calls) = &schedule {
@@ -152,7 +158,7 @@ impl Attempt<'_> {
     fn on_paced_input(&self, topic: &Topic) -> Result<Trial> {
         let (engine, workload) = (self.engine, self.workload);
         let records = input::paced_records(workload);
-        let mut expected = Manifest::empty(workload.partitions);
+        let mut expected = ProducedRecords::empty(workload.partitions);
         for id in (0..records).map(|index| RecordId::nth(index, workload.partitions)) {
             expected.partitions[id.partition as usize].push(id.sequence as i64);
         }
@@ -237,7 +243,7 @@ fn follow(group: &mut Group, producer: Producer, records: u64) -> Result<Pace> {
             .map_err(|_| anyhow!("the producer panicked"))?;
         sent.and_then(|sent| stopped.map(|()| sent))
     })?;
-    group.setup.manifest = sent;
+    group.setup.produced = sent;
     if lateness > Duration::from_millis(50) {
         group.findings.push("The producer ran over 50 ms late, which end-to-end latency includes. Lower --throughput.".into());
     }

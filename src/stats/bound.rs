@@ -1,6 +1,6 @@
 //! What never seeing something says about how often it happens.
 
-use super::ALPHA;
+use super::estimate::ALPHA;
 
 /// The highest chance per try that still leaves 1 in 20 of seeing nothing in `tries` independent
 /// tries: the one-sided Clopper-Pearson bound.

@@ -1,6 +1,8 @@
 //! Whether two samples differ, by the two-sided Mann-Whitney test.
 
-use super::{ALPHA, median, sorted};
+use super::estimate::{ALPHA, sorted};
+use super::median::median;
+use statrs::function::erf::erfc;
 
 /// A steady handler makes runs so alike that the test finds gaps too small to matter.
 const SMALLEST_GAP: f64 = 0.01;
@@ -79,19 +81,6 @@ fn approximate(ranks: &[usize], size: usize, distance: usize) -> f64 {
     let squares: f64 = ranks.iter().map(|&r| (r as f64 - n - 1.0).powi(2)).sum();
     let variance = size * (n - size) * squares / (n * (n - 1.0));
     erfc((distance as f64 - 1.0) / (2.0 * variance).sqrt())
-}
-
-/// Abramowitz and Stegun's 7.1.26, good to 1.5e-7 for x >= 0.
-fn erfc(x: f64) -> f64 {
-    const TERMS: [f64; 5] = [
-        1.061405429,
-        -1.453152027,
-        1.421413741,
-        -0.284496736,
-        0.254829592,
-    ];
-    let t = 1.0 / (1.0 + 0.3275911 * x);
-    TERMS.iter().fold(0.0, |sum, term| (sum + term) * t) * (-x * x).exp()
 }
 
 #[cfg(test)]

@@ -1,6 +1,8 @@
 //! The mean of counts, with Student's t interval.
 
-use super::{Estimate, sorted};
+use statrs::distribution::{ContinuousCDF, StudentsT};
+
+use super::estimate::{ALPHA, Estimate, sorted};
 
 /// The interval stops at 0, as counts do. Equal values get none: a width of zero would claim
 /// a certainty that no sample gives.
@@ -8,9 +10,10 @@ pub fn mean_estimate(counts: &[f64]) -> Option<Estimate> {
     let counts = sorted(counts);
     let (&min, &max, n) = (counts.first()?, counts.last()?, counts.len() as f64);
     let mean = counts.iter().sum::<f64>() / n;
-    let interval = (min < max).then(|| {
+    let student = StudentsT::new(0.0, 1.0, n - 1.0).ok();
+    let interval = student.filter(|_| min < max).map(|student| {
         let variance = counts.iter().map(|c| (c - mean).powi(2)).sum::<f64>() / (n - 1.0);
-        let margin = t_critical(counts.len() - 1) * (variance / n).sqrt();
+        let margin = student.inverse_cdf(1.0 - ALPHA / 2.0) * (variance / n).sqrt();
         ((mean - margin).max(0.0), mean + margin)
     });
     Some(Estimate {
@@ -22,32 +25,9 @@ pub fn mean_estimate(counts: &[f64]) -> Option<Estimate> {
     })
 }
 
-/// The 97.5th percentile of Student's t: from the table, then by its series in 1/freedom.
-pub(super) fn t_critical(freedom: usize) -> f64 {
-    const TABLE: [f64; 9] = [
-        12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262,
-    ];
-    let v = freedom as f64;
-    let series = 1.959_964 + 2.372_27 / v + 2.822_5 / v.powi(2) + 2.555_85 / v.powi(3);
-    TABLE.get(freedom - 1).copied().unwrap_or(series)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn t_matches_the_tables() {
-        for (freedom, t) in [
-            (1, 12.706),
-            (10, 2.228),
-            (11, 2.201),
-            (30, 2.042),
-            (120, 1.980),
-        ] {
-            assert!((t_critical(freedom) - t).abs() < 0.001, "{freedom}");
-        }
-    }
 
     #[test]
     fn interval_matches_a_worked_example() {

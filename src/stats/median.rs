@@ -1,6 +1,8 @@
 //! The median, with an interval that assumes nothing about the distribution.
 
-use super::{ALPHA, Estimate, sorted};
+use statrs::distribution::{Binomial, DiscreteCDF};
+
+use super::estimate::{ALPHA, Estimate, sorted};
 
 pub fn median(values: &[f64]) -> Option<f64> {
     median_estimate(values).map(|estimate| estimate.value)
@@ -21,15 +23,10 @@ pub fn median_estimate(values: &[f64]) -> Option<Estimate> {
 
 /// The largest k for which the k-th smallest and k-th largest values enclose the true median.
 fn interval_rank(n: usize) -> Option<usize> {
-    // Binomial(n, ½) terms, in logarithms because 2^-n underflows in a long run.
-    let mut ln_term = n as f64 * 0.5_f64.ln();
-    let (mut tail, mut rank) = (ln_term.exp(), 0);
-    while 2.0 * tail <= ALPHA {
-        ln_term += ((n - rank) as f64 / (rank + 1) as f64).ln();
-        tail += ln_term.exp();
-        rank += 1;
-    }
-    (rank > 0).then_some(rank)
+    let below = Binomial::new(0.5, n as u64).ok()?;
+    (1..=n)
+        .take_while(|&rank| 2.0 * below.cdf(rank as u64 - 1) <= ALPHA)
+        .last()
 }
 
 #[cfg(test)]

@@ -1,8 +1,8 @@
 //! The difference between two means, by Welch's t test.
 
-use std::f64::consts::{FRAC_2_PI, FRAC_PI_2};
+use statrs::distribution::{ContinuousCDF, StudentsT};
 
-use super::mean::t_critical;
+use super::estimate::ALPHA;
 
 pub struct Shift {
     /// The second mean less the first.
@@ -32,13 +32,13 @@ pub fn shift(a: &[f64], b: &[f64]) -> Option<Shift> {
     }
     let part = |spread: f64, sample: &[f64]| spread.powi(2) / (sample.len() - 1) as f64;
     // Rounded down, which errs towards a wider interval.
-    let freedom =
-        ((error.powi(4) / (part(spread_a, a) + part(spread_b, b)) + 1e-9) as usize).max(1);
-    let margin = t_critical(freedom) * error;
+    let freedom = (error.powi(4) / (part(spread_a, a) + part(spread_b, b)) + 1e-9).floor();
+    let student = StudentsT::new(0.0, 1.0, freedom.max(1.0)).ok()?;
+    let margin = student.inverse_cdf(1.0 - ALPHA / 2.0) * error;
     Some(Shift {
         value,
         interval: Some((value - margin, value + margin)),
-        p: tail(value.abs() / error, freedom),
+        p: student.sf(value.abs() / error),
     })
 }
 
@@ -50,38 +50,9 @@ fn moments(values: &[f64]) -> Option<(f64, f64)> {
     Some((mean, squares / (n - 1.0).max(1.0) / n))
 }
 
-/// The chance that Student's t exceeds `t`: Abramowitz and Stegun's 26.7.3 and 26.7.4.
-fn tail(t: f64, freedom: usize) -> f64 {
-    let angle = (t / (freedom as f64).sqrt()).atan().min(FRAC_PI_2);
-    let odd = freedom % 2;
-    let (mut term, mut sum) = (angle.cos().powi(odd as i32), 0.0);
-    for power in (odd..freedom.saturating_sub(1)).step_by(2) {
-        sum += term;
-        term *= angle.cos().powi(2) * (power + 1) as f64 / (power + 2) as f64;
-    }
-    let within = if odd == 1 {
-        FRAC_2_PI * (angle + angle.sin() * sum)
-    } else {
-        angle.sin() * sum
-    };
-    ((1.0 - within) / 2.0).max(0.0)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn tails_match_the_tables() {
-        for (t, freedom, p) in [
-            (12.706, 1, 0.025),
-            (4.303, 2, 0.025),
-            (5.893, 5, 0.001),
-            (4.587, 10, 0.0005),
-        ] {
-            assert!((tail(t, freedom) / p - 1.0).abs() < 0.002, "{freedom}");
-        }
-    }
 
     #[test]
     fn interval_matches_a_worked_example() {

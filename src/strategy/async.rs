@@ -1,6 +1,6 @@
 //! The loop never waits. The next commit covers a failed one, but nothing covers the last.
 
-use super::prelude::*;
+use super::definition::*;
 
 pub static DEFINITION: Definition = Definition {
     name: "async",

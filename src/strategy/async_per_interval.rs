@@ -1,6 +1,6 @@
 //! A timer like the client's, but on the loop's thread, so it commits only what was handled.
 
-use super::prelude::*;
+use super::definition::*;
 
 pub static DEFINITION: Definition = Definition {
     name: "async-per-interval",

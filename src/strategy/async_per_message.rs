@@ -1,7 +1,7 @@
 //! The client neither merges nor bounds these commits. On a backlog they queue up in memory,
 //! and a crash replays all that were still queued.
 
-use super::prelude::*;
+use super::definition::*;
 
 pub static DEFINITION: Definition = Definition {
     name: "async-per-message",

@@ -1,6 +1,6 @@
 //! Differs from `async` only when the last commit before a clean shutdown fails.
 
-use super::prelude::*;
+use super::definition::*;
 
 pub static DEFINITION: Definition = Definition {
     name: "async-with-sync-on-close",

@@ -1,7 +1,7 @@
 //! The client does everything. librdkafka stores an offset inside `poll`, before the handler
 //! runs, and commits it from a background thread: a crash in mid-handler can lose that record.
 
-use super::prelude::*;
+use super::definition::*;
 
 pub static DEFINITION: Definition = Definition {
     name: "auto",

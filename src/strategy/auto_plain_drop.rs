@@ -1,7 +1,7 @@
 //! A control: closing polls, so prefetched records are stored and committed, and never handled.
 //! This is what dropping an rdkafka consumer does under auto commit.
 
-use super::prelude::*;
+use super::definition::*;
 
 pub static DEFINITION: Definition = Definition {
     name: "auto-plain-drop",

@@ -1,6 +1,6 @@
 //! What librdkafka's maintainers advise: the timer commits only what the handler has finished.
 
-use super::prelude::*;
+use super::definition::*;
 
 pub static DEFINITION: Definition = Definition {
     name: "auto-store-after-handle",

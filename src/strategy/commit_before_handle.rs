@@ -1,6 +1,6 @@
 //! A control: a crash between the commit and the handler loses the record.
 
-use super::prelude::*;
+use super::definition::*;
 
 pub static DEFINITION: Definition = Definition {
     name: "commit-before-handle",

@@ -1,6 +1,6 @@
 //! Without the second commit, each rebalance repeats the part of a batch that was in hand.
 
-use super::prelude::*;
+use super::definition::*;
 
 pub static DEFINITION: Definition = Definition {
     name: "commit-on-revoke",

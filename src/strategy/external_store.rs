@@ -1,7 +1,7 @@
 //! Rows and offsets go in one database transaction, and Kafka holds no offsets at all. Taking a
 //! partition raises its epoch in the database, which fences the owner before.
 
-use super::prelude::*;
+use super::definition::*;
 use crate::client::codes;
 use crate::model::job::Job;
 use crate::store::Store;

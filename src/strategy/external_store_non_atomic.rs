@@ -1,8 +1,8 @@
 //! `external-store` with the rows and the offsets in two transactions. A crash between them
 //! writes the rows again.
 
+use super::definition::*;
 use super::external_store::ExternalStore;
-use super::prelude::*;
 
 pub static DEFINITION: Definition = Definition {
     name: "external-store-non-atomic",

@@ -1,6 +1,6 @@
 //! The ceiling on throughput. Every restart begins again from the start.
 
-use super::prelude::*;
+use super::definition::*;
 
 pub static DEFINITION: Definition = Definition {
     name: "none",

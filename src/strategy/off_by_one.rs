@@ -1,6 +1,6 @@
 //! A control: even a clean restart repeats one record of each partition.
 
-use super::prelude::*;
+use super::definition::*;
 
 pub static DEFINITION: Definition = Definition {
     name: "off-by-one",

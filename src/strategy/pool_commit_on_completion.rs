@@ -1,6 +1,6 @@
 //! A quick record's commit also covers the slow ones before it, which a crash then loses.
 
-use super::prelude::*;
+use super::definition::*;
 
 pub static DEFINITION: Definition = Definition {
     name: "pool-commit-on-completion",

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::prelude::*;
+use super::definition::*;
 
 pub static DEFINITION: Definition = Definition {
     name: "pool-watermark",

@@ -1,6 +1,6 @@
 //! One round trip a batch. A crash repeats at most one batch.
 
-use super::prelude::*;
+use super::definition::*;
 
 pub static DEFINITION: Definition = Definition {
     name: "sync-per-batch",

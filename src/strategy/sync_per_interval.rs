@@ -1,6 +1,6 @@
 //! Bounds the replay in time rather than in records, and the broker's load whatever the rate.
 
-use super::prelude::*;
+use super::definition::*;
 
 pub static DEFINITION: Definition = Definition {
     name: "sync-per-interval",

@@ -1,6 +1,6 @@
 //! The fewest duplicates that Kafka offsets alone can give, for a round trip on every record.
 
-use super::prelude::*;
+use super::definition::*;
 
 pub static DEFINITION: Definition = Definition {
     name: "sync-per-message",

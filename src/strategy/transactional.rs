@@ -3,7 +3,7 @@
 
 use std::mem::take;
 
-use super::prelude::*;
+use super::definition::*;
 use crate::client::codes;
 use crate::client::transaction::TransactionalProducer;
 
@@ -58,7 +58,7 @@ impl Strategy for Transactional {
             Ok(sent
                 .and_then(|()| self.producer.commit())
                 .err()
-                .map_or(0, |error| codes::of(&error)))
+                .map_or(0, |error| codes::of(&error) as i16))
         })?;
         if error != 0 {
             self.producer.abort()?;

@@ -1,6 +1,6 @@
 //! The user's own program, held to the claim that most consumers mean to make.
 
-use super::prelude::*;
+use super::definition::*;
 
 pub static DEFINITION: Definition = Definition {
     name: "worker-cmd",

@@ -42,7 +42,7 @@ impl Group<'_> {
         let per_record = 16 + 2 * u64::from(job.workload.partitions) / job.workload.batch_size;
         let ledger = Ledger::create(
             &job.ledger,
-            (1 << 24) + per_record * self.setup.manifest.records(),
+            (1 << 24) + per_record * self.setup.produced.records(),
         )?;
         self.members.push(Member::spawn(
             &self.setup.program,
@@ -72,7 +72,7 @@ impl Group<'_> {
                 None => {
                     self.members[worker].overdue = true;
                     self.members[worker].dismiss(Signal::KILL);
-                    self.await_exit(worker, clock::now() + nanos(self.patience()))?;
+                    self.await_exit(worker, clock::now() + nanos(self.stall_timeout()))?;
                 }
             }
         }
@@ -81,7 +81,7 @@ impl Group<'_> {
 
     pub(super) fn kill_worker(&mut self, worker: Worker) -> Result<()> {
         self.members[worker].dismiss(Signal::KILL);
-        match self.await_exit(worker, clock::now() + nanos(self.patience()))? {
+        match self.await_exit(worker, clock::now() + nanos(self.stall_timeout()))? {
             Some(status) if status.signal() == Some(Signal::KILL.as_raw()) => Ok(()),
             Some(status) => bail!(
                 "a worker ended ({status}) before SIGKILL reached it{}",

@@ -170,7 +170,7 @@ impl Member {
             if status.is_some() {
                 listener.finish();
             }
-            if let Some(cause) = listener.nonsense().cloned() {
+            if let Some(cause) = listener.protocol_error().cloned() {
                 bail!(
                     "the program cannot be trusted: {cause}{}",
                     self.last_words()

@@ -17,9 +17,9 @@ use crate::broker::{Broker, Topic};
 use crate::client::settings::Properties;
 use crate::ledger::control::Control;
 use crate::model::job::Job;
-use crate::model::manifest::Manifest;
+use crate::model::produced::ProducedRecords;
 use crate::model::record::Position;
-use crate::model::time::{Nanos, Span, nanos};
+use crate::model::time::{HumanDuration, Nanos, nanos};
 use crate::os::{clock, interrupt};
 use crate::scenario::Worker;
 pub use faults::{Injected, LEAD, Schedule};
@@ -39,7 +39,7 @@ pub struct Setup<'a> {
     /// Client settings for the workers that start after a fault.
     pub after_fault: Properties,
     /// What the topic holds, or will hold once a live producer has finished.
-    pub manifest: Manifest,
+    pub produced: ProducedRecords,
     pub live_input: bool,
     /// Where a reset or a seek goes.
     pub targets: Vec<Position>,
@@ -55,7 +55,7 @@ pub struct Setup<'a> {
 
 impl Setup<'_> {
     fn observer(&self) -> Result<Observer> {
-        let partitions = self.manifest.partitions.len() as u32;
+        let partitions = self.produced.partitions.len() as u32;
         Observer::start(
             &self.broker.settings.common,
             &self.job.settings["group.id"],
@@ -95,7 +95,7 @@ impl<'a> Group<'a> {
         let mut group = Self {
             control: Control::create(&setup.job.control)?,
             observer: setup.observer()?,
-            highest: vec![0; setup.manifest.partitions.len()],
+            highest: vec![0; setup.produced.partitions.len()],
             setup,
             members: Vec::new(),
             faults: Vec::new(),
@@ -183,12 +183,12 @@ impl<'a> Group<'a> {
             if condition(self) {
                 return Ok(());
             }
-            let (now, patience) = (clock::now(), self.patience());
-            if now > self.last_handled().max(started) + nanos(patience) {
+            let (now, stall_timeout) = (clock::now(), self.stall_timeout());
+            if now > self.last_handled().max(started) + nanos(stall_timeout) {
                 let words = self.active().last().map(|(_, member)| member.last_words());
                 bail!(
                     "stalled: no record was handled for {} while waiting for {what}{}",
-                    Span(patience),
+                    HumanDuration(stall_timeout),
                     words.unwrap_or_default()
                 );
             }
@@ -198,7 +198,7 @@ impl<'a> Group<'a> {
                 .first()
                 .map_or(0, |first| self.advanced.1.saturating_sub(first.started_at));
             let replay = worked * u64::from(self.setup.job.workload.consumers + 2);
-            if now > self.advanced.1.max(started) + 2 * nanos(patience) + replay {
+            if now > self.advanced.1.max(started) + 2 * nanos(stall_timeout) + replay {
                 let evictions: u32 = self.members.iter().map(|member| member.evictions.0).sum();
                 bail!(
                     "redelivery without end: the same records keep coming back, after {evictions} evictions. Check max.poll.interval.ms and the commit errors."
@@ -229,7 +229,7 @@ impl<'a> Group<'a> {
     }
 
     /// The longest that a healthy group goes without handling a record.
-    pub fn patience(&self) -> Duration {
+    pub fn stall_timeout(&self) -> Duration {
         let job = &self.setup.job;
         let handler = job
             .workload

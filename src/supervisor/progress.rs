@@ -89,7 +89,7 @@ impl Group<'_> {
         self.partitions().all(|partition| {
             self.has_passed(
                 partition,
-                self.setup.manifest.partitions[partition].records(),
+                self.setup.produced.partitions[partition].records(),
             )
         })
     }
@@ -103,14 +103,14 @@ impl Group<'_> {
     /// None of a partition's first `records` is still to come. Lost records never arrive, so
     /// the ledgers alone cannot tell.
     fn has_passed(&self, partition: usize, records: u64) -> bool {
-        let layout = &self.setup.manifest.partitions[partition];
+        let offsets = &self.setup.produced.partitions[partition];
         let since = self.faults.last().map_or(0, |fault| fault.done_at);
         // After a seek back, the committed offset is ahead of what is still to come.
         let trusted = self
             .committed_since(since)
             .filter(|_| self.setup.job.seek_to.is_empty() && !self.setup.keeps_own_offsets);
         let committed = trusted.and_then(|offsets| offsets.get(partition as u32));
-        committed.map_or(0, |offset| layout.records_before(offset)) >= records
+        committed.map_or(0, |offset| offsets.records_before(offset)) >= records
             || self
                 .holdings(partition)
                 .any(|holding| holding.next >= records || holding.at_end && !self.setup.live_input)

@@ -52,7 +52,7 @@ impl Group<'_> {
         let (Some(id), Some(fault)) = (self.control.poisoned(), self.faults.last()) else {
             return false;
         };
-        let layout = &self.setup.manifest.partitions[id.partition as usize];
+        let offsets = &self.setup.produced.partitions[id.partition as usize];
         let committed = self
             .committed_since(fault.at)
             .and_then(|offsets| offsets.get(id.partition));
@@ -62,7 +62,7 @@ impl Group<'_> {
                 .is_some_and(|held| held.next > id.sequence + 1 || held.at_end);
             beyond && member.poisoned.1 < member.assigned_at && member.assigned_at > fault.at
         });
-        self.poison_rounds() > 0 && (committed > Some(layout.offset_of(id.sequence)) || read_on)
+        self.poison_rounds() > 0 && (committed > Some(offsets.offset_of(id.sequence)) || read_on)
     }
 }
 
@@ -220,9 +220,12 @@ impl Stage for Group<'_> {
     fn reset_offsets(&mut self) -> Result<()> {
         self.note("offsets reset");
         let targets: Positions = self.setup.targets.iter().copied().collect();
-        self.setup
-            .broker
-            .set_offsets(self.id(), self.setup.topic, &targets, self.patience())?;
+        self.setup.broker.set_offsets(
+            self.id(),
+            self.setup.topic,
+            &targets,
+            self.stall_timeout(),
+        )?;
         self.jumps = targets
             .iter()
             .filter(|_| !self.setup.keeps_own_offsets)
@@ -271,24 +274,24 @@ impl Stage for Group<'_> {
         )?;
         let added = producer.fill_added(topic.partitions + count, FEW_RECORDS)?;
         self.setup
-            .manifest
+            .produced
             .partitions
             .extend(added.partitions.into_iter().skip(topic.partitions as usize));
         // The trial then goes on until the group has got to the end of them.
         self.highest
-            .resize(self.setup.manifest.partitions.len(), FEW_RECORDS);
+            .resize(self.setup.produced.partitions.len(), FEW_RECORDS);
         self.observer = self.setup.observer()?;
         Ok(())
     }
 
     fn expire_unread(&mut self) -> Result<()> {
         self.note("unread records deleted");
-        let layouts = (0..)
-            .zip(&self.setup.manifest.partitions)
+        let maps = (0..)
+            .zip(&self.setup.produced.partitions)
             .zip(&self.highest);
-        let before = layouts.map(|((partition, layout), read)| Position {
+        let before = maps.map(|((partition, offsets), read)| Position {
             partition,
-            offset: layout.offset_of(layout.records().min(read + FEW_RECORDS)),
+            offset: offsets.offset_of(offsets.records().min(read + FEW_RECORDS)),
         });
         self.setup
             .broker

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Shared;
-use super::tripwire::Due;
+use super::shared::{Due, Shared};
 use crate::model::chance::chance;
 use crate::model::event::Event;
 use crate::model::record::{Record, RecordId};
@@ -30,7 +29,7 @@ pub struct Handler {
 }
 
 impl Handler {
-    pub(super) fn new(shared: Arc<Shared>) -> Self {
+    pub fn new(shared: Arc<Shared>) -> Self {
         Self {
             usual: nanos(shared.job.workload.handler_time.0),
             shared,

@@ -3,10 +3,10 @@
 mod batch;
 mod handler;
 mod pool;
-mod tripwire;
+mod shared;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -23,17 +23,10 @@ use crate::strategy::{self, Definition, Strategy, Threads};
 use batch::Batch;
 use handler::{Done, Handler};
 use pool::Pool;
+use shared::Shared;
 
 /// Bounds how long SIGTERM waits to be noticed when there is no input.
 const POLL_TIMEOUT: Duration = Duration::from_millis(10);
-
-/// What the loop and the handler threads share.
-struct Shared {
-    job: Job,
-    ledger: Arc<Ledger>,
-    control: Control,
-    stop: Arc<AtomicBool>,
-}
 
 /// Runs the job on standard input until SIGTERM.
 pub fn main() -> Result<()> {
@@ -53,12 +46,6 @@ pub fn main() -> Result<()> {
         worker.step()?;
     }
     worker.close()
-}
-
-impl Shared {
-    fn is_stopping(&self) -> bool {
-        self.stop.load(Ordering::Relaxed)
-    }
 }
 
 struct Worker<'a> {

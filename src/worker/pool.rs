@@ -1,13 +1,13 @@
 //! Handler threads that take records in order and finish them in any order.
 
-use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use crossbeam_channel::{Receiver, Sender, unbounded};
 
-use super::Shared;
 use super::handler::{Done, Handler};
+use super::shared::Shared;
 use crate::model::record::Record;
 
 pub struct Pool {
@@ -18,19 +18,16 @@ pub struct Pool {
 }
 
 impl Pool {
-    pub(super) fn start(shared: &Arc<Shared>, threads: u32) -> Result<Self> {
-        let (queue, waiting) = mpsc::channel();
-        let (report, done) = mpsc::channel();
-        let waiting = Arc::new(Mutex::new(waiting));
+    pub fn start(shared: &Arc<Shared>, threads: u32) -> Result<Self> {
+        let (queue, waiting) = unbounded();
+        let (report, done) = unbounded();
         for _ in 0..threads {
-            let (waiting, report, mut handler) = (
-                Arc::clone(&waiting),
-                report.clone(),
-                Handler::new(Arc::clone(shared)),
-            );
-            let next = move || waiting.lock().ok()?.recv().ok();
+            let (waiting, report) = (waiting.clone(), report.clone());
+            let mut handler = Handler::new(Arc::clone(shared));
             std::thread::Builder::new().spawn(move || {
-                std::iter::from_fn(next).try_for_each(|record| report.send(handler.handle(record)))
+                waiting
+                    .iter()
+                    .try_for_each(|record| report.send(handler.handle(record)))
             })?;
         }
         // One record waits for each thread, so that none idles while the loop polls.

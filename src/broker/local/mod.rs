@@ -12,12 +12,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 
-use super::locked;
 use super::timing::GroupTiming;
 use crate::client::settings::Properties;
 use crate::os::process::Process;
 use crate::os::scratch::Scratch;
-use crate::os::{interrupt, java, say};
+use crate::os::{interrupt, java, locked, say};
 use config::Ports;
 use distribution::Distribution;
 

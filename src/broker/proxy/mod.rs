@@ -13,13 +13,13 @@ use anyhow::Result;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 
-use super::{locked, runtime};
 use crate::client::codes;
 use crate::model::chance::chance;
 use crate::model::distribution::Distribution;
 use crate::model::time::{Nanos, nanos};
 use crate::model::trial::Commits;
-use crate::os::clock;
+use crate::os::runtime::runtime;
+use crate::os::{clock, locked};
 
 pub struct Rules {
     pub rtt: Duration,

@@ -8,9 +8,9 @@ use plotters::style::text_anchor::HPos;
 use super::axis::{Axis, Unit};
 use super::canvas::{Canvas, GRID, MARGIN, RIGHT};
 use super::font::{self, Font, INK};
+use super::page::{Page, Picture};
 use super::palette::Look;
 use super::rows::Rows;
-use super::{Page, Picture};
 use crate::report::compare::{Comparison, Panel};
 use crate::report::format::number;
 
@@ -22,7 +22,7 @@ pub fn write(comparison: &Comparison, dir: &Path) -> Result<Option<Picture>> {
 }
 
 pub(super) fn page(comparison: &Comparison) -> Page {
-    let footer = (comparison.warnings(), comparison.runs.as_slice());
+    let footer = (comparison.warnings.as_slice(), comparison.runs.as_slice());
     Page::new("compare", "Change from A to B".into(), footer, &|canvas| {
         canvas.paragraph(
             &format!("{} Lines are 95% intervals.", comparison.verdict()),

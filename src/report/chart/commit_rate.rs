@@ -1,8 +1,8 @@
 //! Commit requests per second: the cost to the broker.
 
-use super::Chart;
 use super::canvas::{Canvas, RIGHT};
 use super::font::Font;
+use super::page::Chart;
 use super::palette::Look;
 use super::rows::{Rows, Sample};
 use crate::report::summary::{CRASH, Design, Summary, name};

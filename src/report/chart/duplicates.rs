@@ -1,8 +1,8 @@
 //! Duplicates and losses for each fault, with a panel for each scenario that has faults.
 
-use super::Chart;
 use super::canvas::{Canvas, MARGIN, RIGHT};
 use super::font::Font;
+use super::page::Chart;
 use super::palette::Look;
 use super::rows::{Rows, Sample};
 use crate::report::format::count;

@@ -1,10 +1,10 @@
 //! The estimated distribution of duplicates per crash, above the real kills.
 
-use super::Chart;
 use super::axis::{Axis, Unit};
 use super::canvas::{Canvas, RIGHT};
 use super::font::{Font, INK};
 use super::histogram::bars;
+use super::page::Chart;
 use super::palette::Look;
 use super::rows::{Caption, Rows};
 use crate::report::format::{counted, number, or_unmeasured, spread};

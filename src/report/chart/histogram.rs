@@ -1,10 +1,10 @@
 //! The shape of each latency distribution, with a row for each strategy.
 
-use super::Chart;
 use super::axis::{Axis, Unit};
 use super::canvas::{Canvas, GRID, MARGIN, RIGHT};
 use super::font::Font;
 use super::latency::{sample_size, wire_note};
+use super::page::Chart;
 use super::palette::Look;
 use super::rows::{Caption, Plot, Rows};
 use crate::report::summary::Summary;

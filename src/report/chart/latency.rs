@@ -2,10 +2,10 @@
 
 use plotters::style::text_anchor::HPos;
 
-use super::Chart;
 use super::axis::{Axis, Unit};
 use super::canvas::{Canvas, GRID, MARGIN, RIGHT};
 use super::font::Font;
+use super::page::Chart;
 use super::palette::Look;
 use crate::report::format::{count, or_unmeasured};
 use crate::report::summary::Summary;

@@ -10,6 +10,7 @@ mod font;
 mod frame;
 mod histogram;
 mod latency;
+mod page;
 mod paint;
 mod palette;
 mod rows;
@@ -22,13 +23,15 @@ mod trade_off;
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
+use super::context;
 use super::format::Slugs;
 use super::summary::Summary;
-use super::{context, write_file};
+use crate::os::file::write_file;
 use canvas::Canvas;
-use font::Font;
+pub use page::Picture;
+use page::{Chart, Page};
 
 const ALL: &[&Chart] = &[
     &trade_off::CHART,
@@ -42,35 +45,6 @@ const ALL: &[&Chart] = &[
 
 /// A longer sweep is read from its line charts and tables.
 pub const DRAWN_CELLS: usize = 8;
-
-/// A chart of one cell.
-struct Chart {
-    /// The file's name, without its extension.
-    name: &'static str,
-    title: &'static str,
-    /// Draws nothing when the run has no data for it.
-    draw: fn(&Summary, &mut Canvas),
-}
-
-/// A chart in the frame that lets it stand alone.
-struct Page {
-    /// Paths under `charts/`, without their extension.
-    names: Vec<String>,
-    title: String,
-    canvas: Canvas,
-    has_data: bool,
-    folded: bool,
-}
-
-/// A chart as the written report shows it.
-pub struct Picture {
-    /// From the report's folder.
-    pub path: String,
-    pub title: String,
-    pub svg: String,
-    /// Shown only on request, to keep the report short.
-    pub folded: bool,
-}
 
 /// Writes every chart under `dir`, and returns those that belong in the report.
 pub fn write_all(cells: &[Summary], dir: &Path) -> Result<Vec<Picture>> {
@@ -142,57 +116,4 @@ fn cell_pages(summary: &Summary) -> Vec<Page> {
         }
     }
     pages
-}
-
-impl Page {
-    fn new(
-        name: &str,
-        title: String,
-        (alerts, notes): (&[String], &[String]),
-        draw: &dyn Fn(&mut Canvas),
-    ) -> Self {
-        let mut canvas = Canvas::default();
-        canvas.paragraph(&title, Font::TITLE);
-        let top = canvas.y;
-        draw(&mut canvas);
-        let has_data = canvas.y > top;
-        if !has_data {
-            canvas.y += 16.0;
-            canvas.paragraph("Not measured in this run.", Font::BODY);
-        }
-        canvas.rule();
-        for (lines, font) in [(alerts, Font::ALERT), (notes, Font::NOTE)] {
-            lines.iter().for_each(|line| canvas.paragraph(line, font));
-        }
-        Self {
-            names: vec![name.into()],
-            title,
-            canvas,
-            has_data,
-            folded: false,
-        }
-    }
-
-    fn write(self, dir: &Path) -> Result<Option<Picture>> {
-        let svg = paint::svg(&self.canvas)?;
-        let file = |name: &str, extension: &str| dir.join(format!("charts/{name}.{extension}"));
-        let painted = file(&self.names[0], "png");
-        for name in &self.names {
-            write_file(&file(name, "svg"), svg.as_bytes())?;
-            let png = file(name, "png");
-            let written = if png == painted {
-                paint::png(&self.canvas, &png)
-            } else {
-                std::fs::copy(&painted, &png).map(drop).map_err(Into::into)
-            };
-            written.with_context(|| format!("cannot write {}", png.display()))?;
-        }
-        let path = format!("charts/{}.svg", self.names[0]);
-        Ok(self.has_data.then_some(Picture {
-            path,
-            title: self.title,
-            svg,
-            folded: self.folded,
-        }))
-    }
 }

@@ -8,7 +8,7 @@ use super::canvas::{Canvas, MARGIN, RIGHT, WIDTH};
 use super::font::Font;
 use super::frame::Frame;
 use super::palette::Look;
-use crate::model::time::Span;
+use crate::model::time::HumanDuration;
 use crate::report::summary::{CRASH, Design, Harm, Summary, label};
 use crate::stats::{Estimate, median_estimate};
 
@@ -108,7 +108,7 @@ fn slices<'a>(cells: &'a [Summary<'a>], name: &str) -> Vec<(String, Slice<'a>)> 
 
 /// `None` for a word.
 fn size(value: &str) -> Option<f64> {
-    let duration = || Some(value.parse::<Span>().ok()?.0.as_secs_f64());
+    let duration = || Some(value.parse::<HumanDuration>().ok()?.0.as_secs_f64());
     let bytes = || Some(value.parse::<ByteSize>().ok()?.0 as f64);
     value.parse().ok().or_else(duration).or_else(bytes)
 }

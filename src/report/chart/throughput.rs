@@ -1,8 +1,8 @@
 //! Records per second in the steady scenario.
 
-use super::Chart;
 use super::canvas::{Canvas, RIGHT};
 use super::font::Font;
+use super::page::Chart;
 use super::palette::Look;
 use super::rows::{Rows, Sample};
 use crate::report::summary::{Design, Group, STEADY, Summary};

@@ -4,11 +4,11 @@
 use plotters::style::RGBColor;
 use plotters::style::text_anchor::HPos;
 
-use super::Chart;
 use super::axis::{Axis, Unit};
 use super::canvas::{Canvas, MARGIN, RIGHT};
 use super::font::{Font, INK};
 use super::frame::Frame;
+use super::page::Chart;
 use super::palette::Look;
 use super::rows::Plot;
 use crate::model::results::Cadence;

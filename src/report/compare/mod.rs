@@ -5,20 +5,18 @@ mod setup;
 #[cfg(test)]
 mod tests;
 
-use std::path::Path;
-
 use anyhow::Result;
 
-use super::document::{Block, Document};
 use super::format::{counted, number, or_unmeasured, percent};
 use super::section::Column::{Figure, Text};
 use super::section::Section;
 use super::summary::{Design, Harm, Summary};
-use super::{chart, markdown, terminal, write_file};
+use super::terminal;
 use crate::model::error::refuse;
 use crate::model::results::Results;
+use crate::os::file::write_file;
 use measure::Outcome;
-pub(super) use measure::Panel;
+pub(super) use measure::{METHOD, Panel};
 
 pub struct Comparison {
     /// A line on each run.
@@ -26,7 +24,8 @@ pub struct Comparison {
     pub(super) panels: Vec<Panel>,
     /// Losses in strategies that claim none, and had none before.
     new_losses: Vec<String>,
-    warnings: Vec<String>,
+    /// Where the set-ups differ. `table` leaves these out, for the caller to print.
+    pub warnings: Vec<String>,
     threshold: f64,
 }
 
@@ -125,37 +124,10 @@ impl Comparison {
         self.count(Outcome::Regressed) + self.new_losses.len() > 0
     }
 
-    /// Where the set-ups differ. `table` leaves these out, for the caller to print.
-    pub fn warnings(&self) -> &[String] {
-        &self.warnings
-    }
-
     pub fn table(&self) -> String {
         terminal::lay_out(
             &[&[self.verdict()], self.runs.as_slice()].concat(),
             &self.sections(),
-        )
-    }
-
-    /// Writes `compare.md` and `charts/compare.svg` and `.png` into `dir`.
-    pub fn write(&self, dir: &Path) -> Result<()> {
-        let blocks = vec![
-            Block::Paragraph(self.verdict()),
-            Block::List(self.runs.to_vec()),
-        ];
-        let mut document = Document {
-            title: "Two runs compared".into(),
-            blocks,
-        };
-        document.list("Warnings", self.warnings.clone());
-        document
-            .blocks
-            .extend(chart::change::write(self, dir)?.map(Block::Chart));
-        document.sections(self.sections());
-        document.list("Method", vec![measure::METHOD.into()]);
-        write_file(
-            &dir.join("compare.md"),
-            markdown::render(&document).as_bytes(),
         )
     }
 
@@ -186,7 +158,7 @@ impl Comparison {
             .count()
     }
 
-    fn sections(&self) -> Vec<Section> {
+    pub(super) fn sections(&self) -> Vec<Section> {
         let losses = Section {
             title: "New losses".into(),
             notes: self.new_losses.clone(),

@@ -75,11 +75,11 @@ fn a_clear_change_regresses_only_past_the_threshold() {
         comparison.table()
     );
     assert_eq!(
-        comparison.warnings(),
+        comparison.warnings,
         ["The set-ups differ in machine cores: 2 in A, 8 in B."]
     );
     let dir = tempfile::tempdir().unwrap();
-    comparison.write(dir.path()).unwrap();
+    crate::report::write_comparison(&comparison, dir.path()).unwrap();
     assert!(
         dir.path().join("charts/compare.png").exists() && dir.path().join("compare.md").exists()
     );

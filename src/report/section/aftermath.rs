@@ -1,7 +1,7 @@
 //! Effects, intended replays and the records that were lost.
 
-use super::Column::{Figure, Text};
-use super::{Column, Section};
+use super::table::Column::{Figure, Text};
+use super::table::{Column, Section};
 use crate::model::trial::{LostRange, Trial};
 use crate::report::format::{count, or_unmeasured};
 use crate::report::summary::{Group, Harm, Summary};

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::Column::Text;
-use super::Section;
+use super::table::Column::Text;
+use super::table::Section;
 use crate::model::results::Results;
 use crate::report::format::duration;
 use crate::report::summary::{Summary, name};

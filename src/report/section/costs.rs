@@ -2,8 +2,8 @@
 
 use bytesize::ByteSize;
 
-use super::Column::{Figure, Text};
-use super::Section;
+use super::table::Column::{Figure, Text};
+use super::table::Section;
 use crate::report::format::{count, counted, duration, or_unmeasured};
 use crate::report::summary::{Group, Scenario, Summary};
 

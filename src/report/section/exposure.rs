@@ -1,7 +1,7 @@
 //! The estimate of duplicates per crash.
 
-use super::Column::{Figure, Text};
-use super::Section;
+use super::table::Column::{Figure, Text};
+use super::table::Section;
 use crate::report::format::{count, number, or_unmeasured, spread};
 use crate::report::summary::{Design, Summary, name};
 

@@ -1,7 +1,7 @@
 //! Duplicates and losses.
 
-use super::Column::{Figure, Text};
-use super::Section;
+use super::table::Column::{Figure, Text};
+use super::table::Section;
 use crate::report::format::{self, count, counted, duration, number, or_unmeasured};
 use crate::report::summary::{Group, Harm, Scenario, Summary};
 

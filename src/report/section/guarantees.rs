@@ -1,7 +1,7 @@
 //! What each strategy claims, and what was seen under each scenario.
 
-use super::Column::{Named, Text};
-use super::Section;
+use super::table::Column::{Named, Text};
+use super::table::Section;
 use crate::model::trial::{Status, Verdict};
 use crate::report::format::{NOT_MEASURED, averaged, count, counted, number, percent};
 use crate::report::summary::{Design, Group, Harm, Scenario, Summary, name};

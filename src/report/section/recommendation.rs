@@ -1,7 +1,7 @@
 //! The choice in detail: who meets the limits, and the settings to paste.
 
-use super::Column::Text;
-use super::Section;
+use super::table::Column::Text;
+use super::table::Section;
 use crate::model::results::{Cadence, Limits};
 use crate::report::format::{count, counted, number, plain};
 use crate::report::summary::choice::{Choice, is_property, split};

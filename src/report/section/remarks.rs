@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Section;
+use super::table::Section;
 use crate::model::trial::Status;
 use crate::report::format::counted;
 use crate::report::summary::{Group, Summary};

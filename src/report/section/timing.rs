@@ -1,7 +1,7 @@
 //! Throughput and latency.
 
-use super::Column::{Figure, Text};
-use super::Section;
+use super::table::Column::{Figure, Text};
+use super::table::Section;
 use crate::report::format::{self, NOT_MEASURED, count, duration, number, or_unmeasured};
 use crate::report::summary::latency::{self, Comparison, P50, P99, P999, SUPPORT_NOTE, WIRE_NOTE};
 use crate::report::summary::{Design, Group, STEADY, Summary};

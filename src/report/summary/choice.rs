@@ -1,6 +1,7 @@
 //! The recommendation, made once for each environment.
 
-use super::{CRASH, Design, Harm, Summary, label};
+use super::cell::{CRASH, Design, Summary, label};
+use super::harm::Harm;
 use crate::model::results::{Cell, Guarantee, Swept};
 use crate::stats::{Difference, compare};
 

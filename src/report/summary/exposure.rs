@@ -1,6 +1,7 @@
 //! Duplicates per crash as estimated from every instant of a run, beside the kills that check it.
 
-use super::{CRASH, Design, Harm, STEADY};
+use super::cell::{CRASH, Design, STEADY};
+use super::harm::Harm;
 use crate::model::distribution::Distribution;
 use crate::stats::Estimate;
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::results::{ScenarioInfo, StrategyInfo};
+use crate::model::results::{Client, ScenarioInfo, StrategyInfo};
 use crate::model::timeline::Timeline;
 use crate::model::trial::{Commits, Status, Trial};
 use crate::stats::{self, Estimate};
@@ -24,7 +24,7 @@ pub enum Seen {
 
 impl Group<'_> {
     pub fn name(&self) -> String {
-        super::name(self.strategy)
+        name(self.strategy)
     }
 
     pub fn rates(&self) -> Vec<f64> {
@@ -131,6 +131,17 @@ impl Seen {
             Self::OnWire => " (on the wire)",
         }
     }
+}
+
+/// How every output names a strategy.
+pub fn name(strategy: &StrategyInfo) -> String {
+    let client = match strategy.client {
+        Client::Rust => "",
+        Client::Java => " (Java)",
+        Client::Command => " (command)",
+    };
+    let control = if strategy.control { " (control)" } else { "" };
+    format!("{}{client}{control}", strategy.name)
 }
 
 /// `None` unless every trial has counts: a partial sum would pass for the total.

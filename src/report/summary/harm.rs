@@ -1,7 +1,7 @@
 //! Duplicates and losses. Handler runs are counted for every strategy. One that writes to a store
 //! or a topic is judged by the effects found there.
 
-use super::Group;
+use super::group::Group;
 use crate::model::trial::{Effects, Fault, Trial, Verdict};
 use crate::stats::{self, Estimate};
 

@@ -1,6 +1,7 @@
 //! The summary's latencies: histograms pooled over a group's trials.
 
-use super::{Design, Group, PACED, STEADY, Scenario, Seen, Summary};
+use super::cell::{Design, PACED, STEADY, Scenario, Summary};
+use super::group::{Group, Seen};
 use crate::model::distribution::Distribution;
 use crate::model::trial::{Latencies, Trial};
 

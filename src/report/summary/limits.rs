@@ -1,6 +1,7 @@
 //! Whether a design may be recommended: what it is, what it did, and the user's limits.
 
-use super::{CRASH, Design, Group, Summary};
+use super::cell::{CRASH, Design, Summary};
+use super::group::Group;
 use crate::model::results::{Cadence, Limits};
 use crate::model::trial::{Status, Verdict};
 use crate::report::format::{count, duration, number};

@@ -33,7 +33,7 @@ pub fn pipe_path(job: &Job) -> PathBuf {
 
 #[derive(Default)]
 struct Heard {
-    nonsense: OnceLock<String>,
+    protocol_error: OnceLock<String>,
     /// It ran past a fault's handler call without saying `fault`.
     overran: AtomicBool,
 }
@@ -89,8 +89,8 @@ impl Listener {
         }
     }
 
-    pub fn nonsense(&self) -> Option<&String> {
-        self.heard.nonsense.get()
+    pub fn protocol_error(&self) -> Option<&String> {
+        self.heard.protocol_error.get()
     }
 
     pub fn overran(&self) -> bool {
@@ -136,7 +136,7 @@ impl Translator {
     }
 
     fn complain(&self, cause: String) {
-        let _ = self.heard.nonsense.set(cause);
+        let _ = self.heard.protocol_error.set(cause);
     }
 
     fn hear(&mut self, line: &[u8]) {
@@ -239,13 +239,13 @@ mod tests {
         listener.finish();
         (
             ledger.entries().map(|entry| entry.event).collect(),
-            listener.nonsense().cloned(),
+            listener.protocol_error().cloned(),
         )
     }
 
     #[test]
     fn lines_become_entries() {
-        let (events, nonsense) = listen(b"assigned 2\r\n\nhandled 2:7\ncommit\ncommit-ok\n");
+        let (events, protocol_error) = listen(b"assigned 2\r\n\nhandled 2:7\ncommit\ncommit-ok\n");
         let handled = Event::Handled(RecordId {
             partition: 2,
             sequence: 7,
@@ -258,7 +258,7 @@ mod tests {
             },
         ];
         assert_eq!(
-            (events, nonsense),
+            (events, protocol_error),
             (
                 vec![
                     Event::Assigned { partition: 2 },
@@ -274,8 +274,8 @@ mod tests {
 
     #[test]
     fn a_torn_line_is_never_taken_for_a_shorter_key() {
-        let (events, nonsense) = listen(b"handled 0:12");
-        assert!(events.is_empty() && nonsense.unwrap().contains("buffering"));
+        let (events, protocol_error) = listen(b"handled 0:12");
+        assert!(events.is_empty() && protocol_error.unwrap().contains("buffering"));
     }
 
     proptest! {

@@ -1,32 +1,32 @@
 //! What the broker confirmed: which records each partition holds, and at which offsets.
 
 #[derive(Clone, Debug, Default)]
-pub struct Manifest {
-    pub partitions: Vec<Layout>,
+pub struct ProducedRecords {
+    pub partitions: Vec<OffsetMap>,
 }
 
-impl Manifest {
+impl ProducedRecords {
     pub fn empty(partitions: u32) -> Self {
         Self {
-            partitions: vec![Layout::default(); partitions as usize],
+            partitions: vec![OffsetMap::default(); partitions as usize],
         }
     }
 
     pub fn records(&self) -> u64 {
-        self.partitions.iter().map(Layout::records).sum()
+        self.partitions.iter().map(OffsetMap::records).sum()
     }
 }
 
 /// Maps one partition's sequence numbers to offsets. Offsets may have gaps, so the map is
 /// kept as stretches within which both advance together.
 #[derive(Clone, Debug, Default)]
-pub struct Layout {
+pub struct OffsetMap {
     /// The first sequence number and offset of each stretch.
     stretches: Vec<(u64, i64)>,
     records: u64,
 }
 
-impl Layout {
+impl OffsetMap {
     /// Notes the offset of the partition's next record.
     pub fn push(&mut self, offset: i64) {
         if self.records == 0 || offset != self.end_offset() {
@@ -68,13 +68,13 @@ mod tests {
     #[test]
     fn gaps_in_offsets_hold_no_records() {
         let offsets = [2, 3, 4, 9, 10];
-        let mut layout = Layout::default();
-        offsets.iter().for_each(|&offset| layout.push(offset));
-        assert_eq!([0, 1, 2, 3, 4].map(|s| layout.offset_of(s)), offsets);
-        assert_eq!(layout.end_offset(), 11);
+        let mut map = OffsetMap::default();
+        offsets.iter().for_each(|&offset| map.push(offset));
+        assert_eq!([0, 1, 2, 3, 4].map(|s| map.offset_of(s)), offsets);
+        assert_eq!(map.end_offset(), 11);
         for at in 0..14 {
             let before = offsets.iter().filter(|&&offset| offset < at).count();
-            assert_eq!(layout.records_before(at), before as u64, "at {at}");
+            assert_eq!(map.records_before(at), before as u64, "at {at}");
         }
     }
 }

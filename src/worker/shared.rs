@@ -1,19 +1,34 @@
-//! Faults at an exact handler call. The supervisor cannot time those from outside.
+//! What the loop and the handler threads share, and where they stop for an exact fault.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use rustix::process::{Signal, getpid, kill_process};
 
-use super::Shared;
+use crate::ledger::Ledger;
+use crate::ledger::control::Control;
 use crate::model::event::Event;
+use crate::model::job::Job;
 use crate::model::workload::CrashPoint;
 
 /// Which of the trial's faults is due in this handler call, if any.
 pub type Due = Option<usize>;
 
+pub struct Shared {
+    pub job: Job,
+    pub ledger: Arc<Ledger>,
+    pub control: Control,
+    pub stop: Arc<AtomicBool>,
+}
+
 impl Shared {
+    pub fn is_stopping(&self) -> bool {
+        self.stop.load(Ordering::Relaxed)
+    }
+
     #[inline]
-    pub(super) fn begin_call(&self) -> Due {
+    pub fn begin_call(&self) -> Due {
         if self.job.fault_at.is_empty() {
             return None;
         }
@@ -24,13 +39,13 @@ impl Shared {
     }
 
     #[inline]
-    pub(super) fn is_at(&self, due: Due, point: CrashPoint) -> bool {
+    pub fn is_at(&self, due: Due, point: CrashPoint) -> bool {
         due.is_some() && point == self.job.workload.crash_point
     }
 
     /// Dies here, or waits here until the supervisor has injected the fault.
     #[inline]
-    pub(super) fn pass(&self, due: Due, point: CrashPoint) {
+    pub fn pass(&self, due: Due, point: CrashPoint) {
         if let Some(fault) = due
             && self.is_at(due, point)
             && !self.is_stopping()

@@ -1,0 +1,197 @@
+//! A running cluster, and the topics and groups that a run makes on it.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use rdkafka::Offset;
+
+use super::admin::Admin;
+use super::beacon::Beacon;
+use super::embedded::Embedded;
+use super::local::Local;
+use super::names::Names;
+use super::probe::{Probe, REQUEST_TIMEOUT};
+use super::timing::{GroupTiming, SessionLimits};
+use crate::client::settings::ClientSettings;
+use crate::model::record::Positions;
+use crate::model::results::{BrokerInfo, BrokerKind};
+use crate::model::workload::GroupProtocol;
+use crate::os::{interrupt, locked, say};
+
+pub enum Backend {
+    Embedded(Embedded),
+    Kafka {
+        admin: Admin,
+        local: Option<Box<Local>>,
+    },
+}
+
+pub struct Broker {
+    pub info: BrokerInfo,
+    pub warnings: Vec<String>,
+    pub settings: ClientSettings,
+    pub timing: GroupTiming,
+    pub limits: SessionLimits,
+    pub names: Names,
+    pub(super) probe: Probe,
+    pub(super) topics: Mutex<BTreeSet<String>>,
+    pub(super) groups: Mutex<Vec<String>>,
+    pub(super) beacon: Mutex<Option<Beacon>>,
+    /// Last, so that a broker of our own outlives its clients.
+    pub(super) backend: Backend,
+}
+
+/// A topic that is deleted when dropped.
+pub struct Topic {
+    pub name: String,
+    /// As created. A scenario may add more.
+    pub partitions: u32,
+    pub(super) broker: Arc<Broker>,
+}
+
+impl Broker {
+    pub fn local(&self) -> Option<&Local> {
+        match &self.backend {
+            Backend::Kafka { local, .. } => local.as_deref(),
+            Backend::Embedded(_) => None,
+        }
+    }
+
+    pub fn session(&self, protocol: GroupProtocol) -> Duration {
+        self.limits.in_force(self.timing, self.info.kind, protocol)
+    }
+
+    pub fn address(&self) -> &str {
+        self.settings
+            .common
+            .get("bootstrap.servers")
+            .map_or("", String::as_str)
+    }
+
+    pub fn check_alive(&self) -> Result<()> {
+        self.probe.await_answer().map(drop)
+    }
+
+    pub fn create_topic(self: &Arc<Self>, partitions: u32) -> Result<Topic> {
+        Ok(Topic {
+            name: self.make_topic(partitions)?,
+            partitions,
+            broker: Arc::clone(self),
+        })
+    }
+
+    pub(super) fn make_topic(&self, partitions: u32) -> Result<String> {
+        let name = self.names.next();
+        match &self.backend {
+            Backend::Embedded(embedded) => embedded.create_topic(&name, partitions)?,
+            Backend::Kafka { admin, .. } => admin.create_topic(&name, partitions)?,
+        }
+        locked(&self.topics).insert(name.clone());
+        self.await_leaders(&name, partitions)?;
+        Ok(name)
+    }
+
+    pub(super) fn await_leaders(&self, topic: &str, partitions: u32) -> Result<()> {
+        let ready = interrupt::retry(Duration::from_secs(60), || {
+            let metadata = self.probe.metadata(Some(topic), REQUEST_TIMEOUT)?;
+            let known = metadata
+                .topics()
+                .first()
+                .map_or(0, |topic| topic.partitions().len());
+            Ok((known == partitions as usize)
+                .then(|| self.probe.log_bounds(topic, partitions, Offset::End).ok())
+                .flatten())
+        })?;
+        ready
+            .map(drop)
+            .with_context(|| format!("topic {topic} had no leaders after 60 s"))
+    }
+
+    pub(super) fn delete_topic(&self, name: &str) -> Result<()> {
+        match &self.backend {
+            Backend::Embedded(embedded) => embedded.delete_topic(name)?,
+            Backend::Kafka { admin, .. } => admin.delete_topic(name)?,
+        }
+        locked(&self.topics).remove(name);
+        Ok(())
+    }
+
+    /// Names a fresh group, which `tidy` will delete.
+    pub fn new_group(&self) -> String {
+        let name = self.names.next();
+        locked(&self.groups).push(name.clone());
+        name
+    }
+
+    /// Deletes what the run has made and not yet deleted.
+    pub fn tidy(&self) -> Result<()> {
+        let topics = std::mem::take(&mut *locked(&self.topics));
+        let groups = std::mem::take(&mut *locked(&self.groups));
+        locked(&self.beacon).take();
+        let Backend::Kafka { admin, .. } = &self.backend else {
+            return Ok(());
+        };
+        topics
+            .iter()
+            .try_for_each(|topic| admin.delete_topic(topic))?;
+        // A killed or static worker stays a member until its session runs out.
+        let session = self
+            .timing
+            .session
+            .max(self.session(GroupProtocol::Consumer));
+        let (deadline, mut groups) = (Instant::now() + session + Duration::from_secs(5), groups);
+        loop {
+            for group in std::mem::take(&mut groups) {
+                if !admin.delete_group(&group)? {
+                    groups.push(group);
+                }
+            }
+            let Some(group) = groups.first() else {
+                return Ok(());
+            };
+            anyhow::ensure!(Instant::now() < deadline, "group {group} still has members");
+            std::thread::sleep(Duration::from_millis(200));
+        }
+    }
+}
+
+impl Drop for Broker {
+    fn drop(&mut self) {
+        if self.info.kind == BrokerKind::External
+            && let Err(error) = self.tidy()
+        {
+            say(format_args!(
+                "warning: {error:#}\nRun `commitbench cleanup` to remove what this run left."
+            ));
+        }
+    }
+}
+
+impl Topic {
+    pub fn prefix(&self) -> &str {
+        &self.broker.names.prefix
+    }
+
+    pub fn log_start(&self) -> Result<Positions> {
+        self.broker
+            .probe
+            .log_bounds(&self.name, self.partitions, Offset::Beginning)
+    }
+
+    pub fn log_end(&self, partitions: u32) -> Result<Positions> {
+        self.broker
+            .probe
+            .log_bounds(&self.name, partitions, Offset::End)
+    }
+}
+
+impl Drop for Topic {
+    fn drop(&mut self) {
+        // On failure, or to be quick after Ctrl-C, the topic stays listed for `tidy`.
+        if interrupt::check().is_ok() {
+            let _ = self.broker.delete_topic(&self.name);
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! The trials of one cell, by scenario and by strategy.
+
+use super::group::{Group, name};
+use super::harm::Harm;
+use crate::model::results::{Cell, Results, ScenarioInfo, StrategyInfo, Swept};
+use crate::model::trial::{Status, Trial};
+use crate::stats::{self, Estimate};
+
+/// The only scenario whose rate is a throughput: in the others a producer or a fault sets it.
+pub const STEADY: &str = "steady";
+pub const PACED: &str = "paced";
+pub const CRASH: &str = "crash";
+pub const RESTART: &str = "restart";
+
+/// The trials of one cell, by scenario and strategy.
+pub struct Summary<'a> {
+    pub results: &'a Results,
+    pub cell: &'a Cell,
+    pub index: usize,
+    pub scenarios: Vec<Scenario<'a>>,
+}
+
+pub struct Scenario<'a> {
+    pub info: &'a ScenarioInfo,
+    /// One for each strategy and client, even if it has no trials.
+    pub groups: Vec<Group<'a>>,
+}
+
+/// One strategy in one cell, across the scenarios.
+#[derive(Clone, Copy)]
+pub struct Design<'a> {
+    pub summary: &'a Summary<'a>,
+    pub strategy: &'a StrategyInfo,
+    pub(super) place: usize,
+}
+
+impl<'a> Summary<'a> {
+    pub fn of_cells(results: &'a Results) -> Vec<Self> {
+        let cells = results.cells.iter().enumerate();
+        cells
+            .map(|(index, cell)| Self::new(results, index, cell))
+            .collect()
+    }
+
+    fn new(results: &'a Results, index: usize, cell: &'a Cell) -> Self {
+        let scenario = |info: &'a ScenarioInfo| {
+            let here = |t: &&Trial| t.cell == index && t.scenario == info.name;
+            let trials: Vec<_> = results.trials.iter().filter(here).collect();
+            let group = |strategy: &'a StrategyInfo| {
+                let (ok, left_out) = trials
+                    .iter()
+                    .filter(|t| t.strategy == strategy.name && t.client == strategy.client)
+                    .partition(|trial| trial.status == Status::Ok);
+                Group {
+                    strategy,
+                    scenario: info,
+                    ok,
+                    left_out,
+                }
+            };
+            Scenario {
+                info,
+                groups: results.strategies.iter().map(group).collect(),
+            }
+        };
+        Self {
+            results,
+            cell,
+            index,
+            scenarios: results.scenarios.iter().map(scenario).collect(),
+        }
+    }
+
+    /// What sets the cell apart. Empty without a sweep.
+    pub fn label(&self) -> String {
+        label(&self.cell.swept)
+    }
+
+    /// The scenarios that have figures to show.
+    pub fn measured(&self) -> impl Iterator<Item = &Scenario<'a>> {
+        self.scenarios
+            .iter()
+            .filter(|s| s.groups.iter().any(|group| !group.ok.is_empty()))
+    }
+
+    pub fn scenario(&self, name: &str) -> Option<&Scenario<'a>> {
+        self.measured().find(|scenario| scenario.info.name == name)
+    }
+
+    pub fn groups(&self) -> impl Iterator<Item = &Group<'a>> {
+        self.scenarios.iter().flat_map(|scenario| &scenario.groups)
+    }
+
+    pub fn designs(&'a self) -> impl Iterator<Item = Design<'a>> {
+        let strategies = self.results.strategies.iter().enumerate();
+        strategies.map(|(place, strategy)| Design {
+            summary: self,
+            strategy,
+            place,
+        })
+    }
+}
+
+impl<'a> Design<'a> {
+    pub fn groups(self) -> impl Iterator<Item = &'a Group<'a>> {
+        self.summary
+            .scenarios
+            .iter()
+            .map(move |s| &s.groups[self.place])
+    }
+
+    /// `None` without an `ok` trial.
+    pub fn under(self, scenario: &str) -> Option<&'a Group<'a>> {
+        self.groups()
+            .find(|group| group.scenario.name == scenario && !group.ok.is_empty())
+    }
+
+    /// The name to put beside a throughput, which extra threads would otherwise flatter.
+    pub fn rated_name(self) -> String {
+        let pool = self.strategy.name.starts_with("pool-")
+            && self.summary.cell.workload.handler_threads.is_none();
+        name(self.strategy) + if pool { " (4 threads)" } else { "" }
+    }
+
+    pub fn rates(self) -> Vec<f64> {
+        self.under(STEADY).map(Group::rates).unwrap_or_default()
+    }
+
+    pub fn throughput(self) -> Option<Estimate> {
+        self.under(STEADY)?.rate()
+    }
+
+    /// Commit requests per second in each trial, and where they were counted: a steady trial
+    /// can be shorter than one commit cycle.
+    pub fn commit_rates(self) -> Option<(Vec<f64>, &'static str)> {
+        [STEADY, CRASH].into_iter().find_map(|scenario| {
+            let rates = self
+                .under(scenario)?
+                .values(|trial| trial.commits_per_second);
+            (!rates.is_empty()).then_some((rates, scenario))
+        })
+    }
+
+    pub fn commit_rate(self) -> Option<Estimate> {
+        stats::median_estimate(&self.commit_rates()?.0)
+    }
+
+    /// Over all scenarios.
+    pub fn lost(self) -> Option<u64> {
+        self.groups()
+            .filter_map(|group| group.judged_total(Harm::Lost))
+            .reduce(u64::saturating_add)
+    }
+}
+
+pub fn label<'a>(swept: impl IntoIterator<Item = &'a Swept>) -> String {
+    let pairs = swept.into_iter().map(|s| format!("{}={}", s.name, s.value));
+    Vec::from_iter(pairs).join(", ")
+}

@@ -1,0 +1,20 @@
+//! A figure with its interval.
+
+/// The chance that an interval misses, or that a test tells two equal things apart.
+pub const ALPHA: f64 = 0.05;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Estimate {
+    pub value: f64,
+    /// `None` when the sample cannot support one.
+    pub interval: Option<(f64, f64)>,
+    pub min: f64,
+    pub max: f64,
+    pub samples: usize,
+}
+
+pub fn sorted(values: &[f64]) -> Vec<f64> {
+    let mut values = values.to_vec();
+    values.sort_by(f64::total_cmp);
+    values
+}

@@ -1,0 +1,160 @@
+//! What a strategy is, and what every strategy's file imports.
+
+pub use anyhow::Result;
+
+pub use crate::client::consumer::Consumer;
+use crate::client::settings::Properties;
+use crate::model::job::Job;
+pub use crate::model::record::{Position, Positions, Record};
+pub use crate::model::results::{Cadence, Guarantee};
+use crate::model::results::{Client, StrategyInfo};
+use crate::model::workload::Workload;
+
+/// What the consume loop calls. `handled` holds, for each partition that the worker owns and
+/// has read from, the offset after the last record handled.
+#[allow(unused_variables)]
+pub trait Strategy {
+    fn before_handle(&mut self, consumer: &Consumer, record: Record) -> Result<()> {
+        Ok(())
+    }
+
+    fn after_handle(&mut self, consumer: &Consumer, record: Record) -> Result<()> {
+        Ok(())
+    }
+
+    fn end_of_batch(&mut self, consumer: &Consumer, handled: &Positions) -> Result<()> {
+        Ok(())
+    }
+
+    /// Gives the offsets to start from, where they are not the group's.
+    fn on_assign(&mut self, partitions: &[u32]) -> Result<Positions> {
+        Ok(Positions::default())
+    }
+
+    /// `lost` when the partitions may already have another owner.
+    fn on_revoke(
+        &mut self,
+        consumer: &Consumer,
+        handled: &Positions,
+        partitions: &[u32],
+        lost: bool,
+    ) -> Result<()> {
+        Ok(())
+    }
+
+    fn on_close(&mut self, consumer: &Consumer, handled: &Positions) -> Result<()> {
+        Ok(())
+    }
+}
+
+pub struct Definition {
+    pub name: &'static str,
+    pub summary: &'static str,
+    pub claims: Guarantee,
+    pub role: Role,
+    pub cadence: Cadence,
+    /// Client settings beside `enable.auto.commit`, which follows from the cadence.
+    pub settings: &'static [(&'static str, &'static str)],
+    pub threads: Threads,
+    pub sink: Sink,
+    /// Whether it commits when a partition is taken away.
+    pub commits_on_revoke: bool,
+    pub pauses_before_close: bool,
+    /// Whether scripts/java/Worker.java has it too.
+    pub in_java: bool,
+    pub build: fn(&Job) -> Result<Box<dyn Strategy>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// In the default run.
+    Core,
+    Extra,
+    /// Wrong on purpose.
+    Control,
+    /// The user's own program.
+    Custom,
+}
+
+/// How a strategy gets on with a pool of handler threads.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Threads {
+    /// It relies on records finishing in order.
+    One,
+    /// The loop waits for the whole batch before ending it.
+    Batched,
+    /// The loop never waits.
+    Free,
+    /// As `Free`, and it has a pool by default.
+    Pool,
+}
+
+/// Where a record's effect goes, beside the ledger.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sink {
+    None,
+    Store,
+    Topic,
+}
+
+/// Leaves everything to the client, or to nobody.
+struct Passive;
+
+impl Strategy for Passive {}
+
+impl Definition {
+    /// For other definitions to start from.
+    pub(super) const BASE: Self = Self {
+        name: "",
+        summary: "",
+        claims: Guarantee::AtLeastOnce,
+        role: Role::Extra,
+        cadence: Cadence::EachBatch,
+        settings: &[],
+        threads: Threads::Batched,
+        sink: Sink::None,
+        commits_on_revoke: false,
+        pauses_before_close: true,
+        in_java: false,
+        build: |_| Ok(Box::new(Passive)),
+    };
+
+    pub fn handler_threads(&self, workload: &Workload) -> u32 {
+        workload
+            .handler_threads
+            .unwrap_or(if self.threads == Threads::Pool { 4 } else { 1 })
+    }
+
+    pub fn client_settings(&self) -> Properties {
+        let auto = (
+            "enable.auto.commit",
+            if self.cadence == Cadence::ClientTimer {
+                "true"
+            } else {
+                "false"
+            },
+        );
+        self.settings
+            .iter()
+            .chain([&auto])
+            .map(|&(key, value)| (key.into(), value.into()))
+            .collect()
+    }
+
+    pub fn info(&self, client: Client, index: usize) -> StrategyInfo {
+        StrategyInfo {
+            name: self.name.into(),
+            summary: self.summary.into(),
+            client,
+            claims: self.claims,
+            cadence: self.cadence,
+            settings: if self.role == Role::Custom {
+                Properties::new()
+            } else {
+                self.client_settings()
+            },
+            control: self.role == Role::Control,
+            index,
+        }
+    }
+}
