@@ -3,14 +3,16 @@
 // The modules are compiled in here, so that the library need not export them.
 #![allow(dead_code, unused_imports, unused_macros)]
 
-#[path = "../src/check/mod.rs"]
-mod check;
 #[path = "../src/ledger/mod.rs"]
 mod ledger;
 #[path = "../src/model/mod.rs"]
 mod model;
 #[path = "../src/os/mod.rs"]
 mod os;
+#[path = "../src/analyse/records/mod.rs"]
+mod records;
+#[path = "../src/saved/mod.rs"]
+mod saved;
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::hint::black_box;
@@ -19,10 +21,10 @@ use std::time::{Duration, Instant};
 
 use criterion::{Criterion, SamplingMode, Throughput};
 
-use check::records::{self, FaultMark, Partition};
 use ledger::Ledger;
 use model::event::Event;
 use model::record::RecordId;
+use records::{FaultMark, Partition};
 
 const RECORDS: u64 = 4_000_000;
 const PARTITIONS: u32 = 8;
@@ -51,7 +53,11 @@ static ALLOCATOR: Counting = Counting;
 /// Fills a new ledger, so that its page faults are part of the time.
 fn record() -> (Ledger, Duration) {
     let dir = tempfile::tempdir().expect("TMPDIR is writable");
-    let ledger = Ledger::create(&dir.path().join("ledger"), RECORDS).expect("the ledger was made");
+    let path = dir.path().join("ledger");
+    // The supervisor makes it, and a worker opens it.
+    let ledger = Ledger::create(&path, RECORDS)
+        .and_then(|_| Ledger::open(&path))
+        .expect("the ledger was made");
     let (allocations, started) = (ALLOCATIONS.load(Relaxed), Instant::now());
     for index in 0..RECORDS {
         ledger.append(Event::Handled(black_box(RecordId::nth(index, PARTITIONS))));
@@ -91,7 +97,7 @@ fn main() {
         .step_by(500_000)
         .map(|entry| FaultMark {
             at: entry.at,
-            worker: Some(0),
+            worker: 0,
         })
         .collect();
     group.bench_function("check", |b| {

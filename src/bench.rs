@@ -8,11 +8,11 @@ use anyhow::{Context, Result, bail};
 
 use crate::cli::given::Given;
 use crate::cli::resolve;
-use crate::run::consumer_settings;
+use crate::fault::STEADY;
+use crate::plan::{Case, Pilot, settings};
 use crate::run::engine::Engine;
-use crate::run::plan::Slot;
-use crate::run::trial::Attempt;
-use crate::{scenario, strategy};
+use crate::run::trial;
+use crate::strategy::Definition;
 
 /// A broker and a backlog, on which strategies run one `steady` trial at a time.
 pub struct Bench(Engine);
@@ -34,7 +34,7 @@ impl Bench {
     pub fn start(program: &Path, flags: &[String]) -> Result<Self> {
         let given = Given::from_words(&[&["--scenario=steady".to_owned()], flags].concat())?;
         let plan = resolve::resolve(&given)?.plan;
-        Engine::start(plan, program.into()).map(Self)
+        Engine::start(plan, program).map(Self)
     }
 
     /// Names the broker, as reports do.
@@ -55,28 +55,24 @@ impl Bench {
     /// Fills the topic if that is still to do. Gives its name, and the settings with which
     /// workers read it, secrets included.
     pub fn backlog(&self) -> Result<(String, BTreeMap<String, String>)> {
-        let plan = &self.0.plan;
-        let cell = &plan.cells[0];
-        let chunk = self.0.chunk_records(&cell.workload, plan.ceiling_rate(0));
-        let filled = self.0.backlog(self.slot(plan.strategies[0]), chunk)?;
-        Ok((
-            filled.topic.name.clone(),
-            consumer_settings::shared(
-                &cell.settings,
-                &cell.workload,
-                self.0.broker.limits.calm(),
-                chunk,
-            ),
-        ))
+        let (engine, case) = (&self.0, self.case(self.0.plan.strategies[0]));
+        let chunk = engine.chunk_records(case, Pilot::default());
+        let settings = settings::shared(&engine.plan, case, engine.broker.sessions, chunk);
+        Ok((engine.input(case, chunk)?.topic.name.clone(), settings))
     }
 
-    fn slot(&self, strategy: &'static strategy::Definition) -> Slot {
-        Slot {
+    fn case(&self, strategy: &'static Definition) -> Case {
+        let mut contenders = self.0.plan.contenders();
+        let client = contenders
+            .find(|(known, _)| known.name == strategy.name)
+            .map_or(self.0.plan.clients[0], |(_, client)| client);
+        Case {
             cell: 0,
-            client: self.0.plan.clients[0],
+            client,
             strategy,
-            scenario: scenario::STEADY,
+            scenario: &STEADY,
             run: 0,
+            is_warm_up: false,
         }
     }
 
@@ -88,15 +84,7 @@ impl Bench {
             .iter()
             .find(|known| known.name == strategy)
             .context("the flags did not select that strategy")?;
-        let slot = self.slot(strategy);
-        let trial = Attempt {
-            engine: &self.0,
-            slot,
-            workload: &plan.cells[0].workload,
-            rate: None,
-            cycle: None,
-        }
-        .run()?;
+        let trial = trial::play(&self.0, self.case(strategy), Pilot::default())?.trial;
         let (Some(handled), Some(duplicates), Some(elapsed)) =
             (trial.handled, trial.duplicates, trial.elapsed_seconds)
         else {

@@ -2,22 +2,26 @@
 //! crash. The product is the `commitbench` binary; the library exports only what the binary and
 //! `cargo bench` need.
 
+mod analyse;
 mod bench;
 mod broker;
-mod check;
 mod cli;
 mod client;
+mod driver;
+mod fault;
+mod history;
 mod ledger;
 mod model;
 mod os;
+mod plan;
 mod producer;
 mod report;
 mod run;
-mod scenario;
+mod runner;
+mod saved;
 mod stats;
 mod store;
 mod strategy;
-mod supervisor;
 mod worker;
 
 pub use bench::{Bench, Measurement};

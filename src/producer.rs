@@ -13,10 +13,9 @@ use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer as _,
 use rdkafka::{ClientContext, Message};
 
 use crate::broker::{Topic, acl};
-use crate::check::timings::Pace;
 use crate::client::codes;
 use crate::client::settings::{ClientSettings, Properties, config, properties};
-use crate::model::produced::ProducedRecords;
+use crate::model::produced::{Pace, ProducedRecords};
 use crate::model::record::RecordId;
 use crate::os::{clock, interrupt, locked};
 
@@ -265,7 +264,7 @@ impl<'a> Producer<'a> {
                 code,
                 &format!("write to topic {}", self.topic.name),
                 "Write",
-                self.topic.prefix(),
+                &self.topic.broker.names.prefix,
             ),
         }
     }

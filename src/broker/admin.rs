@@ -1,8 +1,11 @@
 //! Topics and groups on real Kafka.
 
-use anyhow::Result;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
 use rdkafka::admin::{
-    AdminClient, AdminOptions, NewPartitions, NewTopic, ResourceSpecifier, TopicReplication,
+    AdminClient, AdminOptions, AlterConfig, NewPartitions, NewTopic, ResourceSpecifier,
+    TopicReplication,
 };
 use rdkafka::client::DefaultClientContext;
 use rdkafka::error::RDKafkaErrorCode;
@@ -110,6 +113,17 @@ impl Admin {
             .elements()
             .iter()
             .try_for_each(|answer| answer.error())?)
+    }
+
+    pub fn set_session(&self, group: &str, session: Duration) -> Result<()> {
+        let millis = session.as_millis().to_string();
+        let change = AlterConfig::new(ResourceSpecifier::Group(group))
+            .set("consumer.session.timeout.ms", &millis);
+        for answer in runtime()?.block_on(self.client.alter_configs([&change], &options()))? {
+            answer
+                .map_err(|(_, code)| anyhow!("cannot set the session of group {group}: {code}"))?;
+        }
+        Ok(())
     }
 
     /// `false` while the group still has members.

@@ -10,7 +10,8 @@ use super::cluster::{Backend, Broker, Topic};
 use super::probe::REQUEST_TIMEOUT;
 use crate::client::settings::config;
 use crate::client::{self, offset_list};
-use crate::model::record::Positions;
+use crate::model::record::{Position, Positions};
+use crate::model::workload::GroupProtocol;
 use crate::os::interrupt;
 
 const OFFSETS_TOPIC: &str = "__consumer_offsets";
@@ -23,24 +24,20 @@ impl Broker {
         }
     }
 
-    /// Commits from outside the group, which Kafka allows once it has no members.
-    pub fn set_offsets(
-        &self,
-        group: &str,
-        topic: &Topic,
-        offsets: &Positions,
-        stall_timeout: Duration,
-    ) -> Result<()> {
-        let outsider: BaseConsumer = config(&self.settings.common)
-            .set("group.id", group)
-            .set("enable.auto.commit", "false")
-            .create()?;
-        let list = offset_list(&topic.name, offsets.iter());
-        let set = interrupt::retry(stall_timeout, || {
-            Ok(outsider.commit(&list, CommitMode::Sync).ok())
-        });
-        client::close(&outsider);
-        set?.context("the broker would not move the group's offsets")
+    /// Gives a new group its session under KIP-848, where the client cannot ask for one. A cluster
+    /// that is not ours keeps its own.
+    pub fn set_session(&self, group: &str, session: Duration) -> Result<()> {
+        match &self.backend {
+            Backend::Embedded(embedded) => embedded.set_session(session),
+            Backend::Kafka {
+                admin,
+                local: Some(_),
+            } if session != self.sessions.in_force(GroupProtocol::Consumer) => {
+                admin.set_session(group, session)?
+            }
+            Backend::Kafka { .. } => {}
+        }
+        Ok(())
     }
 
     pub fn grow_topic(&self, topic: &Topic, partitions: u32) -> Result<()> {
@@ -98,5 +95,26 @@ impl Broker {
                 .then_some(()))
         })?;
         whole.context("the restarted broker did not catch up")
+    }
+}
+
+impl Topic {
+    /// Commits from outside the group, which Kafka allows once it has no members.
+    pub fn set_offsets(
+        &self,
+        group: &str,
+        offsets: &[Position],
+        stall_timeout: Duration,
+    ) -> Result<()> {
+        let outsider: BaseConsumer = config(&self.broker.settings.common)
+            .set("group.id", group)
+            .set("enable.auto.commit", "false")
+            .create()?;
+        let list = offset_list(&self.name, offsets.iter().copied());
+        let set = interrupt::retry(stall_timeout, || {
+            Ok(outsider.commit(&list, CommitMode::Sync).ok())
+        });
+        client::close(&outsider);
+        set?.context("the broker would not move the group's offsets")
     }
 }

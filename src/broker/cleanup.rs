@@ -8,8 +8,9 @@ use anyhow::{Context, Result};
 use super::admin::Admin;
 use super::names;
 use super::probe::{Probe, REQUEST_TIMEOUT};
-use super::timing::SessionLimits;
+use super::timing::Sessions;
 use crate::client::settings::ClientSettings;
+use crate::model::kinds::BrokerKind;
 use crate::os::{interrupt, say};
 
 /// What one run has on the cluster.
@@ -48,8 +49,8 @@ impl Cleaner {
                 .admin
                 .broker_settings(self.probe.any_broker()?)
                 .unwrap_or_default();
-            let wait =
-                SessionLimits::from_settings(&settings).beacon_session() + Duration::from_secs(3);
+            let sessions = Sessions::new(BrokerKind::External, None).within(&settings)?;
+            let wait = sessions.for_beacon() + Duration::from_secs(3);
             say(format_args!(
                 "Waiting up to {} s to see whether a run is still alive",
                 wait.as_secs()

@@ -13,12 +13,12 @@ use super::embedded::Embedded;
 use super::local::Local;
 use super::names::Names;
 use super::probe::{Probe, REQUEST_TIMEOUT};
-use super::timing::{GroupTiming, SessionLimits};
+use super::timing::Sessions;
 use crate::client::settings::ClientSettings;
+use crate::model::kinds::BrokerKind;
 use crate::model::record::Positions;
-use crate::model::results::{BrokerInfo, BrokerKind};
-use crate::model::workload::GroupProtocol;
 use crate::os::{interrupt, locked, say};
+use crate::saved::results::BrokerInfo;
 
 pub enum Backend {
     Embedded(Embedded),
@@ -32,8 +32,7 @@ pub struct Broker {
     pub info: BrokerInfo,
     pub warnings: Vec<String>,
     pub settings: ClientSettings,
-    pub timing: GroupTiming,
-    pub limits: SessionLimits,
+    pub sessions: Sessions,
     pub names: Names,
     pub(super) probe: Probe,
     pub(super) topics: Mutex<BTreeSet<String>>,
@@ -48,7 +47,7 @@ pub struct Topic {
     pub name: String,
     /// As created. A scenario may add more.
     pub partitions: u32,
-    pub(super) broker: Arc<Broker>,
+    pub broker: Arc<Broker>,
 }
 
 impl Broker {
@@ -57,10 +56,6 @@ impl Broker {
             Backend::Kafka { local, .. } => local.as_deref(),
             Backend::Embedded(_) => None,
         }
-    }
-
-    pub fn session(&self, protocol: GroupProtocol) -> Duration {
-        self.limits.in_force(self.timing, self.info.kind, protocol)
     }
 
     pub fn address(&self) -> &str {
@@ -137,10 +132,7 @@ impl Broker {
             .iter()
             .try_for_each(|topic| admin.delete_topic(topic))?;
         // A killed or static worker stays a member until its session runs out.
-        let session = self
-            .timing
-            .session
-            .max(self.session(GroupProtocol::Consumer));
+        let session = self.sessions.longest();
         let (deadline, mut groups) = (Instant::now() + session + Duration::from_secs(5), groups);
         loop {
             for group in std::mem::take(&mut groups) {
@@ -170,10 +162,6 @@ impl Drop for Broker {
 }
 
 impl Topic {
-    pub fn prefix(&self) -> &str {
-        &self.broker.names.prefix
-    }
-
     pub fn log_start(&self) -> Result<Positions> {
         self.broker
             .probe

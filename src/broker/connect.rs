@@ -13,12 +13,12 @@ use super::local::{self, Local};
 use super::names::Names;
 use super::probe::{Probe, REQUEST_TIMEOUT};
 use super::target::{Place, Target};
-use super::timing::{GroupTiming, SessionLimits};
+use super::timing::Sessions;
 use super::warm;
 use crate::client::properties::hidden;
 use crate::client::settings::{ClientSettings, Properties};
-use crate::model::results::BrokerInfo;
 use crate::os::{interrupt, locked};
+use crate::saved::results::BrokerInfo;
 
 /// The broker settings that shape commit latency and recovery.
 const RECORDED: [&str; 14] = [
@@ -40,8 +40,8 @@ const RECORDED: [&str; 14] = [
 
 impl Broker {
     pub fn connect(target: &Target, mut settings: ClientSettings) -> Result<Arc<Self>> {
-        let timing = GroupTiming::new(target.kind(), target.session);
-        let backend = start(target, timing, &mut settings.common)?;
+        let sessions = target.sessions();
+        let backend = start(target, sessions, &mut settings.common)?;
         let mut broker = Self {
             info: BrokerInfo {
                 kind: target.kind(),
@@ -50,8 +50,7 @@ impl Broker {
             warnings: Vec::new(),
             probe: Probe::new(&settings)?,
             settings,
-            timing,
-            limits: SessionLimits::default(),
+            sessions,
             names: Names::new(&target.prefix),
             topics: Mutex::default(),
             groups: Mutex::default(),
@@ -91,8 +90,7 @@ impl Broker {
                     .into(),
             );
         }
-        self.limits = SessionLimits::from_settings(&all);
-        self.timing = self.limits.settle(target.kind(), target.session)?;
+        self.sessions = self.sessions.within(&all)?;
         self.info.settings = all
             .iter()
             .filter(|(key, _)| RECORDED.contains(&key.as_str()))
@@ -144,11 +142,7 @@ impl Broker {
                 // Better to learn now that the run could not clear up after itself.
                 self.delete_topic(&self.make_topic(1)?)?;
                 self.check_may_delete_groups()?;
-                let session = if self.limits.are_known() {
-                    self.limits.beacon_session()
-                } else {
-                    self.timing.session
-                };
+                let session = self.sessions.for_beacon();
                 let beacon = Beacon::light(&self.settings.common, &self.names, &topic, session)?;
                 *locked(&self.beacon) = Some(beacon);
                 locked(&self.groups).push(self.names.beacon());
@@ -165,14 +159,14 @@ impl Broker {
     }
 }
 
-fn start(target: &Target, timing: GroupTiming, common: &mut Properties) -> Result<Backend> {
+fn start(target: &Target, sessions: Sessions, common: &mut Properties) -> Result<Backend> {
     let local = match &target.place {
         Place::Embedded => {
-            let embedded = Embedded::start(timing.session, timing.heartbeat())?;
+            let embedded = Embedded::start(sessions.short)?;
             common.insert("bootstrap.servers".into(), embedded.address());
             return Ok(Backend::Embedded(embedded));
         }
-        Place::Local(options) => Some(Box::new(Local::start(options, timing)?)),
+        Place::Local(options) => Some(Box::new(Local::start(options, sessions.short)?)),
         Place::External => None,
     };
     if let Some(local) = &local {

@@ -8,6 +8,8 @@ use rdkafka::ClientConfig;
 use rdkafka::bindings as native;
 use rdkafka::producer::{BaseProducer, Producer};
 
+use super::timing::heartbeat;
+
 /// Past this a partition silently drops its oldest records. There is no setting for it.
 const PARTITION_BYTES: u64 = 5 * 1024 * 1024;
 
@@ -29,8 +31,8 @@ unsafe impl Send for Embedded {}
 unsafe impl Sync for Embedded {}
 
 impl Embedded {
-    /// `session` and `heartbeat` apply to groups on the consumer protocol.
-    pub fn start(session: Duration, heartbeat: Duration) -> Result<Self> {
+    /// `session` applies to groups on the consumer protocol.
+    pub fn start(session: Duration) -> Result<Self> {
         let host: BaseProducer = ClientConfig::new().create()?;
         // SAFETY: the host client is alive, and is kept for as long as the cluster.
         let cluster = unsafe { native::rd_kafka_mock_cluster_new(host.client().native_ptr(), 1) };
@@ -41,19 +43,24 @@ impl Embedded {
         // SAFETY: the cluster was just made.
         unsafe {
             native::rd_kafka_mock_group_initial_rebalance_delay_ms(cluster, 0);
-            native::rd_kafka_mock_set_group_consumer_session_timeout_ms(
-                cluster,
-                session.as_millis() as i32,
-            );
             native::rd_kafka_mock_set_group_consumer_heartbeat_interval_ms(
                 cluster,
-                heartbeat.as_millis() as i32,
+                heartbeat(session).as_millis() as i32,
             );
         }
         Ok(Self {
             cluster,
             _host: host,
         })
+    }
+
+    /// For the groups on the consumer protocol that form from now on.
+    pub fn set_session(&self, session: Duration) {
+        let millis = session.as_millis() as i32;
+        // SAFETY: the cluster is alive.
+        unsafe {
+            native::rd_kafka_mock_set_group_consumer_session_timeout_ms(self.cluster, millis)
+        };
     }
 
     pub fn address(&self) -> String {

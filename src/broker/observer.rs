@@ -8,29 +8,34 @@ use anyhow::{Context, Result};
 use rdkafka::Offset;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 
-use crate::client::settings::{Properties, config};
+use super::cluster::Topic;
+use crate::client::settings::config;
 use crate::client::{self, partition_list, positions_in};
-use crate::model::record::{Position, Positions};
-use crate::model::time::Nanos;
+use crate::model::record::Sample;
 use crate::os::clock;
 
 const INTERVAL: Duration = Duration::from_millis(100);
 const TIMEOUT: Duration = Duration::from_secs(1);
 
-pub struct Sample {
-    /// When the request was made, so the answer is at least this fresh.
-    pub asked_at: Nanos,
-    pub committed: Positions,
-    pub log_end: Positions,
+struct Reader(BaseConsumer);
+
+impl Reader {
+    fn sample(&self, topic: &str, partitions: u32) -> Option<Sample> {
+        let (asked_at, mut list) = (clock::now(), partition_list(topic, 0..partitions));
+        let committed = self.0.committed_offsets(list.clone(), TIMEOUT).ok()?;
+        list.set_all_offsets(Offset::End).ok()?;
+        let ends = self.0.offsets_for_times(list, TIMEOUT);
+        Some(Sample {
+            asked_at,
+            committed: positions_in(&committed).collect(),
+            log_end: ends.iter().flat_map(positions_in).collect(),
+        })
+    }
 }
 
-impl Sample {
-    /// A partition without a commit counts from its start.
-    pub fn lag(&self) -> Option<u64> {
-        let behind = |end: Position| {
-            (end.offset - self.committed.get(end.partition).unwrap_or(0)).max(0) as u64
-        };
-        self.log_end.iter().map(behind).reduce(|a, b| a + b)
+impl Drop for Reader {
+    fn drop(&mut self) {
+        client::close(&self.0);
     }
 }
 
@@ -42,8 +47,8 @@ pub struct Observer {
 }
 
 impl Observer {
-    pub fn start(common: &Properties, group: &str, topic: &str, partitions: u32) -> Result<Self> {
-        let reader: BaseConsumer = config(common)
+    pub fn start(topic: &Topic, group: &str, partitions: u32) -> Result<Self> {
+        let reader: BaseConsumer = config(&topic.broker.settings.common)
             .set("group.id", group)
             .set("enable.auto.commit", "false")
             // Under read_committed the broker would hold back its answer during a transaction.
@@ -52,37 +57,27 @@ impl Observer {
             .set("reconnect.backoff.max.ms", "500")
             .create()
             .context("cannot start the client that reads committed offsets")?;
-        let topic = topic.to_owned();
+        let (reader, topic) = (Reader(reader), topic.name.clone());
+        Ok(Self::reading(move || reader.sample(&topic, partitions)))
+    }
+
+    /// Calls `read` on a thread of its own, again and again.
+    pub fn reading(read: impl Fn() -> Option<Sample> + Send + 'static) -> Self {
         let (found, samples) = mpsc::channel();
         let (nudge, nudged) = mpsc::channel();
         let thread = std::thread::spawn(move || {
             loop {
-                let asked_at = clock::now();
-                if let Ok(list) =
-                    reader.committed_offsets(partition_list(&topic, 0..partitions), TIMEOUT)
-                {
-                    let mut ends = partition_list(&topic, 0..partitions);
-                    let ends = ends
-                        .set_all_offsets(Offset::End)
-                        .and_then(|()| reader.offsets_for_times(ends, TIMEOUT));
-                    let log_end = ends.iter().flat_map(positions_in).collect();
-                    let _ = found.send(Sample {
-                        asked_at,
-                        committed: positions_in(&list).collect(),
-                        log_end,
-                    });
-                }
+                let _ = read().map(|sample| found.send(sample));
                 if nudged.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Disconnected) {
                     break;
                 }
             }
-            client::close(&reader);
         });
-        Ok(Self {
+        Self {
             samples,
             nudge: Some(nudge),
             thread: Some(thread),
-        })
+        }
     }
 
     pub fn nudge(&self) {

@@ -89,7 +89,7 @@ impl Probe {
     fn complaint(&self) -> Option<(Option<RDKafkaErrorCode>, String)> {
         while self.client.poll(Duration::from_millis(1)).is_some() {}
         let (code, reason) = self.client.context().0.lock().ok()?.clone()?;
-        Some((code, scrub(&reason, &self.settings)))
+        Some((code, scrub(&reason, self.settings.all())))
     }
 
     pub fn any_broker(&self) -> Result<i32> {

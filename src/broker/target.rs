@@ -1,7 +1,8 @@
 //! Which broker a run asks for.
 
 use super::local;
-use crate::model::results::BrokerKind;
+use super::timing::Sessions;
+use crate::model::kinds::BrokerKind;
 use crate::model::time::HumanDuration;
 
 #[derive(Clone)]
@@ -21,6 +22,11 @@ pub enum Place {
 }
 
 impl Target {
+    /// Before the cluster has been asked for its limits.
+    pub fn sessions(&self) -> Sessions {
+        Sessions::new(self.kind(), self.session)
+    }
+
     pub fn kind(&self) -> BrokerKind {
         match self.place {
             Place::Embedded => BrokerKind::Embedded,

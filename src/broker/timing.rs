@@ -6,103 +6,105 @@ use anyhow::Result;
 
 use crate::client::settings::Properties;
 use crate::model::error::refuse;
-use crate::model::results::BrokerKind;
+use crate::model::kinds::BrokerKind;
 use crate::model::time::HumanDuration;
 use crate::model::workload::GroupProtocol;
 
 /// Kafka's default session, under both protocols.
-const USUAL_SESSION: Duration = Duration::from_secs(45);
+const USUAL: Duration = Duration::from_secs(45);
+/// The least that Kafka allows by default.
+const SHORTEST: Duration = Duration::from_secs(6);
 
+pub fn heartbeat(session: Duration) -> Duration {
+    (session / 10).min(Duration::from_secs(3))
+}
+
+/// The sessions that a cluster allows, where it lets us read them, and the run's own.
 #[derive(Clone, Copy, Debug)]
-pub struct GroupTiming {
-    pub session: Duration,
-}
-
-impl GroupTiming {
-    /// Far below Kafka's 45 s, which would have a run spend its time waiting. The session
-    /// sets recovery time, but not what a crash repeats.
-    pub fn new(kind: BrokerKind, asked: Option<HumanDuration>) -> Self {
-        let millis = match kind {
-            // The mock waits the session less 1 s at each rebalance, or all of it below 1 s.
-            BrokerKind::Embedded => 1500,
-            BrokerKind::Local => 3000,
-            // The least that Kafka allows by default.
-            BrokerKind::External => 6000,
-        };
-        Self {
-            session: asked.unwrap_or(HumanDuration::millis(millis)).0,
-        }
-    }
-
-    pub fn heartbeat(self) -> Duration {
-        (self.session / 10).min(Duration::from_secs(3))
-    }
-}
-
-/// The sessions that a cluster allows, where it lets us read them.
-#[derive(Clone, Copy, Default)]
-pub struct SessionLimits {
+pub struct Sessions {
+    /// The user's, or one far below Kafka's 45 s, which would have a run spend its time waiting.
+    pub short: Duration,
+    kind: BrokerKind,
+    is_asked: bool,
     least: Option<Duration>,
     most: Option<Duration>,
     consumer_protocol: Option<Duration>,
 }
 
-impl SessionLimits {
-    pub fn from_settings(settings: &Properties) -> Self {
-        let read = |key: &str| Some(Duration::from_millis(settings.get(key)?.parse().ok()?));
+impl Sessions {
+    pub fn new(kind: BrokerKind, asked: Option<HumanDuration>) -> Self {
+        let short = match kind {
+            // The mock waits the session less 1 s at each rebalance, or all of it below 1 s.
+            BrokerKind::Embedded => Duration::from_millis(1500),
+            BrokerKind::Local => Duration::from_secs(3),
+            BrokerKind::External => SHORTEST,
+        };
         Self {
-            least: read("group.min.session.timeout.ms"),
-            most: read("group.max.session.timeout.ms"),
-            consumer_protocol: read("group.consumer.session.timeout.ms"),
+            short: asked.map_or(short, |asked| asked.0),
+            kind,
+            is_asked: asked.is_some(),
+            least: None,
+            most: None,
+            consumer_protocol: None,
         }
     }
 
-    fn fit(self, session: Duration) -> Duration {
+    /// Moves a default into the limits of a broker's settings. The user's session is never changed.
+    pub fn within(mut self, settings: &Properties) -> Result<Self> {
+        let read = |key: &str| Some(Duration::from_millis(settings.get(key)?.parse().ok()?));
+        self.least = read("group.min.session.timeout.ms");
+        self.most = read("group.max.session.timeout.ms");
+        self.consumer_protocol = read("group.consumer.session.timeout.ms");
+        let short = self.fit(self.short);
+        if self.is_asked && short != self.short {
+            refuse!(
+                "this cluster does not allow a session of {}. The nearest is --session-timeout {}.",
+                HumanDuration(self.short),
+                HumanDuration(short)
+            );
+        }
+        Ok(Self { short, ..self })
+    }
+
+    pub fn fit(self, session: Duration) -> Duration {
         session
             .max(self.least.unwrap_or_default())
             .min(self.most.unwrap_or(Duration::MAX))
     }
 
-    /// Moves a default into the limits. A session that the user asked for is never changed.
-    pub fn settle(self, kind: BrokerKind, asked: Option<HumanDuration>) -> Result<GroupTiming> {
-        let wanted = GroupTiming::new(kind, asked).session;
-        let session = self.fit(wanted);
-        if asked.is_some() && session != wanted {
-            refuse!(
-                "this cluster does not allow a session of {}. The nearest is --session-timeout {}.",
-                HumanDuration(wanted),
-                HumanDuration(session)
-            );
-        }
-        Ok(GroupTiming { session })
-    }
-
-    /// The session that is really in force: under the consumer protocol it is the broker's.
-    pub fn in_force(
-        self,
-        timing: GroupTiming,
-        kind: BrokerKind,
-        protocol: GroupProtocol,
-    ) -> Duration {
-        match (protocol, kind) {
-            (GroupProtocol::Classic, _) | (_, BrokerKind::Embedded) => timing.session,
-            (GroupProtocol::Consumer, _) => self.consumer_protocol.unwrap_or(USUAL_SESSION),
+    /// The session of a group that asks for nothing else. Under KIP-848 it is the broker's.
+    pub fn in_force(self, protocol: GroupProtocol) -> Duration {
+        match (protocol, self.kind) {
+            (GroupProtocol::Classic, _) | (_, BrokerKind::Embedded) => self.short,
+            (GroupProtocol::Consumer, _) => self.consumer_protocol.unwrap_or(USUAL),
         }
     }
 
-    /// For a lone consumer that nobody kills, and that a short session could only disturb.
-    pub fn calm(self) -> GroupTiming {
-        GroupTiming {
-            session: self.fit(USUAL_SESSION),
-        }
+    /// Whether the harness chose that session, and so may choose another for a trial.
+    pub fn is_ours(self, protocol: GroupProtocol) -> bool {
+        !self.is_asked
+            && self.in_force(protocol) == self.short
+            && (protocol, self.kind) != (GroupProtocol::Consumer, BrokerKind::External)
     }
 
-    pub fn beacon_session(self) -> Duration {
-        self.fit(GroupTiming::new(BrokerKind::External, None).session)
+    pub fn usual(self) -> Duration {
+        self.fit(USUAL)
     }
 
-    pub fn are_known(self) -> bool {
-        self.least.is_some()
+    /// The longest that any trial may have had.
+    pub fn longest(self) -> Duration {
+        let usual = if self.is_asked {
+            self.short
+        } else {
+            self.usual()
+        };
+        usual
+            .max(self.short)
+            .max(self.in_force(GroupProtocol::Consumer))
+    }
+
+    pub fn for_beacon(self) -> Duration {
+        self.least.map_or(self.short, |_| self.fit(SHORTEST))
     }
 }
 
@@ -113,22 +115,17 @@ mod tests {
 
     #[test]
     fn a_default_session_moves_into_the_limits_but_a_chosen_one_is_refused() {
-        let limits = SessionLimits::from_settings(&properties([
+        let limits = properties([
             ("group.min.session.timeout.ms", "10000"),
             ("group.max.session.timeout.ms", "30000"),
-        ]));
+        ]);
+        let within = |asked| Sessions::new(BrokerKind::External, asked).within(&limits);
+        let sessions = within(None).unwrap();
         assert_eq!(
-            limits
-                .settle(BrokerKind::External, None)
-                .unwrap()
-                .session
-                .as_secs(),
-            10
+            (sessions.short.as_secs(), sessions.usual().as_secs()),
+            (10, 30)
         );
-        assert_eq!(limits.calm().session.as_secs(), 30);
-        let refusal = limits
-            .settle(BrokerKind::External, Some(HumanDuration::millis(2000)))
-            .unwrap_err();
+        let refusal = within(Some(HumanDuration::millis(2000))).unwrap_err();
         assert!(
             refusal.to_string().contains("--session-timeout 10s"),
             "{refusal}"

@@ -7,47 +7,44 @@ use clap::ValueEnum;
 
 use super::flags::RunFlags;
 use crate::broker::target::Target;
-use crate::broker::timing::GroupTiming;
 use crate::client::properties::UserSettings;
 use crate::client::settings::Properties;
+use crate::driver;
 use crate::model::error::refuse;
-use crate::model::results::{BrokerKind, Swept};
 use crate::model::time::HumanDuration;
-use crate::model::workload::{
-    CrashPoint, GroupProtocol, Membership, OffsetReset, StoreKind, Workload,
-};
-use crate::run::consumer_settings::BROKER_SIDE;
-use crate::run::plan::Cell;
+use crate::model::workload::{GroupProtocol, Membership, OffsetReset, Workload};
+use crate::plan::CellPlan;
+use crate::plan::settings::BROKER_SIDE;
+use crate::saved::results::Swept;
 use crate::store;
-
-pub const PARTITIONS_PER_CONSUMER: u32 = 3;
 
 pub fn build(
     mut flags: RunFlags,
     swept: Vec<Swept>,
     notices: &mut BTreeSet<String>,
-) -> Result<(Cell, Target)> {
+) -> Result<(CellPlan, Target)> {
     let mut user = flags.cluster.settings()?;
-    let has_java = flags.client.iter().any(|client| client == "java");
-    if has_java {
+    let has_apache = driver::ALL
+        .iter()
+        .any(|client| client.is_apache && flags.client.iter().any(|name| name == client.name));
+    if has_apache {
         let polled = user
             .as_written
             .get("max.poll.records")
             .and_then(|count| count.parse().ok());
         flags.batch_size = flags.batch_size.or(polled.filter(|&count| count > 0));
-        user.notices
-            .retain(|notice| !notice.contains("max.poll.records"));
-        for notice in user
-            .notices
-            .iter_mut()
-            .filter(|notice| notice.contains("translated") || notice.contains("ignored"))
-        {
-            notice.insert_str(0, "for librdkafka, ");
-        }
+        user.adaptations
+            .retain(|adaptation| adaptation.key != "max.poll.records");
     }
+    let only = if has_apache { "for librdkafka, " } else { "" };
+    notices.extend(
+        user.adaptations
+            .iter()
+            .map(|adaptation| format!("{only}{}", adaptation.text)),
+    );
     adopt_properties(&mut flags, &mut user.settings.consumer);
     let target = Target {
-        place: flags.local.place(flags.broker, has_java, &mut user)?,
+        place: flags.local.place(flags.broker, has_apache, &mut user)?,
         prefix: flags.cluster.prefix.clone(),
         session: flags.local.session_timeout,
     };
@@ -55,83 +52,20 @@ pub fn build(
     check_properties(&workload, &target, &mut user)?;
     notices.extend(user.notices);
     Ok((
-        Cell {
+        CellPlan {
             swept,
             settings: user.settings,
             written: user.as_written,
             workload,
+            backlog: 0,
         },
         target,
     ))
 }
 
-fn ascending(numbers: &[u64]) -> Vec<u64> {
-    numbers
-        .iter()
-        .copied()
-        .collect::<BTreeSet<_>>()
-        .into_iter()
-        .collect()
-}
-
 fn workload(flags: &RunFlags, target: &Target) -> Result<Workload> {
-    let fault_at = ascending(&flags.fault_at);
-    let exact = !fault_at.is_empty();
-    let default_duration = flags
-        .num_records
-        .is_none()
-        .then_some(HumanDuration::millis(if flags.quick { 400 } else { 1000 }));
-    let default_rtt = HumanDuration::millis(if target.kind() == BrokerKind::External {
-        0
-    } else {
-        2
-    });
-    let workload = Workload {
-        num_records: flags.num_records,
-        record_size: flags.record_size,
-        partitions: flags
-            .partitions
-            .unwrap_or(PARTITIONS_PER_CONSUMER * flags.consumers),
-        consumers: flags.consumers,
-        duration: flags.duration.or(default_duration),
-        throughput: flags.throughput,
-        batch_size: flags.batch_size.unwrap_or(100),
-        commit_interval: flags.commit_interval,
-        auto_commit_interval: flags.auto_commit_interval.unwrap_or(HumanDuration::millis(
-            if flags.quick && !exact { 2000 } else { 5000 },
-        )),
-        handler_time: flags.handler_time,
-        rtt: flags.rtt.unwrap_or(default_rtt),
-        runs: flags
-            .runs
-            .unwrap_or(if flags.quick || exact { 1 } else { 6 }),
-        faults: if exact {
-            fault_at.len() as u32
-        } else {
-            flags.faults.unwrap_or(if flags.quick { 1 } else { 2 })
-        },
-        fault_at,
-        crash_point: flags.crash_point.unwrap_or(CrashPoint::AfterHandle),
-        fail_commit: ascending(&flags.fail_commit),
-        commit_error: flags.commit_error.clone(),
-        group_protocol: flags.group_protocol.unwrap_or(GroupProtocol::Classic),
-        handler_tail: flags.handler_tail,
-        handler_mode: flags.handler_mode,
-        handler_threads: flags.handler_threads,
-        read_ahead: flags.read_ahead,
-        commit_error_rate: flags.commit_error_rate,
-        outage: flags.outage,
-        grace_period: flags.grace_period,
-        reset_to: flags.reset_to,
-        reset_partitions: flags.reset_partitions.clone(),
-        auto_offset_reset: flags.auto_offset_reset.unwrap_or(OffsetReset::Earliest),
-        membership: flags.membership,
-        store: if flags.store.is_some() {
-            StoreKind::Postgresql
-        } else {
-            StoreKind::Sqlite
-        },
-    };
+    let workload = flags.workload(target.kind());
+    let exact = !workload.fault_at.is_empty();
     if workload.group_protocol == GroupProtocol::Consumer
         && workload
             .membership
@@ -193,9 +127,7 @@ fn check_properties(workload: &Workload, target: &Target, user: &mut UserSetting
     if workload.auto_offset_reset == OffsetReset::Latest {
         user.notices.push("auto.offset.reset=latest applies only in the scenarios about where consumption starts. Elsewhere a fresh group would skip its backlog.".into());
     }
-    let session = GroupTiming::new(target.kind(), target.session)
-        .session
-        .as_millis();
+    let session = target.sessions().short.as_millis();
     let heartbeat = consumer
         .get("heartbeat.interval.ms")
         .and_then(|millis| millis.parse::<u128>().ok());
@@ -209,6 +141,11 @@ fn check_properties(workload: &Workload, target: &Target, user: &mut UserSetting
             user.notices.push("Under the consumer protocol the broker sets the heartbeat and the assignor, so yours are ignored.".into());
         }
         _ => {}
+    }
+    if workload.group_protocol == GroupProtocol::Consumer
+        && workload.commit_error == "REBALANCE_IN_PROGRESS"
+    {
+        user.notices.push("Under the consumer protocol Kafka never rejects a commit with REBALANCE_IN_PROGRESS. It sends STALE_MEMBER_EPOCH.".into());
     }
     if workload.auto_commit_interval == HumanDuration::default() {
         refuse!(

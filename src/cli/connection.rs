@@ -102,12 +102,12 @@ impl LocalFlags {
     pub fn place(
         &self,
         asked: Option<OwnBroker>,
-        has_java: bool,
+        has_apache: bool,
         user: &mut UserSettings,
     ) -> Result<Place> {
         if asked != Some(OwnBroker::Local)
             && (self.brokers.is_some()
-                || self.kafka_version.is_some() && !has_java
+                || self.kafka_version.is_some() && !has_apache
                 || !self.broker_property.is_empty())
         {
             refuse!(

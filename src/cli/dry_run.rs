@@ -1,5 +1,6 @@
 //! What `--dry-run` prints. It connects to nothing.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::time::Duration;
 
@@ -7,12 +8,10 @@ use anyhow::Result;
 use bytesize::ByteSize;
 
 use crate::broker::target::Place;
-use crate::broker::timing::GroupTiming;
 use crate::client::properties::hidden;
 use crate::client::settings::Properties;
-use crate::run::estimate::{self, Delays};
-use crate::run::plan::Plan;
-use crate::run::{consumer_settings, input, support};
+use crate::plan::estimate::{self, Delays};
+use crate::plan::{Pilot, Plan, compatibility, input, settings};
 
 pub fn text(plan: &Plan) -> Result<String> {
     let mut text = String::new();
@@ -47,7 +46,7 @@ pub fn text(plan: &Plan) -> Result<String> {
             .collect::<Vec<_>>()
             .join(", ")
     )?;
-    writeln!(text, "Trials:     {}, taking {time}", plan.slots().len())?;
+    writeln!(text, "Trials:     {}, taking {time}", plan.cases().count())?;
     writeln!(
         text,
         "Writes:     about {records} records, {} before replication, to topics named {}*",
@@ -55,12 +54,12 @@ pub fn text(plan: &Plan) -> Result<String> {
         plan.target.prefix
     )?;
     writeln!(text, "Repeat:     {}", plan.command)?;
-    for slot in plan.slots().into_iter().filter(|slot| slot.run == 0) {
-        if let Some(reason) = support::refusal(plan, slot) {
+    for case in plan.cases().filter(|case| case.run == 0) {
+        if let Some(reason) = compatibility::refusal(plan, case) {
             writeln!(
                 text,
                 "Unsupported: {} under {}: {reason}",
-                slot.strategy.name, slot.scenario.name
+                case.strategy.name, case.scenario.name
             )?;
         }
     }
@@ -83,13 +82,20 @@ pub fn text(plan: &Plan) -> Result<String> {
             &set.map(|(key, value)| (key.replace('_', "-"), value.to_string().replace('"', "")))
                 .collect(),
         )?;
-        let chunk = input::chunk_records(plan, workload, plan.ceiling_rate(index), Duration::ZERO);
-        let timing = GroupTiming::new(plan.target.kind(), plan.target.session);
-        let consumer = consumer_settings::shared(&cell.settings, workload, timing, chunk);
+        let mut values: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+        for case in plan.cases_of(index).filter(|case| case.run == 0) {
+            let chunk = input::chunk_records(plan, case, Pilot::default(), Duration::ZERO);
+            for (key, value) in settings::for_trial(plan, case, plan.target.sessions(), chunk) {
+                values.entry(key).or_default().insert(value);
+            }
+        }
+        let consumer = values
+            .into_iter()
+            .map(|(key, values)| (key, Vec::from_iter(values).join(" or ")));
         section(
             &mut text,
-            "Consumer settings (each trial adds its own group and its strategy's commit settings)",
-            &consumer,
+            "Consumer settings (some depend on the strategy, the client or the scenario)",
+            &consumer.collect(),
         )?;
     }
     section(

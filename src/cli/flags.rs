@@ -1,5 +1,6 @@
-//! The flags of `run`. Unset ones get their defaults in `cell`, where they depend on each other.
+//! The flags of `run`. Those whose defaults depend on each other get them in [`RunFlags::workload`].
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use clap::Parser;
@@ -8,11 +9,15 @@ use clap::builder::PossibleValuesParser;
 use super::connection::{ClusterFlags, HEADING as BROKER, LocalFlags, OwnBroker};
 use super::judging::Judging;
 use super::values::{self, count, span};
+use crate::model::kinds::BrokerKind;
 use crate::model::time::HumanDuration;
 use crate::model::workload::{
-    CrashPoint, GroupProtocol, HandlerMode, Membership, OffsetReset, ResetTo, Tail,
+    CrashPoint, GroupProtocol, HandlerMode, Membership, OffsetReset, ResetTo, StoreKind, Tail,
+    Workload,
 };
-use crate::{scenario, strategy};
+use crate::{driver, fault, strategy};
+
+pub const PARTITIONS_PER_CONSUMER: u32 = 3;
 
 const ZERO: HumanDuration = HumanDuration::millis(0);
 const MILLISECOND: HumanDuration = HumanDuration::millis(1);
@@ -48,11 +53,12 @@ pub struct RunFlags {
     pub strategy: Vec<String>,
     /// Scenarios, or `all` [default: the core five]
     #[arg(long, help_heading = WHAT, value_name = "NAMES", value_delimiter = ',', hide_possible_values = true)]
-    #[arg(value_parser = names(scenario::ALL.iter().map(|s| s.name)))]
+    #[arg(value_parser = names(fault::ALL.iter().map(|s| s.name)))]
     pub scenario: Vec<String>,
 
     /// Whose consumer runs the strategies: rust, java or both
-    #[arg(long, help_heading = WHAT, value_name = "NAMES", value_delimiter = ',', default_value = "rust", value_parser = ["rust", "java"], hide_possible_values = true)]
+    #[arg(long, help_heading = WHAT, value_name = "NAMES", value_delimiter = ',', default_value = driver::ALL[0].name, hide_possible_values = true)]
+    #[arg(value_parser = PossibleValuesParser::new(driver::ALL.iter().filter(|c| !c.can.own_loop).map(|c| c.name)))]
     pub client: Vec<String>,
     /// A shell command that runs your own consumer, as one more strategy
     #[arg(long, help_heading = WHAT, value_name = "COMMAND", value_parser = clap::builder::NonEmptyStringValueParser::new())]
@@ -120,9 +126,9 @@ pub struct RunFlags {
     /// Reject these commit requests of each trial, from 1
     #[arg(long, help_heading = FAULTS, value_name = "N,...", value_delimiter = ',', value_parser = count::<u64>(1..=MOST_RECORDS))]
     pub fail_commit: Vec<u64>,
-    /// The error that rejected commits get
-    #[arg(long, help_heading = FAULTS, value_name = "NAME", default_value = "REBALANCE_IN_PROGRESS", value_parser = values::commit_error)]
-    pub commit_error: String,
+    /// The error that rejected commits get [default: REBALANCE_IN_PROGRESS, or STALE_MEMBER_EPOCH under KIP-848]
+    #[arg(long, help_heading = FAULTS, value_name = "NAME", value_parser = values::commit_error)]
+    pub commit_error: Option<String>,
     /// The share of commits that `commit-errors` rejects
     #[arg(long, help_heading = FAULTS, value_name = "SHARE", default_value = "30%", value_parser = values::share)]
     pub commit_error_rate: f64,
@@ -175,10 +181,83 @@ pub struct RunFlags {
     /// Print the plan and the effective settings, and connect to nothing
     #[arg(long, help_heading = RUN)]
     pub dry_run: bool,
+    /// Log what the supervisor is doing and waiting for
+    #[arg(long, help_heading = RUN)]
+    pub verbose: bool,
     /// The folder to write to [default: a new one under commitbench-results]
     #[arg(long, help_heading = RUN, value_name = "DIR")]
     pub out: Option<PathBuf>,
 
     #[command(flatten)]
     pub judging: Judging,
+}
+
+fn ascending(numbers: &[u64]) -> Vec<u64> {
+    numbers
+        .iter()
+        .copied()
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .collect()
+}
+
+impl RunFlags {
+    pub fn workload(&self, broker: BrokerKind) -> Workload {
+        let fault_at = ascending(&self.fault_at);
+        let exact = !fault_at.is_empty();
+        let default_duration = self
+            .num_records
+            .is_none()
+            .then_some(HumanDuration::millis(if self.quick { 400 } else { 1000 }));
+        let default_rtt = HumanDuration::millis(if broker == BrokerKind::External { 0 } else { 2 });
+        let group_protocol = self.group_protocol.unwrap_or(GroupProtocol::Classic);
+        let commit_error = match group_protocol {
+            GroupProtocol::Classic => "REBALANCE_IN_PROGRESS",
+            GroupProtocol::Consumer => "STALE_MEMBER_EPOCH",
+        };
+        Workload {
+            num_records: self.num_records,
+            record_size: self.record_size,
+            partitions: self
+                .partitions
+                .unwrap_or(PARTITIONS_PER_CONSUMER * self.consumers),
+            consumers: self.consumers,
+            duration: self.duration.or(default_duration),
+            throughput: self.throughput,
+            batch_size: self.batch_size.unwrap_or(100),
+            commit_interval: self.commit_interval,
+            auto_commit_interval: self.auto_commit_interval.unwrap_or(HumanDuration::millis(
+                if self.quick && !exact { 2000 } else { 5000 },
+            )),
+            handler_time: self.handler_time,
+            rtt: self.rtt.unwrap_or(default_rtt),
+            runs: self.runs.unwrap_or(if self.quick || exact { 1 } else { 6 }),
+            faults: if exact {
+                fault_at.len() as u32
+            } else {
+                self.faults.unwrap_or(if self.quick { 1 } else { 2 })
+            },
+            fault_at,
+            crash_point: self.crash_point.unwrap_or(CrashPoint::AfterHandle),
+            fail_commit: ascending(&self.fail_commit),
+            commit_error: self.commit_error.as_deref().unwrap_or(commit_error).into(),
+            group_protocol,
+            handler_tail: self.handler_tail,
+            handler_mode: self.handler_mode,
+            handler_threads: self.handler_threads,
+            read_ahead: self.read_ahead,
+            commit_error_rate: self.commit_error_rate,
+            outage: self.outage,
+            grace_period: self.grace_period,
+            reset_to: self.reset_to,
+            reset_partitions: self.reset_partitions.clone(),
+            auto_offset_reset: self.auto_offset_reset.unwrap_or(OffsetReset::Earliest),
+            membership: self.membership,
+            store: if self.store.is_some() {
+                StoreKind::Postgresql
+            } else {
+                StoreKind::Sqlite
+            },
+        }
+    }
 }

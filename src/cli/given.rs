@@ -12,7 +12,7 @@ use crate::model::error::BadInput;
 use crate::store;
 
 /// No part of the experiment itself, or put back with the value that was used.
-const INCIDENTAL: [&str; 4] = ["out", "dry-run", "config", "seed"];
+const INCIDENTAL: [&str; 5] = ["out", "verbose", "dry-run", "config", "seed"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Flag {

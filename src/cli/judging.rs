@@ -5,8 +5,8 @@ use clap::Args;
 
 use super::values::{self, count};
 use crate::model::error::refuse;
-use crate::model::results::{Limits, ScenarioInfo};
 use crate::model::time::HumanDuration;
+use crate::saved::results::{Limits, ScenarioInfo};
 
 const HEADING: &str = "Limits (exit status 3 when no strategy meets them)";
 

@@ -3,7 +3,7 @@
 use comfy_table::{Table, presets};
 
 use crate::strategy::Role;
-use crate::{scenario, strategy};
+use crate::{fault, strategy};
 
 pub fn text() -> String {
     let mut strategies = table(&["Strategy", "Claims", "What it does"]);
@@ -20,7 +20,7 @@ pub fn text() -> String {
         ]);
     }
     let mut scenarios = table(&["Scenario", "What happens"]);
-    for scenario in scenario::ALL {
+    for scenario in fault::ALL {
         scenarios.add_row([scenario.name, scenario.summary]);
     }
     format!("{}\n\n{}", strategies.trim_fmt(), scenarios.trim_fmt())

@@ -53,6 +53,9 @@ enum Command {
     Serve(serve::ServeFlags),
     #[command(hide = true)]
     Worker,
+    /// Print the result that a kept history gives
+    #[command(hide = true)]
+    Analyse { history: std::path::PathBuf },
 }
 
 pub fn main() -> ExitCode {
@@ -72,6 +75,7 @@ pub fn main() -> ExitCode {
             clap_complete::generate(shell, &mut Cli::command(), "commitbench", &mut script);
             print(&String::from_utf8_lossy(&script)).map(|()| Exit::Ran)
         }
+        Command::Analyse { history } => saved::analyse(&history),
         Command::Worker => worker::main().map(|()| Exit::Ran),
     };
     let exit = outcome.unwrap_or_else(|error| {

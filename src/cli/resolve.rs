@@ -9,10 +9,11 @@ use super::flags::RunFlags;
 use super::given::Given;
 use super::{cell, experiment, sweep, unused};
 use crate::model::error::refuse;
-use crate::model::results::{Client, Limits};
-use crate::run::plan::{Cell, Plan};
+use crate::plan::{CellPlan, Plan, input};
+use crate::run::describe;
+use crate::saved::results::Limits;
 use crate::strategy::Role;
-use crate::{scenario, strategy};
+use crate::{driver, fault, strategy};
 
 /// Trials that one run may hold. Their histograms all stay in memory for the report.
 const MOST_TRIALS: usize = 5000;
@@ -33,13 +34,18 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
         None => typed.clone(),
     };
     let flags = given.parse()?;
-    let (mut cells, mut notices, mut target) = (Vec::<Cell>::new(), BTreeSet::new(), None);
+    let wanted = |client: &&driver::Client| match client.can.own_loop {
+        true => flags.worker_cmd.is_some(),
+        false => flags.client.iter().any(|name| name == client.name),
+    };
+    let clients = Vec::from_iter(driver::ALL.iter().copied().filter(wanted));
+    let (mut cells, mut notices, mut target) = (Vec::<CellPlan>::new(), BTreeSet::new(), None);
     for (swept, given) in sweep::cells(&given)? {
         let (cell, its_target) = cell::build(given.parse()?, swept, &mut notices)?;
         if let Some(twin) = cells.iter().find(|other| {
             other.workload == cell.workload
                 && other.settings == cell.settings
-                && (other.written == cell.written || flags.client == ["rust"])
+                && (other.written == cell.written || clients.iter().all(|client| !client.is_apache))
         }) {
             let [a, b] = [twin, &cell].map(|cell| {
                 cell.swept
@@ -59,29 +65,19 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
         .seed
         .unwrap_or_else(|| RandomState::new().hash_one(0) >> 32);
     let repeatable = given.repeatable(seed);
-    let is_core = |name| {
-        scenario::ALL[..scenario::CORE]
-            .iter()
-            .any(|core| core.name == name)
-    };
-    let scenarios = select(scenario::ALL, &flags.scenario, |s| {
-        (s.name, is_core(s.name))
-    });
-    let plan = Plan {
+    let scenarios = select(fault::ALL, &flags.scenario, |s| (s.name, s.in_default_run));
+    let mut plan = Plan {
         title: flags.judging.title.clone(),
         limits: flags.judging.limits(
             &Limits::default(),
             &scenarios
                 .iter()
-                .map(|scenario| scenario.info())
+                .copied()
+                .map(describe::scenario)
                 .collect::<Vec<_>>(),
         )?,
         strategies: strategies(&flags)?,
-        clients: [("rust", Client::Rust), ("java", Client::Java)]
-            .into_iter()
-            .filter(|(name, _)| flags.client.iter().any(|asked| asked == name))
-            .map(|(_, client)| client)
-            .collect(),
+        clients,
         worker_command: flags.worker_cmd.clone(),
         kafka_version: flags.local.kafka_version.clone(),
         scenarios,
@@ -101,7 +97,7 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
         );
     }
     unused::check(&given, &plan, &mut notices)?;
-    plan.validate()?;
+    input::size_backlogs(&mut plan)?;
     Ok(Resolved {
         plan,
         flags,

@@ -6,13 +6,14 @@ use super::given::Given;
 use super::output::{Exit, print};
 use super::resolve::{self, Resolved};
 use super::{dry_run, experiment, saved};
-use crate::model::trial::Status;
 use crate::os::file::write_file;
 use crate::os::{interrupt, say};
+use crate::plan::estimate::{self, Delays};
 use crate::report::store::Journal;
 use crate::run::engine::Engine;
-use crate::run::estimate;
 use crate::run::folder::Folder;
+use crate::run::{describe, matrix};
+use crate::saved::trial::Status;
 
 pub fn run(given: &Given) -> Result<Exit> {
     let Resolved {
@@ -28,26 +29,34 @@ pub fn run(given: &Given) -> Result<Exit> {
         print(&dry_run::text(&plan)?)?;
         return Ok(Exit::Ran);
     }
+    if flags.verbose {
+        tracing_subscriber::fmt()
+            .with_writer(std::io::stderr)
+            .with_target(false)
+            .with_level(false)
+            .log_internal_errors(false)
+            .init();
+    }
     interrupt::install()?;
     let folder = Folder::claim(flags.out.as_deref())?;
-    let engine = Engine::start(plan, std::env::current_exe()?)?;
+    let engine = Engine::start(plan, &std::env::current_exe()?)?;
     let (plan, broker) = (&engine.plan, engine.broker.info.label());
-    let time = estimate::words(estimate::duration(plan, &engine.delays()));
+    let time = estimate::words(estimate::duration(plan, &Delays::of(plan, &engine.broker)));
     say(format_args!(
         "Running {} trials, which will take {time}. Seed {}; {broker}.",
-        plan.slots().len(),
+        plan.cases().count(),
         plan.seed
     ));
 
-    let mut results = crate::run::describe(&engine);
-    let mut journal = Journal::new(&results, &folder.path)?;
+    let mut journal = Journal::new(describe::run(&engine)?, &folder.path);
     let mut experiment = Some(experiment);
-    let ended = crate::run::execute(&engine, &mut results, |trial| {
+    let ended = matrix::run(&engine, &folder.path, &mut |trial| {
         journal.add(trial)?;
         experiment.take().map_or(Ok(()), |text| {
             write_file(&folder.path.join(experiment::FILE_NAME), text.as_bytes())
         })
     });
+    let results = journal.results;
     let published = (!results.trials.is_empty()).then(|| saved::publish(&results, &folder.path));
     ended?;
     let exit = published.context("no trial ran")??;

@@ -9,10 +9,10 @@ use super::judging::Judging;
 use super::output::{Exit, print};
 use super::values;
 use crate::model::error::BadInput;
-use crate::model::results::Results;
 use crate::os::say;
 use crate::report;
 use crate::run::folder;
+use crate::saved::results::Results;
 
 #[derive(Args)]
 pub struct ReportFlags {
@@ -95,4 +95,19 @@ pub fn compare(flags: &CompareFlags) -> Result<Exit> {
             Exit::Ran
         }
     })
+}
+
+pub fn analyse(path: &Path) -> Result<Exit> {
+    let file = std::fs::File::open(path).map_err(anyhow::Error::from);
+    let history = file.and_then(|file| crate::history::file::read(std::io::BufReader::new(file)));
+    let history = history.map_err(|error| {
+        BadInput(format!(
+            "cannot read the history {}: {error}",
+            path.display()
+        ))
+    })?;
+    print(&serde_json::to_string_pretty(&crate::analyse::analyse(
+        &history,
+    ))?)
+    .map(|()| Exit::Ran)
 }

@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 
-use super::cell::PARTITIONS_PER_CONSUMER;
+use super::flags::PARTITIONS_PER_CONSUMER;
 use super::given::{Flag, Given};
 use crate::client::properties::is_secret;
 use crate::model::error::refuse;
-use crate::model::results::Swept;
 use crate::model::suggest::did_you_mean;
+use crate::saved::results::Swept;
 
 const MOST_SWEEPS: usize = 3;
 const MOST_CELLS: usize = 200;

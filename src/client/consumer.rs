@@ -268,8 +268,12 @@ impl Consumer {
         let started = clock::now();
         let value = call();
         let ended = clock::now();
-        self.ledger
-            .append_at(ended, Event::Blocked(ended - started));
+        self.ledger.append_at(
+            ended,
+            Event::Blocked {
+                nanos: ended - started,
+            },
+        );
         value
     }
 

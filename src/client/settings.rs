@@ -16,6 +16,13 @@ pub struct ClientSettings {
 }
 
 impl ClientSettings {
+    pub fn all(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.common
+            .iter()
+            .chain(&self.consumer)
+            .chain(&self.producer)
+    }
+
     pub fn is_encrypted(&self) -> bool {
         self.common
             .get("security.protocol")

@@ -41,12 +41,12 @@ impl TransactionalProducer {
         let config = settings::config(settings);
         let client = start(&config)?;
         client.client().fetch_metadata(Some(name), TIMEOUT)?;
-        let value = vec![0; job.workload.record_size as usize];
+        let value = vec![0; job.spec.workload.record_size as usize];
         Ok(Self {
             config,
             client,
             topic: name.clone(),
-            partitions: job.workload.partitions,
+            partitions: job.spec.workload.partitions,
             value,
             open: None,
         })

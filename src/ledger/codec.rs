@@ -14,7 +14,7 @@ pub fn encode(event: Event) -> u64 {
         Event::CommitRequested { commit } => (3, 0, commit),
         Event::CommitAnswered { commit, error } => (4, u32::from(error as u16), commit),
         Event::Committed(position) => (5, position.partition, position.offset as u64),
-        Event::Blocked(nanos) => (6, 0, nanos),
+        Event::Blocked { nanos } => (6, 0, nanos),
         Event::Assigned { partition } => (7, partition, 0),
         Event::Revoked { partition, lost } => (8, partition, lost.into()),
         Event::AtEnd { partition } => (9, partition, 0),
@@ -24,7 +24,14 @@ pub fn encode(event: Event) -> u64 {
         Event::Closed => (13, 0, 0),
         Event::Sought(position) => (14, position.partition, position.offset as u64),
         Event::Poisoned => (15, 0, 0),
-        Event::Ready(cpu) => (16, 0, cpu),
+        Event::Ready { cpu } => (16, 0, cpu),
+        Event::Overran => (17, 0, 0),
+        Event::WireCommit { commit } => (18, 0, commit),
+        Event::WireOffset(position) => (19, position.partition, position.offset as u64),
+        Event::WireRejection { commit } => (20, 0, commit),
+        Event::WireAnswer { commit, error } => (21, u32::from(error as u16), commit),
+        Event::WireJoin { session_ms } => (22, 0, session_ms),
+        Event::WireAssigned { partition } => (23, partition, 0),
     };
     kind << 56 | u64::from(narrow as u16) << 40 | wide.min(WIDE)
 }
@@ -32,7 +39,11 @@ pub fn encode(event: Event) -> u64 {
 #[inline]
 pub fn decode(word: u64) -> Option<Event> {
     let (narrow, wide) = ((word >> 40) as u16, word & WIDE);
-    let partition = u32::from(narrow);
+    let (partition, error) = (u32::from(narrow), narrow as i16);
+    let position = Position {
+        partition,
+        offset: wide as i64,
+    };
     Some(match word >> 56 {
         1 => Event::Handled(RecordId {
             partition,
@@ -42,13 +53,10 @@ pub fn decode(word: u64) -> Option<Event> {
         3 => Event::CommitRequested { commit: wide },
         4 => Event::CommitAnswered {
             commit: wide,
-            error: narrow as i16,
+            error,
         },
-        5 => Event::Committed(Position {
-            partition,
-            offset: wide as i64,
-        }),
-        6 => Event::Blocked(wide),
+        5 => Event::Committed(position),
+        6 => Event::Blocked { nanos: wide },
         7 => Event::Assigned { partition },
         8 => Event::Revoked {
             partition,
@@ -59,12 +67,19 @@ pub fn decode(word: u64) -> Option<Event> {
         11 => Event::Stopping,
         12 => Event::Closing,
         13 => Event::Closed,
-        14 => Event::Sought(Position {
-            partition,
-            offset: wide as i64,
-        }),
+        14 => Event::Sought(position),
         15 => Event::Poisoned,
-        16 => Event::Ready(wide),
+        16 => Event::Ready { cpu: wide },
+        17 => Event::Overran,
+        18 => Event::WireCommit { commit: wide },
+        19 => Event::WireOffset(position),
+        20 => Event::WireRejection { commit: wide },
+        21 => Event::WireAnswer {
+            commit: wide,
+            error,
+        },
+        22 => Event::WireJoin { session_ms: wide },
+        23 => Event::WireAssigned { partition },
         _ => return None,
     })
 }

@@ -22,21 +22,43 @@ pub const ENTRY_BYTES: u64 = 16;
 /// Word 0 counts the entries begun. It has a cache line to itself.
 const HEADER_WORDS: usize = 8;
 
+/// Added to the count when the disk is full, which puts every later entry out of bounds.
+const DISK_FULL: u64 = 1 << 48;
+
 pub struct Ledger {
     words: SharedWords,
+    /// The supervisor must outlive a full disk, so it asks for each page before touching it.
+    reserves: bool,
 }
 
 impl Ledger {
     /// The file is sparse: only entries that are written take disk.
     pub fn create(path: &Path, capacity: u64) -> Result<Self> {
         let words = SharedWords::create(path, HEADER_WORDS as u64 + 2 * capacity)?;
-        Ok(Self { words })
+        Ok(Self {
+            words,
+            reserves: true,
+        })
     }
 
     pub fn open(path: &Path) -> Result<Self> {
         Ok(Self {
             words: SharedWords::open(path)?,
+            reserves: false,
         })
+    }
+
+    /// A ledger in memory.
+    pub fn holding(entries: &[Entry]) -> Result<Self> {
+        let words = SharedWords::anonymous(HEADER_WORDS + 2 * entries.len())?;
+        let ledger = Self {
+            words,
+            reserves: false,
+        };
+        entries
+            .iter()
+            .for_each(|entry| ledger.append_at(entry.at, entry.event));
+        Ok(ledger)
     }
 
     /// Records `event` as happening now, and returns that time. Any thread may call it.
@@ -55,6 +77,10 @@ impl Ledger {
         if word.is_multiple_of(PAGE_WORDS)
             && let Some(ahead) = self.words.get(word + PAGE_WORDS)
         {
+            if self.reserves && !self.words.reserve(word) {
+                self.words[0].fetch_or(DISK_FULL, Relaxed);
+                return;
+            }
             ahead.fetch_add(0, Release);
         }
         // Past the end the count still grows, which is how `overflowed` knows.
@@ -81,7 +107,10 @@ impl Ledger {
 
     /// How many entries have been begun.
     pub fn len(&self) -> usize {
-        (self.words[0].load(Relaxed) as usize).min(self.capacity())
+        match self.words[0].load(Relaxed) {
+            DISK_FULL.. => 0,
+            begun => (begun as usize).min(self.capacity()),
+        }
     }
 
     /// Every whole entry. A thread killed in mid-append leaves a hole, which this passes over.

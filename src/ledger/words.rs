@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::atomic::AtomicU64;
 
 use anyhow::{Context, Result};
-use memmap2::MmapRaw;
+use memmap2::{MmapMut, MmapRaw};
 
 pub const PAGE_WORDS: usize = 512;
 
@@ -23,6 +23,24 @@ impl SharedWords {
             })
             .with_context(|| format!("cannot create {}", path.display()))?;
         Self::open(path)
+    }
+
+    /// In memory alone.
+    pub fn anonymous(words: usize) -> Result<Self> {
+        Ok(Self(MmapMut::map_anon(words * 8)?.into()))
+    }
+
+    /// Gives the page of word `first` and the next their place on the disk. False when it is full.
+    pub fn reserve(&self, first: usize) -> bool {
+        #[cfg(target_os = "linux")]
+        if let Some(left) = self.0.len().checked_sub(first * 8) {
+            let advice = memmap2::Advice::PopulateWrite;
+            let reserved = self
+                .0
+                .advise_range(advice, first * 8, left.min(2 * PAGE_WORDS * 8));
+            return !reserved.is_err_and(|error| error.raw_os_error() == Some(libc::EFAULT));
+        }
+        true
     }
 
     pub fn open(path: &Path) -> Result<Self> {

@@ -1,4 +1,6 @@
-//! What a worker writes in its ledger.
+//! What goes into a worker's ledger: its own reports, and what the proxy saw on its link.
+
+use serde::{Deserialize, Serialize};
 
 use super::record::{Position, RecordId};
 use super::time::Nanos;
@@ -12,12 +14,15 @@ pub struct Entry {
     pub event: Event,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "kebab-case")]
 pub enum Event {
     /// The handler's effect.
     Handled(RecordId),
-    /// A JVM has started and warmed up, having used this much processor time.
-    Ready(Nanos),
+    /// The worker has started and warmed up, having used this much processor time.
+    Ready {
+        cpu: Nanos,
+    },
     /// The worker's first record has arrived.
     FirstRecord,
     /// Commits are numbered from 1 in each worker.
@@ -32,7 +37,9 @@ pub enum Event {
     /// One partition of an acknowledged commit.
     Committed(Position),
     /// The loop has just spent this long in a commit call.
-    Blocked(Nanos),
+    Blocked {
+        nanos: Nanos,
+    },
     Assigned {
         partition: u32,
     },
@@ -56,4 +63,28 @@ pub enum Event {
     /// The last batch has ended. Commits from here on belong to the close.
     Closing,
     Closed,
+    /// The worker has run past a fault's handler call without stopping.
+    Overran,
+    /// A commit request has left the client. They are numbered from 1 in each trial.
+    WireCommit {
+        commit: u64,
+    },
+    /// One partition of the latest `WireCommit`.
+    WireOffset(Position),
+    /// The proxy answers this commit with an error, and the broker never sees it.
+    WireRejection {
+        commit: u64,
+    },
+    WireAnswer {
+        commit: u64,
+        error: i16,
+    },
+    /// The client has asked to join its group. The session is 0 where the broker decides it.
+    WireJoin {
+        session_ms: u64,
+    },
+    /// One partition of an assignment that the group has sent.
+    WireAssigned {
+        partition: u32,
+    },
 }

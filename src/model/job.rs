@@ -1,31 +1,21 @@
 //! A worker's instructions. They arrive on its standard input, since they may hold secrets.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::time::HumanDuration;
-use super::workload::Workload;
+use super::spec::TrialSpec;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Job {
-    pub strategy: String,
-    pub topic: String,
+    pub spec: TrialSpec,
+    /// The spec's settings, with this worker's own address, group and identity.
     pub settings: BTreeMap<String, String>,
-    pub workload: Workload,
+    /// Settings that replace those during a warm-up, in the workers that get one.
+    pub warm_up: BTreeMap<String, String>,
     pub ledger: PathBuf,
     pub control: PathBuf,
-    /// Handler calls of the trial at which a fault is due, ascending.
-    pub fault_at: Vec<u64>,
-    /// Whether the fault is a SIGKILL, which the worker then sends itself to be exact.
-    pub fault_kills: bool,
-    /// Seeds which records are slow.
-    pub seed: u64,
-    /// How long the record that the supervisor poisons takes, in the scenario that has one.
-    pub poison_time: Option<HumanDuration>,
-    /// Partitions and offsets to seek to when the supervisor asks.
-    pub seek_to: Vec<(u32, i64)>,
     pub sink: Option<SinkAddress>,
 }
 
@@ -49,22 +39,23 @@ pub enum StoreAddress {
     },
 }
 
-#[cfg(test)]
 impl Job {
-    pub fn example() -> Self {
+    /// For a trial whose files are in `folder`.
+    pub fn new(spec: TrialSpec, folder: &Path) -> Self {
+        let mut settings = spec.settings.clone();
+        settings.insert("group.id".into(), spec.group.clone());
         Self {
-            strategy: "auto".into(),
-            topic: "input".into(),
-            settings: BTreeMap::new(),
-            workload: Workload::example(),
-            ledger: PathBuf::new(),
-            control: PathBuf::new(),
-            fault_at: Vec::new(),
-            fault_kills: false,
-            seed: 1,
-            poison_time: None,
-            seek_to: Vec::new(),
+            spec,
+            settings,
+            warm_up: BTreeMap::new(),
+            ledger: folder.join("ledger"),
+            control: folder.join("control"),
             sink: None,
         }
+    }
+
+    /// Where the worker's output goes.
+    pub fn log(&self) -> PathBuf {
+        self.ledger.with_extension("log")
     }
 }

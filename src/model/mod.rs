@@ -1,15 +1,13 @@
-//! Plain data shared by every layer: what to run, what happened, what came out.
+//! Plain data that every layer shares.
 
 pub mod chance;
-pub mod distribution;
 pub mod error;
 pub mod event;
 pub mod job;
+pub mod kinds;
 pub mod produced;
 pub mod record;
-pub mod results;
+pub mod spec;
 pub mod suggest;
 pub mod time;
-pub mod timeline;
-pub mod trial;
 pub mod workload;

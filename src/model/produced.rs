@@ -1,6 +1,11 @@
 //! What the broker confirmed: which records each partition holds, and at which offsets.
 
-#[derive(Clone, Debug, Default)]
+use serde::{Deserialize, Serialize};
+
+use super::record::{Position, RecordId};
+use super::time::Nanos;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ProducedRecords {
     pub partitions: Vec<OffsetMap>,
 }
@@ -12,6 +17,21 @@ impl ProducedRecords {
         }
     }
 
+    /// What a topic holds once `records` have gone round its partitions.
+    pub fn in_turn(partitions: u32, records: u64) -> Self {
+        let mut produced = Self::empty(partitions);
+        for id in (0..records).map(|index| RecordId::nth(index, partitions)) {
+            produced.partitions[id.partition as usize].push(id.sequence as i64);
+        }
+        produced
+    }
+
+    /// How many of its partition's records a consumer at `position` has passed.
+    pub fn records_before(&self, position: Position) -> u64 {
+        let offsets = self.partitions.get(position.partition as usize);
+        offsets.map_or(0, |offsets| offsets.records_before(position.offset))
+    }
+
     pub fn records(&self) -> u64 {
         self.partitions.iter().map(OffsetMap::records).sum()
     }
@@ -19,7 +39,7 @@ impl ProducedRecords {
 
 /// Maps one partition's sequence numbers to offsets. Offsets may have gaps, so the map is
 /// kept as stretches within which both advance together.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct OffsetMap {
     /// The first sequence number and offset of each stretch.
     stretches: Vec<(u64, i64)>,
@@ -58,6 +78,22 @@ impl OffsetMap {
         };
         let end = self.stretches.get(after).map_or(self.records, |s| s.0);
         end.min(first + (offset - start) as u64)
+    }
+}
+
+/// When the paced producer meant to send each record.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Pace {
+    pub start: Nanos,
+    pub per_second: u64,
+    pub partitions: u32,
+}
+
+impl Pace {
+    pub fn due(&self, id: RecordId) -> Nanos {
+        let after =
+            u128::from(id.index(self.partitions)) * 1_000_000_000 / u128::from(self.per_second);
+        self.start + after as u64
     }
 }
 

@@ -2,9 +2,13 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
+use super::time::Nanos;
+
 /// A record's identity. It travels in the key as `partition:sequence`, so that the checker
 /// never depends on offsets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct RecordId {
     pub partition: u32,
     /// Counts the records sent to that partition, from 0.
@@ -70,14 +74,14 @@ impl Record {
 }
 
 /// The next offset to read in a partition.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Position {
     pub partition: u32,
     pub offset: i64,
 }
 
 /// At most one position for each partition, indexed by partition.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Positions(Vec<Option<i64>>);
 
 impl Positions {
@@ -111,6 +115,25 @@ impl FromIterator<Position> for Positions {
         let mut all = Self::default();
         positions.into_iter().for_each(|position| all.set(position));
         all
+    }
+}
+
+/// A group's committed offsets and the log's ends, as the broker gave them.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Sample {
+    /// When the request was made, so the answer is at least this fresh.
+    pub asked_at: Nanos,
+    pub committed: Positions,
+    pub log_end: Positions,
+}
+
+impl Sample {
+    /// A partition without a commit counts from its start.
+    pub fn lag(&self) -> Option<u64> {
+        let behind = |end: Position| {
+            (end.offset - self.committed.get(end.partition).unwrap_or(0)).max(0) as u64
+        };
+        self.log_end.iter().map(behind).reduce(|a, b| a + b)
     }
 }
 

@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::time::HumanDuration;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub const DEFAULT_INTERVAL: HumanDuration = HumanDuration::millis(1000);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Workload {
     /// When set, every trial drains this many records. Otherwise trials are limited by time.
     pub num_records: Option<u64>,
@@ -64,7 +66,7 @@ pub struct Workload {
 impl Workload {
     /// For the strategies that commit by time alone.
     pub fn interval(&self) -> HumanDuration {
-        self.commit_interval.unwrap_or(HumanDuration::millis(1000))
+        self.commit_interval.unwrap_or(DEFAULT_INTERVAL)
     }
 
     /// Those that get a partition.
@@ -155,42 +157,4 @@ pub enum GroupProtocol {
     Classic,
     /// The broker assigns partitions (KIP-848)
     Consumer,
-}
-
-#[cfg(test)]
-impl Workload {
-    pub fn example() -> Self {
-        Self {
-            num_records: None,
-            record_size: 100,
-            partitions: 3,
-            consumers: 1,
-            duration: Some(HumanDuration::millis(1000)),
-            throughput: 200,
-            batch_size: 100,
-            commit_interval: None,
-            auto_commit_interval: HumanDuration::millis(5000),
-            handler_time: HumanDuration::millis(1),
-            rtt: HumanDuration::millis(2),
-            runs: 6,
-            faults: 2,
-            fault_at: Vec::new(),
-            crash_point: CrashPoint::AfterHandle,
-            fail_commit: Vec::new(),
-            commit_error: "REBALANCE_IN_PROGRESS".into(),
-            group_protocol: GroupProtocol::Classic,
-            handler_tail: None,
-            handler_mode: HandlerMode::Sleep,
-            handler_threads: None,
-            read_ahead: 1,
-            commit_error_rate: 0.3,
-            outage: HumanDuration::millis(5000),
-            grace_period: HumanDuration::millis(30_000),
-            reset_to: ResetTo::Earliest,
-            reset_partitions: Vec::new(),
-            auto_offset_reset: OffsetReset::Earliest,
-            membership: None,
-            store: StoreKind::Sqlite,
-        }
-    }
 }

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use super::usage::kilobytes;
-use crate::model::results::Machine;
+use crate::saved::results::Machine;
 
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)

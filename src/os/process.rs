@@ -102,15 +102,10 @@ impl Process {
             .map(|line| line.chars().take(400).collect())
             .collect();
         if errors.is_empty() {
-            self.log_tail(5)
+            last_lines(&self.log)
         } else {
             errors.join("\n")
         }
-    }
-
-    /// As of the last call to [`Self::status`].
-    pub fn has_ended(&self) -> bool {
-        self.tree_ended
     }
 
     /// Known once the child has ended.
@@ -122,24 +117,6 @@ impl Process {
         self.ended
             .is_none()
             .then(|| usage::anonymous_memory(self.child.id()))?
-    }
-
-    /// The last lines that the child wrote.
-    pub fn log_tail(&self, lines: usize) -> String {
-        let mut bytes = Vec::new();
-        if let Ok(mut file) = File::open(&self.log) {
-            // Fails, harmlessly, on a log shorter than this.
-            let _ = file.seek(SeekFrom::End(-4000));
-            let _ = file.take(4000).read_to_end(&mut bytes);
-        }
-        let text =
-            String::from_utf8_lossy(&bytes).replace(|c: char| c.is_control() && c != '\n', " ");
-        let all: Vec<&str> = text
-            .lines()
-            .map(str::trim)
-            .filter(|line| !line.is_empty())
-            .collect();
-        all[all.len().saturating_sub(lines)..].join("\n")
     }
 }
 
@@ -153,4 +130,25 @@ impl Drop for Process {
         }
         let _ = self.watcher.wait();
     }
+}
+
+/// The end of a child's output.
+pub fn log_tail(log: &Path, bytes: u32) -> String {
+    let mut tail = Vec::new();
+    if let Ok(mut file) = File::open(log) {
+        // Fails, harmlessly, on a log shorter than this.
+        let _ = file.seek(SeekFrom::End(-i64::from(bytes)));
+        let _ = file.take(bytes.into()).read_to_end(&mut tail);
+    }
+    String::from_utf8_lossy(&tail).into()
+}
+
+pub fn last_lines(log: &Path) -> String {
+    let text = log_tail(log, 4000).replace(|c: char| c.is_control() && c != '\n', " ");
+    let lines: Vec<&str> = text
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .collect();
+    lines[lines.len().saturating_sub(5)..].join("\n")
 }

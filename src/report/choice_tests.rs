@@ -1,8 +1,9 @@
 use super::tests::check;
 use super::*;
-use crate::model::results::{Cadence, Limits};
+use crate::model::kinds::Cadence;
 use crate::model::time::HumanDuration;
-use crate::model::trial::Status;
+use crate::saved::results::Limits;
+use crate::saved::trial::Status;
 
 fn limited(results: Results, limits: Limits) -> Results {
     Results { limits, ..results }

@@ -4,9 +4,9 @@ use bytesize::ByteSize;
 
 use super::format::{count, counted, percent};
 use super::summary::{PACED, Summary};
-use crate::model::results::{Machine, Results};
-use crate::model::trial::Status;
 use crate::model::workload::{HandlerMode, OffsetReset, ResetTo, StoreKind};
+use crate::saved::results::{Machine, Results};
+use crate::saved::trial::Status;
 
 /// Broker first: it is what a reader most easily assumes wrongly. The workload is what `cells` share.
 pub fn setup(cells: &[Summary]) -> Vec<String> {
@@ -60,12 +60,12 @@ pub fn caveats(results: &Results) -> Vec<String> {
 
 fn workload(summary: &Summary) -> Vec<String> {
     let (w, paced) = (&summary.cell.workload, summary.scenario(PACED).is_some());
-    let ran = |word: &str| summary.measured().any(|s| s.info.name.contains(word));
-    let stored = summary
-        .results
-        .strategies
-        .iter()
-        .any(|s| s.name.contains("external-store"));
+    let uses = |flag: &str| {
+        summary
+            .measured()
+            .any(|s| s.info.flags.iter().any(|used| used == flag))
+    };
+    let stored = summary.results.strategies.iter().any(|s| s.uses_store);
     let list = |numbers: &[u64]| {
         numbers
             .iter()
@@ -113,16 +113,16 @@ fn workload(summary: &Summary) -> Vec<String> {
         }),
         Some(format!("{:?} group protocol", w.group_protocol).to_lowercase()),
         membership.map(|membership| format!("{} membership", membership.get_name())),
-        ran("commit-errors").then(|| {
+        uses("commit-error-rate").then(|| {
             format!(
                 "{} of commits rejected in commit-errors",
                 percent(w.commit_error_rate)
             )
         }),
-        ran("outage").then(|| format!("outage {}", w.outage)),
+        uses("outage").then(|| format!("outage {}", w.outage)),
         (w.grace_period.0.as_secs_f64() != 30.0)
             .then(|| format!("grace period {}", w.grace_period)),
-        (ran("reset") || ran("seek")).then(|| match w.reset_to {
+        uses("reset-to").then(|| match w.reset_to {
             ResetTo::Earliest => "reset to earliest".into(),
             ResetTo::Latest => "reset to latest".into(),
             ResetTo::Offset(offset) => format!("reset to offset {offset}"),

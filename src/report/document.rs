@@ -4,7 +4,7 @@ use super::chart::{DRAWN_CELLS, Picture};
 use super::context;
 use super::section::{self, Section, across, answer, background, guarantees, recommendation};
 use super::summary::{Summary, choice};
-use crate::model::results::Results;
+use crate::saved::results::Results;
 
 pub struct Document {
     pub title: String,
@@ -59,7 +59,7 @@ impl Document {
         page.list("Method", background::METHOD.map(String::from).into());
         page.list("Caveats", background::CAVEATS.map(String::from).into());
         page.list("Set-up", context::setup(cells));
-        page.sections([background::settings(results, cells)]);
+        page.sections([background::settings(results)]);
         page.heading("Repeating the run");
         page.blocks.extend([
             Block::Paragraph(format!(

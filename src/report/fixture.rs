@@ -1,10 +1,13 @@
 //! Invented results, for tests only.
 
-use crate::model::distribution::Distribution;
-use crate::model::results::*;
-use crate::model::timeline::{PartitionTimeline, Timeline};
-use crate::model::trial::{Commits, Effects, Fault, Latencies, LostRange, Status, Trial, Verdict};
-use crate::model::workload::Workload;
+use crate::model::kinds::{Cadence, Guarantee};
+use crate::model::spec::TrialSpec;
+use crate::saved::distribution::Distribution;
+use crate::saved::results::*;
+use crate::saved::timeline::{PartitionTimeline, Timeline};
+use crate::saved::trial::{
+    Commits, Effects, FaultOutcome, Latencies, LostRange, Status, Trial, Verdict,
+};
 
 pub const MARKUP: &str = "=<b>\"a\"|b</b> & c";
 const CORE: [&str; 5] = [
@@ -53,14 +56,16 @@ pub fn mixed() -> Results {
         6,
     );
     results.strategies[1].claims = Guarantee::ExactlyOnce;
+    results.strategies[2].threads = 4;
     results.strategies[3].control = true;
     results.strategies[4] = StrategyInfo {
-        client: Client::Java,
+        client: "java".into(),
+        client_label: Some("Java".into()),
         ..results.strategies[0].clone()
     };
     for trial in &mut results.trials {
         match (trial.strategy.as_str(), trial.scenario.as_str()) {
-            ("java", _) => (trial.strategy, trial.client) = ("auto".into(), Client::Java),
+            ("java", _) => (trial.strategy, trial.client) = ("auto".into(), "java".into()),
             ("external-store", _) => {
                 trial.effects = Some(Effects {
                     written: 900,
@@ -140,7 +145,7 @@ pub fn extremes() -> Vec<(&'static str, Results)> {
     for trial in &mut zero.trials {
         (trial.records_per_second, trial.duplicates) = (Some(0.0), Some(0));
         trial.latency_ns.blocked = times(0, 50);
-        trial.faults.fill(Fault::default());
+        trial.faults.fill(FaultOutcome::default());
         (trial.exposure, trial.commits_per_second) = (exposure(0), Some(0.0));
     }
     let one = build(&["auto".into()], 1);
@@ -182,7 +187,10 @@ fn build(names: &[String], runs: u32) -> Results {
         name: name.clone(),
         summary: "Commits somehow.".into(),
         claims: Guarantee::AtLeastOnce,
-        client: Client::Rust,
+        client: String::new(),
+        client_label: None,
+        threads: 1,
+        uses_store: false,
         cadence: [Cadence::ClientTimer, Cadence::EachRecord]
             .get(index % 5)
             .copied()
@@ -195,6 +203,7 @@ fn build(names: &[String], runs: u32) -> Results {
         name: name.into(),
         summary: format!("What happens in {name}."),
         fault: fault.map(String::from),
+        flags: Vec::new(),
     };
     Results {
         format_version: FORMAT_VERSION,
@@ -215,7 +224,7 @@ fn build(names: &[String], runs: u32) -> Results {
         scenarios: scenarios.map(scenario).into(),
         cells: vec![Cell {
             swept: Vec::new(),
-            workload: Workload::example(),
+            workload: (&TrialSpec::example().workload).try_into().unwrap(),
             client_settings: Default::default(),
         }],
         planned_trials: trials.len(),
@@ -226,7 +235,7 @@ fn build(names: &[String], runs: u32) -> Results {
 
 /// `kind` is the place in `CORE` of the strategy whose behaviour to imitate.
 fn trial(strategy: &str, kind: usize, scenario: &str, run: u32) -> Trial {
-    let fault = |i: u64| Fault {
+    let fault = |i: u64| FaultOutcome {
         duplicates: [4000, 0, 96, 108, 108][kind] * (2 * u64::from(run) + i) / 12 + 1,
         action: "SIGKILL".into(),
         at_seconds: 2.0 + 3.0 * i as f64,

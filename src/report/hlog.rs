@@ -9,9 +9,9 @@ use hdrhistogram::serialization::interval_log::{IntervalLogWriterBuilder, Tag};
 
 use super::format::{Slugs, plain};
 use super::summary::Summary;
-use crate::model::distribution::Distribution;
-use crate::model::trial::Trial;
 use crate::os::file::write_file;
+use crate::saved::distribution::Distribution;
+use crate::saved::trial::Trial;
 
 type Field = fn(&Trial) -> &Option<Distribution>;
 

@@ -26,8 +26,8 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::model::results::{Limits, Results};
 use crate::os::file::write_file;
+use crate::saved::results::{Limits, Results};
 use compare::Comparison;
 use document::{Block, Document};
 use summary::Summary;

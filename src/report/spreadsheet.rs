@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::format::plain;
 use super::summary::latency::{Latency, MEASURES, P50, P99, P999};
-use super::summary::{Group, Harm, STEADY, Seen, Summary};
-use crate::model::trial::Status;
+use super::summary::{Group, Harm, STEADY, Summary};
+use crate::saved::trial::Status;
 use crate::stats::Estimate;
 
 pub fn render(cells: &[Summary]) -> Result<Vec<u8>> {
@@ -32,10 +32,7 @@ impl Row {
         let mut row = Self(Vec::new());
         row.text("strategy", &group.strategy.name);
         row.text("scenario", scenario);
-        row.text(
-            "client",
-            &format!("{:?}", group.strategy.client).to_lowercase(),
-        );
+        row.text("client", &group.strategy.client);
         row.figure("cell", Some(summary.index));
         for swept in &summary.cell.swept {
             row.text(&format!("swept_{}", plain(&swept.name)), &swept.value);
@@ -46,18 +43,10 @@ impl Row {
         );
         row.text("broker", &summary.results.broker.label());
         row.text("claims", group.strategy.claims.label());
-        row.figure(
-            "verdict",
-            group
-                .verdict()
-                .map(|verdict| format!("{verdict:?}").to_lowercase()),
-        );
+        row.figure("verdict", group.verdict());
         row.figure("trials_ok", Some(group.ok.len()));
-        for (name, status) in [
-            ("unsupported", Status::Unsupported),
-            ("inconclusive", Status::Inconclusive),
-        ] {
-            row.figure(&format!("trials_{name}"), Some(group.left_out_as(status)));
+        for status in [Status::Unsupported, Status::Inconclusive] {
+            row.figure(&format!("trials_{status}"), Some(group.left_out_as(status)));
         }
         row.estimate(
             "records_per_second",
@@ -104,7 +93,7 @@ impl Row {
             "commits_per_second_median",
             group.median(|trial| trial.commits_per_second),
         );
-        row.figure("commits_seen_by", seen.map(witness));
+        row.figure("commits_seen_by", seen);
         for measure in &MEASURES {
             row.latency(measure.key, measure.of(group).as_ref());
         }
@@ -121,6 +110,11 @@ impl Row {
             "reasons",
             &Vec::from_iter(group.reasons().into_keys()).join("; "),
         );
+        row.figure(
+            "faults_missed",
+            group.sum(|trial| Some(trial.missed_faults.into())),
+        );
+        row.figure("reruns", group.sum(|trial| Some(trial.reruns.len() as u64)));
         row
     }
 
@@ -172,7 +166,7 @@ impl Row {
 
     fn latency(&mut self, name: &str, latency: Option<&Latency>) {
         self.figure(&format!("{name}_samples"), latency.map(Latency::samples));
-        self.figure(&format!("{name}_seen_by"), latency.map(|l| witness(l.seen)));
+        self.figure(&format!("{name}_seen_by"), latency.map(|l| l.seen));
         for percentile in [P50, P99, P999] {
             let label = percentile.label.replace('.', "");
             self.figure(
@@ -181,12 +175,5 @@ impl Row {
             );
         }
         self.figure(&format!("{name}_max_ns"), latency.map(Latency::max));
-    }
-}
-
-fn witness(seen: Seen) -> &'static str {
-    match seen {
-        Seen::ByWorker => "worker",
-        Seen::OnWire => "wire",
     }
 }

@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 
-use crate::model::results::{Cell, FORMAT_VERSION, Results};
-use crate::model::trial::Trial;
+use crate::saved::results::{Cell, FORMAT_VERSION, Results};
+use crate::saved::trial::Trial;
+use crate::saved::upgrade::upgrade;
 
 const FILE_NAME: &str = "results.json";
 const LARGEST_BYTES: u64 = 1 << 30;
@@ -18,43 +19,50 @@ const RESTORE: &str = "copy it again from its source, or repeat the run";
 /// `results.json` as it grows. Each trial is encoded once, on a line of its own: compressing
 /// every histogram again after each trial would take a core from the trials that follow.
 pub struct Journal {
+    pub results: Results,
     path: PathBuf,
-    /// All but the closing brackets.
-    text: Vec<u8>,
+    lines: Vec<String>,
 }
 
 impl Journal {
     /// `results` has no trials yet.
-    pub fn new(results: &Results, dir: &Path) -> Result<Self> {
-        let header = serde_json::to_string_pretty(results)?;
+    pub fn new(results: Results, dir: &Path) -> Self {
+        Self {
+            results,
+            path: dir.join(FILE_NAME),
+            lines: Vec::new(),
+        }
+    }
+
+    /// Replaces the file in one step, so that an interrupted run leaves the last whole version.
+    pub fn add(&mut self, trial: Trial) -> Result<()> {
+        let mut trials = std::mem::take(&mut self.results.trials);
+        let (own, shared) = (
+            &trial.client_settings,
+            &mut self.results.cells[trial.cell].client_settings,
+        );
+        if !trials
+            .iter()
+            .any(|earlier| earlier.cell == trial.cell && !earlier.client_settings.is_empty())
+        {
+            shared.clone_from(own);
+        }
+        shared.retain(|key, value| own.is_empty() || own.get(key) == Some(value));
+        let header = serde_json::to_string_pretty(&self.results);
+        self.lines.push(serde_json::to_string(&trial)?);
+        trials.push(trial);
+        self.results.trials = trials;
+        let header = header?;
         let open = header
             .strip_suffix("]\n}")
             .filter(|open| open.ends_with("\"trials\": ["))
             .context("the trials must come last")?;
-        Ok(Self {
-            path: dir.join(FILE_NAME),
-            text: open.into(),
-        })
-    }
-
-    /// Replaces the file in one step, so that an interrupted run leaves the last whole version.
-    pub fn add(&mut self, trial: &Trial) -> Result<()> {
-        self.text.extend(
-            if self.text.ends_with(b"[") {
-                "\n"
-            } else {
-                ",\n"
-            }
-            .bytes(),
-        );
-        serde_json::to_writer(&mut self.text, trial)?;
         let replace = || -> Result<()> {
             // A temporary file is private by default. This leaves the choice to the umask.
             let mut file = tempfile::Builder::new()
                 .permissions(Permissions::from_mode(0o666))
                 .tempfile_in(self.path.with_file_name("."))?;
-            file.write_all(&self.text)?;
-            file.write_all(b"\n]}\n")?;
+            write!(file, "{open}\n{}\n]}}\n", self.lines.join(",\n"))?;
             file.as_file().sync_all()?;
             file.persist(&self.path)?;
             Ok(())
@@ -96,7 +104,8 @@ pub fn load(path: &Path) -> Result<Results> {
         format_version <= FORMAT_VERSION.into(),
         "{name} has the newer format {format_version}, and this commitbench reads up to {FORMAT_VERSION}; upgrade commitbench"
     );
-    let results = serde_json::from_slice(&json).map_err(unreadable)?;
+    let mut results = serde_json::from_slice(&json).map_err(unreadable)?;
+    upgrade(&mut results);
     check(&results).map_err(|cause| anyhow!("{name} is inconsistent: {cause}; {RESTORE}"))?;
     Ok(results)
 }
@@ -108,7 +117,7 @@ fn check(results: &Results) -> Result<()> {
     let strategies: Vec<_> = results
         .strategies
         .iter()
-        .map(|s| (&s.name, Some(s.client)))
+        .map(|s| (&s.name, Some(&s.client)))
         .collect();
     let scenarios: Vec<_> = results.scenarios.iter().map(|s| (&s.name, None)).collect();
     for names in [&strategies, &scenarios] {
@@ -131,7 +140,7 @@ fn check(results: &Results) -> Result<()> {
             "trial {number} names the unlisted cell {cell}"
         );
         ensure!(
-            strategies.contains(&(strategy, Some(trial.client))),
+            strategies.contains(&(strategy, Some(&trial.client))),
             "trial {number} names the unlisted strategy {strategy:?}"
         );
         ensure!(
@@ -167,11 +176,11 @@ mod tests {
             trials: Vec::new(),
             ..results.clone()
         };
-        let mut journal = Journal::new(&header, dir.path()).unwrap();
+        let mut journal = Journal::new(header, dir.path());
         results
             .trials
             .iter()
-            .for_each(|trial| journal.add(trial).unwrap());
+            .for_each(|trial| journal.add(trial.clone()).unwrap());
         assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 1);
         let (file, ordinary) = (dir.path().join(FILE_NAME), dir.path().join("ordinary"));
         for path in [dir.path(), &file] {

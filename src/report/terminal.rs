@@ -6,7 +6,7 @@ use super::context;
 use super::format::{plain, wrap};
 use super::section::{self, Section, across, answer, guarantees, recommendation};
 use super::summary::{Summary, choice};
-use crate::model::results::Results;
+use crate::saved::results::Results;
 
 const WIDTH: u16 = 100;
 

@@ -3,33 +3,29 @@
 use anyhow::Result;
 use bytesize::ByteSize;
 
-use super::estimate;
-use super::plan::Plan;
 use crate::broker::target::Place;
 use crate::ledger::ENTRY_BYTES;
 use crate::model::error::refuse;
-use crate::model::results::Cadence;
+use crate::model::kinds::Cadence;
 use crate::os::scratch::Scratch;
+use crate::plan::{Plan, estimate};
 
 /// For logs, control files and the first pages of ledgers.
 const SLACK_BYTES: u64 = 8 << 20;
 
 pub fn check(plan: &Plan, scratch: &Scratch) -> Result<()> {
     // A trial's ledgers are removed when it ends, so the largest trial is what counts.
-    let ledgers = plan
-        .slots()
-        .into_iter()
-        .filter(|slot| slot.run == 0)
-        .map(|slot| {
-            // A commit is a request, an answer, an offset and a wait. A fault can repeat everything.
-            let entries = if slot.strategy.cadence == Cadence::EachRecord {
-                5
-            } else {
-                1
-            };
-            let passes = if slot.scenario.fault.is_some() { 2 } else { 1 };
-            plan.backlog(slot.cell).records * entries * passes * ENTRY_BYTES
-        });
+    let ledgers = plan.cases().filter(|case| case.run == 0).map(|case| {
+        // A commit is a request, an answer and an offset, seen twice, and a wait.
+        // A fault can repeat everything.
+        let entries = if case.strategy.cadence == Cadence::EachRecord {
+            8
+        } else {
+            1
+        };
+        let passes = if case.scenario.fault.is_some() { 2 } else { 1 };
+        plan.cells[case.cell].backlog * entries * passes * ENTRY_BYTES
+    });
     let logs = match &plan.target.place {
         Place::Local(options) => estimate::writes(plan)
             .1

@@ -1,27 +1,25 @@
 //! A broker and its filled topics, ready to run trials.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
 
-use super::estimate::Delays;
-use super::plan::{Cell, Plan, Slot};
-use super::{disk, input};
+use super::disk;
 use crate::broker::{Broker, Topic};
 use crate::client::settings::{ClientSettings, Properties};
+use crate::driver::{Driver, Options};
+use crate::fault::Need;
 use crate::model::job::StoreAddress;
+use crate::model::kinds::{BrokerKind, Input};
 use crate::model::produced::ProducedRecords;
-use crate::model::results::{BrokerKind, Client};
-use crate::model::workload::Workload;
 use crate::os::scratch::Scratch;
 use crate::os::{clock, locked, machine};
+use crate::plan::{Case, CellPlan, Pilot, Plan, input};
 use crate::producer::Producer;
-use crate::scenario::{Input, Need};
-use crate::store::Store;
-use crate::supervisor::launch::java;
+use crate::store::{self, Store};
 
 pub struct Filled {
     pub topic: Topic,
@@ -41,9 +39,8 @@ struct Shape {
 
 pub struct Engine {
     pub plan: Plan,
-    /// The `commitbench` binary, which workers run.
-    pub program: PathBuf,
-    pub java: Option<java::Build>,
+    /// By client.
+    pub drivers: BTreeMap<&'static str, Box<dyn Driver>>,
     /// Trials only read a backlog, each in its own group, so they share it.
     backlogs: Mutex<BTreeMap<Shape, Arc<Filled>>>,
     pub broker: Arc<Broker>,
@@ -51,15 +48,22 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn start(mut plan: Plan, program: PathBuf) -> Result<Self> {
+    pub fn start(mut plan: Plan, binary: &Path) -> Result<Self> {
         clock::sharpen_sleeps();
         machine::allow_many_files();
         let scratch = Scratch::new()?;
         disk::check(&plan, &scratch)?;
-        let java = (plan.clients.contains(&Client::Java)
-            && plan.target.kind() != BrokerKind::Embedded)
-            .then(|| java::Build::prepare(plan.kafka_version.as_deref()))
-            .transpose()?;
+        let options = Options {
+            binary,
+            kafka_version: plan.kafka_version.as_deref(),
+            command: plan.worker_command.as_deref(),
+        };
+        let drivers = (plan.clients.iter())
+            .filter(|client| {
+                plan.target.kind() != BrokerKind::Embedded || client.beyond_embedded.is_none()
+            })
+            .map(|client| Ok((client.name, (client.prepare)(&options)?)))
+            .collect::<Result<_>>()?;
         if let Some(url) = &plan.store {
             Store::open(&StoreAddress::Postgres {
                 url: url.clone(),
@@ -74,33 +78,59 @@ impl Engine {
         }
         Ok(Self {
             plan,
-            program,
-            java,
+            drivers,
             backlogs: Mutex::default(),
             broker,
             scratch,
         })
     }
 
-    pub fn chunk_records(&self, workload: &Workload, rate: f64) -> u64 {
-        let round_trip =
-            Duration::from_secs_f64(self.broker.info.round_trip_seconds.unwrap_or(0.0));
-        input::chunk_records(&self.plan, workload, rate, round_trip)
+    /// Every setting that the user gave, for hiding the secrets among them.
+    pub fn secrets(&self) -> Vec<(String, String)> {
+        let settings = self
+            .plan
+            .cells
+            .iter()
+            .flat_map(|cell| cell.settings.all().chain(&cell.written));
+        let password = self.plan.store.as_deref().and_then(store::password);
+        let settings = settings.map(|(key, value)| (key.clone(), value.clone()));
+        settings
+            .chain(password.map(|password| ("password".into(), password)))
+            .collect()
     }
 
-    pub fn backlog(&self, slot: Slot, batch_records: u64) -> Result<Arc<Filled>> {
-        let Cell {
-            workload, settings, ..
-        } = &self.plan.cells[slot.cell];
+    pub fn chunk_records(&self, case: Case, pilot: Pilot) -> u64 {
+        let round_trip =
+            Duration::from_secs_f64(self.broker.info.round_trip_seconds.unwrap_or(0.0));
+        input::chunk_records(&self.plan, case, pilot, round_trip)
+    }
+
+    /// The topic that a trial reads. A paced one is still empty, and `produced` is what it will hold.
+    pub fn input(&self, case: Case, batch_records: u64) -> Result<Arc<Filled>> {
+        let CellPlan {
+            workload,
+            settings,
+            backlog,
+            ..
+        } = &self.plan.cells[case.cell];
+        if case.scenario.input == Input::Paced {
+            return Ok(Arc::new(Filled {
+                topic: self.broker.create_topic(workload.partitions)?,
+                produced: ProducedRecords::in_turn(
+                    workload.partitions,
+                    input::paced_records(workload),
+                ),
+            }));
+        }
         let shape = Shape {
-            records: self.plan.backlog(slot.cell).records,
+            records: *backlog,
             record_size: workload.record_size,
             partitions: workload.partitions,
             batch_records,
-            input: slot.scenario.input,
+            input: case.scenario.input,
             producer: settings.producer.clone(),
         };
-        if slot.scenario.has(Need::OwnTopic) {
+        if case.scenario.has(Need::OwnTopic) {
             return self.fill(&shape, settings);
         }
         let mut backlogs = locked(&self.backlogs);
@@ -128,25 +158,5 @@ impl Engine {
                 .fill(records)?,
         };
         Ok(Arc::new(Filled { topic, produced }))
-    }
-
-    /// What this cluster adds to every trial.
-    pub fn delays(&self) -> Delays {
-        let info = &self.broker.info;
-        let assumed = Delays::assumed(&self.plan);
-        let delay = info
-            .settings
-            .get("group.initial.rebalance.delay.ms")
-            .and_then(|millis| millis.parse::<f64>().ok());
-        let sessions = self
-            .plan
-            .cells
-            .iter()
-            .map(|cell| self.broker.session(cell.workload.group_protocol));
-        Delays {
-            session: sessions.max().unwrap_or_default().as_secs_f64(),
-            join: delay.map_or(assumed.join, |millis| 0.3 + millis / 1000.0),
-            commit: assumed.commit + info.round_trip_seconds.unwrap_or(0.0),
-        }
     }
 }

@@ -1,6 +1,7 @@
 //! The order of a run's trials, and which of them may overlap.
 
 use std::collections::{HashMap, VecDeque};
+use std::path::Path;
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -9,274 +10,220 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
+use super::alone::Alone;
 use super::engine::Engine;
-use super::plan::Slot;
+use super::evidence::Evidence;
 use super::progress::Progress;
-use super::trial::Attempt;
-use super::{input, schedule, support};
-use crate::model::results::Client;
-use crate::model::time::HumanDuration;
-use crate::model::trial::{Status, Trial};
-use crate::model::workload::Workload;
+use super::trial::{self, Played};
+use crate::fault::Need;
 use crate::os::{locked, machine};
-use crate::scenario::{self, Need};
-use crate::stats;
+use crate::plan::estimate::MOST_WORKERS_AT_ONCE;
+use crate::plan::{Case, compatibility, input, schedule};
+use crate::saved::trial::{Status, Trial};
 
-const WARM_UP: HumanDuration = HumanDuration::millis(400);
-pub const MOST_WORKERS_AT_ONCE: u32 = 20;
-/// How far a worker's rate may stray from its rate alone before its trial is run again.
-const RATE_TOLERANCE: f64 = 0.10;
+/// Takes each trial as it ends.
+type Save<'a> = &'a mut (dyn FnMut(Trial) -> Result<()> + Send);
 
-/// How a strategy runs with the machine to itself.
-#[derive(Default)]
-struct Alone {
-    rates: Vec<f64>,
-    /// Median times per record.
-    typical: Vec<f64>,
-    /// Cores that one worker keeps busy.
-    load: f64,
-    cycle: Option<Duration>,
-    /// Why a user's program failed its warm-up. Every trial would wait as long to fail alike.
-    broken: Option<String>,
+struct Output<'a> {
+    progress: Progress,
+    evidence: Evidence,
+    save: Save<'a>,
 }
 
-type Key = (usize, &'static str, Client);
-
-fn key(slot: Slot) -> Key {
-    (slot.cell, slot.strategy.name, slot.client)
-}
-
-pub struct Matrix<'a> {
+struct Matrix<'a> {
     engine: &'a Engine,
-    progress: &'a Progress,
-    keep: &'a (dyn Fn(Trial) -> Result<()> + Sync),
-    alone: HashMap<Key, Alone>,
+    output: Mutex<Output<'a>>,
+    /// By cell, strategy and client.
+    alone: HashMap<(usize, &'static str, &'static str), Alone>,
 }
 
-/// Records per second of one worker while it worked, whatever the downtime.
-fn working_rate(trial: &Trial) -> Option<f64> {
-    Some(1e9 / trial.latency_ns.per_record.as_ref()?.0.mean()).filter(|rate| rate.is_finite())
+/// A fault trial that is waiting for its turn, with the harm of its disturbed attempts.
+struct Waiting {
+    case: Case,
+    reruns: Vec<u64>,
 }
 
-fn typical_time(trial: &Trial) -> Option<f64> {
-    Some(
-        trial
-            .latency_ns
-            .per_record
-            .as_ref()?
-            .0
-            .value_at_quantile(0.5) as f64,
-    )
+fn key(case: Case) -> (usize, &'static str, &'static str) {
+    (case.cell, case.strategy.name, case.client.name)
 }
 
-impl<'a> Matrix<'a> {
-    /// Runs every trial of the plan, handing each to `keep` as it ends.
-    pub fn run(
-        engine: &'a Engine,
-        progress: &'a Progress,
-        keep: &'a (dyn Fn(Trial) -> Result<()> + Sync),
-    ) -> Result<()> {
-        let mut matrix = Self {
-            engine,
+/// Runs every trial of the plan. Histories go into `folder`.
+pub fn run<'a>(engine: &'a Engine, folder: &Path, save: Save<'a>) -> Result<()> {
+    let (mut timed, faulty): (Vec<Case>, Vec<Case>) = engine
+        .plan
+        .cases()
+        .partition(|case| case.scenario.fault.is_none());
+    let progress = Progress::new(timed.len() + faulty.len());
+    let evidence = Evidence::new(folder, engine.secrets());
+    let mut matrix = Matrix {
+        engine,
+        output: Mutex::new(Output {
             progress,
-            keep,
-            alone: HashMap::new(),
-        };
-        let (mut timed, faulty): (Vec<Slot>, Vec<Slot>) = engine
-            .plan
-            .slots()
-            .into_iter()
-            .partition(|slot| slot.scenario.fault.is_none());
-        for &slot in timed.iter().chain(&faulty) {
-            matrix.warm_up(slot)?;
-        }
-        // Each round holds every strategy once, in a new order, so drift falls on all alike.
-        let mut random = ChaCha8Rng::seed_from_u64(engine.plan.seed);
-        timed.sort_by_key(|slot| slot.run);
-        timed
-            .chunk_by_mut(|a, b| a.run == b.run)
-            .for_each(|round| round.shuffle(&mut random));
-        for slot in timed {
-            let trial = matrix.attempt(slot)?;
-            matrix.learn(slot, &trial);
-            keep(trial)?;
-        }
-        let (alone, together): (Vec<Slot>, Vec<Slot>) = faulty.into_iter().partition(|&slot| {
-            matrix.rate_alone(slot).is_none()
-                || support::refusal(&engine.plan, slot).is_some()
-                || slot.scenario.has(Need::WholeCluster) && engine.broker.can_fail_over()
-        });
-        together
-            .chunk_by(|a, b| a.cell == b.cell)
-            .try_for_each(|cell| matrix.run_faulty(cell.to_vec()))?;
-        alone
-            .into_iter()
-            .try_for_each(|slot| keep(matrix.attempt(slot)?))
+            evidence,
+            save,
+        }),
+        alone: HashMap::new(),
+    };
+    for &case in timed.iter().chain(&faulty) {
+        matrix.warm_up(case)?;
+    }
+    // Each round holds every strategy once, in a new order, so drift falls on all alike.
+    let mut random = ChaCha8Rng::seed_from_u64(engine.plan.seed);
+    timed.sort_by_key(|case| case.run);
+    timed
+        .chunk_by_mut(|a, b| a.run == b.run)
+        .for_each(|round| round.shuffle(&mut random));
+    for case in timed {
+        let played = matrix.attempt(case)?;
+        matrix.learn(case, &played.trial);
+        matrix.finish(case, played)?;
+    }
+    let (alone, mut together): (Vec<Case>, Vec<Case>) = faulty.into_iter().partition(|&case| {
+        matrix.alone(case).pilot().rate.is_none()
+            || compatibility::refusal(&engine.plan, case).is_some()
+            || case.scenario.has(Need::WholeCluster) && engine.broker.can_fail_over()
+    });
+    // Under KIP-848 the embedded broker has one session for all the groups that form at a time.
+    let batch = |case: &Case| (case.cell, case.scenario.has(Need::FullSession));
+    together.sort_by_key(batch);
+    together
+        .chunk_by(|a, b| batch(a) == batch(b))
+        .try_for_each(|cases| matrix.run_together(cases))?;
+    alone
+        .into_iter()
+        .try_for_each(|case| matrix.finish(case, matrix.attempt(case)?))
+}
+
+impl Matrix<'_> {
+    fn alone(&self, case: Case) -> &Alone {
+        static UNKNOWN: Alone = Alone::UNKNOWN;
+        self.alone.get(&key(case)).unwrap_or(&UNKNOWN)
     }
 
-    fn workload(&self, slot: Slot) -> &'a Workload {
-        &self.engine.plan.cells[slot.cell].workload
+    fn attempt(&self, case: Case) -> Result<Played> {
+        if let Some(warm_up) = &self.alone(case).broken {
+            let mut played =
+                Played::without_running(case, Status::Inconclusive, warm_up.reason.clone());
+            played.trial.history = warm_up.history.clone();
+            return Ok(played);
+        }
+        locked(&self.output).progress.starting(case);
+        trial::play(self.engine, case, self.alone(case).pilot())
     }
 
-    fn rate_alone(&self, slot: Slot) -> Option<f64> {
-        stats::median(&self.alone.get(&key(slot))?.rates)
-    }
-
-    fn attempt(&self, slot: Slot) -> Result<Trial> {
-        let alone = self.alone.get(&key(slot));
-        if let Some(reason) = alone.and_then(|alone| alone.broken.clone()) {
-            return Ok(slot.label(Trial {
-                status: Status::Inconclusive,
-                reason: Some(reason),
-                ..Trial::default()
-            }));
-        }
-        self.progress.doing(&format!(
-            "{} under {}",
-            slot.strategy.name, slot.scenario.name
-        ));
-        Attempt {
-            engine: self.engine,
-            slot,
-            workload: &slot.scenario.adapt(self.workload(slot)),
-            rate: self.rate_alone(slot),
-            cycle: alone.and_then(|alone| alone.cycle),
-        }
-        .run()
+    fn finish(&self, case: Case, mut played: Played) -> Result<()> {
+        let mut output = locked(&self.output);
+        output.evidence.keep(&mut played);
+        output.progress.finished(case, &played.trial);
+        (output.save)(played.trial)
     }
 
     /// A short trial that is not kept. It also gives the rate that fault timing needs.
-    fn warm_up(&mut self, slot: Slot) -> Result<()> {
-        let workload = self.workload(slot);
-        let exact = slot.scenario.fault.is_some() && !workload.fault_at.is_empty();
-        let unsupported = support::refusal(&self.engine.plan, slot).is_some();
-        if exact || unsupported || self.alone.contains_key(&key(slot)) {
+    fn warm_up(&mut self, case: Case) -> Result<()> {
+        let plan = &self.engine.plan;
+        let is_exact = case.scenario.fault.is_some() && !plan.workload(case).fault_at.is_empty();
+        if is_exact
+            || compatibility::refusal(plan, case).is_some()
+            || self.alone.contains_key(&key(case))
+        {
             return Ok(());
         }
-        self.progress
-            .doing(&format!("warming up {}", slot.strategy.name));
-        let duration = Some(WARM_UP.max(HumanDuration(3 * workload.longest_handler_time())));
-        let workload = Workload {
-            duration,
-            fail_commit: Vec::new(),
-            ..workload.clone()
-        };
-        let slot = Slot {
-            scenario: scenario::STEADY,
-            ..slot
-        };
-        let trial = Attempt {
-            engine: self.engine,
-            slot,
-            workload: &workload,
-            rate: None,
-            cycle: None,
+        let mut played = self.attempt(case.warm_up())?;
+        self.learn(case, &played.trial);
+        if case.client.can.own_loop && played.trial.status == Status::Inconclusive {
+            locked(&self.output).evidence.keep(&mut played);
+            self.alone
+                .entry(key(case))
+                .and_modify(|alone| alone.broken = Some(played.trial));
         }
-        .run()?;
-        self.learn(slot, &trial);
-        self.alone.entry(key(slot)).or_default().broken =
-            trial.reason.filter(|_| slot.client == Client::Command);
         Ok(())
     }
 
-    fn learn(&mut self, slot: Slot, trial: &Trial) {
-        let consumers = f64::from(self.workload(slot).working_consumers());
-        let alone = self.alone.entry(key(slot)).or_default();
-        if let (Some(rate), Some(elapsed)) = (working_rate(trial), trial.elapsed_seconds) {
-            alone.rates.push(rate);
-            alone.typical.extend(typical_time(trial));
-            alone.cycle = trial
-                .commits_per_second
-                .map(|commits| Duration::from_secs_f64(consumers / commits))
-                .or(alone.cycle);
-            // Starting a JVM or a user's program takes more than its figures show.
-            alone.load = trial
-                .cpu_seconds
-                .filter(|_| slot.client == Client::Rust)
-                .map_or(0.5, |cpu| cpu / elapsed / consumers);
-        }
+    fn learn(&mut self, case: Case, trial: &Trial) {
+        let consumers = self.engine.plan.cells[case.cell]
+            .workload
+            .working_consumers();
+        let alone = self.alone.entry(key(case)).or_insert(Alone::UNKNOWN);
+        alone.learn(trial, consumers, case.client.can.warms_up);
     }
 
     /// Fault trials mostly wait, so they overlap. One whose workers did not keep their rate is
-    /// discarded and run again with less beside it, and in the end alone.
-    fn run_faulty(&self, mut slots: Vec<Slot>) -> Result<()> {
-        slots.sort_by_key(|&slot| std::cmp::Reverse(self.cycle(slot)));
-        let mut overlap = self.first_overlap(&slots);
-        while !slots.is_empty() {
-            overlap = overlap.min(slots.len() as u32);
-            let (queue, disturbed) = (Mutex::new(VecDeque::from(slots)), Mutex::new(Vec::new()));
-            std::thread::scope(|scope| {
-                let lanes: Vec<_> = (0..overlap)
-                    .map(|lane| {
-                        let (queue, disturbed) = (&queue, &disturbed);
-                        scope.spawn(move || {
-                            // Workers that all start at once would slow each other down.
-                            std::thread::sleep(Duration::from_millis(150) * lane);
-                            self.run_lane(queue, disturbed, overlap)
-                                .inspect_err(|_| locked(queue).clear())
-                        })
-                    })
-                    .collect();
-                lanes.into_iter().try_for_each(|lane| {
+    /// run again with less beside it, and in the end alone.
+    fn run_together(&self, cases: &[Case]) -> Result<()> {
+        let mut waiting = Vec::from_iter(cases.iter().map(|&case| Waiting {
+            case,
+            reruns: Vec::new(),
+        }));
+        waiting.sort_by_key(|waiting| std::cmp::Reverse(self.cycle(waiting.case)));
+        let mut overlap = self.first_overlap(cases);
+        while !waiting.is_empty() {
+            overlap = overlap.min(waiting.len() as u32);
+            let queue = &Mutex::new(VecDeque::from(waiting));
+            let lane = |lane: u32| {
+                // Workers that all start at once would slow each other down.
+                std::thread::sleep(Duration::from_millis(150) * lane);
+                self.run_lane(queue, overlap)
+                    .inspect_err(|_| locked(queue).clear())
+            };
+            let disturbed = std::thread::scope(|scope| {
+                let lanes =
+                    Vec::from_iter((0..overlap).map(|index| scope.spawn(move || lane(index))));
+                let ended = lanes.into_iter().map(|lane| {
                     lane.join()
                         .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-                })
+                });
+                ended.collect::<Result<Vec<_>>>()
             })?;
-            slots = std::mem::take(&mut *locked(&disturbed));
+            waiting = disturbed.into_iter().flatten().collect();
             overlap = (overlap / 2).max(1);
         }
         Ok(())
     }
 
-    fn run_lane(
-        &self,
-        queue: &Mutex<VecDeque<Slot>>,
-        disturbed: &Mutex<Vec<Slot>>,
-        overlap: u32,
-    ) -> Result<()> {
-        loop {
-            let Some(slot) = locked(queue).pop_front() else {
-                return Ok(());
-            };
-            let trial = self.attempt(slot)?;
-            if overlap == 1 || self.kept_its_rate(slot, &trial) {
-                (self.keep)(Trial { overlap, ..trial })?;
+    /// Returns the trials that must run again.
+    fn run_lane(&self, queue: &Mutex<VecDeque<Waiting>>, overlap: u32) -> Result<Vec<Waiting>> {
+        let mut again = Vec::new();
+        for Waiting { case, mut reruns } in std::iter::from_fn(|| locked(queue).pop_front()) {
+            let mut played = self.attempt(case)?;
+            let ran_out = played
+                .evidence
+                .as_ref()
+                .is_some_and(|(history, _)| history.ran_out_of_records());
+            let stalls = case.scenario.has(Need::Stalls);
+            if overlap > 1 && (ran_out || !self.alone(case).accept(&mut played.trial, stalls)) {
+                reruns.push(played.trial.worst_duplicates().unwrap_or(0));
+                again.push(Waiting { case, reruns });
+                locked(&self.output).progress.rerunning(case);
             } else {
-                locked(disturbed).push(slot);
+                (played.trial.overlap, played.trial.reruns) = (overlap, reruns);
+                self.finish(case, played)?;
             }
         }
+        Ok(again)
     }
 
-    fn kept_its_rate(&self, slot: Slot, trial: &Trial) -> bool {
-        let Some(alone) = self.alone.get(&key(slot)) else {
-            return false;
-        };
-        let pair = match slot.scenario.has(Need::Stalls) {
-            true => typical_time(trial).zip(stats::median(&alone.typical)),
-            false => working_rate(trial).zip(stats::median(&alone.rates)),
-        };
-        pair.is_some_and(|(here, alone)| (here / alone - 1.0).abs() <= RATE_TOLERANCE)
-    }
-
-    fn cycle(&self, slot: Slot) -> Duration {
-        let workload = self.workload(slot);
+    fn cycle(&self, case: Case) -> Duration {
+        let workload = &self.engine.plan.cells[case.cell].workload;
+        let rate = self.alone(case).pilot().rate;
         schedule::cycle(
-            slot.strategy,
+            case.strategy,
             workload,
-            self.rate_alone(slot)
-                .unwrap_or(input::ceiling_rate(workload, slot.strategy)),
+            rate.unwrap_or(input::ceiling_rate(workload, case.strategy)),
         )
     }
 
     /// As many trials as would fill the machine if they never waited, which they mostly do.
-    fn first_overlap(&self, slots: &[Slot]) -> u32 {
+    fn first_overlap(&self, cases: &[Case]) -> u32 {
         let (mut load, mut workers) = (0.0, 0.0);
-        for &slot in slots {
-            let consumers = f64::from(slot.scenario.peak_consumers(self.workload(slot)));
-            load += consumers * self.alone.get(&key(slot)).map_or(1.0, |alone| alone.load);
+        for &case in cases {
+            let consumers = f64::from(
+                case.scenario
+                    .peak_consumers(&self.engine.plan.cells[case.cell].workload),
+            );
+            load += consumers * self.alone(case).load;
             workers += consumers;
         }
         let share = (machine::cores() as f64 / load).min(f64::from(MOST_WORKERS_AT_ONCE) / workers);
-        ((share * slots.len() as f64) as u32).max(1)
+        ((share * cases.len() as f64) as u32).max(1)
     }
 }

@@ -1,220 +1,189 @@
-//! One trial: a fresh group, its faults, and the outcome.
+//! One trial: its spec is resolved, run into a history, and analysed.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::bottleneck::{self, Gauge};
-use super::engine::Engine;
-use super::plan::Slot;
-use super::sink::Sink;
-use super::{input, outcome, schedule, support};
+use super::effects::EffectStore;
+use super::engine::{Engine, Filled};
+use super::gauge::Gauge;
+use crate::analyse::analyse;
 use crate::broker::Topic;
-use crate::check::timings::Pace;
+use crate::broker::observer::Observer;
 use crate::client::properties::scrub;
+use crate::client::settings::properties;
+use crate::fault::{self, Need};
+use crate::history::History;
 use crate::model::error::Interrupted;
-use crate::model::produced::ProducedRecords;
-use crate::model::record::RecordId;
-use crate::model::results::Client;
+use crate::model::job::Job;
+use crate::model::kinds::Input;
+use crate::model::produced::Pace;
+use crate::model::record::Position;
+use crate::model::spec::TrialSpec;
 use crate::model::time::nanos;
-use crate::model::trial::{Status, Trial};
-use crate::model::workload::{CrashPoint, Workload};
+use crate::model::workload::GroupProtocol;
 use crate::os::clock;
 use crate::os::scratch::Scratch;
+use crate::plan::spec::{self, Prepared};
+use crate::plan::{Case, Pilot, compatibility};
 use crate::producer::Producer;
-use crate::scenario::{Input, Need};
-use crate::supervisor::launch::Listener;
-use crate::supervisor::{Group, Schedule, Setup};
+use crate::runner::{GroupState, Runner};
+use crate::saved::trial::{Status, Trial};
 
-pub struct Attempt<'a> {
-    pub engine: &'a Engine,
-    pub slot: Slot,
-    /// As the scenario has adapted it.
-    pub workload: &'a Workload,
-    /// Records per second that one consumer of this strategy handles when alone, if known.
-    pub rate: Option<f64>,
-    /// The time between its commits, if it has been seen.
-    pub cycle: Option<Duration>,
+pub struct Played {
+    pub trial: Trial,
+    /// The history, and the folder that holds its ledgers and its workers' output.
+    pub evidence: Option<(History, Scratch)>,
 }
 
-impl Attempt<'_> {
-    /// Fails only when the run cannot go on. A trial that went wrong is `inconclusive`.
-    pub fn run(&self) -> Result<Trial> {
-        let broker = &self.engine.broker;
-        let outcome = match (
-            support::refusal(&self.engine.plan, self.slot),
-            self.slot.scenario.input,
-        ) {
-            (Some(reason), _) => Ok(Trial {
-                status: Status::Unsupported,
-                reason: Some(reason),
-                ..Trial::default()
-            }),
-            (None, Input::Paced) => {
-                self.on_paced_input(&broker.create_topic(self.workload.partitions)?)
-            }
-            (None, _) => self.on_backlog()?,
+impl Played {
+    /// A trial that did not get to run.
+    pub fn without_running(case: Case, status: Status, reason: Option<String>) -> Self {
+        let trial = Trial {
+            strategy: case.strategy.name.into(),
+            client: case.client.name.into(),
+            scenario: case.scenario.name.into(),
+            cell: case.cell,
+            run: case.run,
+            overlap: 1,
+            status,
+            reason,
+            ..Trial::default()
         };
-        let trial = match outcome {
-            Ok(trial) => trial,
-            Err(error) if error.is::<Interrupted>() => return Err(error),
-            Err(error) => {
-                ensure!(
-                    self.engine.scratch.free_bytes()? > 1 << 20,
-                    "no space is left under TMPDIR. Free some, or set TMPDIR to a larger disk."
-                );
-                if self.slot.scenario.has(Need::WholeCluster) && broker.can_fail_over() {
-                    broker.restart_nodes()?;
-                }
-                broker
-                    .check_alive()
-                    .context("the broker went away during a trial")?;
-                Trial {
-                    status: Status::Inconclusive,
-                    reason: Some(scrub(&format!("{error:#}"), &broker.settings)),
-                    ..Trial::default()
-                }
-            }
-        };
-        Ok(self.slot.label(trial))
-    }
-
-    /// The outer error is the producer's; the inner one is the trial's.
-    fn on_backlog(&self) -> Result<Result<Trial>> {
-        let (engine, workload) = (self.engine, self.workload);
-        let rate = self
-            .rate
-            .unwrap_or(input::ceiling_rate(workload, self.slot.strategy));
-        let pace = if input::needs_small_fetches(self.slot, workload, rate) {
-            rate
-        } else {
-            engine.plan.ceiling_rate(self.slot.cell)
-        };
-        let chunk = engine.chunk_records(workload, pace);
-        let filled = engine.backlog(self.slot, chunk)?;
-        Ok(self.drain(&filled.topic, &filled.produced, chunk, rate))
-    }
-
-    fn drain(
-        &self,
-        topic: &Topic,
-        produced: &ProducedRecords,
-        chunk: u64,
-        rate: f64,
-    ) -> Result<Trial> {
-        let workload = self.workload;
-        let scratch = Scratch::within(self.engine.scratch.path())?;
-        let mut setup = self.setup(&scratch, topic, produced.clone(), chunk)?;
-        let Some(fault) = &self.slot.scenario.fault else {
-            return self.play(setup, &scratch, |group| {
-                group.wait("the first record", |group| {
-                    group.first_handled().is_some() || group.is_drained()
-                })?;
-                let limit = workload
-                    .duration
-                    .map(|span| group.first_handled().unwrap_or(0) + nanos(span.0));
-                group.wait("the last record", |group| {
-                    group.is_drained() || limit.is_some_and(|limit| clock::now() >= limit)
-                })?;
-                group.disband().map(|()| None)
-            });
-        };
-        let (schedule, whole_cycles) = schedule::choose(
-            self.slot,
-            workload,
-            (rate, self.cycle),
-            produced.records(),
-            self.engine.plan.seed,
-        );
-        if let Schedule::AtCalls(calls) = &schedule {
-            (setup.job.fault_at, setup.job.fault_kills) = (calls.clone(), fault.kills);
-            // These stand in for random instants, which find a consumer at work on a record.
-            if workload.fault_at.is_empty() && self.slot.client != Client::Command {
-                setup.job.workload.crash_point = CrashPoint::BeforeHandle;
-            }
+        Self {
+            trial,
+            evidence: None,
         }
-        self.play(setup, &scratch, |group| {
-            group.inject_faults(fault, &schedule)?;
-            match workload.num_records {
-                Some(_) => group.wait("the last record", Group::is_drained)?,
-                None => group.wait("the replay to end", Group::is_caught_up)?,
-            }
-            if group.members.iter().any(|member| member.listener.as_ref().is_some_and(Listener::overran)) && !workload.fault_at.is_empty() {
-                ensure!(workload.crash_point == CrashPoint::AfterHandle, "the program ran past its fault without reporting `fault`, which this --crash-point needs");
-                group.findings.push("The program did not stop at --fault-at, so the fault came some records later.".into());
-            }
-            if !whole_cycles {
-                group.findings.push(
-                    "The backlog is shorter than one commit cycle for each fault, so these duplicates understate a \
-                     long-running consumer's. Raise --num-records or --handler-time, or commit more often."
-                        .into(),
-                );
-            }
-            group.disband().map(|()| None)
-        })
     }
+}
 
-    fn on_paced_input(&self, topic: &Topic) -> Result<Trial> {
-        let (engine, workload) = (self.engine, self.workload);
-        let records = input::paced_records(workload);
-        let mut expected = ProducedRecords::empty(workload.partitions);
-        for id in (0..records).map(|index| RecordId::nth(index, workload.partitions)) {
-            expected.partitions[id.partition as usize].push(id.sequence as i64);
-        }
-        let producer = Producer::for_pace(
-            &engine.plan.cells[self.slot.cell].settings,
-            topic,
-            workload.record_size,
-            engine.plan.seed,
-        )?;
-        let scratch = Scratch::within(engine.scratch.path())?;
-        let chunk = engine.chunk_records(workload, engine.plan.ceiling_rate(self.slot.cell));
-        self.play(
-            self.setup(&scratch, topic, expected, chunk)?,
-            &scratch,
-            |group| follow(group, producer, records).map(Some),
-        )
+/// Fails only when the run cannot go on. A trial that went wrong is `inconclusive`.
+pub fn play(engine: &Engine, case: Case, pilot: Pilot) -> Result<Played> {
+    let _span = tracing::info_span!("trial", case = %case.name(), run = case.run).entered();
+    if let Some(reason) = compatibility::refusal(&engine.plan, case) {
+        return Ok(Played::without_running(
+            case,
+            Status::Unsupported,
+            Some(reason),
+        ));
     }
+    let chunk = engine.chunk_records(case, pilot);
+    let filled = engine.input(case, chunk)?;
+    let prepared = Prepared {
+        topic: &filled.topic.name,
+        group: engine.broker.new_group(),
+        produced: &filled.produced,
+        chunk,
+        sessions: engine.broker.sessions,
+    };
+    let spec = spec::resolve(&engine.plan, case, pilot, prepared)?;
+    let mut played = Played::without_running(case, Status::Inconclusive, None);
+    if let Err(error) = record(engine, case, &spec, &filled, &mut played.evidence) {
+        let reason = Some(explain(engine, case, error)?);
+        match &mut played.evidence {
+            Some((history, _)) => history.notes.failure = reason,
+            None => played.trial.reason = reason,
+        }
+    }
+    if let Some((history, _)) = &played.evidence {
+        played.trial = analyse(history);
+    }
+    Ok(played)
+}
 
-    /// Forms the group, has `script` run and disband it, and counts what it did.
-    fn play(
-        &self,
-        mut setup: Setup,
-        scratch: &Scratch,
-        script: impl FnOnce(&mut Group) -> Result<Option<Pace>>,
-    ) -> Result<Trial> {
-        let mut sink;
-        (sink, setup.job.sink) = Sink::open(self, scratch)?.unzip();
-        let mut group = Group::form(setup)?;
-        let gauge = Gauge::start();
-        let pace = script(&mut group)?;
-        let load = gauge.stop();
-        let mut trial = outcome::assess(&group, self.slot, pace)?;
-        if self.slot.scenario.fault.is_none() {
-            trial.findings.extend(bottleneck::findings(
-                load,
-                &trial,
-                self.workload,
-                self.slot.strategy.cadence,
-            ));
-        }
-        trial.effects = sink
-            .as_mut()
-            .map(|sink| sink.count(&group, scratch, trial.handled.unwrap_or(0)))
-            .transpose()?;
-        Ok(trial)
+/// Why a trial failed, unless the cause ends the whole run.
+fn explain(engine: &Engine, case: Case, error: anyhow::Error) -> Result<String> {
+    let broker = &engine.broker;
+    if error.is::<Interrupted>() {
+        return Err(error);
     }
+    ensure!(
+        engine.scratch.free_bytes()? > 1 << 20,
+        "no space is left under TMPDIR. Free some, or set TMPDIR to a larger disk."
+    );
+    if case.scenario.has(Need::WholeCluster) && broker.can_fail_over() {
+        broker.restart_nodes()?;
+    }
+    broker
+        .check_alive()
+        .context("the broker went away during a trial")?;
+    Ok(scrub(
+        &format!("{error:#}"),
+        engine.secrets().iter().map(|(key, value)| (key, value)),
+    ))
+}
+
+/// Runs the spec. `evidence` gets the history even if that fails.
+fn record(
+    engine: &Engine,
+    case: Case,
+    spec: &TrialSpec,
+    filled: &Filled,
+    evidence: &mut Option<(History, Scratch)>,
+) -> Result<()> {
+    let (broker, topic) = (&engine.broker, &filled.topic);
+    let scratch = Scratch::within(engine.scratch.path())?;
+    let (mut job, mut effects) = (Job::new(spec.clone(), scratch.path()), None);
+    if let Some((store, address)) = EffectStore::open(engine, spec, &scratch)? {
+        (effects, job.sink) = (Some(store), Some(address));
+    }
+    if spec.can.warms_up {
+        // Past the proxy, so that its commits are not counted as the trial's.
+        job.warm_up = properties([
+            ("group.id", &broker.new_group()),
+            ("bootstrap.servers", broker.address()),
+            ("enable.auto.commit", "false"),
+            ("auto.offset.reset", "earliest"),
+        ]);
+    }
+    if spec.workload.group_protocol == GroupProtocol::Consumer {
+        broker.set_session(&spec.group, spec.session.0)?;
+    }
+    if case.scenario.has(Need::NewPartitions) {
+        // So that only the new partitions are left to the reset policy.
+        let start = Vec::from_iter((0..topic.partitions).map(|partition| Position {
+            partition,
+            offset: 0,
+        }));
+        topic.set_offsets(&spec.group, &start, Duration::from_secs(30))?;
+    }
+    let driver = &*engine.drivers[case.client.name];
+    let observer = Observer::start(topic, &spec.group, topic.partitions)?;
+    let mut runner = Runner::new(spec, job, driver, filled.produced.clone(), observer)?;
+    let ran = run(engine, case, &mut runner, topic);
+    let (history, scratch) = evidence.insert((runner.into_history(), scratch));
+    ran?;
+    history.notes.log_start = topic.log_start()?;
+    effects.map_or(Ok(()), |mut effects| effects.read(history, scratch))
+}
+
+fn run(engine: &Engine, case: Case, runner: &mut Runner, topic: &Topic) -> Result<()> {
+    let (spec, settings) = (runner.spec, &engine.plan.cells[case.cell].settings);
+    let producer = (spec.input == Input::Paced)
+        .then(|| Producer::for_pace(settings, topic, spec.workload.record_size, spec.seed))
+        .transpose()?;
+    runner.form()?;
+    let gauge = Gauge::start();
+    match (&case.scenario.fault, producer) {
+        (Some(fault), _) => {
+            fault::inject_all(runner, topic, fault).and_then(|()| runner.await_replay())?
+        }
+        (None, Some(producer)) => follow(runner, producer)?,
+        (None, None) => runner.work_through()?,
+    }
+    runner.disband()?;
+    runner.history.notes.load = gauge.stop();
+    Ok(())
 }
 
 /// Produces at the paced rate while the group consumes.
-fn follow(group: &mut Group, producer: Producer, records: u64) -> Result<Pace> {
-    if group.setup.program.is_command() {
-        group.wait_until(clock::now() + 1_000_000_000, |_| false)?;
-    } else {
-        group.wait("the first fetch", Group::is_listening)?;
+fn follow(runner: &mut Runner, producer: Producer) -> Result<()> {
+    let (workload, records) = (&runner.spec.workload, runner.group.produced.records());
+    match runner.spec.can.reports_partition_ends {
+        true => runner.wait("the first fetch", GroupState::is_listening)?,
+        false => runner.pause(Duration::from_secs(1), "the first fetch")?,
     }
-    let workload = &group.setup.job.workload;
     let pace = Pace {
         start: clock::now() + 1_000_000,
         per_second: workload.throughput,
@@ -223,7 +192,7 @@ fn follow(group: &mut Group, producer: Producer, records: u64) -> Result<Pace> {
     // A consumer that falls behind gets as long again to catch up, and is then cut off.
     let limit = workload
         .duration
-        .map(|span| pace.start + 2 * nanos(span.0) + 1_000_000_000);
+        .map(|time| pace.start + 2 * nanos(time.0) + 1_000_000_000);
     let cancel = AtomicBool::new(false);
     let (sent, lateness) = std::thread::scope(|scope| {
         let sending = scope.spawn(|| {
@@ -231,21 +200,20 @@ fn follow(group: &mut Group, producer: Producer, records: u64) -> Result<Pace> {
                 .pace(records, pace, &cancel)
                 .inspect_err(|_| cancel.store(true, Ordering::Relaxed))
         });
-        let waited = group.wait("the last record", |group| {
+        let waited = runner.wait("the last record", |group| {
             group.is_drained()
                 || cancel.load(Ordering::Relaxed)
                 || limit.is_some_and(|limit| clock::now() >= limit)
         });
         cancel.store(true, Ordering::Relaxed);
-        let stopped = waited.and_then(|()| group.disband());
         let sent = sending
             .join()
             .map_err(|_| anyhow!("the producer panicked"))?;
-        sent.and_then(|sent| stopped.map(|()| sent))
+        sent.and_then(|sent| waited.map(|()| sent))
     })?;
-    group.setup.produced = sent;
+    (runner.group.produced, runner.history.notes.pace) = (sent, Some(pace));
     if lateness > Duration::from_millis(50) {
-        group.findings.push("The producer ran over 50 ms late, which end-to-end latency includes. Lower --throughput.".into());
+        runner.history.notes.findings.push("The producer ran over 50 ms late, which end-to-end latency includes. Lower --throughput.".into());
     }
-    Ok(pace)
+    Ok(())
 }

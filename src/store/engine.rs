@@ -39,6 +39,10 @@ pub fn check_url(url: &str) -> Result<postgres::Config> {
     Ok(config)
 }
 
+pub fn password(url: &str) -> Option<String> {
+    Some(String::from_utf8_lossy(check_url(url).ok()?.get_password()?).into())
+}
+
 /// The URL as it may be shown. `None` if a password would still be in it.
 pub fn without_password(url: &str) -> Option<String> {
     let bare = url.split_once("://").and_then(|(scheme, rest)| {

@@ -6,7 +6,7 @@ pub static DEFINITION: Definition = Definition {
     name: "async",
     summary: "A non-blocking commit after each batch; a failure is not retried",
     role: Role::Core,
-    in_java: true,
+    commits_async: true,
     build: |_| Ok(Box::new(Async)),
     ..Definition::BASE
 };

@@ -6,6 +6,7 @@ pub static DEFINITION: Definition = Definition {
     name: "async-per-interval",
     summary: "A non-blocking commit every --commit-interval",
     cadence: Cadence::Interval,
+    commits_async: true,
     build: |_| Ok(Box::new(AsyncPerInterval)),
     ..Definition::BASE
 };

@@ -8,6 +8,7 @@ pub static DEFINITION: Definition = Definition {
     summary: "A non-blocking commit after each record",
     cadence: Cadence::EachRecord,
     threads: Threads::One,
+    commits_async: true,
     build: |_| Ok(Box::new(AsyncPerMessage)),
     ..Definition::BASE
 };

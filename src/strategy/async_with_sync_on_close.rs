@@ -6,7 +6,7 @@ pub static DEFINITION: Definition = Definition {
     name: "async-with-sync-on-close",
     summary: "As async, plus one blocking commit on close",
     role: Role::Core,
-    in_java: true,
+    commits_async: true,
     build: |_| Ok(Box::new(AsyncWithSyncOnClose)),
     ..Definition::BASE
 };

@@ -11,6 +11,5 @@ pub static DEFINITION: Definition = Definition {
     cadence: Cadence::ClientTimer,
     commits_on_revoke: true,
     threads: Threads::Free,
-    in_java: true,
     ..Definition::BASE
 };

@@ -6,7 +6,6 @@ pub static DEFINITION: Definition = Definition {
     name: "commit-on-revoke",
     summary: "As sync-per-batch, plus a commit in the rebalance listener",
     commits_on_revoke: true,
-    in_java: true,
     build: |_| Ok(Box::new(CommitOnRevoke)),
     ..Definition::BASE
 };

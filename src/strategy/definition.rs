@@ -5,9 +5,8 @@ pub use anyhow::Result;
 pub use crate::client::consumer::Consumer;
 use crate::client::settings::Properties;
 use crate::model::job::Job;
+pub use crate::model::kinds::{Cadence, Guarantee, Sink};
 pub use crate::model::record::{Position, Positions, Record};
-pub use crate::model::results::{Cadence, Guarantee};
-use crate::model::results::{Client, StrategyInfo};
 use crate::model::workload::Workload;
 
 /// What the consume loop calls. `handled` holds, for each partition that the worker owns and
@@ -60,8 +59,8 @@ pub struct Definition {
     /// Whether it commits when a partition is taken away.
     pub commits_on_revoke: bool,
     pub pauses_before_close: bool,
-    /// Whether scripts/java/Worker.java has it too.
-    pub in_java: bool,
+    /// Whether the loop goes on without waiting for a commit's answer.
+    pub commits_async: bool,
     pub build: fn(&Job) -> Result<Box<dyn Strategy>>,
 }
 
@@ -89,14 +88,6 @@ pub enum Threads {
     Pool,
 }
 
-/// Where a record's effect goes, beside the ledger.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Sink {
-    None,
-    Store,
-    Topic,
-}
-
 /// Leaves everything to the client, or to nobody.
 struct Passive;
 
@@ -115,14 +106,16 @@ impl Definition {
         sink: Sink::None,
         commits_on_revoke: false,
         pauses_before_close: true,
-        in_java: false,
+        commits_async: false,
         build: |_| Ok(Box::new(Passive)),
     };
 
     pub fn handler_threads(&self, workload: &Workload) -> u32 {
-        workload
-            .handler_threads
-            .unwrap_or(if self.threads == Threads::Pool { 4 } else { 1 })
+        workload.handler_threads.unwrap_or(self.default_threads())
+    }
+
+    pub fn default_threads(&self) -> u32 {
+        if self.threads == Threads::Pool { 4 } else { 1 }
     }
 
     pub fn client_settings(&self) -> Properties {
@@ -139,22 +132,5 @@ impl Definition {
             .chain([&auto])
             .map(|&(key, value)| (key.into(), value.into()))
             .collect()
-    }
-
-    pub fn info(&self, client: Client, index: usize) -> StrategyInfo {
-        StrategyInfo {
-            name: self.name.into(),
-            summary: self.summary.into(),
-            client,
-            claims: self.claims,
-            cadence: self.cadence,
-            settings: if self.role == Role::Custom {
-                Properties::new()
-            } else {
-                self.client_settings()
-            },
-            control: self.role == Role::Control,
-            index,
-        }
     }
 }

@@ -22,7 +22,7 @@ mod sync_per_message;
 mod transactional;
 mod worker_cmd;
 
-pub use definition::{Definition, Role, Sink, Strategy, Threads};
+pub use definition::{Definition, Role, Strategy, Threads};
 
 /// A strategy's place here fixes its colour in charts, so add at the end.
 pub static ALL: &[&Definition] = &[

@@ -8,6 +8,7 @@ pub static DEFINITION: Definition = Definition {
     claims: Guarantee::None,
     cadence: Cadence::EachRecord,
     threads: Threads::Pool,
+    commits_async: true,
     build: |_| Ok(Box::new(PoolCommitOnCompletion)),
     ..Definition::BASE
 };

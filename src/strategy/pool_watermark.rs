@@ -8,6 +8,7 @@ pub static DEFINITION: Definition = Definition {
     name: "pool-watermark",
     summary: "A pool of handlers; commits up to the oldest unfinished record",
     threads: Threads::Pool,
+    commits_async: true,
     build: |_| Ok(Box::new(PoolWatermark::default())),
     ..Definition::BASE
 };

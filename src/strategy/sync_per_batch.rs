@@ -6,7 +6,6 @@ pub static DEFINITION: Definition = Definition {
     name: "sync-per-batch",
     summary: "A blocking commit after each batch",
     role: Role::Core,
-    in_java: true,
     build: |_| Ok(Box::new(SyncPerBatch)),
     ..Definition::BASE
 };

@@ -8,7 +8,6 @@ pub static DEFINITION: Definition = Definition {
     role: Role::Core,
     cadence: Cadence::EachRecord,
     threads: Threads::One,
-    in_java: true,
     build: |_| Ok(Box::new(SyncPerMessage)),
     ..Definition::BASE
 };

@@ -1,6 +1,6 @@
 //! When a batch ends: by count, by time, or when input goes idle.
 
-use crate::model::results::Cadence;
+use crate::model::kinds::Cadence;
 use crate::model::time::{Nanos, nanos};
 use crate::model::workload::Workload;
 

@@ -31,7 +31,7 @@ pub struct Handler {
 impl Handler {
     pub fn new(shared: Arc<Shared>) -> Self {
         Self {
-            usual: nanos(shared.job.workload.handler_time.0),
+            usual: nanos(shared.job.spec.workload.handler_time.0),
             shared,
             overslept: 0,
         }
@@ -43,6 +43,7 @@ impl Handler {
         match self
             .shared
             .job
+            .spec
             .poison_time
             .filter(|_| self.shared.control.is_poisoned(record.id))
         {
@@ -62,8 +63,10 @@ impl Handler {
     #[inline]
     fn time_for(&self, id: RecordId) -> Nanos {
         let job = &self.shared.job;
-        match job.workload.handler_tail {
-            Some(tail) if chance(job.seed, id.index(job.workload.partitions)) < tail.share => {
+        match job.spec.workload.handler_tail {
+            Some(tail)
+                if chance(job.spec.seed, id.index(job.spec.workload.partitions)) < tail.share =>
+            {
                 nanos(tail.time.0)
             }
             _ => self.usual,
@@ -75,7 +78,7 @@ impl Handler {
         if time == 0 {
             return;
         }
-        if self.shared.job.workload.handler_mode == HandlerMode::Burn {
+        if self.shared.job.spec.workload.handler_mode == HandlerMode::Burn {
             // Counted in processor time, so that threads which share a core take longer.
             let until = clock::thread_cpu() + time;
             while clock::thread_cpu() < until {}

@@ -16,7 +16,7 @@ use crate::ledger::Ledger;
 use crate::ledger::control::Control;
 use crate::model::event::Event;
 use crate::model::job::Job;
-use crate::model::record::{Position, Positions, Record};
+use crate::model::record::{Positions, Record};
 use crate::model::workload::CrashPoint;
 use crate::os::clock;
 use crate::strategy::{self, Definition, Strategy, Threads};
@@ -37,6 +37,7 @@ pub fn main() -> Result<()> {
     let shared = Arc::new(Shared {
         ledger: Arc::new(Ledger::open(&job.ledger)?),
         control: Control::open(&job.control)?,
+        fault_at: job.spec.fault_calls(),
         job,
         stop,
     });
@@ -71,21 +72,21 @@ impl<'a> Worker<'a> {
             control,
             ..
         } = &**shared;
-        let definition = strategy::find(&job.strategy).context("unknown strategy")?;
-        let threads = definition.handler_threads(&job.workload);
+        let definition = strategy::find(&job.spec.strategy).context("unknown strategy")?;
+        let threads = definition.handler_threads(&job.spec.workload);
         Ok(Self {
             shared,
             definition,
             strategy: (definition.build)(job)?,
-            consumer: Consumer::subscribe(&job.settings, &job.topic, Arc::clone(ledger))?,
+            consumer: Consumer::subscribe(&job.settings, &job.spec.topic, Arc::clone(ledger))?,
             handler: Handler::new(Arc::clone(shared)),
             pool: (threads > 1)
                 .then(|| Pool::start(shared, threads))
                 .transpose()?,
-            batch: Batch::new(&job.workload, definition.cadence),
+            batch: Batch::new(&job.spec.workload, definition.cadence),
             handled: Positions::default(),
             held: !control.is_gate_open(),
-            may_seek: !job.seek_to.is_empty() && !control.is_seek_asked(),
+            may_seek: job.spec.seeks && !control.is_seek_asked(),
             started: false,
         })
     }
@@ -124,7 +125,7 @@ impl<'a> Worker<'a> {
         }
         match self
             .consumer
-            .poll(POLL_TIMEOUT, self.shared.job.workload.read_ahead)?
+            .poll(POLL_TIMEOUT, self.shared.job.spec.workload.read_ahead)?
         {
             Polled::Record(record) => self.begin(record),
             Polled::Rebalance(rebalance) => self.rebalance(rebalance),
@@ -223,13 +224,11 @@ impl<'a> Worker<'a> {
 
     fn seek(&mut self) -> Result<()> {
         self.finish_taken()?;
-        for &(partition, offset) in &self.shared.job.seek_to {
-            if self.consumer.owns(partition)? {
-                self.consumer.seek(Position { partition, offset })?;
-                self.handled.forget(partition);
-                self.shared
-                    .ledger
-                    .append(Event::Sought(Position { partition, offset }));
+        for &target in &self.shared.job.spec.targets {
+            if self.consumer.owns(target.partition)? {
+                self.consumer.seek(target)?;
+                self.handled.forget(target.partition);
+                self.shared.ledger.append(Event::Sought(target));
             }
         }
         Ok(())

@@ -17,6 +17,8 @@ pub type Due = Option<usize>;
 
 pub struct Shared {
     pub job: Job,
+    /// Handler calls of the trial at which a fault is due, ascending.
+    pub fault_at: Vec<u64>,
     pub ledger: Arc<Ledger>,
     pub control: Control,
     pub stop: Arc<AtomicBool>,
@@ -29,18 +31,15 @@ impl Shared {
 
     #[inline]
     pub fn begin_call(&self) -> Due {
-        if self.job.fault_at.is_empty() {
+        if self.fault_at.is_empty() {
             return None;
         }
-        self.job
-            .fault_at
-            .binary_search(&self.control.next_call())
-            .ok()
+        self.fault_at.binary_search(&self.control.next_call()).ok()
     }
 
     #[inline]
     pub fn is_at(&self, due: Due, point: CrashPoint) -> bool {
-        due.is_some() && point == self.job.workload.crash_point
+        due.is_some() && point == self.job.spec.workload.crash_point
     }
 
     /// Dies here, or waits here until the supervisor has injected the fault.
@@ -51,7 +50,7 @@ impl Shared {
             && !self.is_stopping()
         {
             self.ledger.append(Event::AtFault);
-            if self.job.fault_kills {
+            if self.job.spec.kills {
                 let _ = kill_process(getpid(), Signal::KILL);
             }
             while !self.control.is_released(fault) && !self.is_stopping() {

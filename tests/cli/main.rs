@@ -1,7 +1,9 @@
 //! Runs the binary as a user would.
 
 mod bad_input;
+mod counting;
 mod exact;
+mod histories;
 mod kafka;
 mod layers;
 mod local;

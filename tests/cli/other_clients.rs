@@ -106,8 +106,8 @@ fn the_python_example_repeats_its_batch_in_a_crash_and_nothing_in_a_restart() {
     for trial in python(EXAMPLE, "--quick --scenario steady,paced,crash").trials() {
         assert!(
             trial["lost"] == 0
-                && trial["duplicates"].as_u64() <= Some(100)
-                && trial["commits"]["acknowledged"] != 0,
+                && trial["duplicates"].as_u64().unwrap() <= 100
+                && trial["commits"]["acknowledged"].as_u64().unwrap() > 0,
             "{trial}"
         );
     }
@@ -126,7 +126,7 @@ fn a_consumer_that_commits_first_is_caught_with_the_records_that_it_lost() {
     );
 }
 
-fn shell(program: &str, flags: &str) -> (Sandbox, String) {
+pub fn shell(program: &str, flags: &str) -> (Sandbox, String) {
     let sandbox = Sandbox::new();
     std::fs::write(
         sandbox.path("worker.sh"),
@@ -162,16 +162,17 @@ fn a_program_that_misbehaves_is_inconclusive_with_its_last_words() {
 }
 
 #[test]
-fn a_program_that_skips_a_record_is_caught_and_gets_time_to_close_behind_its_wrapper() {
+fn a_record_skipped_and_never_committed_is_not_lost_and_a_program_gets_time_to_close_behind_its_wrapper()
+ {
     let program = "exec 2>/dev/null; trap 'sleep 0.3; echo commit-ok; exit' TERM; for n in 0 1 3 4; do echo handled 0:$n; done; while :; do sleep 0.05; done";
     let (sandbox, stderr) = shell(program, "--scenario steady --runs 1 --num-records 5");
     let results = sandbox.results();
     assert_eq!(
         (
             results.harm("worker-cmd"),
-            results.figure("worker-cmd", "/lost_records/0/first_offset")
+            results.figure("worker-cmd", "/unseen")
         ),
-        ((0, 1), 2.0),
+        ((0, 0), 1.0),
         "{stderr}"
     );
     assert_eq!(results.figure("worker-cmd", "/commits/acknowledged"), 1.0);

@@ -113,7 +113,7 @@ fn a_record_that_outlasts_the_poll_interval_is_reported_and_does_not_hang() {
     assert_finds(&results, "sync-per-message", "evicted");
     assert!(
         results.figure("sync-per-message", "/commits/failed") >= 2.0
-            && results.harm("sync-per-message") >= (2, 0)
+            && matches!(results.harm("sync-per-message"), (2.., 0))
     );
 }
 
@@ -243,8 +243,8 @@ fn the_timeline_shows_why_a_crash_repeats_records() {
     );
     assert_eq!(timeline["rebalances"].as_array().unwrap().len(), 1);
     assert!(
-        trial["faults"][0]["idle_seconds"].as_f64()
-            <= trial["faults"][0]["recovery_seconds"].as_f64()
+        results.figure("sync-per-batch", "/faults/0/idle_seconds")
+            <= results.figure("sync-per-batch", "/faults/0/recovery_seconds")
     );
 }
 

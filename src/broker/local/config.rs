@@ -1,8 +1,9 @@
 //! The `server.properties` of each local node.
 
 use std::path::Path;
+use std::time::Duration;
 
-use crate::broker::timing::GroupTiming;
+use crate::broker::timing::heartbeat;
 use crate::client::settings::{Properties, properties};
 
 /// Settings that hold the cluster together, which `--broker-property` may not replace.
@@ -33,7 +34,7 @@ pub fn node(
     index: usize,
     cluster: &[Ports],
     data: &Path,
-    timing: GroupTiming,
+    session: Duration,
     overrides: &Properties,
 ) -> Properties {
     let Ports { client, controller } = cluster[index];
@@ -43,8 +44,8 @@ pub fn node(
         .collect();
     let replicas = cluster.len().min(3).to_string();
     let in_sync = if cluster.len() >= 3 { "2" } else { "1" };
-    let session = timing.session.as_millis();
-    let heartbeat = timing.heartbeat().as_millis().to_string();
+    let heartbeat = heartbeat(session).as_millis().to_string();
+    let session = session.as_millis();
     let mut all = properties([
         ("process.roles", "broker,controller"),
         ("node.id", &(index + 1).to_string()),

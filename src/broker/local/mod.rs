@@ -12,7 +12,6 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 
-use super::timing::GroupTiming;
 use crate::client::settings::Properties;
 use crate::os::process::Process;
 use crate::os::scratch::Scratch;
@@ -52,7 +51,7 @@ pub fn jvm_options() -> Vec<&'static str> {
 
 impl Local {
     /// Returns once every node accepts connections.
-    pub fn start(options: &Options, timing: GroupTiming) -> Result<Self> {
+    pub fn start(options: &Options, session: Duration) -> Result<Self> {
         let distribution = Distribution::find(options.version.as_deref())?;
         say(format_args!(
             "Starting Apache Kafka {}",
@@ -74,7 +73,7 @@ impl Local {
             nodes: Mutex::new((0..options.brokers).map(|_| None).collect()),
             scratch: Scratch::new()?,
         };
-        local.format(timing, &options.overrides)?;
+        local.format(session, &options.overrides)?;
         drop(held);
         local.start_nodes()?;
         Ok(local)
@@ -101,7 +100,7 @@ impl Local {
         java
     }
 
-    fn format(&self, timing: GroupTiming, overrides: &Properties) -> Result<()> {
+    fn format(&self, session: Duration, overrides: &Properties) -> Result<()> {
         let cluster_id =
             BASE64_URL_SAFE_NO_PAD.encode(format!("commitbench{:05}", self.ports[0].controller));
         let mut tools = Vec::new();
@@ -110,7 +109,7 @@ impl Local {
                 index,
                 &self.ports,
                 &self.path(index, "data"),
-                timing,
+                session,
                 overrides,
             );
             let file = self.path(index, "properties");

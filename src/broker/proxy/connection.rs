@@ -2,7 +2,9 @@
 //! requests overlap in flight, and one sent just before a crash still arrives.
 
 use std::io::{Error, ErrorKind};
-use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use anyhow::Result;
 use bytes::{Bytes, BytesMut};
@@ -10,119 +12,108 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::sync::mpsc;
 
-use super::Link;
 use super::frames::Request;
+use super::tap::Tap;
 use crate::model::time::{Nanos, nanos};
 use crate::os::clock;
 
 /// Frames in flight in one direction, beyond which the sender feels back-pressure.
 const WINDOW: usize = 4096;
 const LARGEST_FRAME: usize = 1 << 30;
+/// How long the broker gets to answer a dead client's last request, for the history's sake.
+const LINGER: Duration = Duration::from_millis(20);
 
-/// A request whose answer is still owed. Kafka answers in order.
-struct Owed {
-    request: Request,
-    sent_at: Nanos,
-    /// The answer, when the proxy gives it in the broker's place.
-    rejection: Option<Bytes>,
-}
-
-pub async fn relay(link: &Arc<Link>, mut client: TcpStream, mut broker: TcpStream) -> Result<()> {
+pub async fn relay(
+    tap: &Tap,
+    mut client: TcpStream,
+    mut broker: TcpStream,
+    port_for: impl Fn(&str) -> Result<u16>,
+) -> Result<()> {
     client.set_nodelay(true)?;
     broker.set_nodelay(true)?;
-    let one_way = nanos(link.shared.rules.rtt) / 2;
+    let one_way = nanos(tap.wire.rules.rtt.0) / 2;
     let (from_client, mut to_client) = client.split();
     let (from_broker, mut to_broker) = broker.split();
     let (requests_in, mut requests) = mpsc::channel(WINDOW);
     let (responses_in, mut responses) = mpsc::channel(WINDOW);
     let (owe, mut owed) = mpsc::unbounded_channel();
+    let client_is_gone = &AtomicBool::new(false);
 
-    let forward = async {
-        while let Some((sent_at, frame)) = requests.recv().await {
-            let request = Request::parse(&frame)?;
-            let error = request
-                .is_commit()
-                .then(|| link.commit_requested())
-                .flatten();
-            let rejection = error.map(|error| request.rejection(error)).transpose()?;
-            let passes = rejection.is_none();
-            if request.expects_answer()? {
-                let _ = owe.send(Owed {
-                    request,
-                    sent_at,
-                    rejection,
-                });
+    let take_requests = async move {
+        let mut from_client = BufReader::new(from_client);
+        while let Some((sent_at, frame)) = next_frame(&mut from_client).await {
+            let asked = tap.requested(Request::parse(&frame)?, sent_at)?;
+            let passes = asked.rejection.is_none();
+            if asked.request.expects_answer()? {
+                let _ = owe.send(asked);
             }
             if passes {
-                wait_until(sent_at + one_way).await;
-                to_broker.write_all(&frame).await?;
+                requests_in.send((sent_at, frame)).await?;
             }
         }
-        Ok(())
+        client_is_gone.store(true, Relaxed);
+        anyhow::Ok(())
+    };
+    let forward = async {
+        while let Some((sent_at, frame)) = requests.recv().await {
+            wait_until(sent_at + one_way).await;
+            to_broker.write_all(&frame).await?;
+        }
+        tokio::time::sleep(LINGER).await;
+        anyhow::Ok(())
+    };
+    let take_responses = async move {
+        let mut from_broker = BufReader::new(from_broker);
+        while let Some(response) = next_frame(&mut from_broker).await {
+            responses_in.send(response).await?;
+        }
+        drop(responses_in);
+        // Answers in flight are still delivered.
+        std::future::pending().await
     };
     let answer = async {
-        let mut early = None;
+        let hung_up = || Error::from(ErrorKind::UnexpectedEof);
         loop {
             let next = tokio::select! {
                 biased;
-                next = owed.recv() => next,
+                Some(next) = owed.recv() => next,
                 // With nothing owed, this is how a broker that hangs up is noticed.
-                response = responses.recv(), if early.is_none() => {
-                    early = Some(response.ok_or(Error::from(ErrorKind::UnexpectedEof))?);
-                    continue;
-                }
+                _ = responses.recv() => return Err(hung_up().into()),
             };
-            let Some(Owed {
-                request,
-                sent_at,
-                rejection,
-            }) = next
-            else {
-                return Ok(());
+            let (answered_at, frame) = match next.rejection.clone() {
+                Some(rejection) => (next.sent_at + one_way, rejection),
+                None => responses.recv().await.ok_or_else(hung_up)?,
             };
-            let (answered_at, frame) = match rejection
-                .map(|frame| (sent_at + one_way, frame))
-                .or_else(|| early.take())
-            {
-                Some(response) => response,
-                None => responses
-                    .recv()
-                    .await
-                    .ok_or(Error::from(ErrorKind::UnexpectedEof))?,
-            };
-            let frame = request.redirect(frame, |address| link.port_for(address))?;
-            wait_until(answered_at + one_way).await;
-            if request.is_commit() {
-                link.commit_answered(request.commit_error(&frame)?, clock::now() - sent_at);
+            let (frame, due) = (
+                next.request.redirect(frame, &port_for)?,
+                answered_at + one_way,
+            );
+            if !client_is_gone.load(Relaxed) {
+                wait_until(due).await;
             }
-            to_client.write_all(&frame).await?;
+            tap.answered(&next, &frame, due.max(clock::now()))?;
+            // A dead client's requests are still on their way, so this failure ends nothing.
+            let _ = to_client.write_all(&frame).await;
         }
     };
     tokio::select! {
-        result = forward => result,
+        result = async { tokio::try_join!(take_requests, forward) } => result.map(drop),
         result = answer => result,
-        () = receive(from_client, requests_in) => Ok(()),
-        () = receive(from_broker, responses_in) => Ok(()),
+        result = take_responses => result,
     }
 }
 
-/// Passes on each frame, length included, with its time of arrival. At end of file it hangs up
-/// the channel but never returns, so that frames in flight are still delivered.
-async fn receive(source: impl AsyncRead + Unpin, frames: mpsc::Sender<(Nanos, Bytes)>) {
-    let mut source = BufReader::new(source);
-    while let Ok(length) = source.read_u32().await
-        && length as usize <= LARGEST_FRAME
-    {
-        let mut frame = BytesMut::zeroed(4 + length as usize);
-        frame[..4].copy_from_slice(&length.to_be_bytes());
-        if source.read_exact(&mut frame[4..]).await.is_err()
-            || frames.send((clock::now(), frame.freeze())).await.is_err()
-        {
-            break;
-        }
-    }
-    drop(frames);
-    std::future::pending().await
+/// A frame, length included, with its time of arrival. `None` once the connection has ended.
+async fn next_frame(source: &mut (impl AsyncRead + Unpin)) -> Option<(Nanos, Bytes)> {
+    let length = source
+        .read_u32()
+        .await
+        .ok()
+        .filter(|&length| length as usize <= LARGEST_FRAME)?;
+    let mut frame = BytesMut::zeroed(4 + length as usize);
+    frame[..4].copy_from_slice(&length.to_be_bytes());
+    source.read_exact(&mut frame[4..]).await.ok()?;
+    Some((clock::now(), frame.freeze()))
 }
 
 /// Tokio's timer rounds up to whole milliseconds, which would turn a 2 ms round trip into 4.

@@ -3,12 +3,10 @@
 use anyhow::{Context, Result, ensure};
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 
-use kafka_protocol::messages::{
-    ApiKey, ApiVersionsResponse, FindCoordinatorResponse, MetadataResponse, OffsetCommitRequest,
-    OffsetCommitResponse, ProduceRequest, RequestHeader, ResponseHeader, TxnOffsetCommitRequest,
-    TxnOffsetCommitResponse,
-};
+use kafka_protocol::messages::*;
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, StrBytes};
+
+use crate::model::record::Position;
 
 /// Later Fetch and Produce answers carry broker addresses, which would lead around the proxy.
 /// The rest are the newest versions that it can read.
@@ -54,9 +52,75 @@ impl Request {
         Ok(self.api != Some(ApiKey::Produce) || self.body::<ProduceRequest>()?.acks != 0)
     }
 
+    /// What this commit asks for in `topic`.
+    pub fn offsets(&self, topic: &str) -> Result<Vec<Position>> {
+        // The two kinds of commit have the same fields but no type in common.
+        macro_rules! offsets {
+            ($request:ty) => {
+                (self.body::<$request>()?.topics.iter())
+                    .filter(|asked| asked.name.as_str() == topic)
+                    .flat_map(|asked| &asked.partitions)
+                    .filter(|asked| asked.committed_offset >= 0)
+                    .map(|asked| Position {
+                        partition: asked.partition_index as u32,
+                        offset: asked.committed_offset,
+                    })
+                    .collect()
+            };
+        }
+        Ok(match self.api {
+            Some(ApiKey::TxnOffsetCommit) => offsets!(TxnOffsetCommitRequest),
+            _ => offsets!(OffsetCommitRequest),
+        })
+    }
+
+    /// If this asks to join a group: the session in milliseconds, or 0 where the broker sets it.
+    pub fn joining_session(&self) -> Option<u64> {
+        match self.api? {
+            ApiKey::JoinGroup => self
+                .body::<JoinGroupRequest>()
+                .ok()?
+                .session_timeout_ms
+                .try_into()
+                .ok(),
+            ApiKey::ConsumerGroupHeartbeat => (self
+                .body::<ConsumerGroupHeartbeatRequest>()
+                .ok()?
+                .member_epoch
+                == 0)
+                .then_some(0),
+            _ => None,
+        }
+    }
+
+    /// The partitions that the answer assigns, if it is one that can be read.
+    pub fn assignment(&self, answer: &Bytes, topic: &str) -> Option<Vec<i32>> {
+        match self.api? {
+            ApiKey::SyncGroup => {
+                let mut bytes = self.decode::<SyncGroupResponse>(answer).ok()?.assignment;
+                // Every version starts as version 0 does.
+                bytes.try_get_i16().ok()?;
+                let mut topics = ConsumerProtocolAssignment::decode(&mut bytes, 0)
+                    .ok()?
+                    .assigned_partitions
+                    .into_iter();
+                Some(
+                    topics
+                        .find(|assigned| assigned.topic.as_str() == topic)?
+                        .partitions,
+                )
+            }
+            // These name a topic by its id alone.
+            ApiKey::ConsumerGroupHeartbeat => {
+                let answer: ConsumerGroupHeartbeatResponse = self.decode(answer).ok()?;
+                Some(answer.assignment?.topic_partitions.pop()?.partitions)
+            }
+            _ => None,
+        }
+    }
+
     /// The answer of a broker that refuses every partition of this commit.
     pub fn rejection(&self, error: i16) -> Result<Bytes> {
-        // The two kinds of commit have the same fields but no type in common.
         macro_rules! reject {
             ($request:ty, $response:ty) => {{
                 let mut response = <$response>::default();

@@ -41,11 +41,28 @@ impl fmt::Display for Entry {
     }
 }
 
+/// A setting that librdkafka cannot take as it was written.
+pub struct Adaptation {
+    /// As the user spelt it.
+    pub key: String,
+    pub text: String,
+}
+
+impl Entry {
+    pub fn adapted(&self, fate: &str) -> Adaptation {
+        Adaptation {
+            key: self.key.clone(),
+            text: format!("{self} is {fate}"),
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Merged {
     /// By canonical name.
     pub entries: BTreeMap<String, Entry>,
     pub notices: Vec<String>,
+    pub adaptations: Vec<Adaptation>,
 }
 
 impl Merged {
@@ -63,11 +80,19 @@ impl Merged {
         self.entries.insert(name.into(), entry);
     }
 
-    /// Removes `name`, with a notice that it "is `fate`".
+    /// Removes `name`, which librdkafka cannot take, with a note that it "is `fate`".
     pub fn discard(&mut self, name: &str, fate: &str) {
-        if let Some(entry) = self.entries.remove(name) {
-            self.notices.push(format!("{entry} is {fate}"));
-        }
+        self.adaptations
+            .extend(self.entries.remove(name).map(|entry| entry.adapted(fate)));
+    }
+
+    /// Removes `name`, which no client gets.
+    pub fn overrule(&mut self, name: &str, fate: &str) {
+        self.notices.extend(
+            self.entries
+                .remove(name)
+                .map(|entry| format!("{entry} is {fate}")),
+        );
     }
 
     pub fn value(&self, name: &str) -> Option<&str> {

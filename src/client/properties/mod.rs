@@ -17,7 +17,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use self::catalog::Scope;
-use self::entry::{Entry, Merged};
+use self::entry::{Adaptation, Entry, Merged};
 use self::names::Kind;
 pub use self::secrets::{hidden, is_secret, scrub};
 use super::settings::{ClientSettings, Properties};
@@ -28,8 +28,10 @@ pub struct UserSettings {
     pub settings: ClientSettings,
     /// The merged input, untranslated. It still holds the user's `group.id` and the like.
     pub as_written: Properties,
-    /// What was ignored, overridden or translated. Never a secret.
+    /// What was overridden or has no effect. Never a secret.
     pub notices: Vec<String>,
+    /// What was translated or ignored for librdkafka. Never a secret.
+    pub adaptations: Vec<Adaptation>,
 }
 
 /// Reads `file`, then the `key=value` words of `-X`, which beat it. Connects to nothing.
@@ -72,13 +74,14 @@ fn resolve(entries: Vec<Entry>) -> Result<UserSettings> {
         settings,
         as_written,
         notices: merged.notices,
+        adaptations: merged.adaptations,
     })
 }
 
 fn drop_unused(merged: &mut Merged) {
     for name in merged.names() {
         match names::kind(&name) {
-            Some(Kind::Owned) => merged.discard(&name, "overridden: commitbench sets this itself"),
+            Some(Kind::Owned) => merged.overrule(&name, "overridden: commitbench sets this itself"),
             Some(Kind::Ignored(why)) => merged.discard(&name, &format!("ignored: {why}")),
             _ if merged.value(&name) == Some("") && name != values::HOSTNAME_CHECK => {
                 merged.discard(&name, "ignored: it is empty");

@@ -95,9 +95,9 @@ fn take_credentials(merged: &mut Merged, entry: &Entry) -> Result<()> {
     {
         refuse!("{entry} uses a delegation token, which commitbench does not support. {INSTEAD}");
     }
-    merged.notices.push(format!(
-        "{entry} is translated to `sasl.username` and `sasl.password`"
-    ));
+    merged
+        .adaptations
+        .push(entry.adapted("translated to `sasl.username` and `sasl.password`"));
     for (option, name) in CREDENTIALS {
         match login.options.get(option) {
             Some(value) if value.contains('\0') => {

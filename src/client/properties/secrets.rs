@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use strsim::damerau_levenshtein;
 
-use crate::client::settings::{ClientSettings, Properties};
+use crate::client::settings::Properties;
 
 const HIDDEN: &str = "[hidden]";
 
@@ -58,13 +58,20 @@ fn holds_secret(value: &str) -> bool {
         || value.to_lowercase().contains("password=")
 }
 
-/// Hides every secret of `settings` in a client's message.
-pub fn scrub(text: &str, settings: &ClientSettings) -> String {
-    let mut secrets: Vec<&str> = [&settings.common, &settings.consumer, &settings.producer]
+/// Hides the secrets among `settings` in a client's message, as they are and as JSON or JAAS
+/// would write them.
+pub fn scrub<'a>(
+    text: &str,
+    settings: impl IntoIterator<Item = (&'a String, &'a String)>,
+) -> String {
+    let escaped = |text: &String| {
+        let quoted = serde_json::Value::from(text.as_str()).to_string();
+        Some(quoted[1..quoted.len() - 1].to_owned())
+    };
+    let mut secrets: Vec<String> = settings
         .into_iter()
-        .flatten()
         .filter(|(key, value)| !value.is_empty() && (is_secret(key) || holds_secret(value)))
-        .map(|(_, value)| value.as_str())
+        .flat_map(|(_, value)| std::iter::successors(Some(value.clone()), escaped).take(3))
         .collect();
     // One secret may start with another.
     secrets.sort_by_key(|secret| Reverse(secret.len()));
@@ -74,7 +81,7 @@ pub fn scrub(text: &str, settings: &ClientSettings) -> String {
     while let Some(next) = text[at..].chars().next() {
         let (before, rest) = text.split_at(at);
         let found = secrets.iter().find(|secret| {
-            rest.strip_prefix(**secret).is_some_and(|after| {
+            rest.strip_prefix(secret.as_str()).is_some_and(|after| {
                 is_distinctive(secret)
                     || !(continues(before.chars().rev()) || continues(after.chars()))
             })

@@ -19,10 +19,15 @@ fn attempt(text: impl AsRef<[u8]>, words: &[&str]) -> Result<UserSettings> {
     resolve(entries)
 }
 
+fn notices(user: &UserSettings) -> Vec<String> {
+    let adapted = user.adaptations.iter().map(|adaptation| &adaptation.text);
+    adapted.chain(&user.notices).cloned().collect()
+}
+
 #[track_caller]
 fn accepted(text: impl AsRef<[u8]>, words: &[&str]) -> UserSettings {
     let user = attempt(text, words).unwrap();
-    assert!(!user.notices.concat().contains(SECRET));
+    assert!(!notices(&user).concat().contains(SECRET));
     user
 }
 
@@ -109,7 +114,7 @@ fn translates_an_applications_file_and_splits_it_by_role() {
         "`max.poll.records` (c.properties, line 5) is ignored: use --batch-size",
         "`send.buffer.bytes` (c.properties, line 7) is translated to `socket.send.buffer.bytes=0`",
     ] {
-        assert!(user.notices.iter().any(|n| n == notice), "{notice}");
+        assert!(notices(&user).iter().any(|n| n == notice), "{notice}");
     }
 }
 
@@ -376,7 +381,7 @@ fn scrubs_ordinary_words_only_as_whole_tokens() {
     assert_eq!(
         scrub(
             "bad sasl.password 'password' for a. Saw xZq9/hushé",
-            &settings
+            settings.all()
         ),
         "bad sasl.password '[hidden]' for [hidden]. Saw x[hidden]é"
     );

@@ -51,8 +51,8 @@ pub fn resolve(merged: &mut Merged) -> Result<()> {
 
     if let Some(entry) = merged.entries.remove(TRUST_STORE) {
         merged
-            .notices
-            .push(format!("{entry} is translated to `{CA}`"));
+            .adaptations
+            .push(entry.adapted(&format!("translated to `{CA}`")));
         merged.add(CA, entry);
     }
     if let Some(entry) = merged.entries.get(CA) {
@@ -102,7 +102,7 @@ fn drop_beaten_rivals(merged: &mut Merged) {
             _ => continue,
         };
         let fate = format!("overridden by {winner}");
-        merged.discard(loser, &fate);
+        merged.overrule(loser, &fate);
     }
 }
 

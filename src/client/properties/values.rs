@@ -57,12 +57,12 @@ pub fn translate(merged: &mut Merged) -> Result<()> {
         check(name, entry)?;
         if changed && can_show(name, entry) {
             merged
-                .notices
-                .push(format!("{entry} is translated to `{name}={}`", entry.value));
+                .adaptations
+                .push(entry.adapted(&format!("translated to `{name}={}`", entry.value)));
         } else if renamed {
             merged
-                .notices
-                .push(format!("{entry} is translated to `{name}`"));
+                .adaptations
+                .push(entry.adapted(&format!("translated to `{name}`")));
         }
     }
     Ok(())
@@ -79,8 +79,8 @@ fn pick_compression_level(merged: &mut Merged) {
             merged.discard(&name, "ignored: `compression.type` is another");
         } else if let Some(entry) = merged.entries.remove(&name) {
             merged
-                .notices
-                .push(format!("{entry} is translated to `compression.level`"));
+                .adaptations
+                .push(entry.adapted("translated to `compression.level`"));
             merged.add("compression.level", entry);
         }
     }

@@ -28,7 +28,6 @@ use anyhow::Result;
 use super::context;
 use super::format::Slugs;
 use super::summary::Summary;
-use crate::os::file::write_file;
 use canvas::Canvas;
 pub use page::Picture;
 use page::{Chart, Page};

@@ -5,7 +5,8 @@ use std::f64::consts::TAU;
 use plotters::style::{Color, RGBColor, WHITE};
 
 use super::canvas::{Canvas, Point};
-use crate::model::results::{Client, StrategyInfo};
+use crate::model::kinds::Cadence;
+use crate::saved::results::StrategyInfo;
 
 /// Okabe and Ito's colour-blind-safe set, without the yellow that fades on white, and with
 /// purple for the black that charts use for their own marks.
@@ -33,7 +34,8 @@ const MARKERS: [(u32, f64, f64); 5] = [
 pub struct Look {
     pub colour: RGBColor,
     marker: (u32, f64, f64),
-    client: Client,
+    is_hollow: bool,
+    has_dot: bool,
 }
 
 impl Look {
@@ -41,7 +43,8 @@ impl Look {
         Self {
             colour: COLOURS[strategy.index % COLOURS.len()],
             marker: MARKERS[strategy.index % MARKERS.len()],
-            client: strategy.client,
+            is_hollow: strategy.client_label.is_some(),
+            has_dot: strategy.cadence == Cadence::Unknown,
         }
     }
 
@@ -54,7 +57,7 @@ impl Look {
 
     /// Dashed for the clients whose markers are hollow.
     pub fn join(self, canvas: &mut Canvas, from: Point, to: Point) {
-        if self.client == Client::Rust {
+        if !self.is_hollow {
             return canvas.line(from, to, 1.5, self.colour);
         }
         let parts = ((to.0 - from.0).hypot(to.1 - from.1) / 5.0).ceil().max(1.0);
@@ -70,12 +73,12 @@ impl Look {
         }
     }
 
-    /// Java's markers are hollow, and a command's are hollow with a dot.
+    /// Only the default client's markers are solid, and a user's own program has a dot.
     fn hollow(self, canvas: &mut Canvas, at: Point, radius: f64) {
-        if self.client != Client::Rust {
+        if self.is_hollow {
             canvas.polygon(self.outline(at, radius * 0.6), WHITE);
         }
-        if self.client == Client::Command {
+        if self.has_dot {
             canvas.polygon(self.outline(at, radius * 0.25), self.colour);
         }
     }

@@ -6,10 +6,10 @@ use plotters::style::{Color, RGBColor};
 use super::canvas::{Canvas, GRID, MARGIN, RIGHT};
 use super::font::{Font, INK, MUTED};
 use super::palette::Look;
-use crate::model::timeline::{PartitionTimeline, Timeline};
-use crate::model::trial::Trial;
 use crate::report::format::{count, counted, number};
 use crate::report::summary::{Group, Scenario};
+use crate::saved::timeline::{PartitionTimeline, Timeline};
+use crate::saved::trial::Trial;
 
 const COLUMNS: usize = 3;
 const PLOT_HEIGHT: f64 = 72.0;

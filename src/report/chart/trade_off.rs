@@ -11,7 +11,7 @@ use super::frame::Frame;
 use super::page::Chart;
 use super::palette::Look;
 use super::rows::Plot;
-use crate::model::results::Cadence;
+use crate::model::kinds::Cadence;
 use crate::report::format::{averaged, counted, number};
 use crate::report::summary::{CRASH, Design, Harm, Summary};
 use crate::stats::Estimate;

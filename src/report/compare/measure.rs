@@ -1,8 +1,8 @@
 //! The figures that are compared, and the tests that judge their changes.
 
-use crate::model::results::StrategyInfo;
 use crate::report::format::{duration, number};
 use crate::report::summary::{Design, Harm};
+use crate::saved::results::StrategyInfo;
 use crate::stats::{self, ALPHA};
 
 pub const METHOD: &str = "Throughput and p99 are geometric means over the trials, tested by Welch's t \

@@ -13,8 +13,7 @@ use super::section::Section;
 use super::summary::{Design, Harm, Summary};
 use super::terminal;
 use crate::model::error::refuse;
-use crate::model::results::Results;
-use crate::os::file::write_file;
+use crate::saved::results::Results;
 use measure::Outcome;
 pub(super) use measure::{METHOD, Panel};
 
@@ -52,8 +51,8 @@ pub fn compare(a: &Results, b: &Results, threshold: f64) -> Result<Comparison> {
         }
         for old in old.designs() {
             let twin = |new: &Design| {
-                (&new.strategy.name, new.strategy.client)
-                    == (&old.strategy.name, old.strategy.client)
+                (&new.strategy.name, &new.strategy.client)
+                    == (&old.strategy.name, &old.strategy.client)
             };
             pairs.extend(new.designs().find(twin).map(|new| (old, new)));
         }

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::model::results::{BrokerInfo, Cell, Results};
 use crate::report::context;
 use crate::report::format::plain;
+use crate::saved::results::{BrokerInfo, Cell, Results};
 
 /// A broker's round trip is measured, so only a gap beyond both of these counts.
 const ROUND_TRIP_RATIO: f64 = 2.0;

@@ -2,8 +2,8 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::*;
-use crate::model::distribution::Distribution;
 use crate::report::fixture;
+use crate::saved::distribution::Distribution;
 
 /// Redraws every compared figure. Rates and p99s vary by 5%, and `async` runs at `speed`.
 fn redraw(results: &mut Results, random: &mut ChaCha8Rng, speed: f64) {

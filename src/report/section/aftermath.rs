@@ -2,9 +2,9 @@
 
 use super::table::Column::{Figure, Text};
 use super::table::{Column, Section};
-use crate::model::trial::{LostRange, Trial};
 use crate::report::format::{count, or_unmeasured};
 use crate::report::summary::{Group, Harm, Summary};
+use crate::saved::trial::{LostRange, Trial};
 
 pub fn effects(summary: &Summary) -> Section {
     let columns = [

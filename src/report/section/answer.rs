@@ -2,10 +2,11 @@
 
 use super::guarantees::observed;
 use super::recommendation::{described, limits_in_words, listed};
-use crate::model::results::{BrokerKind, Results};
+use crate::model::kinds::BrokerKind;
 use crate::report::format::{counted, duration, number, spread};
 use crate::report::summary::choice::Choice;
 use crate::report::summary::{CRASH, Design, Harm, RESTART, Summary, name};
+use crate::saved::results::Results;
 
 /// More environments than this are left to the table of recommendations.
 const SPELLED_OUT: usize = 3;

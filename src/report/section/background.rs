@@ -1,12 +1,13 @@
 //! How the figures were made, and on what.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::table::Column::Text;
 use super::table::Section;
-use crate::model::results::Results;
 use crate::report::format::duration;
-use crate::report::summary::{Summary, name};
+use crate::report::summary::{label, name};
+use crate::saved::results::Results;
+use crate::saved::trial::Status;
 
 pub const METHOD: [&str; 7] = [
     "Throughput is the median of the trials. Its 95% interval lies between two order statistics, assumes no distribution, and needs 6 trials.",
@@ -50,8 +51,8 @@ pub fn glossary(results: &Results) -> [Section; 2] {
     ]
 }
 
-/// The broker's settings, and the client settings that all cells share.
-pub fn settings(results: &Results, cells: &[Summary]) -> Section {
+/// The broker's settings, and the client settings that the trials ran with.
+pub fn settings(results: &Results) -> Section {
     let broker = &results.broker;
     let mut measured = broker.settings.clone();
     measured.extend(
@@ -64,27 +65,57 @@ pub fn settings(results: &Results, cells: &[Summary]) -> Section {
             .round_trip_seconds
             .map(|seconds| ("round trip".into(), duration(seconds * 1e9))),
     );
-    let mut shared: BTreeMap<_, _> = cells
-        .iter()
-        .flat_map(|summary| summary.cell.client_settings.clone())
-        .collect();
-    shared.retain(|key, value| {
-        cells
-            .iter()
-            .all(|summary| summary.cell.client_settings.get(key) == Some(value))
-    });
-    let rows = [("broker", measured), ("client", shared)]
+    let broker = measured
         .into_iter()
-        .flat_map(|(owner, settings)| {
-            settings
-                .into_iter()
-                .map(move |(key, value)| vec![owner.into(), key, value])
-        });
+        .map(|(key, value)| vec!["broker".into(), key, value]);
+    let rows = broker.chain(client_settings(results));
     table(
         "Broker and client settings",
         &["Of", "Setting", "Value"],
         rows,
     )
+}
+
+/// A setting that not every trial had names the scenarios, strategies and cells that did.
+fn client_settings(results: &Results) -> Vec<Vec<String>> {
+    let (mut all, mut users) = (<[BTreeSet<String>; 3]>::default(), BTreeMap::new());
+    for trial in results
+        .trials
+        .iter()
+        .filter(|trial| trial.status == Status::Ok)
+    {
+        let cell = &results.cells[trial.cell];
+        let strategy = results
+            .strategies
+            .iter()
+            .find(|s| s.name == trial.strategy && s.client == trial.client);
+        let names = [
+            trial.scenario.clone(),
+            strategy.map(name).unwrap_or_default(),
+            label(&cell.swept),
+        ];
+        let settings = cell.client_settings.iter().chain(&trial.client_settings);
+        let note = |sets: &mut [BTreeSet<String>; 3]| {
+            sets.iter_mut()
+                .zip(&names)
+                .for_each(|(set, name)| _ = set.insert(name.clone()))
+        };
+        note(&mut all);
+        settings.for_each(|setting| note(users.entry(setting).or_default()));
+    }
+    let row = |((key, value), users): ((&String, &String), [BTreeSet<String>; 3])| {
+        let some = users
+            .into_iter()
+            .zip(&all)
+            .filter(|(users, all)| users != *all);
+        let some = some.map(|(users, _)| format!(" in {}", Vec::from_iter(users).join(", ")));
+        vec![
+            format!("client{}", Vec::from_iter(some).join(";")),
+            key.clone(),
+            value.clone(),
+        ]
+    };
+    users.into_iter().map(row).collect()
 }
 
 fn table(

@@ -2,9 +2,9 @@
 
 use super::table::Column::{Named, Text};
 use super::table::Section;
-use crate::model::trial::{Status, Verdict};
 use crate::report::format::{NOT_MEASURED, averaged, count, counted, number, percent};
 use crate::report::summary::{Design, Group, Harm, Scenario, Summary, name};
+use crate::saved::trial::{Status, Verdict};
 use crate::stats::unseen_bound;
 
 /// More columns than this fit neither a page nor a terminal.
@@ -90,6 +90,12 @@ fn claim(design: Design) -> String {
 }
 
 fn absent(group: &Group) -> Option<&'static str> {
+    if group.faults().next().is_none()
+        && group.ok.iter().any(|trial| trial.missed_faults > 0)
+        && group.judged_total(Harm::Lost) == Some(0)
+    {
+        return Some("no fault fired");
+    }
     group.ok.is_empty().then(|| match group.left_out.len() {
         0 => NOT_MEASURED,
         all if group.left_out_as(Status::Unsupported) == all => "unsupported",

@@ -40,5 +40,6 @@ pub fn remarks(summary: &Summary) -> Vec<Section> {
         costs::trouble(summary),
         remarks::left_out(summary),
         remarks::findings(summary),
+        remarks::histories(summary),
     ]
 }

@@ -2,10 +2,12 @@
 
 use super::table::Column::Text;
 use super::table::Section;
-use crate::model::results::{Cadence, Limits};
+use crate::model::kinds::Cadence;
+use crate::model::workload::DEFAULT_INTERVAL;
 use crate::report::format::{count, counted, number, plain};
 use crate::report::summary::choice::{Choice, is_property, split};
 use crate::report::summary::{Design, Summary, label, name};
+use crate::saved::results::Limits;
 
 const LISTED: usize = 4;
 
@@ -122,7 +124,10 @@ fn snippet(design: Design) -> String {
                 timer.unwrap_or_default()
             ))
         }
-        Cadence::Interval => Some(format!("every {}", workload.interval())),
+        Cadence::Interval => Some(format!(
+            "every {}",
+            workload.commit_interval.unwrap_or(DEFAULT_INTERVAL)
+        )),
         Cadence::ClientTimer => {
             let millis = workload.auto_commit_interval.0.as_millis();
             settings.insert("auto.commit.interval.ms".into(), millis.to_string());

@@ -1,11 +1,11 @@
 //! What trials said in words, each sentence once.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::table::Section;
-use crate::model::trial::Status;
 use crate::report::format::counted;
 use crate::report::summary::{Group, Summary};
+use crate::saved::trial::Status;
 
 const TERMINAL_NOTES: usize = 6;
 
@@ -23,6 +23,20 @@ pub fn left_out(summary: &Summary) -> Section {
 
 pub fn findings(summary: &Summary) -> Section {
     gather("Findings", summary, |group| group.findings())
+}
+
+pub fn histories(summary: &Summary) -> Section {
+    let trials = summary
+        .groups()
+        .flat_map(|group| group.ok.iter().chain(&group.left_out));
+    let folders = BTreeSet::from_iter(trials.filter_map(|trial| trial.history.clone()));
+    Section {
+        title: "Histories kept".into(),
+        intro: "These trials lost records, refuted a claim or were inconclusive. Each folder holds the trial's events and its workers' output.".into(),
+        detail: folders.len() > TERMINAL_NOTES,
+        notes: folders.into_iter().collect(),
+        ..Section::default()
+    }
 }
 
 fn gather(title: &str, summary: &Summary, remarks: fn(&Group) -> BTreeMap<String, u64>) -> Section {

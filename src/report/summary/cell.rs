@@ -2,8 +2,8 @@
 
 use super::group::{Group, name};
 use super::harm::Harm;
-use crate::model::results::{Cell, Results, ScenarioInfo, StrategyInfo, Swept};
-use crate::model::trial::{Status, Trial};
+use crate::saved::results::{Cell, Results, ScenarioInfo, StrategyInfo, Swept};
+use crate::saved::trial::{Status, Trial};
 use crate::stats::{self, Estimate};
 
 /// The only scenario whose rate is a throughput: in the others a producer or a fault sets it.
@@ -117,9 +117,13 @@ impl<'a> Design<'a> {
 
     /// The name to put beside a throughput, which extra threads would otherwise flatter.
     pub fn rated_name(self) -> String {
-        let pool = self.strategy.name.starts_with("pool-")
-            && self.summary.cell.workload.handler_threads.is_none();
-        name(self.strategy) + if pool { " (4 threads)" } else { "" }
+        match (
+            self.strategy.threads,
+            self.summary.cell.workload.handler_threads,
+        ) {
+            (threads @ 2.., None) => format!("{} ({threads} threads)", name(self.strategy)),
+            _ => name(self.strategy),
+        }
     }
 
     pub fn rates(self) -> Vec<f64> {

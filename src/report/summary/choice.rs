@@ -2,7 +2,8 @@
 
 use super::cell::{CRASH, Design, Summary, label};
 use super::harm::Harm;
-use crate::model::results::{Cell, Guarantee, Swept};
+use crate::model::kinds::Guarantee;
+use crate::saved::results::{Cell, Swept};
 use crate::stats::{Difference, compare};
 
 const CADENCES: [&str; 3] = ["batch-size", "commit-interval", "auto-commit-interval"];

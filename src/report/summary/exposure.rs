@@ -2,7 +2,7 @@
 
 use super::cell::{CRASH, Design, STEADY};
 use super::harm::Harm;
-use crate::model::distribution::Distribution;
+use crate::saved::distribution::Distribution;
 use crate::stats::Estimate;
 
 /// A gap no larger than this share, or than one record, is not worth a warning.

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::results::{Client, ScenarioInfo, StrategyInfo};
-use crate::model::timeline::Timeline;
-use crate::model::trial::{Commits, Status, Trial};
+use crate::saved::results::{ScenarioInfo, StrategyInfo};
+use crate::saved::timeline::Timeline;
+use crate::saved::trial::{Commits, Status, Trial};
 use crate::stats::{self, Estimate};
 
 /// The repeats of one strategy under one scenario.
@@ -16,9 +16,11 @@ pub struct Group<'a> {
 }
 
 /// Who saw a commit. A worker cannot see those on the client's own timer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Seen {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+pub enum Witness {
+    #[strum(to_string = "worker")]
     ByWorker,
+    #[strum(to_string = "wire")]
     OnWire,
 }
 
@@ -76,30 +78,25 @@ impl Group<'_> {
     }
 
     /// Totals, since a median would hide a rare failure.
-    pub fn commits(&self) -> Option<(Commits, Seen)> {
+    pub fn commits(&self) -> Option<(Commits, Witness)> {
         let by_worker = sum(self.ok.iter().map(|trial| trial.commits.as_ref()));
         let on_wire = || {
             Some((
                 sum(self.ok.iter().map(|t| t.wire_commits.as_ref()))?,
-                Seen::OnWire,
+                Witness::OnWire,
             ))
         };
         by_worker
-            .map(|commits| (commits, Seen::ByWorker))
+            .map(|commits| (commits, Witness::ByWorker))
             .or_else(on_wire)
     }
 
     /// Each distinct reason for leaving a trial out, with how many it applies to.
     pub fn reasons(&self) -> BTreeMap<String, u64> {
         tally(self.left_out.iter().map(|trial| {
-            let unsupported = trial.status == Status::Unsupported;
-            let status = if unsupported {
-                "unsupported"
-            } else {
-                "inconclusive"
-            };
             format!(
-                "{status}: {}",
+                "{}: {}",
+                trial.status,
                 trial.reason.as_deref().unwrap_or("no reason recorded")
             )
         }))
@@ -111,7 +108,7 @@ impl Group<'_> {
         tally(trials.flat_map(|trial| tally(trial.findings.iter().cloned()).into_keys()))
     }
 
-    pub(super) fn sum(&self, count: impl Fn(&Trial) -> Option<u64>) -> Option<u64> {
+    pub fn sum(&self, count: impl Fn(&Trial) -> Option<u64>) -> Option<u64> {
         self.ok
             .iter()
             .filter_map(|trial| count(trial))
@@ -123,7 +120,7 @@ impl Group<'_> {
     }
 }
 
-impl Seen {
+impl Witness {
     /// What follows a strategy's name or figure.
     pub fn suffix(self) -> &'static str {
         match self {
@@ -135,11 +132,10 @@ impl Seen {
 
 /// How every output names a strategy.
 pub fn name(strategy: &StrategyInfo) -> String {
-    let client = match strategy.client {
-        Client::Rust => "",
-        Client::Java => " (Java)",
-        Client::Command => " (command)",
-    };
+    let client = strategy
+        .client_label
+        .as_ref()
+        .map_or(String::new(), |label| format!(" ({label})"));
     let control = if strategy.control { " (control)" } else { "" };
     format!("{}{client}{control}", strategy.name)
 }

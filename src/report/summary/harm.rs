@@ -2,7 +2,7 @@
 //! or a topic is judged by the effects found there.
 
 use super::group::Group;
-use crate::model::trial::{Effects, Fault, Trial, Verdict};
+use crate::saved::trial::{Effects, FaultOutcome, Trial, Verdict};
 use crate::stats::{self, Estimate};
 
 /// Duplicates or losses, which are counted alike.
@@ -22,7 +22,7 @@ impl Harm {
         }
     }
 
-    fn of_fault(self, fault: &Fault) -> u64 {
+    fn of_fault(self, fault: &FaultOutcome) -> u64 {
         self.pick(fault.duplicates, fault.lost)
     }
 
@@ -41,7 +41,7 @@ impl Harm {
 }
 
 impl Group<'_> {
-    pub fn faults(&self) -> impl Iterator<Item = &Fault> {
+    pub fn faults(&self) -> impl Iterator<Item = &FaultOutcome> {
         self.ok.iter().flat_map(|trial| &trial.faults)
     }
 
@@ -95,13 +95,10 @@ impl Group<'_> {
 
     /// The most in one fault. What cannot be split between faults counts as one fault's.
     pub fn worst_duplicates(&self) -> Option<u64> {
-        let harm = Harm::Duplicates;
-        let worst = |trial: &&Trial| {
-            let in_fault = trial.faults.iter().map(|fault| fault.duplicates).max();
-            harm.of_effects(trial)
-                .or(in_fault.max(harm.outside_faults(trial)))
-        };
-        self.ok.iter().filter_map(worst).max()
+        self.ok
+            .iter()
+            .filter_map(|trial| trial.worst_duplicates())
+            .max()
     }
 
     /// The most in one trial.

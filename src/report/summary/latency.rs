@@ -1,9 +1,9 @@
 //! The summary's latencies: histograms pooled over a group's trials.
 
 use super::cell::{Design, PACED, STEADY, Scenario, Summary};
-use super::group::{Group, Seen};
-use crate::model::distribution::Distribution;
-use crate::model::trial::{Latencies, Trial};
+use super::group::{Group, Witness};
+use crate::saved::distribution::Distribution;
+use crate::saved::trial::{Latencies, Trial};
 
 type Field = fn(&Latencies) -> Option<&Distribution>;
 
@@ -86,7 +86,7 @@ pub const SUPPORT_NOTE: &str =
 
 pub struct Latency {
     pooled: Distribution,
-    pub seen: Seen,
+    pub seen: Witness,
 }
 
 /// One measure for every strategy, from the scenario that measures it best.
@@ -120,7 +120,7 @@ impl Design<'_> {
         let p99 = |trial: &Trial| {
             Latency {
                 pooled: trial.latency_ns.end_to_end.clone()?,
-                seen: Seen::ByWorker,
+                seen: Witness::ByWorker,
             }
             .at(P99)
         };
@@ -136,7 +136,8 @@ impl Comparison<'_> {
     }
 
     pub fn uses_wire(&self) -> bool {
-        self.latencies().any(|latency| latency.seen == Seen::OnWire)
+        self.latencies()
+            .any(|latency| latency.seen == Witness::OnWire)
     }
 }
 
@@ -149,7 +150,7 @@ impl Measure {
             }
             pooled.measured().map(|pooled| Latency { pooled, seen })
         };
-        pool(self.field, Seen::ByWorker).or_else(|| pool(self.on_wire, Seen::OnWire))
+        pool(self.field, Witness::ByWorker).or_else(|| pool(self.on_wire, Witness::OnWire))
     }
 
     fn compare<'a>(&'static self, scenario: &'a Scenario) -> Option<Comparison<'a>> {

@@ -2,9 +2,10 @@
 
 use super::cell::{CRASH, Design, Summary};
 use super::group::Group;
-use crate::model::results::{Cadence, Limits};
-use crate::model::trial::{Status, Verdict};
+use crate::model::kinds::Cadence;
 use crate::report::format::{count, duration, number};
+use crate::saved::results::Limits;
+use crate::saved::trial::{Status, Verdict};
 
 impl<'a> Design<'a> {
     /// Why it cannot be recommended. Empty when it can.

@@ -9,5 +9,5 @@ pub mod latency;
 mod limits;
 
 pub use cell::{CRASH, Design, PACED, RESTART, STEADY, Scenario, Summary, label};
-pub use group::{Group, Seen, name};
+pub use group::{Group, name};
 pub use harm::Harm;

@@ -1,0 +1,101 @@
+//! Sets the checker to work on a history's handler runs and effects.
+
+use std::collections::HashSet;
+
+use anyhow::{Result, ensure};
+
+use super::records::{self, FaultMark, Partition, Tally};
+use crate::history::{History, WorkerHistory};
+use crate::model::event::Event;
+use crate::model::kinds::{Input, Sink};
+use crate::model::produced::OffsetMap;
+use crate::model::record::Position;
+use crate::saved::trial::Effects;
+
+/// Where the group ended in each partition.
+fn partitions(history: &History) -> Vec<Partition> {
+    let notes = &history.notes;
+    let committed = match history.spec.sink {
+        Sink::Store => Some(&notes.stored_offsets),
+        _ => history.offsets.last().map(|sample| &sample.committed),
+    };
+    let partition = |(index, offsets): (u32, &OffsetMap)| {
+        let log_start = notes.log_start.get(index).unwrap_or(0);
+        let committed = committed.and_then(|committed| committed.get(index));
+        let valid = committed.filter(|&offset| offset >= log_start);
+        let reset = (!history.spec.resets_to_latest).then_some(log_start);
+        let jump = notes.jumps.iter().find(|jump| jump.to.partition == index);
+        Partition {
+            produced: offsets.records(),
+            passed: offsets.records_before(committed.unwrap_or(0)),
+            resumes_at: valid.or(reset).map(|offset| offsets.records_before(offset)),
+            expired: offsets.records_before(log_start),
+            jump: jump.map(|jump| (jump.from, offsets.records_before(jump.to.offset))),
+        }
+    };
+    (0..)
+        .zip(&history.produced.partitions)
+        .map(partition)
+        .collect()
+}
+
+/// The partitions that the worker had read to their end when it stopped.
+fn finished(worker: &WorkerHistory) -> HashSet<u32> {
+    let mut finished = HashSet::new();
+    for entry in worker.entries.iter() {
+        match entry.event {
+            Event::AtEnd { partition } => finished.insert(partition),
+            Event::Revoked { partition, .. } | Event::Sought(Position { partition, .. }) => {
+                finished.remove(&partition)
+            }
+            _ => continue,
+        };
+    }
+    finished
+}
+
+pub fn handler_runs(history: &History) -> Result<Tally> {
+    let mut partitions = partitions(history);
+    ensure!(
+        history.spec.may_expire || partitions.iter().all(|partition| partition.expired == 0),
+        "the broker dropped records before the trial ended; raise its retention or lower --num-records"
+    );
+    // A group that a seek or `auto.offset.reset` sent to the end has passed everything without a commit.
+    let last = history
+        .workers
+        .iter()
+        .filter(|worker| worker.stayed && !worker.overdue);
+    for index in last
+        .filter(|_| history.spec.input != Input::Paced)
+        .flat_map(finished)
+    {
+        if let Some(partition) = partitions.get_mut(index as usize) {
+            partition.passed = partition.produced;
+        }
+    }
+    let faults = history.faults.iter().map(|fault| FaultMark {
+        at: fault.at,
+        worker: fault.worker,
+    });
+    let ledgers = history.workers.iter().map(|worker| worker.entries.iter());
+    let tally = records::check(&partitions, ledgers, &Vec::from_iter(faults));
+    ensure!(
+        tally.unknown == 0,
+        "{} handled records were never produced, or were aborted",
+        tally.unknown
+    );
+    Ok(tally)
+}
+
+pub fn effects(history: &History) -> Result<Option<Effects>> {
+    let tally = records::check(&partitions(history), [history.notes.effects.iter()], &[]);
+    ensure!(
+        tally.unknown == 0,
+        "the sink holds effects that no handler had"
+    );
+    Ok((history.spec.sink != Sink::None).then_some(Effects {
+        written: tally.handled,
+        duplicates: tally.total.duplicates,
+        lost: tally.total.lost,
+    }))
+}

@@ -1,0 +1,134 @@
+//! Sentences on what happened in a trial that its figures do not show.
+
+use super::wire::Wire;
+use crate::history::{History, Outcome};
+use crate::model::event::Event;
+use crate::model::kinds::{Cadence, Input};
+use crate::model::time::nanos;
+use crate::saved::trial::Trial;
+
+pub fn list(history: &History, trial: &Trial, wire: &Wire) -> Vec<String> {
+    let (spec, workload) = (&history.spec, &history.spec.workload);
+    let mut findings = [history.notes.findings.clone(), spec.caveats.clone()].concat();
+    for fault in &history.faults {
+        if let Some(Outcome::Missed(why)) = &fault.outcome {
+            findings.push(format!("A fault did not fire, and is not counted: {why}."));
+        }
+    }
+    for status in history
+        .workers
+        .iter()
+        .filter_map(|worker| worker.failed_close.as_ref())
+    {
+        findings.push(format!("A worker failed while closing ({status})."));
+    }
+    let mut add =
+        |happened: bool, finding: &str| findings.extend(happened.then(|| finding.to_owned()));
+    let saw = |test: fn(Event) -> bool| history.entries().any(|entry| test(entry.event));
+    add(
+        history.workers.iter().any(|worker| worker.overdue),
+        &format!(
+            "A worker had not closed when the grace period of {} ran out, and was killed.",
+            workload.grace_period
+        ),
+    );
+    let evicted = saw(|event| matches!(event, Event::Revoked { lost: true, .. }));
+    add(
+        evicted,
+        "The group evicted a running worker, which lost its partitions.",
+    );
+    let is_meant = spec.poison_time.is_some()
+        || history
+            .workers
+            .iter()
+            .any(|worker| !worker.frozen_at.is_empty());
+    add(
+        evicted && spec.session_is_shortened && !is_meant,
+        &format!(
+            "The harness's short session of {} may have caused an eviction. Check with --session-timeout 45s.",
+            spec.session
+        ),
+    );
+    add(
+        wire.rejoined,
+        &format!(
+            "A commit that was rejected with {} made the client rejoin its group, and so read again from the last committed offset.",
+            workload.commit_error
+        ),
+    );
+    add(
+        !workload.fault_at.is_empty() && saw(|event| event == Event::Overran),
+        "The program did not stop at --fault-at, so the fault came some records later.",
+    );
+    add(
+        trial
+            .commits
+            .as_ref()
+            .is_some_and(|commits| commits.backwards > Some(0)),
+        "The committed offset went backwards: a commit landed after one that was further on.",
+    );
+    add(
+        spec.input == Input::Paced && trial.unseen > Some(0),
+        "The consumer fell behind the producer and was cut off, so end-to-end latency is understated.",
+    );
+    add(
+        trial.lost > Some(0) && spec.resets_to_latest,
+        "auto.offset.reset=latest skipped records where the group had no valid offset.",
+    );
+    add(
+        workload.fail_commit.last() > Some(&wire.commits.requested),
+        "The trial made too few commit requests to reach every --fail-commit.",
+    );
+    let lag = history
+        .offsets
+        .last()
+        .and_then(|sample| sample.lag())
+        .unwrap_or(0);
+    add(
+        spec.input == Input::Transactions && trial.unseen == Some(0) && lag > 0,
+        &format!(
+            "Every record was handled, yet lag stays at {lag}: transaction markers take up offsets."
+        ),
+    );
+    if spec.triggers.is_empty() {
+        findings.extend(bottlenecks(history, trial).into_iter().map(String::from));
+    }
+    findings
+}
+
+/// Where a timed trial measured the harness or the machine instead of the strategy.
+fn bottlenecks(history: &History, trial: &Trial) -> Vec<&'static str> {
+    let Some(load) = history.notes.load else {
+        return vec![
+            "The trial lasted under 200 ms, so its timings are mostly noise. Raise --num-records, --partitions or --duration.",
+        ];
+    };
+    let workload = &history.spec.workload;
+    let handler = nanos(workload.handler_time.0);
+    let typical = trial
+        .latency_ns
+        .per_record
+        .as_ref()
+        .map_or(0, |times| times.0.value_at_quantile(0.5));
+    let only_handles = workload.handler_tail.is_none()
+        && workload.batch_size > 2
+        && ![Cadence::EachRecord, Cadence::Unknown].contains(&history.spec.cadence);
+    let findings = [
+        (
+            load.harness > 0.7,
+            "The harness's proxy, producer or embedded broker kept a core busy, and may have been the bottleneck. Try --rtt 0 on real Kafka.",
+        ),
+        (
+            load.machine > Some(0.9),
+            "Every core was busy, so the machine may have been the bottleneck. Stop other work, or use more cores.",
+        ),
+        (
+            only_handles && handler > 0 && typical > handler + handler / 4,
+            "Records took over a quarter longer than --handler-time, so the client's loop or the machine set the rate.",
+        ),
+    ];
+    findings
+        .into_iter()
+        .filter_map(|(happened, finding)| happened.then_some(finding))
+        .collect()
+}

@@ -1,0 +1,227 @@
+//! The checker: which records were repeated, which were lost, and by which fault.
+//!
+//! Workers handle records in order, so a ledger folds into a few runs of consecutive records.
+//! Laying the runs over each partition shows every overlap and every hole, in memory that does
+//! not grow with the number of records.
+
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+
+use crate::model::event::{Entry, Event};
+use crate::model::time::Nanos;
+
+/// What is known of one partition apart from the ledgers.
+#[derive(Clone, Debug, Default)]
+pub struct Partition {
+    /// Records `0..produced` were confirmed by the broker.
+    pub produced: u64,
+    /// The group ended beyond records `0..passed`, handled or not.
+    pub passed: u64,
+    /// A new consumer would start at this record, so one beyond it that nobody handled is still to
+    /// come. `None` if it would start at the end.
+    pub resumes_at: Option<u64>,
+    /// Records `0..expired` were deleted by the broker.
+    pub expired: u64,
+    /// A reset or a seek: where the group was and where it was sent.
+    pub jump: Option<(u64, u64)>,
+}
+
+/// Faults are given in order of time.
+#[derive(Clone, Debug, Default)]
+pub struct FaultMark {
+    pub at: Nanos,
+    /// Index of the worker that it hit.
+    pub worker: usize,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    pub duplicates: u64,
+    pub lost: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    pub handled: u64,
+    pub distinct: u64,
+    pub total: Counts,
+    pub unseen: u64,
+    pub replayed: u64,
+    pub skipped: u64,
+    pub expired: u64,
+    /// Handled, but never produced. Any at all means that the ledgers cannot be trusted.
+    pub unknown: u64,
+    pub by_fault: Vec<Counts>,
+    /// Partition and sequence numbers.
+    pub lost: Vec<(u32, Range<u64>)>,
+}
+
+/// Consecutive records that one worker handled between two faults.
+#[derive(Clone, Copy, Debug)]
+struct Run {
+    start: u64,
+    end: u64,
+    /// How many faults came before it.
+    epoch: usize,
+    began: Nanos,
+    worker: usize,
+}
+
+/// `ledgers` holds each worker's entries.
+pub fn check(
+    partitions: &[Partition],
+    ledgers: impl IntoIterator<Item = impl Iterator<Item = Entry>>,
+    faults: &[FaultMark],
+) -> Tally {
+    let mut tally = Tally {
+        by_fault: vec![Counts::default(); faults.len()],
+        ..Tally::default()
+    };
+    let mut runs = vec![Vec::new(); partitions.len()];
+    for (worker, ledger) in ledgers.into_iter().enumerate() {
+        tally.unknown += fold(ledger, worker, partitions, faults, &mut runs);
+    }
+    for ((index, partition), runs) in (0..).zip(partitions).zip(runs) {
+        sweep(index, partition, runs, faults, &mut tally);
+    }
+    tally
+}
+
+/// Adds one ledger's runs, and returns how many of its records were never produced.
+fn fold(
+    ledger: impl Iterator<Item = Entry>,
+    worker: usize,
+    partitions: &[Partition],
+    faults: &[FaultMark],
+    runs: &mut [Vec<Run>],
+) -> u64 {
+    let (mut epoch, mut unknown) = (0, 0);
+    for Entry { at, event } in ledger {
+        let Event::Handled(id) = event else { continue };
+        let (index, start) = (id.partition as usize, id.sequence);
+        if partitions
+            .get(index)
+            .is_none_or(|partition| start >= partition.produced)
+        {
+            unknown += 1;
+            continue;
+        }
+        while faults.get(epoch).is_some_and(|fault| fault.at < at) {
+            epoch += 1;
+        }
+        match runs[index].last_mut() {
+            Some(run) if (run.end, run.epoch, run.worker) == (start, epoch, worker) => run.end += 1,
+            _ => runs[index].push(Run {
+                start,
+                end: start + 1,
+                epoch,
+                began: at,
+                worker,
+            }),
+        }
+    }
+    unknown
+}
+
+/// Walks a partition in stretches that the same runs cover.
+fn sweep(
+    index: u32,
+    partition: &Partition,
+    mut runs: Vec<Run>,
+    faults: &[FaultMark],
+    tally: &mut Tally,
+) {
+    runs.sort_unstable_by_key(|run| (run.start, run.began));
+    let highest = runs.iter().map(|run| run.end).max().unwrap_or(0);
+    let (from, to) = partition.jump.unwrap_or_default();
+    let passed = highest.max(partition.passed).min(partition.produced);
+    let resumes_at = partition.resumes_at.unwrap_or(u64::MAX);
+    let edges = [from, to, partition.expired, resumes_at];
+    tally.unseen += partition.produced - passed;
+
+    let mut waiting = runs.into_iter().peekable();
+    let mut covering: Vec<Run> = Vec::new();
+    let mut previous: Option<Run> = None;
+    let mut at = 0;
+    while at < passed {
+        covering.extend(std::iter::from_fn(|| {
+            waiting.next_if(|run| run.start == at)
+        }));
+        covering.sort_unstable_by_key(|run| (run.epoch, run.began));
+        let next = waiting.peek();
+        let end = covering
+            .iter()
+            .map(|run| run.end)
+            .fold(next.map_or(passed, |run| run.start), u64::min);
+        let end = edges
+            .into_iter()
+            .filter(|&edge| edge > at)
+            .fold(end, u64::min);
+        let records = end - at;
+        if let Some(&last) = covering.last() {
+            tally.distinct += records;
+            tally.handled += records * covering.len() as u64;
+            // A jump back asks for each record once more, and no more than that.
+            let intended = usize::from((to..from).contains(&at) && covering.len() > 1);
+            tally.replayed += records * intended as u64;
+            for pair in covering.windows(2).skip(intended) {
+                let fault = blame(faults, &pair[0], pair[1].epoch, pair[1].epoch);
+                tally.add(
+                    fault,
+                    Counts {
+                        duplicates: records,
+                        lost: 0,
+                    },
+                );
+            }
+            previous = Some(last);
+        } else if at < partition.expired {
+            tally.expired += records;
+        } else if (from..to).contains(&at) {
+            tally.skipped += records;
+        } else if at >= resumes_at {
+            tally.unseen += records;
+        } else {
+            // The record was lost by the fault that ended its worker, even if that worker had
+            // handled later records first.
+            let resumed = next.map_or(faults.len(), |run| run.epoch);
+            let fault = match (&previous, next) {
+                // Passed over when the trial itself closed.
+                (Some(before), None) if before.epoch == faults.len() => None,
+                (Some(before), _) => blame(faults, before, faults.len(), resumed),
+                (None, Some(after)) if resumed == 0 => blame(faults, after, faults.len(), 0),
+                (None, _) => resumed.checked_sub(1),
+            };
+            tally.add(
+                fault,
+                Counts {
+                    duplicates: 0,
+                    lost: records,
+                },
+            );
+            tally.lost.push((index, at..end));
+        }
+        at = end;
+        covering.retain(|run| run.end > at);
+    }
+}
+
+/// The first fault before `limit` that hit `run`'s worker after it, or else the last fault
+/// before reading `resumed`.
+fn blame(faults: &[FaultMark], run: &Run, limit: usize, resumed: usize) -> Option<usize> {
+    let hit = (run.epoch..limit).find(|&fault| faults[fault].worker == run.worker);
+    hit.or(resumed.checked_sub(1))
+}
+
+impl Tally {
+    fn add(&mut self, fault: Option<usize>, harm: Counts) {
+        for sum in
+            std::iter::once(&mut self.total).chain(fault.map(|fault| &mut self.by_fault[fault]))
+        {
+            sum.duplicates += harm.duplicates;
+            sum.lost += harm.lost;
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! A history's ledgers and offsets, on one time axis.
+
+use std::ops::Range;
+
+use super::exposure::Tracker;
+use super::ownership;
+use crate::history::{History, WorkerHistory};
+use crate::model::event::Event;
+use crate::model::record::Sample;
+use crate::model::time::Nanos;
+use crate::saved::timeline::{PartitionTimeline, Timeline};
+
+const SHOWN_PARTITIONS: usize = 6;
+
+/// `gaps` are the times in which a partition had no owner. Unless the ledgers say promptly
+/// which offsets were committed, the broker's stand in.
+pub fn build(history: &History, start: Nanos, gaps: &[Range<Nanos>]) -> Timeline {
+    let knows_commits = history.spec.workers_see_commits();
+    let asked = history.offsets.iter().map(|sample| sample.asked_at);
+    let mut instants: Vec<Nanos> = asked
+        .chain(history.faults.iter().map(|fault| fault.at))
+        .chain([start])
+        .filter(|&at| at >= start)
+        .collect();
+    instants.sort_unstable();
+    instants.dedup();
+    let shown = history.produced.partitions.len().min(SHOWN_PARTITIONS);
+    let mut trace = Trace {
+        knows_commits,
+        exposure: vec![0; instants.len()],
+        latest: vec![vec![None; shown]; instants.len()],
+    };
+    history
+        .workers
+        .iter()
+        .for_each(|worker| trace.add(history, worker, &instants));
+
+    let samples: Vec<_> = instants.iter().map(|&at| sample_at(history, at)).collect();
+    let partitions = (0..shown as u32).map(|partition| PartitionTimeline {
+        partition,
+        log_end: samples
+            .iter()
+            .map(|&sample| sample?.log_end.get(partition))
+            .collect(),
+        committed: samples
+            .iter()
+            .map(|&sample| sample?.committed.get(partition))
+            .collect(),
+        position: trace
+            .latest
+            .iter()
+            .map(|latest| latest[partition as usize].map(|(_, offset)| offset))
+            .collect(),
+    });
+    // To a tenth of a millisecond, which keeps results.json small.
+    let seconds = |at: Nanos| (at.saturating_sub(start) / 100_000) as f64 / 1e4;
+    let rebalances = ownership::periods(gaps)
+        .into_iter()
+        .filter(|period| period.end > start);
+    Timeline {
+        seconds: instants.iter().map(|&at| seconds(at)).collect(),
+        partitions: partitions.collect(),
+        lag: samples.iter().map(|&sample| sample?.lag()).collect(),
+        exposure: trace.exposure,
+        rebalances: rebalances
+            .map(|period| [seconds(period.start), seconds(period.end)])
+            .collect(),
+    }
+}
+
+fn sample_at<'a>(history: &'a History, instant: Nanos) -> Option<&'a Sample> {
+    history.offsets[..history
+        .offsets
+        .partition_point(|sample| sample.asked_at <= instant)]
+        .last()
+}
+
+/// By instant.
+struct Trace {
+    knows_commits: bool,
+    exposure: Vec<u64>,
+    /// By partition: when its latest record was handled, and the offset after it.
+    latest: Vec<Vec<Option<(Nanos, i64)>>>,
+}
+
+impl Trace {
+    fn add(&mut self, history: &History, worker: &WorkerHistory, instants: &[Nanos]) {
+        let produced = &history.produced;
+        let mut tracker = Tracker::new(produced);
+        let mut own = vec![None; self.latest.first().map_or(0, Vec::len)];
+        let mut entries = worker.entries.iter().peekable();
+        for (index, &instant) in instants.iter().enumerate() {
+            // Single readings could fall in step with the commits, and hide the sawtooth.
+            let mut peak = 0;
+            while let Some(entry) = entries.next_if(|entry| entry.at <= instant) {
+                if self.knows_commits || !matches!(entry.event, Event::Committed(_)) {
+                    tracker.note(entry.event);
+                }
+                peak = peak.max(tracker.total);
+                if let Event::Handled(id) = entry.event
+                    && let Some(slot) = own.get_mut(id.partition as usize)
+                {
+                    *slot = Some((entry.at, id.sequence));
+                }
+            }
+            let sample = sample_at(history, instant).filter(|_| !self.knows_commits);
+            sample
+                .iter()
+                .flat_map(|sample| sample.committed.iter())
+                .for_each(|at| tracker.note(Event::Committed(at)));
+            if entries.peek().is_some() || worker.dismissed_at.is_none_or(|at| instant <= at) {
+                let is_exact =
+                    !self.knows_commits || history.faults.iter().any(|fault| fault.at == instant);
+                self.exposure[index] += if is_exact {
+                    tracker.total
+                } else {
+                    peak.max(tracker.total)
+                };
+            }
+            for ((latest, own), offsets) in self.latest[index]
+                .iter_mut()
+                .zip(&own)
+                .zip(&produced.partitions)
+            {
+                *latest = own
+                    .map(|(at, sequence)| (at, offsets.offset_of(sequence) + 1))
+                    .max(*latest);
+            }
+        }
+    }
+}

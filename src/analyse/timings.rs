@@ -1,0 +1,197 @@
+//! Latencies, commit counts and the throughput window, from the ledgers' times.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+
+use crate::model::event::{Entry, Event, TIMER_COMMIT};
+use crate::model::produced::Pace;
+use crate::model::record::{Position, Positions};
+use crate::model::time::Nanos;
+use crate::saved::distribution::Distribution;
+
+#[derive(Default)]
+pub struct Timings {
+    pub commit: Distribution,
+    pub blocked: Distribution,
+    pub per_record: Distribution,
+    pub end_to_end: Distribution,
+    pub requested: u64,
+    /// Answers by error code, 0 for success.
+    pub answers: BTreeMap<i16, u64>,
+    pub max_in_flight: Option<u64>,
+    pub backwards: u64,
+    pub first_record: Option<Nanos>,
+    pub longest_close: Option<Nanos>,
+    last_handled: Nanos,
+    /// For each worker, when it had commits outstanding after its last record.
+    tails: Vec<Vec<Range<Nanos>>>,
+}
+
+impl Timings {
+    pub fn add_worker(&mut self, ledger: impl Iterator<Item = Entry>, pace: Option<Pace>) {
+        // Request times, and whether the loop made the request rather than the close.
+        let mut in_flight: HashMap<u64, (Nanos, bool)> = HashMap::new();
+        let (mut owed, mut owed_since, mut tail) = (0_u64, 0, Vec::new());
+        let (mut previous, mut stopping, mut closing) = (None, None, false);
+        let (mut committed, mut went_back) = (Positions::default(), None);
+        for Entry { at, event } in ledger {
+            match event {
+                Event::Handled(id) => {
+                    match (pace, previous.replace(at)) {
+                        (Some(pace), _) => self.end_to_end.record(at.saturating_sub(pace.due(id))),
+                        (None, Some(previous)) => {
+                            self.per_record.record(at.saturating_sub(previous))
+                        }
+                        (None, None) => {}
+                    }
+                    self.last_handled = self.last_handled.max(at);
+                    tail.clear();
+                }
+                Event::FirstRecord => {
+                    self.first_record = Some(self.first_record.map_or(at, |first| first.min(at)))
+                }
+                Event::CommitRequested { commit } => {
+                    self.requested += 1;
+                    in_flight.insert(commit, (at, !closing));
+                    self.max_in_flight = self.max_in_flight.max(Some(in_flight.len() as u64));
+                    if owed == 0 {
+                        owed_since = at;
+                    }
+                    owed += u64::from(!closing);
+                }
+                Event::CommitAnswered { commit, error } => {
+                    *self.answers.entry(error).or_default() += 1;
+                    self.requested += u64::from(commit == TIMER_COMMIT);
+                    let Some((asked, by_loop)) = in_flight.remove(&commit) else {
+                        continue;
+                    };
+                    self.commit.record(at.saturating_sub(asked));
+                    owed -= u64::from(by_loop);
+                    if by_loop && owed == 0 {
+                        tail.push(owed_since..at);
+                    }
+                }
+                Event::Blocked { nanos } => self.blocked.record(nanos),
+                // The pause that follows is the fault's or the group's, not the record's.
+                Event::Revoked { .. } | Event::AtFault => previous = None,
+                Event::Assigned { partition } | Event::Sought(Position { partition, .. }) => {
+                    previous = None;
+                    committed.forget(partition);
+                }
+                Event::Committed(position) => {
+                    // The partitions of one commit share its time, and it counts once.
+                    if committed.get(position.partition) > Some(position.offset)
+                        && went_back.replace(at) != Some(at)
+                    {
+                        self.backwards += 1;
+                    }
+                    committed.set(position);
+                }
+                Event::Stopping => stopping = Some(at),
+                Event::Closing => closing = true,
+                Event::Closed => {
+                    self.longest_close = self.longest_close.max(stopping.map(|since| at - since))
+                }
+                _ => {}
+            }
+        }
+        self.tails.push(tail);
+    }
+
+    /// From the first record until the last is handled and outstanding commits are answered.
+    /// Idle time before a last, partial batch is committed does not count.
+    pub fn elapsed(&self) -> Option<Nanos> {
+        let last = self.last_handled;
+        let waited = |tail: &Vec<Range<Nanos>>| {
+            tail.iter()
+                .map(|t| t.end.saturating_sub(t.start.max(last)))
+                .sum()
+        };
+        let working = last.checked_sub(self.first_record?)?;
+        Some(working + self.tails.iter().map(waited).max().unwrap_or(0))
+            .filter(|&elapsed| elapsed > 0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::record::RecordId;
+    use Event::*;
+
+    fn timings(events: &[(Nanos, Event)], pace: Option<Pace>) -> Timings {
+        let mut timings = Timings::default();
+        timings.add_worker(events.iter().map(|&(at, event)| Entry { at, event }), pace);
+        timings
+    }
+
+    fn handled(sequence: u64) -> Event {
+        Handled(RecordId {
+            partition: 0,
+            sequence,
+        })
+    }
+
+    fn answered(commit: u64) -> Event {
+        CommitAnswered { commit, error: 0 }
+    }
+
+    #[test]
+    fn the_window_counts_outstanding_commits_but_not_idling_or_the_close() {
+        let timings = timings(
+            &[
+                (100, FirstRecord),
+                (110, handled(0)),
+                (111, CommitRequested { commit: 1 }),
+                (120, handled(1)),
+                (150, answered(1)),
+                (900, Stopping),
+                (901, CommitRequested { commit: 2 }),
+                (902, Closing),
+                (903, CommitRequested { commit: 3 }),
+                (906, answered(2)),
+                (950, answered(3)),
+                (990, Closed),
+            ],
+            None,
+        );
+        assert_eq!(timings.elapsed(), Some(20 + 30 + 5));
+        assert_eq!(
+            (
+                timings.requested,
+                timings.max_in_flight,
+                timings.longest_close
+            ),
+            (3, Some(2), Some(90))
+        );
+        assert_eq!((timings.commit.0.min(), timings.commit.0.max()), (5, 47));
+    }
+
+    #[test]
+    fn end_to_end_runs_from_the_intended_send_time() {
+        let pace = Pace {
+            start: 1000,
+            per_second: 10_000_000,
+            partitions: 1,
+        };
+        let timings = timings(&[(1500, handled(0)), (1501, handled(1))], Some(pace));
+        assert_eq!(
+            (timings.end_to_end.0.max(), timings.end_to_end.0.min()),
+            (500, 401)
+        );
+    }
+
+    #[test]
+    fn a_timer_commit_is_counted_but_has_no_latency() {
+        let timings = timings(&[(5, answered(TIMER_COMMIT))], None);
+        assert_eq!(
+            (
+                timings.requested,
+                timings.answers[&0],
+                timings.commit.0.len()
+            ),
+            (1, 1, 0)
+        );
+        assert_eq!(timings.elapsed(), None);
+    }
+}

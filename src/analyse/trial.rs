@@ -1,0 +1,260 @@
+//! Assembles a trial's result. The client's capabilities decide which figures are `null`.
+
+use std::ops::Range;
+
+use anyhow::{Result, bail, ensure};
+
+use super::exposure::Cycles;
+use super::records::Tally;
+use super::timings::Timings;
+use super::{counts, findings, ownership, timeline, wire};
+use crate::client::codes;
+use crate::client::properties::hidden;
+use crate::history::{History, Outcome, WorkerHistory};
+use crate::model::event::Event;
+use crate::model::kinds::{Cadence, Guarantee};
+use crate::model::time::{Nanos, seconds};
+use crate::model::workload::CrashPoint;
+use crate::saved::trial::{Commits, FaultOutcome, Latencies, LostRange, Status, Trial, Verdict};
+
+const LISTED_LOSSES: usize = 100;
+
+/// A history that cannot give honest figures is `inconclusive`, and gives none.
+pub fn analyse(history: &History) -> Trial {
+    let spec = &history.spec;
+    let trial = measure(history).unwrap_or_else(|reason| Trial {
+        status: Status::Inconclusive,
+        reason: Some(reason.to_string()),
+        ..Trial::default()
+    });
+    Trial {
+        strategy: spec.strategy.clone(),
+        client: spec.client.clone(),
+        scenario: spec.scenario.clone(),
+        cell: spec.cell,
+        run: spec.run,
+        group: Some(
+            history
+                .notes
+                .new_group
+                .as_ref()
+                .unwrap_or(&spec.group)
+                .clone(),
+        ),
+        client_settings: hidden(&spec.settings),
+        verdict: verdict(spec.claims, &trial),
+        overlap: 1,
+        ..trial
+    }
+}
+
+fn measure(history: &History) -> Result<Trial> {
+    let History {
+        spec,
+        produced,
+        workers,
+        ..
+    } = history;
+    if let Some(failure) = &history.notes.failure {
+        bail!("{failure}");
+    }
+    ensure!(
+        spec.workload.crash_point == CrashPoint::AfterHandle
+            || !history.entries().any(|entry| entry.event == Event::Overran),
+        "the program ran past its fault without reporting `fault`, which this --crash-point needs"
+    );
+    let (tally, wire, can) = (
+        counts::handler_runs(history)?,
+        wire::read(history),
+        spec.can,
+    );
+    let (mut timings, mut cycles) = (Timings::default(), Cycles::default());
+    for worker in workers {
+        timings.add_worker(worker.entries.iter(), history.notes.pace);
+        cycles.add_worker(worker.entries.iter(), produced);
+    }
+    let first_record = timings.first_record.unwrap_or(0);
+    // A worker killed with commits outstanding never finished the work that throughput counts.
+    let all_closed = workers.iter().all(|worker| !worker.overdue);
+    let elapsed = timings.elapsed().filter(|_| all_closed).map(seconds);
+    // Without its arrival, the clock starts when the first record is already done.
+    let timed_records = tally
+        .distinct
+        .saturating_sub(u64::from(!can.reports_arrival));
+    let gaps = ownership::gaps(workers.iter().flat_map(ownership::tenures).collect());
+    let lost_records = tally
+        .lost
+        .iter()
+        .take(LISTED_LOSSES)
+        .map(|(partition, sequences)| {
+            let offsets = &produced.partitions[*partition as usize];
+            LostRange {
+                partition: *partition,
+                first_offset: offsets.offset_of(sequences.start),
+                last_offset: offsets.offset_of(sequences.end - 1),
+            }
+        });
+    let committed = |partition| history.offsets.last()?.committed.get(partition);
+    let cpu = workers
+        .iter()
+        .map(|worker| Some(worker.cpu?.saturating_sub(start(worker).cpu)));
+    let counts_commits = (can.sees_timer_failures || spec.cadence != Cadence::ClientTimer)
+        && (can.reports_commits || timings.requested > 0);
+    let missed = history
+        .faults
+        .iter()
+        .filter(|fault| matches!(fault.outcome, Some(Outcome::Missed(_))));
+    let mut trial = Trial {
+        committed_offsets: (0..produced.partitions.len() as u32)
+            .map(committed)
+            .collect(),
+        records: Some(produced.records()),
+        handled: Some(tally.handled),
+        duplicates: Some(tally.total.duplicates),
+        lost: Some(tally.total.lost),
+        unseen: Some(tally.unseen),
+        replayed: Some(tally.replayed),
+        skipped: Some(tally.skipped),
+        expired: Some(tally.expired),
+        effects: counts::effects(history)?,
+        lost_records: lost_records.collect(),
+        records_per_second: elapsed.map(|elapsed| timed_records as f64 / elapsed),
+        elapsed_seconds: elapsed,
+        commits: counts_commits.then(|| commits(&timings, can.reports_commits)),
+        wire_commits: spec.proxy.as_ref().map(|_| wire.commits.clone()),
+        commits_per_second: cycles
+            .commits_per_second()
+            .map(|each| each * f64::from(spec.workload.working_consumers())),
+        exposure: cycles
+            .exposure
+            .measured()
+            .filter(|_| spec.workers_see_commits() && spec.samples_cycles),
+        timeline: (spec.run == 0).then(|| timeline::build(history, first_record, &gaps)),
+        faults: faults(history, &tally, first_record, &gaps),
+        missed_faults: missed.count() as u32,
+        join_seconds: workers
+            .first()
+            .and_then(|first| timings.first_record?.checked_sub(start(first).at))
+            .map(seconds),
+        close_seconds: timings.longest_close.filter(|_| all_closed).map(seconds),
+        cpu_seconds: cpu.sum::<Option<Nanos>>().map(seconds),
+        peak_memory_bytes: workers
+            .iter()
+            .filter_map(|worker| worker.peak_memory_bytes)
+            .max(),
+        latency_ns: Latencies {
+            commit: timings
+                .commit
+                .measured()
+                .filter(|_| can.times_async_commits || !spec.commits_async),
+            wire_commit: wire.latency.clone().measured(),
+            blocked: timings.blocked.measured(),
+            per_record: timings.per_record.measured(),
+            end_to_end: timings.end_to_end.measured(),
+        },
+        ..Trial::default()
+    };
+    trial.findings = findings::list(history, &trial, &wire);
+    Ok(trial)
+}
+
+/// When a worker was ready, and the processor time that it had used by then.
+struct Start {
+    at: Nanos,
+    cpu: Nanos,
+}
+
+fn start(worker: &WorkerHistory) -> Start {
+    let mut early = worker
+        .entries
+        .iter()
+        .take_while(|entry| entry.event != Event::FirstRecord);
+    let ready = early.find_map(|entry| match entry.event {
+        Event::Ready { cpu } => Some(Start { at: entry.at, cpu }),
+        _ => None,
+    });
+    ready.unwrap_or(Start {
+        at: worker.started_at,
+        cpu: 0,
+    })
+}
+
+/// Those that fired. What any other step repeated is counted outside any fault.
+fn faults(
+    history: &History,
+    tally: &Tally,
+    first_record: Nanos,
+    gaps: &[Range<Nanos>],
+) -> Vec<FaultOutcome> {
+    let ends = history
+        .faults
+        .iter()
+        .skip(1)
+        .map(|next| next.at)
+        .chain([Nanos::MAX]);
+    let faults = history.faults.iter().zip(&tally.by_fault).zip(ends);
+    let fired = faults.filter_map(|((fault, counts), end)| {
+        let (Some(_), Some(Outcome::Fired(action))) = (fault.trigger, &fault.outcome) else {
+            return None;
+        };
+        let time = fault.at..end;
+        let overdue = history
+            .workers
+            .iter()
+            .filter(|worker| worker.overdue && !worker.stayed);
+        let was_late = overdue
+            .filter_map(|worker| worker.dismissed_at)
+            .any(|at| time.contains(&at));
+        let idle = gaps
+            .iter()
+            .filter(|gap| time.contains(&gap.start))
+            .map(|gap| gap.end - gap.start);
+        Some(FaultOutcome {
+            action: action.clone()
+                + if was_late {
+                    ", SIGKILL after the grace period"
+                } else {
+                    ""
+                },
+            at_seconds: seconds(fault.at.saturating_sub(first_record)),
+            duplicates: counts.duplicates,
+            lost: counts.lost,
+            recovery_seconds: fault
+                .recovered_at
+                .map(|at| seconds(at.saturating_sub(fault.at))),
+            idle_seconds: idle.max().map(seconds),
+        })
+    });
+    fired.collect()
+}
+
+fn commits(timings: &Timings, names_offsets: bool) -> Commits {
+    let mut commits = Commits {
+        requested: timings.requested,
+        max_in_flight: timings.max_in_flight,
+        backwards: names_offsets.then_some(timings.backwards),
+        ..Commits::default()
+    };
+    for (&error, &count) in &timings.answers {
+        commits.count_answers((error != 0).then(|| codes::name(error)), count);
+    }
+    commits
+}
+
+fn verdict(claim: Guarantee, trial: &Trial) -> Option<Verdict> {
+    let lost = trial.lost? + trial.effects.map_or(0, |effects| effects.lost);
+    let repeated = trial
+        .effects
+        .map_or(trial.duplicates?, |effects| effects.duplicates);
+    let against = match claim {
+        Guarantee::None => return None,
+        Guarantee::AtMostOnce => repeated,
+        Guarantee::AtLeastOnce => lost,
+        Guarantee::ExactlyOnce => lost + repeated,
+    };
+    Some(if against == 0 {
+        Verdict::Confirmed
+    } else {
+        Verdict::Refuted
+    })
+}

@@ -1,0 +1,60 @@
+//! Commits as the proxy saw them, the client's own retries included.
+
+use std::collections::HashMap;
+
+use crate::client::codes;
+use crate::history::History;
+use crate::model::event::{Entry, Event};
+use crate::model::time::Nanos;
+use crate::saved::distribution::Distribution;
+use crate::saved::trial::Commits;
+
+/// A join that follows a rejection within this many commits is the client's answer to it.
+const REACTION_COMMITS: u64 = 2;
+
+#[derive(Default)]
+pub struct Wire {
+    pub commits: Commits,
+    pub latency: Distribution,
+    /// Whether a rejected commit made a client join its group again.
+    pub rejoined: bool,
+}
+
+pub fn read(history: &History) -> Wire {
+    let mut wire = Wire::default();
+    let during_fault = |at: Nanos| {
+        history
+            .faults
+            .iter()
+            .any(|fault| (fault.at..fault.recovered_at.unwrap_or(Nanos::MAX)).contains(&at))
+    };
+    for worker in history
+        .workers
+        .iter()
+        .filter(|_| history.spec.proxy.is_some())
+    {
+        let (mut sent, mut rejected_after) = (HashMap::new(), None);
+        for Entry { at, event } in worker.entries.iter() {
+            match event {
+                Event::WireCommit { commit } => {
+                    wire.commits.requested += 1;
+                    sent.insert(commit, at);
+                }
+                Event::WireRejection { .. } => rejected_after = Some(wire.commits.requested),
+                Event::WireAnswer { commit, error } => {
+                    wire.commits
+                        .count_answers((error != 0).then(|| codes::name(error)), 1);
+                    if let Some(sent_at) = sent.remove(&commit) {
+                        wire.latency.record(at.saturating_sub(sent_at));
+                    }
+                }
+                Event::WireJoin { .. } if !during_fault(at) => {
+                    wire.rejoined |= rejected_after
+                        .is_some_and(|then| wire.commits.requested - then <= REACTION_COMMITS);
+                }
+                _ => {}
+            }
+        }
+    }
+    wire
+}

@@ -1,0 +1,109 @@
+//! What the rest of the harness knows of a kind of client.
+
+use std::path::Path;
+use std::process::ExitStatus;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::broker::proxy::Flush;
+use crate::client::settings::Properties;
+use crate::ledger::Ledger;
+use crate::model::job::Job;
+use crate::model::spec::Capabilities;
+use crate::model::workload::Workload;
+use crate::os::process::{Process, Signal};
+
+pub struct Client {
+    /// As in `--client` and in results.
+    pub name: &'static str,
+    /// What reports add to a strategy's name.
+    pub label: Option<&'static str>,
+    /// How messages refer to it.
+    pub title: &'static str,
+    /// The strategies that it has, unless it has them all.
+    pub strategies: Option<&'static [&'static str]>,
+    pub can: Capabilities,
+    /// Why it cannot run on the embedded broker, if it cannot.
+    pub beyond_embedded: Option<&'static str>,
+    /// Whether it reads the user's properties as written, and is fetched at `--kafka-version`.
+    pub is_apache: bool,
+    /// Its settings, from the trial's in librdkafka's names and the user's as they were written.
+    pub settings: fn(Properties, &Properties, &Workload) -> Properties,
+    pub prepare: fn(&Options) -> Result<Box<dyn Driver>>,
+}
+
+pub struct Options<'a> {
+    /// The `commitbench` binary.
+    pub binary: &'a Path,
+    pub kafka_version: Option<&'a str>,
+    pub command: Option<&'a str>,
+}
+
+pub trait Driver: Send + Sync {
+    fn start(&self, job: &Job, ledger: &Arc<Ledger>) -> Result<Box<dyn Worker>>;
+
+    /// Of a client library that is not part of the binary.
+    fn version(&self) -> Option<String> {
+        None
+    }
+}
+
+pub trait Worker {
+    fn signal(&mut self, signal: Signal);
+
+    /// How it ended, once all that it reported is in its ledger. Fails if it cannot be trusted.
+    fn exit(&mut self) -> Result<Option<ExitStatus>>;
+
+    /// Known once it has ended.
+    fn cpu_time(&self) -> Option<Duration> {
+        None
+    }
+
+    fn memory_bytes(&self) -> Option<u64> {
+        None
+    }
+
+    /// For a worker that does not write its ledger itself.
+    fn flusher(&self) -> Option<Flush> {
+        None
+    }
+}
+
+impl Worker for Process {
+    fn signal(&mut self, signal: Signal) {
+        Process::signal(self, signal);
+    }
+
+    fn exit(&mut self) -> Result<Option<ExitStatus>> {
+        Ok(self.status())
+    }
+
+    fn cpu_time(&self) -> Option<Duration> {
+        self.cpu_time()
+    }
+
+    fn memory_bytes(&self) -> Option<u64> {
+        self.memory_bytes()
+    }
+}
+
+/// A worker of our own that does everything, for other clients to start from.
+pub const EVERYTHING: Capabilities = Capabilities {
+    own_loop: false,
+    shapes_loop: true,
+    burns: true,
+    obeys: true,
+    stops_at_calls: true,
+    batches_by_fetch: false,
+    warms_up: false,
+    reports_assignments: true,
+    reports_partition_ends: true,
+    reports_arrival: true,
+    reports_commits: true,
+    times_async_commits: true,
+    sees_timer_failures: true,
+    shows_cpu: true,
+    exits_cleanly: true,
+};

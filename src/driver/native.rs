@@ -1,0 +1,37 @@
+//! The built-in strategies on librdkafka, in a child of this binary.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::definition::{Client, Driver, EVERYTHING, Worker};
+use crate::ledger::Ledger;
+use crate::model::job::Job;
+use crate::os::process::Process;
+
+pub static CLIENT: Client = Client {
+    name: "rust",
+    label: None,
+    title: "the Rust worker",
+    strategies: None,
+    can: EVERYTHING,
+    beyond_embedded: None,
+    is_apache: false,
+    settings: |settings, _, _| settings,
+    prepare: |options| Ok(Box::new(Native(options.binary.into()))),
+};
+
+struct Native(PathBuf);
+
+impl Driver for Native {
+    fn start(&self, job: &Job, _: &Arc<Ledger>) -> Result<Box<dyn Worker>> {
+        let (mut command, input) = (Command::new(&self.0), serde_json::to_vec(job)?);
+        Ok(Box::new(Process::spawn(
+            command.arg("worker"),
+            &input,
+            &job.log(),
+        )?))
+    }
+}

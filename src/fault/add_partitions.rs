@@ -1,0 +1,39 @@
+//! Producers find a new partition before consumers do. Under `latest`, what they write to it
+//! meanwhile is never read.
+
+use super::definition::*;
+use crate::broker::observer::Observer;
+use crate::producer::Producer;
+
+/// Written to each added partition.
+const RECORDS: u64 = 50;
+
+pub static ADD_PARTITIONS: Scenario = Scenario {
+    name: "add-partitions",
+    summary: "Add two partitions and write to them at once",
+    fault: Fault::new("addition", act),
+    needs: &[Need::OneFault, Need::OwnTopic, Need::NewPartitions],
+    flags: &["auto-offset-reset"],
+    beyond_embedded: Some("it cannot add partitions"),
+    ..Scenario::BASE
+};
+
+fn act(runner: &mut Runner, topic: &Topic, _: WorkerId) -> Result<Outcome> {
+    let (broker, spec, partitions) = (&topic.broker, runner.spec, topic.partitions + 2);
+    broker.grow_topic(topic, partitions)?;
+    let producer = Producer::for_pace(
+        &broker.settings,
+        topic,
+        spec.workload.record_size,
+        spec.seed,
+    )?;
+    let added = producer
+        .fill_added(partitions, RECORDS)?
+        .partitions
+        .split_off(topic.partitions as usize);
+    runner.group.produced.partitions.extend(added);
+    // The trial then goes on until the group has got to the end of them.
+    runner.group.highest.resize(partitions as usize, RECORDS);
+    runner.observer = Observer::start(topic, &spec.group, partitions)?;
+    fired("partitions added")
+}

@@ -1,0 +1,130 @@
+//! What a scenario and a fault are, and what every fault's file imports.
+
+pub use anyhow::Result;
+
+pub use crate::broker::Topic;
+pub use crate::history::{Outcome, WorkerId};
+use crate::model::kinds::Input;
+use crate::model::workload::Workload;
+pub use crate::runner::Runner;
+
+pub struct Scenario {
+    pub name: &'static str,
+    pub summary: &'static str,
+    pub in_default_run: bool,
+    pub input: Input,
+    /// `None` makes it a timed scenario, which runs alone.
+    pub fault: Option<Fault>,
+    pub needs: &'static [Need],
+    /// The flags that only scenarios like this one use.
+    pub flags: &'static [&'static str],
+    /// Why the embedded broker cannot run it, if it cannot.
+    pub beyond_embedded: Option<&'static str>,
+}
+
+/// What a scenario asks of the trial around it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Need {
+    Proxy,
+    /// Kafka's usual session, since a shorter one could evict a worker and so change the counts.
+    FullSession,
+    /// The same, under static membership, where a worker must be back within its session.
+    Restarts,
+    /// At least two consumers.
+    Peers,
+    /// Room for two more consumers.
+    Newcomers,
+    /// One fault a trial, whatever `--faults` says.
+    OneFault,
+    /// Its fault stalls the workers, so their mean rate says nothing about the machine.
+    Stalls,
+    /// A commit after the signal, to reject.
+    Rejection,
+    /// Commits rejected at `--commit-error-rate`.
+    CommitErrors,
+    /// A record that can outlast `max.poll.interval.ms`.
+    Poison,
+    /// No other trial running, where it can kill a broker.
+    WholeCluster,
+    /// A topic that it may change.
+    OwnTopic,
+    /// Workers started after the fault use `--auto-offset-reset`.
+    ResetPolicy,
+    /// Workers use `--auto-offset-reset` from the start, and look out for new partitions.
+    NewPartitions,
+    /// The fault comes before the first commit.
+    EarlyFault,
+    /// Offsets to move the group to.
+    Reset,
+    /// Workers that seek when asked.
+    Seek,
+    /// Its trials give the exposure estimate, so they hold a whole commit cycle.
+    Exposure,
+}
+
+/// Called at a fault's instant, with the worker that the trigger chose.
+pub type Action = fn(&mut Runner, &Topic, WorkerId) -> Result<Outcome>;
+
+pub struct Fault {
+    pub noun: &'static str,
+    /// Whether `act` starts by killing the worker.
+    pub kills: bool,
+    pub act: Action,
+    /// Puts the group back as it was, before another fault. What that repeats is no fault's.
+    pub restore: Option<Action>,
+}
+
+impl Fault {
+    pub(super) const fn new(noun: &'static str, act: Action) -> Option<Self> {
+        Some(Self {
+            noun,
+            kills: false,
+            act,
+            restore: None,
+        })
+    }
+}
+
+pub fn fired(action: &str) -> Result<Outcome> {
+    Ok(Outcome::Fired(action.into()))
+}
+
+pub fn missed(why: &str) -> Result<Outcome> {
+    Ok(Outcome::Missed(why.into()))
+}
+
+impl Scenario {
+    /// A timed scenario on a backlog, for other scenarios to start from.
+    pub(super) const BASE: Self = Self {
+        name: "",
+        summary: "",
+        in_default_run: false,
+        input: Input::Backlog,
+        fault: None,
+        needs: &[],
+        flags: &[],
+        beyond_embedded: None,
+    };
+
+    pub fn has(&self, need: Need) -> bool {
+        self.needs.contains(&need)
+    }
+
+    /// The workload as this scenario runs it.
+    pub fn adapt(&self, workload: &Workload) -> Workload {
+        let mut workload = workload.clone();
+        if self.has(Need::Peers) {
+            workload.consumers = workload.consumers.max(2);
+        }
+        if self.has(Need::OneFault) {
+            workload.faults = 1;
+            workload.fault_at.truncate(1);
+        }
+        workload
+    }
+
+    /// The most consumers that it has at once.
+    pub fn peak_consumers(&self, workload: &Workload) -> u32 {
+        self.adapt(workload).consumers + if self.has(Need::Newcomers) { 2 } else { 0 }
+    }
+}

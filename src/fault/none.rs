@@ -1,0 +1,33 @@
+//! The scenarios without a fault.
+
+use super::definition::*;
+use crate::model::kinds::Input;
+
+/// The consumer always has work, so its rate is the strategy's throughput.
+pub static STEADY: Scenario = Scenario {
+    name: "steady",
+    summary: "Drain a backlog, with no fault",
+    in_default_run: true,
+    needs: &[Need::Exposure],
+    ..Scenario::BASE
+};
+
+/// The producer never waits for the consumer, so a stall shows in every record behind it.
+pub static PACED: Scenario = Scenario {
+    name: "paced",
+    summary: "Follow a live producer that sends at a fixed rate",
+    in_default_run: true,
+    input: Input::Paced,
+    flags: &["throughput"],
+    ..Scenario::BASE
+};
+
+/// Aborted records and transaction markers take up offsets, so offsets have gaps and lag never
+/// reaches zero. Neither is a loss.
+pub static TRANSACTIONAL_INPUT: Scenario = Scenario {
+    name: "transactional-input",
+    summary: "Drain a backlog written in transactions, some of them aborted",
+    input: Input::Transactions,
+    beyond_embedded: Some("it ignores transactions"),
+    ..Scenario::BASE
+};

@@ -1,0 +1,133 @@
+//! The parts of a history. What grows with the number of records is in ledgers, on the disk.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::ledger::Ledger;
+use crate::model::event::Entry;
+use crate::model::produced::{Pace, ProducedRecords};
+use crate::model::record::{Position, Positions, Sample};
+use crate::model::spec::{TrialSpec, Trigger};
+use crate::model::time::Nanos;
+
+/// One worker process of a trial, by order of starting.
+pub type WorkerId = usize;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct History {
+    pub spec: TrialSpec,
+    pub produced: ProducedRecords,
+    pub workers: Vec<WorkerHistory>,
+    pub faults: Vec<FaultHistory>,
+    /// Thinned as the trial grows. The last was taken after every worker had ended.
+    pub offsets: Vec<Sample>,
+    #[serde(default)]
+    pub notes: Notes,
+}
+
+/// What only some trials have.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Notes {
+    /// Why the trial could not be finished.
+    pub failure: Option<String>,
+    /// What a fault saw that the events do not show.
+    pub findings: Vec<String>,
+    /// The group that replaced the spec's.
+    pub new_group: Option<String>,
+    pub jumps: Vec<Jump>,
+    /// Each partition's first offset when the trial ended.
+    pub log_start: Positions,
+    pub pace: Option<Pace>,
+    /// `None` when the trial was too short to tell.
+    pub load: Option<Load>,
+    /// The offsets that a database held at the end.
+    pub stored_offsets: Positions,
+    /// What the database or the output topic held at the end, as `Handled` entries.
+    #[serde(skip)]
+    pub effects: Entries,
+}
+
+#[derive(Clone, Default)]
+pub struct Entries(pub Option<Arc<Ledger>>);
+
+impl Entries {
+    pub fn iter(&self) -> impl Iterator<Item = Entry> + Clone + '_ {
+        self.0.iter().flat_map(|ledger| ledger.entries())
+    }
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct WorkerHistory {
+    pub started_at: Nanos,
+    /// Each SIGSTOP.
+    pub frozen_at: Vec<Nanos>,
+    /// The first SIGTERM or SIGKILL.
+    pub dismissed_at: Option<Nanos>,
+    /// It was still running when the trial ended.
+    pub stayed: bool,
+    /// It outlasted the grace period, and was killed.
+    pub overdue: bool,
+    /// How it ended after SIGTERM, if not cleanly.
+    pub failed_close: Option<String>,
+    pub cpu: Option<Nanos>,
+    pub peak_memory_bytes: Option<u64>,
+    #[serde(skip)]
+    pub entries: Entries,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FaultHistory {
+    /// `None` for a step that only puts the group back as it was.
+    pub trigger: Option<Trigger>,
+    pub armed_at: Nanos,
+    /// When the trigger came, and which worker it chose.
+    pub at: Nanos,
+    pub worker: WorkerId,
+    /// `None` when the trial failed first.
+    pub outcome: Option<Outcome>,
+    pub recovered_at: Option<Nanos>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    /// What was done, such as "SIGKILL".
+    Fired(String),
+    /// Why it had no effect.
+    Missed(String),
+    /// The records ran out before the trigger came.
+    NotReached,
+}
+
+/// A reset or a seek of one partition.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Jump {
+    /// How many of the partition's records had been read.
+    pub from: u64,
+    pub to: Position,
+}
+
+/// Shares of a trial's time.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Load {
+    /// Of one core, by the supervisor: the proxy, the producer and the embedded broker.
+    pub harness: f64,
+    /// Of all cores, by anything.
+    pub machine: Option<f64>,
+}
+
+impl History {
+    pub fn entries(&self) -> impl Iterator<Item = Entry> + '_ {
+        self.workers.iter().flat_map(|worker| worker.entries.iter())
+    }
+
+    pub fn ran_out_of_records(&self) -> bool {
+        self.faults
+            .iter()
+            .any(|fault| fault.outcome == Some(Outcome::NotReached))
+    }
+}

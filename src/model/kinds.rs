@@ -1,0 +1,75 @@
+//! The kinds of broker, claim, cadence and input.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum BrokerKind {
+    /// librdkafka's mock cluster: the real protocol, with no disk and no replication.
+    #[default]
+    Embedded,
+    /// Apache Kafka, started by the run on this machine.
+    Local,
+    /// A cluster named by `--bootstrap-server`.
+    External,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Guarantee {
+    /// May both lose and repeat records.
+    None,
+    AtMostOnce,
+    AtLeastOnce,
+    /// Each effect once, though the handler may run again.
+    ExactlyOnce,
+}
+
+impl Guarantee {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::None => "no guarantee",
+            Self::AtMostOnce => "at most once",
+            Self::AtLeastOnce => "at least once",
+            Self::ExactlyOnce => "exactly once",
+        }
+    }
+}
+
+/// How often a strategy commits. Faults are spread over whole cycles of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cadence {
+    EachRecord,
+    /// By `batch_size`, and by `commit_interval` where that is set.
+    EachBatch,
+    /// By `commit_interval` alone.
+    Interval,
+    /// `enable.auto.commit` is on, at `auto_commit_interval`.
+    ClientTimer,
+    Never,
+    /// The user's own program decides.
+    Unknown,
+}
+
+/// Where a record's effect goes, beside the ledger.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Sink {
+    None,
+    /// A database, which holds the offsets too.
+    Store,
+    Topic,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Input {
+    /// The topic is filled before the consumers start.
+    Backlog,
+    /// As `Backlog`, but written in transactions of which some are aborted.
+    Transactions,
+    /// Records are produced at a fixed rate while they are consumed.
+    Paced,
+}

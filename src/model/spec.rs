@@ -1,0 +1,137 @@
+//! Everything about one trial, resolved before it starts and never changed.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::kinds::{Cadence, Guarantee, Input, Sink};
+use super::record::Position;
+use super::time::HumanDuration;
+use super::workload::Workload;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct TrialSpec {
+    pub strategy: String,
+    pub client: String,
+    pub scenario: String,
+    pub cell: usize,
+    pub run: u32,
+    pub claims: Guarantee,
+    pub cadence: Cadence,
+    pub commits_async: bool,
+    pub sink: Sink,
+    pub can: Capabilities,
+    pub workload: Workload,
+    /// Seeds which records are slow.
+    pub seed: u64,
+    pub input: Input,
+    pub topic: String,
+    pub group: String,
+    /// The consumers' settings, in the client's own names.
+    pub settings: BTreeMap<String, String>,
+    /// Whether workers that start after a fault go to the end of a partition that has no offset.
+    pub resets_to_latest: bool,
+    pub session: HumanDuration,
+    /// Whether the harness, and not the user, made the session shorter than Kafka's.
+    pub session_is_shortened: bool,
+    /// The longest that a healthy group goes without handling a record.
+    pub stall_timeout: HumanDuration,
+    /// Without rules, workers connect straight to the broker.
+    pub proxy: Option<ProxyRules>,
+    /// One for each fault.
+    pub triggers: Vec<Trigger>,
+    /// Whether each fault starts with a SIGKILL.
+    pub kills: bool,
+    /// How long the record that a fault makes slow takes.
+    pub poison_time: Option<HumanDuration>,
+    /// Where a reset or a seek goes.
+    pub targets: Vec<Position>,
+    pub seeks: bool,
+    /// Whether a fault may delete records from the topic.
+    pub may_expire: bool,
+    /// Whether its commit cycles stand for those of a consumer at work.
+    pub samples_cycles: bool,
+    /// Findings that are known before the trial runs.
+    pub caveats: Vec<String>,
+}
+
+/// What a kind of client can do and can show. These decide what is `unsupported` or `null`.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Capabilities {
+    /// Runs a loop of its own, and none of the built-in strategies.
+    pub own_loop: bool,
+    /// Follows the flags for threads, read-ahead, slow records and a commit interval.
+    pub shapes_loop: bool,
+    /// Follows `--handler-mode burn`.
+    pub burns: bool,
+    /// Seeks, or makes a record slow, when the supervisor asks.
+    pub obeys: bool,
+    /// Stops at any point of a chosen handler call.
+    pub stops_at_calls: bool,
+    /// Takes a batch from one fetch of a partition, so fetches must hold whole batches.
+    pub batches_by_fetch: bool,
+    /// Starts slowly, and first exercises itself in another group.
+    pub warms_up: bool,
+    pub reports_assignments: bool,
+    pub reports_partition_ends: bool,
+    /// Reports the first record's arrival, and not only its completion.
+    pub reports_arrival: bool,
+    /// Reports every commit, with its offsets.
+    pub reports_commits: bool,
+    /// Learns the answer to an asynchronous commit as soon as it comes.
+    pub times_async_commits: bool,
+    /// Learns when a commit on the client's own timer fails.
+    pub sees_timer_failures: bool,
+    /// Has no wrapper to hide its processor time.
+    pub shows_cpu: bool,
+    /// Exits with status 0 after SIGTERM, unless the harness is at fault.
+    pub exits_cleanly: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ProxyRules {
+    pub rtt: HumanDuration,
+    /// The trial's commit requests to reject, from 1.
+    pub reject: Vec<u64>,
+    /// The share of the rest to reject, chosen by `seed`.
+    pub reject_share: f64,
+    pub seed: u64,
+    pub error: i16,
+}
+
+/// When a fault comes.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Trigger {
+    /// At this handler call of the trial, from 1.
+    Call(u64),
+    /// At a share of a commit cycle, counted from the last of some answered commits.
+    Phase {
+        share: f64,
+        cycle: HumanDuration,
+        commits: u64,
+    },
+}
+
+impl TrialSpec {
+    pub fn fault_calls(&self) -> Vec<u64> {
+        let call = |trigger: &Trigger| match trigger {
+            Trigger::Call(call) => Some(*call),
+            _ => None,
+        };
+        self.triggers.iter().filter_map(call).collect()
+    }
+
+    /// Whether the workers' own reports say promptly which offsets were committed.
+    pub fn workers_see_commits(&self) -> bool {
+        self.can.reports_commits && (self.can.times_async_commits || !self.commits_async)
+    }
+}
+
+#[cfg(test)]
+impl TrialSpec {
+    /// `sync-per-batch` under `steady`, on the default workload.
+    pub fn example() -> Self {
+        serde_json::from_str(include_str!("../../tests/histories/spec.json")).unwrap()
+    }
+}

@@ -1,0 +1,134 @@
+//! A run's plan, and the trials that it holds.
+
+use std::time::Duration;
+
+use crate::broker::target::Target;
+use crate::client::settings::{ClientSettings, Properties};
+use crate::driver::Client;
+use crate::fault::{STEADY, Scenario};
+use crate::model::time::HumanDuration;
+use crate::model::workload::Workload;
+use crate::saved::results::{Limits, Swept};
+use crate::strategy::{Definition, Role};
+
+const WARM_UP: Duration = Duration::from_millis(400);
+
+pub struct Plan {
+    pub title: Option<String>,
+    pub limits: Limits,
+    pub strategies: Vec<&'static Definition>,
+    pub clients: Vec<&'static Client>,
+    pub worker_command: Option<String>,
+    /// Of the local broker and of a fetched client.
+    pub kafka_version: Option<String>,
+    pub scenarios: Vec<&'static Scenario>,
+    pub cells: Vec<CellPlan>,
+    pub target: Target,
+    /// The URL of the PostgreSQL for `external-store`.
+    pub store: Option<String>,
+    pub seed: u64,
+    /// A command that repeats the run.
+    pub command: String,
+}
+
+pub struct CellPlan {
+    pub swept: Vec<Swept>,
+    pub settings: ClientSettings,
+    /// The user's settings as they were written.
+    pub written: Properties,
+    pub workload: Workload,
+    /// Records in the topic that its trials drain.
+    pub backlog: u64,
+}
+
+/// Names one trial of a plan.
+#[derive(Clone, Copy)]
+pub struct Case {
+    pub cell: usize,
+    pub strategy: &'static Definition,
+    pub client: &'static Client,
+    pub scenario: &'static Scenario,
+    pub run: u32,
+    pub is_warm_up: bool,
+}
+
+/// What earlier trials showed of one consumer of a strategy.
+#[derive(Clone, Copy, Default)]
+pub struct Pilot {
+    /// Records per second.
+    pub rate: Option<f64>,
+    /// The time between its commits.
+    pub cycle: Option<Duration>,
+}
+
+impl Case {
+    pub fn warm_up(self) -> Self {
+        Self {
+            scenario: &STEADY,
+            is_warm_up: true,
+            ..self
+        }
+    }
+
+    /// Such as "async (Java) under crash".
+    pub fn name(self) -> String {
+        let label = self.client.label.map(|label| format!(" ({label})"));
+        let under = if self.is_warm_up {
+            "warm-up"
+        } else {
+            self.scenario.name
+        };
+        format!(
+            "{}{} under {under}",
+            self.strategy.name,
+            label.unwrap_or_default()
+        )
+    }
+}
+
+impl Plan {
+    /// As the trial runs it.
+    pub fn workload(&self, case: Case) -> Workload {
+        let mut workload = case.scenario.adapt(&self.cells[case.cell].workload);
+        if case.is_warm_up {
+            workload.duration = Some(HumanDuration(
+                WARM_UP.max(3 * workload.longest_handler_time()),
+            ));
+            workload.fail_commit.clear();
+        }
+        workload
+    }
+
+    /// Each strategy with each client, side by side.
+    pub fn contenders(&self) -> impl Iterator<Item = (&'static Definition, &'static Client)> + '_ {
+        self.strategies.iter().flat_map(|&strategy| {
+            let fits =
+                move |client: &&&Client| client.can.own_loop == (strategy.role == Role::Custom);
+            self.clients
+                .iter()
+                .filter(fits)
+                .map(move |&client| (strategy, client))
+        })
+    }
+
+    /// Every trial, with the strategies of one repeat next to each other.
+    pub fn cases(&self) -> impl Iterator<Item = Case> + '_ {
+        (0..self.cells.len()).flat_map(|cell| self.cases_of(cell))
+    }
+
+    pub fn cases_of(&self, cell: usize) -> impl Iterator<Item = Case> + '_ {
+        let runs = 0..self.cells[cell].workload.runs;
+        let rounds =
+            runs.flat_map(|run| self.scenarios.iter().map(move |&scenario| (run, scenario)));
+        rounds.flat_map(move |(run, scenario)| {
+            self.contenders().map(move |(strategy, client)| Case {
+                cell,
+                strategy,
+                client,
+                scenario,
+                run,
+                is_warm_up: false,
+            })
+        })
+    }
+}

@@ -1,0 +1,113 @@
+//! Trials that cannot give an honest answer, and why.
+
+use super::cases::{Case, Plan};
+use crate::driver::Client;
+use crate::fault::Need;
+use crate::model::kinds::{BrokerKind, Cadence, Sink};
+use crate::model::time::HumanDuration;
+use crate::model::workload::{CrashPoint, GroupProtocol, HandlerMode, Membership, Workload};
+use crate::strategy::Threads;
+
+/// What the trial needs the proxy for, if anything. Otherwise the proxy is bypassed.
+pub fn injection(case: Case, workload: &Workload) -> Option<&'static str> {
+    if workload.rtt != HumanDuration::default() {
+        Some("--rtt")
+    } else if !workload.fail_commit.is_empty() {
+        Some("--fail-commit")
+    } else {
+        case.scenario.has(Need::Proxy).then_some("this scenario")
+    }
+}
+
+/// Whether running members go through the embedded broker's classic rebalance.
+pub fn meets_strict_rebalances(case: Case, workload: &Workload, broker: BrokerKind) -> bool {
+    (broker, workload.group_protocol) == (BrokerKind::Embedded, GroupProtocol::Classic)
+        && case.scenario.fault.is_some()
+        && case.scenario.peak_consumers(workload) > 1
+}
+
+pub fn refusal(plan: &Plan, case: Case) -> Option<String> {
+    let cell = &plan.cells[case.cell];
+    let workload = &cell.workload;
+    if let Some(reason) = mismatch(case, workload) {
+        return Some(reason);
+    }
+    if plan.target.kind() == BrokerKind::Embedded {
+        return beyond_embedded(case, workload).map(|why| {
+            format!("the embedded broker cannot answer this, as {why}. Use --broker local.")
+        });
+    }
+    let injection = injection(case, workload).filter(|_| cell.settings.is_encrypted())?;
+    Some(format!(
+        "{injection} needs a proxy on the workers' link, which cannot read TLS. Use --broker local for it."
+    ))
+}
+
+/// What no broker would help with.
+fn mismatch(case: Case, workload: &Workload) -> Option<String> {
+    let Case {
+        strategy, scenario, ..
+    } = case;
+    let consumers = scenario.peak_consumers(workload);
+    let commits_to_kafka = strategy.cadence != Cadence::Never && strategy.sink != Sink::Store;
+    let plain_loop = strategy.handler_threads(workload) == 1
+        && workload.read_ahead == 1
+        && workload.handler_tail.is_none();
+    let Client {
+        title,
+        can,
+        strategies,
+        ..
+    } = case.client;
+    if let Some(names) = strategies.filter(|names| !names.contains(&strategy.name)) {
+        Some(format!("{title} has only {}.", names.join(", ")))
+    } else if !can.shapes_loop && (!plain_loop || workload.commit_interval.is_some()) {
+        Some(format!(
+            "{title} does not follow --handler-threads, --read-ahead, --handler-tail or --commit-interval."
+        ))
+    } else if !can.burns && workload.handler_mode == HandlerMode::Burn {
+        Some(format!("{title} does not follow --handler-mode."))
+    } else if !can.obeys && (scenario.has(Need::Poison) || scenario.has(Need::Seek)) {
+        Some(format!("{title} cannot be told to do this."))
+    } else if strategy.threads == Threads::One && strategy.handler_threads(workload) > 1 {
+        Some("this strategy needs records to finish in order. With --handler-threads, see pool-watermark.".into())
+    } else if scenario.fault.is_some()
+        && workload.crash_point == CrashPoint::MidCommit
+        && strategy.sink == Sink::None
+        && !can.own_loop
+    {
+        Some("this strategy's commit is a single request, with no middle to crash in.".into())
+    } else if (scenario.has(Need::CommitErrors)
+        || scenario.has(Need::Rejection)
+        || !workload.fail_commit.is_empty())
+        && !commits_to_kafka
+    {
+        Some("this strategy commits no offsets to Kafka, so there is nothing to reject.".into())
+    } else if (scenario.has(Need::Peers) || scenario.has(Need::Newcomers))
+        && workload.partitions < consumers
+    {
+        Some(format!(
+            "this scenario runs {consumers} consumers, so it needs --partitions {consumers} or more."
+        ))
+    } else {
+        None
+    }
+}
+
+fn beyond_embedded(case: Case, workload: &Workload) -> Option<&'static str> {
+    let eager = workload.membership != Some(Membership::CooperativeSticky);
+    if case.client.beyond_embedded.is_some() {
+        case.client.beyond_embedded
+    } else if case.strategy.sink == Sink::Topic {
+        Some("it ignores transactions")
+    } else if workload.membership == Some(Membership::Static) {
+        Some("it ignores static membership")
+    } else if case.strategy.commits_on_revoke
+        && eager
+        && meets_strict_rebalances(case, workload, BrokerKind::Embedded)
+    {
+        Some("it rejects the commit that this strategy makes in an eager rebalance")
+    } else {
+        case.scenario.beyond_embedded
+    }
+}

@@ -1,0 +1,171 @@
+//! How many records a trial gets, and whether the broker can hold them.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::cases::{Case, Pilot, Plan};
+use super::schedule;
+use crate::broker::embedded;
+use crate::model::error::refuse;
+use crate::model::kinds::{BrokerKind, Input};
+use crate::model::workload::Workload;
+use crate::producer::{BATCH_HEADER_BYTES, stored_bytes};
+use crate::strategy;
+
+/// Above what one consumer reaches with no handler at all.
+const FASTEST_RATE: f64 = 2e6;
+/// The most that a run writes to one topic unless `--num-records` asks for more.
+const LARGEST_BACKLOG_BYTES: u64 = 256 << 20;
+const LARGEST_CHUNK_BYTES: u64 = 1_000_000;
+const SMALLEST_CHUNK: u64 = 32;
+const CHUNK_HEADER_SHARE: u64 = BATCH_HEADER_BYTES / SMALLEST_CHUNK + 1;
+
+/// The rate that the handler alone allows one consumer.
+pub fn ceiling_rate(workload: &Workload, strategy: &strategy::Definition) -> f64 {
+    (f64::from(strategy.handler_threads(workload)) / workload.mean_handler_time().as_secs_f64())
+        .min(FASTEST_RATE)
+}
+
+/// Records in a produced batch and in one partition's share of a fetch: about 100 ms of work.
+///
+/// A slow consumer given megabyte chunks would stay on one partition for a whole trial, and not
+/// reach the records that a crash left to replay on the others. Smaller would starve it.
+pub fn chunk_records(plan: &Plan, case: Case, pilot: Pilot, round_trip: Duration) -> u64 {
+    let workload = &plan.cells[case.cell].workload;
+    let fastest = plan
+        .strategies
+        .iter()
+        .map(|strategy| ceiling_rate(workload, strategy))
+        .fold(0.0, f64::max);
+    let rate = pilot
+        .rate
+        .filter(|&rate| needs_small_fetches(case, workload, rate))
+        .unwrap_or(fastest);
+    let span = (4 * (round_trip + workload.rtt.0)).max(Duration::from_millis(100));
+    let wanted = ((rate * span.as_secs_f64()) as u64)
+        .next_power_of_two()
+        .max(SMALLEST_CHUNK);
+    let wanted = if plan
+        .clients
+        .iter()
+        .any(|client| client.can.batches_by_fetch)
+    {
+        wanted.next_multiple_of(workload.batch_size)
+    } else {
+        wanted
+    };
+    wanted
+        .min(LARGEST_CHUNK_BYTES / stored_bytes(workload.record_size))
+        .max(1)
+}
+
+/// Timed trials all read the same chunks. Only a strategy far slower than its handler needs
+/// smaller ones, to get round its partitions after a fault.
+pub fn needs_small_fetches(case: Case, workload: &Workload, rate: f64) -> bool {
+    case.scenario.fault.is_some()
+        && workload.num_records.is_none()
+        && rate < ceiling_rate(workload, case.strategy) / 16.0
+}
+
+pub fn paced_records(workload: &Workload) -> u64 {
+    let timed = workload
+        .duration
+        .map(|span| (span.0.as_secs_f64() * workload.throughput as f64).ceil() as u64);
+    workload
+        .num_records
+        .into_iter()
+        .chain(timed)
+        .min()
+        .unwrap_or(1)
+        .max(1)
+}
+
+/// Gives each cell its backlog, and refuses a workload that the broker cannot hold.
+pub fn size_backlogs(plan: &mut Plan) -> Result<()> {
+    let (kind, has) = (plan.target.kind(), |paced| {
+        plan.scenarios
+            .iter()
+            .any(|s| (s.input == Input::Paced) == paced)
+    });
+    for cell in 0..plan.cells.len() {
+        let workload = &plan.cells[cell].workload;
+        let (records, needed) = backlog(plan, workload);
+        if has(false) {
+            check_fits(workload, kind, needed, CHUNK_HEADER_SHARE)?;
+        }
+        if has(true) {
+            check_fits(workload, kind, paced_records(workload), BATCH_HEADER_BYTES)?;
+        }
+        plan.cells[cell].backlog = records;
+    }
+    Ok(())
+}
+
+/// Enough records that no trial runs dry, within what the broker can hold, and the least that
+/// makes a meaningful trial.
+fn backlog(plan: &Plan, workload: &Workload) -> (u64, u64) {
+    if let Some(records) = workload.num_records {
+        return (records, records);
+    }
+    let mut most: f64 = 0.0;
+    for (strategy, scenario) in plan.strategies.iter().flat_map(|strategy| {
+        plan.scenarios
+            .iter()
+            .map(move |scenario| (strategy, scenario))
+    }) {
+        let (workload, rate) = (&scenario.adapt(workload), ceiling_rate(workload, strategy));
+        let time = match scenario.fault {
+            Some(_) => schedule::working_time(
+                scenario,
+                workload,
+                schedule::cycle(strategy, workload, rate),
+            ),
+            None => workload.duration.unwrap_or_default().0,
+        };
+        most = most.max(time.as_secs_f64() * rate * f64::from(scenario.peak_consumers(workload)));
+    }
+    let last_fault = workload.fault_at.last().copied().unwrap_or(0);
+    let wanted = ((1.1 * most) as u64)
+        .max(2 * last_fault)
+        .max(last_fault + 200);
+    let wanted = wanted.max(10 * u64::from(workload.partitions));
+    let room = match plan.target.kind() {
+        BrokerKind::Embedded => embedded_room(workload, CHUNK_HEADER_SHARE),
+        _ => u64::MAX,
+    };
+    let room = room.min(LARGEST_BACKLOG_BYTES / stored_bytes(workload.record_size));
+    let needed = wanted.min(2 * workload.batch_size).max(last_fault);
+    (wanted.min(room).max(needed), needed)
+}
+
+/// `batch_share` is each record's share of a batch header, in bytes.
+fn embedded_room(workload: &Workload, batch_share: u64) -> u64 {
+    embedded::partition_capacity(stored_bytes(workload.record_size) + batch_share)
+        * u64::from(workload.partitions)
+}
+
+fn check_fits(
+    workload: &Workload,
+    broker: BrokerKind,
+    records: u64,
+    batch_share: u64,
+) -> Result<()> {
+    let room = embedded_room(workload, batch_share);
+    if broker != BrokerKind::Embedded || records <= room {
+        return Ok(());
+    }
+    let remedy = match room / u64::from(workload.partitions) {
+        0 => "a smaller --record-size".into(),
+        each => format!(
+            "--partitions {} or more, --num-records {room} or fewer",
+            records.div_ceil(each)
+        ),
+    };
+    refuse!(
+        "the embedded broker keeps 5 MiB a partition and silently drops the rest, so {records} records of {} B \
+         do not fit in {} partition(s). Use {remedy}, or --broker local.",
+        workload.record_size,
+        workload.partitions
+    );
+}

@@ -1,0 +1,11 @@
+//! What a run will do, down to the spec of each trial. Nothing here starts anything.
+
+mod cases;
+pub mod compatibility;
+pub mod estimate;
+pub mod input;
+pub mod schedule;
+pub mod settings;
+pub mod spec;
+
+pub use cases::{Case, CellPlan, Pilot, Plan};

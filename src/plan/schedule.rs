@@ -1,0 +1,179 @@
+//! Seeded fault instants that cover whole commit cycles.
+
+use std::time::Duration;
+
+use rand::seq::SliceRandom;
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use super::cases::{Case, Pilot};
+use crate::fault::{LEAD, Need, Scenario};
+use crate::model::kinds::Cadence;
+use crate::model::spec::Trigger;
+use crate::model::time::HumanDuration;
+use crate::model::workload::Workload;
+use crate::strategy::Definition;
+
+/// The time between commits, for a consumer that handles `rate` records a second.
+pub fn cycle(strategy: &Definition, workload: &Workload, rate: f64) -> Duration {
+    let records = |count: u64| Duration::from_secs_f64(count as f64 / rate);
+    match strategy.cadence {
+        Cadence::EachRecord => records(1),
+        Cadence::EachBatch => records(workload.batch_size).min(
+            workload
+                .commit_interval
+                .map_or(Duration::MAX, |span| span.0),
+        ),
+        Cadence::Interval => workload.interval().0,
+        Cadence::ClientTimer | Cadence::Unknown => workload.auto_commit_interval.0,
+        // Any stretch will do: there is no cycle to be fair to.
+        Cadence::Never => Duration::from_millis(500),
+    }
+}
+
+/// The most that a consumer works during a trial with timed faults. For each fault it waits
+/// for a commit and then for the phase, and it may work on while the fault lasts.
+pub fn working_time(scenario: &Scenario, workload: &Workload, cycle: Duration) -> Duration {
+    let lasting = scenario.peak_consumers(workload) > 1
+        || scenario.has(Need::Stalls)
+        || scenario.has(Need::NewPartitions);
+    let meanwhile = if scenario.has(Need::WholeCluster) {
+        // It works through what it has fetched, and then waits up to 10 s to reconnect.
+        workload.outage.0 + Duration::from_secs(12) + cycle
+    } else if lasting {
+        Duration::from_secs(8) + cycle
+    } else {
+        Duration::ZERO
+    };
+    (2 * cycle + 2 * LEAD + meanwhile) * workload.faults + 2 * cycle
+}
+
+/// Where in the cycle each of one trial's faults falls.
+///
+/// Over all runs the cycle is cut into equal parts with one fault in each, so a dozen crashes
+/// give a fair mean. Every strategy gets the same phases.
+fn phases(workload: &Workload, run: u32, seed: u64) -> Vec<f64> {
+    let mut random = ChaCha8Rng::seed_from_u64(seed);
+    let (faults, parts) = (workload.faults as usize, workload.faults * workload.runs);
+    let mut all: Vec<f64> = (0..parts)
+        .map(|part| (f64::from(part) + random.random::<f64>()) / f64::from(parts))
+        .collect();
+    all.shuffle(&mut random);
+    all[run as usize * faults..][..faults].to_vec()
+}
+
+/// The triggers, and whether they cover whole cycles. `rate` is that of one consumer.
+pub fn choose(
+    case: Case,
+    workload: &Workload,
+    rate: f64,
+    pilot: Pilot,
+    records: u64,
+    seed: u64,
+) -> (Vec<Trigger>, bool) {
+    let Case {
+        strategy, scenario, ..
+    } = case;
+    if scenario.fault.is_none() {
+        return (Vec::new(), true);
+    }
+    if !workload.fault_at.is_empty() {
+        return (
+            workload
+                .fault_at
+                .iter()
+                .copied()
+                .map(Trigger::Call)
+                .collect(),
+            true,
+        );
+    }
+    let seen_cycle = pilot.cycle.filter(|_| strategy.cadence == Cadence::Unknown);
+    let cycle = seen_cycle.unwrap_or_else(|| cycle(strategy, workload, rate));
+    let phases = phases(workload, case.run, seed);
+    if scenario.has(Need::EarlyFault) {
+        // Half a cycle, because the client's timer has been running since before the first record.
+        let within = (cycle.as_secs_f64() * rate / 2.0).min(records as f64);
+        return (vec![Trigger::Call(1 + (phases[0] * within) as u64)], true);
+    }
+    // A signal that finds the worker inside its commit is followed by no other commit. At a
+    // handler call it has a record in hand, which it will commit.
+    let needs_a_record = scenario.has(Need::Rejection)
+        && case.client.can.stops_at_calls
+        && [Cadence::EachRecord, Cadence::EachBatch].contains(&strategy.cadence);
+    let peak_rate = rate * f64::from(scenario.peak_consumers(workload));
+    if !needs_a_record
+        && records as f64 >= peak_rate * working_time(scenario, workload, cycle).as_secs_f64()
+    {
+        let phase = |(index, share)| Trigger::Phase {
+            share,
+            cycle: HumanDuration(cycle),
+            commits: match strategy.cadence {
+                Cadence::Never => 0,
+                // So that the trial holds a whole cycle.
+                _ if index == 0 && scenario.has(Need::Exposure) && workload.runs > 1 => 2,
+                _ => 1,
+            },
+        };
+        return (phases.into_iter().enumerate().map(phase).collect(), true);
+    }
+    // Otherwise the backlog would be gone before a timed fault, so workers count calls instead.
+    let share = (records / u64::from(workload.faults)).max(1);
+    let per_cycle = match strategy.cadence {
+        Cadence::EachBatch if workload.commit_interval.is_none() => {
+            workload.batch_size * u64::from(workload.consumers)
+        }
+        _ => ((cycle.as_secs_f64() * rate * f64::from(workload.consumers)).round() as u64).max(1),
+    };
+    let lead = 1 + (LEAD.as_secs_f64() / cycle.as_secs_f64()) as u64;
+    let whole_cycles = ((share / per_cycle).saturating_sub(1) / 2).min(lead) * per_cycle;
+    let mut call = 0;
+    let calls = phases.iter().map(|phase| {
+        call += whole_cycles + 1 + (phase * per_cycle.min(share) as f64) as u64;
+        Trigger::Call(call)
+    });
+    (calls.collect(), per_cycle <= share)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::spec::TrialSpec;
+    use crate::strategy::find;
+
+    #[test]
+    fn every_part_of_the_cycle_gets_one_fault() {
+        let workload = TrialSpec::example().workload;
+        let mut parts: Vec<u32> = (0..6)
+            .flat_map(|run| phases(&workload, run, 7))
+            .map(|p| (p * 12.0) as u32)
+            .collect();
+        parts.sort();
+        assert_eq!(parts, (0..12).collect::<Vec<_>>());
+        assert_eq!(phases(&workload, 0, 7), phases(&workload, 0, 7));
+        assert_ne!(phases(&workload, 0, 7), phases(&workload, 0, 8));
+    }
+
+    #[test]
+    fn a_backlog_shorter_than_a_cycle_still_gets_its_faults_and_says_so() {
+        let case = Case {
+            cell: 0,
+            client: crate::driver::ALL[0],
+            strategy: find("auto").unwrap(),
+            scenario: crate::fault::ALL[2],
+            run: 0,
+            is_warm_up: false,
+        };
+        let (triggers, whole) = choose(
+            case,
+            &TrialSpec::example().workload,
+            1000.0,
+            Pilot::default(),
+            2000,
+            1,
+        );
+        let is_in_order =
+            matches!(triggers[..], [Trigger::Call(a), Trigger::Call(b)] if a < b && b <= 2000);
+        assert!(!whole && is_in_order, "{triggers:?}");
+    }
+}

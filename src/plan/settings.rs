@@ -1,0 +1,143 @@
+//! The client settings that a trial's workers run with.
+
+use std::time::Duration;
+
+use super::cases::{Case, Plan};
+use crate::broker::timing::{Sessions, heartbeat};
+use crate::client::settings::{Properties, properties};
+use crate::fault::Need;
+use crate::model::kinds::Input;
+use crate::model::workload::{GroupProtocol, Membership, OffsetReset, Workload};
+use crate::producer::{BATCH_HEADER_BYTES, stored_bytes};
+
+/// Under the consumer protocol these are the broker's, and the client refuses them.
+pub const BROKER_SIDE: [&str; 3] = [
+    "session.timeout.ms",
+    "heartbeat.interval.ms",
+    "partition.assignment.strategy",
+];
+
+fn millis(duration: Duration) -> String {
+    duration.as_millis().to_string()
+}
+
+/// The user's own `max.poll.interval.ms`.
+pub fn poll_limit(plan: &Plan, case: Case) -> Option<Duration> {
+    let millis = plan.cells[case.cell]
+        .settings
+        .consumer
+        .get("max.poll.interval.ms")?;
+    millis.parse().ok().map(Duration::from_millis)
+}
+
+/// One consumer that nothing is done to.
+pub fn is_undisturbed(case: Case, workload: &Workload) -> bool {
+    case.scenario.fault.is_none()
+        && workload.consumers == 1
+        && workload.membership != Some(Membership::Static)
+}
+
+/// A short session spares waiting for a dead member. Where nothing waits for one, it could only
+/// evict a live one, so the trial gets Kafka's usual session.
+pub fn session(plan: &Plan, case: Case, workload: &Workload, sessions: Sessions) -> Duration {
+    if !sessions.is_ours(workload.group_protocol) {
+        return sessions.in_force(workload.group_protocol);
+    }
+    let is_full = is_undisturbed(case, workload)
+        || case.scenario.has(Need::FullSession)
+        || case.scenario.has(Need::Restarts) && workload.membership == Some(Membership::Static);
+    // A session must also hold a few round trips.
+    let wanted = if is_full {
+        sessions.usual()
+    } else {
+        sessions.fit(6 * workload.rtt.0)
+    };
+    // The client refuses a session longer than its poll interval.
+    wanted
+        .min(poll_limit(plan, case).unwrap_or(Duration::MAX))
+        .max(sessions.short)
+}
+
+/// A trial's settings, in its client's own names.
+pub fn for_trial(plan: &Plan, case: Case, sessions: Sessions, chunk: u64) -> Properties {
+    let (workload, scenario) = (&plan.workload(case), case.scenario);
+    let mut settings = shared(plan, case, sessions, chunk);
+    settings.extend(case.strategy.client_settings());
+    let mut default = |key: &str, value: String| _ = settings.entry(key.into()).or_insert(value);
+    let moves = scenario.peak_consumers(workload) > 1 || scenario.has(Need::NewPartitions);
+    if scenario.fault.is_some()
+        && (moves || workload.num_records.is_none() && !scenario.has(Need::Stalls))
+    {
+        // A partition that starts late would otherwise wait behind 100,000 prefetched records.
+        default(
+            "queued.min.messages",
+            (8 * chunk + u64::from(workload.read_ahead)).to_string(),
+        );
+    }
+    if scenario.has(Need::Poison) {
+        default(
+            "max.poll.interval.ms",
+            millis(session(plan, case, workload, sessions)),
+        );
+    }
+    if scenario.input == Input::Transactions {
+        // librdkafka's default, but not Java's.
+        default("isolation.level", "read_committed".into());
+    }
+    if scenario.has(Need::NewPartitions) {
+        default("topic.metadata.refresh.interval.ms", "2000".into());
+        if workload.auto_offset_reset == OffsetReset::Latest {
+            settings.insert("auto.offset.reset".into(), "latest".into());
+        }
+    }
+    (case.client.settings)(settings, &plan.cells[case.cell].written, workload)
+}
+
+/// What every strategy shares. The user's properties replace the defaults.
+pub fn shared(plan: &Plan, case: Case, sessions: Sessions, chunk_records: u64) -> Properties {
+    let (settings, workload) = (&plan.cells[case.cell].settings, &plan.workload(case));
+    let session = session(plan, case, workload, sessions);
+    let chunk_bytes = chunk_records * stored_bytes(workload.record_size) + BATCH_HEADER_BYTES;
+    let mut defaults = properties([
+        ("auto.offset.reset", "earliest"),
+        // At their defaults of 1 s and 500 ms, these two would be what a trial measures.
+        ("fetch.queue.backoff.ms", "5"),
+        ("fetch.wait.max.ms", "10"),
+        ("max.partition.fetch.bytes", &chunk_bytes.to_string()),
+    ]);
+    if workload.group_protocol == GroupProtocol::Classic {
+        // Members learn of a rebalance from their heartbeats.
+        let pace = if is_undisturbed(case, workload) {
+            session
+        } else {
+            sessions.short
+        };
+        defaults.insert("heartbeat.interval.ms".into(), millis(heartbeat(pace)));
+    }
+    let mut all = settings.for_consumer(defaults);
+    let assignor = match workload.membership {
+        Some(Membership::Eager) => Some("range"),
+        Some(Membership::CooperativeSticky) => Some("cooperative-sticky"),
+        Some(Membership::Static) | None => None,
+    };
+    all.extend(assignor.map(|name| ("partition.assignment.strategy".into(), name.into())));
+    match workload.group_protocol {
+        GroupProtocol::Classic => _ = all.insert("session.timeout.ms".into(), millis(session)),
+        GroupProtocol::Consumer => all.retain(|key, _| !BROKER_SIDE.contains(&key.as_str())),
+    }
+    all.extend(properties([
+        (
+            "auto.commit.interval.ms",
+            &millis(workload.auto_commit_interval.0),
+        ),
+        ("enable.partition.eof", "true"),
+        (
+            "group.protocol",
+            match workload.group_protocol {
+                GroupProtocol::Classic => "classic",
+                GroupProtocol::Consumer => "consumer",
+            },
+        ),
+    ]));
+    all
+}

@@ -1,0 +1,143 @@
+//! Resolves one case of a plan into the spec that it runs by.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::cases::{Case, Pilot, Plan};
+use super::{compatibility, input, schedule, settings};
+use crate::broker::timing::Sessions;
+use crate::client::codes;
+use crate::fault::Need;
+use crate::model::produced::ProducedRecords;
+use crate::model::record::Position;
+use crate::model::spec::{ProxyRules, TrialSpec};
+use crate::model::time::HumanDuration;
+use crate::model::workload::{CrashPoint, OffsetReset, ResetTo, Workload};
+
+/// The client checks `max.poll.interval.ms` only twice a second.
+const POISON_MARGIN: Duration = Duration::from_millis(1500);
+const SHORT_BACKLOG: &str = "The backlog is shorter than one commit cycle for each fault, so these duplicates \
+    understate a long-running consumer's. Raise --num-records or --handler-time, or commit more often.";
+const STRICT_REBALANCES: &str = "The embedded broker rejects commits as soon as a rebalance starts, which Kafka \
+    does not, so duplicates may be overstated.";
+
+/// What the cluster holds ready for a trial.
+pub struct Prepared<'a> {
+    pub topic: &'a str,
+    pub group: String,
+    pub produced: &'a ProducedRecords,
+    /// Records in one partition's share of a fetch.
+    pub chunk: u64,
+    pub sessions: Sessions,
+}
+
+pub fn resolve(plan: &Plan, case: Case, pilot: Pilot, prepared: Prepared) -> Result<TrialSpec> {
+    let Case {
+        strategy,
+        scenario,
+        client,
+        ..
+    } = case;
+    let (mut workload, sessions) = (plan.workload(case), prepared.sessions);
+    let rate = pilot
+        .rate
+        .unwrap_or(input::ceiling_rate(&workload, strategy));
+    let (triggers, whole_cycles) = schedule::choose(
+        case,
+        &workload,
+        rate,
+        pilot,
+        prepared.produced.records(),
+        plan.seed,
+    );
+    // Seeded calls stand in for random instants, which find a consumer at work on a record.
+    if workload.fault_at.is_empty() && client.can.stops_at_calls {
+        workload.crash_point = CrashPoint::BeforeHandle;
+    }
+    let session = settings::session(plan, case, &workload, sessions);
+    let poison_time = scenario
+        .has(Need::Poison)
+        .then(|| settings::poll_limit(plan, case).unwrap_or(session) + POISON_MARGIN);
+    let handler = workload
+        .longest_handler_time()
+        .max(poison_time.unwrap_or_default());
+    let waited = if settings::is_undisturbed(case, &workload) {
+        session.min(sessions.short)
+    } else {
+        session
+    };
+    let is_strict = compatibility::meets_strict_rebalances(case, &workload, plan.target.kind());
+    let caveats = [
+        (!whole_cycles).then_some(SHORT_BACKLOG),
+        is_strict.then_some(STRICT_REBALANCES),
+    ];
+    let rules = ProxyRules {
+        rtt: workload.rtt,
+        reject: workload.fail_commit.clone(),
+        reject_share: if scenario.has(Need::CommitErrors) {
+            workload.commit_error_rate
+        } else {
+            0.0
+        },
+        seed: plan.seed.wrapping_add(case.run.into()),
+        error: codes::by_name(&workload.commit_error).context("unknown --commit-error")?,
+    };
+    Ok(TrialSpec {
+        strategy: strategy.name.into(),
+        client: client.name.into(),
+        scenario: scenario.name.into(),
+        cell: case.cell,
+        run: case.run,
+        claims: strategy.claims,
+        cadence: strategy.cadence,
+        commits_async: strategy.commits_async,
+        sink: strategy.sink,
+        can: client.can,
+        seed: plan.seed,
+        input: scenario.input,
+        topic: prepared.topic.into(),
+        group: prepared.group,
+        settings: settings::for_trial(plan, case, sessions, prepared.chunk),
+        resets_to_latest: workload.auto_offset_reset == OffsetReset::Latest
+            && (scenario.has(Need::ResetPolicy) || scenario.has(Need::NewPartitions)),
+        session: HumanDuration(session),
+        session_is_shortened: sessions.is_ours(workload.group_protocol)
+            && session < sessions.usual(),
+        stall_timeout: HumanDuration(
+            Duration::from_secs(20) + 3 * waited + 2 * handler + 50 * workload.rtt.0,
+        ),
+        proxy: compatibility::injection(case, &workload).map(|_| rules),
+        triggers,
+        kills: scenario.fault.as_ref().is_some_and(|fault| fault.kills),
+        poison_time: poison_time.map(HumanDuration),
+        targets: match scenario.has(Need::Seek) || scenario.has(Need::Reset) {
+            true => targets(&workload, prepared.produced),
+            false => Vec::new(),
+        },
+        seeks: scenario.has(Need::Seek),
+        may_expire: scenario.has(Need::OwnTopic),
+        samples_cycles: scenario.has(Need::Exposure),
+        caveats: caveats.into_iter().flatten().map(String::from).collect(),
+        workload,
+    })
+}
+
+fn targets(workload: &Workload, produced: &ProducedRecords) -> Vec<Position> {
+    let chosen = |partition: &u32| {
+        workload.reset_partitions.is_empty() || workload.reset_partitions.contains(partition)
+    };
+    let target = |partition: u32| {
+        let end = produced.partitions[partition as usize].end_offset();
+        let offset = match workload.reset_to {
+            ResetTo::Earliest => 0,
+            ResetTo::Latest => end,
+            ResetTo::Offset(offset) => offset.min(end),
+        };
+        Position { partition, offset }
+    };
+    (0..workload.partitions)
+        .filter(chosen)
+        .map(target)
+        .collect()
+}

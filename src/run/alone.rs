@@ -1,0 +1,119 @@
+//! How a strategy runs with the machine to itself, and whether a trial among others did the same.
+
+use std::time::Duration;
+
+use crate::plan::Pilot;
+use crate::saved::trial::{Latencies, Status, Trial};
+use crate::stats::median;
+
+/// How far a worker's rate may stray from its rate alone.
+const TOLERANCE: f64 = 0.10;
+
+pub struct Alone {
+    /// Mean and median times per record, in each trial.
+    means: Vec<f64>,
+    medians: Vec<f64>,
+    cycle: Option<Duration>,
+    /// Cores that one worker keeps busy.
+    pub load: f64,
+    /// The failed warm-up of a user's program. Every trial would wait as long to fail alike.
+    pub broken: Option<Trial>,
+}
+
+fn per_record(trial: &Trial) -> Option<(f64, f64)> {
+    let times = &trial.latency_ns.per_record.as_ref()?.0;
+    (times.mean() > 0.0).then(|| (times.mean(), times.value_at_quantile(0.5) as f64))
+}
+
+impl Alone {
+    pub const UNKNOWN: Self = Self {
+        means: Vec::new(),
+        medians: Vec::new(),
+        cycle: None,
+        load: 1.0,
+        broken: None,
+    };
+
+    pub fn pilot(&self) -> Pilot {
+        Pilot {
+            rate: median(&self.means).map(|mean| 1e9 / mean),
+            cycle: self.cycle,
+        }
+    }
+
+    pub fn learn(&mut self, trial: &Trial, consumers: u32, starts_slowly: bool) {
+        if let (Some((mean, typical)), Some(elapsed)) = (per_record(trial), trial.elapsed_seconds) {
+            let consumers = f64::from(consumers);
+            self.means.push(mean);
+            self.medians.push(typical);
+            let cycle = trial
+                .commits_per_second
+                .map(|commits| Duration::from_secs_f64(consumers / commits));
+            self.cycle = cycle.or(self.cycle);
+            // A slow start takes more than the trial's figures show.
+            let cpu = trial.cpu_seconds.filter(|_| !starts_slowly);
+            self.load = cpu.map_or(0.5, |cpu| cpu / elapsed / consumers);
+        }
+    }
+
+    /// Whether the trial stands. One that lost records, went against its claim or failed always
+    /// does, but without its timings if it was disturbed. `stalls` when the fault itself holds
+    /// workers up, so that only the median time tells.
+    pub fn accept(&self, trial: &mut Trial, stalls: bool) -> bool {
+        let here = per_record(trial).map(|(mean, typical)| if stalls { typical } else { mean });
+        let alone = median(if stalls { &self.medians } else { &self.means });
+        let kept_its_rate = here
+            .zip(alone)
+            .is_some_and(|(here, alone)| (here / alone - 1.0).abs() <= TOLERANCE);
+        if !kept_its_rate && trial.shows_harm() {
+            (
+                trial.records_per_second,
+                trial.elapsed_seconds,
+                trial.commits_per_second,
+            ) = (None, None, None);
+            (trial.latency_ns, trial.exposure, trial.close_seconds) =
+                (Latencies::default(), None, None);
+            for fault in &mut trial.faults {
+                (fault.recovery_seconds, fault.idle_seconds) = (None, None);
+            }
+            trial.findings.push(
+                "Other work disturbed this trial. Its counts stand, and its timings are left out."
+                    .into(),
+            );
+        }
+        kept_its_rate || trial.shows_harm() || trial.status != Status::Ok
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::saved::distribution::Distribution;
+
+    fn trial(per_record: u64, lost: u64) -> Trial {
+        let (mut trial, mut times) = (Trial::default(), Distribution::default());
+        times.record(per_record);
+        (
+            trial.latency_ns.per_record,
+            trial.elapsed_seconds,
+            trial.lost,
+        ) = (Some(times), Some(1.0), Some(lost));
+        trial
+    }
+
+    #[test]
+    fn a_disturbed_trial_loses_its_timings_but_never_its_harm() {
+        let mut alone = Alone::UNKNOWN;
+        alone.learn(&trial(1000, 0), 1, false);
+        let died = Trial {
+            status: Status::Inconclusive,
+            ..Trial::default()
+        };
+        let mut trials = [trial(1050, 0), trial(1500, 0), trial(1500, 1), died];
+        assert_eq!(
+            trials.each_mut().map(|trial| alone.accept(trial, false)),
+            [true, false, true, true]
+        );
+        assert_eq!((trials[2].lost, trials[2].elapsed_seconds), (Some(1), None));
+    }
+}

@@ -1,0 +1,81 @@
+//! What the results say about a run, apart from its trials.
+
+use anyhow::Result;
+
+use super::engine::Engine;
+use crate::driver::Client;
+use crate::fault::Scenario;
+use crate::model::kinds::Sink;
+use crate::os::machine;
+use crate::plan::CellPlan;
+use crate::saved::results::{Cell, FORMAT_VERSION, Results, ScenarioInfo, StrategyInfo, Versions};
+use crate::strategy::{self, Definition};
+
+/// The results before any trial.
+pub fn run(engine: &Engine) -> Result<Results> {
+    let (plan, broker) = (&engine.plan, &engine.broker);
+    let cell = |cell: &CellPlan| {
+        Ok(Cell {
+            swept: cell.swept.clone(),
+            workload: (&cell.workload).try_into()?,
+            client_settings: Default::default(),
+        })
+    };
+    let mut warnings = broker.warnings.clone();
+    if cfg!(debug_assertions) {
+        warnings
+            .push("This is a debug build, so its timings mislead. Build with --release.".into());
+    }
+    Ok(Results {
+        format_version: FORMAT_VERSION,
+        title: plan.title.clone(),
+        limits: plan.limits.clone(),
+        started_at: format!("{:.0}", jiff::Timestamp::now()),
+        command: plan.command.clone(),
+        seed: plan.seed,
+        versions: Versions {
+            commitbench: env!("CARGO_PKG_VERSION").into(),
+            librdkafka: rdkafka::util::get_rdkafka_version().1,
+            fetched_client: engine.drivers.values().find_map(|driver| driver.version()),
+            debug_build: cfg!(debug_assertions),
+        },
+        machine: machine::describe(),
+        broker: broker.info.clone(),
+        strategies: plan.contenders().map(contender).collect(),
+        scenarios: plan.scenarios.iter().copied().map(scenario).collect(),
+        cells: plan.cells.iter().map(cell).collect::<Result<_>>()?,
+        planned_trials: plan.cases().count(),
+        warnings,
+        trials: Vec::new(),
+    })
+}
+
+fn contender((strategy, client): (&Definition, &Client)) -> StrategyInfo {
+    StrategyInfo {
+        name: strategy.name.into(),
+        summary: strategy.summary.into(),
+        client: client.name.into(),
+        client_label: client.label.map(String::from),
+        threads: strategy.default_threads(),
+        uses_store: strategy.sink == Sink::Store,
+        claims: strategy.claims,
+        cadence: strategy.cadence,
+        settings: Some(strategy.client_settings())
+            .filter(|_| !client.can.own_loop)
+            .unwrap_or_default(),
+        control: strategy.role == strategy::Role::Control,
+        index: strategy::ALL
+            .iter()
+            .position(|other| other.name == strategy.name)
+            .unwrap_or(0),
+    }
+}
+
+pub fn scenario(scenario: &Scenario) -> ScenarioInfo {
+    ScenarioInfo {
+        name: scenario.name.into(),
+        summary: scenario.summary.into(),
+        fault: scenario.fault.as_ref().map(|fault| fault.noun.into()),
+        flags: scenario.flags.iter().copied().map(String::from).collect(),
+    }
+}

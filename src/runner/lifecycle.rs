@@ -1,0 +1,273 @@
+//! Starting, stopping and killing workers, from a trial's start to its end.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+use super::state::{GroupState, Member};
+use super::supervise::{Runner, Running, TICK};
+use crate::history::{Entries, History, WorkerHistory, WorkerId};
+use crate::ledger::Ledger;
+use crate::model::job::SinkAddress;
+use crate::model::kinds::Input;
+use crate::model::time::nanos;
+use crate::model::workload::{GroupProtocol, Membership};
+use crate::os::clock;
+use crate::os::process::Signal;
+
+/// How long a lone worker that need not report its assignment gets to join.
+const UNANNOUNCED_JOIN: Duration = Duration::from_secs(6);
+
+impl Runner<'_> {
+    /// Starts the workers, and returns once they have shared out the partitions.
+    pub fn form(&mut self) -> Result<()> {
+        let (consumers, is_live) = (
+            self.spec.workload.consumers,
+            self.spec.input == Input::Paced,
+        );
+        if consumers == 1 || is_live {
+            self.control.open_gate();
+        }
+        self.add_workers(consumers)?;
+        self.job.warm_up.clear();
+        if self.spec.can.reports_assignments {
+            self.wait_unless_due("the group to form", GroupState::is_settled)?;
+        } else if is_live && consumers == 1 {
+            self.wait_at_most(UNANNOUNCED_JOIN, "an assignment", |runner| {
+                runner.group.is_settled()
+            })?;
+        } else {
+            let what = "the program's first report (with several consumers, its `assigned` lines)";
+            self.wait_unless_due(what, GroupState::is_settled)?;
+        }
+        self.control.open_gate();
+        Ok(())
+    }
+
+    pub fn add_workers(&mut self, count: u32) -> Result<()> {
+        (0..count).try_for_each(|_| self.start(self.processes.len()))
+    }
+
+    /// Starts a new process in the place of one that has ended.
+    pub fn replace(&mut self, worker: WorkerId) -> Result<()> {
+        let (workload, ended) = (&self.spec.workload, &self.processes[worker]);
+        let seat = ended.seat;
+        let has_left = ended.exit.is_some_and(|status| status.success())
+            && !ended.link.as_ref().is_some_and(|link| link.was_cut());
+        // Under KIP-848 a newcomer is refused while a dead member still holds its instance id.
+        if (workload.group_protocol, workload.membership)
+            == (GroupProtocol::Consumer, Some(Membership::Static))
+            && !has_left
+        {
+            self.pause(
+                self.spec.session.0 + Duration::from_secs(1),
+                "a dead member's session to end",
+            )?;
+        }
+        self.start(seat)
+    }
+
+    fn start(&mut self, seat: usize) -> Result<()> {
+        let (mut job, workload) = (self.job.clone(), &self.spec.workload);
+        tracing::info!("starting worker {}", self.processes.len());
+        job.ledger
+            .set_file_name(format!("worker-{}", self.processes.len()));
+        // Sparse, so generous: a commit names every partition twice, and rebalances repeat records.
+        let per_record = 24 + 4 * u64::from(workload.partitions) / workload.batch_size;
+        let capacity = (1 << 24) + per_record * self.group.produced.records();
+        let ledger = Arc::new(Ledger::create(&job.ledger, capacity)?);
+        let link = self
+            .proxy
+            .as_ref()
+            .map(|proxy| proxy.link(Arc::clone(&ledger)));
+        let address = link.as_ref().map_or(Ok(self.address.clone()), |link| {
+            link.bootstrap(&self.address)
+        })?;
+        if workload.membership == Some(Membership::Static) {
+            job.settings
+                .insert("group.instance.id".into(), format!("slot-{seat}"));
+        }
+        if let Some(SinkAddress::Topic { name, settings }) = &mut job.sink {
+            // A replacement has the same id, and so ends the transaction that was left open.
+            settings.insert("transactional.id".into(), format!("{name}-{seat}"));
+            settings.insert("bootstrap.servers".into(), address.clone());
+        }
+        job.settings.insert("bootstrap.servers".into(), address);
+        let (started_at, worker) = (clock::now(), self.driver.start(&job, &ledger)?);
+        if let (Some(link), Some(flush)) = (&link, worker.flusher()) {
+            link.flush_before_commits(flush);
+        }
+        self.group.members.push(Member::default());
+        let entries = Entries(Some(Arc::clone(&ledger)));
+        self.history.workers.push(WorkerHistory {
+            started_at,
+            entries,
+            ..WorkerHistory::default()
+        });
+        self.processes.push(Running {
+            seat,
+            worker,
+            exit: None,
+            link,
+            log: job.log(),
+            ledger,
+            cursor: 0,
+        });
+        Ok(())
+    }
+
+    fn dismiss(&mut self, worker: WorkerId, signal: Signal) {
+        tracing::info!("sending {signal:?} to worker {worker}");
+        self.sample_memory(worker);
+        let member = &mut self.group.members[worker];
+        member.dismissed = true;
+        let at = member.at_fault.unwrap_or_else(clock::now);
+        self.history.workers[worker].dismissed_at.get_or_insert(at);
+        self.processes[worker].worker.signal(signal);
+    }
+
+    /// Sends SIGSTOP, or SIGCONT.
+    pub fn set_frozen(&mut self, worker: WorkerId, frozen: bool) {
+        self.processes[worker]
+            .worker
+            .signal(if frozen { Signal::STOP } else { Signal::CONT });
+        self.group.members[worker].frozen = frozen;
+        self.history.workers[worker]
+            .frozen_at
+            .extend(frozen.then(clock::now));
+    }
+
+    /// Sends SIGTERM, and SIGKILL to any worker that outlasts the grace period.
+    pub fn stop(&mut self, workers: &[WorkerId]) -> Result<()> {
+        workers
+            .iter()
+            .for_each(|&worker| self.dismiss(worker, Signal::TERM));
+        let deadline = clock::now() + nanos(self.spec.workload.grace_period.0);
+        let term = Signal::TERM.as_raw();
+        for &worker in workers {
+            let left = Duration::from_nanos(deadline.saturating_sub(clock::now()));
+            match self.await_exit(worker, left)? {
+                Some(status) if status.success() => {}
+                Some(status) if self.spec.can.exits_cleanly => {
+                    return Err(
+                        self.blame(worker, format!("a worker failed while closing ({status})"))
+                    );
+                }
+                // A shell gives the signal that ended its child as a status of 128 more.
+                Some(status) => match status
+                    .code()
+                    .filter(|code| (129..160).contains(code))
+                    .map(|code| code - 128)
+                    .or(status.signal())
+                {
+                    Some(signal) if signal == term => {}
+                    signal => {
+                        self.history.workers[worker].failed_close =
+                            Some(signal.map_or(status, ExitStatus::from_raw).to_string())
+                    }
+                },
+                None => {
+                    self.history.workers[worker].overdue = true;
+                    self.dismiss(worker, Signal::KILL);
+                    self.await_exit(worker, self.spec.stall_timeout.0)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Sends SIGKILL, and confirms that the worker died of it.
+    pub fn kill(&mut self, worker: WorkerId) -> Result<()> {
+        self.dismiss(worker, Signal::KILL);
+        match self.await_exit(worker, self.spec.stall_timeout.0)? {
+            Some(status) if status.signal() == Some(Signal::KILL.as_raw()) => Ok(()),
+            Some(status) => Err(self.blame(
+                worker,
+                format!("a worker ended ({status}) before SIGKILL reached it"),
+            )),
+            None => bail!("a worker survived SIGKILL"),
+        }
+    }
+
+    fn await_exit(&mut self, worker: WorkerId, limit: Duration) -> Result<Option<ExitStatus>> {
+        self.wait_at_most(limit, "a worker to end", |runner| {
+            runner.processes[worker].exit.is_some()
+        })?;
+        Ok(self.processes[worker].exit)
+    }
+
+    /// Waits until all that ended workers had sent has reached the broker.
+    pub fn await_last_requests(&mut self) -> Result<()> {
+        let is_sending = |running: &Running| {
+            running.exit.is_some()
+                && running
+                    .link
+                    .as_ref()
+                    .is_some_and(|link| link.has_connections())
+        };
+        let limit = self.spec.workload.rtt.0 + Duration::from_secs(5);
+        self.wait_at_most(limit, "requests in flight", |runner| {
+            !runner.processes.iter().any(is_sending)
+        })
+        .map(drop)
+    }
+
+    /// Ends a trial without faults: at its time limit, or with its last record.
+    pub fn work_through(&mut self) -> Result<()> {
+        self.wait("the first record", |group| {
+            group.first_handled.is_some() || group.is_drained()
+        })?;
+        let first = self.group.first_handled.unwrap_or(0);
+        let limit = self
+            .spec
+            .workload
+            .duration
+            .map(|time| first + nanos(time.0));
+        self.wait("the last record", |group| {
+            group.is_drained() || limit.is_some_and(|limit| clock::now() >= limit)
+        })
+    }
+
+    /// Ends a trial with faults, once all that they repeat has been repeated.
+    pub fn await_replay(&mut self) -> Result<()> {
+        match self.spec.workload.num_records {
+            Some(_) => self.wait("the last record", GroupState::is_drained),
+            None => self.wait("the replay to end", GroupState::is_caught_up),
+        }
+    }
+
+    /// Stops every worker, then reads where the group ended.
+    pub fn disband(&mut self) -> Result<()> {
+        let workers = self.group.workers();
+        workers
+            .iter()
+            .for_each(|&worker| self.history.workers[worker].stayed = true);
+        self.stop(&workers)?;
+        self.await_last_requests()?;
+        let stopped_at = clock::now();
+        self.observer.nudge();
+        self.wait("the group's committed offsets", |group| {
+            group.committed_since(stopped_at).is_some()
+        })
+    }
+
+    /// After a failure or Ctrl-C, workers get a moment to leave, so that the group can be deleted.
+    pub fn into_history(mut self) -> History {
+        let deadline = clock::now() + 1_000_000_000;
+        self.processes
+            .iter_mut()
+            .for_each(|running| running.worker.signal(Signal::TERM));
+        for (running, worker) in self.processes.iter_mut().zip(&mut self.history.workers) {
+            while !matches!(running.worker.exit(), Ok(Some(_))) && clock::now() < deadline {
+                std::thread::sleep(TICK);
+            }
+            worker.cpu = running.worker.cpu_time().map(nanos);
+        }
+        self.history.produced = self.group.produced;
+        self.history.notes.jumps = self.group.jumps;
+        self.history
+    }
+}

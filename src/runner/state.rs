@@ -1,0 +1,244 @@
+//! How far a group has got. It is fed with events, and does no I/O.
+
+use crate::history::{Jump, WorkerId};
+use crate::model::event::{Entry, Event};
+use crate::model::kinds::{Input, Sink};
+use crate::model::produced::ProducedRecords;
+use crate::model::record::{Position, Positions, Sample};
+use crate::model::spec::TrialSpec;
+use crate::model::time::Nanos;
+
+pub struct GroupState {
+    pub members: Vec<Member>,
+    /// What the topic holds, or will hold once a live producer has finished.
+    pub produced: ProducedRecords,
+    /// By partition, one past the highest sequence number that any worker has handled.
+    pub highest: Vec<u64>,
+    pub first_handled: Option<Nanos>,
+    pub jumps: Vec<Jump>,
+    /// The broker's latest answer.
+    pub offsets: Option<Sample>,
+    /// Offsets that were read before this instant may have been overtaken by a fault.
+    pub disturbed_until: Nanos,
+    live_input: bool,
+    /// After a seek back, or with offsets in a database, the group's say nothing of what is to come.
+    trusts_offsets: bool,
+    sees_partition_ends: bool,
+}
+
+/// A partition in a worker's hands.
+#[derive(Clone, Copy, Default)]
+pub struct Holding {
+    /// One past the highest sequence number handled since it was assigned.
+    pub next: u64,
+    pub at_end: bool,
+}
+
+#[derive(Default)]
+pub struct Member {
+    /// It has been told to go, so its exit is no surprise.
+    pub dismissed: bool,
+    pub frozen: bool,
+    /// By partition.
+    holdings: Vec<Option<Holding>>,
+    pub assigned_at: Nanos,
+    pub handled_at: Nanos,
+    /// When it first handled a record after its latest assignment.
+    pub resumed_at: Option<Nanos>,
+    pub answers: Occurrences,
+    pub acknowledged_at: Nanos,
+    /// When it reached an exact fault that has yet to be acted on.
+    pub at_fault: Option<Nanos>,
+    pub evictions: Occurrences,
+    pub poisonings: Occurrences,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Occurrences {
+    pub count: u64,
+    pub latest: Nanos,
+}
+
+impl Occurrences {
+    fn add(&mut self, at: Nanos) {
+        (self.count, self.latest) = (self.count + 1, at);
+    }
+}
+
+impl Member {
+    pub fn holding(&self, partition: usize) -> Option<Holding> {
+        *self.holdings.get(partition)?
+    }
+
+    pub fn partitions(&self) -> usize {
+        self.holdings.iter().flatten().count()
+    }
+
+    fn slot(&mut self, partition: u32) -> &mut Option<Holding> {
+        let index = partition as usize;
+        if index >= self.holdings.len() {
+            self.holdings.resize(index + 1, None);
+        }
+        &mut self.holdings[index]
+    }
+}
+
+impl GroupState {
+    pub fn new(spec: &TrialSpec, produced: ProducedRecords) -> Self {
+        Self {
+            members: Vec::new(),
+            highest: vec![0; produced.partitions.len()],
+            produced,
+            first_handled: None,
+            jumps: Vec::new(),
+            offsets: None,
+            disturbed_until: 0,
+            live_input: spec.input == Input::Paced,
+            trusts_offsets: !spec.seeks && spec.sink != Sink::Store,
+            sees_partition_ends: spec.can.reports_partition_ends,
+        }
+    }
+
+    pub fn apply(&mut self, worker: WorkerId, Entry { at, event }: Entry) {
+        let member = &mut self.members[worker];
+        match event {
+            Event::Handled(id) => {
+                member.handled_at = at;
+                member.resumed_at.get_or_insert(at);
+                self.first_handled.get_or_insert(at);
+                if let Some(highest) = self.highest.get_mut(id.partition as usize) {
+                    *highest = (*highest).max(id.sequence + 1);
+                }
+                if let Some(holding) = member.slot(id.partition) {
+                    holding.next = holding.next.max(id.sequence + 1);
+                }
+            }
+            Event::Assigned { partition } | Event::Sought(Position { partition, .. }) => {
+                *member.slot(partition) = Some(Holding::default());
+                (member.assigned_at, member.resumed_at) = (at, None);
+                if let Event::Sought(to) = event {
+                    self.note_jump(to);
+                }
+            }
+            Event::Revoked { partition, lost } => {
+                *member.slot(partition) = None;
+                if lost && member.evictions.latest < member.assigned_at {
+                    member.evictions.add(at);
+                }
+            }
+            Event::AtEnd { partition } => {
+                if let Some(holding) = member.slot(partition) {
+                    holding.at_end = true;
+                }
+            }
+            Event::CommitAnswered { error, .. } => {
+                member.answers.add(at);
+                if error == 0 {
+                    member.acknowledged_at = at;
+                }
+            }
+            Event::AtFault => member.at_fault = Some(at),
+            Event::Poisoned => member.poisonings.add(at),
+            _ => {}
+        }
+    }
+
+    pub fn note_jump(&mut self, to: Position) {
+        let from = self.highest.get(to.partition as usize);
+        self.jumps.extend(from.map(|&from| Jump { from, to }));
+    }
+
+    /// The workers that are meant to be working.
+    pub fn active(&self) -> impl Iterator<Item = (WorkerId, &Member)> {
+        let members = self.members.iter().enumerate();
+        members.filter(|(_, member)| !member.dismissed && !member.frozen)
+    }
+
+    pub fn workers(&self) -> Vec<WorkerId> {
+        self.active().map(|(worker, _)| worker).collect()
+    }
+
+    fn holdings(&self, partition: usize) -> impl Iterator<Item = Holding> {
+        self.active()
+            .filter_map(move |(_, member)| member.holding(partition))
+    }
+
+    /// Each partition has one owner and the shares are even, so no rebalance is left to come.
+    pub fn is_settled(&self) -> bool {
+        let shares = || self.active().map(|(_, member)| member.partitions());
+        shares().max() <= shares().min().map(|least| least + 1)
+            && (0..self.highest.len()).all(|partition| self.holdings(partition).count() == 1)
+    }
+
+    /// Every owner has fetched from its partitions and found nothing more.
+    pub fn is_listening(&self) -> bool {
+        (0..self.highest.len()).all(|partition| self.holdings(partition).any(|held| held.at_end))
+    }
+
+    /// The worker with the latest assignment, once the group has settled.
+    fn latest(&self) -> Option<&Member> {
+        let members = self.active().map(|(_, member)| member);
+        members
+            .max_by_key(|member| member.assigned_at)
+            .filter(|_| self.is_settled())
+    }
+
+    /// When the settled group first handled a record after its latest assignment.
+    pub fn resumed_at(&self) -> Option<Nanos> {
+        self.latest()?.resumed_at
+    }
+
+    /// The group is at work again after a fault, or has nothing to work on.
+    pub fn has_recovered(&self) -> bool {
+        let at_end = |member: &Member| member.holdings.iter().flatten().all(|held| held.at_end);
+        self.resumed_at().is_some()
+            || self.latest().is_some_and(at_end)
+            || !self.sees_partition_ends && self.is_drained()
+    }
+
+    pub fn last_handled(&self) -> Nanos {
+        self.members
+            .iter()
+            .map(|member| member.handled_at)
+            .max()
+            .unwrap_or(0)
+    }
+
+    pub fn committed_since(&self, instant: Nanos) -> Option<&Positions> {
+        let sample = self.offsets.as_ref()?;
+        (sample.asked_at >= instant).then_some(&sample.committed)
+    }
+
+    /// The group will deliver nothing more.
+    pub fn is_drained(&self) -> bool {
+        let mut partitions = self.produced.partitions.iter().enumerate();
+        partitions.all(|(partition, offsets)| self.has_passed(partition, offsets.records()))
+    }
+
+    /// Whatever the faults so far will repeat has been repeated.
+    pub fn is_caught_up(&self) -> bool {
+        let mut partitions = self.highest.iter().enumerate();
+        partitions.all(|(partition, &highest)| self.has_passed(partition, highest))
+    }
+
+    /// None of a partition's first `records` is still to come. Lost records never arrive, so
+    /// the ledgers alone cannot tell.
+    fn has_passed(&self, partition: usize, records: u64) -> bool {
+        let offsets = self
+            .committed_since(self.disturbed_until)
+            .filter(|_| self.trusts_offsets);
+        let committed = offsets.and_then(|offsets| offsets.get(partition as u32));
+        let map = &self.produced.partitions[partition];
+        committed.map_or(0, |offset| map.records_before(offset)) >= records
+            || self
+                .holdings(partition)
+                .any(|held| held.next >= records || held.at_end && !self.live_input)
+    }
+
+    /// The worker that has waited longest at an exact fault, and since when.
+    pub fn pending_fault(&self) -> Option<(Nanos, WorkerId)> {
+        self.active()
+            .filter_map(|(worker, member)| Some((member.at_fault?, worker)))
+            .min()
+    }
+}

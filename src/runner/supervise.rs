@@ -1,0 +1,287 @@
+//! Watches a trial's workers, and waits for them with a deadline.
+
+use std::process::ExitStatus;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+use super::state::GroupState;
+use crate::broker::observer::Observer;
+use crate::broker::proxy::{Link, Proxy};
+use crate::driver::{Driver, Worker};
+use crate::history::{History, Notes, WorkerId};
+use crate::ledger::Ledger;
+use crate::ledger::control::Control;
+use crate::model::job::Job;
+use crate::model::produced::ProducedRecords;
+use crate::model::spec::TrialSpec;
+use crate::model::time::{Nanos, nanos};
+use crate::os::process::last_lines;
+use crate::os::{clock, interrupt};
+
+pub(super) const TICK: Duration = Duration::from_millis(5);
+const MEMORY_INTERVAL: Nanos = 50_000_000;
+const MOST_SAMPLES: usize = 400;
+
+pub struct Runner<'a> {
+    pub spec: &'a TrialSpec,
+    pub group: GroupState,
+    pub history: History,
+    pub control: Control,
+    /// What the next worker starts from.
+    pub job: Job,
+    pub observer: Observer,
+    pub(super) driver: &'a dyn Driver,
+    /// The cluster's own address.
+    pub(super) address: String,
+    pub(super) processes: Vec<Running>,
+    pub(super) proxy: Option<Proxy>,
+    /// How many records the group has reached, and when that last grew.
+    reached: u64,
+    advanced_at: Nanos,
+    sample_spacing: Nanos,
+    memory_sampled_at: Nanos,
+}
+
+pub(super) struct Running {
+    /// A replacement takes over the seat of the worker before it.
+    pub seat: usize,
+    pub worker: Box<dyn Worker>,
+    pub exit: Option<ExitStatus>,
+    pub link: Option<Arc<Link>>,
+    pub log: std::path::PathBuf,
+    pub ledger: Arc<Ledger>,
+    /// How much of the ledger the group's state has been given.
+    pub cursor: usize,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(
+        spec: &'a TrialSpec,
+        job: Job,
+        driver: &'a dyn Driver,
+        produced: ProducedRecords,
+        observer: Observer,
+    ) -> Result<Self> {
+        Ok(Self {
+            spec,
+            history: History {
+                spec: spec.clone(),
+                produced: ProducedRecords::default(),
+                workers: Vec::new(),
+                faults: Vec::new(),
+                offsets: Vec::new(),
+                notes: Notes::default(),
+            },
+            group: GroupState::new(spec, produced),
+            control: Control::create(&job.control)?,
+            address: job
+                .settings
+                .get("bootstrap.servers")
+                .cloned()
+                .unwrap_or_default(),
+            job,
+            observer,
+            driver,
+            processes: Vec::new(),
+            proxy: spec
+                .proxy
+                .clone()
+                .map(|rules| Proxy::new(rules, &spec.topic)),
+            reached: 0,
+            advanced_at: 0,
+            sample_spacing: 0,
+            memory_sampled_at: 0,
+        })
+    }
+
+    pub fn link(&self, worker: WorkerId) -> Result<&Link> {
+        self.processes[worker]
+            .link
+            .as_deref()
+            .context("the trial has no proxy")
+    }
+
+    /// `cause`, with the end of the worker's output.
+    pub(super) fn blame(&self, worker: WorkerId, cause: impl std::fmt::Display) -> anyhow::Error {
+        match last_lines(&self.processes[worker].log).as_str() {
+            "" => anyhow!("{cause}"),
+            lines => anyhow!("{cause}. Its last output: {}", lines.replace('\n', " | ")),
+        }
+    }
+
+    /// Brings the group's state up to date, and fails the trial on anything that was not asked for.
+    pub fn observe(&mut self) -> Result<()> {
+        interrupt::check()?;
+        self.take_samples();
+        if let Some(trouble) = self.proxy.as_ref().and_then(Proxy::trouble) {
+            bail!("{trouble}");
+        }
+        let now = clock::now();
+        if now - self.memory_sampled_at > MEMORY_INTERVAL {
+            self.memory_sampled_at = now;
+            (0..self.processes.len()).for_each(|worker| self.sample_memory(worker));
+        }
+        for worker in 0..self.processes.len() {
+            self.catch_up(worker)
+                .map_err(|error| self.blame(worker, error))?;
+        }
+        let reached = self.group.highest.iter().sum();
+        if reached > self.reached {
+            (self.reached, self.advanced_at) = (reached, now);
+        }
+        Ok(())
+    }
+
+    pub(super) fn sample_memory(&mut self, worker: WorkerId) {
+        let peak = &mut self.history.workers[worker].peak_memory_bytes;
+        *peak = self.processes[worker].worker.memory_bytes().max(*peak);
+    }
+
+    fn catch_up(&mut self, worker: WorkerId) -> Result<()> {
+        let running = &mut self.processes[worker];
+        if running.exit.is_none() {
+            running.exit = running.worker.exit()?;
+        }
+        let begun = running.ledger.len();
+        while running.cursor < begun {
+            match running.ledger.get(running.cursor) {
+                Some(entry) => self.group.apply(worker, entry),
+                None if running.exit.is_some() => {}
+                None => break,
+            }
+            running.cursor += 1;
+        }
+        ensure!(
+            !running.ledger.overflowed(),
+            "a worker filled its ledger by repeating records"
+        );
+        let member = &self.group.members[worker];
+        match running.exit {
+            Some(status) if !member.dismissed && member.at_fault.is_none() => {
+                bail!("a worker ended unasked ({status})")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn take_samples(&mut self) {
+        let samples = &mut self.history.offsets;
+        for sample in self.observer.new_samples() {
+            // The latest is always kept, in place of one that came too soon after its own forerunner.
+            if let [.., before, latest] = samples.as_slice()
+                && latest.asked_at - before.asked_at < self.sample_spacing
+            {
+                samples.pop();
+            }
+            if samples.len() >= MOST_SAMPLES {
+                *samples = samples.drain(..).step_by(2).collect();
+                self.sample_spacing =
+                    (sample.asked_at - samples[0].asked_at) / samples.len() as u64;
+            }
+            samples.push(sample.clone());
+            self.group.offsets = Some(sample);
+        }
+    }
+
+    /// Waits for `condition`, for as long as the group is getting anywhere.
+    pub fn wait(
+        &mut self,
+        what: &str,
+        mut condition: impl FnMut(&GroupState) -> bool,
+    ) -> Result<()> {
+        tracing::info!("waiting for {what}");
+        let (started, timeout) = (clock::now(), self.spec.stall_timeout);
+        loop {
+            self.observe()?;
+            if condition(&self.group) {
+                return Ok(());
+            }
+            let now = clock::now();
+            if now > self.group.last_handled().max(started) + nanos(timeout.0) {
+                let cause = format!(
+                    "stalled: no record was handled for {timeout} while waiting for {what}"
+                );
+                return Err(self.blame(self.processes.len() - 1, cause));
+            }
+            // A replay of everything is the most that can honestly come between two new records.
+            let worked = self
+                .advanced_at
+                .saturating_sub(self.history.workers[0].started_at);
+            let replay = worked * u64::from(self.spec.workload.consumers + 2);
+            if now > self.advanced_at.max(started) + 2 * nanos(timeout.0) + replay {
+                let evictions: u64 = self
+                    .group
+                    .members
+                    .iter()
+                    .map(|member| member.evictions.count)
+                    .sum();
+                bail!(
+                    "redelivery without end: the same records keep coming back, after {evictions} evictions. Check max.poll.interval.ms and the commit errors."
+                );
+            }
+            std::thread::sleep(TICK);
+        }
+    }
+
+    /// As [`Self::wait`], but a worker that stops at the next exact fault ends the wait too.
+    pub fn wait_unless_due(
+        &mut self,
+        what: &str,
+        condition: impl Fn(&GroupState) -> bool,
+    ) -> Result<()> {
+        self.wait(what, |group| {
+            condition(group) || group.pending_fault().is_some()
+        })
+    }
+
+    /// Waits for `condition` or for `limit`, to a fraction of a millisecond, and says whether it
+    /// was the condition.
+    pub fn wait_at_most(
+        &mut self,
+        limit: Duration,
+        what: &str,
+        mut condition: impl FnMut(&Self) -> bool,
+    ) -> Result<bool> {
+        tracing::info!("waiting up to {limit:.1?} for {what}");
+        let deadline = clock::now() + nanos(limit);
+        loop {
+            self.observe()?;
+            if condition(self) {
+                return Ok(true);
+            }
+            let next = clock::now() + nanos(TICK);
+            clock::sleep_until(next.min(deadline));
+            if next >= deadline {
+                return Ok(false);
+            }
+        }
+    }
+
+    pub fn pause(&mut self, time: Duration, what: &str) -> Result<()> {
+        self.wait_at_most(time, what, |_| false).map(drop)
+    }
+
+    /// Lets a worker that waits at the current fault's handler call go on.
+    pub fn release(&mut self) {
+        let scheduled = self
+            .history
+            .faults
+            .iter()
+            .filter(|fault| fault.trigger.is_some());
+        if let Some((index, fault)) = scheduled.enumerate().last() {
+            self.group.members[fault.worker]
+                .at_fault
+                .take_if(|at| *at <= fault.at);
+            self.control.release(index);
+        }
+    }
+
+    /// Gives the current fault its time of recovery, unless it has one.
+    pub fn note_recovery(&mut self, at: Option<Nanos>) {
+        if let Some(fault) = self.history.faults.last_mut() {
+            fault.recovered_at = fault.recovered_at.or(at.filter(|&at| at > fault.at));
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Everything that a run saves.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::trial::Trial;
+use super::workload::SavedWorkload;
+use crate::model::kinds::{BrokerKind, Cadence, Guarantee};
+use crate::model::time::HumanDuration;
+
+pub const FORMAT_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Results {
+    pub format_version: u32,
+    /// The user's own name for the run.
+    pub title: Option<String>,
+    /// RFC 3339, in UTC.
+    pub started_at: String,
+    /// A shell command that repeats the run, without secrets.
+    pub command: String,
+    pub seed: u64,
+    pub versions: Versions,
+    pub machine: Machine,
+    pub broker: BrokerInfo,
+    /// In the order that reports show them.
+    pub strategies: Vec<StrategyInfo>,
+    pub scenarios: Vec<ScenarioInfo>,
+    /// One for each combination of swept values.
+    pub cells: Vec<Cell>,
+    pub limits: Limits,
+    /// More than `trials` holds when the run was cut short.
+    pub planned_trials: usize,
+    /// What a reader must know before trusting the figures.
+    pub warnings: Vec<String>,
+    pub trials: Vec<Trial>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Versions {
+    pub commitbench: String,
+    pub librdkafka: String,
+    /// The version of a client that was fetched for the run.
+    #[serde(default, rename = "java_client")]
+    pub fetched_client: Option<String>,
+    pub debug_build: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Machine {
+    pub os: String,
+    pub arch: String,
+    pub cpu: Option<String>,
+    pub cores: usize,
+    pub memory_bytes: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct BrokerInfo {
+    pub kind: BrokerKind,
+    pub brokers: usize,
+    /// Of the run's topics.
+    pub replication_factor: Option<usize>,
+    pub version: Option<String>,
+    /// Broker settings that shape commit latency and recovery, where they could be read.
+    pub settings: BTreeMap<String, String>,
+    /// Median time of a metadata request, before any added round trip.
+    pub round_trip_seconds: Option<f64>,
+}
+
+impl BrokerInfo {
+    /// How every output names the broker.
+    pub fn label(&self) -> String {
+        let version = self.version.as_ref().map(|v| format!(" {v}"));
+        let version = version.unwrap_or_default();
+        let size = match self.brokers {
+            1 => "1 broker".into(),
+            brokers => format!("{brokers} brokers"),
+        };
+        match self.kind {
+            BrokerKind::Embedded => "embedded broker (librdkafka's mock, not Apache Kafka)".into(),
+            BrokerKind::Local => format!("local Apache Kafka{version}, {size}"),
+            BrokerKind::External => format!("external Kafka cluster{version}, {size}"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct StrategyInfo {
+    pub name: String,
+    pub summary: String,
+    /// The kind of client that ran it, such as `rust`.
+    pub client: String,
+    /// What reports add to the strategy's name. `null` for the default client.
+    #[serde(default)]
+    pub client_label: Option<String>,
+    /// Handler threads, unless `handler_threads` is set.
+    #[serde(default)]
+    pub threads: u32,
+    /// Whether it writes to the database of `store`.
+    #[serde(default)]
+    pub uses_store: bool,
+    pub claims: Guarantee,
+    pub cadence: Cadence,
+    /// The client settings that make the strategy, such as `enable.auto.commit`.
+    pub settings: BTreeMap<String, String>,
+    /// Wrong on purpose, to prove that the checker sees it.
+    pub control: bool,
+    /// Place in the list of all strategies, which fixes its colour across runs.
+    pub index: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ScenarioInfo {
+    pub name: String,
+    pub summary: String,
+    /// What one of its faults is called, such as "crash". `null` for a timed scenario.
+    pub fault: Option<String>,
+    /// The flags that only scenarios like this one use.
+    #[serde(default)]
+    pub flags: Vec<String>,
+}
+
+/// One set of settings that every strategy runs under.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Cell {
+    /// What sets this cell apart, in the order of the `--sweep` flags. Empty without a sweep.
+    pub swept: Vec<Swept>,
+    pub workload: SavedWorkload,
+    /// The consumer settings that all of its trials ran with, secrets hidden.
+    pub client_settings: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Swept {
+    /// A flag without its dashes, or a client property.
+    pub name: String,
+    /// As it was typed, such as `5ms`, `500` or `eager`.
+    pub value: String,
+}
+
+/// What a design has to meet in order to be recommended.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Limits {
+    /// In any one fault.
+    pub max_duplicates: Option<u64>,
+    /// In any one trial.
+    pub max_lost: Option<u64>,
+    /// Records per second under `steady`.
+    pub min_throughput: Option<f64>,
+    /// End to end under `paced`.
+    pub max_p99: Option<HumanDuration>,
+}

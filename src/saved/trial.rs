@@ -1,0 +1,208 @@
+//! The outcome of one strategy under one scenario, once. What was not measured is `None`.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::Display;
+
+use super::distribution::Distribution;
+use super::timeline::Timeline;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Trial {
+    pub strategy: String,
+    pub client: String,
+    pub scenario: String,
+    /// Index into `cells`.
+    pub cell: usize,
+    /// Which repeat this is, from 0.
+    pub run: u32,
+    pub status: Status,
+    /// Why the status is not `ok`.
+    pub reason: Option<String>,
+    /// The trial's consumer group.
+    pub group: Option<String>,
+    /// What its consumers ran with, in the client's own names, secrets hidden.
+    #[serde(default)]
+    pub client_settings: BTreeMap<String, String>,
+    /// The folder, within the run's, that holds its history and its workers' output.
+    #[serde(default)]
+    pub history: Option<String>,
+    /// By partition, as the broker gave them after the last worker had closed.
+    pub committed_offsets: Vec<Option<i64>>,
+    /// Records produced.
+    pub records: Option<u64>,
+    /// Handler completions, repeats included.
+    pub handled: Option<u64>,
+    /// Handler completions beyond the first for a record, intended replays aside.
+    pub duplicates: Option<u64>,
+    /// Produced, never handled, and never to be delivered again.
+    pub lost: Option<u64>,
+    /// Produced and not yet handled when the trial ended. The group would still deliver them.
+    pub unseen: Option<u64>,
+    /// Repeats that a reset or a seek asked for.
+    pub replayed: Option<u64>,
+    /// Passed over because a reset or a seek asked for it.
+    pub skipped: Option<u64>,
+    /// Deleted by the broker before they were read.
+    pub expired: Option<u64>,
+    /// For a strategy whose effect is a row or an output record: what was found there afterwards.
+    pub effects: Option<Effects>,
+    /// Whether the trial bore out the strategy's claim. `null` when it claims nothing.
+    pub verdict: Option<Verdict>,
+    /// The first of the lost records.
+    pub lost_records: Vec<LostRange>,
+    /// Distinct records over `elapsed_seconds`.
+    pub records_per_second: Option<f64>,
+    /// From the first record until the last is handled and outstanding commits are answered.
+    pub elapsed_seconds: Option<f64>,
+    /// As the workers saw them.
+    pub commits: Option<Commits>,
+    /// As the proxy saw them, the client's own retries included. `null` without a proxy.
+    pub wire_commits: Option<Commits>,
+    /// Of the whole group, over whole commit cycles. `null` when the trial held none.
+    pub commits_per_second: Option<f64>,
+    /// Records that a crash of one worker would replay, each counted for the nanoseconds that it
+    /// lasted, over whole commit cycles. `steady` and `crash` only.
+    pub exposure: Option<Distribution>,
+    /// Kept for the first run of each strategy and scenario.
+    pub timeline: Option<Timeline>,
+    pub latency_ns: Latencies,
+    /// Those that fired.
+    pub faults: Vec<FaultOutcome>,
+    /// Those that were armed and did not fire.
+    #[serde(default)]
+    pub missed_faults: u32,
+    /// From starting the first worker to its first record.
+    pub join_seconds: Option<f64>,
+    /// The longest that a worker took from being told to stop until it had closed.
+    pub close_seconds: Option<f64>,
+    /// User and system time of all workers.
+    pub cpu_seconds: Option<f64>,
+    /// Peak anonymous memory of the largest worker, sampled. Linux only.
+    pub peak_memory_bytes: Option<u64>,
+    /// The most trials that were allowed to run at once, this one included.
+    pub overlap: u32,
+    /// Earlier attempts that were disturbed and run again: the most duplicates of any one fault in each.
+    #[serde(default)]
+    pub reruns: Vec<u64>,
+    /// Sentences on what happened that the figures do not show.
+    pub findings: Vec<String>,
+}
+
+impl Trial {
+    /// Whether it lost records or went against its claim.
+    pub fn shows_harm(&self) -> bool {
+        self.lost > Some(0)
+            || self.effects.is_some_and(|effects| effects.lost > 0)
+            || self.verdict == Some(Verdict::Refuted)
+    }
+
+    /// The most duplicates of one fault. Those that cannot be split between faults count as one's.
+    pub fn worst_duplicates(&self) -> Option<u64> {
+        let each = self.faults.iter().map(|fault| fault.duplicates);
+        let outside = self
+            .duplicates
+            .map(|all| each.clone().fold(all, u64::saturating_sub));
+        let effects = self.effects.map(|effects| effects.duplicates);
+        effects
+            .or(each.max().max(outside))
+            .max(self.reruns.iter().copied().max())
+    }
+}
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Status {
+    #[default]
+    Ok,
+    /// This broker cannot answer honestly.
+    Unsupported,
+    /// A fault was missed, the trial stalled, or a worker died unasked.
+    Inconclusive,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Verdict {
+    /// Nothing in this trial went against the claim, which does not prove it.
+    Confirmed,
+    Refuted,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Effects {
+    pub written: u64,
+    pub duplicates: u64,
+    pub lost: u64,
+}
+
+/// Consecutive records of one partition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct LostRange {
+    pub partition: u32,
+    pub first_offset: i64,
+    pub last_offset: i64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Commits {
+    /// Those neither acknowledged nor failed were in flight when their worker died.
+    pub requested: u64,
+    pub acknowledged: u64,
+    pub failed: u64,
+    /// Failures by Kafka error name.
+    pub errors: BTreeMap<String, u64>,
+    /// The most that one worker had unanswered at once.
+    pub max_in_flight: Option<u64>,
+    /// Acknowledged commits that moved a partition's offset back, unasked.
+    pub backwards: Option<u64>,
+}
+
+impl Commits {
+    /// `error` is the name of the error, for commits that failed.
+    pub fn count_answers(&mut self, error: Option<String>, count: u64) {
+        match error {
+            None => self.acknowledged += count,
+            Some(name) => {
+                self.failed += count;
+                *self.errors.entry(name).or_default() += count;
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Latencies {
+    /// Request to answer, as the worker saw it. `null` for commits on the client's own timer.
+    pub commit: Option<Distribution>,
+    /// Request to answer, as the proxy saw it, added round trip included.
+    pub wire_commit: Option<Distribution>,
+    /// Time that the consume loop spent inside each commit call.
+    pub blocked: Option<Distribution>,
+    /// From one handler completion to the next, in one worker.
+    pub per_record: Option<Distribution>,
+    /// From the intended send time to the handler's completion. Paced input only.
+    pub end_to_end: Option<Distribution>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Fault")]
+pub struct FaultOutcome {
+    /// What was done, such as "SIGKILL".
+    pub action: String,
+    /// From the trial's first record.
+    pub at_seconds: f64,
+    pub duplicates: u64,
+    pub lost: u64,
+    /// Until every partition had an owner again and a record was handled; after a fault on the
+    /// link or the broker, also until a commit succeeded.
+    pub recovery_seconds: Option<f64>,
+    /// The longest that a partition went without a working owner. `null` when none changed hands.
+    pub idle_seconds: Option<f64>,
+}
