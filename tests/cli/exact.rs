@@ -40,7 +40,8 @@ pub fn restart(broker: &str) {
 }
 
 pub fn restart_commit_rejected(broker: &str) {
-    duplicates(broker, "restart-commit-rejected", [1234, 0, 0, 234, 0]);
+    let scenario = "restart-commit-rejected --commit-error REBALANCE_IN_PROGRESS";
+    duplicates(broker, scenario, [1234, 0, 0, 234, 0]);
 }
 
 pub fn failed_async_commit(broker: &str) {
@@ -120,4 +121,10 @@ fn calls_are_counted_across_restarts() {
             .map(|fault| results.figure("sync-per-batch", &format!("/faults/{fault}/duplicates"))),
         [50.0, 30.0]
     );
+}
+
+#[test]
+fn under_kip_848_the_client_sends_its_own_last_commit_again() {
+    let scenario = "restart-commit-rejected";
+    duplicates("--group-protocol consumer", scenario, [0, 0, 0, 234, 0]);
 }
