@@ -68,7 +68,7 @@ pub fn build(history: &History, start: Nanos, gaps: &[Range<Nanos>]) -> Timeline
     }
 }
 
-fn sample_at<'a>(history: &'a History, instant: Nanos) -> Option<&'a Sample> {
+fn sample_at(history: &History, instant: Nanos) -> Option<&Sample> {
     history.offsets[..history
         .offsets
         .partition_point(|sample| sample.asked_at <= instant)]

@@ -68,11 +68,8 @@ impl Evidence {
             // Secrets are hidden before the last cut, so that it cannot leave half of one.
             let tail = log_tail(&scratch.path().join(&file), 4 * OUTPUT_BYTES as u32);
             let text = scrub(&tail, self.secrets.iter().map(|(key, value)| (key, value)));
-            save(
-                &file,
-                text[text.ceil_char_boundary(text.len().saturating_sub(OUTPUT_BYTES / workers))..]
-                    .as_bytes(),
-            )?;
+            let start = text.ceil_char_boundary(text.len().saturating_sub(OUTPUT_BYTES / workers));
+            save(&file, &text.as_bytes()[start..])?;
         }
         history.spec.settings = hidden(&history.spec.settings);
         let mut text = Vec::new();
