@@ -58,7 +58,10 @@ impl Bench {
         let (engine, case) = (&self.0, self.case(self.0.plan.strategies[0]));
         let chunk = engine.chunk_records(case, Pilot::default());
         let settings = settings::shared(&engine.plan, case, engine.broker.sessions, chunk);
-        Ok((engine.input(case, chunk)?.topic.name.clone(), settings))
+        Ok((
+            engine.input(case, Pilot::default())?.topic.name.clone(),
+            settings,
+        ))
     }
 
     fn case(&self, strategy: &'static Definition) -> Case {

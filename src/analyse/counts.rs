@@ -73,7 +73,17 @@ pub fn handler_runs(history: &History) -> Result<Tally> {
             partition.passed = partition.produced;
         }
     }
-    let faults = history.faults.iter().map(|fault| FaultMark {
+    // A program may start where it likes. What it began beyond, it has passed.
+    for entry in history.entries().filter(|_| history.spec.can.own_loop) {
+        if let Event::WireStart(start) = entry.event
+            && let Some(partition) = partitions.get_mut(start.partition as usize)
+        {
+            let skipped = history.produced.records_before(start);
+            partition.passed = partition.passed.max(skipped);
+            partition.resumes_at = partition.resumes_at.map(|first| first.max(skipped));
+        }
+    }
+    let faults = history.struck().map(|fault| FaultMark {
         at: fault.at,
         worker: fault.worker,
     });

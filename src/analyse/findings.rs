@@ -4,6 +4,7 @@ use super::wire::Wire;
 use crate::history::{History, Outcome};
 use crate::model::event::Event;
 use crate::model::kinds::{Cadence, Input};
+use crate::model::spec::Trigger;
 use crate::model::time::nanos;
 use crate::saved::trial::Trial;
 
@@ -11,9 +12,15 @@ pub fn list(history: &History, trial: &Trial, wire: &Wire) -> Vec<String> {
     let (spec, workload) = (&history.spec, &history.spec.workload);
     let mut findings = [history.notes.findings.clone(), spec.caveats.clone()].concat();
     for fault in &history.faults {
-        if let Some(Outcome::Missed(why)) = &fault.outcome {
-            findings.push(format!("A fault did not fire, and is not counted: {why}."));
-        }
+        let why = match (&fault.outcome, fault.trigger) {
+            (Some(Outcome::Missed(why)), _) => why,
+            (Some(Outcome::NotReached), Some(Trigger::Peak { .. })) => {
+                "no commit came to aim at while there were records left"
+            }
+            (Some(Outcome::NotReached), _) => "the records ran out first",
+            _ => continue,
+        };
+        findings.push(format!("A fault did not fire, and is not counted: {why}."));
     }
     for status in history
         .workers

@@ -1,13 +1,17 @@
 //! Turns a trial's history into its result. Nothing here does I/O or knows a strategy.
 
 mod counts;
+mod cycles;
+mod every_crash;
 mod exposure;
 mod findings;
 mod ownership;
 mod records;
+mod standing;
 mod timeline;
 mod timings;
 mod trial;
 mod wire;
+mod witness;
 
 pub use trial::analyse;

@@ -18,7 +18,7 @@ pub fn build(history: &History, start: Nanos, gaps: &[Range<Nanos>]) -> Timeline
     let knows_commits = history.spec.workers_see_commits();
     let asked = history.offsets.iter().map(|sample| sample.asked_at);
     let mut instants: Vec<Nanos> = asked
-        .chain(history.faults.iter().map(|fault| fault.at))
+        .chain(history.struck().map(|fault| fault.at))
         .chain([start])
         .filter(|&at| at >= start)
         .collect();
@@ -110,7 +110,7 @@ impl Trace {
                 .for_each(|at| tracker.note(Event::Committed(at)));
             if entries.peek().is_some() || worker.dismissed_at.is_none_or(|at| instant <= at) {
                 let is_exact =
-                    !self.knows_commits || history.faults.iter().any(|fault| fault.at == instant);
+                    !self.knows_commits || history.struck().any(|fault| fault.at == instant);
                 self.exposure[index] += if is_exact {
                     tracker.total
                 } else {

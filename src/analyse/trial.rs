@@ -4,10 +4,9 @@ use std::ops::Range;
 
 use anyhow::{Result, bail, ensure};
 
-use super::exposure::Cycles;
 use super::records::Tally;
 use super::timings::Timings;
-use super::{counts, findings, ownership, timeline, wire};
+use super::{counts, every_crash, findings, ownership, timeline, wire, witness};
 use crate::client::codes;
 use crate::client::properties::hidden;
 use crate::history::{History, Outcome, WorkerHistory};
@@ -15,7 +14,7 @@ use crate::model::event::Event;
 use crate::model::kinds::{Cadence, Guarantee};
 use crate::model::time::{Nanos, seconds};
 use crate::model::workload::CrashPoint;
-use crate::saved::trial::{Commits, FaultOutcome, Latencies, LostRange, Status, Trial, Verdict};
+use crate::saved::trial::{Commits, Computed, FaultOutcome, Latencies, Status, Trial, Verdict};
 
 const LISTED_LOSSES: usize = 100;
 
@@ -68,10 +67,17 @@ fn measure(history: &History) -> Result<Trial> {
         wire::read(history),
         spec.can,
     );
-    let (mut timings, mut cycles) = (Timings::default(), Cycles::default());
+    // It may have begun at the end, or it may have committed everything without a word.
+    ensure!(
+        tally.handled > 0
+            || history
+                .entries()
+                .any(|entry| matches!(entry.event, Event::WireStart(at) if produced.is_at_end(at))),
+        "no record was reported as handled"
+    );
+    let (mut timings, crashes) = (Timings::default(), every_crash::compute(history));
     for worker in workers {
         timings.add_worker(worker.entries.iter(), history.notes.pace);
-        cycles.add_worker(worker.entries.iter(), produced);
     }
     let first_record = timings.first_record.unwrap_or(0);
     // A worker killed with commits outstanding never finished the work that throughput counts.
@@ -86,24 +92,19 @@ fn measure(history: &History) -> Result<Trial> {
         .lost
         .iter()
         .take(LISTED_LOSSES)
-        .map(|(partition, sequences)| {
-            let offsets = &produced.partitions[*partition as usize];
-            LostRange {
-                partition: *partition,
-                first_offset: offsets.offset_of(sequences.start),
-                last_offset: offsets.offset_of(sequences.end - 1),
-            }
-        });
+        .map(|records| witness::by_offset(produced, records));
     let committed = |partition| history.offsets.last()?.committed.get(partition);
     let cpu = workers
         .iter()
         .map(|worker| Some(worker.cpu?.saturating_sub(start(worker).cpu)));
     let counts_commits = (can.sees_timer_failures || spec.cadence != Cadence::ClientTimer)
         && (can.reports_commits || timings.requested > 0);
-    let missed = history
-        .faults
-        .iter()
-        .filter(|fault| matches!(fault.outcome, Some(Outcome::Missed(_))));
+    let missed = history.faults.iter().filter(|fault| {
+        matches!(
+            fault.outcome,
+            Some(Outcome::Missed(_) | Outcome::NotReached)
+        )
+    });
     let mut trial = Trial {
         committed_offsets: (0..produced.partitions.len() as u32)
             .map(committed)
@@ -122,15 +123,19 @@ fn measure(history: &History) -> Result<Trial> {
         elapsed_seconds: elapsed,
         commits: counts_commits.then(|| commits(&timings, can.reports_commits)),
         wire_commits: spec.proxy.as_ref().map(|_| wire.commits.clone()),
-        commits_per_second: cycles
-            .commits_per_second()
+        commits_per_second: crashes
+            .commits_per_second
             .map(|each| each * f64::from(spec.workload.working_consumers())),
-        exposure: cycles
-            .exposure
+        every_crash: crashes.every,
+        witness: crashes
+            .witness
+            .map(|moment| witness::tell(history, moment, first_record)),
+        exposure: crashes
+            .duplicates
             .measured()
-            .filter(|_| spec.workers_see_commits() && spec.samples_cycles),
+            .filter(|_| spec.samples_cycles),
         timeline: (spec.run == 0).then(|| timeline::build(history, first_record, &gaps)),
-        faults: faults(history, &tally, first_record, &gaps),
+        faults: faults(history, &tally, &crashes.at_end, first_record, &gaps),
         missed_faults: missed.count() as u32,
         join_seconds: workers
             .first()
@@ -183,17 +188,20 @@ fn start(worker: &WorkerHistory) -> Start {
 fn faults(
     history: &History,
     tally: &Tally,
+    at_end: &[Computed],
     first_record: Nanos,
     gaps: &[Range<Nanos>],
 ) -> Vec<FaultOutcome> {
     let ends = history
-        .faults
-        .iter()
+        .struck()
         .skip(1)
         .map(|next| next.at)
         .chain([Nanos::MAX]);
-    let faults = history.faults.iter().zip(&tally.by_fault).zip(ends);
-    let fired = faults.filter_map(|((fault, counts), end)| {
+    let faults = history
+        .struck()
+        .zip(tally.by_fault.iter().zip(&tally.survivors_duplicates))
+        .zip(ends);
+    let fired = faults.filter_map(|((fault, (counts, &survivors)), end)| {
         let (Some(_), Some(Outcome::Fired(action))) = (fault.trigger, &fault.outcome) else {
             return None;
         };
@@ -218,7 +226,12 @@ fn faults(
                 },
             at_seconds: seconds(fault.at.saturating_sub(first_record)),
             duplicates: counts.duplicates,
+            survivors_duplicates: (history.spec.workload.consumers > 1).then_some(survivors),
             lost: counts.lost,
+            computed: at_end
+                .get(fault.worker)
+                .copied()
+                .filter(|_| history.spec.kills),
             recovery_seconds: fault
                 .recovered_at
                 .map(|at| seconds(at.saturating_sub(fault.at))),
@@ -241,20 +254,19 @@ fn commits(timings: &Timings, names_offsets: bool) -> Commits {
     commits
 }
 
+/// A crash that could have gone against the claim refutes it as well as one that did.
 fn verdict(claim: Guarantee, trial: &Trial) -> Option<Verdict> {
-    let lost = trial.lost? + trial.effects.map_or(0, |effects| effects.lost);
+    let every = trial.every_crash.unwrap_or_default();
+    let lost = trial.lost? + every.worst_lost + trial.effects.map_or(0, |effects| effects.lost);
     let repeated = trial
         .effects
-        .map_or(trial.duplicates?, |effects| effects.duplicates);
-    let against = match claim {
-        Guarantee::None => return None,
-        Guarantee::AtMostOnce => repeated,
-        Guarantee::AtLeastOnce => lost,
-        Guarantee::ExactlyOnce => lost + repeated,
-    };
-    Some(if against == 0 {
-        Verdict::Confirmed
-    } else {
+        .map_or(trial.duplicates? + every.worst_duplicates, |effects| {
+            effects.duplicates
+        });
+    let is_refuted = claim.forbids_loss() && lost > 0 || claim.forbids_repeats() && repeated > 0;
+    (claim != Guarantee::None).then_some(if is_refuted {
         Verdict::Refuted
+    } else {
+        Verdict::Confirmed
     })
 }

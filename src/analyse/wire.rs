@@ -24,8 +24,7 @@ pub fn read(history: &History) -> Wire {
     let mut wire = Wire::default();
     let during_fault = |at: Nanos| {
         history
-            .faults
-            .iter()
+            .struck()
             .any(|fault| (fault.at..fault.recovered_at.unwrap_or(Nanos::MAX)).contains(&at))
     };
     for worker in history
@@ -40,6 +39,7 @@ pub fn read(history: &History) -> Wire {
                     wire.commits.requested += 1;
                     sent.insert(commit, at);
                 }
+                Event::WireWithheld { .. } => wire.commits.requested -= 1,
                 Event::WireRejection { .. } => rejected_after = Some(wire.commits.requested),
                 Event::WireAnswer { commit, error } => {
                     wire.commits

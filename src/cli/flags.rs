@@ -9,7 +9,7 @@ use clap::builder::PossibleValuesParser;
 use super::connection::{ClusterFlags, HEADING as BROKER, LocalFlags, OwnBroker};
 use super::judging::Judging;
 use super::values::{self, count, span};
-use crate::model::kinds::BrokerKind;
+use crate::model::kinds::{BrokerKind, Guarantee};
 use crate::model::time::HumanDuration;
 use crate::model::workload::{
     CrashPoint, GroupProtocol, HandlerMode, Membership, OffsetReset, ResetTo, StoreKind, Tail,
@@ -51,7 +51,7 @@ pub struct RunFlags {
     #[arg(long, help_heading = WHAT, value_name = "NAMES", value_delimiter = ',', hide_possible_values = true)]
     #[arg(value_parser = names(strategy::ALL.iter().map(|s| s.name)))]
     pub strategy: Vec<String>,
-    /// Scenarios, or `all` [default: the core five]
+    /// Scenarios, or `all` [default: the core six]
     #[arg(long, help_heading = WHAT, value_name = "NAMES", value_delimiter = ',', hide_possible_values = true)]
     #[arg(value_parser = names(fault::ALL.iter().map(|s| s.name)))]
     pub scenario: Vec<String>,
@@ -63,6 +63,9 @@ pub struct RunFlags {
     /// A shell command that runs your own consumer, as one more strategy
     #[arg(long, help_heading = WHAT, value_name = "COMMAND", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub worker_cmd: Option<String>,
+    /// What your consumer promises [default: at-least-once]
+    #[arg(long, help_heading = WHAT, value_name = "GUARANTEE")]
+    pub claim: Option<Guarantee>,
 
     /// Records for every trial to drain [default: trials are limited by time]
     #[arg(long, help_heading = WORKLOAD, value_name = "N", value_parser = count::<u64>(1..=MOST_RECORDS))]

@@ -182,13 +182,28 @@ impl Given {
         self.0.iter().flat_map(Flag::words).collect()
     }
 
+    pub fn without(&self, names: &[&str]) -> Self {
+        Self(
+            self.0
+                .iter()
+                .filter(|flag| !names.contains(&flag.name.as_str()))
+                .cloned()
+                .collect(),
+        )
+    }
+
     pub fn command(&self) -> String {
+        format!("commitbench run {}", self.quoted())
+    }
+
+    /// As they would be typed.
+    pub fn quoted(&self) -> String {
         let words = self.words();
         let quoted = words.iter().map(|word| match word.split_once('=') {
             Some((name, value)) if !value.starts_with('-') => format!("{name} {}", quote(value)),
             _ => quote(word),
         });
-        format!("commitbench run {}", quoted.collect::<Vec<_>>().join(" "))
+        quoted.collect::<Vec<_>>().join(" ")
     }
 }
 
@@ -232,7 +247,7 @@ impl Flag {
 }
 
 /// Quotes for a shell, but leaves lists and `key=value` readable.
-fn quote(word: &str) -> String {
+pub fn quote(word: &str) -> String {
     match !word.is_empty()
         && word
             .chars()

@@ -17,6 +17,7 @@ mod serve;
 mod sweep;
 mod unused;
 mod values;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -25,6 +26,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use crate::model::error::{BadInput, Interrupted};
 use crate::os::say;
 use crate::worker;
+use given::Given;
 use output::{Exit, print};
 
 /// Measures what each way of committing Kafka offsets costs, and what it repeats or loses in a crash
@@ -39,6 +41,9 @@ struct Cli {
 enum Command {
     /// Compare strategies, print a table and write a report with charts
     Run(Box<flags::RunFlags>),
+    /// Check that your own consumer keeps its promise through crashes and restarts
+    #[command(after_help = verify::EXAMPLES)]
+    Verify(Box<verify::VerifyFlags>),
     /// Redraw the report and charts from saved results
     Report(saved::ReportFlags),
     /// Show how each strategy changed from one run to another
@@ -61,10 +66,10 @@ enum Command {
 pub fn main() -> ExitCode {
     let matches = Cli::command().get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let given = || Given::from_matches(matches.subcommand().map_or(&matches, |(_, own)| own));
     let outcome = match cli.command {
-        Command::Run(_) => run::run(&given::Given::from_matches(
-            matches.subcommand_matches("run").unwrap_or(&matches),
-        )),
+        Command::Run(_) => run::run(&given()),
+        Command::Verify(flags) => verify::run(&given(), &flags.command),
         Command::Cleanup(flags) => cleanup::run(&flags),
         Command::Serve(flags) => serve::run(&flags),
         Command::Report(flags) => saved::report(&flags),

@@ -9,6 +9,7 @@ use super::flags::RunFlags;
 use super::given::Given;
 use super::{cell, experiment, sweep, unused};
 use crate::model::error::refuse;
+use crate::model::kinds::Guarantee;
 use crate::plan::{CellPlan, Plan, input};
 use crate::run::describe;
 use crate::saved::results::Limits;
@@ -17,6 +18,17 @@ use crate::{driver, fault, strategy};
 
 /// Trials that one run may hold. Their histograms all stay in memory for the report.
 const MOST_TRIALS: usize = 5000;
+
+/// Left out of a command that shows one strategy under one scenario.
+const NARROWED: [&str; 7] = [
+    "strategy",
+    "client",
+    "scenario",
+    "max-duplicates",
+    "max-lost",
+    "min-throughput",
+    "max-p99",
+];
 
 pub struct Resolved {
     pub plan: Plan,
@@ -28,11 +40,18 @@ pub struct Resolved {
     pub notices: BTreeSet<String>,
 }
 
-pub fn resolve(typed: &Given) -> Result<Resolved> {
-    let given = match typed.parse()?.config {
-        Some(path) => experiment::load(&path)?.overridden_by(typed),
+/// The typed flags over those of their experiment file.
+pub fn merged(typed: &Given) -> Result<Given> {
+    Ok(match typed.parse()?.config {
+        Some(path) => experiment::load(&path)?
+            .overridden_by(typed)
+            .without(&["config"]),
         None => typed.clone(),
-    };
+    })
+}
+
+pub fn resolve(typed: &Given) -> Result<Resolved> {
+    let given = merged(typed)?;
     let flags = given.parse()?;
     let wanted = |client: &&driver::Client| match client.can.own_loop {
         true => flags.worker_cmd.is_some(),
@@ -66,17 +85,18 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
         .unwrap_or_else(|| RandomState::new().hash_one(0) >> 32);
     let repeatable = given.repeatable(seed);
     let scenarios = select(fault::ALL, &flags.scenario, |s| (s.name, s.in_default_run));
+    let limits = flags.judging.limits(
+        &Limits::default(),
+        &scenarios
+            .iter()
+            .copied()
+            .map(describe::scenario)
+            .collect::<Vec<_>>(),
+    )?;
     let mut plan = Plan {
         title: flags.judging.title.clone(),
-        limits: flags.judging.limits(
-            &Limits::default(),
-            &scenarios
-                .iter()
-                .copied()
-                .map(describe::scenario)
-                .collect::<Vec<_>>(),
-        )?,
-        strategies: strategies(&flags)?,
+        strategies: strategies(&flags, &limits)?,
+        limits,
         clients,
         worker_command: flags.worker_cmd.clone(),
         kafka_version: flags.local.kafka_version.clone(),
@@ -86,6 +106,9 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
         store: flags.store.clone(),
         seed,
         command: repeatable.command(),
+        base_command: Some(repeatable.without(&NARROWED).command()),
+        claim: flags.claim,
+        is_gate: false,
     };
     let trials = plan.cells.len()
         * plan.cells[0].workload.runs as usize
@@ -106,10 +129,24 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
     })
 }
 
-fn strategies(flags: &RunFlags) -> Result<Vec<&'static strategy::Definition>> {
+fn strategies(flags: &RunFlags, limits: &Limits) -> Result<Vec<&'static strategy::Definition>> {
     let mut chosen = select(strategy::ALL, &flags.strategy, |s| {
         (s.name, s.role == Role::Core)
     });
+    // Where only committing first can meet the limits, it joins the default run, or its control.
+    let commits_first = |strategy: &&strategy::Definition| strategy.claims == Guarantee::AtMostOnce;
+    if limits.favour_loss() && (flags.strategy.is_empty() || chosen.iter().any(commits_first)) {
+        let is_new = |strategy: &&strategy::Definition| {
+            strategy.role != Role::Control && chosen.iter().all(|known| known.name != strategy.name)
+        };
+        chosen.extend(Vec::from_iter(
+            strategy::ALL
+                .iter()
+                .copied()
+                .filter(commits_first)
+                .filter(is_new),
+        ));
+    }
     chosen.retain(|strategy| strategy.role != Role::Custom);
     match flags.worker_cmd {
         Some(_) => chosen.extend(

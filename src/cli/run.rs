@@ -1,5 +1,7 @@
 //! The `run` subcommand.
 
+use std::path::Path;
+
 use anyhow::{Context, Result};
 
 use super::given::Given;
@@ -13,15 +15,28 @@ use crate::report::store::Journal;
 use crate::run::engine::Engine;
 use crate::run::folder::Folder;
 use crate::run::{describe, matrix};
+use crate::saved::results::Results;
 use crate::saved::trial::Status;
 
 pub fn run(given: &Given) -> Result<Exit> {
+    execute(resolve::resolve(given)?, |results, folder| {
+        let exit = saved::publish(results, folder)?;
+        let is_inconclusive = results
+            .trials
+            .iter()
+            .any(|trial| trial.status == Status::Inconclusive);
+        Ok(if is_inconclusive { Exit::Failed } else { exit })
+    })
+}
+
+/// Runs the plan, and has `publish` report on the trials that finished.
+pub fn execute(resolved: Resolved, publish: fn(&Results, &Path) -> Result<Exit>) -> Result<Exit> {
     let Resolved {
         plan,
         flags,
         experiment,
         notices,
-    } = resolve::resolve(given)?;
+    } = resolved;
     notices
         .iter()
         .for_each(|notice| say(format_args!("note: {notice}")));
@@ -57,12 +72,7 @@ pub fn run(given: &Given) -> Result<Exit> {
         })
     });
     let results = journal.results;
-    let published = (!results.trials.is_empty()).then(|| saved::publish(&results, &folder.path));
+    let published = (!results.trials.is_empty()).then(|| publish(&results, &folder.path));
     ended?;
-    let exit = published.context("no trial ran")??;
-    let inconclusive = results
-        .trials
-        .iter()
-        .any(|trial| trial.status == Status::Inconclusive);
-    Ok(if inconclusive { Exit::Failed } else { exit })
+    published.context("no trial ran")?
 }

@@ -91,6 +91,8 @@ pub fn compare(flags: &CompareFlags) -> Result<Exit> {
     printed.map(|()| {
         if comparison.regressed() {
             Exit::Unmet
+        } else if comparison.could_not_tell() {
+            Exit::Failed
         } else {
             Exit::Ran
         }

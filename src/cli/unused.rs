@@ -23,6 +23,7 @@ pub fn check(given: &Given, plan: &Plan, notices: &mut BTreeSet<String>) -> Resu
     let is_used = |flag: &str| match flag {
         "faults" | "fault-at" => has_faults,
         "store" => has_store,
+        "claim" => plan.worker_command.is_some(),
         "commit-error" if !given.values("fail-commit").is_empty() => true,
         _ => plan
             .scenarios
@@ -33,6 +34,7 @@ pub fn check(given: &Given, plan: &Plan, notices: &mut BTreeSet<String>) -> Resu
         ("faults", "--scenario crash"),
         ("fault-at", "--scenario crash"),
         ("store", "--strategy external-store"),
+        ("claim", "--worker-cmd"),
     ];
     let mut users = BTreeMap::from(general.map(|(flag, user)| (flag, user.to_owned())));
     for scenario in fault::ALL {

@@ -38,6 +38,8 @@ pub struct Consumer {
     ledger: Arc<Ledger>,
     topic: String,
     commits: Cell<u64>,
+    /// Whether the last poll gave a record.
+    is_flowing: Cell<bool>,
     /// Records polled and not yet handed to the loop.
     ahead: RefCell<VecDeque<Record>>,
     mid_commit: Cell<Option<Box<dyn FnOnce()>>>,
@@ -64,6 +66,7 @@ impl Consumer {
             ledger,
             topic: topic.into(),
             commits: Cell::new(0),
+            is_flowing: Cell::new(false),
             ahead: RefCell::default(),
             mid_commit: Cell::default(),
         })
@@ -79,7 +82,14 @@ impl Consumer {
         if let Some(rebalance) = self.take_rebalance() {
             return Ok(Polled::Rebalance(rebalance));
         }
+        // A poll that may wait reads the clock more often, and while records flow none has to.
+        let timeout = if self.is_flowing.replace(true) {
+            Duration::ZERO
+        } else {
+            timeout
+        };
         let Some(record) = self.poll_client(timeout)? else {
+            self.is_flowing.set(false);
             return Ok(self
                 .take_rebalance()
                 .map_or(Polled::Nothing, Polled::Rebalance));
@@ -96,6 +106,22 @@ impl Consumer {
     #[inline]
     pub fn next_ahead(&self) -> Option<Record> {
         self.ahead.borrow_mut().pop_front()
+    }
+
+    pub fn records_ahead(&self) -> Vec<Record> {
+        self.ahead.borrow().iter().copied().collect()
+    }
+
+    /// Has the client deliver these records again. A partition that is being lost needs no seek.
+    pub fn put_back(&self, records: &[Record]) {
+        let starts = records.iter().rev().map(|record| Position {
+            offset: record.offset,
+            ..record.next()
+        });
+        starts
+            .collect::<Positions>()
+            .iter()
+            .for_each(|start| _ = self.seek(start));
     }
 
     #[inline]
@@ -146,10 +172,11 @@ impl Consumer {
 
     /// Blocks until the broker answers. A failure is retried a few times and then left for the
     /// next commit to cover: a rebalance cannot finish while the loop is kept from polling.
-    pub fn commit_sync(&self, positions: impl IntoIterator<Item = Position>) {
+    /// Says whether it succeeded.
+    pub fn commit_sync(&self, positions: impl IntoIterator<Item = Position>) -> bool {
         let offsets = offset_list(&self.topic, positions);
         if offsets.count() == 0 {
-            return;
+            return true;
         }
         self.blocking(|| {
             for attempt in 1..=SYNC_ATTEMPTS {
@@ -158,11 +185,12 @@ impl Consumer {
                 let error = result.err().map_or(0, |error| codes::of(&error) as i16);
                 record_answer(&self.ledger, commit, error, positions_in(&offsets));
                 if error == 0 || attempt == SYNC_ATTEMPTS {
-                    break;
+                    return error == 0;
                 }
                 std::thread::sleep(SYNC_BACKOFF * attempt);
             }
-        });
+            false
+        })
     }
 
     /// Returns at once. A failure is counted and not retried.

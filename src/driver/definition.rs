@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::broker::proxy::Flush;
+use crate::broker::proxy::Hook;
 use crate::client::settings::Properties;
 use crate::ledger::Ledger;
 use crate::model::job::Job;
@@ -53,6 +53,9 @@ pub trait Driver: Send + Sync {
 pub trait Worker {
     fn signal(&mut self, signal: Signal);
 
+    /// Sends SIGSTOP, from any thread.
+    fn stopper(&self) -> Hook;
+
     /// How it ended, once all that it reported is in its ledger. Fails if it cannot be trusted.
     fn exit(&mut self) -> Result<Option<ExitStatus>>;
 
@@ -66,12 +69,17 @@ pub trait Worker {
     }
 
     /// For a worker that does not write its ledger itself.
-    fn flusher(&self) -> Option<Flush> {
+    fn flusher(&self) -> Option<Hook> {
         None
     }
 }
 
 impl Worker for Process {
+    fn stopper(&self) -> Hook {
+        let signal = self.signaller();
+        Box::new(move || signal(Signal::STOP))
+    }
+
     fn signal(&mut self, signal: Signal) {
         Process::signal(self, signal);
     }

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use anyhow::Result;
 
 use super::definition::{Driver, Worker};
+use crate::broker::proxy::Hook;
 use crate::ledger::Ledger;
 use crate::model::event::Event;
 use crate::model::job::Job;
@@ -40,6 +41,10 @@ impl Driver for Fake {
 }
 
 impl Worker for Scripted {
+    fn stopper(&self) -> Hook {
+        Box::new(|| ())
+    }
+
     fn signal(&mut self, signal: Signal) {
         let ending = if signal == Signal::TERM {
             self.on_term

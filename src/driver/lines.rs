@@ -87,7 +87,7 @@ impl Listener {
         }
         let translator = locked(&self.translator);
         let torn =
-            "its last line was cut short, so it is buffering its reports. Flush after every line";
+            "its last line was cut short, so it is buffering its reports. Hook after every line";
         let torn = (has_ended && !translator.unfinished.is_empty()).then(|| torn.into());
         translator.error.clone().or(torn)
     }

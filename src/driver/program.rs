@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 
 use super::definition::{Client, Driver, EVERYTHING, Worker};
 use super::lines::{self, Listener};
-use crate::broker::proxy::Flush;
+use crate::broker::proxy::Hook;
 use crate::ledger::Ledger;
 use crate::ledger::control::Control;
 use crate::model::job::Job;
@@ -64,6 +64,10 @@ impl Driver for Program {
 }
 
 impl Worker for Running {
+    fn stopper(&self) -> Hook {
+        self.process.stopper()
+    }
+
     fn signal(&mut self, signal: Signal) {
         self.process.signal(signal);
     }
@@ -80,7 +84,7 @@ impl Worker for Running {
         self.process.memory_bytes()
     }
 
-    fn flusher(&self) -> Option<Flush> {
+    fn flusher(&self) -> Option<Hook> {
         let listener = Arc::clone(&self.listener);
         Some(Box::new(move || listener.drain()))
     }

@@ -19,7 +19,17 @@ pub static CRASH: Scenario = Scenario {
     summary: "SIGKILL a consumer, then start it again",
     in_default_run: true,
     fault: Some(KILL),
-    needs: &[Need::Exposure],
+    needs: &[Need::Cycles],
+    ..Scenario::BASE
+};
+
+/// Random kills miss a window of a millisecond, and seldom meet the peak.
+pub static AIMED: Scenario = Scenario {
+    name: "crash-aimed",
+    summary: "SIGKILL inside a loss window, if there is one, and at the peak of repeats",
+    in_default_run: true,
+    fault: Some(KILL),
+    needs: &[Need::Proxy, Need::Aim],
     ..Scenario::BASE
 };
 

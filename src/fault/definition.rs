@@ -5,7 +5,9 @@ pub use anyhow::Result;
 pub use crate::broker::Topic;
 pub use crate::history::{Outcome, WorkerId};
 use crate::model::kinds::Input;
-use crate::model::workload::Workload;
+use crate::model::time::{Nanos, nanos};
+use crate::model::workload::{CrashPoint, Workload};
+use crate::os::clock;
 pub use crate::runner::Runner;
 
 pub struct Scenario {
@@ -56,10 +58,12 @@ pub enum Need {
     EarlyFault,
     /// Offsets to move the group to.
     Reset,
+    /// Its faults come at the worst instants, whatever the flags say.
+    Aim,
     /// Workers that seek when asked.
     Seek,
-    /// Its trials give the exposure estimate, so they hold a whole commit cycle.
-    Exposure,
+    /// Its commit cycles stand for a consumer's at work, so each trial holds a whole one.
+    Cycles,
 }
 
 /// Called at a fault's instant, with the worker that the trigger chose.
@@ -83,6 +87,19 @@ impl Fault {
             restore: None,
         })
     }
+}
+
+/// What came of waiting for a trigger.
+pub enum Due {
+    At(Nanos, WorkerId),
+    Never(Outcome),
+}
+
+/// A program may commit far ahead of its handler, and is at work for as long as it reports.
+pub fn has_run_out(runner: &Runner) -> bool {
+    let quiet = 250_000_000 + nanos(2 * runner.spec.workload.handler_time.0);
+    runner.group.is_drained()
+        && (!runner.spec.can.own_loop || clock::now() > runner.group.last_handled() + quiet)
 }
 
 pub fn fired(action: &str) -> Result<Outcome> {
@@ -115,6 +132,10 @@ impl Scenario {
         let mut workload = workload.clone();
         if self.has(Need::Peers) {
             workload.consumers = workload.consumers.max(2);
+        }
+        if self.has(Need::Aim) {
+            (workload.faults, workload.crash_point) = (2, CrashPoint::AfterHandle);
+            workload.fault_at.clear();
         }
         if self.has(Need::OneFault) {
             workload.faults = 1;

@@ -23,15 +23,21 @@ pub fn inject_all(runner: &mut Runner, topic: &Topic, fault: &Fault) -> Result<(
     }
     for (index, &trigger) in spec.triggers.iter().enumerate() {
         let armed = arm(runner, Some(trigger));
-        let Some((at, worker)) = trigger::wait(runner, trigger, index)? else {
-            runner.history.faults[armed].outcome = Some(Outcome::NotReached);
-            match trigger {
-                Trigger::Call(call) => bail!(
-                    "fault missed: the records ran out before handler call {call}; lower --fault-at or raise --num-records"
-                ),
-                _ => bail!(
-                    "fault missed: the records ran out first; raise --num-records or lower --faults"
-                ),
+        let (at, worker) = match trigger::wait(runner, trigger, index)? {
+            Due::At(at, worker) => (at, worker),
+            Due::Never(outcome) => {
+                runner.history.faults[armed].outcome = Some(outcome);
+                // A trial stands if it has had a fault already, or skipped every record.
+                match trigger {
+                    _ if runner.group.first_handled.is_none() => continue,
+                    Trigger::Call(call) => bail!(
+                        "fault missed: the records ran out before handler call {call}; lower --fault-at or raise --num-records"
+                    ),
+                    Trigger::Phase { .. } if index == 0 => bail!(
+                        "fault missed: the records ran out first; raise --num-records or lower --faults"
+                    ),
+                    _ => continue,
+                }
             }
         };
         act(runner, topic, fault.act, at, worker)?;

@@ -2,6 +2,7 @@
 //! the scenarios that use it, and each scenario is one line in [`ALL`].
 
 mod add_partitions;
+mod aim;
 mod crash;
 mod cut;
 mod definition;
@@ -19,6 +20,7 @@ mod seek;
 mod slow_record;
 mod trigger;
 
+pub use aim::SEARCH;
 pub use definition::{Need, Scenario};
 pub use inject::inject_all;
 pub use none::STEADY;
@@ -28,6 +30,7 @@ pub static ALL: &[&Scenario] = &[
     &STEADY,
     &none::PACED,
     &crash::CRASH,
+    &crash::AIMED,
     &restart::RESTART,
     &reject_commit::RESTART_COMMIT_REJECTED,
     &cut::DISCONNECT,

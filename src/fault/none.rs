@@ -8,7 +8,7 @@ pub static STEADY: Scenario = Scenario {
     name: "steady",
     summary: "Drain a backlog, with no fault",
     in_default_run: true,
-    needs: &[Need::Exposure],
+    needs: &[Need::Cycles],
     ..Scenario::BASE
 };
 

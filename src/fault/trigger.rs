@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::Context;
-
+use super::aim;
 use super::definition::*;
 use crate::model::spec::Trigger;
 use crate::model::time::{Nanos, nanos};
@@ -12,24 +11,34 @@ use crate::os::clock;
 /// A worker runs for at least this long before a fault, so that it is up to speed.
 pub const LEAD: Duration = Duration::from_millis(250);
 
-/// The instant and the worker of the `index`-th fault, or `None` if the records ran out first.
-pub fn wait(
-    runner: &mut Runner,
-    trigger: Trigger,
-    index: usize,
-) -> Result<Option<(Nanos, WorkerId)>> {
-    match trigger {
-        Trigger::Call(_) => at_call(runner),
-        Trigger::Phase {
-            share,
-            cycle,
-            commits,
-        } => {
-            let worker = choose_worker(runner, index)?;
-            let came = at_phase(runner, worker, share, cycle.0, commits)?;
-            Ok(came.then(|| (clock::now(), worker)))
+/// Waits for the `index`-th fault's trigger.
+pub fn wait(runner: &mut Runner, trigger: Trigger, index: usize) -> Result<Due> {
+    let not_reached = Due::Never(Outcome::NotReached);
+    let worker = match trigger {
+        Trigger::Call(_) => None,
+        _ => choose_worker(runner, index)?,
+    };
+    Ok(match (trigger, worker) {
+        (Trigger::Call(_), _) => {
+            at_call(runner)?.map_or(not_reached, |(at, worker)| Due::At(at, worker))
         }
-    }
+        (_, None) => not_reached,
+        (
+            Trigger::Phase {
+                share,
+                cycle,
+                commits,
+            },
+            Some(worker),
+        ) => match at_phase(runner, worker, share, cycle.0, commits)? {
+            true => Due::At(clock::now(), worker),
+            false => not_reached,
+        },
+        (Trigger::LossWindow { cycle, commits }, Some(worker)) => {
+            aim::at_loss_window(runner, worker, cycle.0, commits)?
+        }
+        (Trigger::Peak { cycle }, Some(worker)) => aim::at_peak(runner, worker, cycle.0)?,
+    })
 }
 
 fn at_call(runner: &mut Runner) -> Result<Option<(Nanos, WorkerId)>> {
@@ -43,7 +52,7 @@ fn at_call(runner: &mut Runner) -> Result<Option<(Nanos, WorkerId)>> {
 }
 
 /// Those that own a partition take turns.
-fn choose_worker(runner: &mut Runner, index: usize) -> Result<WorkerId> {
+fn choose_worker(runner: &mut Runner, index: usize) -> Result<Option<WorkerId>> {
     runner.wait("a record", |group| {
         group.first_handled.is_some() || group.is_drained()
     })?;
@@ -52,11 +61,7 @@ fn choose_worker(runner: &mut Runner, index: usize) -> Result<WorkerId> {
         .active()
         .filter(|(_, member)| member.partitions() > 0);
     let owners: Vec<WorkerId> = owners.map(|(worker, _)| worker).collect();
-    owners
-        .into_iter()
-        .cycle()
-        .nth(index)
-        .context("no worker owns a partition")
+    Ok(owners.into_iter().cycle().nth(index))
 }
 
 /// The client's timer starts before the first record does, so counting from the first record
@@ -68,13 +73,12 @@ fn at_phase(
     cycle: Duration,
     commits: u64,
 ) -> Result<bool> {
-    let is_drained = |runner: &Runner| runner.group.is_drained();
-    runner.wait_at_most(LEAD, "the worker to get up to speed", is_drained)?;
+    runner.wait_at_most(LEAD, "the worker to get up to speed", has_run_out)?;
     let answers = |runner: &Runner| runner.group.members[worker].answers;
     let (since, enough) = (clock::now(), answers(runner).count + commits);
     let limit = (commits as u32 + 1) * cycle + LEAD;
     runner.wait_at_most(limit, "a commit to count from", |runner| {
-        answers(runner).count >= enough || is_drained(runner)
+        answers(runner).count >= enough || has_run_out(runner)
     })?;
     let latest = Some(answers(runner)).filter(|answers| commits > 0 && answers.count >= enough);
     let first = latest.map_or(since, |answers| answers.latest) + nanos(cycle.mul_f64(share));
@@ -86,7 +90,7 @@ fn at_phase(
     let drained = runner.wait_at_most(
         Duration::from_nanos(instant - now),
         "the fault's phase",
-        is_drained,
+        has_run_out,
     )?;
     Ok(!drained)
 }

@@ -38,9 +38,7 @@ pub fn write(history: History, mut out: impl Write) -> Result<()> {
         .workers
         .iter()
         .filter_map(|worker| worker.dismissed_at);
-    let mut marks: Vec<Nanos> = ends
-        .chain(history.faults.iter().map(|fault| fault.at))
-        .collect();
+    let mut marks: Vec<Nanos> = ends.chain(history.struck().map(|fault| fault.at)).collect();
     marks.sort_unstable();
     let distance = |at: Nanos| {
         let next = marks.partition_point(|&mark| mark < at);

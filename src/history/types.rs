@@ -99,8 +99,10 @@ pub enum Outcome {
     Fired(String),
     /// Why it had no effect.
     Missed(String),
-    /// The records ran out before the trigger came.
+    /// The records ran out, or no commit was made, before the trigger came.
     NotReached,
+    /// No commit opened a window in which a crash would lose a record.
+    NoWindow,
 }
 
 /// A reset or a seek of one partition.
@@ -125,9 +127,17 @@ impl History {
         self.workers.iter().flat_map(|worker| worker.entries.iter())
     }
 
-    pub fn ran_out_of_records(&self) -> bool {
+    /// The faults whose trigger came, in order of time.
+    pub fn struck(&self) -> impl Iterator<Item = &FaultHistory> + Clone {
         self.faults
             .iter()
-            .any(|fault| fault.outcome == Some(Outcome::NotReached))
+            .filter(|fault| matches!(fault.outcome, Some(Outcome::Fired(_) | Outcome::Missed(_))))
+    }
+
+    /// Whether the trial was given up for that reason.
+    pub fn ran_out_of_records(&self) -> bool {
+        let last = self.faults.last();
+        last.is_some_and(|fault| fault.outcome == Some(Outcome::NotReached))
+            && self.workers.iter().all(|worker| !worker.stayed)
     }
 }

@@ -32,6 +32,10 @@ pub fn encode(event: Event) -> u64 {
         Event::WireAnswer { commit, error } => (21, u32::from(error as u16), commit),
         Event::WireJoin { session_ms } => (22, 0, session_ms),
         Event::WireAssigned { partition } => (23, partition, 0),
+        Event::WireWithheld { commit } => (24, 0, commit),
+        Event::WireInTransaction => (25, 0, 0),
+        Event::WireTransactionEnd { committed } => (26, 0, committed.into()),
+        Event::WireStart(position) => (27, position.partition, position.offset as u64),
     };
     kind << 56 | u64::from(narrow as u16) << 40 | wide.min(WIDE)
 }
@@ -80,6 +84,12 @@ pub fn decode(word: u64) -> Option<Event> {
         },
         22 => Event::WireJoin { session_ms: wide },
         23 => Event::WireAssigned { partition },
+        24 => Event::WireWithheld { commit: wide },
+        25 => Event::WireInTransaction,
+        26 => Event::WireTransactionEnd {
+            committed: wide != 0,
+        },
+        27 => Event::WireStart(position),
         _ => return None,
     })
 }

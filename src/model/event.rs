@@ -75,6 +75,17 @@ pub enum Event {
     WireRejection {
         commit: u64,
     },
+    /// The proxy keeps this commit back, so that the worker dies as if it had not yet sent it.
+    WireWithheld {
+        commit: u64,
+    },
+    /// The latest `WireCommit` belongs to a transaction, and stands only if that commits.
+    WireInTransaction,
+    WireTransactionEnd {
+        committed: bool,
+    },
+    /// The client's first fetch of a partition since it joined.
+    WireStart(Position),
     WireAnswer {
         commit: u64,
         error: i16,

@@ -15,10 +15,13 @@ pub enum BrokerKind {
     External,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum Guarantee {
     /// May both lose and repeat records.
+    #[value(skip)]
     None,
     AtMostOnce,
     AtLeastOnce,
@@ -27,6 +30,14 @@ pub enum Guarantee {
 }
 
 impl Guarantee {
+    pub fn forbids_loss(self) -> bool {
+        matches!(self, Self::AtLeastOnce | Self::ExactlyOnce)
+    }
+
+    pub fn forbids_repeats(self) -> bool {
+        matches!(self, Self::AtMostOnce | Self::ExactlyOnce)
+    }
+
     pub fn label(self) -> &'static str {
         match self {
             Self::None => "no guarantee",

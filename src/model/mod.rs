@@ -6,6 +6,7 @@ pub mod event;
 pub mod job;
 pub mod kinds;
 pub mod produced;
+pub mod ranges;
 pub mod record;
 pub mod spec;
 pub mod suggest;

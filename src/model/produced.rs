@@ -32,6 +32,11 @@ impl ProducedRecords {
         offsets.map_or(0, |offsets| offsets.records_before(position.offset))
     }
 
+    pub fn is_at_end(&self, position: Position) -> bool {
+        let offsets = self.partitions.get(position.partition as usize);
+        offsets.is_some_and(|offsets| position.offset >= offsets.end_offset())
+    }
+
     pub fn records(&self) -> u64 {
         self.partitions.iter().map(OffsetMap::records).sum()
     }

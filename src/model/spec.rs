@@ -1,6 +1,7 @@
 //! Everything about one trial, resolved before it starts and never changed.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -51,6 +52,8 @@ pub struct TrialSpec {
     pub may_expire: bool,
     /// Whether its commit cycles stand for those of a consumer at work.
     pub samples_cycles: bool,
+    /// Whether offsets move only by the workers' commits, so that every crash can be computed.
+    pub computes_crashes: bool,
     /// Findings that are known before the trial runs.
     pub caveats: Vec<String>,
 }
@@ -99,6 +102,11 @@ pub struct ProxyRules {
     pub error: i16,
 }
 
+impl ProxyRules {
+    /// How long a dead client's connection stays open after its last request has arrived.
+    pub const LINGER: Duration = Duration::from_millis(20);
+}
+
 /// When a fault comes.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -111,6 +119,11 @@ pub enum Trigger {
         cycle: HumanDuration,
         commits: u64,
     },
+    /// As a commit leaves that covers a record which has not been handled. At least this many
+    /// commits are tried.
+    LossWindow { cycle: HumanDuration, commits: u64 },
+    /// At the end of a whole commit cycle, just before its commit.
+    Peak { cycle: HumanDuration },
 }
 
 impl TrialSpec {

@@ -59,10 +59,17 @@ impl Process {
 
     /// Signals the whole tree. The watcher is reaped only on drop, so the group id is still ours.
     pub fn signal(&self, signal: Signal) {
+        self.signaller()(signal);
+    }
+
+    /// For another thread, which must not use it once this process has been dropped.
+    pub fn signaller(&self) -> impl Fn(Signal) + use<> {
         let group = Pid::from_child(&self.watcher);
-        let _ = kill_process_group(group, signal);
-        if signal == Signal::STOP {
-            let _ = kill_process(group, Signal::CONT);
+        move |signal| {
+            let _ = kill_process_group(group, signal);
+            if signal == Signal::STOP {
+                let _ = kill_process(group, Signal::CONT);
+            }
         }
     }
 

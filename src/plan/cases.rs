@@ -6,6 +6,7 @@ use crate::broker::target::Target;
 use crate::client::settings::{ClientSettings, Properties};
 use crate::driver::Client;
 use crate::fault::{STEADY, Scenario};
+use crate::model::kinds::Guarantee;
 use crate::model::time::HumanDuration;
 use crate::model::workload::Workload;
 use crate::saved::results::{Limits, Swept};
@@ -29,6 +30,12 @@ pub struct Plan {
     pub seed: u64,
     /// A command that repeats the run.
     pub command: String,
+    /// That command without its strategies, clients, scenarios and limits.
+    pub base_command: Option<String>,
+    /// What the user's program promises.
+    pub claim: Option<Guarantee>,
+    /// Whether only the verdict matters, so that trials need not be spared disturbance.
+    pub is_gate: bool,
 }
 
 pub struct CellPlan {
@@ -87,6 +94,12 @@ impl Case {
 }
 
 impl Plan {
+    pub fn claims(&self, strategy: &Definition) -> Guarantee {
+        self.claim
+            .filter(|_| strategy.role == Role::Custom)
+            .unwrap_or(strategy.claims)
+    }
+
     /// As the trial runs it.
     pub fn workload(&self, case: Case) -> Workload {
         let mut workload = case.scenario.adapt(&self.cells[case.cell].workload);

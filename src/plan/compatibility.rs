@@ -8,8 +8,17 @@ use crate::model::time::HumanDuration;
 use crate::model::workload::{CrashPoint, GroupProtocol, HandlerMode, Membership, Workload};
 use crate::strategy::Threads;
 
-/// What the trial needs the proxy for, if anything. Otherwise the proxy is bypassed.
-pub fn injection(case: Case, workload: &Workload) -> Option<&'static str> {
+/// The proxy also watches where it can, for the commits that decide what a crash does.
+pub fn uses_proxy(plan: &Plan, case: Case) -> bool {
+    let fault = case.scenario.fault.as_ref();
+    let watches = fault.is_some_and(|fault| fault.kills)
+        || case.client.can.own_loop && (fault.is_some() || case.is_warm_up);
+    injection(case, &plan.workload(case)).is_some()
+        || watches && !plan.cells[case.cell].settings.is_encrypted()
+}
+
+/// What the trial cannot do without the proxy, if anything.
+fn injection(case: Case, workload: &Workload) -> Option<&'static str> {
     if workload.rtt != HumanDuration::default() {
         Some("--rtt")
     } else if !workload.fail_commit.is_empty() {
@@ -28,7 +37,7 @@ pub fn meets_strict_rebalances(case: Case, workload: &Workload, broker: BrokerKi
 
 pub fn refusal(plan: &Plan, case: Case) -> Option<String> {
     let cell = &plan.cells[case.cell];
-    let workload = &cell.workload;
+    let workload = &plan.workload(case);
     if let Some(reason) = mismatch(case, workload) {
         return Some(reason);
     }
@@ -83,6 +92,8 @@ fn mismatch(case: Case, workload: &Workload) -> Option<String> {
         && !commits_to_kafka
     {
         Some("this strategy commits no offsets to Kafka, so there is nothing to reject.".into())
+    } else if scenario.has(Need::Aim) && strategy.cadence == Cadence::Never {
+        Some("this strategy makes no commit to aim at.".into())
     } else if (scenario.has(Need::Peers) || scenario.has(Need::Newcomers))
         && workload.partitions < consumers
     {

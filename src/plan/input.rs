@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::cases::{Case, Pilot, Plan};
 use super::schedule;
 use crate::broker::embedded;
+use crate::fault::Scenario;
 use crate::model::error::refuse;
 use crate::model::kinds::{BrokerKind, Input};
 use crate::model::workload::Workload;
@@ -90,7 +91,11 @@ pub fn size_backlogs(plan: &mut Plan) -> Result<()> {
     });
     for cell in 0..plan.cells.len() {
         let workload = &plan.cells[cell].workload;
-        let (records, needed) = backlog(plan, workload);
+        let times = plan.strategies.iter().map(|strategy| {
+            let rate = ceiling_rate(workload, strategy);
+            rate * longest_work(plan, workload, schedule::cycle(strategy, workload, rate))
+        });
+        let (records, needed) = backlog(plan, workload, 1.1 * times.fold(0.0, f64::max));
         if has(false) {
             check_fits(workload, kind, needed, CHUNK_HEADER_SHARE)?;
         }
@@ -102,33 +107,45 @@ pub fn size_backlogs(plan: &mut Plan) -> Result<()> {
     Ok(())
 }
 
+/// The records for a trial to drain. A user's program keeps a pace and a cycle of its own.
+pub fn records(plan: &Plan, case: Case, pilot: Pilot) -> u64 {
+    let cell = &plan.cells[case.cell];
+    let Some(rate) = pilot
+        .rate
+        .filter(|_| case.client.can.own_loop && case.scenario.fault.is_some())
+    else {
+        return cell.backlog;
+    };
+    let cycle = pilot.cycle.unwrap_or(cell.workload.auto_commit_interval.0);
+    // One short warm-up is all that is known of it, hence the margin.
+    backlog(
+        plan,
+        &cell.workload,
+        rate * (1.3 * longest_work(plan, &cell.workload, cycle) + 3.0),
+    )
+    .0
+}
+
+/// The seconds that all the consumers of a trial may work between them.
+fn longest_work(plan: &Plan, workload: &Workload, cycle: Duration) -> f64 {
+    let work = |scenario: &&Scenario| {
+        let time = match scenario.fault {
+            Some(_) => schedule::working_time(scenario, &scenario.adapt(workload), cycle),
+            None => workload.duration.unwrap_or_default().0,
+        };
+        time.as_secs_f64() * f64::from(scenario.peak_consumers(workload))
+    };
+    plan.scenarios.iter().map(work).fold(0.0, f64::max)
+}
+
 /// Enough records that no trial runs dry, within what the broker can hold, and the least that
 /// makes a meaningful trial.
-fn backlog(plan: &Plan, workload: &Workload) -> (u64, u64) {
+fn backlog(plan: &Plan, workload: &Workload, most: f64) -> (u64, u64) {
     if let Some(records) = workload.num_records {
         return (records, records);
     }
-    let mut most: f64 = 0.0;
-    for (strategy, scenario) in plan.strategies.iter().flat_map(|strategy| {
-        plan.scenarios
-            .iter()
-            .map(move |scenario| (strategy, scenario))
-    }) {
-        let (workload, rate) = (&scenario.adapt(workload), ceiling_rate(workload, strategy));
-        let time = match scenario.fault {
-            Some(_) => schedule::working_time(
-                scenario,
-                workload,
-                schedule::cycle(strategy, workload, rate),
-            ),
-            None => workload.duration.unwrap_or_default().0,
-        };
-        most = most.max(time.as_secs_f64() * rate * f64::from(scenario.peak_consumers(workload)));
-    }
     let last_fault = workload.fault_at.last().copied().unwrap_or(0);
-    let wanted = ((1.1 * most) as u64)
-        .max(2 * last_fault)
-        .max(last_fault + 200);
+    let wanted = (most as u64).max(2 * last_fault).max(last_fault + 200);
     let wanted = wanted.max(10 * u64::from(workload.partitions));
     let room = match plan.target.kind() {
         BrokerKind::Embedded => embedded_room(workload, CHUNK_HEADER_SHARE),

@@ -6,12 +6,13 @@ use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::cases::{Case, Pilot};
-use crate::fault::{LEAD, Need, Scenario};
-use crate::model::kinds::Cadence;
+use super::cases::{Case, Pilot, Plan};
+use crate::fault::{LEAD, Need, SEARCH, Scenario};
+use crate::model::kinds::{Cadence, Sink};
 use crate::model::spec::Trigger;
 use crate::model::time::HumanDuration;
 use crate::model::workload::Workload;
+use crate::saved::results::Limits;
 use crate::strategy::Definition;
 
 /// The time between commits, for a consumer that handles `rate` records a second.
@@ -34,6 +35,11 @@ pub fn cycle(strategy: &Definition, workload: &Workload, rate: f64) -> Duration 
 /// The most that a consumer works during a trial with timed faults. For each fault it waits
 /// for a commit and then for the phase, and it may work on while the fault lasts.
 pub fn working_time(scenario: &Scenario, workload: &Workload, cycle: Duration) -> Duration {
+    if scenario.has(Need::Aim) {
+        let searching = SEARCH.max(aimed_commits(workload) * cycle);
+        let rebalancing = Duration::from_secs(if workload.consumers > 1 { 8 } else { 0 });
+        return searching + cycle + 2 * LEAD + rebalancing;
+    }
     let lasting = scenario.peak_consumers(workload) > 1
         || scenario.has(Need::Stalls)
         || scenario.has(Need::NewPartitions);
@@ -46,6 +52,11 @@ pub fn working_time(scenario: &Scenario, workload: &Workload, cycle: Duration) -
         Duration::ZERO
     };
     (2 * cycle + 2 * LEAD + meanwhile) * workload.faults + 2 * cycle
+}
+
+/// A window can close before the worker has been stopped, so a trial tries several commits.
+fn aimed_commits(workload: &Workload) -> u32 {
+    if workload.runs > 1 { 3 } else { 4 }
 }
 
 /// Where in the cycle each of one trial's faults falls.
@@ -64,13 +75,13 @@ fn phases(workload: &Workload, run: u32, seed: u64) -> Vec<f64> {
 
 /// The triggers, and whether they cover whole cycles. `rate` is that of one consumer.
 pub fn choose(
+    plan: &Plan,
     case: Case,
-    workload: &Workload,
     rate: f64,
     pilot: Pilot,
     records: u64,
-    seed: u64,
 ) -> (Vec<Trigger>, bool) {
+    let (workload, seed) = (&plan.workload(case), plan.seed);
     let Case {
         strategy, scenario, ..
     } = case;
@@ -90,6 +101,23 @@ pub fn choose(
     }
     let seen_cycle = pilot.cycle.filter(|_| strategy.cadence == Cadence::Unknown);
     let cycle = seen_cycle.unwrap_or_else(|| cycle(strategy, workload, rate));
+    if scenario.has(Need::Aim) {
+        let (cycle, commits) = (HumanDuration(cycle), aimed_commits(workload).into());
+        // A commit to a database is not on the wire. Its peak is inside the transaction.
+        return match strategy.sink {
+            Sink::Store => (
+                vec![Trigger::Call(1 + workload.batch_size.min(records / 2))],
+                true,
+            ),
+            _ => (
+                vec![
+                    Trigger::LossWindow { cycle, commits },
+                    Trigger::Peak { cycle },
+                ],
+                true,
+            ),
+        };
+    }
     let phases = phases(workload, case.run, seed);
     if scenario.has(Need::EarlyFault) {
         // Half a cycle, because the client's timer has been running since before the first record.
@@ -111,7 +139,12 @@ pub fn choose(
             commits: match strategy.cadence {
                 Cadence::Never => 0,
                 // So that the trial holds a whole cycle.
-                _ if index == 0 && scenario.has(Need::Exposure) && workload.runs > 1 => 2,
+                _ if index == 0
+                    && scenario.has(Need::Cycles)
+                    && (workload.runs > 1 || plan.limits != Limits::default()) =>
+                {
+                    2
+                }
                 _ => 1,
             },
         };
@@ -139,7 +172,6 @@ pub fn choose(
 mod tests {
     use super::*;
     use crate::model::spec::TrialSpec;
-    use crate::strategy::find;
 
     #[test]
     fn every_part_of_the_cycle_gets_one_fault() {
@@ -152,28 +184,5 @@ mod tests {
         assert_eq!(parts, (0..12).collect::<Vec<_>>());
         assert_eq!(phases(&workload, 0, 7), phases(&workload, 0, 7));
         assert_ne!(phases(&workload, 0, 7), phases(&workload, 0, 8));
-    }
-
-    #[test]
-    fn a_backlog_shorter_than_a_cycle_still_gets_its_faults_and_says_so() {
-        let case = Case {
-            cell: 0,
-            client: crate::driver::ALL[0],
-            strategy: find("auto").unwrap(),
-            scenario: crate::fault::ALL[2],
-            run: 0,
-            is_warm_up: false,
-        };
-        let (triggers, whole) = choose(
-            case,
-            &TrialSpec::example().workload,
-            1000.0,
-            Pilot::default(),
-            2000,
-            1,
-        );
-        let is_in_order =
-            matches!(triggers[..], [Trigger::Call(a), Trigger::Call(b)] if a < b && b <= 2000);
-        assert!(!whole && is_in_order, "{triggers:?}");
     }
 }

@@ -43,17 +43,15 @@ pub fn resolve(plan: &Plan, case: Case, pilot: Pilot, prepared: Prepared) -> Res
     let rate = pilot
         .rate
         .unwrap_or(input::ceiling_rate(&workload, strategy));
-    let (triggers, whole_cycles) = schedule::choose(
-        case,
-        &workload,
-        rate,
-        pilot,
-        prepared.produced.records(),
-        plan.seed,
-    );
+    let (triggers, whole_cycles) =
+        schedule::choose(plan, case, rate, pilot, prepared.produced.records());
     // Seeded calls stand in for random instants, which find a consumer at work on a record.
     if workload.fault_at.is_empty() && client.can.stops_at_calls {
-        workload.crash_point = CrashPoint::BeforeHandle;
+        workload.crash_point = if scenario.has(Need::Aim) {
+            CrashPoint::MidCommit
+        } else {
+            CrashPoint::BeforeHandle
+        };
     }
     let session = settings::session(plan, case, &workload, sessions);
     let poison_time = scenario
@@ -89,7 +87,7 @@ pub fn resolve(plan: &Plan, case: Case, pilot: Pilot, prepared: Prepared) -> Res
         scenario: scenario.name.into(),
         cell: case.cell,
         run: case.run,
-        claims: strategy.claims,
+        claims: plan.claims(strategy),
         cadence: strategy.cadence,
         commits_async: strategy.commits_async,
         sink: strategy.sink,
@@ -107,7 +105,7 @@ pub fn resolve(plan: &Plan, case: Case, pilot: Pilot, prepared: Prepared) -> Res
         stall_timeout: HumanDuration(
             Duration::from_secs(20) + 3 * waited + 2 * handler + 50 * workload.rtt.0,
         ),
-        proxy: compatibility::injection(case, &workload).map(|_| rules),
+        proxy: compatibility::uses_proxy(plan, case).then_some(rules),
         triggers,
         kills: scenario.fault.as_ref().is_some_and(|fault| fault.kills),
         poison_time: poison_time.map(HumanDuration),
@@ -117,7 +115,10 @@ pub fn resolve(plan: &Plan, case: Case, pilot: Pilot, prepared: Prepared) -> Res
         },
         seeks: scenario.has(Need::Seek),
         may_expire: scenario.has(Need::OwnTopic),
-        samples_cycles: scenario.has(Need::Exposure),
+        samples_cycles: scenario.has(Need::Cycles),
+        computes_crashes: ![Need::Reset, Need::Seek, Need::OwnTopic, Need::ResetPolicy]
+            .iter()
+            .any(|&need| scenario.has(need)),
         caveats: caveats.into_iter().flatten().map(String::from).collect(),
         workload,
     })

@@ -33,22 +33,27 @@ fn ties_are_ties() {
 
 #[test]
 fn limits_narrow_the_choice() {
-    let results = limited(fixture::core(6), at_most(90));
+    // No kill of sync-per-batch repeated more than 89, but its worst instant would repeat 96.
+    check(
+        &limited(fixture::core(6), at_most(90)),
+        &["sync-per-batch no: 96 duplicates"],
+    );
+    let results = limited(fixture::core(6), at_most(96));
     assert!(limits_are_met(&results));
     check(
         &results,
         &[
             "Recommended: sync-per-batch, of the 2 that meet the limits.",
-            "async no: 100 duplicates",
+            "async no: 108 duplicates",
             "commit every 100 records. enable.auto.commit=false",
-            "an estimated 96, which is over the limit",
+            "can repeat 96 records; the worst kill repeated 89",
         ],
     );
     let results = limited(
         results,
         Limits {
             min_throughput: Some(900.0),
-            ..at_most(90)
+            ..at_most(96)
         },
     );
     assert!(!limits_are_met(&results));

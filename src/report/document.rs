@@ -48,6 +48,7 @@ impl Document {
             [context::caveats(results), results.warnings.clone()].concat(),
         );
         page.sections(recommendation::by_environment(&choices));
+        page.sections(across(cells, section::crashes::sections));
         page.sections(across(cells, guarantees::in_words));
         page.sections(across(cells, |summary| {
             recommendation::against_limits(summary, cells)
@@ -96,6 +97,7 @@ impl Document {
                 std::mem::take(&mut section.intro),
                 std::mem::take(&mut section.notes),
             );
+            let command = section.command.take();
             self.heading(&section.title);
             self.blocks
                 .extend((!intro.is_empty()).then_some(Block::Paragraph(intro)));
@@ -103,6 +105,8 @@ impl Document {
                 .extend((!section.rows.is_empty()).then_some(Block::Table(section)));
             self.blocks
                 .extend((!notes.is_empty()).then_some(Block::List(notes)));
+            self.blocks
+                .extend(command.map(|command| Block::Code("sh", command)));
         }
     }
 

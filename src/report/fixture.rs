@@ -203,6 +203,7 @@ fn build(names: &[String], runs: u32) -> Results {
         name: name.into(),
         summary: format!("What happens in {name}."),
         fault: fault.map(String::from),
+        is_aimed: false,
         flags: Vec::new(),
     };
     Results {
@@ -211,6 +212,7 @@ fn build(names: &[String], runs: u32) -> Results {
         limits: Limits::default(),
         started_at: "2026-01-01T00:00:00Z".into(),
         command: "commitbench run --seed 7".into(),
+        base_command: None,
         seed: 7,
         versions: Versions::default(),
         machine: Machine {
@@ -241,7 +243,7 @@ fn trial(strategy: &str, kind: usize, scenario: &str, run: u32) -> Trial {
         at_seconds: 2.0 + 3.0 * i as f64,
         recovery_seconds: Some(0.5),
         idle_seconds: Some(0.4),
-        lost: 0,
+        ..FaultOutcome::default()
     };
     let faults = if scenario == "crash" {
         vec![fault(0), fault(1)]

@@ -11,6 +11,7 @@ mod document;
 #[cfg(test)]
 mod fixture;
 mod format;
+pub mod gate;
 mod hlog;
 mod html;
 mod markdown;

@@ -115,6 +115,19 @@ impl Row {
             group.sum(|trial| Some(trial.missed_faults.into())),
         );
         row.figure("reruns", group.sum(|trial| Some(trial.reruns.len() as u64)));
+        let every = || group.ok.iter().filter_map(|trial| trial.every_crash);
+        row.figure(
+            "every_crash_worst_duplicates",
+            every().map(|every| every.worst_duplicates).max(),
+        );
+        row.figure(
+            "every_crash_worst_lost",
+            every().map(|every| every.worst_lost).max(),
+        );
+        row.figure(
+            "every_crash_commits",
+            group.sum(|trial| Some(trial.every_crash?.commits)),
+        );
         row
     }
 

@@ -32,7 +32,12 @@ pub fn render(results: &Results) -> String {
     sections.extend(across(cells, |summary| {
         recommendation::against_limits(summary, cells)
     }));
-    for part in [section::figures, guarantees::in_brief, section::remarks] {
+    for part in [
+        section::crashes::sections,
+        section::figures,
+        guarantees::in_brief,
+        section::remarks,
+    ] {
         sections.extend(
             across(cells, part)
                 .into_iter()
@@ -56,6 +61,12 @@ pub fn lay_out(header: &[String], sections: &[Section]) -> String {
                 .notes
                 .iter()
                 .flat_map(|note| paragraph("  - ", note)),
+        );
+        lines.extend(
+            section
+                .command
+                .iter()
+                .map(|command| format!("      {}", plain(command))),
         );
     }
     lines.join("\n") + "\n"

@@ -194,7 +194,7 @@ fn kills_that_contradict_the_estimate_are_flagged() {
         .for_each(|fault| fault.duplicates += 50);
     check(
         &results,
-        &["sync-per-batch: the estimate is 48 duplicates per crash, but 12 kills gave 95"],
+        &["sync-per-batch: the computed mean is 48 duplicates per crash, but 12 kills gave 95"],
     );
 }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::plan::Pilot;
-use crate::saved::trial::{Latencies, Status, Trial};
+use crate::saved::trial::{Latencies, Trial};
 use crate::stats::median;
 
 /// How far a worker's rate may stray from its rate alone.
@@ -56,7 +56,7 @@ impl Alone {
         }
     }
 
-    /// Whether the trial stands. One that lost records, went against its claim or failed always
+    /// Whether the trial stands. One that lost records or went against its claim always
     /// does, but without its timings if it was disturbed. `stalls` when the fault itself holds
     /// workers up, so that only the median time tells.
     pub fn accept(&self, trial: &mut Trial, stalls: bool) -> bool {
@@ -81,7 +81,7 @@ impl Alone {
                     .into(),
             );
         }
-        kept_its_rate || trial.shows_harm() || trial.status != Status::Ok
+        kept_its_rate || trial.shows_harm()
     }
 }
 
@@ -105,14 +105,10 @@ mod tests {
     fn a_disturbed_trial_loses_its_timings_but_never_its_harm() {
         let mut alone = Alone::UNKNOWN;
         alone.learn(&trial(1000, 0), 1, false);
-        let died = Trial {
-            status: Status::Inconclusive,
-            ..Trial::default()
-        };
-        let mut trials = [trial(1050, 0), trial(1500, 0), trial(1500, 1), died];
+        let mut trials = [trial(1050, 0), trial(1500, 0), trial(1500, 1)];
         assert_eq!(
             trials.each_mut().map(|trial| alone.accept(trial, false)),
-            [true, false, true, true]
+            [true, false, true]
         );
         assert_eq!((trials[2].lost, trials[2].elapsed_seconds), (Some(1), None));
     }

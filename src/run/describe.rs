@@ -4,10 +4,10 @@ use anyhow::Result;
 
 use super::engine::Engine;
 use crate::driver::Client;
-use crate::fault::Scenario;
+use crate::fault::{Need, Scenario};
 use crate::model::kinds::Sink;
 use crate::os::machine;
-use crate::plan::CellPlan;
+use crate::plan::{CellPlan, Plan};
 use crate::saved::results::{Cell, FORMAT_VERSION, Results, ScenarioInfo, StrategyInfo, Versions};
 use crate::strategy::{self, Definition};
 
@@ -32,6 +32,7 @@ pub fn run(engine: &Engine) -> Result<Results> {
         limits: plan.limits.clone(),
         started_at: format!("{:.0}", jiff::Timestamp::now()),
         command: plan.command.clone(),
+        base_command: plan.base_command.clone(),
         seed: plan.seed,
         versions: Versions {
             commitbench: env!("CARGO_PKG_VERSION").into(),
@@ -41,7 +42,10 @@ pub fn run(engine: &Engine) -> Result<Results> {
         },
         machine: machine::describe(),
         broker: broker.info.clone(),
-        strategies: plan.contenders().map(contender).collect(),
+        strategies: plan
+            .contenders()
+            .map(|(strategy, client)| contender(plan, strategy, client))
+            .collect(),
         scenarios: plan.scenarios.iter().copied().map(scenario).collect(),
         cells: plan.cells.iter().map(cell).collect::<Result<_>>()?,
         planned_trials: plan.cases().count(),
@@ -50,7 +54,7 @@ pub fn run(engine: &Engine) -> Result<Results> {
     })
 }
 
-fn contender((strategy, client): (&Definition, &Client)) -> StrategyInfo {
+fn contender(plan: &Plan, strategy: &Definition, client: &Client) -> StrategyInfo {
     StrategyInfo {
         name: strategy.name.into(),
         summary: strategy.summary.into(),
@@ -58,7 +62,7 @@ fn contender((strategy, client): (&Definition, &Client)) -> StrategyInfo {
         client_label: client.label.map(String::from),
         threads: strategy.default_threads(),
         uses_store: strategy.sink == Sink::Store,
-        claims: strategy.claims,
+        claims: plan.claims(strategy),
         cadence: strategy.cadence,
         settings: Some(strategy.client_settings())
             .filter(|_| !client.can.own_loop)
@@ -76,6 +80,7 @@ pub fn scenario(scenario: &Scenario) -> ScenarioInfo {
         name: scenario.name.into(),
         summary: scenario.summary.into(),
         fault: scenario.fault.as_ref().map(|fault| fault.noun.into()),
+        is_aimed: scenario.has(Need::Aim),
         flags: scenario.flags.iter().copied().map(String::from).collect(),
     }
 }

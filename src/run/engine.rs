@@ -106,12 +106,9 @@ impl Engine {
     }
 
     /// The topic that a trial reads. A paced one is still empty, and `produced` is what it will hold.
-    pub fn input(&self, case: Case, batch_records: u64) -> Result<Arc<Filled>> {
+    pub fn input(&self, case: Case, pilot: Pilot) -> Result<Arc<Filled>> {
         let CellPlan {
-            workload,
-            settings,
-            backlog,
-            ..
+            workload, settings, ..
         } = &self.plan.cells[case.cell];
         if case.scenario.input == Input::Paced {
             return Ok(Arc::new(Filled {
@@ -123,10 +120,10 @@ impl Engine {
             }));
         }
         let shape = Shape {
-            records: *backlog,
+            records: input::records(&self.plan, case, pilot),
             record_size: workload.record_size,
             partitions: workload.partitions,
-            batch_records,
+            batch_records: self.chunk_records(case, pilot),
             input: case.scenario.input,
             producer: settings.producer.clone(),
         };

@@ -16,6 +16,7 @@ use super::evidence::Evidence;
 use super::progress::Progress;
 use super::trial::{self, Played};
 use crate::fault::Need;
+use crate::history::History;
 use crate::os::{locked, machine};
 use crate::plan::estimate::MOST_WORKERS_AT_ONCE;
 use crate::plan::{Case, compatibility, input, schedule};
@@ -185,12 +186,7 @@ impl Matrix<'_> {
         let mut again = Vec::new();
         for Waiting { case, mut reruns } in std::iter::from_fn(|| locked(queue).pop_front()) {
             let mut played = self.attempt(case)?;
-            let ran_out = played
-                .evidence
-                .as_ref()
-                .is_some_and(|(history, _)| history.ran_out_of_records());
-            let stalls = case.scenario.has(Need::Stalls);
-            if overlap > 1 && (ran_out || !self.alone(case).accept(&mut played.trial, stalls)) {
+            if overlap > 1 && !self.stands(case, &mut played) {
                 reruns.push(played.trial.worst_duplicates().unwrap_or(0));
                 again.push(Waiting { case, reruns });
                 locked(&self.output).progress.rerunning(case);
@@ -200,6 +196,22 @@ impl Matrix<'_> {
             }
         }
         Ok(again)
+    }
+
+    /// Aimed faults and a gate's trials feed no mean, so they need not keep their rate.
+    fn stands(&self, case: Case, played: &mut Played) -> bool {
+        let (trial, history) = (
+            &mut played.trial,
+            played.evidence.as_ref().map(|(history, _)| history),
+        );
+        if trial.status == Status::Inconclusive {
+            return !history.is_some_and(History::ran_out_of_records);
+        }
+        self.engine.plan.is_gate
+            || case.scenario.has(Need::Aim)
+            || self
+                .alone(case)
+                .accept(trial, case.scenario.has(Need::Stalls))
     }
 
     fn cycle(&self, case: Case) -> Duration {
@@ -223,7 +235,12 @@ impl Matrix<'_> {
             load += consumers * self.alone(case).load;
             workers += consumers;
         }
-        let share = (machine::cores() as f64 / load).min(f64::from(MOST_WORKERS_AT_ONCE) / workers);
+        let spare = if self.engine.plan.is_gate {
+            1.0
+        } else {
+            machine::cores() as f64 / load
+        };
+        let share = spare.min(f64::from(MOST_WORKERS_AT_ONCE) / workers);
         ((share * cases.len() as f64) as u32).max(1)
     }
 }

@@ -17,7 +17,7 @@ use crate::fault::{self, Need};
 use crate::history::History;
 use crate::model::error::Interrupted;
 use crate::model::job::Job;
-use crate::model::kinds::Input;
+use crate::model::kinds::{BrokerKind, Input};
 use crate::model::produced::Pace;
 use crate::model::record::Position;
 use crate::model::spec::TrialSpec;
@@ -68,13 +68,12 @@ pub fn play(engine: &Engine, case: Case, pilot: Pilot) -> Result<Played> {
             Some(reason),
         ));
     }
-    let chunk = engine.chunk_records(case, pilot);
-    let filled = engine.input(case, chunk)?;
+    let filled = engine.input(case, pilot)?;
     let prepared = Prepared {
         topic: &filled.topic.name,
         group: engine.broker.new_group(),
         produced: &filled.produced,
-        chunk,
+        chunk: engine.chunk_records(case, pilot),
         sessions: engine.broker.sessions,
     };
     let spec = spec::resolve(&engine.plan, case, pilot, prepared)?;
@@ -140,8 +139,12 @@ fn record(
     if spec.workload.group_protocol == GroupProtocol::Consumer {
         broker.set_session(&spec.group, spec.session.0)?;
     }
-    if case.scenario.has(Need::NewPartitions) {
-        // So that only the new partitions are left to the reset policy.
+    // With offsets to start from, a program's own reset policy cannot skip the backlog, and only
+    // partitions that are added later are left to the policy.
+    let has_own_policy = spec.can.own_loop
+        && broker.info.kind != BrokerKind::Embedded
+        && !case.scenario.has(Need::ResetPolicy);
+    if has_own_policy || case.scenario.has(Need::NewPartitions) {
         let start = Vec::from_iter((0..topic.partitions).map(|partition| Position {
             partition,
             offset: 0,

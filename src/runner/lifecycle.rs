@@ -41,7 +41,7 @@ impl Runner<'_> {
             })?;
         } else {
             let what = "the program's first report (with several consumers, its `assigned` lines)";
-            self.wait_unless_due(what, GroupState::is_settled)?;
+            self.wait_unless_due(what, |group| group.is_settled() || group.has_begun_at_end())?;
         }
         self.control.open_gate();
         Ok(())
@@ -257,6 +257,13 @@ impl Runner<'_> {
     /// After a failure or Ctrl-C, workers get a moment to leave, so that the group can be deleted.
     pub fn into_history(mut self) -> History {
         let deadline = clock::now() + 1_000_000_000;
+        for link in self
+            .processes
+            .iter()
+            .filter_map(|running| running.link.as_ref())
+        {
+            link.aim(None);
+        }
         self.processes
             .iter_mut()
             .for_each(|running| running.worker.signal(Signal::TERM));

@@ -1,11 +1,14 @@
 //! How far a group has got. It is fed with events, and does no I/O.
 
+use std::time::Duration;
+
 use crate::history::{Jump, WorkerId};
 use crate::model::event::{Entry, Event};
 use crate::model::kinds::{Input, Sink};
 use crate::model::produced::ProducedRecords;
+use crate::model::ranges::Ranges;
 use crate::model::record::{Position, Positions, Sample};
-use crate::model::spec::TrialSpec;
+use crate::model::spec::{TrialSpec, Trigger};
 use crate::model::time::Nanos;
 
 pub struct GroupState {
@@ -20,6 +23,12 @@ pub struct GroupState {
     pub offsets: Option<Sample>,
     /// Offsets that were read before this instant may have been overtaken by a fault.
     pub disturbed_until: Nanos,
+    /// The longest session that a client has asked for.
+    pub asked_session: Duration,
+    /// By partition. It is kept only while faults are aimed.
+    handled: Vec<Ranges>,
+    /// Whether the proxy, and not the workers, tells of commits' answers.
+    hears_the_wire: bool,
     live_input: bool,
     /// After a seek back, or with offsets in a database, the group's say nothing of what is to come.
     trusts_offsets: bool,
@@ -41,6 +50,10 @@ pub struct Member {
     pub frozen: bool,
     /// By partition.
     holdings: Vec<Option<Holding>>,
+    /// The offsets of its latest commit.
+    offered: Vec<Position>,
+    /// The partitions that it began to fetch at their end.
+    began_at_end: Vec<u32>,
     pub assigned_at: Nanos,
     pub handled_at: Nanos,
     /// When it first handled a record after its latest assignment.
@@ -85,7 +98,14 @@ impl Member {
 
 impl GroupState {
     pub fn new(spec: &TrialSpec, produced: ProducedRecords) -> Self {
+        let aims = spec
+            .triggers
+            .iter()
+            .any(|trigger| matches!(trigger, Trigger::LossWindow { .. }));
         Self {
+            asked_session: Duration::ZERO,
+            handled: vec![Ranges::default(); if aims { produced.partitions.len() } else { 0 }],
+            hears_the_wire: spec.proxy.is_some() && !spec.can.reports_commits,
             members: Vec::new(),
             highest: vec![0; produced.partitions.len()],
             produced,
@@ -106,6 +126,9 @@ impl GroupState {
                 member.handled_at = at;
                 member.resumed_at.get_or_insert(at);
                 self.first_handled.get_or_insert(at);
+                if let Some(handled) = self.handled.get_mut(id.partition as usize) {
+                    handled.insert(id.sequence);
+                }
                 if let Some(highest) = self.highest.get_mut(id.partition as usize) {
                     *highest = (*highest).max(id.sequence + 1);
                 }
@@ -131,7 +154,21 @@ impl GroupState {
                     holding.at_end = true;
                 }
             }
-            Event::CommitAnswered { error, .. } => {
+            Event::WireCommit { .. } => member.offered.clear(),
+            Event::WireOffset(position) => member.offered.push(position),
+            Event::WireJoin { session_ms } => {
+                self.asked_session = self.asked_session.max(Duration::from_millis(session_ms))
+            }
+            Event::WireStart(position)
+                if !self.sees_partition_ends
+                    && !self.live_input
+                    && self.produced.is_at_end(position) =>
+            {
+                member.began_at_end.push(position.partition)
+            }
+            Event::CommitAnswered { error, .. } | Event::WireAnswer { error, .. }
+                if self.hears_the_wire == matches!(event, Event::WireAnswer { .. }) =>
+            {
                 member.answers.add(at);
                 if error == 0 {
                     member.acknowledged_at = at;
@@ -168,6 +205,16 @@ impl GroupState {
         let shares = || self.active().map(|(_, member)| member.partitions());
         shares().max() <= shares().min().map(|least| least + 1)
             && (0..self.highest.len()).all(|partition| self.holdings(partition).count() == 1)
+    }
+
+    /// The workers began at the end of every partition, and so will report nothing.
+    pub fn has_begun_at_end(&self) -> bool {
+        (0..self.highest.len()).all(|partition| self.began_at_end(partition))
+    }
+
+    fn began_at_end(&self, partition: usize) -> bool {
+        self.active()
+            .any(|(_, member)| member.began_at_end.contains(&(partition as u32)))
     }
 
     /// Every owner has fetched from its partitions and found nothing more.
@@ -230,9 +277,20 @@ impl GroupState {
         let committed = offsets.and_then(|offsets| offsets.get(partition as u32));
         let map = &self.produced.partitions[partition];
         committed.map_or(0, |offset| map.records_before(offset)) >= records
+            || self.began_at_end(partition)
             || self
                 .holdings(partition)
                 .any(|held| held.next >= records || held.at_end && !self.live_input)
+    }
+
+    /// Whether the worker's latest commit covers a record that nobody has handled.
+    pub fn would_lose(&self, worker: WorkerId) -> bool {
+        self.members[worker].offered.iter().any(|&position| {
+            let covered = 0..self.produced.records_before(position);
+            self.handled
+                .get(position.partition as usize)
+                .is_some_and(|handled| handled.gaps(covered).next().is_some())
+        })
     }
 
     /// The worker that has waited longest at an exact fault, and since when.

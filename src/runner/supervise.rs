@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::state::GroupState;
 use crate::broker::observer::Observer;
-use crate::broker::proxy::{Link, Proxy};
+use crate::broker::proxy::{Aim, Link, Proxy};
 use crate::driver::{Driver, Worker};
 use crate::history::{History, Notes, WorkerId};
 use crate::ledger::Ledger;
@@ -16,7 +16,7 @@ use crate::ledger::control::Control;
 use crate::model::job::Job;
 use crate::model::produced::ProducedRecords;
 use crate::model::spec::TrialSpec;
-use crate::model::time::{Nanos, nanos};
+use crate::model::time::{HumanDuration, Nanos, nanos};
 use crate::os::process::last_lines;
 use crate::os::{clock, interrupt};
 
@@ -101,6 +101,13 @@ impl<'a> Runner<'a> {
             .link
             .as_deref()
             .context("the trial has no proxy")
+    }
+
+    /// Has the proxy stop the worker as its next commit leaves.
+    pub fn aim(&self, worker: WorkerId, withholds: bool) -> Result<()> {
+        let stop = self.processes[worker].worker.stopper();
+        self.link(worker)?.aim(Some(Aim { stop, withholds }));
+        Ok(())
     }
 
     /// `cause`, with the end of the worker's output.
@@ -192,13 +199,18 @@ impl<'a> Runner<'a> {
         mut condition: impl FnMut(&GroupState) -> bool,
     ) -> Result<()> {
         tracing::info!("waiting for {what}");
-        let (started, timeout) = (clock::now(), self.spec.stall_timeout);
+        let started = clock::now();
         loop {
             self.observe()?;
             if condition(&self.group) {
                 return Ok(());
             }
-            let now = clock::now();
+            // A program may ask for a longer session than it was given.
+            let longer = self.group.asked_session.saturating_sub(self.spec.session.0);
+            let (now, timeout) = (
+                clock::now(),
+                HumanDuration(self.spec.stall_timeout.0 + 2 * longer),
+            );
             if now > self.group.last_handled().max(started) + nanos(timeout.0) {
                 let cause = format!(
                     "stalled: no record was handled for {timeout} while waiting for {what}"

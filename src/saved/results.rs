@@ -21,6 +21,9 @@ pub struct Results {
     pub started_at: String,
     /// A shell command that repeats the run, without secrets.
     pub command: String,
+    /// That command without its strategies, clients, scenarios and limits, for narrowing it down.
+    #[serde(default)]
+    pub base_command: Option<String>,
     pub seed: u64,
     pub versions: Versions,
     pub machine: Machine,
@@ -118,9 +121,19 @@ pub struct ScenarioInfo {
     pub summary: String,
     /// What one of its faults is called, such as "crash". `null` for a timed scenario.
     pub fault: Option<String>,
+    /// Its faults are aimed at the worst instants, and so are no sample.
+    #[serde(default)]
+    pub is_aimed: bool,
     /// The flags that only scenarios like this one use.
     #[serde(default)]
     pub flags: Vec<String>,
+}
+
+impl ScenarioInfo {
+    /// Whether it has faults that may be averaged.
+    pub fn samples_faults(&self) -> bool {
+        self.fault.is_some() && !self.is_aimed
+    }
 }
 
 /// One set of settings that every strategy runs under.
@@ -141,12 +154,19 @@ pub struct Swept {
     pub value: String,
 }
 
+impl Limits {
+    /// Whether they forbid repeats and allow loss.
+    pub fn favour_loss(&self) -> bool {
+        self.max_duplicates == Some(0) && self.max_lost != Some(0)
+    }
+}
+
 /// What a design has to meet in order to be recommended.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Limits {
-    /// In any one fault.
+    /// In any one fault, and in a crash at the worst instant.
     pub max_duplicates: Option<u64>,
-    /// In any one trial.
+    /// In any one trial, and in a crash at the worst instant.
     pub max_lost: Option<u64>,
     /// Records per second under `steady`.
     pub min_throughput: Option<f64>,

@@ -63,6 +63,12 @@ pub struct Trial {
     pub wire_commits: Option<Commits>,
     /// Of the whole group, over whole commit cycles. `null` when the trial held none.
     pub commits_per_second: Option<f64>,
+    /// What a crash of one worker would do at every instant. `null` where it could not be computed.
+    #[serde(default)]
+    pub every_crash: Option<EveryCrash>,
+    /// How records were lost or could be, or how they were repeated against the claim.
+    #[serde(default)]
+    pub witness: Option<Witness>,
     /// Records that a crash of one worker would replay, each counted for the nanoseconds that it
     /// lasted, over whole commit cycles. `steady` and `crash` only.
     pub exposure: Option<Distribution>,
@@ -92,9 +98,10 @@ pub struct Trial {
 }
 
 impl Trial {
-    /// Whether it lost records or went against its claim.
+    /// Whether it lost records, could have, or went against its claim.
     pub fn shows_harm(&self) -> bool {
         self.lost > Some(0)
+            || self.every_crash.is_some_and(|every| every.worst_lost > 0)
             || self.effects.is_some_and(|effects| effects.lost > 0)
             || self.verdict == Some(Verdict::Refuted)
     }
@@ -138,6 +145,39 @@ pub enum Verdict {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Effects {
     pub written: u64,
+    pub duplicates: u64,
+    pub lost: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct EveryCrash {
+    /// Of the killed worker's own handler runs.
+    pub worst_duplicates: u64,
+    pub worst_lost: u64,
+    /// Of the workers' time, from 0 to 1.
+    pub share_losing: f64,
+    /// The accepted commits that these figures rest on.
+    pub commits: u64,
+    /// Stretches from one commit to the next throughout which a worker was at work.
+    #[serde(default)]
+    pub cycles: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Witness {
+    /// Whether the records are lost, rather than repeated.
+    pub is_loss: bool,
+    /// Whether the worker really ended at that instant.
+    pub happened: bool,
+    /// The first of them.
+    pub records: Vec<LostRange>,
+    /// The few events around it, as sentences.
+    pub events: Vec<String>,
+}
+
+/// What the history says that a kill repeats of the worker's own records, and loses.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Computed {
     pub duplicates: u64,
     pub lost: u64,
 }
@@ -199,10 +239,24 @@ pub struct FaultOutcome {
     /// From the trial's first record.
     pub at_seconds: f64,
     pub duplicates: u64,
+    /// The part of `duplicates` that workers other than the one hit had handled first.
+    #[serde(default)]
+    pub survivors_duplicates: Option<u64>,
     pub lost: u64,
+    /// For a kill, where every crash could be computed.
+    #[serde(default)]
+    pub computed: Option<Computed>,
     /// Until every partition had an owner again and a record was handled; after a fault on the
     /// link or the broker, also until a commit succeeded.
     pub recovery_seconds: Option<f64>,
     /// The longest that a partition went without a working owner. `null` when none changed hands.
     pub idle_seconds: Option<f64>,
+}
+
+impl FaultOutcome {
+    /// Those that the worker which was hit had handled first.
+    pub fn own_duplicates(&self) -> u64 {
+        self.duplicates
+            .saturating_sub(self.survivors_duplicates.unwrap_or(0))
+    }
 }

@@ -13,6 +13,11 @@ use crate::model::workload::Workload;
 /// has read from, the offset after the last record handled.
 #[allow(unused_variables)]
 pub trait Strategy {
+    /// Whether to handle the record at all.
+    fn admit(&mut self, consumer: &Consumer, record: Record) -> bool {
+        true
+    }
+
     fn before_handle(&mut self, consumer: &Consumer, record: Record) -> Result<()> {
         Ok(())
     }
@@ -59,6 +64,8 @@ pub struct Definition {
     /// Whether it commits when a partition is taken away.
     pub commits_on_revoke: bool,
     pub pauses_before_close: bool,
+    /// Whether the loop polls a whole batch before it handles the first record.
+    pub takes_whole_batch: bool,
     /// Whether the loop goes on without waiting for a commit's answer.
     pub commits_async: bool,
     pub build: fn(&Job) -> Result<Box<dyn Strategy>>,
@@ -106,6 +113,7 @@ impl Definition {
         sink: Sink::None,
         commits_on_revoke: false,
         pauses_before_close: true,
+        takes_whole_batch: false,
         commits_async: false,
         build: |_| Ok(Box::new(Passive)),
     };

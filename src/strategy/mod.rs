@@ -4,6 +4,7 @@ mod r#async;
 mod async_per_interval;
 mod async_per_message;
 mod async_with_sync_on_close;
+mod at_most_once;
 mod auto;
 mod auto_plain_drop;
 mod auto_store_after_handle;
@@ -46,6 +47,7 @@ pub static ALL: &[&Definition] = &[
     &off_by_one::DEFINITION,
     &auto_plain_drop::DEFINITION,
     &worker_cmd::DEFINITION,
+    &at_most_once::DEFINITION,
 ];
 
 pub fn find(name: &str) -> Option<&'static Definition> {

@@ -57,6 +57,7 @@ struct Worker<'a> {
     handler: Handler,
     pool: Option<Pool>,
     batch: Batch,
+    read_ahead: u32,
     handled: Positions,
     /// Partitions stay paused until the whole group has formed.
     held: bool,
@@ -84,6 +85,10 @@ impl<'a> Worker<'a> {
                 .then(|| Pool::start(shared, threads))
                 .transpose()?,
             batch: Batch::new(&job.spec.workload, definition.cadence),
+            read_ahead: match definition.takes_whole_batch {
+                true => job.spec.workload.batch_size as u32,
+                false => job.spec.workload.read_ahead,
+            },
             handled: Positions::default(),
             held: !control.is_gate_open(),
             may_seek: job.spec.seeks && !control.is_seek_asked(),
@@ -123,10 +128,7 @@ impl<'a> Worker<'a> {
                 None => {}
             }
         }
-        match self
-            .consumer
-            .poll(POLL_TIMEOUT, self.shared.job.spec.workload.read_ahead)?
-        {
+        match self.consumer.poll(POLL_TIMEOUT, self.read_ahead)? {
             Polled::Record(record) => self.begin(record),
             Polled::Rebalance(rebalance) => self.rebalance(rebalance),
             Polled::Nothing if self.batch.is_stale(clock::now()) => self.end_batch(),
@@ -138,6 +140,9 @@ impl<'a> Worker<'a> {
     fn begin(&mut self, record: Record) -> Result<()> {
         if !std::mem::replace(&mut self.started, true) {
             self.shared.ledger.append(Event::FirstRecord);
+        }
+        if !self.strategy.admit(&self.consumer, record) {
+            return Ok(());
         }
         self.strategy.before_handle(&self.consumer, record)?;
         let Some(pool) = &mut self.pool else {

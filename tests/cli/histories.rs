@@ -27,7 +27,7 @@ fn event(line: &str) -> Value {
     let at = words[0].parse::<u64>().unwrap() * 1_000_000;
     json!({
         "at": at, "worker": words[1].parse::<u32>().ok(), "event": words[2], "partition": 0, "sequence": number(3), "offset": number(3),
-        "commit": number(3), "session_ms": number(3), "error": number(4), "lost": number(3) == 1,
+        "commit": number(3), "session_ms": number(3), "error": number(4), "lost": number(3) == 1, "committed": number(3) == 1,
     })
 }
 

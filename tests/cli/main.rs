@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod counting;
+mod every_crash;
 mod exact;
 mod histories;
 mod kafka;
@@ -16,3 +17,4 @@ mod shared_cluster;
 mod support;
 mod troubles;
 mod troubles_on_kafka;
+mod verify;

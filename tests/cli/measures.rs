@@ -135,3 +135,10 @@ fn a_short_poll_limit_does_not_break_timed_trials() {
     );
     assert_eq!(results.figure("async", "/handled"), 50.0);
 }
+
+#[test]
+fn a_backlog_shorter_than_a_cycle_still_gets_its_faults_and_says_so() {
+    let results = run("--scenario crash --strategy auto --runs 1 --num-records 200");
+    assert_eq!(results.trial("auto")["faults"].as_array().unwrap().len(), 2);
+    crate::troubles::assert_finds(&results, "auto", "shorter than one commit cycle");
+}

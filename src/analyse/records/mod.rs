@@ -54,6 +54,8 @@ pub struct Tally {
     /// Handled, but never produced. Any at all means that the ledgers cannot be trusted.
     pub unknown: u64,
     pub by_fault: Vec<Counts>,
+    /// By fault: the duplicates that a worker other than the one hit had handled first.
+    pub survivors_duplicates: Vec<u64>,
     /// Partition and sequence numbers.
     pub lost: Vec<(u32, Range<u64>)>,
 }
@@ -77,6 +79,7 @@ pub fn check(
 ) -> Tally {
     let mut tally = Tally {
         by_fault: vec![Counts::default(); faults.len()],
+        survivors_duplicates: vec![0; faults.len()],
         ..Tally::default()
     };
     let mut runs = vec![Vec::new(); partitions.len()];
@@ -168,6 +171,9 @@ fn sweep(
             tally.replayed += records * intended as u64;
             for pair in covering.windows(2).skip(intended) {
                 let fault = blame(faults, &pair[0], pair[1].epoch, pair[1].epoch);
+                if let Some(fault) = fault.filter(|&fault| faults[fault].worker != pair[0].worker) {
+                    tally.survivors_duplicates[fault] += records;
+                }
                 tally.add(
                     fault,
                     Counts {

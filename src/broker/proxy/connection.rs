@@ -4,7 +4,6 @@
 use std::io::{Error, ErrorKind};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
 use anyhow::Result;
 use bytes::{Bytes, BytesMut};
@@ -14,14 +13,13 @@ use tokio::sync::mpsc;
 
 use super::frames::Request;
 use super::tap::Tap;
+use crate::model::spec::ProxyRules;
 use crate::model::time::{Nanos, nanos};
 use crate::os::clock;
 
 /// Frames in flight in one direction, beyond which the sender feels back-pressure.
 const WINDOW: usize = 4096;
 const LARGEST_FRAME: usize = 1 << 30;
-/// How long the broker gets to answer a dead client's last request, for the history's sake.
-const LINGER: Duration = Duration::from_millis(20);
 
 pub async fn relay(
     tap: &Tap,
@@ -42,8 +40,10 @@ pub async fn relay(
     let take_requests = async move {
         let mut from_client = BufReader::new(from_client);
         while let Some((sent_at, frame)) = next_frame(&mut from_client).await {
-            let asked = tap.requested(Request::parse(&frame)?, sent_at)?;
-            let passes = asked.rejection.is_none();
+            let Some(asked) = tap.requested(Request::parse(&frame)?, sent_at)? else {
+                continue;
+            };
+            let passes = asked.own_answer.is_none();
             if asked.request.expects_answer()? {
                 let _ = owe.send(asked);
             }
@@ -59,7 +59,7 @@ pub async fn relay(
             wait_until(sent_at + one_way).await;
             to_broker.write_all(&frame).await?;
         }
-        tokio::time::sleep(LINGER).await;
+        tokio::time::sleep(ProxyRules::LINGER).await;
         anyhow::Ok(())
     };
     let take_responses = async move {
@@ -80,8 +80,8 @@ pub async fn relay(
                 // With nothing owed, this is how a broker that hangs up is noticed.
                 _ = responses.recv() => return Err(hung_up().into()),
             };
-            let (answered_at, frame) = match next.rejection.clone() {
-                Some(rejection) => (next.sent_at + one_way, rejection),
+            let (answered_at, frame) = match next.own_answer.clone() {
+                Some(answer) => (next.sent_at + one_way, answer),
                 None => responses.recv().await.ok_or_else(hung_up)?,
             };
             let (frame, due) = (

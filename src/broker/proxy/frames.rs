@@ -3,8 +3,9 @@
 use anyhow::{Context, Result, ensure};
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 
+use kafka_protocol::ResponseError;
 use kafka_protocol::messages::*;
-use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, StrBytes};
+use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Message, StrBytes};
 
 use crate::model::record::Position;
 
@@ -46,6 +47,54 @@ impl Request {
             self.api,
             Some(ApiKey::OffsetCommit | ApiKey::TxnOffsetCommit)
         )
+    }
+
+    pub fn is_in_transaction(&self) -> bool {
+        self.api == Some(ApiKey::TxnOffsetCommit)
+    }
+
+    /// If this ends a transaction: whether it commits it.
+    pub fn transaction_end(&self) -> Option<bool> {
+        self.api.filter(|&api| api == ApiKey::EndTxn)?;
+        Some(self.body::<EndTxnRequest>().ok()?.committed)
+    }
+
+    /// Where this fetches from, if it is a fetch. Later versions name a topic by its id alone.
+    pub fn fetches(&self) -> Vec<Position> {
+        let fetch = self
+            .api
+            .filter(|&api| api == ApiKey::Fetch)
+            .and_then(|_| self.body::<FetchRequest>().ok());
+        let topics = fetch.into_iter().flat_map(|fetch| fetch.topics);
+        let position = |asked: fetch_request::FetchPartition| Position {
+            partition: asked.partition as u32,
+            offset: asked.fetch_offset,
+        };
+        topics
+            .flat_map(|topic| topic.partitions)
+            .map(position)
+            .collect()
+    }
+
+    /// A client whose handshake is too new to read is told to fall back, as an older broker would.
+    pub fn refusal_of_version(&self) -> Result<Option<Bytes>> {
+        let newest = ApiVersionsRequest::VERSIONS.max;
+        if self.api != Some(ApiKey::ApiVersions) || self.version <= newest {
+            return Ok(None);
+        }
+        let known = api_versions_response::ApiVersion::default()
+            .with_api_key(ApiKey::ApiVersions as i16)
+            .with_max_version(newest);
+        let answer = ApiVersionsResponse::default()
+            .with_error_code(ResponseError::UnsupportedVersion.code())
+            .with_api_keys(vec![known]);
+        Self {
+            version: 0,
+            frame: Bytes::new(),
+            ..*self
+        }
+        .encode(&answer)
+        .map(Some)
     }
 
     pub fn expects_answer(&self) -> Result<bool> {
@@ -195,6 +244,9 @@ impl Request {
             // An error is written in version 0 whatever was asked, and passes as it is.
             Some(ApiKey::ApiVersions) if answer.get(8..10) == Some(&[0, 0]) => {
                 let mut body: ApiVersionsResponse = self.decode(&answer)?;
+                // Its second version needs a later Produce than the proxy allows.
+                body.finalized_features
+                    .retain(|feature| feature.name.as_str() != "transaction.version");
                 for api in &mut body.api_keys {
                     if let Some((_, newest)) =
                         NEWEST.iter().find(|(key, _)| *key as i16 == api.api_key)

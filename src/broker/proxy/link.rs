@@ -1,7 +1,6 @@
 //! The loopback ports through which each worker reaches the cluster.
 
 use std::collections::HashMap;
-use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -10,7 +9,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 
 use super::connection;
-use super::tap::{Flush, Tap, TrialWire};
+use super::tap::{Aim, Hook, Tap, TrialWire};
 use crate::ledger::Ledger;
 use crate::model::spec::ProxyRules;
 use crate::model::time::{Nanos, nanos};
@@ -52,8 +51,7 @@ impl Proxy {
             tap: Tap {
                 wire: Arc::clone(&self.wire),
                 ledger,
-                flush: Default::default(),
-                reject_next: false.into(),
+                orders: Mutex::default(),
             },
             alive: self.alive.subscribe(),
             ports: Mutex::default(),
@@ -75,13 +73,22 @@ impl Link {
         Ok(addresses.collect::<Result<Vec<_>>>()?.join(","))
     }
 
-    pub fn flush_before_commits(&self, flush: Flush) {
-        self.tap.flush.get_or_init(|| flush);
+    pub fn flush_before_commits(&self, flush: Hook) {
+        locked(&self.tap.orders).flush = Some(flush);
     }
 
     /// Arms or disarms the rejection of the next commit, and says whether it was armed.
     pub fn reject_next_commit(&self, armed: bool) -> bool {
-        self.tap.reject_next.swap(armed, SeqCst)
+        std::mem::replace(&mut locked(&self.tap.orders).reject_next, armed)
+    }
+
+    /// Takes or gives up an aim, and says whether an earlier one was still waiting for its commit.
+    pub fn aim(&self, aim: Option<Aim>) -> bool {
+        std::mem::replace(&mut locked(&self.tap.orders).aim, aim).is_some()
+    }
+
+    pub fn is_aiming(&self) -> bool {
+        locked(&self.tap.orders).aim.is_some()
     }
 
     /// A connection stays open until all that was sent on it has arrived.

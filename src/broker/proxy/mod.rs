@@ -7,4 +7,4 @@ mod link;
 mod tap;
 
 pub use link::{Link, Proxy};
-pub use tap::Flush;
+pub use tap::{Aim, Hook};

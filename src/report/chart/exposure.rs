@@ -1,4 +1,4 @@
-//! The estimated distribution of duplicates per crash, above the real kills.
+//! The computed distribution of duplicates per crash, above the real kills.
 
 use super::axis::{Axis, Unit};
 use super::canvas::{Canvas, RIGHT};
@@ -10,11 +10,11 @@ use super::rows::{Caption, Rows};
 use crate::report::format::{counted, number, or_unmeasured, spread};
 use crate::report::section::exposure::{MEANING, disagreements};
 use crate::report::summary::exposure::Exposure;
-use crate::report::summary::{CRASH, Design, Harm, Summary, name};
+use crate::report::summary::{Design, Summary, name};
 
 pub(super) const CHART: Chart = Chart {
     name: "exposure",
-    title: "Duplicates per crash: estimate and real kills",
+    title: "Duplicates of a crash at every instant, and of real kills",
     draw,
 };
 
@@ -23,15 +23,9 @@ fn draw(summary: &Summary, canvas: &mut Canvas) {
     if exposures.iter().all(Option::is_none) {
         return;
     }
-    let legend = "Bars show the share of the time spent in each range of counts, scaled to the row's tallest; on a log scale the ranges widen to the right. The black line is the estimate's mean, and the markers below are the kills.";
+    let legend = "Bars show the share of the time spent in each range of counts, scaled to the row's tallest; on a log scale the ranges widen to the right. The black line is their mean, and the markers below are the kills.";
     canvas.paragraph(&format!("{MEANING} {legend}"), Font::NOTE);
-    let kills = |design: Design| {
-        design
-            .under(CRASH)
-            .map(|group| group.each_fault(Harm::Duplicates))
-            .unwrap_or_default()
-    };
-    let mut extent = Vec::from_iter(summary.designs().flat_map(kills));
+    let mut extent = Vec::from_iter(summary.designs().flat_map(Design::own_duplicates));
     extent.extend(exposures.iter().flatten().flat_map(|e| {
         [
             e.pooled.0.min() as f64,
@@ -66,7 +60,7 @@ fn draw(summary: &Summary, canvas: &mut Canvas) {
             let x = plot.x(exposure.mean());
             canvas.line((x, base - 20.0), (x, base + 1.0), 1.5, INK);
         }
-        for duplicates in kills(design) {
+        for duplicates in design.own_duplicates() {
             look.dot(canvas, (plot.x(duplicates), base + 7.0));
         }
     }
@@ -79,7 +73,7 @@ fn caption(exposure: Option<&Exposure>) -> Caption {
     Caption {
         figure: or_unmeasured(exposure, |e| {
             format!(
-                "est. mean {}, p99 {}, worst {}",
+                "mean {}, p99 {}, worst {}",
                 number(e.mean()),
                 number(e.p99()),
                 number(e.worst())

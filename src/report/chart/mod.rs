@@ -104,7 +104,7 @@ fn cell_pages(summary: &Summary) -> Vec<Page> {
     });
     let mut pages: Vec<_> = charts.collect();
     let (mut slugs, mut first) = (Slugs::default(), true);
-    for scenario in summary.measured().filter(|s| s.info.fault.is_some()) {
+    for scenario in summary.measured().filter(|s| s.info.samples_faults()) {
         let name = format!("timeline-{}", slugs.of(&scenario.info.name));
         let title = format!("Offsets over time ({})", scenario.info.name);
         let mut page = page(&name, &title, &|canvas| timeline::draw(scenario, canvas));

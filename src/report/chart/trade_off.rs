@@ -40,8 +40,8 @@ struct Point<'a> {
 
 impl<'a> Point<'a> {
     fn of(design: Design<'a>) -> Option<Self> {
-        let apart = match design.lost() {
-            Some(lost @ 1..) => Some(format!("lost {}", counted(lost, "record"))),
+        let apart = match design.worst_loss() {
+            Some(lost @ 1..) => Some(format!("can lose {}", counted(lost, "record"))),
             _ if design.strategy.control => Some("wrong on purpose".into()),
             _ => (design.strategy.cadence == Cadence::Never).then(|| "never commits".into()),
         };
@@ -131,7 +131,7 @@ fn draw(summary: &Summary, canvas: &mut Canvas) {
     canvas.paragraph(
         &format!("Up and left is better. Points are the median of {trials} and the mean of {crashes}, with 95% intervals. \
          The black line is the Pareto front: nothing else measured as fast (within 1%) with over 10% fewer duplicates, \
-         though points whose intervals overlap may be equal. Crossed points lost records, never commit \
+         though points whose intervals overlap may be equal. Crossed points can lose records, never commit \
          or are controls, and cannot be on it."),
         Font::NOTE,
     );

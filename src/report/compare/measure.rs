@@ -44,6 +44,8 @@ pub struct Row {
     pub change: f64,
     pub interval: Option<(f64, f64)>,
     pub outcome: Outcome,
+    /// It looks worse by more than the threshold, and the runs are too few or too noisy to tell.
+    pub is_doubtful: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -62,7 +64,7 @@ pub fn panels(pairs: &[(Design, Design)], threshold: f64) -> Vec<Panel> {
     let mut measures = vec![Measure::Throughput, Measure::P99];
     measures.extend(
         scenarios
-            .filter(|s| s.fault.is_some())
+            .filter(|s| s.samples_faults())
             .map(|s| Measure::Duplicates(&s.name)),
     );
     let samples = |measure: &Measure| {
@@ -177,6 +179,9 @@ impl Measure<'_> {
             Some(_) if worsening > 0.0 => Outcome::Worse,
             Some(_) => Outcome::Better,
         };
+        let is_untested =
+            outcome == Outcome::TooFew || outcome == Outcome::Unclear && self == Self::Throughput;
+        let is_doubtful = is_untested && worsening > (threshold + DRIFT) * before;
         let interval = shift
             .interval
             .map(|(low, high)| (change(low), change(high)));
@@ -188,6 +193,7 @@ impl Measure<'_> {
             change: change(shift.value),
             interval,
             outcome,
+            is_doubtful,
         })
     }
 }

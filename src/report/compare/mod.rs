@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::format::{counted, number, or_unmeasured, percent};
 use super::section::Column::{Figure, Text};
 use super::section::Section;
-use super::summary::{Design, Harm, Summary};
+use super::summary::{Design, Summary};
 use super::terminal;
 use crate::model::error::refuse;
 use crate::saved::results::Results;
@@ -21,8 +21,10 @@ pub struct Comparison {
     /// A line on each run.
     pub(super) runs: [String; 2],
     pub(super) panels: Vec<Panel>,
-    /// Losses in strategies that claim none, and had none before.
-    new_losses: Vec<String>,
+    /// New losses, windows for loss and refuted claims.
+    new_harm: Vec<String>,
+    /// Why B cannot pass, though nothing shows it to be worse.
+    doubts: Vec<String>,
     /// Where the set-ups differ. `table` leaves these out, for the caller to print.
     pub warnings: Vec<String>,
     threshold: f64,
@@ -64,8 +66,21 @@ pub fn compare(a: &Results, b: &Results, threshold: f64) -> Result<Comparison> {
                 .filter(|g| !g.ok.is_empty() && new.under(&g.scenario.name).is_some())
         })
         .count();
-    let (panels, new_losses) = (measure::panels(&pairs, threshold), new_losses(&pairs));
-    if panels.is_empty() && new_losses.is_empty() {
+    let panels = measure::panels(&pairs, threshold);
+    let new_harm = Vec::from_iter(pairs.iter().filter_map(|&(old, new)| new_harm(old, new)));
+    let mut doubts = Vec::from_iter(pairs.iter().flat_map(|&(old, new)| unanswered(old, new)));
+    for panel in &panels {
+        let doubtful = panel.rows.iter().filter(|row| row.is_doubtful);
+        doubts.extend(doubtful.map(|row| {
+            format!(
+                "{}: {} looks worse ({}), but these runs cannot tell. Raise --runs.",
+                panel.title,
+                row.name,
+                panel.signed(row.change)
+            )
+        }));
+    }
+    if shared == 0 && new_harm.is_empty() && doubts.is_empty() {
         refuse!(
             "the two runs have no figure in common; run the same strategies, scenarios and sweep in both"
         );
@@ -88,39 +103,69 @@ pub fn compare(a: &Results, b: &Results, threshold: f64) -> Result<Comparison> {
     Ok(Comparison {
         runs,
         panels,
-        new_losses,
+        new_harm,
+        doubts,
         warnings,
         threshold,
     })
 }
 
-fn new_losses(pairs: &[(Design, Design)]) -> Vec<String> {
-    let claimants = pairs
-        .iter()
-        .filter(|(_, new)| new.claims_no_loss() && !new.strategy.control);
-    let losses = claimants.flat_map(|&(old, new)| {
-        new.groups().filter_map(move |group| {
-            let scenario = &group.scenario.name;
-            let earlier = old
-                .under(scenario)
-                .and_then(|old| old.judged_total(Harm::Lost));
-            let lost = group
-                .judged_total(Harm::Lost)
-                .filter(|&lost| lost > 0 && earlier.unwrap_or(0) == 0)?;
-            Some(format!(
-                "{} lost {} in {scenario}, and claims {}.",
-                measure::row_name(new),
-                counted(lost, "record"),
-                new.strategy.claims.label()
-            ))
-        })
-    });
-    losses.collect()
+/// A loss that is this many times the old one, and this many records more, is no longer noise.
+const FAR_MORE: (u64, u64) = (2, 10);
+/// With fewer, A may have had a window for loss and not met it.
+const ENOUGH_CYCLES: u64 = 10;
+
+fn new_harm(old: Design, new: Design) -> Option<String> {
+    let (name, claims) = (measure::row_name(new), new.strategy.claims);
+    let (before, after) = (old.worst_loss().unwrap_or(0), new.worst_loss().unwrap_or(0));
+    let was_safe = before == 0
+        && (claims.forbids_loss()
+            || old
+                .every_crash()
+                .is_some_and(|every| every.cycles >= ENOUGH_CYCLES));
+    if new.strategy.control {
+        None
+    } else if after > 0 && was_safe
+        || after > before.saturating_mul(FAR_MORE.0).saturating_add(FAR_MORE.1)
+    {
+        Some(format!(
+            "{name} {}. In A its worst was {before}.",
+            new.loss_in_words()
+        ))
+    } else {
+        (new.is_refuted() && !old.is_refuted())
+            .then(|| format!("{name} claims {}, and B refutes that.", claims.label()))
+    }
+}
+
+/// What A measured, and B tried and could not.
+fn unanswered(old: Design, new: Design) -> Vec<String> {
+    let name = measure::row_name(new);
+    let missing = new
+        .groups()
+        .filter(|group| group.ok.is_empty() && old.under(&group.scenario.name).is_some());
+    let mut doubts = Vec::from_iter(
+        missing.map(|group| format!("{name} has no result under {} in B.", group.scenario.name)),
+    );
+    let has_cycles = |design: Design| design.every_crash().is_some_and(|every| every.cycles > 0);
+    let has_crashes = new.kills().next().is_some() && new.every_crash().is_some();
+    doubts.extend(
+        (has_cycles(old) && has_crashes && !has_cycles(new)).then(|| {
+            format!(
+                "{name} held no whole commit cycle in B, so a window for loss may have been missed."
+            )
+        }),
+    );
+    doubts
 }
 
 impl Comparison {
     pub fn regressed(&self) -> bool {
-        self.count(Outcome::Regressed) + self.new_losses.len() > 0
+        self.count(Outcome::Regressed) + self.new_harm.len() > 0
+    }
+
+    pub fn could_not_tell(&self) -> bool {
+        !self.doubts.is_empty()
     }
 
     pub fn table(&self) -> String {
@@ -133,7 +178,10 @@ impl Comparison {
     pub(super) fn verdict(&self) -> String {
         let threshold = percent(self.threshold);
         let mut text = match self.count(Outcome::Regressed) {
-            0 if self.regressed() => "B regressed: records were lost.".into(),
+            0 if self.regressed() => {
+                "B regressed: it loses more records, or breaks a claim.".into()
+            }
+            0 if self.could_not_tell() => "These runs cannot tell whether B regressed.".into(),
             0 => format!("No regression of more than {threshold} was found."),
             figures => format!(
                 "B regressed by more than {threshold} in {}.",
@@ -158,14 +206,18 @@ impl Comparison {
     }
 
     pub(super) fn sections(&self) -> Vec<Section> {
-        let losses = Section {
-            title: "New losses".into(),
-            notes: self.new_losses.clone(),
-            ..Section::default()
-        };
-        let losses = (!losses.notes.is_empty()).then_some(losses);
-        losses
+        let remarks = [
+            ("New harm", &self.new_harm),
+            ("What could not be told", &self.doubts),
+        ];
+        remarks
             .into_iter()
+            .filter(|(_, notes)| !notes.is_empty())
+            .map(|(title, notes)| Section {
+                title: title.into(),
+                notes: notes.clone(),
+                ..Section::default()
+            })
             .chain(self.panels.iter().map(Panel::section))
             .collect()
     }

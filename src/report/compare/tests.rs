@@ -4,6 +4,7 @@ use rand_chacha::ChaCha8Rng;
 use super::*;
 use crate::report::fixture;
 use crate::saved::distribution::Distribution;
+use crate::saved::trial::{Status, Trial, Verdict};
 
 /// Redraws every compared figure. Rates and p99s vary by 5%, and `async` runs at `speed`.
 fn redraw(results: &mut Results, random: &mut ChaCha8Rng, speed: f64) {
@@ -100,7 +101,7 @@ fn more_duplicates_and_new_losses_regress() {
     let comparison = compare(&a, &lossy, 0.1).unwrap();
     assert!(
         comparison.regressed()
-            && words(&comparison).contains("sync-per-batch lost 2 records in crash")
+            && words(&comparison).contains("sync-per-batch can lose 2 records: shown under crash")
     );
 }
 
@@ -108,8 +109,56 @@ fn more_duplicates_and_new_losses_regress() {
 fn says_when_it_cannot_tell() {
     let short = compare(&fixture::core(1), &fixture::core(1), 0.1).unwrap();
     assert!(words(&short).contains("For 15 figures there are too few runs to tell"));
-    let error = compare(&fixture::core(1), &fixture::core(0), 0.1)
-        .err()
-        .unwrap();
+    let mut other = fixture::core(1);
+    for strategy in &mut other.strategies {
+        strategy.name += "-2";
+    }
+    let error = compare(&fixture::core(1), &other, 0.1).err().unwrap();
     assert!(error.to_string().contains("no figure in common"));
+}
+
+#[test]
+fn does_not_pass_where_it_could_not_tell() {
+    let (a, mut failed, mut slow) = (fixture::core(3), fixture::core(3), fixture::core(3));
+    assert!(!compare(&a, &a, 0.1).unwrap().could_not_tell());
+    for trial in failed
+        .trials
+        .iter_mut()
+        .filter(|trial| trial.scenario == "crash")
+    {
+        trial.status = Status::Inconclusive;
+    }
+    for trial in &mut slow.trials {
+        trial.records_per_second = trial.records_per_second.map(|rate| rate / 10.0);
+    }
+    for b in [failed, slow] {
+        let comparison = compare(&a, &b, 0.1).unwrap();
+        assert!(comparison.could_not_tell() && !comparison.table().contains("No regression"));
+    }
+}
+
+#[test]
+fn a_new_window_a_newly_refuted_claim_and_a_far_greater_loss_regress() {
+    let with = |change: fn(&mut Trial)| {
+        let mut results = fixture::core(6);
+        change(&mut results.trials[12]);
+        results
+    };
+    let regressed = |a, b| compare(&with(a), &with(b), 0.1).unwrap().regressed();
+    assert!(regressed(
+        |_| {},
+        |trial| trial.every_crash.get_or_insert_default().worst_lost = 1
+    ));
+    assert!(regressed(
+        |_| {},
+        |trial| trial.verdict = Some(Verdict::Refuted)
+    ));
+    assert!(regressed(
+        |trial| trial.lost = Some(1),
+        |trial| trial.lost = Some(500)
+    ));
+    assert!(!regressed(
+        |trial| trial.lost = Some(1),
+        |trial| trial.lost = Some(2)
+    ));
 }

@@ -64,6 +64,17 @@ pub fn lost_records(summary: &Summary) -> Section {
     )
 }
 
+/// Such as "partition 0, offsets 7 to 9".
+pub fn in_words(records: &[LostRange]) -> String {
+    let range = |range: &LostRange| match (range.partition, range.first_offset, range.last_offset) {
+        (partition, first, last) if first == last => {
+            format!("partition {partition}, offset {first}")
+        }
+        (partition, first, last) => format!("partition {partition}, offsets {first} to {last}"),
+    };
+    Vec::from_iter(records.iter().take(10).map(range)).join("; ")
+}
+
 fn lost_in(trial: &Trial) -> Option<String> {
     let range = |range: &LostRange| match (range.partition, range.first_offset, range.last_offset) {
         (partition, first, last) if first == last => format!("{partition}:{first}"),

@@ -1,11 +1,13 @@
 //! The report's opening: which strategy, what it costs, what a fault does, and how far to trust it.
 
+use std::collections::BTreeMap;
+
 use super::guarantees::observed;
 use super::recommendation::{described, limits_in_words, listed};
-use crate::model::kinds::BrokerKind;
+use crate::model::kinds::{BrokerKind, Cadence, Guarantee};
 use crate::report::format::{counted, duration, number, spread};
 use crate::report::summary::choice::Choice;
-use crate::report::summary::{CRASH, Design, Harm, RESTART, Summary, name};
+use crate::report::summary::{CRASH, Design, RESTART, Summary, name};
 use crate::saved::results::Results;
 
 /// More environments than this are left to the table of recommendations.
@@ -13,7 +15,8 @@ const SPELLED_OUT: usize = 3;
 
 pub fn paragraphs(results: &Results, cells: &[Summary], choices: &[Choice]) -> Vec<String> {
     let limits = limits_in_words(&results.limits);
-    let mut paragraphs = Vec::from_iter(limits.as_ref().map(|limits| format!("Limits: {limits}.")));
+    let mut paragraphs = Vec::from_iter(own_program(cells));
+    paragraphs.extend(limits.as_ref().map(|limits| format!("Limits: {limits}.")));
     if choices.len() > SPELLED_OUT {
         let met = choices
             .iter()
@@ -42,6 +45,7 @@ pub fn paragraphs(results: &Results, cells: &[Summary], choices: &[Choice]) -> V
         }
     }
     paragraphs.extend(losers(cells));
+    paragraphs.extend(trade(results, choices));
     paragraphs.push(trust(results));
     paragraphs
 }
@@ -114,39 +118,70 @@ fn faults(design: Design) -> String {
     if by_effects {
         text += " It is judged by its effects, not by handler runs.";
     }
-    if let Some(lost) = design.lost().filter(|&lost| lost > 0) {
-        text += &format!(" It lost {} over all scenarios.", counted(lost, "record"));
-    } else if !design.claims_no_loss() {
+    text += &format!(
+        " At the worst instant: {}; {}.",
+        design.loss_in_words(),
+        design.repeats_in_words()
+    );
+    if design.worst_loss() == Some(0) && !design.strategy.claims.forbids_loss() {
         text += &format!(
             " Its design can lose records ({}).",
             design.strategy.claims.label()
         );
     }
-    let most = design
-        .summary
-        .results
-        .limits
-        .max_duplicates
-        .filter(|_| !by_effects);
-    let worst = design.exposure().map(|exposure| exposure.worst());
-    if let Some((worst, _)) = worst.zip(most).filter(|&(worst, most)| worst > most as f64) {
-        text += &format!(
-            " A crash at the worst instant would repeat an estimated {}, which is over the limit.",
-            number(worst)
-        );
-    }
     text
 }
 
+/// A built-in strategy that meets the limits must not hide that the user's own program does not.
+fn own_program(cells: &[Summary]) -> Option<String> {
+    let mut programs = cells
+        .iter()
+        .flat_map(Summary::designs)
+        .filter(|design| design.strategy.cadence == Cadence::Unknown);
+    let (design, objections) = programs.find_map(|design| {
+        Some((design, design.objections(cells))).filter(|(_, all)| !all.is_empty())
+    })?;
+    let loss = design
+        .worst_loss()
+        .filter(|&lost| lost > 0)
+        .map(|_| format!(" It {}.", design.loss_in_words()));
+    let gate = " The exit status of `run` is about all the strategies. To gate on your program alone, use `commitbench verify -- COMMAND`.";
+    let gate = if design.summary.results.strategies.len() > 1 {
+        gate
+    } else {
+        ""
+    };
+    Some(format!(
+        "Your program FAILED: {}.{}{gate}",
+        objections.join("; "),
+        loss.unwrap_or_default()
+    ))
+}
+
 fn losers(cells: &[Summary]) -> Option<String> {
-    let mut names = Vec::new();
-    for group in cells.iter().flat_map(Summary::groups) {
-        let (lost, name) = (group.judged_total(Harm::Lost), name(group.strategy));
-        if lost > Some(0) && !names.contains(&name) {
-            names.push(name);
-        }
+    let mut worst = BTreeMap::new();
+    for design in cells
+        .iter()
+        .flat_map(Summary::designs)
+        .filter(|design| design.worst_loss() > Some(0))
+    {
+        let known = worst.entry(name(design.strategy)).or_insert(design);
+        *known = std::cmp::max_by_key(*known, design, |design| design.worst_loss());
     }
-    (!names.is_empty()).then(|| format!("Records were lost by {}.", names.join(", ")))
+    let sentences = worst
+        .iter()
+        .map(|(name, design)| format!("{name} {}.", design.loss_in_words()));
+    (!worst.is_empty()).then(|| Vec::from_iter(sentences).join(" "))
+}
+
+/// Where nothing that was run meets a ban on repeats, something that was not run might.
+fn trade(results: &Results, choices: &[Choice]) -> Option<String> {
+    let was_run = results
+        .strategies
+        .iter()
+        .any(|strategy| strategy.claims == Guarantee::AtMostOnce && !strategy.control);
+    (results.limits.favour_loss() && !was_run && choices.iter().any(|choice| choice.best.is_empty()))
+        .then(|| "The strategy at-most-once repeats nothing, but a crash can lose a whole batch. Add it to --strategy to measure that.".into())
 }
 
 fn trust(results: &Results) -> String {

@@ -1,13 +1,14 @@
-//! The estimate of duplicates per crash.
+//! The duplicates of a crash at every instant.
 
 use super::table::Column::{Figure, Text};
 use super::table::Section;
 use crate::report::format::{count, number, or_unmeasured, spread};
-use crate::report::summary::{Design, Summary, name};
+use crate::report::summary::{CRASH, Design, Summary, name};
+use crate::stats::{Estimate, mean_estimate};
 
-pub const MEANING: &str = "An estimate, from the records handled but not yet committed at every \
-    instant of the steady and crash trials. The kills are the real ones of the crash scenario. \
-    Both count repeated handler runs.";
+pub const MEANING: &str = "Computed for every instant of the steady and crash trials, from what was \
+    handled and what was committed. The kills are the random ones of the crash scenario. Both count \
+    the killed worker's own repeated handler runs.";
 
 pub fn table(summary: &Summary) -> Section {
     let row = |design: Design| {
@@ -20,20 +21,22 @@ pub fn table(summary: &Summary) -> Section {
                 format!("{} ({})", number(kills.value), spread(kills))
             }),
             or_unmeasured(exposure.kills, |kills| number(kills.max)),
+            or_unmeasured(survivors(design), |mean| number(mean.value)),
         ]);
         Some(row)
     };
     Section {
-        title: "Estimated duplicates per crash".into(),
+        title: "Duplicates of a crash at every instant".into(),
         intro: MEANING.into(),
         columns: vec![
             Text("Strategy"),
-            Figure("Estimated mean"),
+            Figure("Mean"),
             Figure("p99"),
             Figure("Worst"),
             Figure("Kills"),
             Figure("Their mean (95%)"),
             Figure("Their worst"),
+            Figure("Survivors' mean"),
         ],
         rows: summary.designs().filter_map(row).collect(),
         detail: true,
@@ -41,12 +44,21 @@ pub fn table(summary: &Summary) -> Section {
     }
 }
 
+/// What the other workers repeated in each random kill.
+fn survivors(design: Design) -> Option<Estimate> {
+    let each = design
+        .under(CRASH)?
+        .faults()
+        .filter_map(|kill| kill.survivors_duplicates);
+    mean_estimate(&Vec::from_iter(each.map(|duplicates| duplicates as f64)))
+}
+
 pub fn disagreements(summary: &Summary) -> Section {
     let warning = |design: Design| {
         let exposure = design.exposure()?;
         let kills = exposure.contradicted_by()?;
         Some(format!(
-            "{}: the estimate is {} duplicates per crash, but {} kills gave {} ({}). Go by the kills.",
+            "{}: the computed mean is {} duplicates per crash, but {} kills gave {} ({}). Go by the kills.",
             name(design.strategy),
             number(exposure.mean()),
             kills.samples,
@@ -55,7 +67,7 @@ pub fn disagreements(summary: &Summary) -> Section {
         ))
     };
     Section {
-        title: "Where the kills disagree with the estimate".into(),
+        title: "Where the kills disagree with the computed mean".into(),
         notes: summary.designs().filter_map(warning).collect(),
         ..Section::default()
     }

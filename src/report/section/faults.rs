@@ -7,7 +7,11 @@ use crate::report::summary::{Group, Harm, Scenario, Summary};
 
 pub fn per_fault(summary: &Summary) -> Vec<Section> {
     let section = |scenario: &Scenario| {
-        let fault = scenario.info.fault.as_ref()?;
+        let fault = scenario
+            .info
+            .fault
+            .as_ref()
+            .filter(|_| !scenario.info.is_aimed)?;
         let name = &scenario.info.name;
         let scenario_name = if name == fault {
             String::new()

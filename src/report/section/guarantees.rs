@@ -11,8 +11,8 @@ use crate::stats::unseen_bound;
 const SCENARIOS_PER_TABLE: usize = 3;
 
 pub fn in_words(summary: &Summary) -> Vec<Section> {
-    let intro = "What these trials showed, which is not a proof. A bound is the highest share of \
-        faults that could lose records and still show no loss here, at 95% confidence.";
+    let intro = "What the random faults did. Where every crash could not be computed, a bound gives the highest \
+        share of faults that could lose records and still show no loss here, at 95% confidence.";
     tables(summary, "Guarantees observed", intro, observed)
 }
 
@@ -41,10 +41,10 @@ fn tables(
     intro: &str,
     entry: fn(&Group) -> String,
 ) -> Vec<Section> {
-    let has_faults = |scenario: &&Scenario| scenario.info.fault.is_some();
+    let has_faults = |scenario: &&Scenario| scenario.info.samples_faults();
     let mut shown: Vec<_> = summary.scenarios.iter().filter(has_faults).collect();
     if shown.is_empty() {
-        shown.extend(&summary.scenarios);
+        shown.extend(summary.scenarios.iter().filter(|s| !s.info.is_aimed));
     }
     let table = |(part, scenarios): (usize, &[&Scenario])| {
         let mut columns = vec![Text("Strategy")];
@@ -74,7 +74,7 @@ fn tables(
         .collect()
 }
 
-fn claim(design: Design) -> String {
+pub fn claim(design: Design) -> String {
     let any = |verdict| {
         design
             .groups()
@@ -82,6 +82,9 @@ fn claim(design: Design) -> String {
     };
     let verdict = match (any(Verdict::Refuted), any(Verdict::Confirmed)) {
         (true, _) => ": REFUTED",
+        (false, true) if design.every_crash().is_some_and(|every| every.cycles == 0) => {
+            ": too short to tell"
+        }
         (false, true) if design.groups().any(|group| group.faults().next().is_some()) => ": held",
         (false, true) => ": no fault tried",
         (false, false) => "",
@@ -110,6 +113,12 @@ pub fn observed(group: &Group) -> String {
     let tries = fault.map_or(counted(group.ok.len() as u64, "trial"), |fault| {
         counted(faults, fault)
     });
+    let computed = group
+        .ok
+        .iter()
+        .filter_map(|trial| trial.every_crash)
+        .filter(|every| every.cycles + every.worst_lost > 0);
+    let at_risk = computed.map(|every| every.worst_lost).max();
     let effects = group.effects().is_some();
     let (unit, repeat) = if effects {
         ("effect", "repeated effects")
@@ -121,11 +130,18 @@ pub fn observed(group: &Group) -> String {
     parts.push(
         match (group.judged_total(Harm::Lost), unseen_bound(faults)) {
             (None, _) => "losses not measured".into(),
-            (Some(0), None) => format!("no loss seen in {tries}"),
-            (Some(0), Some(bound)) => {
+            (Some(0), _) if at_risk > Some(0) => format!(
+                "could lose {}, though {tries} lost none",
+                counted(at_risk.unwrap_or(0), "record")
+            ),
+            // The bound is for where nothing better is known.
+            (Some(0), bound) if bound.is_none() || at_risk.is_some() => {
+                format!("no loss seen in {tries}")
+            }
+            (Some(0), bound) => {
                 format!(
                     "no loss seen in {tries} (95% bound: {} of them)",
-                    percent(bound)
+                    percent(bound.unwrap_or(1.0))
                 )
             }
             (Some(lost), _) => format!("{} LOST in {tries}", counted(lost, unit)),

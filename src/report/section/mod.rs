@@ -4,6 +4,7 @@ mod aftermath;
 pub mod answer;
 pub mod background;
 mod costs;
+pub mod crashes;
 pub mod exposure;
 mod faults;
 pub mod guarantees;

@@ -2,7 +2,7 @@
 
 use super::table::Column::Text;
 use super::table::Section;
-use crate::model::kinds::Cadence;
+use crate::model::kinds::{Cadence, Guarantee};
 use crate::model::workload::DEFAULT_INTERVAL;
 use crate::report::format::{count, counted, number, plain};
 use crate::report::summary::choice::{Choice, is_property, split};
@@ -18,7 +18,7 @@ pub fn limits_in_words(limits: &Limits) -> Option<String> {
             .map(|most| format!("at most {} in any fault", counted(most, "duplicate"))),
         limits
             .max_lost
-            .map(|most| format!("at most {} lost in any trial", count(most))),
+            .map(|most| format!("at most {} lost in any trial or crash", count(most))),
         limits
             .min_throughput
             .map(|least| format!("at least {} records/s", number(least))),
@@ -118,8 +118,13 @@ fn snippet(design: Design) -> String {
             let timer = workload
                 .commit_interval
                 .map(|interval| format!(" or {interval}, whichever comes first"));
+            let order = if strategy.claims == Guarantee::AtMostOnce {
+                ", before handling them"
+            } else {
+                ""
+            };
             Some(format!(
-                "every {}{}",
+                "every {}{}{order}",
                 counted(workload.batch_size, "record"),
                 timer.unwrap_or_default()
             ))

@@ -11,6 +11,8 @@ pub struct Section {
     pub columns: Vec<Column>,
     pub rows: Vec<Vec<String>>,
     pub notes: Vec<String>,
+    /// To copy into a shell, and so never wrapped.
+    pub command: Option<String>,
     /// Left to the written report, to keep the terminal's short.
     pub detail: bool,
 }

@@ -92,5 +92,6 @@ fn percentiles(comparison: &Comparison) -> Section {
         columns,
         notes: Vec::from_iter(comparison.uses_wire().then(|| WIRE_NOTE.into())),
         detail: comparison.measure.key != "end_to_end",
+        command: None,
     }
 }

@@ -1,7 +1,6 @@
 //! The trials of one cell, by scenario and by strategy.
 
 use super::group::{Group, name};
-use super::harm::Harm;
 use crate::saved::results::{Cell, Results, ScenarioInfo, StrategyInfo, Swept};
 use crate::saved::trial::{Status, Trial};
 use crate::stats::{self, Estimate};
@@ -147,13 +146,6 @@ impl<'a> Design<'a> {
 
     pub fn commit_rate(self) -> Option<Estimate> {
         stats::median_estimate(&self.commit_rates()?.0)
-    }
-
-    /// Over all scenarios.
-    pub fn lost(self) -> Option<u64> {
-        self.groups()
-            .filter_map(|group| group.judged_total(Harm::Lost))
-            .reduce(u64::saturating_add)
     }
 }
 

@@ -2,7 +2,6 @@
 
 use super::cell::{CRASH, Design, Summary, label};
 use super::harm::Harm;
-use crate::model::kinds::Guarantee;
 use crate::saved::results::{Cell, Swept};
 use crate::stats::{Difference, compare};
 
@@ -56,8 +55,8 @@ pub fn choose<'a>(cells: &'a [Summary<'a>]) -> Vec<Choice<'a>> {
 /// Losses come first, then throughput, then duplicates.
 fn rank(environment: String, eligible: Vec<Design>) -> Choice {
     let mut best = eligible.clone();
-    prefer(&mut best, |design| design.lost() == Some(0));
-    prefer(&mut best, Design::claims_no_loss);
+    prefer(&mut best, |design| design.worst_loss() == Some(0));
+    prefer(&mut best, |design| design.strategy.claims.forbids_loss());
     prefer(&mut best, |design| design.under(CRASH).is_some());
     let provisional = keep_fastest(&mut best);
     let scenarios = best.first().map(|design| &design.summary.results.scenarios);
@@ -65,7 +64,7 @@ fn rank(environment: String, eligible: Vec<Design>) -> Choice {
         scenarios
             .into_iter()
             .flatten()
-            .filter(|s| s.fault.is_some()),
+            .filter(|s| s.samples_faults()),
     );
     faulted.sort_by_key(|scenario| scenario.name != CRASH);
     for scenario in &faulted {
@@ -138,14 +137,5 @@ fn keep_fewest_duplicates(designs: &mut Vec<Design>, scenario: &str) {
         .filter_map(|&design| Some((design, duplicates(design, scenario)?)));
     if let Some((least, _)) = means.min_by(|a, b| a.1.total_cmp(&b.1)) {
         designs.retain(|&design| compare(&each(design), &each(least)) != Difference::Clear);
-    }
-}
-
-impl Design<'_> {
-    pub fn claims_no_loss(self) -> bool {
-        matches!(
-            self.strategy.claims,
-            Guarantee::AtLeastOnce | Guarantee::ExactlyOnce
-        )
     }
 }

@@ -1,9 +1,8 @@
-//! Duplicates per crash as estimated from every instant of a run, beside the kills that check it.
+//! The duplicates of a crash at every instant, beside the random kills that check them.
 
 use super::cell::{CRASH, Design, STEADY};
-use super::harm::Harm;
 use crate::saved::distribution::Distribution;
-use crate::stats::Estimate;
+use crate::stats::{Estimate, mean_estimate};
 
 /// A gap no larger than this share, or than one record, is not worth a warning.
 const TOLERANCE: f64 = 0.1;
@@ -17,6 +16,15 @@ pub struct Exposure {
 }
 
 impl Design<'_> {
+    /// Of each random kill, without the survivors'.
+    pub fn own_duplicates(self) -> Vec<f64> {
+        let kills = self
+            .under(CRASH)
+            .into_iter()
+            .flat_map(|group| group.faults());
+        kills.map(|kill| kill.own_duplicates() as f64).collect()
+    }
+
     pub fn exposure(self) -> Option<Exposure> {
         let mut pooled = Distribution::default();
         let groups = [STEADY, CRASH]
@@ -30,9 +38,7 @@ impl Design<'_> {
         }
         Some(Exposure {
             pooled: pooled.measured()?,
-            kills: self
-                .under(CRASH)
-                .and_then(|group| group.per_fault(Harm::Duplicates)),
+            kills: mean_estimate(&self.own_duplicates()),
             random_kills: self.summary.cell.workload.fault_at.is_empty(),
         })
     }

@@ -17,7 +17,7 @@ pub struct Group<'a> {
 
 /// Who saw a commit. A worker cannot see those on the client's own timer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-pub enum Witness {
+pub enum Vantage {
     #[strum(to_string = "worker")]
     ByWorker,
     #[strum(to_string = "wire")]
@@ -78,16 +78,16 @@ impl Group<'_> {
     }
 
     /// Totals, since a median would hide a rare failure.
-    pub fn commits(&self) -> Option<(Commits, Witness)> {
+    pub fn commits(&self) -> Option<(Commits, Vantage)> {
         let by_worker = sum(self.ok.iter().map(|trial| trial.commits.as_ref()));
         let on_wire = || {
             Some((
                 sum(self.ok.iter().map(|t| t.wire_commits.as_ref()))?,
-                Witness::OnWire,
+                Vantage::OnWire,
             ))
         };
         by_worker
-            .map(|commits| (commits, Witness::ByWorker))
+            .map(|commits| (commits, Vantage::ByWorker))
             .or_else(on_wire)
     }
 
@@ -120,7 +120,7 @@ impl Group<'_> {
     }
 }
 
-impl Witness {
+impl Vantage {
     /// What follows a strategy's name or figure.
     pub fn suffix(self) -> &'static str {
         match self {

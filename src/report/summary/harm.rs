@@ -45,8 +45,10 @@ impl Group<'_> {
         self.ok.iter().flat_map(|trial| &trial.faults)
     }
 
+    /// Aimed faults are no sample, and give nothing.
     pub fn each_fault(&self, harm: Harm) -> Vec<f64> {
         self.faults()
+            .filter(|_| !self.scenario.is_aimed)
             .map(|fault| harm.of_fault(fault) as f64)
             .collect()
     }
@@ -78,7 +80,7 @@ impl Group<'_> {
 
     /// A value for each fault. Effects are counted once a trial, so they give each trial's mean.
     pub fn judged_each(&self, harm: Harm) -> Vec<f64> {
-        if self.effects().is_none() {
+        if self.effects().is_none() || self.scenario.is_aimed {
             return self.each_fault(harm);
         }
         self.values(|trial| {

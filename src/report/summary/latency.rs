@@ -1,7 +1,7 @@
 //! The summary's latencies: histograms pooled over a group's trials.
 
 use super::cell::{Design, PACED, STEADY, Scenario, Summary};
-use super::group::{Group, Witness};
+use super::group::{Group, Vantage};
 use crate::saved::distribution::Distribution;
 use crate::saved::trial::{Latencies, Trial};
 
@@ -86,7 +86,7 @@ pub const SUPPORT_NOTE: &str =
 
 pub struct Latency {
     pooled: Distribution,
-    pub seen: Witness,
+    pub seen: Vantage,
 }
 
 /// One measure for every strategy, from the scenario that measures it best.
@@ -120,7 +120,7 @@ impl Design<'_> {
         let p99 = |trial: &Trial| {
             Latency {
                 pooled: trial.latency_ns.end_to_end.clone()?,
-                seen: Witness::ByWorker,
+                seen: Vantage::ByWorker,
             }
             .at(P99)
         };
@@ -137,7 +137,7 @@ impl Comparison<'_> {
 
     pub fn uses_wire(&self) -> bool {
         self.latencies()
-            .any(|latency| latency.seen == Witness::OnWire)
+            .any(|latency| latency.seen == Vantage::OnWire)
     }
 }
 
@@ -150,7 +150,7 @@ impl Measure {
             }
             pooled.measured().map(|pooled| Latency { pooled, seen })
         };
-        pool(self.field, Witness::ByWorker).or_else(|| pool(self.on_wire, Witness::OnWire))
+        pool(self.field, Vantage::ByWorker).or_else(|| pool(self.on_wire, Vantage::OnWire))
     }
 
     fn compare<'a>(&'static self, scenario: &'a Scenario) -> Option<Comparison<'a>> {

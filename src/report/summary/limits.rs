@@ -4,16 +4,21 @@ use super::cell::{CRASH, Design, Summary};
 use super::group::Group;
 use crate::model::kinds::Cadence;
 use crate::report::format::{count, duration, number};
-use crate::saved::results::Limits;
-use crate::saved::trial::{Status, Verdict};
+use crate::saved::trial::Status;
+
+/// A limit that a design does not meet.
+pub struct Miss {
+    pub text: String,
+    /// False when the run could not tell.
+    pub is_measured: bool,
+}
 
 impl<'a> Design<'a> {
     /// Why it cannot be recommended. Empty when it can.
     pub fn objections(self, cells: &'a [Summary<'a>]) -> Vec<String> {
-        let mut twins = cells
+        let refuted = cells
             .iter()
-            .flat_map(|summary| Design { summary, ..self }.groups());
-        let refuted = twins.any(|group| group.verdict() == Some(Verdict::Refuted));
+            .any(|summary| Design { summary, ..self }.is_refuted());
         let barred = [
             (self.strategy.control, "a control"),
             (self.strategy.cadence == Cadence::Never, "never commits"),
@@ -27,43 +32,69 @@ impl<'a> Design<'a> {
             .into_iter()
             .filter(|bar| bar.0)
             .map(|bar| bar.1.into());
-        barred
-            .chain(self.misses(&self.summary.results.limits))
-            .collect()
+        barred.chain(self.misses().map(|miss| miss.text)).collect()
     }
 
-    fn misses(self, limits: &Limits) -> impl Iterator<Item = String> {
-        let rate = self.throughput().map(|rate| rate.value);
-        let misses = [
-            limits
-                .max_duplicates
-                .and_then(|most| match self.worst_duplicates() {
-                    None => Some("duplicates not measured".into()),
-                    Some(worst) => (worst > most).then(|| format!("{} duplicates", count(worst))),
-                }),
-            limits
-                .max_lost
-                .and_then(|most| match self.worst(Group::worst_lost) {
-                    None => Some("losses not measured".into()),
-                    Some(worst) => (worst > most).then(|| format!("{} lost", count(worst))),
-                }),
-            limits.min_throughput.and_then(|least| match rate {
-                None => Some("throughput not measured".into()),
-                Some(rate) => (rate < least).then(|| format!("{} records/s", number(rate))),
+    pub fn misses(self) -> impl Iterator<Item = Miss> {
+        let limits = &self.summary.results.limits;
+        let judge = |found: Result<(bool, String), &str>| match found {
+            Ok((is_over, text)) => is_over.then_some(Miss {
+                text,
+                is_measured: true,
             }),
-            limits.max_p99.and_then(|most| match self.p99() {
-                None => Some("p99 not measured".into()),
-                Some(p99) => {
-                    (p99 > most.0.as_nanos() as f64).then(|| format!("p99 of {}", duration(p99)))
-                }
+            Err(text) => Some(Miss {
+                text: text.into(),
+                is_measured: false,
+            }),
+        };
+        // Part of a cycle can miss a limit, but cannot meet one.
+        let counted = |worst: Option<u64>,
+                       most: u64,
+                       is_short: bool,
+                       [unit, unmeasured]: [&'static str; 2]| match worst {
+            Some(worst) if worst <= most && is_short => Err("no trial held a whole commit cycle"),
+            Some(worst) => Ok((worst > most, format!("{} {unit}", count(worst)))),
+            None => Err(unmeasured),
+        };
+        let is_short = !self.has_whole_cycle();
+        let faulted = self.groups().any(|group| group.faults().next().is_some());
+        let duplicates = self
+            .worst(Group::worst_duplicates)
+            .filter(|_| faulted)
+            .map(|seen| seen.max(self.worst_instant().unwrap_or(0)));
+        let lost = self.worst(Group::worst_lost).and(self.worst_loss());
+        let misses = [
+            limits.max_duplicates.map(|most| {
+                counted(
+                    duplicates,
+                    most,
+                    is_short,
+                    ["duplicates", "duplicates not measured"],
+                )
+            }),
+            limits.max_lost.map(|most| {
+                counted(
+                    lost,
+                    most,
+                    is_short && self.every_crash().is_some(),
+                    ["lost", "losses not measured"],
+                )
+            }),
+            limits.min_throughput.map(|least| {
+                let rate = self.throughput().ok_or("throughput not measured")?.value;
+                Ok((rate < least, format!("{} records/s", number(rate))))
+            }),
+            limits.max_p99.map(|most| {
+                let p99 = self.p99().ok_or("p99 not measured")?;
+                Ok((
+                    p99 > most.0.as_nanos() as f64,
+                    format!("p99 of {}", duration(p99)),
+                ))
             }),
         ];
-        misses.into_iter().flatten()
-    }
-
-    fn worst_duplicates(self) -> Option<u64> {
-        let faulted = self.groups().any(|group| group.faults().next().is_some());
-        self.worst(Group::worst_duplicates).filter(|_| faulted)
+        let mut misses = Vec::from_iter(misses.into_iter().flatten().filter_map(judge));
+        misses.dedup_by(|a, b| a.text == b.text);
+        misses.into_iter()
     }
 
     /// `None` when a fault that should have been tried has no result: it may have been the worst.

@@ -2,11 +2,12 @@
 
 mod cell;
 pub mod choice;
+pub mod crashes;
 pub mod exposure;
 mod group;
 mod harm;
 pub mod latency;
-mod limits;
+pub mod limits;
 
 pub use cell::{CRASH, Design, PACED, RESTART, STEADY, Scenario, Summary, label};
 pub use group::{Group, name};

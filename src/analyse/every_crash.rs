@@ -1,0 +1,321 @@
+//! What a crash of one worker would do at every instant of a history.
+//!
+//! It repeats what the worker has handled at or beyond the offset that would stand. It loses what
+//! lies below that offset and has not been handled by anyone.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::ops::Range;
+
+use super::cycles::{self, Cycles};
+use super::standing::{Step, Steps};
+use super::witness::Moment;
+use crate::history::{History, WorkerId};
+use crate::model::kinds::Sink;
+use crate::model::ranges::{Ranges, total};
+use crate::model::record::RecordId;
+use crate::model::time::Nanos;
+use crate::saved::distribution::Distribution;
+use crate::saved::trial::{Computed, EveryCrash};
+
+const LISTED_RANGES: usize = 10;
+
+pub struct Crashes {
+    /// `None` unless the history shows when each commit came to stand.
+    pub every: Option<EveryCrash>,
+    /// Over whole cycles, weighted by nanoseconds.
+    pub duplicates: Distribution,
+    /// Of one worker.
+    pub commits_per_second: Option<f64>,
+    /// By worker: what its end did.
+    pub at_end: Vec<Computed>,
+    pub witness: Option<Moment>,
+}
+
+#[derive(Clone, Default)]
+struct Partition {
+    /// By anyone.
+    handled: Ranges,
+    owner: Option<WorkerId>,
+    /// By the owner, since it took the partition.
+    own: Ranges,
+    standing: u64,
+    /// Whatever is missing below this was lost by a worker that has already ended.
+    settled: u64,
+    /// Its part of the owner's.
+    harm: Computed,
+}
+
+#[derive(Clone, Default)]
+struct Worker {
+    harm: Computed,
+    /// When `harm` last changed.
+    since: Option<Nanos>,
+    cycles: Cycles,
+    last_handled: Option<(Nanos, RecordId)>,
+    last_commit: Option<Nanos>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Time {
+    losing: Nanos,
+    all: Nanos,
+}
+
+struct Sweep<'a> {
+    history: &'a History,
+    partitions: Vec<Partition>,
+    workers: Vec<Worker>,
+    every: EveryCrash,
+    duplicates: Distribution,
+    in_cycles: Time,
+    in_all: Time,
+    witness: Option<Moment>,
+}
+
+pub fn compute(history: &History) -> Crashes {
+    let spec = &history.spec;
+    let on_wire = spec.proxy.is_some() && spec.sink != Sink::Store;
+    let worker = |worker| Worker {
+        cycles: cycles::whole(worker, on_wire),
+        ..Worker::default()
+    };
+    let mut sweep = Sweep {
+        history,
+        partitions: vec![Partition::default(); history.produced.partitions.len()],
+        workers: history.workers.iter().map(worker).collect(),
+        every: EveryCrash::default(),
+        duplicates: Distribution::default(),
+        in_cycles: Time::default(),
+        in_all: Time::default(),
+        witness: None,
+    };
+    let at_end = match spec.computes_crashes && (on_wire || spec.workers_see_commits()) {
+        true => sweep.run(on_wire),
+        false => Vec::new(),
+    };
+    let cycles = sweep.workers.iter().map(|worker| &worker.cycles);
+    let (count, time) = cycles.fold((0, 0), |(count, time), cycles| {
+        (
+            count + cycles.count,
+            time + cycles.time.end - cycles.time.start,
+        )
+    });
+    // A window that fell outside the whole cycles must not pass for none.
+    let Time { losing, all } = if sweep.in_cycles.losing > 0 {
+        sweep.in_cycles
+    } else {
+        sweep.in_all
+    };
+    let is_exact = !at_end.is_empty() && (on_wire || spec.sink == Sink::Store);
+    Crashes {
+        every: is_exact.then_some(EveryCrash {
+            share_losing: losing as f64 / all.max(1) as f64,
+            cycles: count,
+            ..sweep.every
+        }),
+        duplicates: sweep.duplicates,
+        commits_per_second: (time > 0).then(|| count as f64 * 1e9 / time as f64),
+        at_end: if is_exact { at_end } else { Vec::new() },
+        witness: sweep.witness.filter(|_| is_exact),
+    }
+}
+
+impl Sweep<'_> {
+    /// Takes all the workers' steps in order of time.
+    fn run(&mut self, on_wire: bool) -> Vec<Computed> {
+        let History { workers, spec, .. } = self.history;
+        let mut steps = Vec::from_iter(
+            workers
+                .iter()
+                .map(|worker| Steps::new(worker, spec, on_wire).peekable()),
+        );
+        let mut waiting =
+            BinaryHeap::from_iter((0..workers.len()).map(|worker| Reverse((0, worker))));
+        let mut at_end = vec![Computed::default(); workers.len()];
+        while let Some(Reverse((_, worker))) = waiting.pop() {
+            let until = waiting.peek().map_or(Nanos::MAX, |Reverse((at, _))| *at);
+            while let Some((at, step)) = steps[worker].next_if(|(at, _)| *at <= until) {
+                self.step(worker, at, step);
+            }
+            match steps[worker].peek() {
+                Some(&(at, _)) => waiting.push(Reverse((at, worker))),
+                None => at_end[worker] = self.end(worker),
+            }
+        }
+        at_end
+    }
+
+    fn step(&mut self, worker: WorkerId, at: Nanos, step: Step) {
+        match step {
+            Step::Handled(id) => {
+                self.workers[worker].last_handled = Some((at, id));
+                self.change(id.partition, worker, at, |partition| {
+                    let is_covered = id.sequence < partition.standing;
+                    let is_first = partition.handled.insert(id.sequence);
+                    partition.harm.lost -=
+                        u64::from(is_first && is_covered && id.sequence >= partition.settled);
+                    partition.harm.duplicates +=
+                        u64::from(partition.own.insert(id.sequence) && !is_covered);
+                });
+            }
+            Step::Commit => {
+                self.every.commits += 1;
+                self.workers[worker].last_commit = Some(at);
+            }
+            Step::Stands(position) => {
+                let new = self.history.produced.records_before(position);
+                self.change(position.partition, worker, at, |partition| {
+                    let old = std::mem::replace(&mut partition.standing, new);
+                    let missing = |from: u64, to| {
+                        total(partition.handled.gaps(from.max(partition.settled)..to))
+                    };
+                    partition.harm = Computed {
+                        lost: partition.harm.lost + missing(old, new) - missing(new, old),
+                        duplicates: total(partition.own.within(new..u64::MAX)),
+                    };
+                });
+            }
+            // What it leaves uncommitted is repeated by the rebalance, crash or no crash.
+            Step::Released(index)
+                if self
+                    .partitions
+                    .get(index as usize)
+                    .is_some_and(|partition| partition.owner == Some(worker)) =>
+            {
+                self.change(index, worker, at, |partition| {
+                    (partition.own, partition.harm.duplicates) = (Ranges::default(), 0)
+                });
+            }
+            Step::Released(_) => {}
+        }
+    }
+
+    /// Makes `worker` the partition's owner, and changes the partition.
+    #[inline]
+    fn change(
+        &mut self,
+        index: u32,
+        worker: WorkerId,
+        at: Nanos,
+        change: impl FnOnce(&mut Partition),
+    ) {
+        let index = index as usize;
+        let Some(&Partition { owner, harm, .. }) = self.partitions.get(index) else {
+            return;
+        };
+        self.pass_time(worker, at);
+        if let Some(owner) = owner {
+            self.pass_time(owner, at);
+            self.workers[owner].harm.duplicates -= harm.duplicates;
+            self.workers[owner].harm.lost -= harm.lost;
+        }
+        let partition = &mut self.partitions[index];
+        if partition.owner.replace(worker) != Some(worker) {
+            (partition.own, partition.harm.duplicates) = (Ranges::default(), 0);
+        }
+        change(partition);
+        let harm = &mut self.workers[worker].harm;
+        harm.duplicates += partition.harm.duplicates;
+        harm.lost += partition.harm.lost;
+        self.every.worst_duplicates = self.every.worst_duplicates.max(harm.duplicates);
+        if harm.lost > self.every.worst_lost {
+            self.every.worst_lost = harm.lost;
+            self.testify(worker, at, true, false);
+        }
+    }
+
+    #[inline]
+    fn pass_time(&mut self, worker: WorkerId, now: Nanos) {
+        let Worker {
+            harm,
+            since,
+            cycles,
+            ..
+        } = &mut self.workers[worker];
+        let from = since.unwrap_or(now);
+        *since = Some(now.max(from));
+        let in_cycles = now
+            .min(cycles.time.end)
+            .saturating_sub(from.max(cycles.time.start));
+        if in_cycles > 0 {
+            self.duplicates.record_n(harm.duplicates, in_cycles);
+        }
+        for (sum, time) in [
+            (&mut self.in_cycles, in_cycles),
+            (&mut self.in_all, now.saturating_sub(from)),
+        ] {
+            sum.all += time;
+            sum.losing += if harm.lost > 0 { time } else { 0 };
+        }
+    }
+
+    fn end(&mut self, worker: WorkerId) -> Computed {
+        let (harm, spec) = (self.workers[worker].harm, &self.history.spec);
+        let at = self.history.workers[worker].dismissed_at.unwrap_or(0);
+        self.pass_time(worker, at);
+        let is_replayed = !self.history.workers[worker].stayed && spec.sink == Sink::None;
+        if harm.lost > 0 || harm.duplicates > 0 && is_replayed && spec.claims.forbids_repeats() {
+            self.testify(worker, at, harm.lost > 0, true);
+        }
+        for partition in self
+            .partitions
+            .iter_mut()
+            .filter(|partition| partition.owner == Some(worker))
+        {
+            (partition.owner, partition.harm) = (None, Computed::default());
+            partition.settled = partition.settled.max(partition.standing);
+        }
+        harm
+    }
+
+    /// Keeps this instant as the witness, unless there is a better. One that goes against the
+    /// claim is best, then one that really happened, and then the latest, which is the worst.
+    fn testify(&mut self, worker: WorkerId, at: Nanos, is_loss: bool, happened: bool) {
+        let claims = self.history.spec.claims;
+        let rank = |is_loss: bool, happened| (!is_loss || claims.forbids_loss(), happened);
+        if self
+            .witness
+            .as_ref()
+            .is_some_and(|best| rank(best.is_loss, best.happened) > rank(is_loss, happened))
+        {
+            return;
+        }
+        let own = (0..)
+            .zip(&self.partitions)
+            .filter(|(_, partition)| partition.owner == Some(worker));
+        let records = own.clone().flat_map(|(index, partition)| {
+            let ranges: Vec<Range<u64>> = match is_loss {
+                true => partition
+                    .handled
+                    .gaps(partition.settled..partition.standing)
+                    .take(LISTED_RANGES)
+                    .collect(),
+                false => partition
+                    .own
+                    .within(partition.standing..u64::MAX)
+                    .take(LISTED_RANGES)
+                    .collect(),
+            };
+            ranges.into_iter().map(move |range| (index, range))
+        });
+        let records = Vec::from_iter(records.take(LISTED_RANGES));
+        let touched =
+            own.filter(|(index, _)| records.iter().any(|(partition, _)| partition == index));
+        self.witness = Some(Moment {
+            worker,
+            at,
+            is_loss,
+            happened,
+            standing: touched
+                .map(|(partition, state)| RecordId {
+                    partition,
+                    sequence: state.standing,
+                })
+                .collect(),
+            records,
+            last_handled: self.workers[worker].last_handled,
+            last_commit: self.workers[worker].last_commit,
+        });
+    }
+}

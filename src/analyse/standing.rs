@@ -1,0 +1,144 @@
+//! One worker's ledger as the steps that decide a crash: what it handled, and from when each of
+//! its commits would stand if it died.
+//!
+//! A commit stands from the moment that it leaves the client, provided that the broker accepts it.
+
+use std::collections::VecDeque;
+use std::iter::Peekable;
+
+use crate::history::WorkerHistory;
+use crate::model::event::{Entry, Event};
+use crate::model::record::{Position, RecordId};
+use crate::model::spec::{ProxyRules, TrialSpec};
+use crate::model::time::{Nanos, nanos};
+
+#[derive(Clone, Copy)]
+pub enum Step {
+    Handled(RecordId),
+    /// A commit stands. Its offsets follow.
+    Commit,
+    Stands(Position),
+    /// The worker has given a partition up.
+    Released(u32),
+}
+
+type Entries<'a> = Peekable<Box<dyn Iterator<Item = Entry> + 'a>>;
+
+pub struct Steps<'a> {
+    entries: Entries<'a>,
+    /// The wire's answers alone, read ahead of `entries`.
+    answers: Entries<'a>,
+    /// Without the wire, a commit stands once the worker has its answer.
+    on_wire: bool,
+    /// How long after a kill the broker goes on serving the dead client's requests.
+    grace: Nanos,
+    now: Nanos,
+    /// When the commit before was answered, or `None` if it never was.
+    previous_answer: Option<Nanos>,
+    /// From when the latest commit stands, if it does.
+    stands_at: Option<Nanos>,
+    /// The open transaction's offsets.
+    held: Option<Vec<Position>>,
+    coming: VecDeque<(Nanos, Step)>,
+}
+
+impl<'a> Steps<'a> {
+    pub fn new(worker: &'a WorkerHistory, spec: &TrialSpec, on_wire: bool) -> Self {
+        let entries: Box<dyn Iterator<Item = Entry>> = Box::new(worker.entries.iter());
+        let answers: Box<dyn Iterator<Item = Entry>> = Box::new(
+            worker
+                .entries
+                .iter()
+                .filter(|entry| matches!(entry.event, Event::WireAnswer { .. })),
+        );
+        Self {
+            entries: entries.peekable(),
+            answers: answers.peekable(),
+            on_wire,
+            grace: nanos(spec.workload.rtt.0 + ProxyRules::LINGER),
+            now: 0,
+            previous_answer: Some(0),
+            stands_at: None,
+            held: None,
+            coming: VecDeque::new(),
+        }
+    }
+
+    fn sent(&mut self, sent: u64) {
+        let mut answer = None;
+        while let Some(entry) = self.answers.next_if(
+            |entry| matches!(entry.event, Event::WireAnswer { commit, .. } if commit <= sent),
+        ) {
+            answer = Some(entry).filter(
+                |entry| matches!(entry.event, Event::WireAnswer { commit, .. } if commit == sent),
+            );
+        }
+        // A broker serves one request of a connection at a time, and drops those that are still
+        // queued when the connection goes. The one that it has begun, it finishes.
+        let is_accepted = answer.map_or(self.previous_answer.is_some(), |entry| {
+            matches!(entry.event, Event::WireAnswer { error: 0, .. })
+        });
+        let begun = self.previous_answer.unwrap_or(0).saturating_sub(self.grace);
+        self.stands_at = is_accepted.then_some(begun.max(self.now));
+        self.previous_answer = answer.map(|entry| entry.at);
+    }
+
+    fn take(&mut self, event: Event) -> Option<Step> {
+        match event {
+            Event::Handled(id) => return Some(Step::Handled(id)),
+            Event::Revoked { partition, .. } => return Some(Step::Released(partition)),
+            Event::CommitAnswered { error: 0, .. } if !self.on_wire => return Some(Step::Commit),
+            Event::Committed(position) if !self.on_wire => return Some(Step::Stands(position)),
+            _ if !self.on_wire => {}
+            Event::WireCommit { commit } => {
+                self.sent(commit);
+                let is_kept_back = self
+                    .entries
+                    .peek()
+                    .is_some_and(|next| matches!(next.event, Event::WireWithheld { .. }));
+                self.coming.extend(
+                    self.stands_at
+                        .filter(|_| !is_kept_back)
+                        .map(|at| (at, Step::Commit)),
+                );
+            }
+            Event::WireWithheld { .. } => self.stands_at = None,
+            Event::WireInTransaction => _ = self.held.get_or_insert_default(),
+            Event::WireOffset(position) => match (self.stands_at, &mut self.held) {
+                (Some(_), Some(held)) => held.push(position),
+                (Some(at), None) => self.coming.push_back((at, Step::Stands(position))),
+                (None, _) => {}
+            },
+            Event::WireTransactionEnd { committed } => {
+                let held = self.held.take().filter(|_| committed).into_iter().flatten();
+                self.coming
+                    .extend(held.map(|position| (self.now, Step::Stands(position))));
+            }
+            _ => {}
+        }
+        None
+    }
+}
+
+impl Iterator for Steps<'_> {
+    type Item = (Nanos, Step);
+
+    /// In the ledger's order, which the entries' own times may contradict by a little.
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            let upcoming = self
+                .entries
+                .peek()
+                .map_or(Nanos::MAX, |entry| entry.at.max(self.now));
+            if let Some((at, step)) = self.coming.pop_front_if(|(at, _)| *at <= upcoming) {
+                self.now = self.now.max(at);
+                return Some((self.now, step));
+            }
+            let event = self.entries.next()?.event;
+            self.now = upcoming;
+            if let Some(step) = self.take(event) {
+                return Some((self.now, step));
+            }
+        }
+    }
+}

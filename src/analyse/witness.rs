@@ -1,0 +1,82 @@
+//! Tells the few events around a loss, or around a repeat that a claim forbids.
+
+use std::ops::Range;
+
+use crate::history::{History, Outcome, WorkerId};
+use crate::model::produced::ProducedRecords;
+use crate::model::record::RecordId;
+use crate::model::time::{Nanos, seconds};
+use crate::saved::trial::{LostRange, Witness};
+
+/// One worker at one instant.
+pub struct Moment {
+    pub worker: WorkerId,
+    pub at: Nanos,
+    pub is_loss: bool,
+    /// Whether the worker really ended then.
+    pub happened: bool,
+    /// Partitions and sequence numbers.
+    pub records: Vec<(u32, Range<u64>)>,
+    /// Where the group would start again in those partitions.
+    pub standing: Vec<RecordId>,
+    pub last_handled: Option<(Nanos, RecordId)>,
+    pub last_commit: Option<Nanos>,
+}
+
+pub fn by_offset(
+    produced: &ProducedRecords,
+    (partition, sequences): &(u32, Range<u64>),
+) -> LostRange {
+    let offsets = &produced.partitions[*partition as usize];
+    LostRange {
+        partition: *partition,
+        first_offset: offsets.offset_of(sequences.start),
+        last_offset: offsets.offset_of(sequences.end - 1),
+    }
+}
+
+/// Times count from `start`.
+pub fn tell(history: &History, moment: Moment, start: Nanos) -> Witness {
+    let place = |id: &RecordId| {
+        let offset = history.produced.partitions[id.partition as usize].offset_of(id.sequence);
+        format!("offset {offset} of partition {}", id.partition)
+    };
+    let standing = Vec::from_iter(moment.standing.iter().map(place)).join(" and ");
+    let fault = history
+        .struck()
+        .filter(|fault| fault.worker == moment.worker)
+        .last();
+    let ending = match fault.and_then(|fault| fault.outcome.as_ref()) {
+        _ if !moment.happened => "a crash here would lose the records below".into(),
+        Some(Outcome::Fired(action)) if !history.workers[moment.worker].stayed => {
+            format!("the fault came ({action})")
+        }
+        _ => "the worker was sent SIGTERM".into(),
+    };
+    let mut events = Vec::from_iter(
+        moment
+            .last_handled
+            .map(|(at, id)| (at, format!("it handled its last record, at {}", place(&id)))),
+    );
+    events.extend(moment.last_commit.map(|at| {
+        (
+            at,
+            format!("it sent a commit that left the group at {standing}"),
+        )
+    }));
+    events.push((moment.at, ending));
+    events.sort_by_key(|&(at, _)| at);
+    let sentence = |(at, what): (Nanos, String)| {
+        format!("At {:.4} s {what}.", seconds(at.saturating_sub(start)))
+    };
+    Witness {
+        is_loss: moment.is_loss,
+        happened: moment.happened,
+        records: moment
+            .records
+            .iter()
+            .map(|records| by_offset(&history.produced, records))
+            .collect(),
+        events: events.into_iter().map(sentence).collect(),
+    }
+}

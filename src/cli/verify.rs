@@ -1,0 +1,121 @@
+//! The `verify` subcommand: `run` with one program, defaults that make it a gate, and a verdict.
+
+use std::path::Path;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::flags::RunFlags;
+use super::given::{Flag, Given, quote};
+use super::output::{Exit, print};
+use super::{resolve, run};
+use crate::model::error::refuse;
+use crate::os::file::write_file;
+use crate::os::say;
+use crate::report;
+use crate::report::gate::{self, Answer};
+use crate::saved::results::Results;
+
+/// These choose what `run` compares.
+const NOT_FOR_A_GATE: [&str; 5] = ["strategy", "client", "worker-cmd", "sweep", "quick"];
+const SCENARIOS: [&str; 4] = ["crash", "crash-aimed", "restart", "restart-commit-rejected"];
+const PLACEHOLDERS: [(&str, &str); 3] = [
+    ("{bootstrap}", "COMMITBENCH_BOOTSTRAP_SERVERS"),
+    ("{topic}", "COMMITBENCH_TOPIC"),
+    ("{group}", "COMMITBENCH_GROUP"),
+];
+
+pub const EXAMPLES: &str = "\
+Unless told otherwise it starts local Kafka, and runs crashes, aimed crashes, a restart and a
+rejected last commit, twice each. Exit status: 0 held, 3 refuted or a limit missed, 1 could not tell.
+
+Examples:
+  commitbench verify -- python3 consumer.py
+  commitbench verify --max-duplicates 500 -- ./consumer --brokers {bootstrap} --topic {topic} --group {group}";
+
+#[derive(Args)]
+#[command(mut_args = |arg| {
+    let is_hidden = arg.get_long().is_some_and(|name| NOT_FOR_A_GATE.contains(&name));
+    arg.hide(is_hidden)
+})]
+pub struct VerifyFlags {
+    #[command(flatten)]
+    run: RunFlags,
+    /// Your consumer and its arguments, in which {bootstrap}, {topic} and {group} are replaced
+    #[arg(last = true, required = true, help_heading = "Program")]
+    pub command: Vec<String>,
+}
+
+pub fn run(typed: &Given, command: &[String]) -> Result<Exit> {
+    let given = resolve::merged(typed)?;
+    if let Some(flag) = given
+        .0
+        .iter()
+        .find(|flag| NOT_FOR_A_GATE.contains(&flag.name.as_str()))
+    {
+        refuse!(
+            "--{} is for `commitbench run`. `verify` runs only the command after `--`.",
+            flag.name
+        );
+    }
+    let mut scenarios = SCENARIOS.map(String::from).to_vec();
+    for (limit, scenario) in [("min-throughput", "steady"), ("max-p99", "paced")] {
+        scenarios.extend(given.values(limit).first().map(|_| scenario.into()));
+    }
+    let mut defaults = vec![
+        Flag::new("strategy", "worker-cmd".into()),
+        Flag::new("worker-cmd", shell_line(command)),
+        Flag::new("scenario", scenarios.join(",")),
+        Flag::new("runs", "2".into()),
+        Flag::new("faults", "1".into()),
+    ];
+    let has_cluster = given
+        .parse()?
+        .cluster
+        .settings()?
+        .settings
+        .common
+        .contains_key("bootstrap.servers");
+    defaults.extend((!has_cluster).then(|| Flag::new("broker", "local".into())));
+
+    let mut resolved = resolve::resolve(&Given(defaults).overridden_by(&given))?;
+    let (plan, words) = (
+        &mut resolved.plan,
+        Vec::from_iter(command.iter().map(|word| quote(word))),
+    );
+    plan.command = format!(
+        "commitbench verify {} -- {}",
+        given.repeatable(plan.seed).quoted(),
+        words.join(" ")
+    );
+    (plan.base_command, plan.is_gate) = (None, true);
+    run::execute(resolved, publish)
+}
+
+/// Each word stays one word and stays text, but for its placeholders.
+fn shell_line(command: &[String]) -> String {
+    let word = |word: &String| {
+        let quoted = format!("'{}'", word.replace('\'', r"'\''"));
+        let fill = |text: String, (mark, variable): &(&str, &str)| {
+            text.replace(mark, &format!("'\"${variable}\"'"))
+        };
+        PLACEHOLDERS.iter().fold(quoted, fill)
+    };
+    Vec::from_iter(command.iter().map(word)).join(" ")
+}
+
+fn publish(results: &Results, folder: &Path) -> Result<Exit> {
+    let gate = gate::judge(results);
+    let printed = print(&gate.text);
+    write_file(&folder.join("junit.xml"), gate.junit()?.as_bytes())?;
+    report::write(results, folder)?;
+    say(format_args!(
+        "Report: {}",
+        folder.join("report.html").display()
+    ));
+    printed.map(|()| match gate.answer {
+        Answer::Held => Exit::Ran,
+        Answer::Failed => Exit::Unmet,
+        Answer::Unknown | Answer::Skipped => Exit::Failed,
+    })
+}

@@ -1,0 +1,110 @@
+//! What a crash can do at its worst instant, and the witness of each loss or refuted claim.
+
+use super::aftermath::in_words;
+use super::guarantees::claim;
+use super::table::Column::Text;
+use super::table::Section;
+use crate::model::kinds::{Cadence, Guarantee};
+use crate::report::format::percent;
+use crate::report::summary::{Design, Summary, name};
+
+const AGAINST_LOSS: &str = "The usual remedy is to commit only what has been handled. With librdkafka's auto commit, set \
+    enable.auto.offset.store=false and store each offset after its record. With a queue or a pool, commit only up to the \
+    oldest unfinished record.";
+const AGAINST_REPEATS: &str = "Kafka's offsets alone cannot rule out both repeats and losses. Commit before handling to \
+    repeat nothing, or write effects and offsets in one transaction.";
+
+pub fn sections(summary: &Summary) -> Vec<Section> {
+    let row = |design: Design| {
+        let share = design
+            .every_crash()
+            .map(|every| every.share_losing)
+            .filter(|&share| share > 0.0);
+        let share = share.map(|share| format!(" ({} of the time)", percent(share)));
+        vec![
+            name(design.strategy),
+            claim(design),
+            design.loss_in_words() + &share.unwrap_or_default(),
+            design.repeats_in_words(),
+        ]
+    };
+    let has_faults = summary
+        .scenarios
+        .iter()
+        .any(|scenario| scenario.info.fault.is_some());
+    let table = Section {
+        title: "What a crash can do".into(),
+        intro: "From the records handled and the commits sent, at every instant of the trials. Repeats are handler runs.".into(),
+        columns: ["Strategy", "Claim", "Losses", "Repeats"].map(Text).into(),
+        rows: summary.designs().filter(|design| has_faults && design.trials().next().is_some()).map(row).collect(),
+        ..Section::default()
+    };
+    std::iter::once(table)
+        .chain(summary.designs().filter_map(witness))
+        .collect()
+}
+
+/// `None` for a design that did no harm, or only the harm that it admits to.
+pub fn witness(design: Design) -> Option<Section> {
+    let (group, trial, witness) = design.witness()?;
+    let (strategy, results) = (design.strategy, design.summary.results);
+    if strategy.claims == Guarantee::AtMostOnce && !design.is_refuted() {
+        return None;
+    }
+    let is_loss = witness.map_or(
+        trial.lost > Some(0) || !strategy.claims.forbids_repeats(),
+        |witness| witness.is_loss,
+    );
+    let records = witness.map_or(&trial.lost_records, |witness| &witness.records);
+    let mut notes = witness
+        .map(|witness| witness.events.clone())
+        .unwrap_or_default();
+    let harm = match (is_loss, witness.is_none_or(|witness| witness.happened)) {
+        (true, true) => "Lost",
+        (true, false) => "At risk",
+        (false, _) => "Repeated",
+    };
+    notes.extend((!records.is_empty()).then(|| format!("{harm}: {}.", in_words(records))));
+    notes.extend(
+        trial
+            .history
+            .iter()
+            .map(|folder| format!("The trial's events are in {folder}.")),
+    );
+    notes.push(
+        if is_loss {
+            AGAINST_LOSS
+        } else {
+            AGAINST_REPEATS
+        }
+        .into(),
+    );
+    notes.push("This shows it again:".into());
+    // An aimed kill turns a window into a loss.
+    let aimed = results
+        .scenarios
+        .iter()
+        .find(|scenario| scenario.is_aimed && harm == "At risk");
+    let client = Some(format!(" --client {}", strategy.client))
+        .filter(|_| strategy.client_label.is_some() && strategy.cadence != Cadence::Unknown);
+    let narrowed = results.base_command.as_ref().map(|base| {
+        format!(
+            "{base} --strategy {}{} --scenario {}",
+            strategy.name,
+            client.unwrap_or_default(),
+            aimed.unwrap_or(group.scenario).name
+        )
+    });
+    Some(Section {
+        title: format!(
+            "How {} {} records",
+            name(strategy),
+            if is_loss { "loses" } else { "repeats" }
+        ),
+        intro: format!("One worker, under {}.", group.scenario.name),
+        notes,
+        command: narrowed.or(Some(results.command.clone())),
+        detail: strategy.control,
+        ..Section::default()
+    })
+}

@@ -1,0 +1,41 @@
+//! Nothing is ever handled twice. A crash loses what is left of the batch.
+
+use super::definition::*;
+
+pub static DEFINITION: Definition = Definition {
+    name: "at-most-once",
+    summary: "Commits a batch, then handles it",
+    claims: Guarantee::AtMostOnce,
+    threads: Threads::One,
+    takes_whole_batch: true,
+    build: |_| Ok(Box::new(AtMostOnce::default())),
+    ..Definition::BASE
+};
+
+#[derive(Default)]
+struct AtMostOnce {
+    /// Records that are committed and not yet handled.
+    left: usize,
+}
+
+impl Strategy for AtMostOnce {
+    fn admit(&mut self, consumer: &Consumer, record: Record) -> bool {
+        if self.left == 0 {
+            let batch = [vec![record], consumer.records_ahead()].concat();
+            if !consumer.commit_sync(
+                batch
+                    .iter()
+                    .map(|record| record.next())
+                    .collect::<Positions>()
+                    .iter(),
+            ) {
+                // Whoever reads the batch next must be the first to handle it.
+                consumer.put_back(&batch);
+                return false;
+            }
+            self.left = batch.len();
+        }
+        self.left -= 1;
+        true
+    }
+}

@@ -1,0 +1,150 @@
+//! What a crash would do at every instant, from written-out histories and from aimed kills.
+
+use serde_json::{Value, json};
+
+use crate::histories::{check, fault};
+use crate::support::{Sandbox, run};
+
+/// An accepted commit of `offset`, sent at `millisecond` and answered 1 ms later.
+fn commit(millisecond: u64, number: u64, offset: u64) -> String {
+    format!(
+        "{millisecond} 0 wire-commit {number}; {millisecond} 0 wire-offset {offset}; {} 0 wire-answer {number}",
+        millisecond + 1
+    )
+}
+
+fn worst(duplicates: u64, lost: u64) -> Value {
+    json!({"/every_crash/worst_duplicates": duplicates, "/every_crash/worst_lost": lost})
+}
+
+#[test]
+fn a_window_refutes_the_claim_though_no_kill_met_it() {
+    let (first, early, last) = (commit(10, 1, 1), commit(30, 2, 3), commit(110, 3, 3));
+    check(
+        Some(3),
+        json!({}),
+        &format!(
+            "5 0 handled 0; {first}; 20 0 handled 1; {early}; 40 0 handled 2; {last}; 120 0 handled 3"
+        ),
+        json!({
+            "/lost": 0,
+            "/verdict": "refuted",
+            "/every_crash": {"worst_duplicates": 1, "worst_lost": 1, "share_losing": 0.1, "commits": 3, "cycles": 2},
+            "/witness/happened": false,
+            "/witness/records": [{"partition": 0, "first_offset": 2, "last_offset": 2}],
+        }),
+    );
+}
+
+#[test]
+fn a_commit_stands_from_when_it_is_sent_and_only_if_it_is_accepted() {
+    let events = |error| {
+        format!(
+            "1 0 handled 0; 2 0 handled 1; 3 0 wire-commit 1; 3 0 wire-offset 2; 4 0 handled 2; 5 0 wire-answer 1 {error}"
+        )
+    };
+    check(Some(2), json!({}), &events(0), worst(2, 0));
+    check(None, json!({}), &events(27), worst(3, 0));
+    check(
+        Some(2),
+        json!({"spec": {"proxy": null}}),
+        &events(0),
+        json!({"/every_crash": null}),
+    );
+}
+
+#[test]
+fn a_pool_can_lose_whatever_it_has_passed_over() {
+    let events = |offset| {
+        format!(
+            "1 0 handled 0; 2 0 handled 3; {}; 8 0 handled 1; 9 0 handled 2",
+            commit(5, 1, offset)
+        )
+    };
+    check(Some(4), json!({}), &events(4), worst(2, 2));
+    check(Some(1), json!({}), &events(1), worst(3, 0));
+}
+
+#[test]
+fn a_transactions_offsets_stand_at_its_end() {
+    let events = |committed| {
+        format!(
+            "1 0 wire-commit 1; 1 0 wire-in-transaction; 1 0 wire-offset 2; 2 0 wire-answer 1; 3 0 handled 0; 4 0 handled 1
+             5 0 wire-transaction-end {committed}; 6 0 handled 2"
+        )
+    };
+    check(Some(2), json!({}), &events(1), worst(2, 0));
+    check(None, json!({}), &events(0), worst(3, 0));
+}
+
+#[test]
+fn the_survivors_repeats_stand_apart() {
+    check(
+        Some(3),
+        json!({"faults": fault(4, json!({"fired": "SIGKILL"}))}),
+        "1 0 handled 0; 2 0 handled 1; 3 1 handled 5; 6 1 handled 0; 7 1 handled 1; 8 1 handled 5",
+        json!({"/faults/0/duplicates": 3, "/faults/0/survivors_duplicates": 1}),
+    );
+}
+
+#[test]
+fn an_aimed_kill_shows_the_loss_in_auto_and_the_peak_of_a_batch() {
+    let results = run(
+        "--scenario crash-aimed --strategy auto,sync-per-batch,async --handler-time 5ms --auto-commit-interval 300ms \
+         --batch-size 40 --runs 1",
+    );
+    assert_eq!(results.figure("auto", "/faults/0/lost"), 1.0);
+    assert_eq!(results.harm("sync-per-batch"), (40, 0));
+    assert_eq!(results.harm("async"), (40, 0));
+    for trial in results.trials() {
+        for kill in trial["faults"].as_array().unwrap() {
+            let real = json!({"duplicates": kill["duplicates"], "lost": kill["lost"]});
+            assert_eq!(kill["computed"], real, "{trial}");
+        }
+    }
+}
+
+/// What `run` printed, with its line breaks undone.
+#[track_caller]
+fn answer(flags: &str, status: i32) -> String {
+    let said = Sandbox::new().call(&format!("run --out out --runs 1 {flags}"));
+    Vec::from_iter(said.expect(status, "").stdout.split_whitespace()).join(" ")
+}
+
+#[test]
+fn a_limit_is_held_against_the_worst_instant() {
+    let text = answer(
+        "--scenario crash --strategy sync-per-batch --batch-size 1000 --handler-time 200us --max-duplicates 600 --seed 1",
+        3,
+    );
+    assert!(text.contains("no: 1,000 duplicates"), "{text}");
+    let text = answer(
+        "--scenario crash --strategy auto --auto-commit-interval 300ms --handler-time 5ms --max-lost 0",
+        3,
+    );
+    assert!(text.contains("can lose 1 record"), "{text}");
+}
+
+#[test]
+fn part_of_a_cycle_meets_no_limit_on_duplicates() {
+    let text = answer(
+        "--scenario crash --strategy auto-store-after-handle --num-records 500 --auto-commit-interval 60s --max-duplicates 100000",
+        3,
+    );
+    assert!(
+        text.contains("no trial held a whole commit cycle"),
+        "{text}"
+    );
+}
+
+#[test]
+fn at_most_once_is_offered_where_repeats_are_forbidden_and_loss_is_not() {
+    let flags =
+        "--strategy commit-before-handle,sync-per-message --scenario crash --max-duplicates 0";
+    let text = answer(flags, 0);
+    assert!(
+        text.contains("Recommended: at-most-once") && text.contains("can lose 100 records"),
+        "{text}"
+    );
+    answer(&format!("{flags} --max-lost 0"), 3);
+}

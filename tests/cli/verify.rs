@@ -1,0 +1,159 @@
+//! The gate, on the consumers in `tests/consumers`.
+
+use crate::kafka::address;
+use crate::support::Sandbox;
+
+const KINDS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/consumers/kinds.py");
+const SHORT_TIMER: &str = "auto.commit.interval.ms=500";
+
+fn program(kind: &str) -> String {
+    let python = std::env::var("COMMITBENCH_PYTHON")
+        .expect("COMMITBENCH_PYTHON must name a Python that has confluent-kafka");
+    format!("{python} {KINDS} {kind} {SHORT_TIMER}")
+}
+
+/// Runs the command, and checks its status and its words, whatever their line breaks.
+#[track_caller]
+fn expect(line: &str, status: i32, phrases: &[&str]) -> Sandbox {
+    let sandbox = Sandbox::new();
+    let said = sandbox.call(line).expect(status, "");
+    let text = Vec::from_iter(said.stdout.split_whitespace()).join(" ");
+    for phrase in phrases {
+        assert!(text.contains(phrase), "no {phrase:?} in {}", said.stdout);
+    }
+    sandbox.await_nothing_left();
+    sandbox
+}
+
+#[track_caller]
+fn verify(flags: &str, kind: &str, status: i32, phrases: &[&str]) -> Sandbox {
+    let line = format!(
+        "verify --out out --bootstrap-server {} {flags} -- {}",
+        address(),
+        program(kind)
+    );
+    let sandbox = expect(&line, status, phrases);
+    let xml = sandbox.read("out/junit.xml");
+    let junit = roxmltree::Document::parse(&xml).unwrap();
+    let has = |tag| junit.descendants().any(|node| node.has_tag_name(tag));
+    assert_eq!(
+        (has("failure"), has("error")),
+        (status == 3, status == 1),
+        "{xml}"
+    );
+    sandbox
+}
+
+#[test]
+#[ignore = "needs real Kafka"]
+fn default_auto_commit_is_refuted_by_a_kill() {
+    let phrases = [
+        "REFUTED",
+        "can lose 1 record: shown by a kill",
+        "Lost: ",
+        "enable.auto.offset.store=false",
+        "commitbench verify",
+    ];
+    verify("", "auto", 3, &phrases);
+}
+
+#[test]
+#[ignore = "needs real Kafka"]
+fn a_hand_off_to_a_queue_is_refuted() {
+    verify("", "hand-off", 3, &["REFUTED", "a kill"]);
+}
+
+#[test]
+#[ignore = "needs real Kafka"]
+fn committing_first_is_at_most_once_and_no_more() {
+    verify(
+        "--scenario crash --fault-at 200",
+        "commit-first",
+        3,
+        &["REFUTED"],
+    );
+    verify(
+        "--claim at-most-once",
+        "commit-first",
+        0,
+        &["HELD", "no instant would repeat"],
+    );
+}
+
+#[test]
+#[ignore = "needs real Kafka"]
+fn correct_consumers_pass_unless_they_miss_a_limit() {
+    verify("", "watermark", 0, &["HELD", "would lose a record"]);
+    verify(
+        "--max-duplicates 10",
+        "store-after-handle",
+        3,
+        &["FAILED", "would lose a record"],
+    );
+}
+
+#[test]
+#[ignore = "needs real Kafka"]
+fn a_program_that_never_commits_does_not_pass() {
+    verify(
+        "--auto-commit-interval 500ms",
+        "never-commits",
+        1,
+        &["COULD NOT TELL", "never committed"],
+    );
+}
+
+#[test]
+#[ignore = "needs real Kafka"]
+fn a_run_opens_with_the_programs_failure_and_names_the_gate() {
+    let line = format!(
+        "run --out out --bootstrap-server {} --strategy sync-per-batch --scenario crash,crash-aimed --quick --max-lost 0 --worker-cmd '{}'",
+        address(),
+        program("auto")
+    );
+    expect(
+        &line,
+        0,
+        &["commitbench verify", "Recommended: sync-per-batch"],
+    );
+}
+
+#[test]
+#[ignore = "needs real Kafka"]
+fn what_a_program_skips_by_starting_at_the_newest_offset_is_lost() {
+    let line = format!(
+        "run --out out --bootstrap-server {} --strategy worker-cmd --scenario crash-before-first-commit --runs 1 \
+         --worker-cmd '{} auto.offset.reset=latest auto.commit.interval.ms=5000'",
+        address(),
+        program("store-after-handle")
+    );
+    let results = expect(&line, 0, &[]).results();
+    assert!(results.harm("worker-cmd").1 > 0);
+}
+
+#[test]
+fn a_program_that_reports_nothing_does_not_pass_and_its_arguments_stay_text() {
+    let sandbox = Sandbox::new();
+    let script =
+        r#"printf '%s\n' "$1" "$2" >seen; test "$2" = "to=$COMMITBENCH_TOPIC" && echo same >>seen"#;
+    std::fs::write(sandbox.path("program.sh"), script).unwrap();
+    let said = sandbox.call(
+        r#"verify --broker embedded --out out -- sh program.sh "<it's $(id) & `id`>" to={topic}"#,
+    );
+    assert!(said.expect(1, "").stdout.starts_with("COULD NOT TELL"));
+    let seen = sandbox.read("seen");
+    assert!(
+        seen.starts_with("<it's $(id) & `id`>\n") && seen.ends_with("same\n"),
+        "{seen}"
+    );
+    roxmltree::Document::parse(&sandbox.read("out/junit.xml")).unwrap();
+    sandbox.await_nothing_left();
+}
+
+#[test]
+fn the_gate_runs_only_the_program() {
+    Sandbox::new()
+        .call("verify --strategy auto -- true")
+        .expect(2, "is for `commitbench run`");
+    Sandbox::new().call("verify").expect(2, "COMMAND");
+}
