@@ -30,6 +30,7 @@ fn partitions(history: &History) -> Vec<Partition> {
             passed: offsets.records_before(committed.unwrap_or(0)),
             resumes_at: valid.or(reset).map(|offset| offsets.records_before(offset)),
             expired: offsets.records_before(log_start),
+            recovered_at: None,
             jump: jump.map(|jump| (jump.from, offsets.records_before(jump.to.offset))),
         }
     };
@@ -74,6 +75,7 @@ pub fn handler_runs(history: &History) -> Result<Tally> {
         }
     }
     // A program may start where it likes. What it began beyond, it has passed.
+    let last_fault = history.struck().last().map(|fault| fault.at);
     for entry in history.entries().filter(|_| history.spec.can.own_loop) {
         if let Event::WireStart(start) = entry.event
             && let Some(partition) = partitions.get_mut(start.partition as usize)
@@ -81,6 +83,9 @@ pub fn handler_runs(history: &History) -> Result<Tally> {
             let skipped = history.produced.records_before(start);
             partition.passed = partition.passed.max(skipped);
             partition.resumes_at = partition.resumes_at.map(|first| first.max(skipped));
+            if last_fault.is_some_and(|at| at < entry.at) {
+                partition.recovered_at = partition.recovered_at.max(Some(skipped));
+            }
         }
     }
     let faults = history.struck().map(|fault| FaultMark {

@@ -270,15 +270,16 @@ impl Sweep<'_> {
     }
 
     /// Keeps this instant as the witness, unless there is a better. One that goes against the
-    /// claim is best, then one that really happened, and then the latest, which is the worst.
+    /// claim is best, then one that really happened, then a fault's, and then the latest, which is the worst.
     fn testify(&mut self, worker: WorkerId, at: Nanos, is_loss: bool, happened: bool) {
         let claims = self.history.spec.claims;
-        let rank = |is_loss: bool, happened| (!is_loss || claims.forbids_loss(), happened);
-        if self
-            .witness
-            .as_ref()
-            .is_some_and(|best| rank(best.is_loss, best.happened) > rank(is_loss, happened))
-        {
+        let rank = |is_loss: bool, happened, worker: WorkerId| {
+            let is_fault = happened && !self.history.workers[worker].stayed;
+            (!is_loss || claims.forbids_loss(), happened, is_fault)
+        };
+        if self.witness.as_ref().is_some_and(|best| {
+            rank(best.is_loss, best.happened, best.worker) > rank(is_loss, happened, worker)
+        }) {
             return;
         }
         let own = (0..)

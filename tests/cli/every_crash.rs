@@ -81,9 +81,22 @@ fn a_transactions_offsets_stand_at_its_end() {
 fn the_survivors_repeats_stand_apart() {
     check(
         Some(3),
-        json!({"faults": fault(4, json!({"fired": "SIGKILL"}))}),
+        json!({"spec": {"workload": {"consumers": 2}}, "faults": fault(4, json!({"fired": "SIGKILL"}))}),
         "1 0 handled 0; 2 0 handled 1; 3 1 handled 5; 6 1 handled 0; 7 1 handled 1; 8 1 handled 5",
         json!({"/faults/0/duplicates": 3, "/faults/0/survivors_duplicates": 1}),
+    );
+}
+
+#[test]
+fn a_kill_is_not_blamed_for_what_the_next_worker_lost() {
+    check(
+        Some(3),
+        json!({"spec": {"can": {"own_loop": true}, "kills": true}, "faults": fault(4, json!({"fired": "SIGKILL"}))}),
+        &format!(
+            "1 0 handled 0; {}; 6 1 wire-start 2; 7 1 wire-commit 2; 7 1 wire-offset 3",
+            commit(2, 1, 2)
+        ),
+        json!({"/lost": 2, "/faults/0/lost": 1, "/faults/0/computed/lost": 1}),
     );
 }
 

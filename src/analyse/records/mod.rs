@@ -24,6 +24,8 @@ pub struct Partition {
     pub resumes_at: Option<u64>,
     /// Records `0..expired` were deleted by the broker.
     pub expired: u64,
+    /// Where reading began again after the last fault, if that was seen. No fault lost what lies beyond.
+    pub recovered_at: Option<u64>,
     /// A reset or a seek: where the group was and where it was sent.
     pub jump: Option<(u64, u64)>,
 }
@@ -141,7 +143,8 @@ fn sweep(
     let (from, to) = partition.jump.unwrap_or_default();
     let passed = highest.max(partition.passed).min(partition.produced);
     let resumes_at = partition.resumes_at.unwrap_or(u64::MAX);
-    let edges = [from, to, partition.expired, resumes_at];
+    let recovered_at = partition.recovered_at.unwrap_or(u64::MAX);
+    let edges = [from, to, partition.expired, resumes_at, recovered_at];
     tally.unseen += partition.produced - passed;
 
     let mut waiting = runs.into_iter().peekable();
@@ -195,6 +198,7 @@ fn sweep(
             let resumed = next.map_or(faults.len(), |run| run.epoch);
             let fault = match (&previous, next) {
                 // Passed over when the trial itself closed.
+                _ if at >= recovered_at => None,
                 (Some(before), None) if before.epoch == faults.len() => None,
                 (Some(before), _) => blame(faults, before, faults.len(), resumed),
                 (None, Some(after)) if resumed == 0 => blame(faults, after, faults.len(), 0),

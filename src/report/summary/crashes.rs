@@ -86,6 +86,12 @@ impl<'a> Design<'a> {
         crashes.flat_map(Group::faults)
     }
 
+    fn survivors_seen(self) -> Option<u64> {
+        self.kills()
+            .filter_map(|kill| kill.survivors_duplicates)
+            .max()
+    }
+
     /// The most that the other workers could repeat, if kills showed that they replay at all. The
     /// rebalance comes a session after the crash, and may find each of them at its own peak.
     pub fn survivors_peak(self) -> Option<u64> {
@@ -94,10 +100,7 @@ impl<'a> Design<'a> {
             .consumers
             .min(workload.partitions)
             .saturating_sub(1);
-        let seen = self
-            .kills()
-            .filter_map(|kill| kill.survivors_duplicates)
-            .max()?;
+        let seen = self.survivors_seen()?;
         let possible = self
             .own_peak()
             .filter(|_| seen > 0)
@@ -196,10 +199,16 @@ impl<'a> Design<'a> {
                 .filter(|&killed| killed > 0)
                 .map(|killed| format!("; the worst kill repeated {}", count(killed))),
         );
-        text.extend(self.survivors_peak().map(|peak| match peak {
-            0 => "; the survivors repeated nothing".into(),
-            peak => format!("; the survivors can repeat {} more", count(peak)),
-        }));
+        text.extend(self.survivors_seen().zip(self.survivors_peak()).map(
+            |figures| match figures {
+                (0, _) => "; the survivors repeated nothing".into(),
+                (seen, peak) => format!(
+                    "; the survivors repeated up to {} more, and could repeat {}",
+                    count(seen),
+                    count(peak)
+                ),
+            },
+        ));
         text
     }
 }
