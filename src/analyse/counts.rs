@@ -88,9 +88,18 @@ pub fn handler_runs(history: &History) -> Result<Tally> {
             }
         }
     }
-    let faults = history.struck().map(|fault| FaultMark {
-        at: fault.at,
-        worker: fault.worker,
+    // A record that a worker finished while SIGKILL was on its way came before that fault.
+    let faults = history.struck().map(|fault| {
+        let killed = history
+            .workers
+            .get(fault.worker)
+            .filter(|_| history.spec.kills && fault.trigger.is_some());
+        let entries = killed.into_iter().flat_map(|worker| worker.entries.iter());
+        let handled = entries.filter(|entry| matches!(entry.event, Event::Handled(_)));
+        FaultMark {
+            at: handled.map(|entry| entry.at).fold(fault.at, u64::max),
+            worker: fault.worker,
+        }
     });
     let ledgers = history.workers.iter().map(|worker| worker.entries.iter());
     let tally = records::check(&partitions, ledgers, &Vec::from_iter(faults));

@@ -12,6 +12,7 @@ use crate::client::properties::hidden;
 use crate::history::{History, Outcome, WorkerHistory};
 use crate::model::event::Event;
 use crate::model::kinds::{Cadence, Guarantee};
+use crate::model::spec::TrialSpec;
 use crate::model::time::{Nanos, seconds};
 use crate::model::workload::CrashPoint;
 use crate::saved::trial::{Commits, Computed, FaultOutcome, Latencies, Status, Trial, Verdict};
@@ -41,7 +42,7 @@ pub fn analyse(history: &History) -> Trial {
                 .clone(),
         ),
         client_settings: hidden(&spec.settings),
-        verdict: verdict(spec.claims, &trial),
+        verdict: verdict(spec, &trial),
         overlap: 1,
         ..trial
     }
@@ -255,12 +256,18 @@ fn commits(timings: &Timings, names_offsets: bool) -> Commits {
 }
 
 /// A crash that could have gone against the claim refutes it as well as one that did.
-fn verdict(claim: Guarantee, trial: &Trial) -> Option<Verdict> {
-    let every = trial.every_crash.unwrap_or_default();
+fn verdict(spec: &TrialSpec, trial: &Trial) -> Option<Verdict> {
+    let (claim, every) = (spec.claims, trial.every_crash.unwrap_or_default());
+    // A program may skip the records that it is sent again. The report learns that from its kills.
+    let could_repeat = if spec.can.own_loop {
+        0
+    } else {
+        every.worst_duplicates
+    };
     let lost = trial.lost? + every.worst_lost + trial.effects.map_or(0, |effects| effects.lost);
     let repeated = trial
         .effects
-        .map_or(trial.duplicates? + every.worst_duplicates, |effects| {
+        .map_or(trial.duplicates? + could_repeat, |effects| {
             effects.duplicates
         });
     let is_refuted = claim.forbids_loss() && lost > 0 || claim.forbids_repeats() && repeated > 0;

@@ -1,9 +1,9 @@
 use super::tests::check;
 use super::*;
-use crate::model::kinds::Cadence;
+use crate::model::kinds::{Cadence, Guarantee};
 use crate::model::time::HumanDuration;
 use crate::saved::results::Limits;
-use crate::saved::trial::Status;
+use crate::saved::trial::{Computed, EveryCrash, Status};
 
 fn limited(results: Results, limits: Limits) -> Results {
     Results { limits, ..results }
@@ -134,4 +134,35 @@ fn a_cadence_is_chosen_for_each_environment() {
             "At rtt=5ms: No strategy meets the limits.",
         ],
     );
+}
+
+#[test]
+fn a_program_that_skips_what_it_is_sent_again_is_judged_by_its_kills() {
+    let mut results = limited(fixture::core(6), at_most(0));
+    for strategy in &mut results.strategies {
+        strategy.claims = Guarantee::ExactlyOnce;
+    }
+    for trial in &mut results.trials {
+        trial.duplicates = Some(0);
+        trial.every_crash = Some(EveryCrash {
+            worst_duplicates: 50,
+            cycles: 5,
+            ..EveryCrash::default()
+        });
+        trial.faults.iter_mut().for_each(|kill| kill.duplicates = 0);
+    }
+    assert!(!limits_are_met(&results));
+    check(&results, &["its claim was refuted"]);
+    for kill in results
+        .trials
+        .iter_mut()
+        .flat_map(|trial| &mut trial.faults)
+    {
+        kill.computed = Some(Computed {
+            duplicates: 20,
+            lost: 0,
+        });
+    }
+    assert!(limits_are_met(&results));
+    check(&results, &["can be sent 50 records again"]);
 }

@@ -108,7 +108,7 @@ fn checks(design: Design) -> Vec<Check> {
                     .or(group.left_out.first())
                     .and_then(|trial| trial.reason.as_ref()),
             ) {
-                (Some(Verdict::Refuted), _) => check(name, Answer::Failed, ""),
+                (Some(Verdict::Refuted), _) => check(name, checks[0].answer, ""),
                 (_, Some(reason)) if failed.is_some() => check(
                     name,
                     Answer::Unknown,
@@ -151,6 +151,9 @@ fn checks(design: Design) -> Vec<Check> {
 /// The claim holds only where every crash was computed over whole commit cycles.
 fn claim(design: Design) -> Check {
     let doubt = match design.every_crash() {
+        _ if design.outlives_its_window() && !design.strategy.claims.forbids_repeats() => {
+            "It commits records before it has handled them, yet a kill at such an instant lost nothing. It may resume from offsets of its own, which the wire does not show."
+        }
         _ if design.is_refuted() => return check("claim", Answer::Failed, ""),
         _ if design.trials().next().is_none() => "",
         None => {

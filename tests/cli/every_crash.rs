@@ -101,6 +101,17 @@ fn a_kill_is_not_blamed_for_what_the_next_worker_lost() {
 }
 
 #[test]
+fn a_record_finished_as_the_kill_came_belongs_to_that_kill() {
+    let kill = |worker: u64, millisecond: u64| json!({"trigger": {"call": 1}, "worker": worker, "at": millisecond * 1_000_000, "outcome": {"fired": "SIGKILL"}});
+    check(
+        None,
+        json!({"spec": {"kills": true}, "faults": [kill(0, 2), kill(1, 6)]}),
+        "1 0 handled 0; 3 0 handled 1; 5 1 handled 0; 7 2 handled 0; 8 2 handled 1",
+        json!({"/faults/0/duplicates": 2, "/faults/1/duplicates": 1}),
+    );
+}
+
+#[test]
 fn an_aimed_kill_shows_the_loss_in_auto_and_the_peak_of_a_batch() {
     let results = run(
         "--scenario crash-aimed --strategy auto,sync-per-batch,async --handler-time 5ms --auto-commit-interval 300ms \

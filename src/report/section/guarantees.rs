@@ -75,12 +75,10 @@ fn tables(
 }
 
 pub fn claim(design: Design) -> String {
-    let any = |verdict| {
-        design
-            .groups()
-            .any(|group| group.verdict() == Some(verdict))
-    };
-    let verdict = match (any(Verdict::Refuted), any(Verdict::Confirmed)) {
+    let is_tried = design
+        .groups()
+        .any(|group| group.verdict() == Some(Verdict::Confirmed));
+    let verdict = match (design.is_refuted(), is_tried) {
         (true, _) => ": REFUTED",
         (false, true) if design.every_crash().is_some_and(|every| every.cycles == 0) => {
             ": too short to tell"

@@ -15,6 +15,25 @@ impl<'a> Design<'a> {
     pub fn is_refuted(self) -> bool {
         self.trials()
             .any(|trial| trial.verdict == Some(Verdict::Refuted))
+            || self.strategy.claims.forbids_repeats()
+                && self.every_crash().is_some()
+                && self.worst_instant() > Some(0)
+    }
+
+    /// Whether kills had records delivered again, and none was handled twice.
+    fn skips_repeats(self) -> bool {
+        let is_redelivered = |kill: &FaultOutcome| {
+            kill.computed
+                .is_some_and(|computed| computed.duplicates > 0)
+        };
+        self.kills().any(is_redelivered) && self.trials().all(|trial| trial.duplicates == Some(0))
+    }
+
+    /// Whether a kill inside a loss window lost nothing, as when a program keeps offsets of its own.
+    pub fn outlives_its_window(self) -> bool {
+        let is_inside =
+            |kill: &FaultOutcome| kill.computed.is_some_and(|computed| computed.lost > 0);
+        self.kills().any(is_inside) && self.trials().all(|trial| trial.lost == Some(0))
     }
 
     /// Over all scenarios. Aimed trials stop their workers, and so are left out of the share.
@@ -112,7 +131,9 @@ impl<'a> Design<'a> {
     pub fn worst_instant(self) -> Option<u64> {
         let by_effects = self.strategy.claims == Guarantee::ExactlyOnce
             && self.trials().any(|trial| trial.effects.is_some());
-        let own = self.own_peak().filter(|_| !by_effects)?;
+        let own = self
+            .own_peak()
+            .filter(|_| !by_effects && !self.skips_repeats())?;
         Some(own.saturating_add(self.survivors_peak().unwrap_or(0)))
     }
 
@@ -187,6 +208,10 @@ impl<'a> Design<'a> {
         let killed = self.kills().map(FaultOutcome::own_duplicates).max();
         let mut text = match (self.own_peak(), self.has_whole_cycle()) {
             (Some(0), true) => "no instant would repeat a record".into(),
+            (Some(peak), true) if self.skips_repeats() => format!(
+                "can be sent {} again, but after its kills it handled none twice",
+                counted(peak, "record")
+            ),
             (Some(peak), true) => format!("can repeat {}", counted(peak, "record")),
             (Some(peak), false) => format!(
                 "can repeat over {}, as no trial held a whole commit cycle",
