@@ -11,6 +11,7 @@ use super::{dry_run, experiment, saved};
 use crate::os::file::write_file;
 use crate::os::{interrupt, say};
 use crate::plan::estimate::{self, Delays};
+use crate::report;
 use crate::report::store::Journal;
 use crate::run::engine::Engine;
 use crate::run::folder::Folder;
@@ -58,8 +59,8 @@ pub fn execute(resolved: Resolved, publish: fn(&Results, &Path) -> Result<Exit>)
     let (plan, broker) = (&engine.plan, engine.broker.info.label());
     let time = estimate::words(estimate::duration(plan, &Delays::of(plan, &engine.broker)));
     say(format_args!(
-        "Running {} trials, which will take {time}. Seed {}; {broker}.",
-        plan.cases().count(),
+        "Running {}, which will take {time}. Seed {}; {broker}.",
+        report::counted(plan.cases().count() as u64, "trial"),
         plan.seed
     ));
 

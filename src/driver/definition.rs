@@ -68,6 +68,9 @@ pub trait Worker {
         None
     }
 
+    /// Keeps a handler that cannot read the control words from finishing its record, or lets it go on.
+    fn hold(&self, _on: bool) {}
+
     /// For a worker that does not write its ledger itself.
     fn flusher(&self) -> Option<Hook> {
         None

@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -26,6 +26,8 @@ use crate::os::locked;
 
 /// All that a pipe holds. It is enough for `assigned` and every partition that a run may have.
 const PIPE_BYTES: usize = 65_536;
+const PADDING: u8 = 0;
+const HOLD_ATTEMPTS: u32 = 20;
 
 pub fn pipe_path(job: &Job) -> PathBuf {
     job.ledger.with_extension("pipe")
@@ -60,6 +62,9 @@ impl Listener {
                     pause.as_ref(),
                 );
                 listener.drain();
+                if locked(&listener.translator).is_held {
+                    std::thread::sleep(Duration::from_millis(1));
+                }
             }
         });
         Ok(listener)
@@ -67,10 +72,38 @@ impl Listener {
 
     /// Returns once every whole line that the program has written is in the ledger.
     pub fn drain(&self) {
+        self.read(&mut locked(&self.translator));
+    }
+
+    /// Fills the pipe, so that the program waits in its next report until it is let go.
+    pub fn hold(&self, on: bool) {
         let mut translator = locked(&self.translator);
+        translator.is_held = false;
+        for _ in 0..HOLD_ATTEMPTS {
+            self.read(&mut translator);
+            if !on {
+                return;
+            }
+            // A report that got in ahead of the padding must not lie there unread.
+            let padding = (&self.pipe).write(&[PADDING; PIPE_BYTES]).unwrap_or(0) as u64;
+            let is_full = (&self.pipe).write(&[PADDING]).is_err();
+            if is_full && rustix::io::ioctl_fionread(&self.pipe) == Ok(padding) {
+                translator.is_held = true;
+                return;
+            }
+        }
+    }
+
+    fn read(&self, translator: &mut Translator) {
+        if translator.is_held {
+            return;
+        }
         let mut text = std::mem::take(&mut translator.unfinished);
         // An empty pipe is an error here, which leaves what was read before it.
-        let _ = (&self.pipe).take(PIPE_BYTES as u64).read_to_end(&mut text);
+        let _ = (&self.pipe)
+            .take(2 * PIPE_BYTES as u64)
+            .read_to_end(&mut text);
+        text.retain(|&byte| byte != PADDING);
         for line in text.split_inclusive(|&byte| byte == b'\n') {
             if line.ends_with(b"\n") || line.len() > PIPE_BYTES {
                 translator.hear(line);
@@ -83,11 +116,11 @@ impl Listener {
     /// The first thing that the program did wrong.
     pub fn protocol_error(&self, has_ended: bool) -> Option<String> {
         if has_ended {
-            self.drain();
+            self.hold(false);
         }
         let translator = locked(&self.translator);
         let torn =
-            "its last line was cut short, so it is buffering its reports. Hook after every line";
+            "its last line was cut short, so it is buffering its reports. Flush after every line";
         let torn = (has_ended && !translator.unfinished.is_empty()).then(|| torn.into());
         translator.error.clone().or(torn)
     }
@@ -100,6 +133,8 @@ struct Translator {
     control: Control,
     /// The start of a line whose end has not come yet.
     unfinished: Vec<u8>,
+    /// Whether the pipe is full of padding, and must stay so.
+    is_held: bool,
     error: Option<String>,
     has_assignment: bool,
     started: bool,
@@ -120,6 +155,7 @@ impl Translator {
             faulted_after: control.calls(),
             control,
             unfinished: Vec::new(),
+            is_held: false,
             error: None,
             has_assignment: false,
             started: false,
@@ -260,6 +296,31 @@ mod tests {
     fn a_torn_line_is_never_taken_for_a_shorter_key() {
         let (events, protocol_error) = listen(b"handled 0:12");
         assert!(events.is_empty() && protocol_error.unwrap().contains("buffering"));
+    }
+
+    #[test]
+    fn a_held_pipe_takes_no_report_and_loses_none() {
+        let dir = tempfile::tempdir().unwrap();
+        let job = Job::new(crate::model::spec::TrialSpec::example(), dir.path());
+        Control::create(&job.control).unwrap();
+        let ledger = Arc::new(Ledger::create(&job.ledger, 1000).unwrap());
+        let listener = Listener::start(&job, Arc::clone(&ledger)).unwrap();
+        let report = |text: &str| (&listener.pipe).write(text.as_bytes()).is_ok();
+        assert!(report("handled 0:"));
+        listener.hold(true);
+        listener.drain();
+        assert!(!report("1\n"));
+        listener.hold(false);
+        assert!(report("2\n"));
+        assert_eq!(listener.protocol_error(true), None);
+        let last = ledger.entries().last().unwrap().event;
+        assert_eq!(
+            last,
+            Event::Handled(RecordId {
+                partition: 0,
+                sequence: 2
+            })
+        );
     }
 
     proptest! {

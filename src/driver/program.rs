@@ -84,6 +84,10 @@ impl Worker for Running {
         self.process.memory_bytes()
     }
 
+    fn hold(&self, on: bool) {
+        self.listener.hold(on);
+    }
+
     fn flusher(&self) -> Option<Hook> {
         let listener = Arc::clone(&self.listener);
         Some(Box::new(move || listener.drain()))

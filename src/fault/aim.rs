@@ -4,11 +4,14 @@
 use std::time::Duration;
 
 use super::definition::*;
-use crate::model::time::nanos;
+use crate::model::time::{Nanos, nanos};
 use crate::os::clock;
 
 /// A worker that commits often is searched for at least this long.
 pub const SEARCH: Duration = Duration::from_secs(2);
+const SIGNAL_TIME: Duration = Duration::from_millis(1);
+/// A handler is held for at most this long on either side of the instant when a commit is expected.
+const HOLD: Duration = Duration::from_millis(300);
 
 pub fn at_loss_window(
     runner: &mut Runner,
@@ -17,12 +20,26 @@ pub fn at_loss_window(
     commits: u64,
 ) -> Result<Due> {
     let until = clock::now() + nanos(SEARCH);
+    let (mut latest, mut interval) = (None, cycle);
     for tried in 1.. {
-        if !stop_at_commit(runner, worker, cycle, false)? {
+        runner.aim(worker, false)?;
+        if let Some(latest) = latest {
+            hold_over(
+                runner,
+                worker,
+                latest + nanos(interval),
+                HOLD.min(interval / 2),
+            )?;
+        }
+        if !await_stop(runner, worker, cycle)? {
             break;
         }
+        let now = clock::now();
         if runner.group.would_lose(worker) {
-            return Ok(Due::At(clock::now(), worker));
+            return Ok(Due::At(now, worker));
+        }
+        if let Some(before) = latest.replace(now) {
+            interval = Duration::from_nanos(now - before);
         }
         runner.set_frozen(worker, false);
         // The second half of the records is left for the peak.
@@ -43,7 +60,8 @@ pub fn at_peak(runner: &mut Runner, worker: WorkerId, cycle: Duration) -> Result
     runner.wait_at_most(limit(cycle), "a commit cycle to start", |runner| {
         has_committed(runner) || has_run_out(runner)
     })?;
-    Ok(match stop_at_commit(runner, worker, cycle, true)? {
+    runner.aim(worker, true)?;
+    Ok(match await_stop(runner, worker, cycle)? {
         true => Due::At(clock::now(), worker),
         false => Due::Never(Outcome::NotReached),
     })
@@ -53,19 +71,35 @@ fn limit(cycle: Duration) -> Duration {
     2 * cycle + SEARCH
 }
 
+fn has_stopped(runner: &Runner, worker: WorkerId) -> bool {
+    !runner.link(worker).is_ok_and(|link| link.is_aiming())
+}
+
+/// With a quick handler or on a busy machine, a window closes before the proxy has seen the commit.
+/// So one record is made slow, as any record may be. A commit that passes it is then sure to show.
+fn hold_over(runner: &mut Runner, worker: WorkerId, due: Nanos, margin: Duration) -> Result<()> {
+    let is_over = |runner: &Runner| has_stopped(runner, worker) || has_run_out(runner);
+    let wait = Duration::from_nanos(due.saturating_sub(clock::now())).saturating_sub(margin);
+    if runner.wait_at_most(wait, "the next commit to come near", is_over)? {
+        return Ok(());
+    }
+    runner.hold(worker, true);
+    let waited = runner.wait_at_most(2 * margin, "a commit beside a slow record", |runner| {
+        has_stopped(runner, worker)
+    });
+    // A stopped worker stays in its record. SIGSTOP needs a moment to reach all of its threads.
+    std::thread::sleep(SIGNAL_TIME);
+    runner.hold(worker, false);
+    waited.map(drop)
+}
+
 /// Says whether a commit came. If so the worker is stopped, and the group's state is up to date.
-fn stop_at_commit(
-    runner: &mut Runner,
-    worker: WorkerId,
-    cycle: Duration,
-    withholds: bool,
-) -> Result<bool> {
-    runner.aim(worker, withholds)?;
+fn await_stop(runner: &mut Runner, worker: WorkerId, cycle: Duration) -> Result<bool> {
     runner.wait_at_most(limit(cycle), "a commit to aim at", |runner| {
-        !runner.link(worker).is_ok_and(|link| link.is_aiming()) || has_run_out(runner)
+        has_stopped(runner, worker) || has_run_out(runner)
     })?;
     let came = !runner.link(worker)?.aim(None);
     // A thread on another core may have been in the middle of a report.
-    std::thread::sleep(Duration::from_millis(1));
+    std::thread::sleep(SIGNAL_TIME);
     runner.observe().map(|()| came)
 }

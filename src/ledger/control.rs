@@ -14,7 +14,8 @@ const GATE_OPEN: usize = 2;
 const SEEK: usize = 3;
 /// Zero, [`NEXT_RECORD`], or the poisoned record.
 const POISON: usize = 4;
-const WORDS: u64 = 5;
+const HELD: usize = 5;
+const WORDS: u64 = 6;
 
 const NEXT_RECORD: u64 = u64::MAX;
 
@@ -50,6 +51,15 @@ impl Control {
     /// Workers read nothing until the gate opens, so that the group forms before timing starts.
     pub fn open_gate(&self) {
         self.0[GATE_OPEN].store(1, SeqCst);
+    }
+
+    /// While this is on, no handler finishes its record.
+    pub fn hold(&self, on: bool) {
+        self.0[HELD].store(on.into(), SeqCst);
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.0[HELD].load(SeqCst) == 1
     }
 
     pub fn ask_to_seek(&self) {

@@ -135,6 +135,12 @@ impl TrialSpec {
         self.triggers.iter().filter_map(call).collect()
     }
 
+    pub fn looks_for_a_window(&self) -> bool {
+        self.triggers
+            .iter()
+            .any(|trigger| matches!(trigger, Trigger::LossWindow { .. }))
+    }
+
     /// Whether the workers' own reports say promptly which offsets were committed.
     pub fn workers_see_commits(&self) -> bool {
         self.can.reports_commits && (self.can.times_async_commits || !self.commits_async)

@@ -33,6 +33,8 @@ use compare::Comparison;
 use document::{Block, Document};
 use summary::Summary;
 
+pub use format::counted;
+
 /// Writes `summary.csv`, `report.md`, `report.html`, `charts/` and `histograms/` into `dir`.
 pub fn write(results: &Results, dir: &Path) -> Result<()> {
     let cells = Summary::of_cells(results);

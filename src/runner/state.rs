@@ -8,7 +8,7 @@ use crate::model::kinds::{Input, Sink};
 use crate::model::produced::ProducedRecords;
 use crate::model::ranges::Ranges;
 use crate::model::record::{Position, Positions, Sample};
-use crate::model::spec::{TrialSpec, Trigger};
+use crate::model::spec::TrialSpec;
 use crate::model::time::Nanos;
 
 pub struct GroupState {
@@ -98,10 +98,7 @@ impl Member {
 
 impl GroupState {
     pub fn new(spec: &TrialSpec, produced: ProducedRecords) -> Self {
-        let aims = spec
-            .triggers
-            .iter()
-            .any(|trigger| matches!(trigger, Trigger::LossWindow { .. }));
+        let aims = spec.looks_for_a_window();
         Self {
             asked_session: Duration::ZERO,
             handled: vec![Ranges::default(); if aims { produced.partitions.len() } else { 0 }],

@@ -110,6 +110,12 @@ impl<'a> Runner<'a> {
         Ok(())
     }
 
+    /// Makes the record in the worker's hands slow, until it is let go.
+    pub fn hold(&self, worker: WorkerId, on: bool) {
+        self.control.hold(on);
+        self.processes[worker].worker.hold(on);
+    }
+
     /// `cause`, with the end of the worker's output.
     pub(super) fn blame(&self, worker: WorkerId, cause: impl std::fmt::Display) -> anyhow::Error {
         match last_lines(&self.processes[worker].log).as_str() {
@@ -209,7 +215,9 @@ impl<'a> Runner<'a> {
             let longer = self.group.asked_session.saturating_sub(self.spec.session.0);
             let (now, timeout) = (
                 clock::now(),
-                HumanDuration(self.spec.stall_timeout.0 + 2 * longer),
+                HumanDuration(Duration::from_secs(
+                    (self.spec.stall_timeout.0 + 2 * longer).as_secs(),
+                )),
             );
             if now > self.group.last_handled().max(started) + nanos(timeout.0) {
                 let cause = format!(

@@ -23,6 +23,7 @@ pub struct Done {
 pub struct Handler {
     shared: Arc<Shared>,
     usual: Nanos,
+    may_be_held: bool,
     /// How far earlier sleeps ran over. Taking it off later ones keeps the mean at the stated
     /// handler time, on a busy machine too.
     overslept: Nanos,
@@ -32,6 +33,7 @@ impl Handler {
     pub fn new(shared: Arc<Shared>) -> Self {
         Self {
             usual: nanos(shared.job.spec.workload.handler_time.0),
+            may_be_held: shared.job.spec.looks_for_a_window(),
             shared,
             overslept: 0,
         }
@@ -52,6 +54,9 @@ impl Handler {
                 self.shared.ledger.append(Event::Poisoned);
             }
             None => self.work(self.time_for(record.id)),
+        }
+        while self.may_be_held && self.shared.control.is_held() && !self.shared.is_stopping() {
+            clock::sleep_until(clock::now() + SHORTEST_SLEEP);
         }
         self.shared.pass(fault, CrashPoint::BeforeHandle);
         let at = self.shared.ledger.append(Event::Handled(record.id));

@@ -128,6 +128,19 @@ fn an_aimed_kill_shows_the_loss_in_auto_and_the_peak_of_a_batch() {
     }
 }
 
+#[test]
+fn an_aimed_kill_finds_a_window_that_closes_within_microseconds() {
+    let results = run(
+        "--scenario crash-aimed --strategy auto,auto-store-after-handle --handler-time 20us --auto-commit-interval 100ms \
+         --record-size 1 --runs 1",
+    );
+    assert_eq!(results.figure("auto", "/faults/0/lost"), 1.0);
+    assert_eq!(
+        results.figure("auto-store-after-handle", "/every_crash/worst_lost"),
+        0.0
+    );
+}
+
 /// What `run` printed, with its line breaks undone.
 #[track_caller]
 fn answer(flags: &str, status: i32) -> String {

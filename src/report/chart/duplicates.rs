@@ -7,7 +7,7 @@ use super::palette::Look;
 use super::rows::{Rows, Sample};
 use crate::report::format::count;
 use crate::report::section::outside_faults;
-use crate::report::summary::{Group, Harm, Scenario, Summary};
+use crate::report::summary::{Design, Group, Harm, Scenario, Summary, name};
 
 pub(super) const CHART: Chart = Chart {
     name: "duplicates",
@@ -32,6 +32,22 @@ fn draw(summary: &Summary, canvas: &mut Canvas) {
              figure are its 95% interval. Each panel has its own scale.",
             Font::NOTE,
         );
+        // Random faults miss a narrow window, and their zeros must not pass for safety.
+        let has_window = |design: &Design| {
+            design
+                .every_crash()
+                .is_some_and(|every| every.worst_lost > 0)
+        };
+        for design in summary.designs().filter(has_window) {
+            canvas.paragraph(
+                &format!(
+                    "At its worst instant, {} {}.",
+                    name(design.strategy),
+                    design.loss_in_words()
+                ),
+                Font::BODY,
+            );
+        }
     } else if !unprovoked.is_empty() {
         canvas.paragraph("Faults were not measured in this run.", Font::BODY);
     }
