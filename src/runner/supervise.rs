@@ -16,7 +16,7 @@ use crate::ledger::control::Control;
 use crate::model::job::Job;
 use crate::model::produced::ProducedRecords;
 use crate::model::spec::TrialSpec;
-use crate::model::time::{HumanDuration, Nanos, nanos};
+use crate::model::time::{Nanos, nanos};
 use crate::os::process::last_lines;
 use crate::os::{clock, interrupt};
 
@@ -213,15 +213,10 @@ impl<'a> Runner<'a> {
             }
             // A program may ask for a longer session than it was given.
             let longer = self.group.asked_session.saturating_sub(self.spec.session.0);
-            let (now, timeout) = (
-                clock::now(),
-                HumanDuration(Duration::from_secs(
-                    (self.spec.stall_timeout.0 + 2 * longer).as_secs(),
-                )),
-            );
-            if now > self.group.last_handled().max(started) + nanos(timeout.0) {
+            let (now, timeout) = (clock::now(), self.spec.stall_timeout.0 + 2 * longer);
+            if now > self.group.last_handled().max(started) + nanos(timeout) {
                 let cause = format!(
-                    "stalled: no record was handled for {timeout} while waiting for {what}"
+                    "stalled: no record was handled for {timeout:.0?} while waiting for {what}"
                 );
                 return Err(self.blame(self.processes.len() - 1, cause));
             }
@@ -230,7 +225,7 @@ impl<'a> Runner<'a> {
                 .advanced_at
                 .saturating_sub(self.history.workers[0].started_at);
             let replay = worked * u64::from(self.spec.workload.consumers + 2);
-            if now > self.advanced_at.max(started) + 2 * nanos(timeout.0) + replay {
+            if now > self.advanced_at.max(started) + 2 * nanos(timeout) + replay {
                 let evictions: u64 = self
                     .group
                     .members
