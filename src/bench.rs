@@ -2,16 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Mutex;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::cli::given::Given;
 use crate::cli::resolve;
-use crate::fault::STEADY;
+use crate::os::locked;
 use crate::plan::{Case, Pilot, settings};
 use crate::run::engine::Engine;
+use crate::run::matrix::Matrix;
+use crate::run::progress::Progress;
 use crate::run::trial;
+use crate::saved::trial::{Status, Trial};
 use crate::strategy::Definition;
 
 /// A broker and a backlog, on which strategies run one `steady` trial at a time.
@@ -25,6 +29,8 @@ pub struct Measurement {
     pub records: u64,
     /// From the first record until the last is handled and outstanding commits are answered.
     pub elapsed: Duration,
+    /// In the steady state, where the trial was long enough to have one.
+    pub records_per_second: f64,
     /// The mean time from a commit's request to its answer, where the worker can see it.
     pub commit_round_trip: Option<Duration>,
 }
@@ -69,14 +75,35 @@ impl Bench {
         let client = contenders
             .find(|(known, _)| known.name == strategy.name)
             .map_or(self.0.plan.clients[0], |(_, client)| client);
-        Case {
-            cell: 0,
-            client,
-            strategy,
-            scenario: &STEADY,
-            run: 0,
-            is_warm_up: false,
-        }
+        Case::steady(0, strategy, client)
+    }
+
+    /// Runs the strategy's trials of the fault scenarios that the flags selected, and gives the
+    /// duplicates of each fault.
+    pub fn duplicates(&self, strategy: &str) -> Result<Vec<u64>> {
+        let is_wanted =
+            |case: &Case| case.strategy.name == strategy && case.scenario.fault.is_some();
+        let (cases, found) = (
+            Vec::from_iter(self.0.plan.cases().filter(is_wanted)),
+            Mutex::new(Vec::new()),
+        );
+        let save = |trial: Trial| {
+            ensure!(
+                trial.status == Status::Ok,
+                "{strategy}: {}",
+                trial.reason.unwrap_or_default()
+            );
+            locked(&found).extend(trial.faults.iter().map(|fault| fault.duplicates));
+            Ok(())
+        };
+        Matrix::new(
+            &self.0,
+            self.0.scratch.path(),
+            &Progress::start("starting"),
+            &save,
+        )
+        .run(&cases)?;
+        Ok(found.into_inner()?)
     }
 
     /// Runs one trial in a fresh consumer group.
@@ -100,6 +127,9 @@ impl Bench {
         Ok(Measurement {
             records: handled - duplicates,
             elapsed: Duration::from_secs_f64(elapsed),
+            records_per_second: trial
+                .records_per_second
+                .unwrap_or((handled - duplicates) as f64 / elapsed),
             commit_round_trip: trial
                 .latency_ns
                 .commit

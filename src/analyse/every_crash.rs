@@ -75,7 +75,7 @@ struct Sweep<'a> {
 
 pub fn compute(history: &History) -> Crashes {
     let spec = &history.spec;
-    let on_wire = spec.proxy.is_some() && spec.sink != Sink::Store;
+    let on_wire = spec.commits_on_wire();
     let worker = |worker| Worker {
         cycles: cycles::whole(worker, on_wire),
         ..Worker::default()
@@ -90,8 +90,8 @@ pub fn compute(history: &History) -> Crashes {
         in_all: Time::default(),
         witness: None,
     };
-    let at_end = match spec.computes_crashes && (on_wire || spec.workers_see_commits()) {
-        true => sweep.run(on_wire),
+    let at_end = match spec.shows_commits() {
+        true => sweep.run(),
         false => Vec::new(),
     };
     let cycles = sweep.workers.iter().map(|worker| &worker.cycles);
@@ -123,12 +123,12 @@ pub fn compute(history: &History) -> Crashes {
 
 impl Sweep<'_> {
     /// Takes all the workers' steps in order of time.
-    fn run(&mut self, on_wire: bool) -> Vec<Computed> {
+    fn run(&mut self) -> Vec<Computed> {
         let History { workers, spec, .. } = self.history;
         let mut steps = Vec::from_iter(
             workers
                 .iter()
-                .map(|worker| Steps::new(worker, spec, on_wire).peekable()),
+                .map(|worker| Steps::new(worker, spec).peekable()),
         );
         let mut waiting =
             BinaryHeap::from_iter((0..workers.len()).map(|worker| Reverse((0, worker))));

@@ -98,6 +98,15 @@ pub fn list(history: &History, trial: &Trial, wire: &Wire) -> Vec<String> {
         ),
     );
     if spec.triggers.is_empty() {
+        findings.extend(
+            trial
+                .disturbed_by
+                .iter()
+                .map(|cause| format!("Its timings were disturbed by {cause}.")),
+        );
+        findings.extend(trial.too_short_for.iter().map(|need| {
+            format!("It was too short to tell its timings, as it did not hold {need}. Raise --budget, --duration or --num-records.")
+        }));
         findings.extend(bottlenecks(history, trial).into_iter().map(String::from));
     }
     findings

@@ -8,9 +8,11 @@ mod findings;
 mod ownership;
 mod records;
 mod standing;
+mod throughput;
 mod timeline;
 mod timings;
 mod trial;
+mod window;
 mod wire;
 mod witness;
 

@@ -43,7 +43,7 @@ pub struct Steps<'a> {
 }
 
 impl<'a> Steps<'a> {
-    pub fn new(worker: &'a WorkerHistory, spec: &TrialSpec, on_wire: bool) -> Self {
+    pub fn new(worker: &'a WorkerHistory, spec: &TrialSpec) -> Self {
         let entries: Box<dyn Iterator<Item = Entry>> = Box::new(worker.entries.iter());
         let answers: Box<dyn Iterator<Item = Entry>> = Box::new(
             worker
@@ -54,7 +54,7 @@ impl<'a> Steps<'a> {
         Self {
             entries: entries.peekable(),
             answers: answers.peekable(),
-            on_wire,
+            on_wire: spec.commits_on_wire(),
             grace: nanos(spec.workload.rtt.0 + ProxyRules::LINGER),
             now: 0,
             previous_answer: Some(0),

@@ -4,20 +4,29 @@ use std::ops::Range;
 
 use super::exposure::Tracker;
 use super::ownership;
+use super::standing::{Step, Steps};
 use crate::history::{History, WorkerHistory};
 use crate::model::event::Event;
 use crate::model::record::Sample;
 use crate::model::time::Nanos;
 use crate::saved::timeline::{PartitionTimeline, Timeline};
+use crate::saved::trial::Trial;
 
 const SHOWN_PARTITIONS: usize = 6;
+const CLOSE_UP_CYCLES: f64 = 3.0;
+const CLOSE_UP_STEPS: u32 = 75;
 
 /// `gaps` are the times in which a partition had no owner. Unless the ledgers say promptly
 /// which offsets were committed, the broker's stand in.
-pub fn build(history: &History, start: Nanos, gaps: &[Range<Nanos>]) -> Timeline {
+pub fn build(history: &History, trial: &Trial, start: Nanos, gaps: &[Range<Nanos>]) -> Timeline {
     let knows_commits = history.spec.workers_see_commits();
     let asked = history.offsets.iter().map(|sample| sample.asked_at);
+    let close_up = close_up(trial, history.spec.workload.working_consumers());
+    let dense = close_up
+        .iter()
+        .flat_map(|close_up| close_up.instants(start));
     let mut instants: Vec<Nanos> = asked
+        .chain(dense)
         .chain(history.struck().map(|fault| fault.at))
         .chain([start])
         .filter(|&at| at >= start)
@@ -36,8 +45,10 @@ pub fn build(history: &History, start: Nanos, gaps: &[Range<Nanos>]) -> Timeline
         .for_each(|worker| trace.add(history, worker, &instants));
 
     let samples: Vec<_> = instants.iter().map(|&at| sample_at(history, at)).collect();
+    let mut standing = standing(history, &instants, shown).into_iter();
     let partitions = (0..shown as u32).map(|partition| PartitionTimeline {
         partition,
+        standing: standing.next().unwrap_or_default(),
         log_end: samples
             .iter()
             .map(|&sample| sample?.log_end.get(partition))
@@ -62,10 +73,70 @@ pub fn build(history: &History, start: Nanos, gaps: &[Range<Nanos>]) -> Timeline
         partitions: partitions.collect(),
         lag: samples.iter().map(|&sample| sample?.lag()).collect(),
         exposure: trace.exposure,
+        close_up_seconds: close_up.map(|close_up| close_up.span),
         rebalances: rebalances
             .map(|period| [seconds(period.start), seconds(period.end)])
             .collect(),
     }
+}
+
+/// The last few commit cycles before a fault, and as long again once the group is back at work.
+#[derive(Clone, Copy)]
+struct CloseUp {
+    fault: f64,
+    recovered: f64,
+    span: f64,
+}
+
+fn close_up(trial: &Trial, consumers: u32) -> Option<CloseUp> {
+    let fault = trial.faults.iter().max_by_key(|fault| fault.duplicates)?;
+    let cycles = trial
+        .commits_per_second
+        .map(|rate| CLOSE_UP_CYCLES * f64::from(consumers) / rate);
+    Some(CloseUp {
+        fault: fault.at_seconds,
+        recovered: fault.at_seconds + fault.recovery_seconds?,
+        span: cycles.unwrap_or(f64::MAX).min(fault.at_seconds),
+    })
+}
+
+impl CloseUp {
+    fn instants(self, start: Nanos) -> impl Iterator<Item = Nanos> {
+        let steps = (0..=CLOSE_UP_STEPS)
+            .map(move |step| self.span * f64::from(step) / f64::from(CLOSE_UP_STEPS));
+        // The first comes just before the group's first record after the fault.
+        let seconds = steps.flat_map(move |step| [self.fault - step, self.recovered - 2e-4 + step]);
+        seconds.map(move |second| start + (second * 1e9) as Nanos)
+    }
+}
+
+/// By partition and by instant. Empty unless the history shows when each commit came to stand.
+fn standing(history: &History, instants: &[Nanos], shown: usize) -> Vec<Vec<Option<i64>>> {
+    let spec = &history.spec;
+    if spec.triggers.is_empty() || !spec.shows_commits() {
+        return Vec::new();
+    }
+    let mut latest = vec![vec![None; instants.len()]; shown];
+    let steps = history
+        .workers
+        .iter()
+        .flat_map(|worker| Steps::new(worker, spec));
+    for (at, step) in steps {
+        if let Step::Stands(position) = step
+            && let Some(series) = latest.get_mut(position.partition as usize)
+            && let Some(slot) = series.get_mut(instants.partition_point(|&instant| instant < at))
+        {
+            *slot = Some((at, position.offset)).max(*slot);
+        }
+    }
+    let carried = |series: Vec<Option<(Nanos, i64)>>| {
+        let carry = |held: &mut Option<i64>, new: Option<(Nanos, i64)>| {
+            *held = new.map(|(_, offset)| offset).or(*held);
+            Some(*held)
+        };
+        series.into_iter().scan(None, carry).collect()
+    };
+    latest.into_iter().map(carried).collect()
 }
 
 fn sample_at(history: &History, instant: Nanos) -> Option<&Sample> {

@@ -1,11 +1,11 @@
-//! Latencies, commit counts and the throughput window, from the ledgers' times.
+//! Latencies, commit counts and the time at work, from the ledgers' times.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use crate::model::event::{Entry, Event, TIMER_COMMIT};
 use crate::model::produced::Pace;
-use crate::model::record::{Position, Positions};
+use crate::model::record::{Position, Positions, RecordId};
 use crate::model::time::Nanos;
 use crate::saved::distribution::Distribution;
 
@@ -14,6 +14,8 @@ pub struct Timings {
     pub commit: Distribution,
     pub blocked: Distribution,
     pub per_record: Distribution,
+    /// How many of those times were a slow record's.
+    pub slow: u64,
     pub end_to_end: Distribution,
     pub requested: u64,
     /// Answers by error code, 0 for success.
@@ -28,7 +30,12 @@ pub struct Timings {
 }
 
 impl Timings {
-    pub fn add_worker(&mut self, ledger: impl Iterator<Item = Entry>, pace: Option<Pace>) {
+    pub fn add_worker(
+        &mut self,
+        ledger: impl Iterator<Item = Entry>,
+        pace: Option<Pace>,
+        is_slow: impl Fn(RecordId) -> bool,
+    ) {
         // Request times, and whether the loop made the request rather than the close.
         let mut in_flight: HashMap<u64, (Nanos, bool)> = HashMap::new();
         let (mut owed, mut owed_since, mut tail) = (0_u64, 0, Vec::new());
@@ -40,7 +47,8 @@ impl Timings {
                     match (pace, previous.replace(at)) {
                         (Some(pace), _) => self.end_to_end.record(at.saturating_sub(pace.due(id))),
                         (None, Some(previous)) => {
-                            self.per_record.record(at.saturating_sub(previous))
+                            self.per_record.record(at.saturating_sub(previous));
+                            self.slow += u64::from(is_slow(id));
                         }
                         (None, None) => {}
                     }
@@ -116,12 +124,15 @@ impl Timings {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::record::RecordId;
     use Event::*;
 
     fn timings(events: &[(Nanos, Event)], pace: Option<Pace>) -> Timings {
         let mut timings = Timings::default();
-        timings.add_worker(events.iter().map(|&(at, event)| Entry { at, event }), pace);
+        timings.add_worker(
+            events.iter().map(|&(at, event)| Entry { at, event }),
+            pace,
+            |_| false,
+        );
         timings
     }
 

@@ -6,7 +6,9 @@ use anyhow::{Result, bail, ensure};
 
 use super::records::Tally;
 use super::timings::Timings;
-use super::{counts, every_crash, findings, ownership, timeline, wire, witness};
+use super::{
+    counts, every_crash, findings, ownership, throughput, timeline, window, wire, witness,
+};
 use crate::client::codes;
 use crate::client::properties::hidden;
 use crate::history::{History, Outcome, WorkerHistory};
@@ -78,7 +80,9 @@ fn measure(history: &History) -> Result<Trial> {
     );
     let (mut timings, crashes) = (Timings::default(), every_crash::compute(history));
     for worker in workers {
-        timings.add_worker(worker.entries.iter(), history.notes.pace);
+        timings.add_worker(worker.entries.iter(), history.notes.pace, |id| {
+            spec.workload.is_slow(spec.seed, id)
+        });
     }
     let first_record = timings.first_record.unwrap_or(0);
     // A worker killed with commits outstanding never finished the work that throughput counts.
@@ -122,6 +126,8 @@ fn measure(history: &History) -> Result<Trial> {
         lost_records: lost_records.collect(),
         records_per_second: elapsed.map(|elapsed| timed_records as f64 / elapsed),
         elapsed_seconds: elapsed,
+        seconds_per_record: seconds_per_record(spec, &timings),
+        capacity: spec.capacity,
         commits: counts_commits.then(|| commits(&timings, can.reports_commits)),
         wire_commits: spec.proxy.as_ref().map(|_| wire.commits.clone()),
         commits_per_second: crashes
@@ -135,7 +141,7 @@ fn measure(history: &History) -> Result<Trial> {
             .duplicates
             .measured()
             .filter(|_| spec.samples_cycles),
-        timeline: (spec.run == 0).then(|| timeline::build(history, first_record, &gaps)),
+
         faults: faults(history, &tally, &crashes.at_end, first_record, &gaps),
         missed_faults: missed.count() as u32,
         join_seconds: workers
@@ -160,8 +166,20 @@ fn measure(history: &History) -> Result<Trial> {
         },
         ..Trial::default()
     };
+    if spec.run == 0 {
+        trial.timeline = Some(timeline::build(history, &trial, first_record, &gaps));
+    }
+    if spec.triggers.is_empty() {
+        throughput::refine(history, &mut trial);
+    }
     trial.findings = findings::list(history, &trial, &wire);
     Ok(trial)
+}
+
+fn seconds_per_record(spec: &TrialSpec, timings: &Timings) -> Option<f64> {
+    let times = &timings.per_record.0;
+    let total = (times.mean() * times.len() as f64) as Nanos;
+    Some(window::at_true_share(spec, total, times.len(), timings.slow)? / times.len() as f64)
 }
 
 /// When a worker was ready, and the processor time that it had used by then.

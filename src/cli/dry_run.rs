@@ -11,7 +11,7 @@ use crate::broker::target::Place;
 use crate::client::properties::hidden;
 use crate::client::settings::Properties;
 use crate::plan::estimate::{self, Delays};
-use crate::plan::{Pilot, Plan, compatibility, input, settings};
+use crate::plan::{Pilot, Plan, compatibility, input, settings, warnings};
 
 pub fn text(plan: &Plan) -> Result<String> {
     let mut text = String::new();
@@ -46,7 +46,11 @@ pub fn text(plan: &Plan) -> Result<String> {
             .collect::<Vec<_>>()
             .join(", ")
     )?;
-    writeln!(text, "Trials:     {}, taking {time}", plan.cases().count())?;
+    writeln!(
+        text,
+        "Trials:     {}, taking {time}",
+        estimate::expected(plan).len()
+    )?;
     writeln!(
         text,
         "Writes:     about {records} records, {} before replication, to topics named {}*",
@@ -54,6 +58,12 @@ pub fn text(plan: &Plan) -> Result<String> {
         plan.target.prefix
     )?;
     writeln!(text, "Repeat:     {}", plan.command)?;
+    for warning in warnings::over_capacity(plan)
+        .into_iter()
+        .chain(warnings::evictions(plan))
+    {
+        writeln!(text, "Warning:    {warning}")?;
+    }
     for case in plan.cases().filter(|case| case.run == 0) {
         if let Some(reason) = compatibility::refusal(plan, case) {
             writeln!(

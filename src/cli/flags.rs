@@ -22,6 +22,7 @@ pub const PARTITIONS_PER_CONSUMER: u32 = 3;
 const ZERO: HumanDuration = HumanDuration::millis(0);
 const MILLISECOND: HumanDuration = HumanDuration::millis(1);
 const HOUR: HumanDuration = HumanDuration::millis(3_600_000);
+const BUDGET: HumanDuration = HumanDuration::millis(30_000);
 const MOST_RECORDS: u64 = 1_000_000_000;
 
 const WHAT: &str = "What to compare";
@@ -37,7 +38,7 @@ Examples:
   commitbench run --broker local --brokers 3
   commitbench run --bootstrap-server kafka:9093 --command-config client.properties --dry-run
   commitbench run --handler-time 200us --rtt 5ms --batch-size 500
-  commitbench run --sweep batch-size=10,100,1000 --max-duplicates 200 --max-lost 0
+  commitbench run --tune --throughput 600 --max-duplicates 200 --max-lost 0
   commitbench run --scenario crash --partitions 1 --num-records 2000 --fault-at 1234";
 
 fn names(known: impl Iterator<Item = &'static str>) -> PossibleValuesParser {
@@ -79,12 +80,16 @@ pub struct RunFlags {
     /// Worker processes in the group
     #[arg(long, help_heading = WORKLOAD, value_name = "N", default_value = "1", value_parser = count::<u32>(1..=128))]
     pub consumers: u32,
-    /// Time limit for a trial without faults [default: 1s, or none with --num-records]
+    /// Time limit for a trial without faults [default: what its figures need, from 1s; none with --num-records]
     #[arg(long, help_heading = WORKLOAD, value_name = "TIME", value_parser = span(HumanDuration::millis(10), HOUR))]
     pub duration: Option<HumanDuration>,
-    /// Records per second from the paced producer
-    #[arg(long, help_heading = WORKLOAD, value_name = "N", default_value = "200", value_parser = count::<u64>(1..=10_000_000))]
-    pub throughput: u64,
+    /// The most time for all of one strategy's trials under `steady` or `paced` [default: 30s]
+    #[arg(long, help_heading = WORKLOAD, value_name = "TIME", value_parser = span(HumanDuration::millis(1000), HOUR))]
+    #[arg(conflicts_with_all = ["duration", "num_records"])]
+    pub budget: Option<HumanDuration>,
+    /// Records per second that a design must keep up with, and that the paced producer sends [default: 200]
+    #[arg(long, help_heading = WORKLOAD, value_name = "N", value_parser = count::<u64>(1..=10_000_000))]
+    pub throughput: Option<u64>,
     /// Work on each record
     #[arg(long, help_heading = WORKLOAD, value_name = "TIME", default_value = "1ms", value_parser = span(ZERO, HOUR))]
     pub handler_time: HumanDuration,
@@ -166,7 +171,7 @@ pub struct RunFlags {
     #[arg(long, help_heading = BROKER, value_name = "KIND")]
     pub membership: Option<Membership>,
 
-    /// Trials for each strategy and scenario [default: 6, the fewest that give a 95% interval; 1 with --fault-at]
+    /// Trials for each strategy and scenario [default: 6, the fewest that give a 95% interval; 2 with --tune; 1 with --fault-at]
     #[arg(long, help_heading = RUN, value_name = "N", value_parser = count::<u32>(1..=1000))]
     pub runs: Option<u32>,
     /// Seeds payloads, the order of trials and fault timing [default: random]
@@ -178,6 +183,9 @@ pub struct RunFlags {
     /// Run every value of a flag or a client property, such as batch-size=10,100,1000
     #[arg(long, help_heading = RUN, value_name = "NAME=V1,V2,...")]
     pub sweep: Vec<String>,
+    /// Find each strategy's best cadence for the limits, and confirm the winner with real kills
+    #[arg(long, help_heading = RUN, conflicts_with_all = ["sweep", "fault_at"])]
+    pub tune: bool,
     /// An experiment in TOML, whose keys are these flags. Flags given here win
     #[arg(long, help_heading = RUN, value_name = "FILE")]
     pub config: Option<PathBuf>,
@@ -226,7 +234,12 @@ impl RunFlags {
                 .unwrap_or(PARTITIONS_PER_CONSUMER * self.consumers),
             consumers: self.consumers,
             duration: self.duration.or(default_duration),
-            throughput: self.throughput,
+            budget: self.budget.or((self.duration.is_none()
+                && self.num_records.is_none()
+                && !self.quick)
+                .then_some(BUDGET)),
+            throughput: self.throughput.unwrap_or(200),
+            demand: self.throughput,
             batch_size: self.batch_size.unwrap_or(100),
             commit_interval: self.commit_interval,
             auto_commit_interval: self.auto_commit_interval.unwrap_or(HumanDuration::millis(
@@ -234,7 +247,13 @@ impl RunFlags {
             )),
             handler_time: self.handler_time,
             rtt: self.rtt.unwrap_or(default_rtt),
-            runs: self.runs.unwrap_or(if self.quick || exact { 1 } else { 6 }),
+            runs: self.runs.unwrap_or(if self.quick || exact {
+                1
+            } else if self.tune {
+                2
+            } else {
+                6
+            }),
             faults: if exact {
                 fault_at.len() as u32
             } else {

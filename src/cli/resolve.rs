@@ -1,6 +1,6 @@
 //! From flags to a plan: the experiment file merged in, and a cell for each swept combination.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, RandomState};
 
 use anyhow::{Context, Result};
@@ -20,7 +20,8 @@ use crate::{driver, fault, strategy};
 const MOST_TRIALS: usize = 5000;
 
 /// Left out of a command that shows one strategy under one scenario.
-const NARROWED: [&str; 7] = [
+const NARROWED: [&str; 8] = [
+    "tune",
     "strategy",
     "client",
     "scenario",
@@ -29,6 +30,9 @@ const NARROWED: [&str; 7] = [
     "min-throughput",
     "max-p99",
 ];
+
+/// One shows what a cadence costs, and the other confirms its worst crash.
+const FOR_TUNING: [&str; 2] = ["steady", "crash-aimed"];
 
 pub struct Resolved {
     pub plan: Plan,
@@ -84,7 +88,21 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
         .seed
         .unwrap_or_else(|| RandomState::new().hash_one(0) >> 32);
     let repeatable = given.repeatable(seed);
-    let scenarios = select(fault::ALL, &flags.scenario, |s| (s.name, s.in_default_run));
+    let mut asked = flags.scenario.clone();
+    if flags.tune {
+        asked.extend(
+            asked
+                .first()
+                .map(|_| FOR_TUNING.map(String::from))
+                .into_iter()
+                .flatten(),
+        );
+        let chosen = ["batch-size", "auto-commit-interval"]
+            .into_iter()
+            .filter(|flag| !given.values(flag).is_empty());
+        notices.extend(chosen.map(|flag| format!("--tune chooses --{flag} itself.")));
+    }
+    let scenarios = select(fault::ALL, &asked, |s| (s.name, s.in_default_run));
     let limits = flags.judging.limits(
         &Limits::default(),
         &scenarios
@@ -109,6 +127,7 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
         base_command: Some(repeatable.without(&NARROWED).command()),
         claim: flags.claim,
         is_gate: false,
+        tuned: flags.tune.then(BTreeMap::new),
     };
     let trials = plan.cells.len()
         * plan.cells[0].workload.runs as usize

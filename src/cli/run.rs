@@ -1,6 +1,7 @@
 //! The `run` subcommand.
 
 use std::path::Path;
+use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 
@@ -9,13 +10,16 @@ use super::output::{Exit, print};
 use super::resolve::{self, Resolved};
 use super::{dry_run, experiment, saved};
 use crate::os::file::write_file;
-use crate::os::{interrupt, say};
+use crate::os::{interrupt, locked, say};
 use crate::plan::estimate::{self, Delays};
+use crate::plan::{Case, warnings};
 use crate::report;
 use crate::report::store::Journal;
 use crate::run::engine::Engine;
 use crate::run::folder::Folder;
-use crate::run::{describe, matrix};
+use crate::run::matrix::Matrix;
+use crate::run::progress::Progress;
+use crate::run::{describe, tune};
 use crate::saved::results::Results;
 use crate::saved::trial::Status;
 
@@ -55,25 +59,87 @@ pub fn execute(resolved: Resolved, publish: fn(&Results, &Path) -> Result<Exit>)
     }
     interrupt::install()?;
     let folder = Folder::claim(flags.out.as_deref())?;
-    let engine = Engine::start(plan, &std::env::current_exe()?)?;
-    let (plan, broker) = (&engine.plan, engine.broker.info.label());
-    let time = estimate::words(estimate::duration(plan, &Delays::of(plan, &engine.broker)));
-    say(format_args!(
-        "Running {}, which will take {time}. Seed {}; {broker}.",
-        report::counted(plan.cases().count() as u64, "trial"),
-        plan.seed
+    warnings::over_capacity(&plan)
+        .iter()
+        .for_each(|warning| say(format_args!("warning: {warning}")));
+    let progress = Progress::start("starting the broker and the clients");
+    let mut engine = Engine::start(plan, &std::env::current_exe()?)?;
+    announce(&engine, &progress);
+    let tuning = engine
+        .plan
+        .tunes()
+        .then(|| tune::search(&mut engine, &progress))
+        .transpose()?;
+    let journal = Mutex::new(Journal::new(
+        Results {
+            tuning,
+            ..describe::run(&engine)?
+        },
+        &folder.path,
     ));
-
-    let mut journal = Journal::new(describe::run(&engine)?, &folder.path);
-    let mut experiment = Some(experiment);
-    let ended = matrix::run(&engine, &folder.path, &mut |trial| {
+    let save = |trial| {
+        let mut journal = locked(&journal);
         journal.add(trial)?;
-        experiment.take().map_or(Ok(()), |text| {
-            write_file(&folder.path.join(experiment::FILE_NAME), text.as_bytes())
-        })
-    });
-    let results = journal.results;
-    let published = (!results.trials.is_empty()).then(|| publish(&results, &folder.path));
+        match journal.results.trials.len() {
+            1 => write_file(
+                &folder.path.join(experiment::FILE_NAME),
+                experiment.as_bytes(),
+            ),
+            _ => Ok(()),
+        }
+    };
+    let mut matrix = Matrix::new(&engine, &folder.path, &progress, &save);
+    let ended = match engine.plan.tunes() {
+        true => run_tuned(&engine, &mut matrix, &progress, &journal),
+        false => matrix.run(&Vec::from_iter(engine.plan.cases())),
+    };
+    progress.wind_up();
+    let results = &locked(&journal).results;
+    let published = (!results.trials.is_empty()).then(|| publish(results, &folder.path));
     ended?;
     published.context("no trial ran")?
+}
+
+fn announce(engine: &Engine, progress: &Progress) {
+    let Engine { plan, broker, .. } = engine;
+    let (trials, time) = (
+        estimate::expected(plan).len(),
+        estimate::duration(plan, &Delays::of(plan, broker)),
+    );
+    say(format_args!(
+        "Running {}, which will take {}. Seed {}; {}.",
+        report::counted(trials as u64, "trial"),
+        estimate::words(time),
+        plan.seed,
+        broker.info.label()
+    ));
+    progress.expect(trials, time.as_secs_f64());
+}
+
+/// Every strategy is timed at its own cadence. Only the leader is killed, and if that shows it to
+/// miss a limit, the next is.
+fn run_tuned(
+    engine: &Engine,
+    matrix: &mut Matrix,
+    progress: &Progress,
+    journal: &Mutex<Journal>,
+) -> Result<()> {
+    let (plan, delays) = (&engine.plan, Delays::of(&engine.plan, &engine.broker));
+    let (timed, faulty): (Vec<Case>, Vec<Case>) =
+        plan.cases().partition(|case| case.scenario.fault.is_none());
+    let expected = estimate::expected(plan);
+    progress.expect(expected.len(), estimate::seconds(plan, &expected, &delays));
+    locked(journal).results.planned_trials = timed.len();
+    matrix.run(&timed)?;
+    loop {
+        let Some(leader) = report::unconfirmed_leader(&locked(journal).results) else {
+            return Ok(());
+        };
+        let is_own =
+            |case: &Case| case.strategy.name == leader.name && case.client.name == leader.client;
+        let cases = Vec::from_iter(faulty.iter().copied().filter(is_own));
+        locked(journal).results.planned_trials += cases.len();
+        progress.expect(cases.len(), estimate::seconds(plan, &cases, &delays));
+        matrix.run(&cases)?;
+    }
 }

@@ -17,7 +17,7 @@ use crate::report::gate::{self, Answer};
 use crate::saved::results::Results;
 
 /// These choose what `run` compares.
-const NOT_FOR_A_GATE: [&str; 5] = ["strategy", "client", "worker-cmd", "sweep", "quick"];
+const NOT_FOR_A_GATE: [&str; 6] = ["strategy", "client", "worker-cmd", "sweep", "tune", "quick"];
 const SCENARIOS: [&str; 4] = ["crash", "crash-aimed", "restart", "restart-commit-rejected"];
 const PLACEHOLDERS: [(&str, &str); 3] = [
     ("{bootstrap}", "COMMITBENCH_BOOTSTRAP_SERVERS"),

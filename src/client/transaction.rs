@@ -92,14 +92,16 @@ impl TransactionalProducer {
         Ok(())
     }
 
-    /// rdkafka's own flush polls in steps of 100 ms, which would be most of a commit's time.
+    /// rdkafka's own flush polls in steps of 100 ms, which would be most of a commit's time. Nor
+    /// does it stay in librdkafka's flush, and only there is `linger.ms` ignored.
     fn flush(&self) {
         let started = Instant::now();
         while self.client.in_flight_count() > 0 && started.elapsed() < TIMEOUT {
             let before = self.client.in_flight_count();
             self.client.poll(Duration::ZERO);
             if self.client.in_flight_count() == before {
-                std::thread::sleep(Duration::from_micros(100));
+                // SAFETY: the client is alive. A timeout is expected, as only this thread takes receipts.
+                unsafe { rdkafka::bindings::rd_kafka_flush(self.client.client().native_ptr(), 1) };
             }
         }
     }

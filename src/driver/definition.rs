@@ -14,6 +14,7 @@ use crate::model::job::Job;
 use crate::model::spec::Capabilities;
 use crate::model::workload::Workload;
 use crate::os::process::{Process, Signal};
+use crate::strategy::Definition;
 
 pub struct Client {
     /// As in `--client` and in results.
@@ -31,6 +32,8 @@ pub struct Client {
     pub is_apache: bool,
     /// Its settings, from the trial's in librdkafka's names and the user's as they were written.
     pub settings: fn(Properties, &Properties, &Workload) -> Properties,
+    /// The language and the code of a strategy's loop, for the report.
+    pub recipe: fn(&Definition, &Workload) -> Option<(&'static str, String)>,
     pub prepare: fn(&Options) -> Result<Box<dyn Driver>>,
 }
 

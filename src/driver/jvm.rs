@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 
 use super::definition::{Client, Driver, EVERYTHING, Worker};
+use super::recipe;
 use crate::broker::local::distribution::{LOGGER, PINNED_VERSION};
 use crate::client::settings::{Properties, properties};
 use crate::ledger::Ledger;
@@ -45,6 +46,12 @@ pub static CLIENT: Client = Client {
     beyond_embedded: Some("the Java client does not get past its handshake with it"),
     is_apache: true,
     settings: client_settings,
+    recipe: |strategy, workload| {
+        Some((
+            "java",
+            recipe::render(include_str!("jvm.jinja"), strategy, workload)?,
+        ))
+    },
     prepare: |options| Ok(Box::new(Build::prepare(options.kafka_version)?)),
 };
 

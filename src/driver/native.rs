@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::definition::{Client, Driver, EVERYTHING, Worker};
+use super::recipe;
 use crate::ledger::Ledger;
 use crate::model::job::Job;
 use crate::os::process::Process;
@@ -20,6 +21,12 @@ pub static CLIENT: Client = Client {
     beyond_embedded: None,
     is_apache: false,
     settings: |settings, _, _| settings,
+    recipe: |strategy, workload| {
+        Some((
+            "rust",
+            recipe::render(include_str!("native.jinja"), strategy, workload)?,
+        ))
+    },
     prepare: |options| Ok(Box::new(Native(options.binary.into()))),
 };
 

@@ -41,6 +41,7 @@ pub static CLIENT: Client = Client {
         settings.retain(|key, _| key != "enable.auto.commit" && key != "enable.partition.eof");
         settings
     },
+    recipe: |_, _| None,
     prepare: |options| {
         let line = options.command.context("no --worker-cmd was given")?;
         Ok(Box::new(Program(line.into())))

@@ -9,6 +9,7 @@ pub static STEADY: Scenario = Scenario {
     summary: "Drain a backlog, with no fault",
     in_default_run: true,
     needs: &[Need::Cycles],
+    flags: &["throughput"],
     ..Scenario::BASE
 };
 

@@ -120,6 +120,11 @@ pub struct Load {
     pub harness: f64,
     /// Of all cores, by anything.
     pub machine: Option<f64>,
+    /// Of all cores, taken by a hypervisor.
+    pub steal: Option<f64>,
+    /// For which the supervisor stood still.
+    #[serde(default)]
+    pub paused: f64,
 }
 
 impl History {

@@ -64,6 +64,13 @@ pub enum Cadence {
     Unknown,
 }
 
+impl Cadence {
+    /// Whether the built-in loop makes the commits itself.
+    pub fn is_by_hand(self) -> bool {
+        matches!(self, Self::EachRecord | Self::EachBatch | Self::Interval)
+    }
+}
+
 /// Where a record's effect goes, beside the ledger.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -23,6 +23,11 @@ pub struct TrialSpec {
     pub sink: Sink,
     pub can: Capabilities,
     pub workload: Workload,
+    /// Handler threads in each worker.
+    #[serde(default)]
+    pub threads: u32,
+    /// For paced input: the records per second that this group reached on a backlog.
+    pub capacity: Option<f64>,
     /// Seeds which records are slow.
     pub seed: u64,
     pub input: Input,
@@ -139,6 +144,16 @@ impl TrialSpec {
         self.triggers
             .iter()
             .any(|trigger| matches!(trigger, Trigger::LossWindow { .. }))
+    }
+
+    /// Whether the proxy sees the commits that count. Those to a database it does not.
+    pub fn commits_on_wire(&self) -> bool {
+        self.proxy.is_some() && self.sink != Sink::Store
+    }
+
+    /// Whether the history shows when each commit came to stand.
+    pub fn shows_commits(&self) -> bool {
+        self.computes_crashes && (self.commits_on_wire() || self.workers_see_commits())
     }
 
     /// Whether the workers' own reports say promptly which offsets were committed.

@@ -1,5 +1,7 @@
 //! The settings that shape a trial, with every default filled in.
 
+use super::chance::chance;
+use super::record::RecordId;
 use std::time::Duration;
 
 use clap::ValueEnum;
@@ -20,8 +22,13 @@ pub struct Workload {
     pub consumers: u32,
     /// How long a trial without faults lasts. `null` when it drains `num_records` instead.
     pub duration: Option<HumanDuration>,
+    /// When set, the trials of one strategy under one scenario may outlast `duration`, until they
+    /// have taken this long in all.
+    pub budget: Option<HumanDuration>,
     /// Records per second from the paced producer.
     pub throughput: u64,
+    /// That rate, if the user gave it. A design must then keep up with it.
+    pub demand: Option<u64>,
     pub batch_size: u64,
     pub commit_interval: Option<HumanDuration>,
     pub auto_commit_interval: HumanDuration,
@@ -81,11 +88,31 @@ impl Workload {
         })
     }
 
+    #[inline]
+    pub fn is_slow(&self, seed: u64, id: RecordId) -> bool {
+        self.handler_tail
+            .is_some_and(|tail| chance(seed, id.index(self.partitions)) < tail.share)
+    }
+
+    /// The tail, unless its records take too little of the time to move a rate.
+    pub fn weighty_tail(&self) -> Option<Tail> {
+        let least = 0.02 * self.mean_handler_time().as_secs_f64();
+        self.handler_tail
+            .filter(|tail| tail.share * tail.time.0.as_secs_f64() > least)
+    }
+
     pub fn longest_handler_time(&self) -> Duration {
         self.handler_time
             .max(self.handler_tail.map(|tail| tail.time).unwrap_or_default())
             .0
     }
+}
+
+/// The share of a group's rate that it can keep up. Records go evenly to the partitions, so the
+/// consumer that has the most of them falls behind first.
+pub fn balance(partitions: u32, consumers: u32) -> f64 {
+    let working = consumers.min(partitions).max(1);
+    f64::from(partitions) / f64::from(partitions.div_ceil(working).max(1)) / f64::from(working)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -34,8 +34,18 @@ fn macos_sysctl(name: &str) -> Option<String> {
         .then(|| String::from_utf8_lossy(&output.stdout).trim().into())
 }
 
-/// Since boot, over all cores, on Linux. Time stolen by a hypervisor counts as busy.
-pub fn busy_and_total_ticks() -> Option<(u64, u64)> {
+/// Since boot, over all cores.
+#[derive(Clone, Copy)]
+pub struct Ticks {
+    /// Stolen time included.
+    pub busy: u64,
+    /// By a hypervisor.
+    pub stolen: u64,
+    pub total: u64,
+}
+
+/// On Linux only.
+pub fn ticks() -> Option<Ticks> {
     let stat = std::fs::read_to_string("/proc/stat").ok()?;
     let ticks: Vec<u64> = stat
         .split_whitespace()
@@ -44,7 +54,11 @@ pub fn busy_and_total_ticks() -> Option<(u64, u64)> {
         .filter_map(|word| word.parse().ok())
         .collect();
     let total: u64 = ticks.iter().sum();
-    Some((total - ticks.get(3)? - ticks.get(4)?, total))
+    Some(Ticks {
+        busy: total - ticks.get(3)? - ticks.get(4)?,
+        stolen: *ticks.get(7)?,
+        total,
+    })
 }
 
 /// Every worker takes several sockets through the proxy, and macOS allows 256 files by default.

@@ -1,12 +1,14 @@
 //! A run's plan, and the trials that it holds.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::length;
 use crate::broker::target::Target;
 use crate::client::settings::{ClientSettings, Properties};
 use crate::driver::Client;
 use crate::fault::{STEADY, Scenario};
-use crate::model::kinds::Guarantee;
+use crate::model::kinds::{Guarantee, Input};
 use crate::model::time::HumanDuration;
 use crate::model::workload::Workload;
 use crate::saved::results::{Limits, Swept};
@@ -36,8 +38,11 @@ pub struct Plan {
     pub claim: Option<Guarantee>,
     /// Whether only the verdict matters, so that trials need not be spared disturbance.
     pub is_gate: bool,
+    /// Under `--tune`: by strategy and client, the cell that holds its cadence, once that is found.
+    pub tuned: Option<BTreeMap<(&'static str, &'static str), usize>>,
 }
 
+#[derive(Clone)]
 pub struct CellPlan {
     pub swept: Vec<Swept>,
     pub settings: ClientSettings,
@@ -66,9 +71,22 @@ pub struct Pilot {
     pub rate: Option<f64>,
     /// The time between its commits.
     pub cycle: Option<Duration>,
+    /// Records per second of the whole group.
+    pub capacity: Option<f64>,
 }
 
 impl Case {
+    pub fn steady(cell: usize, strategy: &'static Definition, client: &'static Client) -> Self {
+        Self {
+            cell,
+            strategy,
+            client,
+            scenario: &STEADY,
+            run: 0,
+            is_warm_up: false,
+        }
+    }
+
     pub fn warm_up(self) -> Self {
         Self {
             scenario: &STEADY,
@@ -108,8 +126,36 @@ impl Plan {
                 WARM_UP.max(3 * workload.longest_handler_time()),
             ));
             workload.fail_commit.clear();
+            workload.budget = None;
+        }
+        if case.scenario.input == Input::Paced {
+            workload.duration = length::paced(&workload).map(HumanDuration);
         }
         workload
+    }
+
+    /// The time limit of a trial without faults, in which one consumer handles `rate` records a second.
+    pub fn duration(&self, case: Case, rate: f64) -> Option<Duration> {
+        let workload = self.workload(case);
+        match case.scenario.input {
+            Input::Paced => workload.duration.map(|time| time.0),
+            _ => length::on_backlog(case.strategy, &workload, rate, self.tunes()),
+        }
+    }
+
+    pub fn tunes(&self) -> bool {
+        self.tuned.is_some()
+    }
+
+    /// The one cell that a strategy runs in, under `--tune`.
+    pub fn cell_of(&self, strategy: &Definition, client: &Client) -> Option<usize> {
+        Some(
+            self.tuned
+                .as_ref()?
+                .get(&(strategy.name, client.name))
+                .copied()
+                .unwrap_or(0),
+        )
     }
 
     /// Each strategy with each client, side by side.
@@ -134,14 +180,19 @@ impl Plan {
         let rounds =
             runs.flat_map(|run| self.scenarios.iter().map(move |&scenario| (run, scenario)));
         rounds.flat_map(move |(run, scenario)| {
-            self.contenders().map(move |(strategy, client)| Case {
-                cell,
-                strategy,
-                client,
-                scenario,
-                run,
-                is_warm_up: false,
-            })
+            let is_here = move |&(strategy, client): &_| {
+                self.cell_of(strategy, client).is_none_or(|own| own == cell)
+            };
+            self.contenders()
+                .filter(is_here)
+                .map(move |(strategy, client)| Case {
+                    cell,
+                    strategy,
+                    client,
+                    scenario,
+                    run,
+                    is_warm_up: false,
+                })
         })
     }
 }

@@ -11,7 +11,9 @@ use crate::strategy::Threads;
 /// The proxy also watches where it can, for the commits that decide what a crash does.
 pub fn uses_proxy(plan: &Plan, case: Case) -> bool {
     let fault = case.scenario.fault.as_ref();
+    // Tuning reads the worst crash from trials without faults, whose workers may not show their commits.
     let watches = fault.is_some_and(|fault| fault.kills)
+        || plan.tunes() && case.strategy.commits_async && !case.client.can.times_async_commits
         || case.client.can.own_loop && (fault.is_some() || case.is_warm_up);
     injection(case, &plan.workload(case)).is_some()
         || watches && !plan.cells[case.cell].settings.is_encrypted()

@@ -1,5 +1,6 @@
 //! Roughly how long a plan will take, and how much it will write.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::cases::{Case, Plan};
@@ -7,16 +8,17 @@ use super::{compatibility, input, schedule};
 use crate::broker::Broker;
 use crate::fault::Need;
 use crate::model::kinds::{BrokerKind, Cadence, Input};
-use crate::model::workload::Workload;
+use crate::model::workload::{HandlerMode, Workload};
 use crate::producer::stored_bytes;
+use crate::strategy::Definition;
 
 pub const MOST_WORKERS_AT_ONCE: u32 = 20;
 
 /// What a cluster adds to every trial, in seconds.
 pub struct Delays {
-    pub session: f64,
-    pub join: f64,
-    pub commit: f64,
+    session: f64,
+    join: f64,
+    commit: f64,
 }
 
 impl Delays {
@@ -35,6 +37,17 @@ impl Delays {
             join: delay.map_or(assumed.join, |millis| 0.3 + millis / 1000.0),
             commit: assumed.commit + info.round_trip_seconds.unwrap_or(0.0),
         }
+    }
+
+    pub fn round_trip(&self, workload: &Workload) -> f64 {
+        self.commit + workload.rtt.0.as_secs_f64()
+    }
+
+    /// Several members need a second rebalance.
+    fn join(&self, workload: &Workload) -> f64 {
+        self.join
+            + 8.0 * workload.rtt.0.as_secs_f64()
+            + if workload.consumers > 1 { 0.8 } else { 0.0 }
     }
 
     /// Before the broker is known: Kafka's defaults.
@@ -56,73 +69,124 @@ impl Delays {
     }
 }
 
-/// Records per second of one consumer, if every commit blocked.
-fn rate(case: Case, workload: &Workload, delays: &Delays) -> f64 {
-    let commits_per_record = match case.strategy.cadence {
+/// Records per second of one consumer, where a commit takes `round_trip` seconds.
+pub fn rate(strategy: &Definition, workload: &Workload, round_trip: f64) -> f64 {
+    let commits_per_record = match strategy.cadence {
+        _ if strategy.commits_async => 0.0,
         Cadence::EachRecord => 1.0,
         Cadence::EachBatch => 1.0 / workload.batch_size as f64,
         _ => 0.0,
     };
-    1.0 / (1.0 / input::ceiling_rate(workload, case.strategy)
-        + commits_per_record * (workload.rtt.0.as_secs_f64() + delays.commit))
+    1.0 / (1.0 / input::ceiling_rate(workload, strategy) + commits_per_record * round_trip)
 }
 
 fn trial_seconds(plan: &Plan, case: Case, delays: &Delays) -> f64 {
     let workload = &plan.workload(case);
-    let rate = rate(case, workload, delays);
-    let draining = plan.cells[case.cell].backlog as f64 / rate / f64::from(workload.consumers);
+    let rate = rate(case.strategy, workload, delays.round_trip(workload));
+    let group_rate = rate * f64::from(workload.working_consumers());
+    let draining = plan.cells[case.cell].backlog as f64 / group_rate;
+    let limit = plan
+        .duration(case, rate)
+        .map_or(f64::MAX, |time| time.as_secs_f64());
     let work = match (&case.scenario.fault, case.scenario.input) {
-        (None, Input::Paced) => input::paced_records(workload) as f64 / workload.throughput as f64,
-        (None, _) => workload
-            .duration
-            .map_or(draining, |span| span.0.as_secs_f64().min(draining)),
+        (None, Input::Paced) => {
+            let records = input::paced_records(workload) as f64;
+            (records / group_rate.min(workload.throughput as f64)).min(2.0 * limit + 1.0)
+        }
+        (None, _) => limit.min(draining),
         (Some(fault), _) => {
-            let cycles = schedule::working_time(
-                case.scenario,
-                workload,
-                schedule::cycle(case.strategy, workload, rate),
-            );
-            let working = if workload.num_records.is_some() {
-                draining
-            } else {
-                (0.6 * cycles.as_secs_f64()).min(draining)
+            let cycle = case.strategy.cycle(workload, rate);
+            let working = match workload.num_records {
+                Some(_) => draining,
+                None => schedule::usual_time(case.scenario, workload, cycle)
+                    .as_secs_f64()
+                    .min(draining),
             };
+            let recovery = delays.join(workload) + if fault.kills { delays.session } else { 0.5 };
+            // An aimed trial kills once, unless it finds a window.
             working
-                + f64::from(workload.faults)
-                    * (delays.join + if fault.kills { delays.session } else { 0.5 })
+                + recovery
+                    * f64::from(if case.scenario.has(Need::Aim) {
+                        1
+                    } else {
+                        workload.faults
+                    })
         }
     };
     let start_up = if case.client.can.warms_up { 3.0 } else { 0.0 };
-    start_up + delays.join + work
+    start_up + delays.join(workload) + work
 }
 
-pub fn duration(plan: &Plan, delays: &Delays) -> Duration {
-    let mut total = 0.0;
-    for (index, cell) in plan.cells.iter().enumerate() {
-        let workload = &cell.workload;
-        let cases = plan
-            .cases_of(index)
-            .filter(|&case| compatibility::refusal(plan, case).is_none());
-        let (mut faulty, mut longest) = (0.0, 0.0_f64);
-        for case in cases {
-            let seconds = trial_seconds(plan, case, delays);
-            match case.scenario.fault {
-                Some(_) => (faulty, longest) = (faulty + seconds, longest.max(seconds)),
-                None => total += seconds,
-            }
+/// The seconds that a trial adds to its run. Fault trials overlap, and so add less than they take.
+pub fn weight(plan: &Plan, case: Case, delays: &Delays) -> f64 {
+    let workload = &plan.cells[case.cell].workload;
+    // A sleeping handler leaves the processor free for about one worker in each 60 µs.
+    let workers = (workload.handler_time.0.as_secs_f64() / 6e-5).min(MOST_WORKERS_AT_ONCE.into());
+    let overlap = match case.scenario.fault {
+        _ if compatibility::refusal(plan, case).is_some() => return 0.0,
+        Some(_)
+            if plan.is_gate
+                || workload.fault_at.is_empty() && workload.handler_mode == HandlerMode::Sleep =>
+        {
+            (workers / f64::from(case.scenario.peak_consumers(workload)))
+                .floor()
+                .max(1.0)
         }
-        // A sleeping handler leaves the processor free for about one trial in each 100 µs.
-        let overlap =
-            (workload.handler_time.0.as_secs_f64() / 1e-4).min(MOST_WORKERS_AT_ONCE.into());
-        let overlap = if workload.fault_at.is_empty() {
-            (overlap / f64::from(workload.consumers)).max(1.0)
+        _ => 1.0,
+    };
+    trial_seconds(plan, case, delays) / overlap
+}
+
+/// Of these trials, with their warm-ups.
+pub fn seconds(plan: &Plan, cases: &[Case], delays: &Delays) -> f64 {
+    let (mut timed, mut faulty, mut warm) =
+        (0.0, BTreeMap::<usize, (f64, f64)>::new(), BTreeSet::new());
+    for &case in cases
+        .iter()
+        .filter(|&&case| compatibility::refusal(plan, case).is_none())
+    {
+        if warm.insert((case.cell, case.strategy.name, case.client.name)) {
+            timed += trial_seconds(plan, case.warm_up(), delays);
+        }
+        if case.scenario.fault.is_none() {
+            timed += weight(plan, case, delays);
         } else {
-            1.0
-        };
-        total +=
-            (faulty / overlap).max(longest) + plan.strategies.len() as f64 * (delays.join + 0.4);
+            let (all, longest) = faulty.entry(case.cell).or_default();
+            (*all, *longest) = (
+                *all + weight(plan, case, delays),
+                longest.max(trial_seconds(plan, case, delays)),
+            );
+        }
     }
-    Duration::from_secs_f64(total)
+    timed
+        + faulty
+            .values()
+            .map(|&(all, longest)| all.max(longest) + 0.3 * all.min(longest))
+            .sum::<f64>()
+}
+
+/// The trials that a run can be expected to hold. Under `--tune`, one strategy gets the faults.
+pub fn expected(plan: &Plan) -> Vec<Case> {
+    let winner = plan.contenders().last().filter(|_| plan.tunes());
+    let is_run = |case: &Case| {
+        winner.is_none_or(|(strategy, client)| {
+            (strategy.name, client.name) == (case.strategy.name, case.client.name)
+        })
+    };
+    plan.cases()
+        .filter(|case| case.scenario.fault.is_none() || is_run(case))
+        .collect()
+}
+
+/// Of the whole run, once its broker is up.
+pub fn duration(plan: &Plan, delays: &Delays) -> Duration {
+    let candidates = if plan.tunes() {
+        1.5 * plan.contenders().count() as f64
+    } else {
+        0.0
+    };
+    let search = candidates * (delays.join(&plan.cells[0].workload) + 2.0);
+    Duration::from_secs_f64(search + seconds(plan, &expected(plan), delays))
 }
 
 /// Such as "about 3 min".
@@ -145,7 +209,11 @@ pub fn writes(plan: &Plan) -> (u64, u64) {
         let paced = count(&|case| case.scenario.input == Input::Paced);
         // A strategy far slower than its handler reads a second copy, in smaller batches.
         let slow = count(&|case| {
-            input::needs_small_fetches(case, workload, rate(case, workload, &delays))
+            input::needs_small_fetches(
+                case,
+                workload,
+                rate(case.strategy, workload, delays.round_trip(workload)),
+            )
         })
         .min(1);
         let own = count(&|case| case.scenario.has(Need::OwnTopic));

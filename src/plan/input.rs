@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::cases::{Case, Pilot, Plan};
-use super::schedule;
+use super::{cadence, length, schedule};
 use crate::broker::embedded;
 use crate::fault::Scenario;
 use crate::model::error::refuse;
@@ -70,9 +70,8 @@ pub fn needs_small_fetches(case: Case, workload: &Workload, rate: f64) -> bool {
 }
 
 pub fn paced_records(workload: &Workload) -> u64 {
-    let timed = workload
-        .duration
-        .map(|span| (span.0.as_secs_f64() * workload.throughput as f64).ceil() as u64);
+    let timed = length::paced(workload)
+        .map(|time| (time.as_secs_f64() * workload.throughput as f64).ceil() as u64);
     workload
         .num_records
         .into_iter()
@@ -93,7 +92,18 @@ pub fn size_backlogs(plan: &mut Plan) -> Result<()> {
         let workload = &plan.cells[cell].workload;
         let times = plan.strategies.iter().map(|strategy| {
             let rate = ceiling_rate(workload, strategy);
-            rate * longest_work(plan, workload, schedule::cycle(strategy, workload, rate))
+            let tuned = if plan.tunes() {
+                cadence::LONGEST_CYCLE
+            } else {
+                Duration::ZERO
+            };
+            let timed = length::on_backlog(strategy, workload, rate, plan.tunes());
+            rate * longest_work(
+                plan,
+                workload,
+                strategy.cycle(workload, rate).max(tuned),
+                timed,
+            )
         });
         let (records, needed) = backlog(plan, workload, 1.1 * times.fold(0.0, f64::max));
         if has(false) {
@@ -121,17 +131,19 @@ pub fn records(plan: &Plan, case: Case, pilot: Pilot) -> u64 {
     backlog(
         plan,
         &cell.workload,
-        rate * (1.3 * longest_work(plan, &cell.workload, cycle) + 3.0),
+        rate * (1.3 * longest_work(plan, &cell.workload, cycle, None) + 3.0),
     )
     .0
 }
 
 /// The seconds that all the consumers of a trial may work between them.
-fn longest_work(plan: &Plan, workload: &Workload, cycle: Duration) -> f64 {
+fn longest_work(plan: &Plan, workload: &Workload, cycle: Duration, timed: Option<Duration>) -> f64 {
+    // Some members start to fetch later than others.
+    let waiting = Duration::from_secs(if workload.consumers > 1 { 2 } else { 0 });
     let work = |scenario: &&Scenario| {
         let time = match scenario.fault {
             Some(_) => schedule::working_time(scenario, &scenario.adapt(workload), cycle),
-            None => workload.duration.unwrap_or_default().0,
+            None => timed.unwrap_or_default() + waiting,
         };
         time.as_secs_f64() * f64::from(scenario.peak_consumers(workload))
     };

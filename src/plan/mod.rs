@@ -1,11 +1,14 @@
 //! What a run will do, down to the spec of each trial. Nothing here starts anything.
 
+pub mod cadence;
 mod cases;
 pub mod compatibility;
 pub mod estimate;
 pub mod input;
+pub mod length;
 pub mod schedule;
 pub mod settings;
 pub mod spec;
+pub mod warnings;
 
 pub use cases::{Case, CellPlan, Pilot, Plan};

@@ -13,24 +13,6 @@ use crate::model::spec::Trigger;
 use crate::model::time::HumanDuration;
 use crate::model::workload::Workload;
 use crate::saved::results::Limits;
-use crate::strategy::Definition;
-
-/// The time between commits, for a consumer that handles `rate` records a second.
-pub fn cycle(strategy: &Definition, workload: &Workload, rate: f64) -> Duration {
-    let records = |count: u64| Duration::from_secs_f64(count as f64 / rate);
-    match strategy.cadence {
-        Cadence::EachRecord => records(1),
-        Cadence::EachBatch => records(workload.batch_size).min(
-            workload
-                .commit_interval
-                .map_or(Duration::MAX, |span| span.0),
-        ),
-        Cadence::Interval => workload.interval().0,
-        Cadence::ClientTimer | Cadence::Unknown => workload.auto_commit_interval.0,
-        // Any stretch will do: there is no cycle to be fair to.
-        Cadence::Never => Duration::from_millis(500),
-    }
-}
 
 /// The most that a consumer works during a trial with timed faults. For each fault it waits
 /// for a commit and then for the phase, and it may work on while the fault lasts.
@@ -52,6 +34,19 @@ pub fn working_time(scenario: &Scenario, workload: &Workload, cycle: Duration) -
         Duration::ZERO
     };
     (2 * cycle + 2 * LEAD + meanwhile) * workload.faults + 2 * cycle
+}
+
+/// What such a trial usually takes, without its recoveries.
+pub fn usual_time(scenario: &Scenario, workload: &Workload, cycle: Duration) -> Duration {
+    if scenario.has(Need::Aim) {
+        return SEARCH.max(aimed_commits(workload) * cycle) + 2 * cycle;
+    }
+    let outage = if scenario.has(Need::WholeCluster) {
+        workload.outage.0
+    } else {
+        Duration::ZERO
+    };
+    (cycle.mul_f64(1.5) + LEAD + outage) * workload.faults + cycle
 }
 
 /// A window can close before the worker has been stopped, so a trial tries several commits.
@@ -100,7 +95,7 @@ pub fn choose(
         );
     }
     let seen_cycle = pilot.cycle.filter(|_| strategy.cadence == Cadence::Unknown);
-    let cycle = seen_cycle.unwrap_or_else(|| cycle(strategy, workload, rate));
+    let cycle = seen_cycle.unwrap_or_else(|| strategy.cycle(workload, rate));
     if scenario.has(Need::Aim) {
         let (cycle, commits) = (HumanDuration(cycle), aimed_commits(workload).into());
         // A commit to a database is not on the wire. Its peak is inside the transaction.

@@ -9,6 +9,7 @@ use super::{compatibility, input, schedule, settings};
 use crate::broker::timing::Sessions;
 use crate::client::codes;
 use crate::fault::Need;
+use crate::model::kinds::Input;
 use crate::model::produced::ProducedRecords;
 use crate::model::record::Position;
 use crate::model::spec::{ProxyRules, TrialSpec};
@@ -45,6 +46,9 @@ pub fn resolve(plan: &Plan, case: Case, pilot: Pilot, prepared: Prepared) -> Res
         .unwrap_or(input::ceiling_rate(&workload, strategy));
     let (triggers, whole_cycles) =
         schedule::choose(plan, case, rate, pilot, prepared.produced.records());
+    if scenario.fault.is_none() {
+        workload.duration = plan.duration(case, rate).map(HumanDuration);
+    }
     // Seeded calls stand in for random instants, which find a consumer at work on a record.
     if workload.fault_at.is_empty() && client.can.stops_at_calls {
         workload.crash_point = if scenario.has(Need::Aim) {
@@ -92,7 +96,10 @@ pub fn resolve(plan: &Plan, case: Case, pilot: Pilot, prepared: Prepared) -> Res
         commits_async: strategy.commits_async,
         sink: strategy.sink,
         can: client.can,
-        seed: plan.seed,
+        threads: strategy.handler_threads(&workload),
+        capacity: pilot.capacity.filter(|_| scenario.input == Input::Paced),
+        // Each repeat meets other slow records.
+        seed: plan.seed.wrapping_add(u64::from(case.run) << 32),
         input: scenario.input,
         topic: prepared.topic.into(),
         group: prepared.group,

@@ -4,6 +4,7 @@ use crate::model::kinds::{Cadence, Guarantee};
 use crate::model::time::HumanDuration;
 use crate::saved::results::Limits;
 use crate::saved::trial::{Computed, EveryCrash, Status};
+use crate::saved::trial::{Trial, Window};
 
 fn limited(results: Results, limits: Limits) -> Results {
     Results { limits, ..results }
@@ -23,10 +24,10 @@ fn ties_are_ties() {
     check(
         &results,
         &[
-            "Recommended: async, ranked by",
+            "Recommended: async. It reached 938 records/s",
+            "sync-per-message, sync-per-batch ran slower; auto repeated more under crash.",
             "It is a tie with async-with-sync-on-close:",
-            "938 records/s (95% interval 928–948), 9.3 commit requests/s",
-            "On a deploy: not measured.",
+            "async 938 9.27 ms 108 not seen n/a",
         ],
     );
 }
@@ -165,4 +166,111 @@ fn a_program_that_skips_what_it_is_sent_again_is_judged_by_its_kills() {
     }
     assert!(limits_are_met(&results));
     check(&results, &["can be sent 50 records again"]);
+}
+
+/// Changes each of a strategy's trials under a scenario.
+fn alter(results: &mut Results, strategy: &str, scenario: &str, change: impl Fn(&mut Trial)) {
+    let trials = results.trials.iter_mut();
+    trials
+        .filter(|trial| trial.strategy == strategy && trial.scenario == scenario)
+        .for_each(change);
+}
+
+#[test]
+fn time_blocked_decides_what_noise_in_the_rates_would() {
+    for luck in [-30.0, 0.0, 3.0] {
+        let mut results = fixture::core(6);
+        for (strategy, blocked) in [
+            ("auto", 0.0),
+            ("sync-per-batch", 27e3),
+            ("async", 1e2),
+            ("async-with-sync-on-close", 1e2),
+        ] {
+            alter(&mut results, strategy, "steady", |trial| {
+                trial.window = Some(Window {
+                    blocked_ns_per_record: Some(blocked),
+                    ..Window::default()
+                });
+                let luck = if strategy == "sync-per-batch" {
+                    luck
+                } else {
+                    0.0
+                };
+                trial.records_per_second = Some(930.0 + 4.0 * f64::from(trial.run) + luck);
+            });
+        }
+        check(
+            &results,
+            &[
+                "Recommended: async",
+                "sync-per-batch waited longer for commits",
+            ],
+        );
+    }
+}
+
+#[test]
+fn a_long_p99_loses_to_a_short_one() {
+    let mut results = fixture::core(6);
+    alter(&mut results, "async", "paced", |trial| {
+        trial.latency_ns.end_to_end = fixture::times(900_000_000, 200)
+    });
+    check(
+        &results,
+        &[
+            "Recommended: async-with-sync-on-close.",
+            "async had a longer p99",
+        ],
+    );
+}
+
+#[test]
+fn a_design_over_capacity_is_never_recommended_and_gets_a_remedy() {
+    let mut results = fixture::core(6);
+    let workload = &mut results.cells[0].workload;
+    (workload.throughput, workload.demand) = (400, Some(400));
+    check(
+        &results,
+        &[
+            "Recommended: async.",
+            "sync-per-message would be over capacity",
+            "310 falls behind",
+        ],
+    );
+
+    // Of two consumers, one has two of the three partitions.
+    let workload = &mut results.cells[0].workload;
+    (workload.throughput, workload.demand, workload.consumers) = (800, Some(800), 2);
+    check(
+        &results,
+        &[
+            "No strategy can be recommended.",
+            "the fastest handles 705",
+            "Add consumers (about 3 in all",
+        ],
+    );
+}
+
+#[test]
+fn when_nothing_fits_the_binding_limit_and_the_nearest_design_are_named() {
+    let limits = Limits {
+        min_throughput: Some(800.0),
+        ..at_most(48)
+    };
+    check(
+        &limited(fixture::core(6), limits),
+        &[
+            "Each limit can be met, but not",
+            "sync-per-batch comes nearest: 96 duplicates.",
+            "Commit about every 50 records. --tune",
+        ],
+    );
+    let limits = Limits {
+        max_p99: Some(HumanDuration::millis(1)),
+        ..Limits::default()
+    };
+    check(
+        &limited(fixture::core(6), limits),
+        &["--max-p99 binds", "The handler alone takes 1ms"],
+    );
 }

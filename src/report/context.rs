@@ -35,6 +35,15 @@ pub fn setup(cells: &[Summary]) -> Vec<String> {
 
 /// What makes the figures less than the run that was planned.
 pub fn caveats(results: &Results) -> Vec<String> {
+    let debug = results
+        .versions
+        .debug_build
+        .then(|| "Timed with a debug build, which is slower than a release build.".into());
+    gaps(results).into_iter().chain(debug).collect()
+}
+
+/// The trials that the figures lack.
+pub fn gaps(results: &Results) -> Vec<String> {
     let (done, planned) = (results.trials.len(), results.planned_trials);
     let left_out = results
         .trials
@@ -50,10 +59,6 @@ pub fn caveats(results: &Results) -> Vec<String> {
                 counted(left_out as u64, "unsupported or inconclusive trial")
             )
         }),
-        results
-            .versions
-            .debug_build
-            .then(|| "Timed with a debug build, which is slower than a release build.".into()),
     ];
     caveats.into_iter().flatten().collect()
 }
@@ -65,6 +70,7 @@ fn workload(summary: &Summary) -> Vec<String> {
             .measured()
             .any(|s| s.info.flags.iter().any(|used| used == flag))
     };
+    let is_tuned = summary.results.tuning.is_some();
     let stored = summary.results.strategies.iter().any(|s| s.uses_store);
     let list = |numbers: &[u64]| {
         numbers
@@ -79,8 +85,12 @@ fn workload(summary: &Summary) -> Vec<String> {
         .and_then(|m| clap::ValueEnum::to_possible_value(&m));
     let parts = [
         w.num_records.map(|records| counted(records, "record")),
-        w.duration
-            .map(|duration| format!("timed trials of {duration}")),
+        w.duration.map(|duration| {
+            format!(
+                "timed trials of {duration}{}",
+                w.budget.map_or("", |_| " or more")
+            )
+        }),
         Some(format!("{}-byte records", count(w.record_size.into()))),
         Some(counted(w.partitions.into(), "partition")),
         Some(counted(w.consumers.into(), "consumer")),
@@ -92,10 +102,14 @@ fn workload(summary: &Summary) -> Vec<String> {
             .map(|threads| counted(threads.into(), "handler thread")),
         (w.read_ahead > 1).then(|| format!("read-ahead {}", w.read_ahead)),
         Some(format!("added round trip {}", w.rtt)),
-        Some(format!("batch size {}", count(w.batch_size))),
+        Some(if is_tuned {
+            "a tuned cadence for each strategy".into()
+        } else {
+            format!("batch size {}", count(w.batch_size))
+        }),
         w.commit_interval
             .map(|interval| format!("commit interval {interval}")),
-        Some(format!("auto-commit interval {}", w.auto_commit_interval)),
+        (!is_tuned).then(|| format!("auto-commit interval {}", w.auto_commit_interval)),
         paced.then(|| format!("paced at {} records/s", count(w.throughput))),
         point.filter(|_| !w.fault_at.is_empty()).map(|point| {
             format!(

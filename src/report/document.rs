@@ -1,11 +1,15 @@
 //! The written report's content and order, which Markdown and HTML share.
 
-use super::chart::{DRAWN_CELLS, Picture};
+use super::chart::{Charts, DRAWN_CELLS, Picture};
 use super::context;
-use super::section::{self, Section, across, answer, background, guarantees, recommendation};
-use super::summary::{Summary, choice};
+use super::section::{
+    self, Section, across, answer, background, decision, guarantees, paste, recommendation,
+};
+use super::summary::Summary;
+use super::summary::choice::Choice;
 use crate::saved::results::Results;
 
+#[derive(Default)]
 pub struct Document {
     pub title: String,
     pub blocks: Vec<Block>,
@@ -17,64 +21,91 @@ pub enum Block {
     List(Vec<String>),
     Table(Section),
     /// The language, and the text.
-    Code(&'static str, String),
+    Code(String, String),
     Chart(Picture),
+    /// A chart, and the text that stands beside it on a wide screen.
+    Lead(Vec<Block>, Option<Picture>),
+    /// Shown on request, under its title.
+    Fold(&'static str, Vec<Block>),
 }
 
 impl Document {
-    pub fn new(results: &Results, cells: &[Summary], charts: Vec<Picture>) -> Self {
+    pub fn new(results: &Results, cells: &[Summary], choices: &[Choice], charts: Charts) -> Self {
         let title = results
             .title
             .as_deref()
             .unwrap_or("Kafka offset-commit strategies compared");
         let mut page = Self {
             title: title.into(),
-            blocks: Vec::new(),
+            blocks: vec![Block::Lead(lead(results, cells, choices), charts.lead)],
         };
-        let choices = choice::choose(cells);
-        page.heading("The answer");
-        page.blocks.extend(
-            answer::paragraphs(results, cells, &choices)
-                .into_iter()
-                .map(Block::Paragraph),
-        );
-        page.blocks.extend(
-            recommendation::settings(&choices)
-                .into_iter()
-                .map(|text| Block::Code("properties", text)),
-        );
-        page.list(
-            "Warnings",
-            [context::caveats(results), results.warnings.clone()].concat(),
-        );
-        page.sections(recommendation::by_environment(&choices));
-        page.sections(across(cells, section::crashes::sections));
-        page.sections(across(cells, guarantees::in_words));
-        page.sections(across(cells, |summary| {
-            recommendation::against_limits(summary, cells)
-        }));
-        page.charts(charts, cells.len());
-        page.sections(across(cells, section::figures));
-        page.sections(across(cells, section::remarks));
-        page.sections(background::glossary(results));
-        page.list("Method", background::METHOD.map(String::from).into());
-        page.list("Caveats", background::CAVEATS.map(String::from).into());
-        page.list("Set-up", context::setup(cells));
-        page.sections([background::settings(results)]);
-        page.heading("Repeating the run");
-        page.blocks.extend([
-            Block::Paragraph(format!(
-                "Started at {} with seed {}, on commitbench {} and librdkafka {}.",
-                results.started_at,
-                results.seed,
-                results.versions.commitbench,
-                results.versions.librdkafka
-            )),
-            Block::Code("sh", results.command.clone()),
-            Block::Paragraph("Or, from the run's folder:".into()),
-            Block::Code("sh", "commitbench run --config experiment.toml".into()),
-        ]);
+        let snippets = paste::snippets(choices);
+        if !snippets.is_empty() {
+            page.heading("What to paste");
+            page.blocks.extend(
+                snippets
+                    .into_iter()
+                    .map(|snippet| Block::Code(snippet.language, snippet.text)),
+            );
+        }
+        let (timeline, others): (Vec<_>, Vec<_>) =
+            charts.all.into_iter().partition(|chart| chart.explains);
+        if !timeline.is_empty() {
+            page.heading("Why a crash repeats records");
+            page.blocks.extend(timeline.into_iter().map(Block::Chart));
+        }
+
+        page.heading("The detail");
+        page.fold("Limits and tuning", |part| {
+            part.sections(across(cells, |summary| {
+                recommendation::against_limits(summary, cells)
+            }));
+            part.sections([decision::tuning(results)]);
+        });
+        page.fold("Crashes, losses and their evidence", |part| {
+            part.sections(across(cells, section::crashes::sections));
+            part.sections(across(cells, guarantees::in_brief));
+        });
+        page.fold("Charts", |part| part.charts(others, cells.len()));
+        page.fold("Throughput, latency and the other figures", |part| {
+            part.sections(across(cells, section::figures))
+        });
+        page.fold("Findings, and trials left out", |part| {
+            part.sections(across(cells, section::remarks))
+        });
+        page.fold("Words and method", |part| {
+            part.sections(background::glossary(results));
+            part.list("Method", background::METHOD.map(String::from).into());
+            part.list("Caveats", background::CAVEATS.map(String::from).into());
+        });
+        page.fold("Set-up, and repeating the run", |part| {
+            part.list("Set-up", context::setup(cells));
+            part.sections([background::settings(results)]);
+            part.heading("Repeating the run");
+            part.blocks.extend([
+                Block::Paragraph(format!(
+                    "Started at {} with seed {}, on commitbench {} and librdkafka {}.",
+                    results.started_at,
+                    results.seed,
+                    results.versions.commitbench,
+                    results.versions.librdkafka
+                )),
+                Block::Code("sh".into(), results.command.clone()),
+                Block::Paragraph("Or, from the run's folder:".into()),
+                Block::Code(
+                    "sh".into(),
+                    "commitbench run --config experiment.toml".into(),
+                ),
+            ]);
+        });
         page
+    }
+
+    fn fold(&mut self, title: &'static str, fill: impl FnOnce(&mut Self)) {
+        let mut part = Self::default();
+        fill(&mut part);
+        self.blocks
+            .extend((!part.blocks.is_empty()).then_some(Block::Fold(title, part.blocks)));
     }
 
     fn heading(&mut self, title: &str) {
@@ -106,15 +137,11 @@ impl Document {
             self.blocks
                 .extend((!notes.is_empty()).then_some(Block::List(notes)));
             self.blocks
-                .extend(command.map(|command| Block::Code("sh", command)));
+                .extend(command.map(|command| Block::Code("sh".into(), command)));
         }
     }
 
     fn charts(&mut self, mut charts: Vec<Picture>, cells: usize) {
-        if charts.is_empty() {
-            return;
-        }
-        self.heading("Charts");
         if cells > DRAWN_CELLS {
             let text = format!(
                 "The first {DRAWN_CELLS} of the {cells} cells have charts of their own. The tables cover all of them."
@@ -124,4 +151,25 @@ impl Document {
         charts.sort_by_key(|chart| chart.folded);
         self.blocks.extend(charts.into_iter().map(Block::Chart));
     }
+}
+
+/// The first screen: the answer, the table that it is read from, and what to be wary of.
+fn lead(results: &Results, cells: &[Summary], choices: &[Choice]) -> Vec<Block> {
+    let mut blocks = Vec::from_iter(
+        answer::paragraphs(results, cells, choices)
+            .into_iter()
+            .map(Block::Paragraph),
+    );
+    // The last paragraph says where the figures come from, and closes the screen.
+    let source = blocks.pop();
+    blocks.extend(recommendation::by_environment(choices).map(Block::Table));
+    for choice in choices.iter().take(1) {
+        let table = decision::table(choice);
+        blocks.extend((choices.len() > 1).then(|| Block::Paragraph(format!("{}:", table.title))));
+        blocks.push(Block::Table(table));
+    }
+    let warnings = decision::warnings(results, cells, choices);
+    blocks.extend((!warnings.is_empty()).then_some(Block::List(warnings)));
+    blocks.extend(source);
+    blocks
 }

@@ -148,11 +148,17 @@ pub fn extremes() -> Vec<(&'static str, Results)> {
         trial.faults.fill(FaultOutcome::default());
         (trial.exposure, trial.commits_per_second) = (exposure(0), Some(0.0));
     }
+    let mut limited = swept(core(6), &[("batch-size", &["500", "10"])]);
+    (limited.limits.max_duplicates, limited.limits.min_throughput) = (Some(100), Some(580.0));
+    for cell in &mut limited.cells {
+        (cell.workload.throughput, cell.workload.demand) = (600, Some(600));
+    }
     let one = build(&["auto".into()], 1);
     vec![
         ("core", core(6)),
         ("empty", core(0)),
         ("one", one),
+        ("limited", limited),
         ("wide", wide),
         ("zero", zero),
         ("awkward", awkward()),
@@ -198,6 +204,10 @@ fn build(names: &[String], runs: u32) -> Results {
         settings: [("enable.auto.commit".into(), (index % 5 == 0).to_string())].into(),
         control: false,
         index,
+        commits_on_revoke: false,
+        commits_on_close: index == 4,
+        cell: None,
+        recipe: None,
     };
     let scenario = |(name, fault): (&str, Option<&str>)| ScenarioInfo {
         name: name.into(),
@@ -231,6 +241,7 @@ fn build(names: &[String], runs: u32) -> Results {
         }],
         planned_trials: trials.len(),
         warnings: Vec::new(),
+        tuning: None,
         trials,
     }
 }
@@ -324,7 +335,7 @@ fn timeline(cycle: u64) -> Timeline {
 }
 
 /// From `least` upwards, with a long tail.
-fn times(least: u64, count: u64) -> Option<Distribution> {
+pub fn times(least: u64, count: u64) -> Option<Distribution> {
     let mut times = Distribution::default();
     for i in 1..=count {
         times.record((least as f64 * (count as f64 / i as f64).powf(0.2)) as u64);

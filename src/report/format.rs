@@ -32,13 +32,6 @@ pub fn counted(amount: u64, noun: &str) -> String {
     format!("{} {noun}", count(amount))
 }
 
-/// A mean before its plural noun: "45 duplicates", "1 duplicate".
-pub fn averaged(mean: f64, plural: &str) -> String {
-    let mean = number(mean);
-    let singular = plural.strip_suffix('s').filter(|_| mean == "1");
-    format!("{mean} {}", singular.unwrap_or(plural))
-}
-
 pub fn percent(share: f64) -> String {
     format!("{}%", number(100.0 * share))
 }

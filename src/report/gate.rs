@@ -129,7 +129,7 @@ fn checks(design: Design) -> Vec<Check> {
         let answer = misses
             .iter()
             .map(|miss| {
-                if miss.is_measured {
+                if miss.excess.is_some() {
                     Answer::Failed
                 } else {
                     Answer::Unknown

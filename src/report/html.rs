@@ -1,5 +1,6 @@
 //! `report.html`: the document as one file that needs no network.
 
+use super::chart::Picture;
 use anyhow::Result;
 use minijinja::{Environment, Value, context};
 
@@ -8,7 +9,7 @@ use super::format::plain;
 use super::section::{Column, Section};
 
 pub fn render(document: &Document) -> Result<String> {
-    let blocks = Vec::from_iter(document.blocks.iter().map(block));
+    let blocks = blocks(&document.blocks);
     let page = context!(title => plain(&document.title), blocks => blocks);
     // The name's extension turns escaping on.
     Ok(Environment::new().render_named_str("report.html", include_str!("report.html"), page)?)
@@ -21,12 +22,28 @@ fn block(block: &Block) -> Value {
         Block::List(items) => context!(kind => "list", items => texts(items)),
         Block::Code(_, text) => context!(kind => "code", text => text.clone()),
         Block::Table(section) => table(section),
-        // The SVG writer has escaped the chart's text.
-        Block::Chart(chart) => context!(
-            kind => "chart", title => plain(&chart.title), folded => chart.folded,
-            svg => Value::from_safe_string(chart.svg.clone())
-        ),
+        Block::Chart(picture) => chart(picture),
+        Block::Lead(text, picture) => {
+            context!(kind => "lead", blocks => blocks(text), chart => picture.as_ref().map(chart))
+        }
+        Block::Fold(title, inner) => {
+            context!(kind => "fold", title => *title, blocks => blocks(inner))
+        }
     }
+}
+
+fn blocks(all: &[Block]) -> Value {
+    all.iter().map(block).collect()
+}
+
+/// The SVG writer has escaped the chart's text.
+fn chart(picture: &Picture) -> Value {
+    context!(
+        kind => "chart",
+        title => plain(&picture.title),
+        folded => picture.folded,
+        svg => Value::from_safe_string(picture.svg.clone())
+    )
 }
 
 fn table(section: &Section) -> Value {

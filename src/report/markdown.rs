@@ -1,26 +1,45 @@
 //! A document as Markdown.
 
+use super::chart::Picture;
 use super::document::{Block, Document};
 use super::format::plain;
 use super::section::{Column, Section};
 
 pub fn render(document: &Document) -> String {
-    let blocks = document.blocks.iter().map(|block| match block {
-        Block::Heading(text) => format!("## {}", escape(text)),
+    format!(
+        "# {}\n\n{}\n",
+        escape(&document.title),
+        blocks(&document.blocks, "##")
+    )
+}
+
+fn blocks(all: &[Block], level: &str) -> String {
+    let texts = all.iter().map(|block| match block {
+        Block::Heading(text) => format!("{level} {}", escape(text)),
         Block::Paragraph(text) => escape(text),
         Block::List(items) => list(items),
         Block::Table(section) => table(section),
         Block::Code(language, text) => code(language, text),
-        Block::Chart(chart) => {
-            let shown = if chart.folded { "" } else { "!" };
-            format!("{shown}[{}]({})", escape(&chart.title), chart.path)
+        Block::Chart(chart) => picture(chart),
+        Block::Lead(text, chart) => {
+            let chart = chart
+                .as_ref()
+                .map(|chart| format!("\n\n{}", picture(chart)));
+            blocks(text, level) + &chart.unwrap_or_default()
+        }
+        Block::Fold(title, inner) => {
+            format!(
+                "<details><summary>{title}</summary>\n\n{}\n\n</details>",
+                blocks(inner, "###")
+            )
         }
     });
-    format!(
-        "# {}\n\n{}\n",
-        escape(&document.title),
-        Vec::from_iter(blocks).join("\n\n")
-    )
+    Vec::from_iter(texts).join("\n\n")
+}
+
+fn picture(chart: &Picture) -> String {
+    let shown = if chart.folded { "" } else { "!" };
+    format!("{shown}[{}]({})", escape(&chart.title), chart.path)
 }
 
 fn table(section: &Section) -> String {

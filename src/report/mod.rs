@@ -28,10 +28,11 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::os::file::write_file;
-use crate::saved::results::{Limits, Results};
+use crate::saved::results::{Limits, Results, StrategyInfo};
 use compare::Comparison;
 use document::{Block, Document};
 use summary::Summary;
+use summary::choice::choose;
 
 pub use format::counted;
 
@@ -40,7 +41,13 @@ pub fn write(results: &Results, dir: &Path) -> Result<()> {
     let cells = Summary::of_cells(results);
     write_file(&dir.join("summary.csv"), &spreadsheet::render(&cells)?)?;
     hlog::write_all(&cells, dir)?;
-    let document = Document::new(results, &cells, chart::write_all(&cells, dir)?);
+    let choices = choose(&cells);
+    let document = Document::new(
+        results,
+        &cells,
+        &choices,
+        chart::write_all(&cells, &choices, dir)?,
+    );
     write_file(
         &dir.join("report.md"),
         markdown::render(&document).as_bytes(),
@@ -60,9 +67,14 @@ pub fn table(results: &Results) -> String {
 pub fn limits_are_met(results: &Results) -> bool {
     let cells = Summary::of_cells(results);
     results.limits == Limits::default()
-        || summary::choice::choose(&cells)
-            .iter()
-            .all(|choice| !choice.best.is_empty())
+        || choose(&cells).iter().all(|choice| !choice.best.is_empty())
+}
+
+/// In a tuned run, the strategy that would be recommended, if it has yet to be put through faults.
+pub fn unconfirmed_leader(results: &Results) -> Option<StrategyInfo> {
+    let cells = Summary::of_cells(results);
+    let leader = *choose(&cells).first()?.best.first()?;
+    leader.was_spared().then(|| leader.strategy.clone())
 }
 
 /// Writes `compare.md` and `charts/compare.svg` and `.png` into `dir`.

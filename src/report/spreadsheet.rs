@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::format::plain;
+use super::summary::label;
 use super::summary::latency::{Latency, MEASURES, P50, P99, P999};
 use super::summary::{Group, Harm, STEADY, Summary};
 use crate::saved::trial::Status;
@@ -33,7 +34,7 @@ impl Row {
         row.text("strategy", &group.strategy.name);
         row.text("scenario", scenario);
         row.text("client", &group.strategy.client);
-        row.figure("cell", Some(summary.index));
+        row.figure("cell", Some(group.strategy.cell.unwrap_or(summary.index)));
         for swept in &summary.cell.swept {
             row.text(&format!("swept_{}", plain(&swept.name)), &swept.value);
         }
@@ -128,6 +129,19 @@ impl Row {
             "every_crash_commits",
             group.sum(|trial| Some(trial.every_crash?.commits)),
         );
+        row.figure(
+            "blocked_ns_per_record_median",
+            group.median(|trial| trial.window?.blocked_ns_per_record),
+        );
+        row.figure(
+            "trials_disturbed",
+            group.sum(|trial| Some(trial.disturbed_by.is_some().into())),
+        );
+        let tuned = group
+            .strategy
+            .cell
+            .and_then(|cell| summary.results.cells.get(cell));
+        row.text("tuned", &label(tuned.iter().flat_map(|cell| &cell.swept)));
         row
     }
 

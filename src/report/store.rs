@@ -127,10 +127,11 @@ fn check(results: &Results) -> Result<()> {
     }
     let swept = |cell: &Cell| Vec::from_iter(cell.swept.iter().map(|s| s.name.clone()));
     ensure!(
-        results
-            .cells
-            .iter()
-            .all(|cell| swept(cell) == swept(&results.cells[0])),
+        results.tuning.is_some()
+            || results
+                .cells
+                .iter()
+                .all(|cell| swept(cell) == swept(&results.cells[0])),
         "its cells sweep different names"
     );
     for (number, trial) in (1_usize..).zip(&results.trials) {

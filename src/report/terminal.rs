@@ -4,9 +4,9 @@ use comfy_table::{CellAlignment, ContentArrangement, Table, presets};
 
 use super::context;
 use super::format::{plain, wrap};
-use super::section::{self, Section, across, answer, guarantees, recommendation};
+use super::section::{self, Section, across, answer, decision, guarantees, paste, recommendation};
 use super::summary::{Summary, choice};
-use crate::saved::results::Results;
+use crate::saved::results::{Limits, Results};
 
 const WIDTH: u16 = 100;
 
@@ -14,21 +14,13 @@ pub fn render(results: &Results) -> String {
     let cells = &Summary::of_cells(results);
     let choices = choice::choose(cells);
     let mut header = answer::paragraphs(results, cells, &choices);
-    if recommendation::limits_in_words(&results.limits).is_some() {
-        header.extend(
-            recommendation::settings(&choices)
-                .iter()
-                .flat_map(|text| text.lines())
-                .map(String::from),
-        );
-    }
+    let warnings = decision::warnings(results, cells, &choices);
+    header.extend(warnings.iter().map(|warning| format!("Warning: {warning}")));
     header.push(String::new());
-    header.extend(
-        context::setup(cells)
-            .into_iter()
-            .chain(context::caveats(results)),
-    );
+    header.extend(context::setup(cells));
+
     let mut sections = Vec::from_iter(recommendation::by_environment(&choices));
+    sections.extend(choices.first().map(decision::table));
     sections.extend(across(cells, |summary| {
         recommendation::against_limits(summary, cells)
     }));
@@ -44,7 +36,14 @@ pub fn render(results: &Results) -> String {
                 .filter(|section| !section.detail),
         );
     }
-    lay_out(&header, &sections)
+    let mut text = lay_out(&header, &sections);
+    // Whoever sets limits is choosing, and will want the settings. The loop is left to the report.
+    let snippets = paste::snippets(&choices);
+    let settings = snippets
+        .iter()
+        .filter(|snippet| snippet.language == "properties" && results.limits != Limits::default());
+    text.extend(settings.map(|snippet| format!("\n{}\n", snippet.text)));
+    text
 }
 
 pub fn lay_out(header: &[String], sections: &[Section]) -> String {

@@ -8,7 +8,8 @@ use super::*;
 /// Checks a row or sentence, whatever its spacing and wrapping.
 #[track_caller]
 pub fn check(results: &Results, expected: &[&str]) {
-    let document = Document::new(results, &Summary::of_cells(results), Vec::new());
+    let cells = Summary::of_cells(results);
+    let document = Document::new(results, &cells, &choose(&cells), chart::Charts::default());
     let table = table(results) + &markdown::render(&document).replace('|', " ");
     let words = table.split_whitespace().collect::<Vec<_>>().join(" ");
     for text in expected {
@@ -41,8 +42,8 @@ fn clients_effects_and_replays_are_kept_apart() {
             "auto 6 940 930–950 reference 0.2",
             "auto (Java) 6 936 926–946",
             "pool-watermark (4 threads) 6 890",
-            "exactly once: held no loss seen in 12 crashes (95% bound: 22.1% of them); no repeated effects seen; 1 repeated handler run per crash",
-            "at least once: REFUTED claim REFUTED; 30 records LOST in 12 crashes",
+            "external-store exactly once: held loss not computed, as its commits were not seen on the wire; no loss seen in 12 crashes (95% bound: 22.1% of them)",
+            "at least once: REFUTED 50.5 (100), 30 LOST",
             "external-store crash 12 5,400 0 0",
             "pool-watermark paced 60 n/a n/a",
             "run 0: 1:40–42 and 2 more",
@@ -56,7 +57,7 @@ fn a_short_run_claims_no_interval_and_no_difference() {
     check(
         &fixture::core(2),
         &[
-            "sync-per-message 2 302 range 300–304 too few trials to tell",
+            "sync-per-message 2 302 range 300–304 too few trials",
             "needs 6 trials",
         ],
     );

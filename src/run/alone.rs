@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::plan::Pilot;
-use crate::saved::trial::{Latencies, Trial};
+use crate::saved::trial::Trial;
 use crate::stats::median;
 
 /// How far a worker's rate may stray from its rate alone.
@@ -13,6 +13,8 @@ pub struct Alone {
     /// Mean and median times per record, in each trial.
     means: Vec<f64>,
     medians: Vec<f64>,
+    /// Records per second of the whole group.
+    rates: Vec<f64>,
     cycle: Option<Duration>,
     /// Cores that one worker keeps busy.
     pub load: f64,
@@ -22,13 +24,17 @@ pub struct Alone {
 
 fn per_record(trial: &Trial) -> Option<(f64, f64)> {
     let times = &trial.latency_ns.per_record.as_ref()?.0;
-    (times.mean() > 0.0).then(|| (times.mean(), times.value_at_quantile(0.5) as f64))
+    Some((
+        1e9 * trial.seconds_per_record?,
+        times.value_at_quantile(0.5) as f64,
+    ))
 }
 
 impl Alone {
     pub const UNKNOWN: Self = Self {
         means: Vec::new(),
         medians: Vec::new(),
+        rates: Vec::new(),
         cycle: None,
         load: 1.0,
         broken: None,
@@ -38,6 +44,7 @@ impl Alone {
         Pilot {
             rate: median(&self.means).map(|mean| 1e9 / mean),
             cycle: self.cycle,
+            capacity: median(&self.rates),
         }
     }
 
@@ -46,6 +53,12 @@ impl Alone {
             let consumers = f64::from(consumers);
             self.means.push(mean);
             self.medians.push(typical);
+            self.rates.push(
+                trial
+                    .window
+                    .and(trial.records_per_second)
+                    .unwrap_or(consumers * 1e9 / mean),
+            );
             let cycle = trial
                 .commits_per_second
                 .map(|commits| Duration::from_secs_f64(consumers / commits));
@@ -66,16 +79,7 @@ impl Alone {
             .zip(alone)
             .is_some_and(|(here, alone)| (here / alone - 1.0).abs() <= TOLERANCE);
         if !kept_its_rate && trial.shows_harm() {
-            (
-                trial.records_per_second,
-                trial.elapsed_seconds,
-                trial.commits_per_second,
-            ) = (None, None, None);
-            (trial.latency_ns, trial.exposure, trial.close_seconds) =
-                (Latencies::default(), None, None);
-            for fault in &mut trial.faults {
-                (fault.recovery_seconds, fault.idle_seconds) = (None, None);
-            }
+            trial.forget_timings();
             trial.findings.push(
                 "Other work disturbed this trial. Its counts stand, and its timings are left out."
                     .into(),
@@ -93,6 +97,7 @@ mod tests {
     fn trial(per_record: u64, lost: u64) -> Trial {
         let (mut trial, mut times) = (Trial::default(), Distribution::default());
         times.record(per_record);
+        trial.seconds_per_record = Some(per_record as f64 / 1e9);
         (
             trial.latency_ns.per_record,
             trial.elapsed_seconds,

@@ -7,7 +7,9 @@ use crate::driver::Client;
 use crate::fault::{Need, Scenario};
 use crate::model::kinds::Sink;
 use crate::os::machine;
+use crate::plan::warnings;
 use crate::plan::{CellPlan, Plan};
+use crate::saved::results::Recipe;
 use crate::saved::results::{Cell, FORMAT_VERSION, Results, ScenarioInfo, StrategyInfo, Versions};
 use crate::strategy::{self, Definition};
 
@@ -22,6 +24,7 @@ pub fn run(engine: &Engine) -> Result<Results> {
         })
     };
     let mut warnings = broker.warnings.clone();
+    warnings.extend(warnings::evictions(plan));
     if cfg!(debug_assertions) {
         warnings
             .push("This is a debug build, so its timings mislead. Build with --release.".into());
@@ -50,11 +53,14 @@ pub fn run(engine: &Engine) -> Result<Results> {
         cells: plan.cells.iter().map(cell).collect::<Result<_>>()?,
         planned_trials: plan.cases().count(),
         warnings,
+        tuning: None,
         trials: Vec::new(),
     })
 }
 
 fn contender(plan: &Plan, strategy: &Definition, client: &Client) -> StrategyInfo {
+    let cell = plan.cell_of(strategy, client);
+    let code = (client.recipe)(strategy, &plan.cells[cell.unwrap_or(0)].workload);
     StrategyInfo {
         name: strategy.name.into(),
         summary: strategy.summary.into(),
@@ -67,6 +73,13 @@ fn contender(plan: &Plan, strategy: &Definition, client: &Client) -> StrategyInf
         settings: Some(strategy.client_settings())
             .filter(|_| !client.can.own_loop)
             .unwrap_or_default(),
+        commits_on_revoke: strategy.commits_on_revoke,
+        commits_on_close: strategy.commits_on_close,
+        cell,
+        recipe: code.map(|(language, code)| Recipe {
+            language: language.into(),
+            code,
+        }),
         control: strategy.role == strategy::Role::Control,
         index: strategy::ALL
             .iter()

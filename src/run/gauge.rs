@@ -1,37 +1,67 @@
-//! How busy the harness and the machine were during a trial.
+//! How busy the harness and the machine were during a trial, and whether either stood still.
+
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread::JoinHandle;
+use std::time::Duration;
 
 use crate::history::Load;
-use crate::model::time::Nanos;
-use crate::os::{clock, machine};
+use crate::model::time::{Nanos, nanos};
+use crate::os::clock;
+use crate::os::machine::{self, Ticks};
 
 /// The kernel counts busy time in steps of 10 ms.
 const SHORTEST: Nanos = 200_000_000;
+const BEAT: Duration = Duration::from_millis(10);
+/// A beat that is later than this was paused, and not merely waiting its turn for a core.
+const LATE: Nanos = 25_000_000;
 
 /// Readings at the start of a trial.
 pub struct Gauge {
     at: Nanos,
     own_cpu: Nanos,
-    machine: Option<(u64, u64)>,
+    machine: Option<Ticks>,
+    /// Hanging up ends the thread, which gives the time for which it was paused.
+    running: Sender<()>,
+    beats: JoinHandle<Nanos>,
 }
 
 impl Gauge {
     pub fn start() -> Self {
+        let (running, ended) = mpsc::channel();
+        let beats = std::thread::spawn(move || {
+            let (mut paused, mut before, mut goes_on) = (0, clock::now(), true);
+            while goes_on {
+                goes_on = ended.recv_timeout(BEAT) == Err(RecvTimeoutError::Timeout);
+                let now = clock::now();
+                let late = (now - std::mem::replace(&mut before, now)).saturating_sub(nanos(BEAT));
+                paused += if late > LATE { late } else { 0 };
+            }
+            paused
+        });
         Self {
             at: clock::now(),
             own_cpu: clock::process_cpu(),
-            machine: machine::busy_and_total_ticks(),
+            machine: machine::ticks(),
+            running,
+            beats,
         }
     }
 
     pub fn stop(self) -> Option<Load> {
-        let end = Self::start();
-        let machine = self
-            .machine
-            .zip(end.machine)
-            .map(|(a, b)| b.0.saturating_sub(a.0) as f64 / b.1.saturating_sub(a.1).max(1) as f64);
-        (end.at - self.at >= SHORTEST).then(|| Load {
-            harness: (end.own_cpu - self.own_cpu) as f64 / (end.at - self.at) as f64,
-            machine,
+        drop(self.running);
+        let paused = self.beats.join().ok()?;
+        let (time, ticks) = (clock::now() - self.at, self.machine.zip(machine::ticks()));
+        let share = |part: fn(Ticks) -> u64| {
+            ticks.map(|(a, b)| {
+                part(b).saturating_sub(part(a)) as f64
+                    / b.total.saturating_sub(a.total).max(1) as f64
+            })
+        };
+        (time >= SHORTEST).then(|| Load {
+            harness: (clock::process_cpu() - self.own_cpu) as f64 / time as f64,
+            machine: share(|ticks| ticks.busy),
+            steal: share(|ticks| ticks.stolen),
+            paused: paused as f64 / time as f64,
         })
     }
 }

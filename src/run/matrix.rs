@@ -18,27 +18,26 @@ use super::trial::{self, Played};
 use crate::fault::Need;
 use crate::history::History;
 use crate::os::{locked, machine};
-use crate::plan::estimate::MOST_WORKERS_AT_ONCE;
-use crate::plan::{Case, compatibility, input, schedule};
+use crate::plan::estimate::{self, Delays, MOST_WORKERS_AT_ONCE};
+use crate::plan::{Case, compatibility, input};
 use crate::saved::trial::{Status, Trial};
 
+/// A timed trial that is disturbed gets this many more attempts.
+const MOST_RERUNS: usize = 2;
+
 /// Takes each trial as it ends.
-type Save<'a> = &'a mut (dyn FnMut(Trial) -> Result<()> + Send);
+type Save<'a> = &'a (dyn Fn(Trial) -> Result<()> + Sync);
 
-struct Output<'a> {
-    progress: Progress,
-    evidence: Evidence,
-    save: Save<'a>,
-}
-
-struct Matrix<'a> {
+pub struct Matrix<'a> {
     engine: &'a Engine,
-    output: Mutex<Output<'a>>,
+    progress: &'a Progress,
+    evidence: Mutex<Evidence>,
+    save: Save<'a>,
     /// By cell, strategy and client.
     alone: HashMap<(usize, &'static str, &'static str), Alone>,
 }
 
-/// A fault trial that is waiting for its turn, with the harm of its disturbed attempts.
+/// A trial that is waiting for its turn, with the harm of its disturbed attempts.
 struct Waiting {
     case: Case,
     reruns: Vec<u64>,
@@ -48,54 +47,88 @@ fn key(case: Case) -> (usize, &'static str, &'static str) {
     (case.cell, case.strategy.name, case.client.name)
 }
 
-/// Runs every trial of the plan. Histories go into `folder`.
-pub fn run<'a>(engine: &'a Engine, folder: &Path, save: Save<'a>) -> Result<()> {
-    let (mut timed, faulty): (Vec<Case>, Vec<Case>) = engine
-        .plan
-        .cases()
-        .partition(|case| case.scenario.fault.is_none());
-    let progress = Progress::new(timed.len() + faulty.len());
-    let evidence = Evidence::new(folder, engine.secrets());
-    let mut matrix = Matrix {
-        engine,
-        output: Mutex::new(Output {
+fn waiting(cases: &[Case]) -> Vec<Waiting> {
+    Vec::from_iter(cases.iter().map(|&case| Waiting {
+        case,
+        reruns: Vec::new(),
+    }))
+}
+
+impl<'a> Matrix<'a> {
+    /// Histories go into `folder`.
+    pub fn new(engine: &'a Engine, folder: &Path, progress: &'a Progress, save: Save<'a>) -> Self {
+        let evidence = Mutex::new(Evidence::new(folder, engine.secrets()));
+        Self {
+            engine,
             progress,
             evidence,
             save,
-        }),
-        alone: HashMap::new(),
-    };
-    for &case in timed.iter().chain(&faulty) {
-        matrix.warm_up(case)?;
+            alone: HashMap::new(),
+        }
     }
-    // Each round holds every strategy once, in a new order, so drift falls on all alike.
-    let mut random = ChaCha8Rng::seed_from_u64(engine.plan.seed);
-    timed.sort_by_key(|case| case.run);
-    timed
-        .chunk_by_mut(|a, b| a.run == b.run)
-        .for_each(|round| round.shuffle(&mut random));
-    for case in timed {
-        let played = matrix.attempt(case)?;
-        matrix.learn(case, &played.trial);
-        matrix.finish(case, played)?;
-    }
-    let (alone, mut together): (Vec<Case>, Vec<Case>) = faulty.into_iter().partition(|&case| {
-        matrix.alone(case).pilot().rate.is_none()
-            || compatibility::refusal(&engine.plan, case).is_some()
-            || case.scenario.has(Need::WholeCluster) && engine.broker.can_fail_over()
-    });
-    // Under KIP-848 the embedded broker has one session for all the groups that form at a time.
-    let batch = |case: &Case| (case.cell, case.scenario.has(Need::FullSession));
-    together.sort_by_key(batch);
-    together
-        .chunk_by(|a, b| batch(a) == batch(b))
-        .try_for_each(|cases| matrix.run_together(cases))?;
-    alone
-        .into_iter()
-        .try_for_each(|case| matrix.finish(case, matrix.attempt(case)?))
-}
 
-impl Matrix<'_> {
+    pub fn run(&mut self, cases: &[Case]) -> Result<()> {
+        let (engine, is_timed) = (self.engine, |case: &Case| case.scenario.fault.is_none());
+        let (timed, faulty): (Vec<Case>, Vec<Case>) = cases.iter().copied().partition(is_timed);
+        for &case in timed.iter().chain(&faulty) {
+            self.warm_up(case)?;
+        }
+        self.run_timed(timed)?;
+
+        let (alone, mut together): (Vec<Case>, Vec<Case>) = faulty.into_iter().partition(|&case| {
+            self.alone(case).pilot().rate.is_none()
+                || compatibility::refusal(&engine.plan, case).is_some()
+                || case.scenario.has(Need::WholeCluster) && engine.broker.can_fail_over()
+        });
+        // Under KIP-848 the embedded broker has one session for all the groups that form at a time.
+        let batch = |case: &Case| (case.cell, case.scenario.has(Need::FullSession));
+        together.sort_by_key(batch);
+        together
+            .chunk_by(|a, b| batch(a) == batch(b))
+            .try_for_each(|cases| self.run_together(cases))?;
+        alone
+            .into_iter()
+            .try_for_each(|case| self.finish(case, self.attempt(case)?))
+    }
+
+    /// One at a time. Each round holds every strategy once, in a new order, so drift falls on all alike.
+    fn run_timed(&mut self, mut cases: Vec<Case>) -> Result<()> {
+        let mut random = ChaCha8Rng::seed_from_u64(self.engine.plan.seed);
+        cases.sort_by_key(|case| case.run);
+        cases
+            .chunk_by_mut(|a, b| a.run == b.run)
+            .for_each(|round| round.shuffle(&mut random));
+        // A machine that is never calm must not make the run endless.
+        let (mut queue, mut spare) = (
+            VecDeque::from(waiting(&cases)),
+            MOST_RERUNS + cases.len() / 2,
+        );
+        while let Some(Waiting { case, mut reruns }) = queue.pop_front() {
+            let mut played = self.attempt(case)?;
+            let trial = &mut played.trial;
+            if trial.disturbed_by.is_some()
+                && !trial.shows_harm()
+                && reruns.len() < MOST_RERUNS
+                && spare > 0
+            {
+                spare -= 1;
+                reruns.push(trial.worst_duplicates().unwrap_or(0));
+                queue.push_back(Waiting { case, reruns });
+                self.progress.rerunning(&case.name());
+            } else {
+                trial.reruns = reruns;
+                self.learn(case, trial);
+                self.finish(case, played)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn weight(&self, case: Case) -> f64 {
+        let Engine { plan, broker, .. } = self.engine;
+        estimate::weight(plan, case, &Delays::of(plan, broker))
+    }
+
     fn alone(&self, case: Case) -> &Alone {
         static UNKNOWN: Alone = Alone::UNKNOWN;
         self.alone.get(&key(case)).unwrap_or(&UNKNOWN)
@@ -108,15 +141,16 @@ impl Matrix<'_> {
             played.trial.history = warm_up.history.clone();
             return Ok(played);
         }
-        locked(&self.output).progress.starting(case);
+        self.progress.doing(format!("running {}", case.name()));
         trial::play(self.engine, case, self.alone(case).pilot())
     }
 
     fn finish(&self, case: Case, mut played: Played) -> Result<()> {
-        let mut output = locked(&self.output);
-        output.evidence.keep(&mut played);
-        output.progress.finished(case, &played.trial);
-        (output.save)(played.trial)
+        locked(&self.evidence).keep(&mut played);
+        let outcome = played.trial.reason.as_deref().unwrap_or("ok");
+        self.progress
+            .finished(&case.name(), outcome, self.weight(case));
+        (self.save)(played.trial)
     }
 
     /// A short trial that is not kept. It also gives the rate that fault timing needs.
@@ -130,9 +164,13 @@ impl Matrix<'_> {
             return Ok(());
         }
         let mut played = self.attempt(case.warm_up())?;
+        if played.trial.disturbed_by.is_some() {
+            played = self.attempt(case.warm_up())?;
+        }
+        self.progress.passed(self.weight(case.warm_up()));
         self.learn(case, &played.trial);
         if case.client.can.own_loop && played.trial.status == Status::Inconclusive {
-            locked(&self.output).evidence.keep(&mut played);
+            locked(&self.evidence).keep(&mut played);
             self.alone
                 .entry(key(case))
                 .and_modify(|alone| alone.broken = Some(played.trial));
@@ -151,10 +189,7 @@ impl Matrix<'_> {
     /// Fault trials mostly wait, so they overlap. One whose workers did not keep their rate is
     /// run again with less beside it, and in the end alone.
     fn run_together(&self, cases: &[Case]) -> Result<()> {
-        let mut waiting = Vec::from_iter(cases.iter().map(|&case| Waiting {
-            case,
-            reruns: Vec::new(),
-        }));
+        let mut waiting = waiting(cases);
         waiting.sort_by_key(|waiting| std::cmp::Reverse(self.cycle(waiting.case)));
         let mut overlap = self.first_overlap(cases);
         while !waiting.is_empty() {
@@ -189,7 +224,7 @@ impl Matrix<'_> {
             if overlap > 1 && !self.stands(case, &mut played) {
                 reruns.push(played.trial.worst_duplicates().unwrap_or(0));
                 again.push(Waiting { case, reruns });
-                locked(&self.output).progress.rerunning(case);
+                self.progress.rerunning(&case.name());
             } else {
                 (played.trial.overlap, played.trial.reruns) = (overlap, reruns);
                 self.finish(case, played)?;
@@ -217,8 +252,7 @@ impl Matrix<'_> {
     fn cycle(&self, case: Case) -> Duration {
         let workload = &self.engine.plan.cells[case.cell].workload;
         let rate = self.alone(case).pilot().rate;
-        schedule::cycle(
-            case.strategy,
+        case.strategy.cycle(
             workload,
             rate.unwrap_or(input::ceiling_rate(workload, case.strategy)),
         )

@@ -9,5 +9,6 @@ mod evidence;
 pub mod folder;
 mod gauge;
 pub mod matrix;
-mod progress;
+pub mod progress;
 pub mod trial;
+pub mod tune;

@@ -1,79 +1,177 @@
 //! Tells the user how the run is going: a bar on a terminal, plain lines elsewhere.
 
 use std::io::IsTerminal;
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::os::say;
-use crate::plan::Case;
-use crate::saved::trial::Trial;
+use crate::os::{locked, say};
+use crate::plan::estimate;
 
-pub struct Progress {
+const TICK: Duration = Duration::from_millis(500);
+const LONGEST_SILENCE: Duration = Duration::from_secs(5);
+/// How far the plan's estimate is trusted: as far as this share of the run, had it gone as planned.
+const TRUST: f64 = 0.15;
+
+pub struct Progress(Arc<Mutex<State>>);
+
+struct State {
     bar: Option<ProgressBar>,
+    doing: String,
+    spoke_at: Instant,
+    /// When the trials began.
+    began: Option<Instant>,
     planned: usize,
     done: usize,
     reruns: usize,
+    /// In the estimate's seconds.
+    expected: f64,
+    passed: f64,
 }
 
 impl Progress {
-    pub fn new(planned: usize) -> Self {
-        // A bar would draw over the lines of --verbose.
-        let bar = (std::io::stderr().is_terminal() && !tracing::enabled!(tracing::Level::INFO))
-            .then(|| {
-                let style = ProgressStyle::with_template(
-                    "{bar:30.cyan} {pos}/{len} trials{prefix}, {elapsed}  {wide_msg}",
-                );
-                let bar = ProgressBar::new(planned as u64)
-                    .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
-                bar.enable_steady_tick(Duration::from_millis(500));
-                bar
-            });
-        Self {
-            bar,
-            planned,
+    /// Its thread ends once it has been dropped.
+    pub fn start(doing: &str) -> Self {
+        let state = Arc::new(Mutex::new(State {
+            bar: None,
+            doing: doing.into(),
+            spoke_at: Instant::now(),
+            began: None,
+            planned: 0,
             done: 0,
             reruns: 0,
+            expected: 0.0,
+            passed: 0.0,
+        }));
+        let weak = Arc::downgrade(&state);
+        std::thread::spawn(move || {
+            while weak.upgrade().map(|state| locked(&state).tick()).is_some() {
+                std::thread::sleep(TICK);
+            }
+        });
+        Self(state)
+    }
+
+    /// Says how many trials are still to come, and what they should take.
+    pub fn expect(&self, trials: usize, seconds: f64) {
+        let state = &mut *locked(&self.0);
+        (state.planned, state.expected) = (state.done + trials, state.passed + seconds);
+        // A bar would draw over the lines of --verbose.
+        if state.began.is_none()
+            && std::io::stderr().is_terminal()
+            && !tracing::enabled!(tracing::Level::INFO)
+        {
+            let style =
+                ProgressStyle::with_template("{bar:30.cyan} {pos}/{len} trials, {wide_msg}");
+            state.bar = Some(
+                ProgressBar::new(0)
+                    .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar())),
+            );
         }
+        state.began.get_or_insert_with(Instant::now);
     }
 
-    pub fn starting(&self, case: Case) {
-        self.bar.iter().for_each(|bar| bar.set_message(case.name()));
+    pub fn doing(&self, what: String) {
+        locked(&self.0).doing = what;
     }
 
-    pub fn finished(&mut self, case: Case, trial: &Trial) {
-        self.done += 1;
-        self.show(case, trial.reason.as_deref().unwrap_or("ok"));
+    /// A step that is no trial of the results, and was expected to take `seconds`.
+    pub fn passed(&self, seconds: f64) {
+        locked(&self.0).passed += seconds;
     }
 
-    pub fn rerunning(&mut self, case: Case) {
-        self.reruns += 1;
-        self.show(
-            case,
-            &format!("disturbed, so it will run again (rerun {})", self.reruns),
+    pub fn finished(&self, name: &str, outcome: &str, seconds: f64) {
+        let mut state = locked(&self.0);
+        (state.done, state.passed) = (state.done + 1, state.passed + seconds);
+        state.line(&format!("{name}: {outcome}"));
+    }
+
+    pub fn rerunning(&self, name: &str) {
+        let mut state = locked(&self.0);
+        state.reruns += 1;
+        let text = format!(
+            "{name}: disturbed, so it will run again (rerun {})",
+            state.reruns
         );
+        state.line(&text);
     }
 
-    fn show(&self, case: Case, outcome: &str) {
-        let Some(bar) = &self.bar else {
-            return say(format_args!(
-                "[{}/{}] {}: {outcome}",
-                self.done,
-                self.planned,
-                case.name()
-            ));
-        };
-        bar.set_position(self.done as u64);
-        if self.reruns > 0 {
-            bar.set_prefix(format!(", {} run again", self.reruns));
+    /// Takes the bar away, so that the results can be printed.
+    pub fn wind_up(&self) {
+        let mut state = locked(&self.0);
+        state
+            .bar
+            .take()
+            .iter()
+            .for_each(ProgressBar::finish_and_clear);
+        (state.began, state.doing) = (None, "writing the report and cleaning up".into());
+        state.spoke_at = Instant::now();
+    }
+}
+
+impl State {
+    fn time_left(&self) -> Option<String> {
+        let left = corrected(
+            self.expected,
+            self.passed,
+            self.began?.elapsed().as_secs_f64(),
+        );
+        Some(format!(
+            "{} left",
+            estimate::words(Duration::from_secs_f64(left))
+        ))
+    }
+
+    fn line(&mut self, text: &str) {
+        if self.bar.is_none() {
+            match self.time_left() {
+                Some(left) => say(format_args!(
+                    "[{}/{}] {text} ({left})",
+                    self.done, self.planned
+                )),
+                None => say(text),
+            }
+            self.spoke_at = Instant::now();
         }
     }
+
+    fn tick(&mut self) {
+        if let Some(bar) = &self.bar {
+            let reruns = match self.reruns {
+                0 => String::new(),
+                reruns => format!("{reruns} run again, "),
+            };
+            bar.set_length(self.planned as u64);
+            bar.set_position(self.done as u64);
+            bar.set_message(format!(
+                "{reruns}{}  {}",
+                self.time_left().unwrap_or_default(),
+                self.doing
+            ));
+        } else if self.spoke_at.elapsed() > LONGEST_SILENCE {
+            self.line(&format!("still {}", self.doing));
+        }
+    }
+}
+
+/// What is left of the estimate, at the pace that the run has really kept.
+fn corrected(expected: f64, passed: f64, elapsed: f64) -> f64 {
+    let trusted = (TRUST * expected).max(1.0);
+    (expected - passed).max(0.0) * (elapsed + trusted) / (passed + trusted)
 }
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        if let Some(bar) = &self.bar {
-            bar.finish_and_clear();
-        }
+        self.wind_up();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_time_left_follows_the_real_pace() {
+        let left = |elapsed| super::corrected(100.0, 50.0, elapsed).round();
+        assert_eq!([left(50.0), left(100.0), left(25.0)], [50.0, 88.0, 31.0]);
     }
 }

@@ -167,7 +167,7 @@ fn run(engine: &Engine, case: Case, runner: &mut Runner, topic: &Topic) -> Resul
         .then(|| Producer::for_pace(settings, topic, spec.workload.record_size, spec.seed))
         .transpose()?;
     runner.form()?;
-    let gauge = Gauge::start();
+    let gauge = case.scenario.fault.is_none().then(Gauge::start);
     match (&case.scenario.fault, producer) {
         (Some(fault), _) => {
             fault::inject_all(runner, topic, fault).and_then(|()| runner.await_replay())?
@@ -175,9 +175,8 @@ fn run(engine: &Engine, case: Case, runner: &mut Runner, topic: &Topic) -> Resul
         (None, Some(producer)) => follow(runner, producer)?,
         (None, None) => runner.work_through()?,
     }
-    runner.disband()?;
-    runner.history.notes.load = gauge.stop();
-    Ok(())
+    runner.history.notes.load = gauge.and_then(Gauge::stop);
+    runner.disband()
 }
 
 /// Produces at the paced rate while the group consumes.

@@ -217,10 +217,10 @@ impl Runner<'_> {
 
     /// Ends a trial without faults: at its time limit, or with its last record.
     pub fn work_through(&mut self) -> Result<()> {
-        self.wait("the first record", |group| {
-            group.first_handled.is_some() || group.is_drained()
+        self.wait("every worker to be at work", |group| {
+            group.all_at_work_since().is_some() || group.is_drained()
         })?;
-        let first = self.group.first_handled.unwrap_or(0);
+        let first = self.group.all_at_work_since().unwrap_or(0);
         let limit = self
             .spec
             .workload

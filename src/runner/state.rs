@@ -232,6 +232,13 @@ impl GroupState {
         self.latest()?.resumed_at
     }
 
+    /// Since when every worker that owns a partition has been handling records.
+    pub fn all_at_work_since(&self) -> Option<Nanos> {
+        let owners = self.active().filter(|(_, member)| member.partitions() > 0);
+        let starts: Option<Vec<Nanos>> = owners.map(|(_, member)| member.resumed_at).collect();
+        starts?.into_iter().max()
+    }
+
     /// The group is at work again after a fault, or has nothing to work on.
     pub fn has_recovered(&self) -> bool {
         let at_end = |member: &Member| member.holdings.iter().flatten().all(|held| held.at_end);

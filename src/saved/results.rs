@@ -38,6 +38,8 @@ pub struct Results {
     pub planned_trials: usize,
     /// What a reader must know before trusting the figures.
     pub warnings: Vec<String>,
+    /// The cadences that `--tune` tried. `null` in any other run.
+    pub tuning: Option<Vec<Candidate>>,
     pub trials: Vec<Trial>,
 }
 
@@ -113,6 +115,34 @@ pub struct StrategyInfo {
     pub control: bool,
     /// Place in the list of all strategies, which fixes its colour across runs.
     pub index: usize,
+    /// Whether it commits before it gives up a partition.
+    #[serde(default)]
+    pub commits_on_revoke: bool,
+    /// Whether it makes one more, blocking commit as it closes.
+    #[serde(default)]
+    pub commits_on_close: bool,
+    /// In a tuned run, the one cell that it ran in.
+    pub cell: Option<usize>,
+    pub recipe: Option<Recipe>,
+}
+
+/// The consume loop that was measured, as code to paste.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Recipe {
+    pub language: String,
+    /// `{batch_size}`, `{interval_ms}` and `{threads}` stand for a cell's values.
+    pub code: String,
+}
+
+/// One cadence of one strategy, measured by one short trial without a fault.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Candidate {
+    /// Index into `strategies`.
+    pub strategy: usize,
+    pub cadence: Swept,
+    pub records_per_second: Option<f64>,
+    /// What a crash of one worker would repeat of its own records, at the worst instant.
+    pub worst_duplicates: Option<u64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

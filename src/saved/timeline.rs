@@ -16,6 +16,8 @@ pub struct Timeline {
     pub exposure: Vec<u64>,
     /// Start and end of each period in which some partition had no owner.
     pub rebalances: Vec<[f64; 2]>,
+    /// The instants are dense for this long before the fault that repeated most, and after its recovery.
+    pub close_up_seconds: Option<f64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -26,4 +28,7 @@ pub struct PartitionTimeline {
     pub position: Vec<Option<i64>>,
     /// Read from the broker by a client outside the group.
     pub committed: Vec<Option<i64>>,
+    /// The offset that a crash at that instant would leave. Empty where it is not known.
+    #[serde(default)]
+    pub standing: Vec<Option<i64>>,
 }

@@ -53,10 +53,20 @@ pub struct Trial {
     pub verdict: Option<Verdict>,
     /// The first of the lost records.
     pub lost_records: Vec<LostRange>,
-    /// Distinct records over `elapsed_seconds`.
+    /// Distinct records over `window`, or over `elapsed_seconds` in a trial that has none.
     pub records_per_second: Option<f64>,
     /// From the first record until the last is handled and outstanding commits are answered.
     pub elapsed_seconds: Option<f64>,
+    /// The part of a trial on a backlog, without faults, that was timed.
+    pub window: Option<Window>,
+    /// The mean time from one completion to the next in one worker, slow records at their true share.
+    pub seconds_per_record: Option<f64>,
+    /// For paced input: the records per second that the same group reached on a backlog.
+    pub capacity: Option<f64>,
+    /// What upset its timings, such as a pause.
+    pub disturbed_by: Option<String>,
+    /// What it held too little of, for its rate or its latency to be trusted.
+    pub too_short_for: Option<String>,
     /// As the workers saw them.
     pub commits: Option<Commits>,
     /// As the proxy saw them, the client's own retries included. `null` without a proxy.
@@ -106,6 +116,25 @@ impl Trial {
             || self.verdict == Some(Verdict::Refuted)
     }
 
+    /// For a trial whose counts stand although it was disturbed.
+    pub fn forget_timings(&mut self) {
+        (self.records_per_second, self.elapsed_seconds, self.window) = (None, None, None);
+        (self.seconds_per_record, self.commits_per_second) = (None, None);
+        (self.latency_ns, self.exposure, self.close_seconds) = (Latencies::default(), None, None);
+        for fault in &mut self.faults {
+            (fault.recovery_seconds, fault.idle_seconds) = (None, None);
+        }
+    }
+
+    /// The most of its own records that a killed worker could repeat. Without the wire, the
+    /// workers' reports give a figure that may be a little high.
+    pub fn own_peak(&self) -> Option<u64> {
+        let reported = self.exposure.as_ref().map(|all| all.0.max());
+        self.every_crash
+            .map(|every| every.worst_duplicates)
+            .or(reported)
+    }
+
     /// The most duplicates of one fault. Those that cannot be split between faults count as one's.
     pub fn worst_duplicates(&self) -> Option<u64> {
         let each = self.faults.iter().map(|fault| fault.duplicates);
@@ -140,6 +169,17 @@ pub enum Verdict {
     /// Nothing in this trial went against the claim, which does not prove it.
     Confirmed,
     Refuted,
+}
+
+/// It opens once every worker is at work, and closes before the first of them stops.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Window {
+    pub seconds: f64,
+    pub records: u64,
+    /// Whole commit cycles, of all workers. 0 where the loop makes no commits to count by.
+    pub cycles: u64,
+    /// Inside commit calls. `null` for a user's program.
+    pub blocked_ns_per_record: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -16,7 +16,10 @@ pub struct SavedWorkload {
     pub partitions: u32,
     pub consumers: u32,
     pub duration: Option<HumanDuration>,
+    pub budget: Option<HumanDuration>,
     pub throughput: u64,
+    /// `throughput`, if the user gave it.
+    pub demand: Option<u64>,
     pub batch_size: u64,
     pub commit_interval: Option<HumanDuration>,
     pub auto_commit_interval: HumanDuration,

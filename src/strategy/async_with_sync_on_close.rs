@@ -7,6 +7,7 @@ pub static DEFINITION: Definition = Definition {
     summary: "As async, plus one blocking commit on close",
     role: Role::Core,
     commits_async: true,
+    commits_on_close: true,
     build: |_| Ok(Box::new(AsyncWithSyncOnClose)),
     ..Definition::BASE
 };

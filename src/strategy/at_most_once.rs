@@ -9,6 +9,11 @@ pub static DEFINITION: Definition = Definition {
     threads: Threads::One,
     takes_whole_batch: true,
     build: |_| Ok(Box::new(AtMostOnce::default())),
+    steps: &[
+        "Poll up to {batch_size} records, without waiting for more to come.",
+        "Commit their offsets with a blocking commit, in up to five attempts.",
+        "If that failed, seek back to the first of them. Otherwise handle them all.",
+    ],
     ..Definition::BASE
 };
 

@@ -8,6 +8,7 @@ use crate::model::job::Job;
 pub use crate::model::kinds::{Cadence, Guarantee, Sink};
 pub use crate::model::record::{Position, Positions, Record};
 use crate::model::workload::Workload;
+use std::time::Duration;
 
 /// What the consume loop calls. `handled` holds, for each partition that the worker owns and
 /// has read from, the offset after the last record handled.
@@ -63,11 +64,15 @@ pub struct Definition {
     pub sink: Sink,
     /// Whether it commits when a partition is taken away.
     pub commits_on_revoke: bool,
+    /// Whether it makes one more, blocking commit as it closes.
+    pub commits_on_close: bool,
     pub pauses_before_close: bool,
     /// Whether the loop polls a whole batch before it handles the first record.
     pub takes_whole_batch: bool,
     /// Whether the loop goes on without waiting for a commit's answer.
     pub commits_async: bool,
+    /// Its loop in words, where the fields above do not tell all of it.
+    pub steps: &'static [&'static str],
     pub build: fn(&Job) -> Result<Box<dyn Strategy>>,
 }
 
@@ -112,6 +117,8 @@ impl Definition {
         threads: Threads::Batched,
         sink: Sink::None,
         commits_on_revoke: false,
+        commits_on_close: false,
+        steps: &[],
         pauses_before_close: true,
         takes_whole_batch: false,
         commits_async: false,
@@ -124,6 +131,23 @@ impl Definition {
 
     pub fn default_threads(&self) -> u32 {
         if self.threads == Threads::Pool { 4 } else { 1 }
+    }
+
+    /// The time between commits, for a consumer that handles `rate` records a second.
+    pub fn cycle(&self, workload: &Workload, rate: f64) -> Duration {
+        let records = |count: u64| Duration::from_secs_f64(count as f64 / rate);
+        match self.cadence {
+            Cadence::EachRecord => records(1),
+            Cadence::EachBatch => records(workload.batch_size).min(
+                workload
+                    .commit_interval
+                    .map_or(Duration::MAX, |span| span.0),
+            ),
+            Cadence::Interval => workload.interval().0,
+            Cadence::ClientTimer | Cadence::Unknown => workload.auto_commit_interval.0,
+            // Any stretch will do: there is no cycle to be fair to.
+            Cadence::Never => Duration::from_millis(500),
+        }
     }
 
     pub fn client_settings(&self) -> Properties {

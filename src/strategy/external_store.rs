@@ -22,6 +22,11 @@ pub static DEFINITION: Definition = Definition {
             })
         })
     },
+    steps: &[
+        "On assignment, raise the partition's epoch in the database, and start at the offset stored there.",
+        "Handle {batch_size} records, and keep their rows.",
+        "In one database transaction, check the epoch, insert the rows and store the next offsets. Commit nothing to Kafka.",
+    ],
     ..Definition::BASE
 };
 

@@ -16,5 +16,10 @@ pub static DEFINITION: Definition = Definition {
             store.transaction(|db| db.keep_owned(next).and_then(|()| db.save(next)))
         })
     },
+    steps: &[
+        "On assignment, raise the partition's epoch in the database, and start at the offset stored there.",
+        "Handle {batch_size} records, and insert their rows in one transaction.",
+        "Store the next offsets in a second transaction. Commit nothing to Kafka.",
+    ],
     ..Definition::BASE
 };

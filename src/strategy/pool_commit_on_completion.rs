@@ -10,6 +10,10 @@ pub static DEFINITION: Definition = Definition {
     threads: Threads::Pool,
     commits_async: true,
     build: |_| Ok(Box::new(PoolCommitOnCompletion)),
+    steps: &[
+        "Hand each record to one of {threads} threads.",
+        "As each finishes, commit its offset + 1 without blocking.",
+    ],
     ..Definition::BASE
 };
 

@@ -10,6 +10,12 @@ pub static DEFINITION: Definition = Definition {
     threads: Threads::Pool,
     commits_async: true,
     build: |_| Ok(Box::new(PoolWatermark::default())),
+    steps: &[
+        "Note each polled offset as unfinished, and hand its record to one of {threads} threads.",
+        "Stop polling while two records for each thread are unfinished.",
+        "After {batch_size} records have finished, commit without blocking, up to the oldest unfinished offset of each partition.",
+        "Finish every record in hand before giving up a partition or closing.",
+    ],
     ..Definition::BASE
 };
 

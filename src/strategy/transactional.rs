@@ -22,6 +22,12 @@ pub static DEFINITION: Definition = Definition {
             next: Positions::default(),
         }))
     },
+    steps: &[
+        "Give each worker a transactional.id that its replacement takes over, and call init_transactions.",
+        "Begin a transaction, then handle {batch_size} records and produce their output.",
+        "Send their offsets to the transaction with the group's metadata, flush the producer, and commit. Do so on revoke too.",
+        "On any error, abort, and seek back to the committed offsets.",
+    ],
     ..Definition::BASE
 };
 

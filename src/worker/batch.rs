@@ -4,7 +4,7 @@ use crate::model::kinds::Cadence;
 use crate::model::time::{Nanos, nanos};
 use crate::model::workload::Workload;
 
-/// Input that has been silent for this long is idle.
+/// Input that has been silent for this long is idle. That ends a batch, unless an interval is given.
 const IDLE: Nanos = 100_000_000;
 
 pub struct Batch {
@@ -20,7 +20,10 @@ impl Batch {
     pub fn new(workload: &Workload, cadence: Cadence) -> Self {
         let (size, interval, idle) = match cadence {
             Cadence::Interval => (u64::MAX, Some(workload.interval()), Nanos::MAX),
-            _ => (workload.batch_size, workload.commit_interval, IDLE),
+            _ if workload.commit_interval.is_some() => {
+                (workload.batch_size, workload.commit_interval, Nanos::MAX)
+            }
+            _ => (workload.batch_size, None, IDLE),
         };
         Self {
             size,

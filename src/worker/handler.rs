@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::shared::{Due, Shared};
-use crate::model::chance::chance;
+
 use crate::model::event::Event;
 use crate::model::record::{Record, RecordId};
 use crate::model::time::{Nanos, nanos};
@@ -67,13 +67,9 @@ impl Handler {
     /// The same records are slow for every strategy, and on every delivery.
     #[inline]
     fn time_for(&self, id: RecordId) -> Nanos {
-        let job = &self.shared.job;
-        match job.spec.workload.handler_tail {
-            Some(tail)
-                if chance(job.spec.seed, id.index(job.spec.workload.partitions)) < tail.share =>
-            {
-                nanos(tail.time.0)
-            }
+        let spec = &self.shared.job.spec;
+        match spec.workload.handler_tail {
+            Some(tail) if spec.workload.is_slow(spec.seed, id) => nanos(tail.time.0),
             _ => self.usual,
         }
     }

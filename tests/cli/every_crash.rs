@@ -141,11 +141,9 @@ fn an_aimed_kill_finds_a_window_that_closes_within_microseconds() {
     );
 }
 
-/// What `run` printed, with its line breaks undone.
 #[track_caller]
 fn answer(flags: &str, status: i32) -> String {
-    let said = Sandbox::new().call(&format!("run --out out --runs 1 {flags}"));
-    Vec::from_iter(said.expect(status, "").stdout.split_whitespace()).join(" ")
+    crate::rates::answer(&Sandbox::new(), &format!("--runs 1 {flags}"), status)
 }
 
 #[test]

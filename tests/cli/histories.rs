@@ -127,8 +127,9 @@ fn only_a_fault_that_fired_counts() {
 #[test]
 fn the_wire_counts_and_times_commits_and_shows_a_rejoin() {
     let events = "0 0 wire-join 45000; 1 0 handled 0; 2 0 wire-commit 1; 2 0 wire-offset 1; 2 0 wire-rejection 1; 4 0 wire-answer 1 27";
+    let timer = || json!({"spec": {"cadence": "client-timer"}});
     let commits = json!({"/wire_commits/errors/REBALANCE_IN_PROGRESS": 1, "/latency_ns/wire_commit/count": 1, "/findings": []});
-    check(None, json!({}), events, commits);
+    check(None, timer(), events, commits);
     let finding = json!({"/findings/0": "A commit that was rejected with REBALANCE_IN_PROGRESS made the client rejoin"});
     check(
         None,
@@ -183,7 +184,7 @@ fn a_failed_trial_or_a_foreign_record_gives_no_figures() {
 fn each_bottleneck_is_named_and_a_quiet_trial_has_none() {
     let (quick, load) = (
         "1 0 handled 0; 2 0 handled 1",
-        |harness, machine| json!({"notes": {"load": {"harness": harness, "machine": machine}}}),
+        |harness, machine| json!({"spec": {"cadence": "client-timer"}, "notes": {"load": {"harness": harness, "machine": machine}}}),
     );
     check(None, load(0.1, 0.3), quick, json!({"/findings": []}));
     check(

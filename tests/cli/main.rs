@@ -11,6 +11,7 @@ mod local;
 mod measures;
 mod other_clients;
 mod own_faults;
+mod rates;
 mod reports;
 mod security;
 mod shared_cluster;

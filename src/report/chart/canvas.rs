@@ -36,6 +36,7 @@ pub struct Canvas {
     pub shapes: Vec<Shape>,
     /// Where the free space starts.
     pub y: f64,
+    pub width: f64,
 }
 
 impl Default for Canvas {
@@ -43,6 +44,7 @@ impl Default for Canvas {
         Self {
             shapes: Vec::new(),
             y: MARGIN - 6.0,
+            width: WIDTH,
         }
     }
 }
@@ -99,7 +101,7 @@ impl Canvas {
 
     /// Wrapped text across the page, below what is already drawn.
     pub fn paragraph(&mut self, text: &str, font: Font) {
-        self.column(text, (MARGIN, RIGHT), font);
+        self.column(text, (MARGIN, self.width - MARGIN), font);
     }
 
     pub fn column(&mut self, text: &str, (left, right): (f64, f64), font: Font) {

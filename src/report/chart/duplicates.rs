@@ -1,4 +1,4 @@
-//! Duplicates and losses for each fault, with a panel for each scenario that has faults.
+//! Duplicates and losses for each fault, with a panel for each scenario that has any.
 
 use super::canvas::{Canvas, MARGIN, RIGHT};
 use super::font::Font;
@@ -7,7 +7,7 @@ use super::palette::Look;
 use super::rows::{Rows, Sample};
 use crate::report::format::count;
 use crate::report::section::outside_faults;
-use crate::report::summary::{Design, Group, Harm, Scenario, Summary, name};
+use crate::report::summary::{Design, Harm, Scenario, Summary, name};
 
 pub(super) const CHART: Chart = Chart {
     name: "duplicates",
@@ -51,8 +51,22 @@ fn draw(summary: &Summary, canvas: &mut Canvas) {
     } else if !unprovoked.is_empty() {
         canvas.paragraph("Faults were not measured in this run.", Font::BODY);
     }
-    for (scenario, fault) in faulted {
+    let shows = |scenario: &Scenario| Harm::BOTH.into_iter().any(|harm| has(scenario, harm));
+    let (harmful, harmless): (Vec<_>, Vec<_>) = faulted
+        .into_iter()
+        .partition(|(scenario, _)| shows(scenario));
+    for (scenario, fault) in harmful {
         panel(canvas, scenario, fault);
+    }
+    for (scenario, _) in harmless {
+        canvas.y += 10.0;
+        canvas.paragraph(
+            &format!(
+                "Under {}, no fault repeated or lost a record.",
+                scenario.info.name
+            ),
+            Font::BODY,
+        );
     }
     for sentence in unprovoked {
         canvas.y += 6.0;
@@ -60,28 +74,45 @@ fn draw(summary: &Summary, canvas: &mut Canvas) {
     }
 }
 
+fn has(scenario: &Scenario, harm: Harm) -> bool {
+    scenario
+        .groups
+        .iter()
+        .flat_map(|group| group.each_fault(harm))
+        .any(|records| records > 0.0)
+}
+
 fn panel(canvas: &mut Canvas, scenario: &Scenario, fault: &str) {
     let title = format!("Scenario: {}", scenario.info.name);
     canvas.heading(&title, &scenario.info.summary, (MARGIN, RIGHT));
+    let groups = Vec::from_iter(
+        scenario
+            .groups
+            .iter()
+            .filter(|group| group.faults().next().is_some()),
+    );
     let rows = Rows::new(
         canvas,
-        &Vec::from_iter(scenario.groups.iter().map(Group::name)),
+        &Vec::from_iter(groups.iter().map(|group| group.name())),
     );
     let [duplicates, lost] = Harm::BOTH.map(|harm| {
-        Vec::from_iter(scenario.groups.iter().map(|group| Sample {
+        Vec::from_iter(groups.iter().map(|group| Sample {
             look: Look::of(group.strategy),
             values: group.each_fault(harm),
             estimate: group.per_fault(harm),
         }))
     });
-    let split = RIGHT - LOSSES_WIDTH;
+    let mut right = RIGHT;
+    if has(scenario, Harm::Lost) {
+        rows.samples(canvas, (RIGHT - LOSSES_WIDTH, RIGHT), "lost records", &lost);
+        right -= LOSSES_WIDTH + 36.0;
+    }
     rows.samples(
         canvas,
-        (rows.left, split - 36.0),
+        (rows.left, right),
         &format!("duplicate records per {fault}"),
         &duplicates,
     );
-    rows.samples(canvas, (split, RIGHT), "lost records", &lost);
     for group in &scenario.groups {
         if let Some(effects) = group.effects() {
             let (repeated, lost) = (count(effects.duplicates), count(effects.lost));

@@ -24,7 +24,7 @@ pub struct Font {
     /// Pixels per em.
     pub size: f64,
     pub colour: RGBColor,
-    bold: bool,
+    pub bold: bool,
 }
 
 impl Font {

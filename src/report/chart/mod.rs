@@ -14,6 +14,7 @@ mod page;
 mod paint;
 mod palette;
 mod rows;
+mod slide;
 mod sweep;
 #[cfg(test)]
 mod tests;
@@ -28,12 +29,12 @@ use anyhow::Result;
 use super::context;
 use super::format::Slugs;
 use super::summary::Summary;
+use super::summary::choice::Choice;
 use canvas::Canvas;
 pub use page::Picture;
 use page::{Chart, Page};
 
 const ALL: &[&Chart] = &[
-    &trade_off::CHART,
     &throughput::CHART,
     &duplicates::CHART,
     &exposure::CHART,
@@ -45,18 +46,82 @@ const ALL: &[&Chart] = &[
 /// A longer sweep is read from its line charts and tables.
 pub const DRAWN_CELLS: usize = 8;
 
-/// Writes every chart under `dir`, and returns those that belong in the report.
-pub fn write_all(cells: &[Summary], dir: &Path) -> Result<Vec<Picture>> {
-    font::register()?;
-    let mut pictures = Vec::new();
-    for page in pages(cells) {
-        pictures.extend(page.write(dir)?);
-    }
-    Ok(pictures)
+#[derive(Default)]
+pub struct Charts {
+    /// The trade-off, drawn small to stand beside the answer.
+    pub lead: Option<Picture>,
+    pub all: Vec<Picture>,
 }
 
-fn pages(cells: &[Summary]) -> Vec<Page> {
-    let mut pages = sweep_pages(cells);
+/// Writes every chart under `dir`, and returns those that belong in the report.
+pub fn write_all(cells: &[Summary], choices: &[Choice], dir: &Path) -> Result<Charts> {
+    font::register()?;
+    let mut charts = Charts::default();
+    for page in pages(cells, choices) {
+        charts.all.extend(page.write(dir)?);
+    }
+    if let Some(canvas) = choices.first().and_then(trade_off::small) {
+        charts.lead = Some(Picture {
+            path: "charts/trade-off.svg".into(),
+            title: trade_off::TITLE.into(),
+            svg: paint::svg(&canvas)?,
+            folded: false,
+            explains: false,
+        });
+    }
+    Ok(charts)
+}
+
+/// Those that show the choice in the first environment.
+fn choice_pages(cells: &[Summary], choice: &Choice) -> Vec<Page> {
+    let (results, rows) = (cells[0].results, choice.rows());
+    let shown = choice
+        .best
+        .first()
+        .or(rows.first())
+        .map_or(&cells[0], |design| design.summary);
+    let own_cells = if choice.all.len() > rows.len() {
+        cells
+    } else {
+        std::slice::from_ref(shown)
+    };
+    let (caveats, setup) = (context::caveats(results), context::setup(own_cells));
+    let notes = (caveats.as_slice(), setup.as_slice());
+    let title = match choice.environment.as_str() {
+        "" => trade_off::TITLE.into(),
+        environment => format!("{}, at {environment}", trade_off::TITLE),
+    };
+    let mut pages = vec![
+        slide::page(cells, choice, &setup),
+        Page::new("trade-off", title, notes, &|canvas| {
+            trade_off::draw(choice, canvas)
+        }),
+    ];
+    if let Some(story) = timeline::Story::choose(shown, choice.best.first().copied()) {
+        let setup = context::setup(std::slice::from_ref(shown));
+        let mut page = Page::new("timeline", story.title(), (&caveats, &setup), &|canvas| {
+            story.draw(canvas)
+        });
+        page.names.push(format!(
+            "timeline-{}",
+            Slugs::default().of(&story.group.scenario.name)
+        ));
+        pages.push(Page {
+            explains: true,
+            ..page
+        });
+    }
+    pages
+}
+
+fn pages(cells: &[Summary], choices: &[Choice]) -> Vec<Page> {
+    let mut pages = Vec::from_iter(
+        choices
+            .iter()
+            .take(1)
+            .flat_map(|choice| choice_pages(cells, choice)),
+    );
+    pages.extend(sweep_pages(cells));
     for summary in cells.iter().take(DRAWN_CELLS) {
         for mut page in cell_pages(summary) {
             if summary.index > 0 {
@@ -102,17 +167,5 @@ fn cell_pages(summary: &Summary) -> Vec<Page> {
             (chart.draw)(summary, canvas)
         })
     });
-    let mut pages: Vec<_> = charts.collect();
-    let (mut slugs, mut first) = (Slugs::default(), true);
-    for scenario in summary.measured().filter(|s| s.info.samples_faults()) {
-        let name = format!("timeline-{}", slugs.of(&scenario.info.name));
-        let title = format!("Offsets over time ({})", scenario.info.name);
-        let mut page = page(&name, &title, &|canvas| timeline::draw(scenario, canvas));
-        if page.has_data {
-            page.names.extend(first.then(|| "timeline".into()));
-            page.folded = !std::mem::take(&mut first);
-            pages.push(page);
-        }
-    }
-    pages
+    charts.collect()
 }

@@ -27,6 +27,7 @@ pub struct Page {
     pub canvas: Canvas,
     pub has_data: bool,
     pub folded: bool,
+    pub explains: bool,
 }
 
 /// A chart as the written report shows it.
@@ -37,6 +38,8 @@ pub struct Picture {
     pub svg: String,
     /// Shown only on request, to keep the report short.
     pub folded: bool,
+    /// Whether it explains the answer, and so stands ahead of the detail.
+    pub explains: bool,
 }
 
 impl Page {
@@ -65,6 +68,7 @@ impl Page {
             canvas,
             has_data,
             folded: false,
+            explains: false,
         }
     }
 
@@ -88,6 +92,7 @@ impl Page {
             title: self.title,
             svg,
             folded: self.folded,
+            explains: self.explains,
         }))
     }
 }

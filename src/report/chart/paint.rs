@@ -8,7 +8,7 @@ use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::canvas::{Canvas, Point, Shape, WIDTH};
+use super::canvas::{Canvas, Point, Shape};
 use super::font::{Font, LINE_HEIGHT};
 
 /// plotters takes whole coordinates, so both formats are drawn finer than they are laid out.
@@ -28,7 +28,11 @@ pub fn svg(canvas: &Canvas) -> Result<String> {
     })?;
     // The view box keeps the fine coordinates, and the picture shows at its laid-out size.
     let drawn = format!(r#"width="{width}" height="{height}""#);
-    let shown = format!(r#"width="{WIDTH}" height="{}""#, f64::from(height) / SCALE);
+    let shown = format!(
+        r#"width="{}" height="{}""#,
+        canvas.width,
+        f64::from(height) / SCALE
+    );
     Ok(svg.replacen(&drawn, &shown, 1))
 }
 
@@ -117,7 +121,10 @@ fn raster_text(
 }
 
 fn size(canvas: &Canvas) -> (u32, u32) {
-    ((WIDTH * SCALE) as u32, (canvas.height() * SCALE) as u32)
+    (
+        (canvas.width * SCALE) as u32,
+        (canvas.height() * SCALE) as u32,
+    )
 }
 
 fn pixel((x, y): Point) -> (i32, i32) {

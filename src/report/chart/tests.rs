@@ -4,12 +4,14 @@ use super::canvas::{Shape, WIDTH};
 use super::*;
 use crate::report::compare::compare;
 use crate::report::fixture;
+use crate::report::summary::choice::choose;
 
 #[test]
 fn nothing_is_clipped_and_no_texts_overlap() {
     font::register().unwrap();
     for (case, results) in fixture::extremes() {
-        let mut pages = pages(&Summary::of_cells(&results));
+        let cells = Summary::of_cells(&results);
+        let mut pages = pages(&cells, &choose(&cells));
         pages.extend(compare(&results, &results, 0.1).iter().map(change::page));
         for Page { canvas, title, .. } in pages {
             let inside = |(x, y): (f64, f64)| {
@@ -52,7 +54,8 @@ fn nothing_is_clipped_and_no_texts_overlap() {
 fn every_svg_stands_alone_and_keeps_markup_as_text() {
     font::register().unwrap();
     let results = fixture::awkward();
-    for page in pages(&Summary::of_cells(&results)) {
+    let cells = Summary::of_cells(&results);
+    for page in pages(&cells, &choose(&cells)) {
         let svg = paint::svg(&page.canvas).unwrap();
         let document = roxmltree::Document::parse(&svg).unwrap();
         assert_eq!(document.root_element().attribute("width"), Some("960"));
@@ -68,7 +71,13 @@ fn every_svg_stands_alone_and_keeps_markup_as_text() {
             "2 cores",
             "cut short",
         ] {
-            assert!(text.contains(expected), "{}: {expected}", page.title);
+            // The timeline shows one strategy.
+            let is_excused = page.explains && expected == fixture::MARKUP;
+            assert!(
+                is_excused || text.contains(expected),
+                "{}: {expected}",
+                page.title
+            );
         }
     }
 }

@@ -1,229 +1,264 @@
-//! One trial of each strategy over time, to show where its duplicates came from.
+//! One real fault in close-up, to show a newcomer where its duplicates came from.
 
 use plotters::style::text_anchor::HPos;
 use plotters::style::{Color, RGBColor};
 
-use super::canvas::{Canvas, GRID, MARGIN, RIGHT};
+use super::canvas::{Canvas, GRID, MARGIN, Point, RIGHT};
 use super::font::{Font, INK, MUTED};
 use super::palette::Look;
-use crate::report::format::{count, counted, number};
-use crate::report::summary::{Group, Scenario};
+use crate::report::format::{count, counted, duration, number};
+use crate::report::summary::{CRASH, Design, Group, Summary};
 use crate::saved::timeline::{PartitionTimeline, Timeline};
-use crate::saved::trial::Trial;
+use crate::saved::trial::FaultOutcome;
 
-const COLUMNS: usize = 3;
-const PLOT_HEIGHT: f64 = 72.0;
-const FAULT: RGBColor = RGBColor(0xCF, 0x22, 0x2E);
-const LISTED_FAULTS: usize = 12;
-/// How far above the other offsets the log end may stretch their scale.
-const HEADROOM: f64 = 0.5;
+const HEIGHT: f64 = 240.0;
+const RED: RGBColor = RGBColor(0xCF, 0x22, 0x2E);
+/// The stretches before the fault, without a worker, and after the recovery.
+const EDGES: [f64; 4] = [MARGIN + 64.0, 390.0, 530.0, RIGHT - 104.0];
 
-type Series = Vec<Option<f64>>;
-
-pub fn draw(scenario: &Scenario, canvas: &mut Canvas) {
-    let rows: Vec<_> = scenario
-        .groups
-        .iter()
-        .filter_map(|g| Some((g, g.timeline()?)))
-        .collect();
-    if rows.is_empty() {
-        return;
-    }
-    canvas.paragraph(
-        &format!(
-            "{}. One trial of each strategy. For each partition, the coloured line is the position, \
-             the black one the committed offset and the grey one the log end. Where the position \
-             falls back, records are handled again. Exposure is what has been handled and not yet \
-             committed. Red lines are faults, and grey bands are rebalances. Each plot has its own scale.",
-            scenario.info.summary.trim_end_matches('.')
-        ),
-        Font::NOTE,
-    );
-    for (group, (trial, timeline)) in rows {
-        Row {
-            trial,
-            timeline,
-            look: Look::of(group.strategy),
-        }
-        .draw(canvas, group);
-    }
-}
-
-struct Row<'a> {
-    trial: &'a Trial,
+pub struct Story<'a> {
+    pub group: &'a Group<'a>,
     timeline: &'a Timeline,
-    look: Look,
+    fault: &'a FaultOutcome,
+    recovered: f64,
+    /// The last instant before the recovery.
+    resumed: usize,
+    partitions: Vec<&'a PartitionTimeline>,
 }
 
-impl Row<'_> {
-    fn draw(&self, canvas: &mut Canvas, group: &Group) {
-        canvas.heading(&group.name(), &self.faults_in_words(), (MARGIN, RIGHT));
-        for partitions in self.timeline.partitions.chunks(COLUMNS) {
-            for (column, partition) in partitions.iter().enumerate() {
-                self.offsets(canvas, span(column, 1), partition);
-            }
-            canvas.y += PLOT_HEIGHT + 46.0;
-        }
-        let exposure = self
-            .timeline
-            .exposure
-            .iter()
-            .map(|&records| Some(records as f64));
-        let lag = self
-            .timeline
-            .lag
-            .iter()
-            .map(|lag| lag.map(|records| records as f64));
-        for (span, title, series) in [
+fn committed(partition: &PartitionTimeline, index: usize) -> f64 {
+    let series = if partition.standing.is_empty() {
+        &partition.committed
+    } else {
+        &partition.standing
+    };
+    series.get(index).copied().flatten().unwrap_or(0) as f64
+}
+
+fn position(partition: &PartitionTimeline, index: usize) -> f64 {
+    partition
+        .position
+        .get(index)
+        .copied()
+        .flatten()
+        .unwrap_or(0) as f64
+}
+
+impl<'a> Story<'a> {
+    /// A fault with something to show: a crash if possible, and the recommended design's.
+    pub fn choose(summary: &'a Summary, chosen: Option<Design>) -> Option<Self> {
+        let stories = summary
+            .groups()
+            .filter_map(|group| Self::of(group, summary));
+        stories.max_by_key(|story| {
+            let Group {
+                strategy, scenario, ..
+            } = story.group;
+            let is_chosen = chosen.is_some_and(|design| std::ptr::eq(design.strategy, *strategy));
             (
-                span(0, 2),
-                "Exposure (peak between samples), all partitions",
-                Series::from_iter(exposure),
-            ),
-            (span(2, 1), "Lag, all partitions", Series::from_iter(lag)),
-        ] {
-            let top = series.iter().flatten().copied().fold(1.0, f64::max);
-            self.plot(
-                canvas,
-                span,
-                title,
-                (0.0, top),
-                &[(series, self.look.colour, false)],
+                story.fault.duplicates > 1,
+                scenario.name == CRASH,
+                is_chosen,
+                story.fault.duplicates,
+            )
+        })
+    }
+
+    fn of(group: &'a Group, summary: &Summary) -> Option<Self> {
+        let (trial, timeline) = group.timeline()?;
+        let fault = trial.faults.iter().max_by_key(|fault| fault.duplicates)?;
+        let recovered = fault.at_seconds + fault.recovery_seconds?;
+        let resumed = timeline
+            .seconds
+            .iter()
+            .rposition(|&second| second < recovered - 1e-4)?;
+        let (workload, mut partitions) =
+            (&summary.cell.workload, Vec::from_iter(&timeline.partitions));
+        // The offsets of other workers' partitions would blur the picture.
+        if workload.consumers > 1 || partitions.len() < workload.partitions as usize {
+            let gap = |partition| position(partition, resumed) - committed(partition, resumed);
+            partitions = Vec::from_iter(
+                partitions
+                    .into_iter()
+                    .max_by(|a, b| gap(a).total_cmp(&gap(b))),
             );
         }
-        canvas.y += PLOT_HEIGHT + 40.0;
+        (!partitions.is_empty()).then_some(Self {
+            group,
+            timeline,
+            fault,
+            recovered,
+            resumed,
+            partitions,
+        })
     }
 
-    fn faults_in_words(&self) -> String {
-        let faults = &self.trial.faults;
-        let repeat = if self.trial.effects.is_some() {
-            "repeated handler run"
-        } else {
-            "duplicate"
-        };
-        let listed = faults.iter().take(LISTED_FAULTS).map(|fault| {
-            let (at, duplicates) = (number(fault.at_seconds), counted(fault.duplicates, repeat));
-            format!(
-                "{} at {at} s: {duplicates}, {} lost.",
-                fault.action,
-                count(fault.lost)
-            )
-        });
-        let more = faults
-            .len()
-            .checked_sub(LISTED_FAULTS)
-            .filter(|&more| more > 0);
-        let effects = self.trial.effects.map(|e| {
-            format!(
-                "Effects: {} repeated, {} lost.",
-                count(e.duplicates),
-                count(e.lost)
-            )
-        });
-        Vec::from_iter(
-            listed
-                .chain(more.map(|more| format!("And {more} more.")))
-                .chain(effects),
+    fn noun(&self) -> &str {
+        self.group.scenario.fault.as_deref().unwrap_or("fault")
+    }
+
+    pub fn title(&self) -> String {
+        format!(
+            "One {} of {}: {}",
+            self.noun(),
+            self.group.name(),
+            counted(self.fault.duplicates, "duplicate")
         )
-        .join(" ")
     }
 
-    fn offsets(&self, canvas: &mut Canvas, span: (f64, f64), partition: &PartitionTimeline) {
-        let [end, position, committed] = [
-            &partition.log_end,
-            &partition.position,
-            &partition.committed,
-        ]
-        .map(|offsets| Series::from_iter(offsets.iter().map(|o| o.map(|offset| offset as f64))));
-        let known = || position.iter().chain(&committed).flatten().copied();
-        let low = known().reduce(f64::min).unwrap_or(0.0);
-        let mut high = known().fold(low + 1.0, f64::max);
-        let mut title = format!("Partition {}", partition.partition);
-        match end.iter().flatten().copied().reduce(f64::max) {
-            Some(end) if end <= high + HEADROOM * (high - low) => high = high.max(end),
-            Some(end) => title += &format!(" (log end ↑ {})", number(end)),
-            None => {}
-        }
-        let lines = [
-            (end, RGBColor(0xA8, 0xB0, 0xB8), false),
-            (position, self.look.colour, false),
-            (committed, INK, true),
-        ];
-        self.plot(canvas, span, &title, (low, high), &lines);
+    /// Each instant's time, with the offsets that were handled and committed by then.
+    fn series(&self) -> Vec<(f64, [f64; 2])> {
+        // A partition that the next worker has yet to read from stands at its committed offset.
+        let mut is_read = vec![false; self.partitions.len()];
+        let sums = |(index, &second): (usize, &f64)| {
+            let mut sums = [0.0; 2];
+            for (&partition, is_read) in self.partitions.iter().zip(&mut is_read) {
+                *is_read |= index > self.resumed
+                    && position(partition, index) != position(partition, self.resumed);
+                sums[0] += if index <= self.resumed || *is_read {
+                    position(partition, index)
+                } else {
+                    committed(partition, self.resumed)
+                };
+                sums[1] += committed(partition, index);
+            }
+            (second, sums)
+        };
+        self.timeline.seconds.iter().enumerate().map(sums).collect()
     }
 
-    /// Each line is its values, its colour and whether it holds a value until the next.
-    fn plot(
-        &self,
-        canvas: &mut Canvas,
-        (edge, right): (f64, f64),
-        title: &str,
-        (low, high): (f64, f64),
-        lines: &[(Series, RGBColor, bool)],
-    ) {
-        let seconds = &self.timeline.seconds;
-        let labels = [number(low), number(high)];
-        let left = edge + Font::SMALL.widest(&labels).max(44.0) + 6.0;
-        let (top, bottom) = (canvas.y + 28.0, canvas.y + 28.0 + PLOT_HEIGHT);
-        let end = seconds.iter().copied().fold(0.001, f64::max);
-        let x = |second: f64| left + (second / end).clamp(0.0, 1.0) * (right - left);
-        let y = |value: f64| bottom - (value - low) / (high - low).max(1.0) * PLOT_HEIGHT;
-        canvas.text(title, (left, top - 14.0), HPos::Left, Font::NOTE);
-        for (label, y) in labels.iter().zip([bottom, top]) {
-            canvas.line((left, y), (right, y), 1.0, GRID);
-            canvas.text(label, (left - 6.0, y), HPos::Right, Font::SMALL);
-        }
-        for (second, anchor) in [
-            (0.0, HPos::Left),
-            (end / 2.0, HPos::Center),
-            (end, HPos::Right),
-        ] {
+    pub fn draw(&self, canvas: &mut Canvas) {
+        let (series, at, colour) = (
+            self.series(),
+            self.fault.at_seconds,
+            Look::of(self.group.strategy).colour,
+        );
+        let span = self.timeline.close_up_seconds.unwrap_or(at).max(1e-4);
+        let [handled, kept] = series[self.resumed].1;
+        let within = |from: f64| {
+            series
+                .iter()
+                .copied()
+                .filter(move |(second, _)| (from - 1e-4..=from + span).contains(second))
+        };
+        let before = Vec::from_iter(within(at - span));
+        let after = Vec::from_iter(
+            [(self.recovered, [kept; 2])]
+                .into_iter()
+                .chain(within(self.recovered).filter(|point| point.0 > self.recovered)),
+        );
+        let offsets = || {
+            before
+                .iter()
+                .chain(&after)
+                .flat_map(|point| point.1)
+                .chain([handled])
+        };
+        let low = offsets().fold(kept, f64::min);
+        let high = offsets().fold(low + 1.0, f64::max);
+
+        let whose = match self.partitions[..] {
+            [partition] => format!("partition {}", partition.partition),
+            _ => "all partitions, added up".into(),
+        };
+        canvas.paragraph(
+            &format!(
+                "The coloured line is how far the handler has got, and the black line is the committed offset, for {whose}. \
+                 Kafka remembers only the black line, so whatever lies between the two is handled again."
+            ),
+            Font::NOTE,
+        );
+        self.steps(canvas);
+        let (top, bottom) = (canvas.y + 12.0, canvas.y + 12.0 + HEIGHT);
+        let y = |offset: f64| bottom - (offset - low) / (high - low) * HEIGHT;
+        for offset in [low, high] {
+            canvas.line((EDGES[0], y(offset)), (EDGES[3], y(offset)), 1.0, GRID);
             canvas.text(
-                &format!("{} s", number(second)),
-                (x(second), bottom + 11.0),
-                anchor,
+                &number(offset),
+                (EDGES[0] - 8.0, y(offset)),
+                HPos::Right,
                 Font::SMALL,
             );
         }
-        for &[from, to] in &self.timeline.rebalances {
-            canvas.rectangle(
-                (x(from), top),
-                (x(to).max(x(from) + 1.5), bottom),
-                MUTED.mix(0.16),
-            );
-        }
-        for fault in &self.trial.faults {
-            let x = x(fault.at_seconds);
-            canvas.line((x, top), (x, bottom), 0.5, FAULT);
-            canvas.polygon(
-                vec![(x - 3.0, top - 5.0), (x + 3.0, top - 5.0), (x, top)],
-                FAULT,
-            );
-        }
-        for (series, colour, stepped) in lines {
-            let width = if *colour == self.look.colour {
-                2.0
-            } else {
-                1.0
+        canvas.text(
+            "offset",
+            (EDGES[0] - 8.0, top.midpoint(bottom)),
+            HPos::Right,
+            Font::SMALL,
+        );
+        canvas.rectangle((EDGES[1], top), (EDGES[2], bottom), MUTED.mix(0.08));
+        canvas.rectangle((EDGES[0], y(handled)), (EDGES[3], y(kept)), RED.mix(0.1));
+        canvas.line((EDGES[1], top), (EDGES[1], bottom), 1.5, RED);
+        canvas.line((EDGES[1], y(kept)), (EDGES[2], y(kept)), 1.5, INK);
+        for (points, from, edges) in [
+            (&before, at - span, &EDGES[..2]),
+            (&after, self.recovered, &EDGES[2..]),
+        ] {
+            let x = |second: f64| {
+                edges[0] + ((second - from) / span).clamp(0.0, 1.0) * (edges[1] - edges[0])
             };
-            let mut points: Vec<(f64, f64)> = Vec::new();
-            for (&second, value) in seconds.iter().zip(series) {
-                let Some(value) = value.filter(|value| (low..=high).contains(value)) else {
-                    canvas.path(std::mem::take(&mut points), width, *colour);
-                    continue;
-                };
-                let held = points
-                    .last()
-                    .filter(|_| *stepped)
-                    .map(|last| (x(second), last.1));
-                points.extend(held.into_iter().chain([(x(second), y(value))]));
-            }
-            canvas.path(points, width, *colour);
+            let line = |which: usize| {
+                Vec::from_iter(
+                    points
+                        .iter()
+                        .map(|&(second, offsets)| (x(second), y(offsets[which]))),
+                )
+            };
+            canvas.path(stepped(line(1)), 1.5, INK);
+            canvas.path(line(0), 2.5, colour);
+            let label = format!("{} of work", duration(span * 1e9));
+            canvas.text(
+                &label,
+                (edges[0].midpoint(edges[1]), bottom + 13.0),
+                HPos::Center,
+                Font::SMALL,
+            );
         }
+        let waited = format!("{}, shortened", duration((self.recovered - at) * 1e9));
+        canvas.text(
+            &waited,
+            (EDGES[1].midpoint(EDGES[2]), bottom + 13.0),
+            HPos::Center,
+            Font::SMALL,
+        );
+        let fate = if handled < kept {
+            "never handled"
+        } else {
+            "handled twice"
+        };
+        canvas.y = (y(handled.midpoint(kept)) - 16.0).max(top);
+        let text = format!("{} {fate}", count((handled - kept).abs() as u64));
+        canvas.column(
+            &text,
+            (EDGES[3] + 8.0, RIGHT),
+            Font {
+                colour: RED,
+                ..Font::ALERT
+            },
+        );
+        canvas.y = bottom + 26.0;
+    }
+
+    fn steps(&self, canvas: &mut Canvas) {
+        let steps = [
+            "1. The worker handles records, and commits now and then.".into(),
+            format!("2. The {} comes. The group waits.", self.noun()),
+            "3. The next worker starts from the committed offset.".into(),
+        ];
+        let (top, mut bottom) = (canvas.y + 12.0, canvas.y);
+        for (step, edges) in steps.iter().zip(EDGES.windows(2)) {
+            canvas.y = top;
+            canvas.column(step, (edges[0], edges[1] - 12.0), Font::ALERT);
+            bottom = bottom.max(canvas.y);
+        }
+        canvas.y = bottom;
     }
 }
 
-fn span(column: usize, columns: usize) -> (f64, f64) {
-    let edge = |column: usize| MARGIN + column as f64 * (RIGHT - MARGIN + 12.0) / COLUMNS as f64;
-    (edge(column), edge(column + columns) - 12.0)
+/// Each value holds until the next.
+fn stepped(points: Vec<Point>) -> Vec<Point> {
+    let corners = points
+        .windows(2)
+        .flat_map(|pair| [pair[0], (pair[1].0, pair[0].1)]);
+    corners.chain(points.last().copied()).collect()
 }

@@ -1,14 +1,15 @@
-//! The report's opening: which strategy, what it costs, what a fault does, and how far to trust it.
+//! The report's opening: which strategy, why, and how far to trust it.
 
 use std::collections::BTreeMap;
 
-use super::guarantees::observed;
 use super::recommendation::{described, limits_in_words, listed};
+use super::shortfall;
 use crate::model::kinds::{BrokerKind, Cadence, Guarantee};
-use crate::report::format::{counted, duration, number, spread};
-use crate::report::summary::choice::Choice;
-use crate::report::summary::{CRASH, Design, RESTART, Summary, name};
-use crate::saved::results::Results;
+use crate::report::format::{counted, duration, number};
+use crate::report::summary::choice::{Choice, Reason};
+use crate::report::summary::limits::Limit;
+use crate::report::summary::{Design, Summary, name};
+use crate::saved::results::{Limits, Results};
 
 /// More environments than this are left to the table of recommendations.
 const SPELLED_OUT: usize = 3;
@@ -16,7 +17,6 @@ const SPELLED_OUT: usize = 3;
 pub fn paragraphs(results: &Results, cells: &[Summary], choices: &[Choice]) -> Vec<String> {
     let limits = limits_in_words(&results.limits);
     let mut paragraphs = Vec::from_iter(own_program(cells));
-    paragraphs.extend(limits.as_ref().map(|limits| format!("Limits: {limits}.")));
     if choices.len() > SPELLED_OUT {
         let met = choices
             .iter()
@@ -28,15 +28,7 @@ pub fn paragraphs(results: &Results, cells: &[Summary], choices: &[Choice]) -> V
         ));
     } else {
         for choice in choices {
-            let place = match choice.environment.as_str() {
-                "" => String::new(),
-                environment => format!("At {environment}: "),
-            };
-            let mut parts = vec![place + &verdict(choice, limits.is_some())];
-            if let Some(&design) = choice.best.first() {
-                parts[0] += &format!(" {}", cost(design));
-                parts.push(faults(design));
-            }
+            let parts = [vec![verdict(choice, results)], reasons(choice)].concat();
             paragraphs.extend(if choices.len() > 1 {
                 vec![parts.join(" ")]
             } else {
@@ -44,85 +36,105 @@ pub fn paragraphs(results: &Results, cells: &[Summary], choices: &[Choice]) -> V
             });
         }
     }
+    paragraphs.extend(limits.map(|limits| format!("Limits: {limits}.")));
     paragraphs.extend(losers(cells));
     paragraphs.extend(trade(results, choices));
     paragraphs.push(trust(results));
     paragraphs
 }
 
-fn verdict(choice: &Choice, limited: bool) -> String {
-    let Some((&design, ties)) = choice.best.split_first() else {
-        return if limited {
-            "No strategy meets the limits.".into()
-        } else {
-            "No strategy can be recommended: controls, strategies that never commit, refuted claims and the unmeasured are ruled out.".into()
-        };
+/// One sentence.
+pub fn verdict(choice: &Choice, results: &Results) -> String {
+    let place = match choice.environment.as_str() {
+        "" => String::new(),
+        environment => format!("At {environment}: "),
     };
-    let mut text = format!("Recommended: {}", described(design));
-    text += &match (choice.eligible.len(), limited) {
-        (1, true) => ", the only one that meets the limits.".into(),
-        (1, false) => ", the only candidate.".into(),
-        (all, true) => format!(", of the {all} that meet the limits."),
-        (_, false) => ", ranked by losses, then throughput, then duplicates.".into(),
-    };
-    if !ties.is_empty() {
-        text += &format!(
-            " It is a tie with {}: no clear difference was found.",
-            listed(ties)
-        );
-    }
-    if choice.provisional {
-        text += " The ranking is provisional: it takes 4 steady trials each to test throughput.";
-    }
-    text
+    let is_limited = results.limits != Limits::default();
+    place
+        + &match (choice.best.first().copied().map(described), choice.eligible) {
+            (None, _) if is_limited => "No strategy meets the limits.".into(),
+            (None, _) => "No strategy can be recommended.".into(),
+            (Some(name), 1) if is_limited => {
+                format!("Recommended: {name}, the only one that meets the limits.")
+            }
+            (Some(name), all) if is_limited => {
+                format!("Recommended: {name}, of the {all} that meet the limits.")
+            }
+            (Some(name), _) => format!("Recommended: {name}."),
+        }
 }
 
-fn cost(design: Design) -> String {
-    let parts = [
-        design.throughput().map(|rate| {
-            let level = if rate.interval.is_some() {
-                "95% interval "
-            } else {
-                ""
-            };
-            format!("{} records/s ({level}{})", number(rate.value), spread(rate))
+/// Why that is the verdict, in a paragraph or two.
+pub fn reasons(choice: &Choice) -> Vec<String> {
+    let Some((&design, ties)) = choice.best.split_first() else {
+        return shortfall::paragraphs(choice);
+    };
+    let mut against = Vec::from_iter(choice.passed_over.iter().map(|(reason, designs)| {
+        let what = match reason {
+            Reason::CanLose => "can lose records".into(),
+            Reason::PromisesLess => "may lose records by design".into(),
+            Reason::FallsBehind => "would fall behind".into(),
+            Reason::NotKilled => "had no kills".into(),
+            Reason::Slower => "ran slower".into(),
+            Reason::Later => "had a longer p99".into(),
+            Reason::Blocks => "waited longer for commits".into(),
+            Reason::Repeats(scenario) => format!("repeated more under {scenario}"),
+        };
+        format!("{} {what}", listed(designs))
+    }));
+    let behind = Vec::from_iter(
+        choice
+            .rows()
+            .into_iter()
+            .filter(|row| row.misses().any(|miss| miss.limit == Limit::Capacity)),
+    );
+    against.extend(
+        (!behind.is_empty()).then(|| format!("{} would be over capacity", listed(&behind))),
+    );
+    let others = [
+        (!against.is_empty()).then(|| format!("Of the others, {}.", against.join("; "))),
+        (!ties.is_empty()).then(|| {
+            format!(
+                "It is a tie with {}: no clear difference was found.",
+                listed(ties)
+            )
         }),
+        choice.provisional.then(|| {
+            "The ranking is provisional: it takes 4 steady trials each to test throughput.".into()
+        }),
+    ];
+    let others = Vec::from_iter(others.into_iter().flatten()).join(" ");
+    Vec::from_iter(
+        [merits(design), others]
+            .into_iter()
+            .filter(|text| !text.is_empty()),
+    )
+}
+
+fn merits(design: Design) -> String {
+    let costs = [
         design
-            .commit_rate()
-            .map(|rate| format!("{} commit requests/s", number(rate.value))),
+            .throughput()
+            .map(|rate| format!("{} records/s", number(rate.value))),
         design
             .p99()
             .map(|p99| format!("an end-to-end p99 of {}", duration(p99))),
     ];
-    match Vec::from_iter(parts.into_iter().flatten())
-        .join(", ")
+    let mut text = match Vec::from_iter(costs.into_iter().flatten())
+        .join(" and ")
         .as_str()
     {
-        "" => "Its cost was not measured.".into(),
-        parts => format!("{} ran at {parts}.", name(design.strategy)),
-    }
-}
-
-fn faults(design: Design) -> String {
-    let under = |scenario| {
-        design
-            .under(scenario)
-            .map_or("not measured".into(), observed)
+        "" => String::new(),
+        costs => format!("It reached {costs}. "),
     };
-    let mut text = format!(
-        "On a crash: {}. On a deploy: {}.",
-        under(CRASH),
-        under(RESTART)
-    );
-    let by_effects = design.groups().any(|group| group.effects().is_some());
-    if by_effects {
-        text += " It is judged by its effects, not by handler runs.";
-    }
     text += &format!(
-        " At the worst instant: {}; {}.",
+        "Losses: {}. Repeats: {}.",
         design.loss_in_words(),
         design.repeats_in_words()
     );
+    if design.groups().any(|group| group.effects().is_some()) {
+        text += " It is judged by its effects, not by handler runs.";
+    }
     if design.worst_loss() == Some(0) && !design.strategy.claims.forbids_loss() {
         text += &format!(
             " Its design can lose records ({}).",
@@ -189,16 +201,20 @@ fn trust(results: &Results) -> String {
         BrokerKind::Embedded => "on a mock broker with no disk or replication; confirm them with --broker local or on your own cluster".into(),
         _ => format!("on {}, with a synthetic handler", results.broker.label()),
     };
-    let warnings = results.warnings.len() + crate::report::context::caveats(results).len();
-    let warned = match warnings {
+    let reruns = match results
+        .trials
+        .iter()
+        .map(|trial| trial.reruns.len() as u64)
+        .sum()
+    {
         0 => String::new(),
-        warnings => format!(
-            " Read the run's {} first.",
-            counted(warnings as u64, "warning")
+        reruns => format!(
+            " Disturbed trials were run again, {} in all.",
+            counted(reruns, "time")
         ),
     };
     format!(
-        "The figures come from {} {broker}.{warned}",
+        "The figures come from {} {broker}.{reruns}",
         counted(results.trials.len() as u64, "trial")
     )
 }

@@ -2,19 +2,12 @@
 
 use super::table::Column::{Named, Text};
 use super::table::Section;
-use crate::report::format::{NOT_MEASURED, averaged, count, counted, number, percent};
+use crate::report::format::{NOT_MEASURED, count, counted, number};
 use crate::report::summary::{Design, Group, Harm, Scenario, Summary, name};
 use crate::saved::trial::{Status, Verdict};
-use crate::stats::unseen_bound;
 
 /// More columns than this fit neither a page nor a terminal.
 const SCENARIOS_PER_TABLE: usize = 3;
-
-pub fn in_words(summary: &Summary) -> Vec<Section> {
-    let intro = "What the random faults did. Where every crash could not be computed, a bound gives the highest \
-        share of faults that could lose records and still show no loss here, at 95% confidence.";
-    tables(summary, "Guarantees observed", intro, observed)
-}
 
 pub fn in_brief(summary: &Summary) -> Vec<Section> {
     let intro = "Mean duplicates per fault (worst), and any records lost, in all faults.";
@@ -31,16 +24,7 @@ pub fn in_brief(summary: &Summary) -> Vec<Section> {
         (Some(least), _) => format!(" Each figure rests on {}.", counted(least as u64, "fault")),
         _ => String::new(),
     };
-    let intro = &format!("{intro}{each}");
-    tables(summary, "Duplicates and losses", intro, brief)
-}
-
-fn tables(
-    summary: &Summary,
-    title: &str,
-    intro: &str,
-    entry: fn(&Group) -> String,
-) -> Vec<Section> {
+    let (title, intro) = ("Duplicates and losses", &format!("{intro}{each}"));
     let has_faults = |scenario: &&Scenario| scenario.info.samples_faults();
     let mut shown: Vec<_> = summary.scenarios.iter().filter(has_faults).collect();
     if shown.is_empty() {
@@ -55,7 +39,7 @@ fn tables(
             row.extend((part == 0).then(|| claim(design)));
             let groups = scenarios.iter().map(|scenario| &scenario.groups[place]);
             row.extend(
-                groups.map(|group| absent(group).map_or_else(|| entry(group), String::from)),
+                groups.map(|group| absent(group).map_or_else(|| brief(group), String::from)),
             );
             row
         };
@@ -102,68 +86,6 @@ fn absent(group: &Group) -> Option<&'static str> {
         all if group.left_out_as(Status::Unsupported) == all => "unsupported",
         _ => "inconclusive",
     })
-}
-
-/// One group's losses and duplicates, as a clause.
-pub fn observed(group: &Group) -> String {
-    let faults = group.faults().count() as u64;
-    let fault = group.scenario.fault.as_deref().filter(|_| faults > 0);
-    let tries = fault.map_or(counted(group.ok.len() as u64, "trial"), |fault| {
-        counted(faults, fault)
-    });
-    let computed = group
-        .ok
-        .iter()
-        .filter_map(|trial| trial.every_crash)
-        .filter(|every| every.cycles + every.worst_lost > 0);
-    let at_risk = computed.map(|every| every.worst_lost).max();
-    let effects = group.effects().is_some();
-    let (unit, repeat) = if effects {
-        ("effect", "repeated effects")
-    } else {
-        ("record", "duplicates")
-    };
-    let mut parts =
-        Vec::from_iter((group.verdict() == Some(Verdict::Refuted)).then(|| "claim REFUTED".into()));
-    parts.push(
-        match (group.judged_total(Harm::Lost), unseen_bound(faults)) {
-            (None, _) => "losses not measured".into(),
-            (Some(0), _) if at_risk > Some(0) => format!(
-                "could lose {}, though {tries} lost none",
-                counted(at_risk.unwrap_or(0), "record")
-            ),
-            // The bound is for where nothing better is known.
-            (Some(0), bound) if bound.is_none() || at_risk.is_some() => {
-                format!("no loss seen in {tries}")
-            }
-            (Some(0), bound) => {
-                format!(
-                    "no loss seen in {tries} (95% bound: {} of them)",
-                    percent(bound.unwrap_or(1.0))
-                )
-            }
-            (Some(lost), _) => format!("{} LOST in {tries}", counted(lost, unit)),
-        },
-    );
-    let each = |mean: f64, what: &str| {
-        format!("{} per {}", averaged(mean, what), fault.unwrap_or("fault"))
-    };
-    parts.extend(group.judged_total(Harm::Duplicates).map(|total| {
-        match group
-            .judged_per_fault(Harm::Duplicates)
-            .filter(|mean| mean.max > 0.0)
-        {
-            _ if total == 0 => format!("no {repeat} seen"),
-            Some(mean) if effects => each(mean.value, repeat),
-            Some(mean) => format!("{}, worst {}", each(mean.value, repeat), number(mean.max)),
-            None => format!("{} {repeat} outside any fault", count(total)),
-        }
-    }));
-    let reruns = group
-        .per_fault(Harm::Duplicates)
-        .filter(|mean| effects && mean.max > 0.0);
-    parts.extend(reruns.map(|mean| each(mean.value, "repeated handler runs")));
-    parts.join("; ")
 }
 
 fn brief(group: &Group) -> String {

@@ -5,11 +5,14 @@ pub mod answer;
 pub mod background;
 mod costs;
 pub mod crashes;
+pub mod decision;
 pub mod exposure;
 mod faults;
 pub mod guarantees;
+pub mod paste;
 pub mod recommendation;
 mod remarks;
+mod shortfall;
 mod table;
 mod timing;
 

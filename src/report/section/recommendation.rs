@@ -1,12 +1,11 @@
-//! The choice in detail: who meets the limits, and the settings to paste.
+//! The choice in detail: who meets the limits.
 
 use super::table::Column::Text;
 use super::table::Section;
-use crate::model::kinds::{Cadence, Guarantee};
-use crate::model::workload::DEFAULT_INTERVAL;
-use crate::report::format::{count, counted, number, plain};
-use crate::report::summary::choice::{Choice, is_property, split};
-use crate::report::summary::{Design, Summary, label, name};
+
+use crate::report::format::{count, counted, number};
+use crate::report::summary::choice::{Choice, split};
+use crate::report::summary::{Design, Summary, label};
 use crate::saved::results::Limits;
 
 const LISTED: usize = 4;
@@ -31,7 +30,7 @@ pub fn limits_in_words(limits: &Limits) -> Option<String> {
 
 /// The strategy, with the swept values that were chosen for it.
 pub fn described(design: Design) -> String {
-    match label(split(design.summary.cell).0).as_str() {
+    match label(split(design.cell()).0).as_str() {
         "" => design.rated_name(),
         chosen => format!("{} [{chosen}]", design.rated_name()),
     }
@@ -91,60 +90,4 @@ pub fn against_limits(summary: &Summary, cells: &[Summary]) -> Vec<Section> {
         rows: summary.designs().map(row).collect(),
         ..Section::default()
     }))
-}
-
-/// A properties snippet for each distinct recommendation.
-pub fn settings(choices: &[Choice]) -> Vec<String> {
-    let mut snippets = Vec::new();
-    for snippet in choices
-        .iter()
-        .filter_map(|choice| choice.best.first())
-        .copied()
-        .map(snippet)
-    {
-        if !snippets.contains(&snippet) {
-            snippets.push(snippet);
-        }
-    }
-    snippets
-}
-
-fn snippet(design: Design) -> String {
-    let (strategy, cell) = (design.strategy, design.summary.cell);
-    let (workload, mut settings) = (&cell.workload, strategy.settings.clone());
-    let cadence = match strategy.cadence {
-        Cadence::EachRecord => Some("each record".into()),
-        Cadence::EachBatch => {
-            let timer = workload
-                .commit_interval
-                .map(|interval| format!(" or {interval}, whichever comes first"));
-            let order = if strategy.claims == Guarantee::AtMostOnce {
-                ", before handling them"
-            } else {
-                ""
-            };
-            Some(format!(
-                "every {}{}{order}",
-                counted(workload.batch_size, "record"),
-                timer.unwrap_or_default()
-            ))
-        }
-        Cadence::Interval => Some(format!(
-            "every {}",
-            workload.commit_interval.unwrap_or(DEFAULT_INTERVAL)
-        )),
-        Cadence::ClientTimer => {
-            let millis = workload.auto_commit_interval.0.as_millis();
-            settings.insert("auto.commit.interval.ms".into(), millis.to_string());
-            None
-        }
-        Cadence::Never | Cadence::Unknown => None,
-    };
-    for swept in cell.swept.iter().filter(|swept| is_property(cell, swept)) {
-        settings.insert(swept.name.clone(), swept.value.clone());
-    }
-    let mut lines = vec![format!("# {}: {}", name(strategy), strategy.summary)];
-    lines.extend(cadence.map(|cadence| format!("# In your consume loop, commit {cadence}.")));
-    lines.extend(settings.iter().map(|(key, value)| format!("{key}={value}")));
-    Vec::from_iter(lines.iter().map(|line| plain(line))).join("\n")
 }

@@ -23,7 +23,7 @@ pub fn throughput(summary: &Summary) -> Option<Section> {
         _ if std::ptr::eq(group, best) => "reference".into(),
         Difference::Clear => format!("{}% of its rate", number(100.0 * rate / best_rate)),
         Difference::Unclear => "no clear difference".into(),
-        Difference::TooFewSamples => "too few trials to tell".into(),
+        Difference::TooFewSamples => "too few trials".into(),
     };
     let row = |(group, design): (&Group, Design)| {
         let rate = group.rate();
@@ -34,6 +34,7 @@ pub fn throughput(summary: &Summary) -> Option<Section> {
             or_unmeasured(rate, format::spread),
             or_unmeasured(rate, |rate| verdict(group, rate.value)),
             or_unmeasured(design.commit_rate(), |rate| number(rate.value)),
+            or_unmeasured(design.blocked_per_record(), duration),
         ]
     };
     let no_interval = groups
@@ -43,14 +44,14 @@ pub fn throughput(summary: &Summary) -> Option<Section> {
     let note = "A 95% interval needs 6 trials (--runs 6). With fewer, the range from lowest to highest is shown.";
     Some(Section {
         title: format!("Throughput ({STEADY})"),
-intro: "Distinct records per second, the median of the trials. The reference is the highest, controls aside. Commits/s comes from crash where a steady trial holds no whole commit cycle.".into(),
+intro: "Distinct records per second, the median of the trials. The reference is the highest, controls aside. Commits/s comes from crash where a steady trial holds no whole commit cycle. Blocked is the time in commit calls, for each record.".into(),
         columns: vec![
             Text("Strategy"),
             Figure("Trials"),
             Figure("Records/s"),
             Figure("95% interval"),
-            Text("Against the reference"),
-Figure("Commits/s"),
+            Text("Beside the best"),
+Figure("Commits/s"), Figure("Blocked"),
         ],
         rows: groups.iter().zip(summary.designs()).map(row).collect(),
         notes: Vec::from_iter(no_interval.then(|| note.into())),
@@ -91,7 +92,7 @@ fn percentiles(comparison: &Comparison) -> Section {
         rows: rows.collect(),
         columns,
         notes: Vec::from_iter(comparison.uses_wire().then(|| WIRE_NOTE.into())),
-        detail: comparison.measure.key != "end_to_end",
+        detail: !["commit", "end_to_end"].contains(&comparison.measure.key),
         command: None,
     }
 }

@@ -10,6 +10,7 @@ pub const STEADY: &str = "steady";
 pub const PACED: &str = "paced";
 pub const CRASH: &str = "crash";
 pub const RESTART: &str = "restart";
+pub const RESTART_COMMIT_REJECTED: &str = "restart-commit-rejected";
 
 /// The trials of one cell, by scenario and strategy.
 pub struct Summary<'a> {
@@ -34,16 +35,20 @@ pub struct Design<'a> {
 }
 
 impl<'a> Summary<'a> {
+    /// A tuned run has one summary, which holds each strategy at its own cadence.
     pub fn of_cells(results: &'a Results) -> Vec<Self> {
         let cells = results.cells.iter().enumerate();
         cells
+            .filter(|&(index, _)| index == 0 || results.tuning.is_none())
             .map(|(index, cell)| Self::new(results, index, cell))
             .collect()
     }
 
     fn new(results: &'a Results, index: usize, cell: &'a Cell) -> Self {
         let scenario = |info: &'a ScenarioInfo| {
-            let here = |t: &&Trial| t.cell == index && t.scenario == info.name;
+            let here = |t: &&Trial| {
+                (t.cell == index || results.tuning.is_some()) && t.scenario == info.name
+            };
             let trials: Vec<_> = results.trials.iter().filter(here).collect();
             let group = |strategy: &'a StrategyInfo| {
                 let (ok, left_out) = trials
@@ -106,6 +111,26 @@ impl<'a> Design<'a> {
             .scenarios
             .iter()
             .map(move |s| &s.groups[self.place])
+    }
+
+    pub fn cell(self) -> &'a Cell {
+        let tuned = self
+            .strategy
+            .cell
+            .and_then(|cell| self.summary.results.cells.get(cell));
+        tuned.unwrap_or(self.summary.cell)
+    }
+
+    pub fn is(self, other: Design) -> bool {
+        (self.summary.index, self.place) == (other.summary.index, other.place)
+    }
+
+    /// Under `--tune`, only the leaders are put through faults.
+    pub fn was_spared(self) -> bool {
+        let is_untried = |group: &Group| {
+            group.scenario.fault.is_none() || group.ok.len() + group.left_out.len() == 0
+        };
+        self.summary.results.tuning.is_some() && self.groups().all(is_untried)
     }
 
     /// `None` without an `ok` trial.

@@ -3,21 +3,49 @@
 use super::cell::{CRASH, Design, Summary, label};
 use super::harm::Harm;
 use crate::saved::results::{Cell, Swept};
-use crate::stats::{Difference, compare};
+use crate::stats::{Difference, compare, median};
 
 const CADENCES: [&str; 3] = ["batch-size", "commit-interval", "auto-commit-interval"];
 /// With too few trials for a test, throughput within this share of the highest is a tie.
 const UNTESTED_TIE: f64 = 0.1;
+/// A machine drifts by this much. Smaller gaps are left to the time blocked, where that is known.
+const DRIFT: f64 = 0.05;
+/// Of a worker's time.
+const BLOCKED_TIE: f64 = 0.01;
+/// A p99 must be longer than the shortest by both of these to count against a design.
+const LATENCY_RATIO: f64 = 1.5;
+const LATENCY_NANOS: f64 = 25e6;
+/// The same for the mean repeats of a crash.
+const REPEATS_RATIO: f64 = 1.5;
+const REPEATS_RECORDS: f64 = 2.0;
 
 pub struct Choice<'a> {
     /// The swept values that a team cannot choose, such as the round trip.
     pub environment: String,
-    /// Those that may be recommended.
-    pub eligible: Vec<Design<'a>>,
+    pub all: Vec<Design<'a>>,
+    /// Those that only a limit can rule out.
+    pub candidates: Vec<Design<'a>>,
+    /// How many of them may be recommended.
+    pub eligible: usize,
     /// Those that the measurements cannot tell apart. The first is the one recommended.
     pub best: Vec<Design<'a>>,
+    /// The other eligible ones, with what they do worse.
+    pub passed_over: Vec<(Reason<'a>, Vec<Design<'a>>)>,
     /// There were too few trials to test the ranking by throughput.
     pub provisional: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Reason<'a> {
+    CanLose,
+    PromisesLess,
+    FallsBehind,
+    NotKilled,
+    Slower,
+    Later,
+    Blocks,
+    /// Under this scenario.
+    Repeats(&'a str),
 }
 
 pub fn is_property(cell: &Cell, swept: &Swept) -> bool {
@@ -35,60 +63,209 @@ pub fn choose<'a>(cells: &'a [Summary<'a>]) -> Vec<Choice<'a>> {
     let mut environments: Vec<(String, Vec<Design>)> = Vec::new();
     for summary in cells {
         let environment = label(split(summary.cell).1);
-        let eligible = summary
-            .designs()
-            .filter(|design| design.objections(cells).is_empty());
         match environments
             .iter_mut()
             .find(|(name, _)| *name == environment)
         {
-            Some((_, designs)) => designs.extend(eligible),
-            None => environments.push((environment, eligible.collect())),
+            Some((_, designs)) => designs.extend(summary.designs()),
+            None => environments.push((environment, summary.designs().collect())),
         }
     }
-    environments
-        .into_iter()
-        .map(|(environment, eligible)| rank(environment, eligible))
-        .collect()
-}
-
-/// Losses come first, then throughput, then duplicates.
-fn rank(environment: String, eligible: Vec<Design>) -> Choice {
-    let mut best = eligible.clone();
-    prefer(&mut best, |design| design.worst_loss() == Some(0));
-    prefer(&mut best, |design| design.strategy.claims.forbids_loss());
-    prefer(&mut best, |design| design.under(CRASH).is_some());
-    let provisional = keep_fastest(&mut best);
-    let scenarios = best.first().map(|design| &design.summary.results.scenarios);
-    let mut faulted = Vec::from_iter(
-        scenarios
-            .into_iter()
-            .flatten()
-            .filter(|s| s.samples_faults()),
-    );
-    faulted.sort_by_key(|scenario| scenario.name != CRASH);
-    for scenario in &faulted {
-        keep_fewest_duplicates(&mut best, &scenario.name);
-    }
-    let sum = |design: Design| {
-        faulted
-            .iter()
-            .filter_map(|s| duplicates(design, &s.name))
-            .sum::<f64>()
+    let choice = |(environment, all): (String, Vec<Design<'a>>)| {
+        let candidates = Vec::from_iter(
+            all.iter()
+                .copied()
+                .filter(|design| design.bars(cells).is_empty()),
+        );
+        Choice {
+            environment,
+            all,
+            ..Choice::among(candidates)
+        }
     };
-    best.sort_by(|&a, &b| sum(a).total_cmp(&sum(b)).then(rate(b).total_cmp(&rate(a))));
-    Choice {
-        environment,
-        eligible,
-        best,
-        provisional,
-    }
+    environments.into_iter().map(choice).collect()
 }
 
-/// Keeps those that pass, unless none does.
-fn prefer<'a>(designs: &mut Vec<Design<'a>>, passes: impl Fn(Design<'a>) -> bool) {
-    if designs.iter().any(|&design| passes(design)) {
-        designs.retain(|&design| passes(design));
+impl<'a> Choice<'a> {
+    /// Losses come first, then throughput, then latency, then duplicates.
+    fn among(candidates: Vec<Design<'a>>) -> Self {
+        let best = Vec::from_iter(
+            candidates
+                .iter()
+                .copied()
+                .filter(|design| design.misses().next().is_none()),
+        );
+        let mut choice = Self {
+            environment: String::new(),
+            all: Vec::new(),
+            candidates,
+            eligible: best.len(),
+            best,
+            passed_over: Vec::new(),
+            provisional: false,
+        };
+        // A design whose crashes were to be measured, and were not, cannot be set beside the rest.
+        choice.prefer(Reason::NotKilled, |design| {
+            design.was_spared() || design.kills().next().is_some()
+        });
+        choice.prefer(Reason::CanLose, |design| design.worst_loss() == Some(0));
+        choice.prefer(Reason::PromisesLess, |design| {
+            design.strategy.claims.forbids_loss()
+        });
+        choice.prefer(Reason::FallsBehind, |design| !design.falls_behind());
+        choice.keep_fastest();
+        choice.keep_promptest();
+        choice.keep_least_blocked();
+        choice.keep_least_exposed();
+        choice.prefer(Reason::NotKilled, |design| design.kills().next().is_some());
+
+        let scenarios = choice
+            .best
+            .first()
+            .map(|design| &design.summary.results.scenarios);
+        let mut faulted = Vec::from_iter(
+            scenarios
+                .into_iter()
+                .flatten()
+                .filter(|s| s.samples_faults()),
+        );
+        faulted.sort_by_key(|scenario| scenario.name != CRASH);
+        for scenario in &faulted {
+            choice.keep_fewest_duplicates(&scenario.name);
+        }
+        let sum = |design: Design| {
+            faulted
+                .iter()
+                .filter_map(|s| duplicates(design, &s.name))
+                .sum::<f64>()
+        };
+        choice
+            .best
+            .sort_by(|&a, &b| sum(a).total_cmp(&sum(b)).then(rate(b).total_cmp(&rate(a))));
+        // What no kill has told apart goes by design: a last, blocking commit can only help a deploy.
+        choice
+            .best
+            .sort_by_key(|design| design.was_spared() && !design.strategy.commits_on_close);
+        choice
+    }
+
+    /// The candidate that comes closest to the limits.
+    pub fn nearest(&self) -> Option<Design<'a>> {
+        let distance = |design: &Design| {
+            design
+                .misses()
+                .map(|miss| miss.excess.unwrap_or(f64::MAX).ln())
+                .sum::<f64>()
+        };
+        let can_lose = |design: &Design| design.worst_loss() > Some(0);
+        let order = |a: &Design, b: &Design| {
+            can_lose(a)
+                .cmp(&can_lose(b))
+                .then(distance(a).total_cmp(&distance(b)))
+        };
+        self.candidates.iter().copied().min_by(order)
+    }
+
+    /// One design for each strategy, at the best of its swept cadences.
+    pub fn rows(&self) -> Vec<Design<'a>> {
+        let first_cell = self
+            .all
+            .iter()
+            .filter(|design| design.summary.index == self.all[0].summary.index);
+        let row = |&first: &Design<'a>| {
+            let is_own = |design: &&Design<'a>| design.place == first.place;
+            let own = Self::among(self.candidates.iter().filter(is_own).copied().collect());
+            let best = self.best.iter().chain(&own.best).find(is_own).copied();
+            best.or_else(|| own.nearest()).unwrap_or(first)
+        };
+        first_cell.map(row).collect()
+    }
+
+    /// Keeps those that pass, unless none does.
+    fn prefer(&mut self, reason: Reason<'a>, passes: impl Fn(Design<'a>) -> bool) {
+        let (kept, dropped): (Vec<_>, Vec<_>) =
+            self.best.iter().partition(|&&design| passes(design));
+        if !kept.is_empty() && !dropped.is_empty() {
+            self.best = kept;
+            self.passed_over.push((reason, dropped));
+        }
+    }
+
+    fn least(&self, figure: impl Fn(Design<'a>) -> Option<f64>) -> Option<(Design<'a>, f64)> {
+        let figures = self
+            .best
+            .iter()
+            .filter_map(|&design| Some((design, figure(design)?)));
+        figures.min_by(|a, b| a.1.total_cmp(&b.1))
+    }
+
+    fn keep_fastest(&mut self) {
+        let Some((top, _)) = self.least(|design| Some(-design.throughput()?.value)) else {
+            return;
+        };
+        let difference = |design: Design| compare(&design.rates(), &top.rates());
+        self.provisional = self.best.len() > 1
+            && self
+                .best
+                .iter()
+                .any(|&design| difference(design) == Difference::TooFewSamples);
+        self.prefer(Reason::Slower, |design| match difference(design) {
+            Difference::Clear => {
+                design.blocked_share().is_some() && rate(design) >= (1.0 - DRIFT) * rate(top)
+            }
+            Difference::Unclear => true,
+            Difference::TooFewSamples => rate(design) >= (1.0 - UNTESTED_TIE) * rate(top),
+        });
+    }
+
+    fn keep_promptest(&mut self) {
+        // One bad trial decides a pooled p99, and not the median of the trials' own.
+        let p99 = |design: Design| {
+            design
+                .p99()
+                .map(|pooled| median(&design.p99_by_trial()).unwrap_or(pooled))
+        };
+        if let Some((prompt, least)) = self.least(p99) {
+            self.prefer(Reason::Later, |design| {
+                p99(design) <= Some((LATENCY_RATIO * least).max(least + LATENCY_NANOS))
+                    || compare(&design.p99_by_trial(), &prompt.p99_by_trial())
+                        == Difference::Unclear
+            });
+        }
+    }
+
+    fn keep_least_blocked(&mut self) {
+        if let Some((free, least)) = self.least(Design::blocked_share) {
+            self.prefer(Reason::Blocks, |design| {
+                let is_faster = rate(design) > rate(free)
+                    && compare(&design.rates(), &free.rates()) == Difference::Clear;
+                is_faster || design.blocked_share() <= Some(least + BLOCKED_TIE)
+            });
+        }
+    }
+
+    /// By the mean over every instant, which a few random kills only sample.
+    fn keep_least_exposed(&mut self) {
+        let mean = |design: Design| Some(design.worst_instant().and(design.exposure())?.mean());
+        if let Some((_, least)) = self.least(mean) {
+            self.prefer(Reason::Repeats(CRASH), |design| {
+                mean(design) <= Some((REPEATS_RATIO * least).max(least + REPEATS_RECORDS))
+            });
+        }
+    }
+
+    fn keep_fewest_duplicates(&mut self, scenario: &'a str) {
+        let each = |design: Design| {
+            design
+                .under(scenario)
+                .map(|g| g.judged_each(Harm::Duplicates))
+                .unwrap_or_default()
+        };
+        if let Some((least, _)) = self.least(|design| duplicates(design, scenario)) {
+            self.prefer(Reason::Repeats(scenario), |design| {
+                compare(&each(design), &each(least)) != Difference::Clear
+            });
+        }
     }
 }
 
@@ -103,39 +280,4 @@ fn duplicates(design: Design, scenario: &str) -> Option<f64> {
             .judged_per_fault(Harm::Duplicates)?
             .value,
     )
-}
-
-/// Returns whether any comparison had too few trials.
-fn keep_fastest(designs: &mut Vec<Design>) -> bool {
-    let Some(&top) = designs
-        .iter()
-        .max_by(|&&a, &&b| rate(a).total_cmp(&rate(b)))
-    else {
-        return false;
-    };
-    let (rivals, mut untested) = (designs.len() > 1, false);
-    designs.retain(|&design| match compare(&design.rates(), &top.rates()) {
-        Difference::Clear => false,
-        Difference::Unclear => true,
-        Difference::TooFewSamples => {
-            untested = rivals;
-            rate(design) >= (1.0 - UNTESTED_TIE) * rate(top)
-        }
-    });
-    untested
-}
-
-fn keep_fewest_duplicates(designs: &mut Vec<Design>, scenario: &str) {
-    let each = |design: Design| {
-        design
-            .under(scenario)
-            .map(|g| g.judged_each(Harm::Duplicates))
-            .unwrap_or_default()
-    };
-    let means = designs
-        .iter()
-        .filter_map(|&design| Some((design, duplicates(design, scenario)?)));
-    if let Some((least, _)) = means.min_by(|a, b| a.1.total_cmp(&b.1)) {
-        designs.retain(|&design| compare(&each(design), &each(least)) != Difference::Clear);
-    }
 }

@@ -3,6 +3,7 @@
 use super::cell::{CRASH, Design, PACED};
 use super::group::Group;
 use crate::model::kinds::Guarantee;
+use crate::model::workload::Membership;
 use crate::report::format::{count, counted, percent};
 use crate::saved::trial::{EveryCrash, FaultOutcome, Trial, Verdict, Witness};
 use crate::stats::unseen_bound;
@@ -85,16 +86,8 @@ impl<'a> Design<'a> {
             .max(computed)
     }
 
-    /// The most of its own records that a killed worker could repeat. Without the wire, the
-    /// workers' reports give a figure that may be a little high.
     pub fn own_peak(self) -> Option<u64> {
-        let peak = |trial: &Trial| {
-            trial
-                .every_crash
-                .map(|every| every.worst_duplicates)
-                .or(trial.exposure.as_ref().map(|all| all.0.max()))
-        };
-        self.trials().filter_map(peak).max()
+        self.trials().filter_map(Trial::own_peak).max()
     }
 
     /// Real kills, at random and aimed.
@@ -119,6 +112,12 @@ impl<'a> Design<'a> {
             .consumers
             .min(workload.partitions)
             .saturating_sub(1);
+        if self.was_spared()
+            && !self.strategy.commits_on_revoke
+            && workload.membership != Some(Membership::Static)
+        {
+            return Some(self.own_peak()?.saturating_mul(others.into()));
+        }
         let seen = self.survivors_seen()?;
         let possible = self
             .own_peak()

@@ -81,8 +81,8 @@ pub const P999: Percentile = Percentile {
     one_in: 1000,
 };
 
-pub const SUPPORT_NOTE: &str =
-    "Samples are pooled over trials. p50 needs 2 of them, p90 needs 10, p99 100 and p99.9 1,000.";
+pub const SUPPORT_NOTE: &str = "Samples are pooled over trials. p50 needs 2 of them, p90 needs 10, p99 100 and p99.9 1,000. \
+    With too few, the run was too short to tell: raise --budget or --duration.";
 
 pub struct Latency {
     pooled: Distribution,
@@ -113,7 +113,10 @@ impl Design<'_> {
         let measure = MEASURES
             .iter()
             .find(|measure| measure.key == "end_to_end")?;
-        measure.of(self.under(PACED)?)?.at(P99)
+        let group = self
+            .under(PACED)
+            .filter(|group| group.ok.iter().all(|trial| trial.too_short_for.is_none()))?;
+        measure.of(group)?.at(P99)
     }
 
     pub fn p99_by_trial(self) -> Vec<f64> {

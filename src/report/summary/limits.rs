@@ -1,25 +1,38 @@
 //! Whether a design may be recommended: what it is, what it did, and the user's limits.
 
-use super::cell::{CRASH, Design, Summary};
+use super::cell::{CRASH, Design, PACED, Summary};
 use super::group::Group;
 use crate::model::kinds::Cadence;
 use crate::report::format::{count, duration, number};
 use crate::saved::trial::Status;
 
-/// A limit that a design does not meet.
-pub struct Miss {
-    pub text: String,
-    /// False when the run could not tell.
-    pub is_measured: bool,
+#[derive(Clone, Copy, PartialEq)]
+pub enum Limit {
+    Capacity,
+    Lost,
+    Duplicates,
+    Throughput,
+    P99,
 }
 
+/// A limit that a design does not meet.
+pub struct Miss {
+    pub limit: Limit,
+    pub text: String,
+    /// How many times over the limit it is. `None` when the run could not tell.
+    pub excess: Option<f64>,
+}
+
+/// The figure in words and its ratio to the limit, or why there is none.
+type Found = Result<(String, f64), &'static str>;
+
 impl<'a> Design<'a> {
-    /// Why it cannot be recommended. Empty when it can.
-    pub fn objections(self, cells: &'a [Summary<'a>]) -> Vec<String> {
+    /// Why no limit could make it a candidate.
+    pub fn bars(self, cells: &'a [Summary<'a>]) -> Vec<&'static str> {
         let refuted = cells
             .iter()
             .any(|summary| Design { summary, ..self }.is_refuted());
-        let barred = [
+        let bars = [
             (self.strategy.control, "a control"),
             (self.strategy.cadence == Cadence::Never, "never commits"),
             (refuted, "its claim was refuted"),
@@ -28,71 +41,122 @@ impl<'a> Design<'a> {
                 "not measured",
             ),
         ];
-        let barred = barred
-            .into_iter()
-            .filter(|bar| bar.0)
-            .map(|bar| bar.1.into());
-        barred.chain(self.misses().map(|miss| miss.text)).collect()
+        Vec::from_iter(
+            bars.into_iter()
+                .filter_map(|(applies, bar)| applies.then_some(bar)),
+        )
+    }
+
+    /// Why it cannot be recommended. Empty when it can.
+    pub fn objections(self, cells: &'a [Summary<'a>]) -> Vec<String> {
+        let bars = self.bars(cells).into_iter().map(String::from);
+        bars.chain(self.misses().map(|miss| miss.text)).collect()
+    }
+
+    /// In one fault of any scenario, or in a crash at the worst instant.
+    pub fn worst_repeats(self) -> Option<u64> {
+        let is_faulted = self.groups().any(|group| group.faults().next().is_some());
+        let instant = self.worst_instant();
+        let seen = self
+            .worst(Group::worst_duplicates)
+            .filter(|_| is_faulted || self.was_spared());
+        seen.map(|seen| seen.max(instant.unwrap_or(0)))
     }
 
     pub fn misses(self) -> impl Iterator<Item = Miss> {
-        let limits = &self.summary.results.limits;
-        let judge = |found: Result<(bool, String), &str>| match found {
-            Ok((is_over, text)) => is_over.then_some(Miss {
-                text,
-                is_measured: true,
-            }),
-            Err(text) => Some(Miss {
-                text: text.into(),
-                is_measured: false,
-            }),
-        };
+        let (limits, demand) = (
+            &self.summary.results.limits,
+            self.summary.cell.workload.demand,
+        );
         // Part of a cycle can miss a limit, but cannot meet one.
         let counted = |worst: Option<u64>,
                        most: u64,
                        is_short: bool,
                        [unit, unmeasured]: [&'static str; 2]| match worst {
             Some(worst) if worst <= most && is_short => Err("no trial held a whole commit cycle"),
-            Some(worst) => Ok((worst > most, format!("{} {unit}", count(worst)))),
+            Some(worst) => Ok((
+                format!("{} {unit}", count(worst)),
+                (worst as f64 + 1.0) / (most as f64 + 1.0),
+            )),
             None => Err(unmeasured),
         };
         let is_short = !self.has_whole_cycle();
-        let faulted = self.groups().any(|group| group.faults().next().is_some());
-        let duplicates = self
-            .worst(Group::worst_duplicates)
-            .filter(|_| faulted)
-            .map(|seen| seen.max(self.worst_instant().unwrap_or(0)));
         let lost = self.worst(Group::worst_lost).and(self.worst_loss());
-        let misses = [
-            limits.max_duplicates.map(|most| {
-                counted(
-                    duplicates,
-                    most,
-                    is_short,
-                    ["duplicates", "duplicates not measured"],
-                )
-            }),
-            limits.max_lost.map(|most| {
-                counted(
-                    lost,
-                    most,
-                    is_short && self.every_crash().is_some(),
-                    ["lost", "losses not measured"],
-                )
-            }),
-            limits.min_throughput.map(|least| {
-                let rate = self.throughput().ok_or("throughput not measured")?.value;
-                Ok((rate < least, format!("{} records/s", number(rate))))
-            }),
-            limits.max_p99.map(|most| {
-                let p99 = self.p99().ok_or("p99 not measured")?;
-                Ok((
-                    p99 > most.0.as_nanos() as f64,
-                    format!("p99 of {}", duration(p99)),
-                ))
-            }),
+        // A lag that grows for ever meets no limit on latency.
+        let behind = self
+            .over_capacity()
+            .filter(|_| demand.is_some() || limits.max_p99.is_some());
+        let p99 = limits.max_p99.filter(|_| behind.is_none());
+        let found: [(Limit, Option<Found>); 5] = [
+            (
+                Limit::Capacity,
+                behind.map(|text| {
+                    Ok((
+                        text,
+                        self.utilisation()
+                            .filter(|&share| share > 1.0)
+                            .unwrap_or(2.0),
+                    ))
+                }),
+            ),
+            (
+                Limit::Duplicates,
+                limits.max_duplicates.map(|most| {
+                    counted(
+                        self.worst_repeats(),
+                        most,
+                        is_short,
+                        ["duplicates", "duplicates not measured"],
+                    )
+                }),
+            ),
+            (
+                Limit::Lost,
+                limits.max_lost.map(|most| {
+                    counted(
+                        lost,
+                        most,
+                        is_short && self.every_crash().is_some(),
+                        ["lost", "losses not measured"],
+                    )
+                }),
+            ),
+            (
+                Limit::Throughput,
+                limits.min_throughput.map(|least| {
+                    let rate = self.throughput().ok_or("throughput not measured")?.value;
+                    Ok((format!("{} records/s", number(rate)), least / rate))
+                }),
+            ),
+            (
+                Limit::P99,
+                p99.map(|most| {
+                    let why = if self.under(PACED).is_some() {
+                        "too short to tell its p99"
+                    } else {
+                        "p99 not measured"
+                    };
+                    let p99 = self.p99().ok_or(why)?;
+                    Ok((
+                        format!("p99 of {}", duration(p99)),
+                        p99 / most.0.as_nanos() as f64,
+                    ))
+                }),
+            ),
         ];
-        let mut misses = Vec::from_iter(misses.into_iter().flatten().filter_map(judge));
+        let miss = |(limit, found): (Limit, Option<Found>)| match found? {
+            Ok((text, excess)) => (excess > 1.0).then_some(Miss {
+                limit,
+                text,
+                excess: Some(excess),
+            }),
+            Err(why) => Some(Miss {
+                limit,
+                text: why.into(),
+                excess: None,
+            }),
+        };
+        let mut misses = Vec::from_iter(found.into_iter().filter_map(miss));
         misses.dedup_by(|a, b| a.text == b.text);
         misses.into_iter()
     }
@@ -108,6 +172,6 @@ impl<'a> Design<'a> {
         self.groups()
             .filter_map(figure)
             .max()
-            .filter(|_| !self.groups().any(missing))
+            .filter(|_| self.was_spared() || !self.groups().any(missing))
     }
 }

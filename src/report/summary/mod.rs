@@ -1,5 +1,6 @@
 //! The one place where trials become figures. Only `ok` trials count towards them.
 
+mod capacity;
 mod cell;
 pub mod choice;
 pub mod crashes;
@@ -9,6 +10,8 @@ mod harm;
 pub mod latency;
 pub mod limits;
 
-pub use cell::{CRASH, Design, PACED, RESTART, STEADY, Scenario, Summary, label};
+pub use cell::{
+    CRASH, Design, PACED, RESTART, RESTART_COMMIT_REJECTED, STEADY, Scenario, Summary, label,
+};
 pub use group::{Group, name};
 pub use harm::Harm;

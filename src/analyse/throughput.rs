@@ -1,0 +1,81 @@
+//! A trial's rate, and whether it was long enough and calm enough for its timings to be trusted.
+
+use std::time::Duration;
+
+use super::window::{self, Steady};
+use crate::history::History;
+use crate::model::kinds::Input;
+use crate::model::time::{Nanos, nanos};
+use crate::saved::trial::Trial;
+
+/// A rate needs time for this many slow records, and the trials of a p99 need the other between them.
+const SLOW_FOR_A_RATE: f64 = 2.0;
+const SLOW_FOR_A_P99: f64 = 5.0;
+/// The share of a trial that may be stolen or paused.
+const TOLERANCE: f64 = 0.05;
+const STALL: Duration = Duration::from_millis(250);
+
+/// For a trial without faults, whose figures so far are over all of its time.
+pub fn refine(history: &History, trial: &mut Trial) {
+    let spec = &history.spec;
+    let tail = spec.workload.weighty_tail();
+    let (handled, duplicates) = (
+        trial.handled.unwrap_or(0) as f64,
+        trial.duplicates.unwrap_or(0) as f64,
+    );
+    let steady = (spec.input != Input::Paced)
+        .then(|| window::measure(history))
+        .flatten();
+    trial.disturbed_by = disturbance(history, steady.as_ref()).map(String::from);
+
+    let mut records = handled;
+    if let Some(Steady {
+        window,
+        records_per_second,
+        ..
+    }) = steady
+    {
+        // Without `elapsed_seconds` a worker was killed with commits unanswered, and there is no rate.
+        trial.records_per_second = trial
+            .records_per_second
+            .and(Some(records_per_second * (1.0 - duplicates / handled)));
+        trial.window = Some(window);
+        records = records.max(records_per_second * window.seconds);
+    }
+    let needed = match spec.input {
+        Input::Paced => SLOW_FOR_A_P99 / f64::from(spec.workload.runs),
+        _ => SLOW_FOR_A_RATE,
+    };
+    if tail.is_some_and(|tail| records * tail.share < needed) {
+        (trial.too_short_for, trial.records_per_second) =
+            (Some("its share of slow records".into()), None);
+    } else if trial.window.is_none() && spec.input != Input::Paced && spec.cadence.is_by_hand() {
+        trial.too_short_for = Some("a whole commit cycle".into());
+    }
+
+    let paused = history.notes.load.map_or(0.0, |load| load.paused);
+    if paused > 0.25
+        && trial
+            .elapsed_seconds
+            .is_some_and(|elapsed| paused * elapsed > 1.0)
+    {
+        trial.forget_timings();
+    }
+}
+
+fn disturbance(history: &History, steady: Option<&Steady>) -> Option<&'static str> {
+    let (spec, load) = (&history.spec, history.notes.load?);
+    let longest: Nanos = nanos(STALL + 4 * spec.workload.rtt.0);
+    let has_stalled = |steady: &Steady| {
+        steady.longest_stall > longest.max((TOLERANCE * 1e9 * steady.window.seconds) as u64)
+    };
+    if load.steal > Some(TOLERANCE) {
+        Some("steal time")
+    } else if load.paused > TOLERANCE {
+        Some("a pause of the harness")
+    } else {
+        // What a user's program does between its records is not known.
+        (!spec.can.own_loop && steady.is_some_and(has_stalled))
+            .then_some("a worker that stood still")
+    }
+}

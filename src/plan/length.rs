@@ -1,0 +1,110 @@
+//! How long a trial without faults lasts: as long as its figures need, within the budget.
+
+use std::time::Duration;
+
+use crate::model::kinds::Cadence;
+use crate::model::workload::Workload;
+use crate::strategy::Definition;
+
+/// What a p99 needs, over all the trials.
+const P99_SAMPLES: u32 = 100;
+/// The first commit opens the window, and the second ends a whole cycle.
+const CYCLES: f64 = 2.3;
+/// Slow records for a rate, in each trial, and for a p99, over all of them.
+const SLOW_FOR_A_RATE: f64 = 3.0;
+const SLOW_FOR_A_P99: f64 = 30.0;
+/// A queue behind slow records settles only after some times their length.
+const TAIL_LENGTHS: f64 = 10.0;
+
+/// `rate` is that of one consumer. A client's timer costs the loop nothing, so a trial waits for
+/// it only where it `needs_cycles` to show the worst crash.
+pub fn on_backlog(
+    strategy: &Definition,
+    workload: &Workload,
+    rate: f64,
+    needs_cycles: bool,
+) -> Option<Duration> {
+    let (consumers, mut needs) = (workload.working_consumers(), Vec::new());
+    let cycle = strategy.cycle(workload, rate).as_secs_f64();
+    if strategy.cadence.is_by_hand() || needs_cycles && strategy.cadence == Cadence::ClientTimer {
+        needs.push(CYCLES * cycle);
+    }
+    let tail = workload.weighty_tail();
+    if strategy.cadence.is_by_hand() {
+        let margin = if tail.is_some() { 1.2 } else { 1.04 };
+        needs.push(margin * f64::from(P99_SAMPLES.div_ceil(workload.runs * consumers)) * cycle);
+    }
+    if let Some(tail) = tail {
+        needs.push(SLOW_FOR_A_RATE / (tail.share * rate * f64::from(consumers)));
+        // Every worker must finish some records, and a pool overlaps its slow ones.
+        let lengths = if strategy.handler_threads(workload) > 1 {
+            TAIL_LENGTHS
+        } else {
+            CYCLES
+        };
+        needs.push(lengths * tail.time.0.as_secs_f64());
+    }
+    within_budget(workload, needs)
+}
+
+pub fn paced(workload: &Workload) -> Option<Duration> {
+    let rate = workload.throughput as f64 * f64::from(workload.runs);
+    let mut needs = vec![f64::from(P99_SAMPLES) / rate];
+    if let Some(tail) = workload.weighty_tail() {
+        needs.extend([
+            SLOW_FOR_A_P99 / (tail.share * rate),
+            TAIL_LENGTHS * tail.time.0.as_secs_f64(),
+        ]);
+    }
+    within_budget(workload, needs)
+}
+
+/// A need that the budget cannot meet is not worth waiting for.
+fn within_budget(workload: &Workload, needs: Vec<f64>) -> Option<Duration> {
+    let most = workload.budget.map_or(0.0, |budget| {
+        budget.0.as_secs_f64() / f64::from(workload.runs)
+    });
+    let longest = needs
+        .into_iter()
+        .filter(|&need| need <= most)
+        .fold(0.0, f64::max);
+    Some(
+        workload
+            .duration?
+            .0
+            .max(Duration::from_millis((1e3 * longest).ceil() as u64)),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::spec::TrialSpec;
+    use crate::model::time::HumanDuration;
+    use crate::model::workload::Tail;
+    use crate::strategy::find;
+
+    #[test]
+    fn a_trial_is_as_long_as_its_figures_need_and_the_budget_allows() {
+        let mut workload = TrialSpec::example().workload;
+        let millis = |name, workload: &Workload, rate| {
+            on_backlog(find(name).unwrap(), workload, rate, false)
+                .unwrap()
+                .as_millis()
+        };
+        assert_eq!(millis("async", &workload, 1000.0), 1000);
+        workload.budget = Some(HumanDuration::millis(30_000));
+        assert_eq!(
+            ["async", "auto", "sync-per-interval"]
+                .map(|name| millis(name, &workload, 1000.0) / 100),
+            [17, 10, 23]
+        );
+        workload.handler_tail = Some(Tail {
+            share: 0.002,
+            time: HumanDuration::millis(100),
+        });
+        assert_eq!(millis("auto", &workload, 500.0), 3000);
+        workload.throughput = 5;
+        assert_eq!(paced(&workload).unwrap().as_millis(), 3334);
+    }
+}

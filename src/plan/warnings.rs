@@ -1,0 +1,73 @@
+//! What arithmetic shows before anything has run.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use super::cases::{Case, Plan};
+use super::{estimate, settings};
+use crate::model::kinds::{Cadence, Input};
+use crate::model::time::HumanDuration;
+use crate::model::workload::balance;
+
+/// Kafka's default `max.poll.interval.ms`.
+pub const USUAL_POLL_LIMIT: Duration = Duration::from_secs(300);
+
+fn built_in(plan: &Plan) -> impl Iterator<Item = Case> {
+    plan.cases()
+        .filter(|case| case.run == 0 && !case.client.can.own_loop)
+}
+
+/// The strategies that could not keep up even if the broker took no time at all.
+pub fn over_capacity(plan: &Plan) -> Vec<String> {
+    let mut behind: BTreeMap<(u64, u32, u64), BTreeSet<&str>> = BTreeMap::new();
+    for case in built_in(plan) {
+        let workload = &plan.cells[case.cell].workload;
+        // The batch is still to be chosen.
+        let rtt = if plan.tunes() && case.strategy.cadence == Cadence::EachBatch {
+            Duration::ZERO
+        } else {
+            workload.rtt.0
+        };
+        let each = estimate::rate(case.strategy, workload, rtt.as_secs_f64());
+        let most = each
+            * f64::from(workload.working_consumers())
+            * balance(workload.partitions, workload.consumers);
+        if most < workload.throughput as f64
+            && (workload.demand.is_some() || case.scenario.input == Input::Paced)
+        {
+            let key = (workload.throughput, workload.consumers, most.round() as u64);
+            behind.entry(key).or_default().insert(case.strategy.name);
+        }
+    }
+    let sentence = |((offered, consumers, most), names): (_, BTreeSet<&str>)| {
+        format!(
+            "over capacity: with --consumers {consumers}, {} can handle at most {most} of the {offered} records/s offered. \
+             Add consumers or handler threads.",
+            Vec::from_iter(names).join(", ")
+        )
+    };
+    behind.into_iter().map(sentence).collect()
+}
+
+/// The built-in loop polls for each record, which hides a batch that outlasts the poll interval.
+pub fn evictions(plan: &Plan) -> BTreeSet<String> {
+    let sentence = |case: Case| {
+        let workload = &plan.cells[case.cell].workload;
+        let limit = settings::poll_limit(plan, case).unwrap_or(USUAL_POLL_LIMIT);
+        let threads = f64::from(case.strategy.handler_threads(workload));
+        let batch = workload
+            .mean_handler_time()
+            .mul_f64(workload.batch_size as f64 / threads);
+        let batch = batch.max(workload.longest_handler_time());
+        (case.strategy.cadence == Cadence::EachBatch && batch > limit).then(|| {
+            format!(
+                "A batch of {} takes {}, and max.poll.interval.ms allows {}. A client that takes a whole batch in each poll, \
+                 as Java's does, is evicted from its group. A loop that polls for each record is not. Lower --batch-size or raise that limit.",
+                workload.batch_size,
+                HumanDuration::millis(batch.as_millis() as u64),
+                HumanDuration(limit)
+            )
+        })
+    };
+    built_in(plan).filter_map(sentence).collect()
+}
