@@ -26,7 +26,7 @@ pub fn refine(history: &History, trial: &mut Trial) {
     let steady = (spec.input != Input::Paced)
         .then(|| window::measure(history))
         .flatten();
-    trial.disturbed_by = disturbance(history, steady.as_ref()).map(String::from);
+    trial.disturbed_by = disturbance(history, trial, steady.as_ref()).map(String::from);
 
     let mut records = handled;
     if let Some(Steady {
@@ -63,16 +63,24 @@ pub fn refine(history: &History, trial: &mut Trial) {
     }
 }
 
-fn disturbance(history: &History, steady: Option<&Steady>) -> Option<&'static str> {
+fn disturbance(history: &History, trial: &Trial, steady: Option<&Steady>) -> Option<&'static str> {
     let (spec, load) = (&history.spec, history.notes.load?);
     let longest: Nanos = nanos(STALL + 4 * spec.workload.rtt.0);
     let has_stalled = |steady: &Steady| {
         steady.longest_stall > longest.max((TOLERANCE * 1e9 * steady.window.seconds) as u64)
     };
+    // A trial that fills the machine by itself would do so again.
+    let workers = trial
+        .cpu_seconds
+        .zip(trial.elapsed_seconds)
+        .map_or(0.0, |(cpu, time)| cpu / time);
+    let is_crowded = load.machine > Some(0.9) && workers + load.harness < load.cores as f64 / 2.0;
     if load.steal > Some(TOLERANCE) {
         Some("steal time")
     } else if load.paused > TOLERANCE {
         Some("a pause of the harness")
+    } else if is_crowded && load.waiting > TOLERANCE {
+        Some("other work on the machine")
     } else {
         // What a user's program does between its records is not known.
         (!spec.can.own_loop && steady.is_some_and(has_stalled))

@@ -125,6 +125,11 @@ pub struct Load {
     /// For which the supervisor stood still.
     #[serde(default)]
     pub paused: f64,
+    /// For which a thread that had woken waited for a core.
+    #[serde(default)]
+    pub waiting: f64,
+    #[serde(default)]
+    pub cores: usize,
 }
 
 impl History {

@@ -25,7 +25,7 @@ fn ties_are_ties() {
         &results,
         &[
             "Recommended: async. It reached 938 records/s",
-            "sync-per-message, sync-per-batch ran slower; auto repeated more under crash.",
+            "sync-per-message and sync-per-batch ran slower; auto repeated more under crash.",
             "It is a tie with async-with-sync-on-close:",
             "async 938 9.27 ms 108 not seen n/a",
         ],

@@ -42,11 +42,15 @@ impl Document {
         let snippets = paste::snippets(choices);
         if !snippets.is_empty() {
             page.heading("What to paste");
-            page.blocks.extend(
-                snippets
-                    .into_iter()
-                    .map(|snippet| Block::Code(snippet.language, snippet.text)),
-            );
+            for snippet in snippets {
+                let (is_loop, code) =
+                    (snippet.is_loop, Block::Code(snippet.language, snippet.text));
+                page.blocks.push(if is_loop {
+                    Block::Fold("The loop that was measured", vec![code])
+                } else {
+                    code
+                });
+            }
         }
         let (timeline, others): (Vec<_>, Vec<_>) =
             charts.all.into_iter().partition(|chart| chart.explains);

@@ -41,7 +41,7 @@ pub fn render(results: &Results) -> String {
     let snippets = paste::snippets(&choices);
     let settings = snippets
         .iter()
-        .filter(|snippet| snippet.language == "properties" && results.limits != Limits::default());
+        .filter(|snippet| !snippet.is_loop && results.limits != Limits::default());
     text.extend(settings.map(|snippet| format!("\n{}\n", snippet.text)));
     text
 }

@@ -60,7 +60,11 @@ pub fn run(engine: &Engine) -> Result<Results> {
 
 fn contender(plan: &Plan, strategy: &Definition, client: &Client) -> StrategyInfo {
     let cell = plan.cell_of(strategy, client);
-    let code = (client.recipe)(strategy, &plan.cells[cell.unwrap_or(0)].workload);
+    let is_offered = client
+        .strategies
+        .is_none_or(|names| names.contains(&strategy.name));
+    let code =
+        (client.recipe)(strategy, &plan.cells[cell.unwrap_or(0)].workload).filter(|_| is_offered);
     StrategyInfo {
         name: strategy.name.into(),
         summary: strategy.summary.into(),

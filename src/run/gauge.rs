@@ -15,28 +15,37 @@ const BEAT: Duration = Duration::from_millis(10);
 /// A beat that is later than this was paused, and not merely waiting its turn for a core.
 const LATE: Nanos = 25_000_000;
 
+#[derive(Default)]
+struct Lateness {
+    paused: Nanos,
+    waiting: Nanos,
+}
+
 /// Readings at the start of a trial.
 pub struct Gauge {
     at: Nanos,
     own_cpu: Nanos,
     machine: Option<Ticks>,
-    /// Hanging up ends the thread, which gives the time for which it was paused.
+    /// Hanging up ends the thread, which gives how late its beats were.
     running: Sender<()>,
-    beats: JoinHandle<Nanos>,
+    beats: JoinHandle<Lateness>,
 }
 
 impl Gauge {
     pub fn start() -> Self {
         let (running, ended) = mpsc::channel();
         let beats = std::thread::spawn(move || {
-            let (mut paused, mut before, mut goes_on) = (0, clock::now(), true);
+            let (mut sum, mut before, mut goes_on) = (Lateness::default(), clock::now(), true);
             while goes_on {
                 goes_on = ended.recv_timeout(BEAT) == Err(RecvTimeoutError::Timeout);
                 let now = clock::now();
                 let late = (now - std::mem::replace(&mut before, now)).saturating_sub(nanos(BEAT));
-                paused += if late > LATE { late } else { 0 };
+                match late > LATE {
+                    true => sum.paused += late,
+                    false => sum.waiting += late,
+                }
             }
-            paused
+            sum
         });
         Self {
             at: clock::now(),
@@ -49,7 +58,7 @@ impl Gauge {
 
     pub fn stop(self) -> Option<Load> {
         drop(self.running);
-        let paused = self.beats.join().ok()?;
+        let Lateness { paused, waiting } = self.beats.join().ok()?;
         let (time, ticks) = (clock::now() - self.at, self.machine.zip(machine::ticks()));
         let share = |part: fn(Ticks) -> u64| {
             ticks.map(|(a, b)| {
@@ -62,6 +71,8 @@ impl Gauge {
             machine: share(|ticks| ticks.busy),
             steal: share(|ticks| ticks.stolen),
             paused: paused as f64 / time as f64,
+            waiting: waiting as f64 / time as f64,
+            cores: machine::cores(),
         })
     }
 }

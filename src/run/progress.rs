@@ -12,7 +12,7 @@ use crate::plan::estimate;
 const TICK: Duration = Duration::from_millis(500);
 const LONGEST_SILENCE: Duration = Duration::from_secs(5);
 /// How far the plan's estimate is trusted: as far as this share of the run, had it gone as planned.
-const TRUST: f64 = 0.15;
+const TRUST: f64 = 0.25;
 
 pub struct Progress(Arc<Mutex<State>>);
 
@@ -172,6 +172,6 @@ mod tests {
     #[test]
     fn the_time_left_follows_the_real_pace() {
         let left = |elapsed| super::corrected(100.0, 50.0, elapsed).round();
-        assert_eq!([left(50.0), left(100.0), left(25.0)], [50.0, 88.0, 31.0]);
+        assert_eq!([left(50.0), left(100.0), left(25.0)], [50.0, 83.0, 33.0]);
     }
 }

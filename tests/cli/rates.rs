@@ -80,6 +80,13 @@ fn a_trial_that_is_too_short_or_disturbed_says_so() {
         events,
         json!({"/disturbed_by": "steal time"}),
     );
+    let crowded = json!({"machine": 1.0, "waiting": 0.2, "cores": 2});
+    check(
+        None,
+        timer(crowded),
+        events,
+        json!({"/disturbed_by": "other work"}),
+    );
     check(
         None,
         timer(json!({})),

@@ -223,6 +223,7 @@ pub fn plot(choice: &Choice, canvas: &mut Canvas, span: (f64, f64), height: f64)
             .filter_map(|(rate, what)| Some((rate?, what))),
     );
     floors.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let mut taken: Vec<Point> = Vec::new();
     for (&(rate, what), offset) in floors.iter().zip([-8.0, 9.0]) {
         let y = frame.y(rate);
         canvas.rectangle((frame.left, y), (frame.right, frame.bottom), RED.mix(0.06));
@@ -231,6 +232,7 @@ pub fn plot(choice: &Choice, canvas: &mut Canvas, span: (f64, f64), height: f64)
             frame.right - 4.0,
             (y + offset).clamp(frame.top + 7.0, frame.bottom - 1.0),
         );
+        taken.extend([10.0, 30.0, 50.0, 70.0].map(|along| (at.0 - along, at.1)));
         canvas.text(
             &format!("{what}: {}/s", number(rate)),
             at,
@@ -269,11 +271,15 @@ pub fn plot(choice: &Choice, canvas: &mut Canvas, span: (f64, f64), height: f64)
         let mut at = home;
         if near(&homes, home) > 1 {
             let free = || {
-                around(home)
-                    .filter(|&at| is_inside(at) && near(&places, at) + near(&homes, at) == 0)
+                around(home).filter(|&at| {
+                    is_inside(at) && near(&places, at) + near(&homes, at) + near(&taken, at) == 0
+                })
             };
+            // Above its true place, a marker would flatter its design.
+            let is_fair = |at: &Point| side(*at) == side(home) && at.1 > home.1;
             at = free()
-                .find(|&at| side(at) == side(home))
+                .find(is_fair)
+                .or_else(|| free().find(|&at| side(at) == side(home)))
                 .or(free().next())
                 .unwrap_or(home);
             canvas.line(home, at, 0.5, MUTED);

@@ -36,8 +36,8 @@ pub fn paragraphs(results: &Results, cells: &[Summary], choices: &[Choice]) -> V
             });
         }
     }
-    paragraphs.extend(limits.map(|limits| format!("Limits: {limits}.")));
     paragraphs.extend(losers(cells));
+    paragraphs.extend(limits.map(|limits| format!("Limits: {limits}.")));
     paragraphs.extend(trade(results, choices));
     paragraphs.push(trust(results));
     paragraphs
@@ -82,15 +82,20 @@ pub fn reasons(choice: &Choice) -> Vec<String> {
         };
         format!("{} {what}", listed(designs))
     }));
-    let behind = Vec::from_iter(
-        choice
-            .rows()
-            .into_iter()
-            .filter(|row| row.misses().any(|miss| miss.limit == Limit::Capacity)),
-    );
-    against.extend(
-        (!behind.is_empty()).then(|| format!("{} would be over capacity", listed(&behind))),
-    );
+    let is_out = |row: &Design| {
+        choice.candidates.iter().any(|design| design.is(*row)) && row.misses().next().is_some()
+    };
+    let (behind, missing): (Vec<_>, Vec<_>) = choice
+        .rows()
+        .into_iter()
+        .filter(is_out)
+        .partition(|row| row.misses().any(|miss| miss.limit == Limit::Capacity));
+    for (designs, what) in [
+        (behind, "would be over capacity"),
+        (missing, "missed a limit"),
+    ] {
+        against.extend((!designs.is_empty()).then(|| format!("{} {what}", listed(&designs))));
+    }
     let others = [
         (!against.is_empty()).then(|| format!("Of the others, {}.", against.join("; "))),
         (!ties.is_empty()).then(|| {
@@ -179,6 +184,10 @@ fn losers(cells: &[Summary]) -> Option<String> {
     {
         let known = worst.entry(name(design.strategy)).or_insert(design);
         *known = std::cmp::max_by_key(*known, design, |design| design.worst_loss());
+    }
+    // The table names every control. Here they would crowd out the designs that someone might use.
+    if worst.len() > SPELLED_OUT {
+        worst.retain(|_, design| !design.strategy.control);
     }
     let sentences = worst
         .iter()

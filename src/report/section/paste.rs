@@ -26,6 +26,8 @@ const FOR_SHORT_TRIALS: [&str; 4] = [
 
 #[derive(PartialEq)]
 pub struct Snippet {
+    /// Otherwise it holds settings.
+    pub is_loop: bool,
     pub language: String,
     pub text: String,
 }
@@ -44,6 +46,7 @@ pub fn snippets(choices: &[Choice]) -> Vec<Snippet> {
 
 fn snippet(language: &str, lines: impl Iterator<Item = impl AsRef<str>>) -> Snippet {
     Snippet {
+        is_loop: false,
         language: language.replace(|letter: char| !letter.is_ascii_alphabetic(), ""),
         text: Vec::from_iter(lines.map(|line| plain(line.as_ref()))).join("\n"),
     }
@@ -131,5 +134,8 @@ fn code(design: Design) -> Option<Snippet> {
                 .unwrap_or(design.strategy.threads)
                 .to_string(),
         );
-    Some(snippet(&recipe.language, code.lines()))
+    Some(Snippet {
+        is_loop: true,
+        ..snippet(&recipe.language, code.lines())
+    })
 }

@@ -37,10 +37,11 @@ pub fn described(design: Design) -> String {
 }
 
 pub fn listed(designs: &[Design]) -> String {
-    let names = Vec::from_iter(designs.iter().take(LISTED).copied().map(described)).join(", ");
-    match designs.len().saturating_sub(LISTED) {
-        0 => names,
-        more => format!("{names} and {more} more"),
+    let mut names = Vec::from_iter(designs.iter().take(LISTED).copied().map(described));
+    names.extend((designs.len() > LISTED).then(|| format!("{} more", designs.len() - LISTED)));
+    match names.split_last() {
+        Some((last, others @ [_, ..])) => format!("{} and {last}", others.join(", ")),
+        _ => names.concat(),
     }
 }
 

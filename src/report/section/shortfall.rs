@@ -35,9 +35,12 @@ pub fn paragraphs(choice: &Choice) -> Vec<String> {
 /// For a limit that every candidate misses.
 fn binding(choice: &Choice, limit: Limit) -> Option<String> {
     let miss = |design: &Design| design.misses().find(|miss| miss.limit == limit);
-    let misses: Option<Vec<_>> = choice
+    // One that falls behind has no p99 to offer.
+    let rivals = choice
         .candidates
         .iter()
+        .filter(|design| limit != Limit::P99 || !design.falls_behind());
+    let misses: Option<Vec<_>> = rivals
         .map(|design| Some((*design, miss(design)?)))
         .collect();
     let excess = |miss: &Miss| miss.excess.unwrap_or(f64::MAX);
@@ -61,8 +64,7 @@ fn binding(choice: &Choice, limit: Limit) -> Option<String> {
         Limit::P99 => "--max-p99",
     };
     Some(format!(
-        "{flag} binds, and the best for it is {} ({}).",
-        described(best),
+        "{flag} binds, as no design meets it (at best: {}).",
         miss.text
     ))
 }

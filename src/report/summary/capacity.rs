@@ -3,6 +3,7 @@
 use super::cell::{Design, PACED, STEADY, Summary};
 use crate::model::workload::balance;
 use crate::report::format::number;
+use crate::saved::trial::Trial;
 
 impl Summary<'_> {
     /// The rate that the user gave, or else the one that `paced` sent.
@@ -66,6 +67,8 @@ impl Design<'_> {
     pub fn blocked_share(self) -> Option<f64> {
         let workload = &self.summary.cell.workload;
         let workers = f64::from(workload.consumers.min(workload.partitions));
-        Some(self.blocked_per_record()? / 1e9 * self.throughput()?.value / workers)
+        let blocked =
+            |trial: &Trial| Some(trial.window?.blocked_ns_per_record? * trial.records_per_second?);
+        Some(self.under(STEADY)?.median(blocked)? / 1e9 / workers)
     }
 }

@@ -157,10 +157,10 @@ impl<'a> Choice<'a> {
                 .map(|miss| miss.excess.unwrap_or(f64::MAX).ln())
                 .sum::<f64>()
         };
-        let can_lose = |design: &Design| design.worst_loss() > Some(0);
+        let flaws = |design: &Design| (design.worst_loss() > Some(0), design.falls_behind());
         let order = |a: &Design, b: &Design| {
-            can_lose(a)
-                .cmp(&can_lose(b))
+            flaws(a)
+                .cmp(&flaws(b))
                 .then(distance(a).total_cmp(&distance(b)))
         };
         self.candidates.iter().copied().min_by(order)

@@ -223,16 +223,18 @@ impl<'a> Design<'a> {
                 .filter(|&killed| killed > 0)
                 .map(|killed| format!("; the worst kill repeated {}", count(killed))),
         );
-        text.extend(self.survivors_seen().zip(self.survivors_peak()).map(
-            |figures| match figures {
-                (0, _) => "; the survivors repeated nothing".into(),
-                (seen, peak) => format!(
-                    "; the survivors repeated up to {} more, and could repeat {}",
-                    count(seen),
-                    count(peak)
-                ),
-            },
-        ));
+        text += &match (self.survivors_seen(), self.survivors_peak()) {
+            (Some(0), _) => "; the survivors repeated nothing".into(),
+            (Some(seen), Some(peak)) => format!(
+                "; the survivors repeated up to {} more, and could repeat {}",
+                count(seen),
+                count(peak)
+            ),
+            (None, Some(peak @ 1..)) => {
+                format!("; the survivors could repeat {} more", count(peak))
+            }
+            _ => String::new(),
+        };
         text
     }
 }
