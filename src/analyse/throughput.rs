@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::window::{self, Steady};
 use crate::history::History;
-use crate::model::kinds::Input;
+use crate::model::kinds::{Cadence, Input};
 use crate::model::time::{Nanos, nanos};
 use crate::saved::trial::Trial;
 
@@ -40,6 +40,10 @@ pub fn refine(history: &History, trial: &mut Trial) {
             .records_per_second
             .and(Some(records_per_second * (1.0 - duplicates / handled)));
         trial.window = Some(window);
+        if window.cycles > 0 && spec.cadence != Cadence::Interval && tail.is_some() {
+            trial.commits_per_second =
+                Some(records_per_second * window.cycles as f64 / window.records as f64);
+        }
         records = records.max(records_per_second * window.seconds);
     }
     let needed = match spec.input {
@@ -51,6 +55,8 @@ pub fn refine(history: &History, trial: &mut Trial) {
             (Some("its share of slow records".into()), None);
     } else if trial.window.is_none() && spec.input != Input::Paced && spec.cadence.is_by_hand() {
         trial.too_short_for = Some("a whole commit cycle".into());
+        // Only a window corrects for the slow records that it happened to meet.
+        trial.records_per_second = trial.records_per_second.filter(|_| tail.is_none());
     }
 
     let paused = history.notes.load.map_or(0.0, |load| load.paused);

@@ -171,7 +171,7 @@ pub struct RunFlags {
     #[arg(long, help_heading = BROKER, value_name = "KIND")]
     pub membership: Option<Membership>,
 
-    /// Trials for each strategy and scenario [default: 6, the fewest that give a 95% interval; 2 with --tune; 1 with --fault-at]
+    /// Trials for each strategy and scenario [default: 6, the fewest that give a 95% interval; 4 with --tune; 1 with --fault-at]
     #[arg(long, help_heading = RUN, value_name = "N", value_parser = count::<u32>(1..=1000))]
     pub runs: Option<u32>,
     /// Seeds payloads, the order of trials and fault timing [default: random]
@@ -250,7 +250,7 @@ impl RunFlags {
             runs: self.runs.unwrap_or(if self.quick || exact {
                 1
             } else if self.tune {
-                2
+                4
             } else {
                 6
             }),

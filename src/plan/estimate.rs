@@ -46,8 +46,8 @@ impl Delays {
     /// Several members need a second rebalance.
     fn join(&self, workload: &Workload) -> f64 {
         self.join
-            + 8.0 * workload.rtt.0.as_secs_f64()
-            + if workload.consumers > 1 { 0.8 } else { 0.0 }
+            + 5.0 * workload.rtt.0.as_secs_f64()
+            + if workload.consumers > 1 { 0.2 } else { 0.0 }
     }
 
     /// Before the broker is known: Kafka's defaults.
@@ -181,7 +181,7 @@ pub fn expected(plan: &Plan) -> Vec<Case> {
 /// Of the whole run, once its broker is up.
 pub fn duration(plan: &Plan, delays: &Delays) -> Duration {
     let candidates = if plan.tunes() {
-        1.5 * plan.contenders().count() as f64
+        plan.contenders().count() as f64
     } else {
         0.0
     };

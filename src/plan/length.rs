@@ -25,11 +25,13 @@ pub fn on_backlog(
     needs_cycles: bool,
 ) -> Option<Duration> {
     let (consumers, mut needs) = (workload.working_consumers(), Vec::new());
+    let tail = workload.weighty_tail();
     let cycle = strategy.cycle(workload, rate).as_secs_f64();
     if strategy.cadence.is_by_hand() || needs_cycles && strategy.cadence == Cadence::ClientTimer {
         needs.push(CYCLES * cycle);
+        // Slow records make some cycles much longer than the mean.
+        needs.extend(tail.map(|tail| CYCLES * (1.5 * cycle + tail.time.0.as_secs_f64())));
     }
-    let tail = workload.weighty_tail();
     if strategy.cadence.is_by_hand() {
         let margin = if tail.is_some() { 1.2 } else { 1.04 };
         needs.push(margin * f64::from(P99_SAMPLES.div_ceil(workload.runs * consumers)) * cycle);

@@ -246,7 +246,7 @@ fn a_design_over_capacity_is_never_recommended_and_gets_a_remedy() {
         &[
             "No strategy can be recommended.",
             "the fastest handles 705",
-            "Add consumers (about 3 in all",
+            "Add consumers (3 in all",
         ],
     );
 }

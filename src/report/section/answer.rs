@@ -74,7 +74,7 @@ pub fn reasons(choice: &Choice) -> Vec<String> {
             Reason::CanLose => "can lose records".into(),
             Reason::PromisesLess => "may lose records by design".into(),
             Reason::FallsBehind => "would fall behind".into(),
-            Reason::NotKilled => "had no kills".into(),
+            Reason::NotKilled => "had no kills to judge by".into(),
             Reason::Slower => "ran slower".into(),
             Reason::Later => "had a longer p99".into(),
             Reason::Blocks => "waited longer for commits".into(),

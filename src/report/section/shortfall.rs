@@ -111,11 +111,15 @@ fn more_capacity(design: Design, wanted: Option<f64>) -> String {
     let consumers = wanted.zip(rate).map(|(wanted, rate)| {
         ((wanted / rate * f64::from(working)).ceil() as u64).max(u64::from(working) + 1)
     });
-    let enough = consumers.map(|consumers| {
-        format!(
-            " (about {} in all, each with an equal share of the partitions)",
-            count(consumers)
-        )
+    let partitions = u64::from(workload.partitions);
+    let enough = consumers.map(|least| {
+        match (least..=partitions).find(|&all| partitions.is_multiple_of(all)) {
+            Some(all) => format!(
+                " ({} in all would share the partitions equally and keep up)",
+                count(all)
+            ),
+            None => format!(" (about {} in all, with as many partitions)", count(least)),
+        }
     });
     let blocked = design.blocked_share().filter(|&share| share > 0.1);
     let cadence = blocked.map(|share| {
