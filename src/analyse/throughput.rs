@@ -53,10 +53,15 @@ pub fn refine(history: &History, trial: &mut Trial) {
     if tail.is_some_and(|tail| records * tail.share < needed) {
         (trial.too_short_for, trial.records_per_second) =
             (Some("its share of slow records".into()), None);
-    } else if trial.window.is_none() && spec.input != Input::Paced && spec.cadence.is_by_hand() {
+    } else if trial.window.is_none_or(|window| window.cycles == 0)
+        && spec.input != Input::Paced
+        && spec.cadence.is_by_hand()
+    {
         trial.too_short_for = Some("a whole commit cycle".into());
         // Only a window corrects for the slow records that it happened to meet.
-        trial.records_per_second = trial.records_per_second.filter(|_| tail.is_none());
+        trial.records_per_second = trial
+            .records_per_second
+            .filter(|_| tail.is_none() || trial.window.is_some());
     }
 
     let paused = history.notes.load.map_or(0.0, |load| load.paused);

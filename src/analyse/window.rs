@@ -54,7 +54,7 @@ pub fn at_true_share(spec: &TrialSpec, time: Nanos, records: u64, slow: u64) -> 
     Some(seconds(time) + missing / f64::from(spec.threads.max(1))).filter(|&time| time > 0.0)
 }
 
-/// `None` when the workers were never all at work for a whole cycle of the loop's commits.
+/// `None` when the workers were never all at work for long enough.
 pub fn measure(history: &History) -> Option<Steady> {
     let spec = &history.spec;
     let working = Vec::from_iter(
@@ -77,6 +77,8 @@ pub fn measure(history: &History) -> Option<Steady> {
         },
         0,
     );
+    // Without a cycle the whole trial gives the better rate, unless it must be corrected for its tail.
+    let needs_cycles = spec.cadence.is_by_hand() && spec.workload.weighty_tail().is_none();
     for (worker, _) in working {
         let marks = Marks::read(worker, spec, opens..=closes);
         let (first, last) = marks.records.holding_records()?;
@@ -85,7 +87,7 @@ pub fn measure(history: &History) -> Option<Steady> {
             .commits
             .holding_records()
             .filter(|(a, b)| 4 * (b.at - a.at) >= last.at - first.at);
-        let (first, last) = cycles.or(Some((first, last)).filter(|_| !spec.cadence.is_by_hand()))?;
+        let (first, last) = cycles.or(Some((first, last)).filter(|_| !needs_cycles))?;
         let (records, mut time) = (last.records - first.records, last.at - first.at);
         if cycles.is_some() {
             steady.window.cycles += last.asked - first.asked;

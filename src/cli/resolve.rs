@@ -101,6 +101,9 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
             .into_iter()
             .filter(|flag| !given.values(flag).is_empty());
         notices.extend(chosen.map(|flag| format!("--tune chooses --{flag} itself.")));
+        notices.extend(flags.commit_interval.map(|_| {
+            "--tune chooses --commit-interval for the per-interval strategies. For the others, yours still ends a batch early.".into()
+        }));
     }
     let scenarios = select(fault::ALL, &asked, |s| (s.name, s.in_default_run));
     let limits = flags.judging.limits(

@@ -1,6 +1,7 @@
 //! The settings that shape a trial, with every default filled in.
 
 use super::chance::chance;
+use super::kinds::Cadence;
 use super::record::RecordId;
 use std::time::Duration;
 
@@ -106,6 +107,16 @@ impl Workload {
             .max(self.handler_tail.map(|tail| tail.time).unwrap_or_default())
             .0
     }
+}
+
+/// Whether the rebalance after a crash can be expected to make the other consumers repeat records.
+/// An incremental one can too, as the replacement joins before the dead member has been dropped.
+pub fn survivors_replay(
+    cadence: Cadence,
+    commits_on_revoke: bool,
+    membership: Option<Membership>,
+) -> bool {
+    cadence != Cadence::EachRecord && !commits_on_revoke && membership != Some(Membership::Static)
 }
 
 /// The share of a group's rate that it can keep up. Records go evenly to the partitions, so the

@@ -3,9 +3,10 @@
 
 use std::time::Duration;
 
+use super::length;
 use crate::model::kinds::Cadence;
 use crate::model::time::HumanDuration;
-use crate::model::workload::{Membership, Workload};
+use crate::model::workload::{Workload, survivors_replay};
 use crate::saved::results::Swept;
 use crate::strategy::Definition;
 
@@ -35,6 +36,8 @@ pub struct Dial {
     pub allowed: f64,
     aim: f64,
     largest_batch: u64,
+    /// In seconds. The timed trials must hold a whole one.
+    longest_cycle: f64,
 }
 
 impl Dial {
@@ -45,8 +48,11 @@ impl Dial {
         max_duplicates: Option<u64>,
         largest_batch: u64,
     ) -> Option<Self> {
-        let others_replay =
-            !strategy.commits_on_revoke && workload.membership != Some(Membership::Static);
+        let others_replay = survivors_replay(
+            strategy.cadence,
+            strategy.commits_on_revoke,
+            workload.membership,
+        );
         let sharing = if others_replay {
             workload.working_consumers()
         } else {
@@ -63,6 +69,7 @@ impl Dial {
                 allowed,
                 aim: if is_exact { allowed } else { MARGIN * allowed },
                 largest_batch,
+                longest_cycle: length::longest_cycle(workload).min(LONGEST_CYCLE.as_secs_f64()),
             })
     }
 
@@ -81,8 +88,9 @@ impl Dial {
     }
 
     pub fn best(&self, seen: Behaviour) -> u64 {
-        let cycle =
-            (seen.blocked / BLOCKED_SHARE).clamp(SHORTEST_CYCLE, LONGEST_CYCLE.as_secs_f64());
+        let cycle = (seen.blocked / BLOCKED_SHARE)
+            .max(SHORTEST_CYCLE)
+            .min(self.longest_cycle);
         let cheap = match self.cadence {
             Cadence::EachBatch => (cycle * seen.rate).min(self.largest_batch as f64),
             _ => cycle * 1e3,
@@ -128,6 +136,7 @@ mod tests {
             let workload = Workload {
                 consumers,
                 partitions: 12,
+                budget: Some(HumanDuration::millis(30_000)),
                 ..TrialSpec::example().workload
             };
             let dial = Dial::of(find(name).unwrap(), &workload, limit, 10_000)?;
@@ -135,6 +144,7 @@ mod tests {
         };
         assert_eq!(best("sync-per-batch", 1, None, 0.003), Some(370));
         assert_eq!(best("async", 1, None, 0.0), Some(100));
+        assert_eq!(best("sync-per-batch", 1, None, 0.08), Some(1600));
         assert_eq!(best("sync-per-batch", 1, Some(200), 0.003), Some(200));
         assert_eq!(best("sync-per-batch", 6, Some(200), 0.003), Some(33));
         assert_eq!(best("commit-on-revoke", 6, Some(200), 0.003), Some(200));

@@ -61,11 +61,22 @@ pub fn paced(workload: &Workload) -> Option<Duration> {
     within_budget(workload, needs)
 }
 
+/// In seconds: the longest commit cycle that a trial is sure to hold whole.
+pub fn longest_cycle(workload: &Workload) -> f64 {
+    workload.duration.map_or(f64::MAX, |time| {
+        time.0.as_secs_f64().max(share_of_budget(workload)) / CYCLES.ceil()
+    })
+}
+
+fn share_of_budget(workload: &Workload) -> f64 {
+    workload.budget.map_or(0.0, |budget| {
+        budget.0.as_secs_f64() / f64::from(workload.runs)
+    })
+}
+
 /// A need that the budget cannot meet is not worth waiting for.
 fn within_budget(workload: &Workload, needs: Vec<f64>) -> Option<Duration> {
-    let most = workload.budget.map_or(0.0, |budget| {
-        budget.0.as_secs_f64() / f64::from(workload.runs)
-    });
+    let most = share_of_budget(workload);
     let longest = needs
         .into_iter()
         .filter(|&need| need <= most)

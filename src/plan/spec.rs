@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::cases::{Case, Pilot, Plan};
-use super::{compatibility, input, schedule, settings};
+use super::{compatibility, estimate, input, schedule, settings};
 use crate::broker::timing::Sessions;
 use crate::client::codes;
 use crate::fault::Need;
@@ -97,7 +97,7 @@ pub fn resolve(plan: &Plan, case: Case, pilot: Pilot, prepared: Prepared) -> Res
         sink: strategy.sink,
         can: client.can,
         threads: strategy.handler_threads(&workload),
-        capacity: pilot.capacity.filter(|_| scenario.input == Input::Paced),
+        capacity: capacity(case, &workload, pilot).filter(|_| scenario.input == Input::Paced),
         // Each repeat meets other slow records.
         seed: plan.seed.wrapping_add(u64::from(case.run) << 32),
         input: scenario.input,
@@ -128,6 +128,19 @@ pub fn resolve(plan: &Plan, case: Case, pilot: Pilot, prepared: Prepared) -> Res
             .any(|&need| scenario.has(need)),
         caveats: caveats.into_iter().flatten().map(String::from).collect(),
         workload,
+    })
+}
+
+/// A warm-up may have held no commit, so what the round trips alone would cost caps its rate.
+fn capacity(case: Case, workload: &Workload, pilot: Pilot) -> Option<f64> {
+    let each = estimate::rate(case.strategy, workload, workload.rtt.0.as_secs_f64());
+    let most = each * f64::from(workload.working_consumers());
+    pilot.capacity.map(|rate| {
+        if case.client.can.own_loop {
+            rate
+        } else {
+            rate.min(most)
+        }
     })
 }
 

@@ -241,6 +241,14 @@ fn a_design_over_capacity_is_never_recommended_and_gets_a_remedy() {
     // Of two consumers, one has two of the three partitions.
     let workload = &mut results.cells[0].workload;
     (workload.throughput, workload.demand, workload.consumers) = (800, Some(800), 2);
+    let mut slow = limited(results.clone(), at_most(60));
+    slow.trials
+        .iter_mut()
+        .flat_map(|trial| &mut trial.faults)
+        .for_each(|kill| kill.survivors_duplicates = Some(1));
+    slow.strategies[1].control = true;
+    // Its worst is 96 for each consumer, and three of them would share the limit of 60.
+    check(&slow, &["Commit about every 20 records"]);
     check(
         &results,
         &[
@@ -272,5 +280,28 @@ fn when_nothing_fits_the_binding_limit_and_the_nearest_design_are_named() {
     check(
         &limited(fixture::core(6), limits),
         &["--max-p99 binds", "The handler alone takes 1ms"],
+    );
+}
+
+#[test]
+fn a_design_whose_trials_gave_no_rate_is_not_taken_for_slow() {
+    let mut results = fixture::core(6);
+    for strategy in [
+        "auto",
+        "sync-per-batch",
+        "async",
+        "async-with-sync-on-close",
+    ] {
+        alter(&mut results, strategy, "steady", |trial| {
+            (trial.records_per_second, trial.seconds_per_record) = (None, Some(0.001))
+        });
+    }
+    check(
+        &results,
+        &[
+            "Recommended: sync-per-batch.",
+            "sync-per-message ran slower",
+            "provisional",
+        ],
     );
 }

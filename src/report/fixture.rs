@@ -238,6 +238,7 @@ fn build(names: &[String], runs: u32) -> Results {
             swept: Vec::new(),
             workload: (&TrialSpec::example().workload).try_into().unwrap(),
             client_settings: Default::default(),
+            given_settings: Vec::new(),
         }],
         planned_trials: trials.len(),
         warnings: Vec::new(),

@@ -31,8 +31,9 @@ use crate::os::file::write_file;
 use crate::saved::results::{Limits, Results, StrategyInfo};
 use compare::Comparison;
 use document::{Block, Document};
-use summary::Summary;
 use summary::choice::choose;
+use summary::limits::Limit;
+use summary::{Design, Summary};
 
 pub use format::counted;
 
@@ -73,7 +74,17 @@ pub fn limits_are_met(results: &Results) -> bool {
 /// In a tuned run, the strategy that would be recommended, if it has yet to be put through faults.
 pub fn unconfirmed_leader(results: &Results) -> Option<StrategyInfo> {
     let cells = Summary::of_cells(results);
-    let leader = *choose(&cells).first()?.best.first()?;
+    let choice = choose(&cells).into_iter().next()?;
+    // Kills may show that the survivors repeat less than was allowed for.
+    let may_fit = |design: &Design| {
+        design.survivors_peak() > Some(0)
+            && design.misses().all(|miss| miss.limit == Limit::Duplicates)
+    };
+    let leader = choice
+        .best
+        .first()
+        .copied()
+        .or(choice.nearest().filter(may_fit))?;
     leader.was_spared().then(|| leader.strategy.clone())
 }
 

@@ -21,6 +21,7 @@ pub fn run(engine: &Engine) -> Result<Results> {
             swept: cell.swept.clone(),
             workload: (&cell.workload).try_into()?,
             client_settings: Default::default(),
+            given_settings: cell.written.keys().cloned().collect(),
         })
     };
     let mut warnings = broker.warnings.clone();

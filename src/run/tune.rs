@@ -8,6 +8,7 @@ use super::engine::Engine;
 use super::progress::Progress;
 use super::trial;
 use crate::driver::Client;
+use crate::model::kinds::Guarantee;
 use crate::model::time::HumanDuration;
 use crate::plan::cadence::{Behaviour, Dial};
 use crate::plan::estimate::{self, Delays};
@@ -98,11 +99,19 @@ fn dial(plan: &Plan, strategy: &'static Definition, client: &'static Client) -> 
     let between_polls =
         input::ceiling_rate(&cell.workload, strategy) * poll_limit.as_secs_f64() / 2.0;
     let in_backlog = cell.backlog / (4 * u64::from(cell.workload.working_consumers()));
+    // Committing first, a crash loses up to a batch.
+    let losable = plan
+        .limits
+        .max_lost
+        .filter(|_| strategy.claims == Guarantee::AtMostOnce);
+    let largest = in_backlog
+        .min(between_polls as u64)
+        .min(losable.unwrap_or(u64::MAX));
     Dial::of(
         strategy,
         &cell.workload,
         plan.limits.max_duplicates,
-        in_backlog.min(between_polls as u64),
+        largest,
     )
 }
 

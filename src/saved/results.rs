@@ -174,6 +174,9 @@ pub struct Cell {
     pub workload: SavedWorkload,
     /// The consumer settings that all of its trials ran with, secrets hidden.
     pub client_settings: BTreeMap<String, String>,
+    /// The names of the client settings that the user gave.
+    #[serde(default)]
+    pub given_settings: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -21,7 +21,9 @@ const LOSSES_WIDTH: f64 = 240.0;
 fn draw(summary: &Summary, canvas: &mut Canvas) {
     let faulted: Vec<_> = summary
         .measured()
-        .filter(|s| !s.info.is_aimed)
+        .filter(|s| {
+            !s.info.is_aimed && s.groups.iter().any(|group| group.faults().next().is_some())
+        })
         .filter_map(|s| Some((s, s.info.fault.as_ref()?)))
         .collect();
     let unprovoked = outside_faults(summary);

@@ -76,11 +76,23 @@ impl<'a> Story<'a> {
             (&summary.cell.workload, Vec::from_iter(&timeline.partitions));
         // The offsets of other workers' partitions would blur the picture.
         if workload.consumers > 1 || partitions.len() < workload.partitions as usize {
-            let gap = |partition| position(partition, resumed) - committed(partition, resumed);
+            let struck = timeline
+                .seconds
+                .iter()
+                .rposition(|&second| second <= fault.at_seconds)?;
+            let rank = |partition| {
+                let gap = position(partition, resumed) - committed(partition, resumed);
+                // One that moved on meanwhile was a survivor's.
+                (
+                    gap > 0.0,
+                    position(partition, resumed) <= position(partition, struck) + 1.0,
+                    gap as i64,
+                )
+            };
             partitions = Vec::from_iter(
                 partitions
                     .into_iter()
-                    .max_by(|a, b| gap(a).total_cmp(&gap(b))),
+                    .max_by_key(|&partition| rank(partition)),
             );
         }
         (!partitions.is_empty()).then_some(Self {
@@ -161,10 +173,20 @@ impl<'a> Story<'a> {
             [partition] => format!("partition {}", partition.partition),
             _ => "all partitions, added up".into(),
         };
+        let rest = match self
+            .fault
+            .duplicates
+            .saturating_sub((handled - kept) as u64)
+        {
+            rest @ 1.. if self.partitions.len() == 1 => {
+                format!(" Other partitions had {} more.", count(rest))
+            }
+            _ => String::new(),
+        };
         canvas.paragraph(
             &format!(
                 "The coloured line is how far the handler has got, and the black line is the committed offset, for {whose}. \
-                 Kafka remembers only the black line, so whatever lies between the two is handled again."
+                 Kafka remembers only the black line, so whatever lies between the two is handled again.{rest}"
             ),
             Font::NOTE,
         );

@@ -46,17 +46,20 @@ pub fn compare(a: &Results, b: &Results, threshold: f64) -> Result<Comparison> {
         let Some(new) = after.iter().find(same) else {
             continue;
         };
-        for warning in setup::cell_differences(old.cell, new.cell) {
-            if !warnings.contains(&warning) {
-                warnings.push(warning);
-            }
-        }
         for old in old.designs() {
             let twin = |new: &Design| {
                 (&new.strategy.name, &new.strategy.client)
                     == (&old.strategy.name, &old.strategy.client)
             };
             pairs.extend(new.designs().find(twin).map(|new| (old, new)));
+        }
+    }
+    for warning in pairs
+        .iter()
+        .flat_map(|(old, new)| setup::cell_differences(old.cell(), new.cell()))
+    {
+        if !warnings.contains(&warning) {
+            warnings.push(warning);
         }
     }
     let shared = pairs

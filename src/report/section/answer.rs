@@ -105,7 +105,7 @@ pub fn reasons(choice: &Choice) -> Vec<String> {
             )
         }),
         choice.provisional.then(|| {
-            "The ranking is provisional: it takes 4 steady trials each to test throughput.".into()
+            "The ranking is provisional: testing throughput takes 4 steady trials each that give a rate.".into()
         }),
     ];
     let others = Vec::from_iter(others.into_iter().flatten()).join(" ");

@@ -1,7 +1,7 @@
 //! What there is to paste: the settings and the loop that were measured.
 
 use crate::model::kinds::{Cadence, Guarantee};
-use crate::model::workload::DEFAULT_INTERVAL;
+use crate::model::workload::{DEFAULT_INTERVAL, Membership};
 use crate::report::format::{counted, plain};
 use crate::report::summary::choice::{Choice, is_property};
 use crate::report::summary::{Design, name};
@@ -73,9 +73,9 @@ fn settings(design: Design) -> Snippet {
             cell.workload.auto_commit_interval.0.as_millis().to_string(),
         );
     }
-    let (short, own): (Vec<_>, Vec<_>) = settings
-        .iter()
-        .partition(|(key, _)| FOR_SHORT_TRIALS.contains(&key.as_str()));
+    let (short, own): (Vec<_>, Vec<_>) = settings.iter().partition(|(key, _)| {
+        FOR_SHORT_TRIALS.contains(&key.as_str()) && !cell.given_settings.contains(key)
+    });
 
     let mut lines = vec![format!("# {}: {}", name(strategy), strategy.summary)];
     lines.extend(
@@ -85,6 +85,12 @@ fn settings(design: Design) -> Snippet {
         own.iter()
             .map(|(key, value)| format!("{key}={}", value.replace('\\', "\\\\"))),
     );
+    if cell.workload.membership == Some(Membership::Static) {
+        lines.push(
+            "# Give each consumer a group.instance.id of its own, which it keeps across restarts."
+                .into(),
+        );
+    }
     lines.extend(
         short
             .first()

@@ -70,57 +70,78 @@ fn binding(choice: &Choice, limit: Limit) -> Option<String> {
 }
 
 fn remedy(design: Design, miss: &Miss) -> String {
-    let Some(excess) = miss.excess else {
+    if miss.excess.is_none() {
         return "Measure what is missing: raise --budget or --num-records, and see any trials that were left out.".into();
-    };
+    }
     match miss.limit {
-        Limit::Capacity => more_capacity(
-            design,
-            design.summary.offered().map(|rate| rate / COMFORTABLE),
-        ),
-        Limit::Throughput => more_capacity(design, design.summary.results.limits.min_throughput),
+        Limit::Capacity | Limit::Throughput => more_capacity(design),
         Limit::Lost => {
             "Commit only what has been handled, as sync-per-batch and auto-store-after-handle do."
                 .into()
         }
-        Limit::Duplicates => fewer_duplicates(design, excess),
-        Limit::P99 => {
-            let (workload, limits) = (
-                &design.summary.cell.workload,
-                &design.summary.results.limits,
-            );
-            let slow = workload
-                .handler_tail
-                .filter(|tail| tail.share > 0.01)
-                .map_or(workload.handler_time, |tail| tail.time);
-            match Some(slow) >= limits.max_p99 {
-                true => format!("The handler alone takes {slow} at its p99, so make it faster or raise --max-p99."),
-                false => "Records wait behind slow ones and behind commits. Add consumers, or handler threads with --strategy pool-watermark.".into(),
-            }
+        Limit::Duplicates => {
+            // More consumers are more survivors.
+            let consumers = consumers_needed(design).filter(|_| design.survivors_peak() > Some(0));
+            let growth = consumers.map_or(1.0, |all| all as f64 / working(design) as f64);
+            let most = design.summary.results.limits.max_duplicates.unwrap_or(1);
+            fewer_duplicates(
+                design,
+                growth * design.worst_repeats().unwrap_or(most) as f64 / most as f64,
+            )
         }
+        Limit::P99 => shorter_latency(design),
     }
 }
 
-fn more_capacity(design: Design, wanted: Option<f64>) -> String {
+fn working(design: Design) -> u64 {
     let workload = &design.summary.cell.workload;
-    let working = workload.consumers.min(workload.partitions);
+    workload.consumers.min(workload.partitions).into()
+}
+
+/// For a design that is too slow. They share the partitions equally, if there are enough of them.
+fn consumers_needed(design: Design) -> Option<u64> {
+    let wanted = design.misses().filter_map(|miss| match miss.limit {
+        Limit::Capacity => Some(design.summary.offered()? / COMFORTABLE),
+        Limit::Throughput => design.summary.results.limits.min_throughput,
+        _ => None,
+    });
     let rate = design
         .throughput()
         .map(|rate| rate.value)
-        .or(design.capacity());
-    let consumers = wanted.zip(rate).map(|(wanted, rate)| {
-        ((wanted / rate * f64::from(working)).ceil() as u64).max(u64::from(working) + 1)
-    });
-    let partitions = u64::from(workload.partitions);
-    let enough = consumers.map(|least| {
-        match (least..=partitions).find(|&all| partitions.is_multiple_of(all)) {
-            Some(all) => format!(
-                " ({} in all would share the partitions equally and keep up)",
-                count(all)
-            ),
-            None => format!(" (about {} in all, with as many partitions)", count(least)),
+        .or(design.capacity())?;
+    let least = ((wanted.reduce(f64::max)? / rate * working(design) as f64).ceil() as u64)
+        .max(working(design) + 1);
+    let partitions = u64::from(design.summary.cell.workload.partitions);
+    Some(
+        (least..=partitions)
+            .find(|&all| partitions.is_multiple_of(all))
+            .unwrap_or(least),
+    )
+}
+
+fn threads(design: Design) -> &'static str {
+    match design.strategy.threads {
+        ..=1 => "handler threads with --strategy pool-watermark",
+        _ => "raise --handler-threads",
+    }
+}
+
+fn more_capacity(design: Design) -> String {
+    let workload = &design.summary.cell.workload;
+    let more = match consumers_needed(design) {
+        Some(all) if all <= workload.partitions.into() => format!(
+            "consumers ({} in all would share the partitions equally and keep up)",
+            count(all)
+        ),
+        Some(all) if all <= workload.consumers.into() => {
+            "partitions, so that every consumer has some".into()
         }
-    });
+        Some(all) => format!(
+            "consumers and partitions (about {} of each in all)",
+            count(all)
+        ),
+        None => "consumers".into(),
+    };
     let blocked = design.blocked_share().filter(|&share| share > 0.1);
     let cadence = blocked.map(|share| {
         format!(
@@ -129,10 +150,35 @@ fn more_capacity(design: Design, wanted: Option<f64>) -> String {
         )
     });
     format!(
-        "Add consumers{}, or handler threads with --strategy pool-watermark.{}",
-        enough.unwrap_or_default(),
+        "Add {more}, or {}.{}",
+        threads(design),
         cadence.unwrap_or_default()
     )
+}
+
+fn shorter_latency(design: Design) -> String {
+    let (workload, limits) = (
+        &design.summary.cell.workload,
+        &design.summary.results.limits,
+    );
+    let slow = workload
+        .handler_tail
+        .filter(|tail| tail.share > 0.01)
+        .map_or(workload.handler_time, |tail| tail.time);
+    if Some(slow) >= limits.max_p99 {
+        format!("The handler alone takes {slow} at its p99, so make it faster or raise --max-p99.")
+    } else if workload.handler_tail.is_some() || design.utilisation() > Some(0.5) {
+        format!(
+            "Records wait for those ahead of them. Add consumers, or {}.",
+            threads(design)
+        )
+    } else {
+        format!(
+            "The group is lightly loaded, so the time goes on round trips of {}, fetches and any blocking commit. \
+             Shorten those, or raise --max-p99.",
+            workload.rtt
+        )
+    }
 }
 
 fn fewer_duplicates(design: Design, excess: f64) -> String {

@@ -1,6 +1,6 @@
 //! The recommendation, made once for each environment.
 
-use super::cell::{CRASH, Design, Summary, label};
+use super::cell::{CRASH, Design, STEADY, Summary, label};
 use super::harm::Harm;
 use crate::saved::results::{Cell, Swept};
 use crate::stats::{Difference, compare, median};
@@ -200,7 +200,8 @@ impl<'a> Choice<'a> {
     }
 
     fn keep_fastest(&mut self) {
-        let Some((top, _)) = self.least(|design| Some(-design.throughput()?.value)) else {
+        let Some((top, _)) = self.least(|design| Some(-rate(design)).filter(|&rate| rate < 0.0))
+        else {
             return;
         };
         let difference = |design: Design| compare(&design.rates(), &top.rates());
@@ -269,8 +270,20 @@ impl<'a> Choice<'a> {
     }
 }
 
+/// Trials that were too short to give a rate still show roughly how fast a design is.
 fn rate(design: Design) -> f64 {
-    design.throughput().map_or(0.0, |rate| rate.value)
+    let workload = &design.summary.cell.workload;
+    let each = || {
+        design
+            .under(STEADY)?
+            .median(|trial| trial.seconds_per_record)
+    };
+    let rough = || Some(f64::from(workload.consumers.min(workload.partitions)) / each()?);
+    design
+        .throughput()
+        .map(|rate| rate.value)
+        .or_else(rough)
+        .unwrap_or(0.0)
 }
 
 fn duplicates(design: Design, scenario: &str) -> Option<f64> {

@@ -3,7 +3,7 @@
 use super::cell::{CRASH, Design, PACED};
 use super::group::Group;
 use crate::model::kinds::Guarantee;
-use crate::model::workload::Membership;
+use crate::model::workload::survivors_replay;
 use crate::report::format::{count, counted, percent};
 use crate::saved::trial::{EveryCrash, FaultOutcome, Trial, Verdict, Witness};
 use crate::stats::unseen_bound;
@@ -112,9 +112,13 @@ impl<'a> Design<'a> {
             .consumers
             .min(workload.partitions)
             .saturating_sub(1);
+        let strategy = self.strategy;
         if self.was_spared()
-            && !self.strategy.commits_on_revoke
-            && workload.membership != Some(Membership::Static)
+            && survivors_replay(
+                strategy.cadence,
+                strategy.commits_on_revoke,
+                workload.membership,
+            )
         {
             return Some(self.own_peak()?.saturating_mul(others.into()));
         }
