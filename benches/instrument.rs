@@ -3,6 +3,8 @@
 // The modules are compiled in here, so that the library need not export them.
 #![allow(dead_code, unused_imports, unused_macros)]
 
+mod plots;
+
 #[path = "../src/ledger/mod.rs"]
 mod ledger;
 #[path = "../src/model/mod.rs"]
@@ -72,6 +74,7 @@ fn record() -> (Ledger, Duration) {
 }
 
 fn main() {
+    plots::provide_a_font();
     let mut criterion = Criterion::default()
         .sample_size(10)
         .warm_up_time(Duration::from_secs(1))

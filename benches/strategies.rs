@@ -3,6 +3,8 @@
 //! One iteration is one trial in a fresh group. Criterion gets the trial's own timings, so
 //! filling the topic and joining the group stay outside them.
 
+mod plots;
+
 use std::path::Path;
 use std::time::Duration;
 
@@ -168,6 +170,7 @@ fn crashes() -> Result<()> {
 }
 
 fn main() -> Result<()> {
+    plots::provide_a_font();
     timings()?;
     crashes()
 }
