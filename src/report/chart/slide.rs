@@ -12,6 +12,7 @@ use crate::report::summary::choice::Choice;
 
 /// Where each column of the decision's table starts, and where the last ends.
 const EDGES: [f64; 7] = [MARGIN + 24.0, 232.0, 304.0, 368.0, 436.0, 500.0, 600.0];
+const HEIGHT: f64 = WIDTH * 9.0 / 16.0;
 const GAP: f64 = 10.0;
 
 /// It is 16:9 where its content fits, and otherwise taller.
@@ -27,7 +28,12 @@ pub fn page(cells: &[Summary], choice: &Choice, setup: &[String]) -> Page {
     }
 
     let top = canvas.y;
-    trade_off::plot(choice, &mut canvas, (EDGES[6] + 16.0, RIGHT), 200.0);
+    trade_off::plot(
+        choice,
+        &mut canvas,
+        (EDGES[6] + 16.0, RIGHT),
+        (HEIGHT - top - 175.0).clamp(180.0, 280.0),
+    );
     let plot_end = std::mem::replace(&mut canvas.y, top + 18.0);
     table(choice, &mut canvas);
     canvas.y += 4.0;
@@ -40,7 +46,7 @@ pub fn page(cells: &[Summary], choice: &Choice, setup: &[String]) -> Page {
         .for_each(|warning| canvas.paragraph(warning, Font::ALERT));
     canvas.y += 6.0;
     canvas.paragraph(&setup.join(". "), Font::SMALL);
-    canvas.y += (WIDTH * 9.0 / 16.0 - canvas.height()).max(0.0);
+    canvas.y += (HEIGHT - canvas.height()).max(0.0);
     Page {
         names: vec!["summary".into()],
         title: "The decision on one page, for a slide".into(),
