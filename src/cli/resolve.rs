@@ -90,13 +90,10 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
     let repeatable = given.repeatable(seed);
     let mut asked = flags.scenario.clone();
     if flags.tune {
-        asked.extend(
-            asked
-                .first()
-                .map(|_| FOR_TUNING.map(String::from))
-                .into_iter()
-                .flatten(),
-        );
+        // With none asked for, the default scenarios already hold them.
+        if !asked.is_empty() {
+            asked.extend(FOR_TUNING.map(String::from));
+        }
         let chosen = ["batch-size", "auto-commit-interval"]
             .into_iter()
             .filter(|flag| !given.values(flag).is_empty());

@@ -12,6 +12,7 @@ pub const LINE_HEIGHT: f64 = 1.164;
 
 pub const INK: RGBColor = RGBColor(0x1F, 0x23, 0x28);
 pub const MUTED: RGBColor = RGBColor(0x57, 0x60, 0x6A);
+pub const RED: RGBColor = RGBColor(0xCF, 0x22, 0x2E);
 
 pub fn register() -> Result<()> {
     register_font(FAMILY, FontStyle::Normal, dejavu::sans::regular())

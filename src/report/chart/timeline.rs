@@ -1,10 +1,10 @@
 //! One real fault in close-up, to show a newcomer where its duplicates came from.
 
+use plotters::style::Color;
 use plotters::style::text_anchor::HPos;
-use plotters::style::{Color, RGBColor};
 
 use super::canvas::{Canvas, GRID, MARGIN, Point, RIGHT};
-use super::font::{Font, INK, MUTED};
+use super::font::{Font, INK, MUTED, RED};
 use super::palette::Look;
 use crate::report::format::{count, counted, duration, number};
 use crate::report::summary::{CRASH, Design, Group, Summary};
@@ -12,7 +12,7 @@ use crate::saved::timeline::{PartitionTimeline, Timeline};
 use crate::saved::trial::FaultOutcome;
 
 const HEIGHT: f64 = 240.0;
-const RED: RGBColor = RGBColor(0xCF, 0x22, 0x2E);
+
 /// The stretches before the fault, without a worker, and after the recovery.
 const EDGES: [f64; 4] = [MARGIN + 64.0, 390.0, 530.0, RIGHT - 104.0];
 

@@ -2,12 +2,12 @@
 
 use std::f64::consts::TAU;
 
+use plotters::style::Color;
 use plotters::style::text_anchor::HPos;
-use plotters::style::{Color, RGBColor};
 
 use super::axis::{Axis, Unit};
 use super::canvas::{Canvas, MARGIN, Point, RIGHT};
-use super::font::{Font, INK, MUTED};
+use super::font::{Font, INK, MUTED, RED};
 use super::frame::Frame;
 use super::palette::Look;
 use super::rows::Plot;
@@ -24,7 +24,7 @@ pub const KEY: &str = "Up and left is better. The ring marks the recommendation,
 
 const MARKER: f64 = 5.0;
 const APART: f64 = 21.0;
-const RED: RGBColor = RGBColor(0xCF, 0x22, 0x2E);
+
 const SMALL_WIDTH: f64 = 520.0;
 
 pub struct Marker<'a> {

@@ -95,7 +95,7 @@ fn remedy(design: Design, miss: &Miss) -> String {
 
 fn working(design: Design) -> u64 {
     let workload = &design.summary.cell.workload;
-    workload.consumers.min(workload.partitions).into()
+    workload.working_consumers().into()
 }
 
 /// For a design that is too slow. They share the partitions equally, if there are enough of them.

@@ -66,7 +66,7 @@ impl Design<'_> {
     /// Of one worker's time.
     pub fn blocked_share(self) -> Option<f64> {
         let workload = &self.summary.cell.workload;
-        let workers = f64::from(workload.consumers.min(workload.partitions));
+        let workers = f64::from(workload.working_consumers());
         let blocked =
             |trial: &Trial| Some(trial.window?.blocked_ns_per_record? * trial.records_per_second?);
         Some(self.under(STEADY)?.median(blocked)? / 1e9 / workers)

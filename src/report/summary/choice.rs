@@ -278,7 +278,7 @@ fn rate(design: Design) -> f64 {
             .under(STEADY)?
             .median(|trial| trial.seconds_per_record)
     };
-    let rough = || Some(f64::from(workload.consumers.min(workload.partitions)) / each()?);
+    let rough = || Some(f64::from(workload.working_consumers()) / each()?);
     design
         .throughput()
         .map(|rate| rate.value)

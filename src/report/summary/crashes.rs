@@ -108,10 +108,7 @@ impl<'a> Design<'a> {
     /// rebalance comes a session after the crash, and may find each of them at its own peak.
     pub fn survivors_peak(self) -> Option<u64> {
         let workload = &self.summary.cell.workload;
-        let others = workload
-            .consumers
-            .min(workload.partitions)
-            .saturating_sub(1);
+        let others = workload.working_consumers().saturating_sub(1);
         let strategy = self.strategy;
         if self.was_spared()
             && survivors_replay(
