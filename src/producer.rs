@@ -1,28 +1,25 @@
 //! Fills a topic with identifiable, seeded records, and confirms each delivery.
 
-use std::fmt::Write;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
-use rand::{Rng, RngExt, SeedableRng};
-use rand_chacha::ChaCha8Rng;
+
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer as _, ProducerContext};
 use rdkafka::{ClientContext, Message};
 
 use crate::broker::{Topic, acl};
 use crate::client::codes;
 use crate::client::settings::{ClientSettings, Properties, config, properties};
+use crate::model::ids::ABORTED;
 use crate::model::produced::{Pace, ProducedRecords};
 use crate::model::record::RecordId;
 use crate::os::{clock, interrupt, locked};
+use crate::payload::{Content, Records};
 
-/// Values are windows on this much seeded noise.
-const NOISE_BYTES: usize = 1 << 20;
-/// In place of a sequence number, marks a record whose transaction will be aborted.
-const ABORTED: u64 = 999_999_999_999;
 const TRANSACTIONS: u64 = 12;
 const DELIVERY_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -63,10 +60,7 @@ impl ProducerContext for Receipts {
 pub struct Producer<'a> {
     client: BaseProducer<Receipts>,
     topic: &'a Topic,
-    record_size: usize,
-    noise: Vec<u8>,
-    random: ChaCha8Rng,
-    key: String,
+    records: Records<'a>,
 }
 
 impl<'a> Producer<'a> {
@@ -74,29 +68,27 @@ impl<'a> Producer<'a> {
     pub fn for_backlog(
         settings: &ClientSettings,
         topic: &'a Topic,
-        record_size: u32,
+        records: Records<'a>,
         batch_records: u64,
-        seed: u64,
     ) -> Result<Self> {
         let tuning = [
             ("linger.ms", "50"),
             ("batch.num.messages", &batch_records.to_string()),
         ];
-        Self::new(settings, topic, record_size, seed, properties(tuning))
+        Self::new(settings, topic, records, properties(tuning))
     }
 
     pub fn for_transactions(
         settings: &ClientSettings,
         topic: &'a Topic,
-        record_size: u32,
+        records: Records<'a>,
         batch_records: u64,
-        seed: u64,
     ) -> Result<Self> {
         let tuning = [
             ("transactional.id", &*topic.name),
             ("batch.num.messages", &batch_records.to_string()),
         ];
-        let producer = Self::new(settings, topic, record_size, seed, properties(tuning))?;
+        let producer = Self::new(settings, topic, records, properties(tuning))?;
         producer
             .client
             .init_transactions(DELIVERY_TIMEOUT)
@@ -107,23 +99,15 @@ impl<'a> Producer<'a> {
     pub fn for_pace(
         settings: &ClientSettings,
         topic: &'a Topic,
-        record_size: u32,
-        seed: u64,
+        records: Records<'a>,
     ) -> Result<Self> {
-        Self::new(
-            settings,
-            topic,
-            record_size,
-            seed,
-            properties([("linger.ms", "0")]),
-        )
+        Self::new(settings, topic, records, properties([("linger.ms", "0")]))
     }
 
     fn new(
         settings: &ClientSettings,
         topic: &'a Topic,
-        record_size: u32,
-        seed: u64,
+        records: Records<'a>,
         mut defaults: Properties,
     ) -> Result<Self> {
         defaults.extend(properties([
@@ -137,7 +121,7 @@ impl<'a> Producer<'a> {
             ),
             (
                 "message.max.bytes",
-                &(stored_bytes(record_size) + 1024)
+                &(stored_bytes(records.size) + 1024)
                     .max(1_000_000)
                     .to_string(),
             ),
@@ -149,18 +133,17 @@ impl<'a> Producer<'a> {
         client
             .client()
             .fetch_metadata(Some(&topic.name), Duration::from_secs(10))?;
-        let mut random = ChaCha8Rng::seed_from_u64(seed);
-        let mut noise = vec![0; NOISE_BYTES + record_size as usize];
-        random.fill_bytes(&mut noise);
         Ok(Self {
             client,
             topic,
-
-            record_size: record_size as usize,
-            noise,
-            random,
-            key: String::new(),
+            records,
         })
+    }
+
+    /// Goes on where an earlier producer left the topic.
+    pub fn after(self, produced: ProducedRecords) -> Self {
+        *locked(&self.client.context().0) = Ok(produced);
+        self
     }
 
     pub fn fill(mut self, records: u64) -> Result<ProducedRecords> {
@@ -234,23 +217,37 @@ impl<'a> Producer<'a> {
         Ok((self.finish()?, Duration::from_nanos(worst)))
     }
 
-    fn send(&mut self, id: RecordId) -> Result<()> {
-        self.key.clear();
-        write!(self.key, "{id}")?;
-        let start = self.random.random_range(0..NOISE_BYTES);
+    /// Records must come in the order of their partition.
+    pub fn send(&mut self, id: RecordId) -> Result<()> {
         loop {
-            let record = BaseRecord::with_opaque_to(&self.topic.name, id.sequence as usize)
+            let Content {
+                key,
+                value,
+                headers,
+            } = self.records.make(id)?;
+            let mut record = BaseRecord::with_opaque_to(&self.topic.name, id.sequence as usize)
                 .partition(id.partition as i32)
-                .key(&self.key)
-                .payload(&self.noise[start..start + self.record_size]);
-            match self.client.send(record) {
+                .key(key)
+                .payload(value);
+            for (key, value) in &headers {
+                let header = Header {
+                    key,
+                    value: Some(value),
+                };
+                record.headers = Some(
+                    record
+                        .headers
+                        .take()
+                        .unwrap_or_else(OwnedHeaders::new)
+                        .insert(header),
+                );
+            }
+            match self.client.send(record).map_err(|(error, _)| error) {
                 Ok(()) => return Ok(()),
-                Err((KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull), _)) => {
-                    self.take_receipts(Duration::from_millis(1))?;
+                Err(KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull)) => {
+                    self.take_receipts(Duration::from_millis(1))?
                 }
-                Err((error, _)) => {
-                    return Err(self.refused(codes::of(&error)));
-                }
+                Err(error) => return Err(self.refused(codes::of(&error))),
             }
         }
     }
@@ -269,7 +266,7 @@ impl<'a> Producer<'a> {
         }
     }
 
-    fn take_receipts(&self, wait: Duration) -> Result<()> {
+    pub fn take_receipts(&self, wait: Duration) -> Result<()> {
         interrupt::check()?;
         self.client.poll(wait);
         match &*locked(&self.client.context().0) {
@@ -295,7 +292,7 @@ impl<'a> Producer<'a> {
     }
 
     /// Also checks that the log holds the confirmed records and no others.
-    fn finish(self) -> Result<ProducedRecords> {
+    pub fn finish(self) -> Result<ProducedRecords> {
         let produced = self.flush()?;
         let ends = self.topic.log_end(self.topic.partitions)?;
         for (end, offsets) in ends.iter().zip(&produced.partitions) {

@@ -111,13 +111,18 @@ pub fn handler_runs(history: &History) -> Result<Tally> {
     Ok(tally)
 }
 
-pub fn effects(history: &History) -> Result<Option<Effects>> {
-    let tally = records::check(&partitions(history), [history.notes.effects.iter()], &[]);
+/// For a service that is watched in a database or a topic, `handled` already counts its effects.
+pub fn effects(history: &History, handled: &Tally) -> Result<Option<Effects>> {
+    let tally = match history.spec.sink {
+        Sink::None if history.spec.program.polls_effects() => handled,
+        Sink::None => return Ok(None),
+        _ => &records::check(&partitions(history), [history.notes.effects.iter()], &[]),
+    };
     ensure!(
         tally.unknown == 0,
         "the sink holds effects that no handler had"
     );
-    Ok((history.spec.sink != Sink::None).then_some(Effects {
+    Ok(Some(Effects {
         written: tally.handled,
         duplicates: tally.total.duplicates,
         lost: tally.total.lost,

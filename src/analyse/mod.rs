@@ -7,6 +7,7 @@ mod exposure;
 mod findings;
 mod ownership;
 mod records;
+mod service;
 mod standing;
 mod throughput;
 mod timeline;

@@ -3,6 +3,7 @@
 //!
 //! A commit stands from the moment that it leaves the client, provided that the broker accepts it.
 
+use std::collections::HashMap;
 use std::collections::VecDeque;
 use std::iter::Peekable;
 
@@ -11,6 +12,9 @@ use crate::model::event::{Entry, Event};
 use crate::model::record::{Position, RecordId};
 use crate::model::spec::{ProxyRules, TrialSpec};
 use crate::model::time::{Nanos, nanos};
+
+/// A commit that this many later answers have overtaken never got one.
+const MOST_EARLY: usize = 1024;
 
 #[derive(Clone, Copy)]
 pub enum Step {
@@ -28,6 +32,8 @@ pub struct Steps<'a> {
     entries: Entries<'a>,
     /// The wire's answers alone, read ahead of `entries`.
     answers: Entries<'a>,
+    /// Answers to later commits. A process with several connections gets them out of order.
+    early: HashMap<u64, Entry>,
     /// Without the wire, a commit stands once the worker has its answer.
     on_wire: bool,
     /// How long after a kill the broker goes on serving the dead client's requests.
@@ -54,6 +60,7 @@ impl<'a> Steps<'a> {
         Self {
             entries: entries.peekable(),
             answers: answers.peekable(),
+            early: HashMap::new(),
             on_wire: spec.commits_on_wire(),
             grace: nanos(spec.workload.rtt.0 + ProxyRules::LINGER),
             now: 0,
@@ -65,14 +72,17 @@ impl<'a> Steps<'a> {
     }
 
     fn sent(&mut self, sent: u64) {
-        let mut answer = None;
-        while let Some(entry) = self.answers.next_if(
-            |entry| matches!(entry.event, Event::WireAnswer { commit, .. } if commit <= sent),
-        ) {
-            answer = Some(entry).filter(
-                |entry| matches!(entry.event, Event::WireAnswer { commit, .. } if commit == sent),
-            );
+        while !self.early.contains_key(&sent)
+            && self.early.len() < MOST_EARLY
+            && let Some(entry) = self.answers.next()
+        {
+            if let Event::WireAnswer { commit, .. } = entry.event
+                && commit >= sent
+            {
+                self.early.insert(commit, entry);
+            }
         }
+        let answer = self.early.remove(&sent);
         // A broker serves one request of a connection at a time, and drops those that are still
         // queued when the connection goes. The one that it has begun, it finishes.
         let is_accepted = answer.map_or(self.previous_answer.is_some(), |entry| {

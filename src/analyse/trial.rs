@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 use super::records::Tally;
 use super::timings::Timings;
 use super::{
-    counts, every_crash, findings, ownership, throughput, timeline, window, wire, witness,
+    counts, every_crash, findings, ownership, service, throughput, timeline, window, wire, witness,
 };
 use crate::client::codes;
 use crate::client::properties::hidden;
@@ -17,7 +17,9 @@ use crate::model::kinds::{Cadence, Guarantee};
 use crate::model::spec::TrialSpec;
 use crate::model::time::{Nanos, seconds};
 use crate::model::workload::CrashPoint;
-use crate::saved::trial::{Commits, Computed, FaultOutcome, Latencies, Status, Trial, Verdict};
+use crate::saved::trial::{
+    Commits, Computed, FaultOutcome, Latencies, Probes, Status, Trial, Verdict,
+};
 
 const LISTED_LOSSES: usize = 100;
 
@@ -122,7 +124,7 @@ fn measure(history: &History) -> Result<Trial> {
         replayed: Some(tally.replayed),
         skipped: Some(tally.skipped),
         expired: Some(tally.expired),
-        effects: counts::effects(history)?,
+        effects: counts::effects(history, &tally)?,
         lost_records: lost_records.collect(),
         records_per_second: elapsed.map(|elapsed| timed_records as f64 / elapsed),
         elapsed_seconds: elapsed,
@@ -134,6 +136,14 @@ fn measure(history: &History) -> Result<Trial> {
             .commits_per_second
             .map(|each| each * f64::from(spec.workload.working_consumers())),
         every_crash: crashes.every,
+        probes: (spec.program.polls_effects() && spec.looks_for_a_window()).then_some(Probes {
+            commits: history.notes.probed_commits,
+            ahead_of_effects: history.notes.open_windows,
+        }),
+        offered_per_second: spec
+            .program
+            .feed
+            .map(|feed| (feed.per_second * f64::from(spec.workload.partitions)).round()),
         witness: crashes
             .witness
             .map(|moment| witness::tell(history, moment, first_record)),
@@ -166,11 +176,20 @@ fn measure(history: &History) -> Result<Trial> {
         },
         ..Trial::default()
     };
+    service::check_losses(history, &tally, &trial)?;
     if spec.run == 0 {
         trial.timeline = Some(timeline::build(history, &trial, first_record, &gaps));
     }
     if spec.triggers.is_empty() {
         throughput::refine(history, &mut trial);
+    }
+    if history.notes.skipped_sessions {
+        for fault in &mut trial.faults {
+            (fault.recovery_seconds, fault.idle_seconds) = (None, None);
+        }
+    }
+    if spec.program.polls_effects() && !spec.triggers.is_empty() {
+        (trial.latency_ns.per_record, trial.seconds_per_record) = (None, None);
     }
     trial.findings = findings::list(history, &trial, &wire);
     Ok(trial)

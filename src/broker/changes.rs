@@ -99,7 +99,8 @@ impl Broker {
 }
 
 impl Topic {
-    /// Commits from outside the group, which Kafka allows once it has no members.
+    /// Commits from outside the group, which Kafka allows once it has no members. The embedded
+    /// broker does not, so there it joins the group for a moment.
     pub fn set_offsets(
         &self,
         group: &str,
@@ -110,9 +111,15 @@ impl Topic {
             .set("group.id", group)
             .set("enable.auto.commit", "false")
             .create()?;
+        let joins = matches!(self.broker.backend, Backend::Embedded(_));
+        if joins {
+            outsider.subscribe(&[&self.name])?;
+        }
         let list = offset_list(&self.name, offsets.iter().copied());
         let set = interrupt::retry(stall_timeout, || {
-            Ok(outsider.commit(&list, CommitMode::Sync).ok())
+            let _ = outsider.poll(Duration::from_millis(1));
+            let is_ready = !joins || outsider.assignment()?.count() > 0;
+            Ok((is_ready && outsider.commit(&list, CommitMode::Sync).is_ok()).then_some(()))
         });
         client::close(&outsider);
         set?.context("the broker would not move the group's offsets")

@@ -70,15 +70,34 @@ impl Broker {
     }
 
     pub fn create_topic(self: &Arc<Self>, partitions: u32) -> Result<Topic> {
+        self.create_named_topic(self.names.next(), partitions)
+    }
+
+    pub fn create_named_topic(self: &Arc<Self>, name: String, partitions: u32) -> Result<Topic> {
         Ok(Topic {
-            name: self.make_topic(partitions)?,
+            name: self.make_named_topic(name, partitions)?,
             partitions,
             broker: Arc::clone(self),
         })
     }
 
+    /// Makes the topic for the rest of the run, unless it exists. Gives its number of partitions.
+    pub fn ensure_topic(&self, name: &str, partitions: u32) -> Result<u32> {
+        // Asking for one topic by name could make it.
+        let all = self.probe.metadata(None, REQUEST_TIMEOUT)?;
+        match all.topics().iter().find(|topic| topic.name() == name) {
+            Some(topic) => Ok(topic.partitions().len() as u32),
+            None => self
+                .make_named_topic(name.into(), partitions)
+                .and(Ok(partitions)),
+        }
+    }
+
     pub(super) fn make_topic(&self, partitions: u32) -> Result<String> {
-        let name = self.names.next();
+        self.make_named_topic(self.names.next(), partitions)
+    }
+
+    fn make_named_topic(&self, name: String, partitions: u32) -> Result<String> {
         match &self.backend {
             Backend::Embedded(embedded) => embedded.create_topic(&name, partitions)?,
             Backend::Kafka { admin, .. } => admin.create_topic(&name, partitions)?,
@@ -118,6 +137,17 @@ impl Broker {
         let name = self.names.next();
         locked(&self.groups).push(name.clone());
         name
+    }
+
+    /// Clears a group that an earlier trial has used. The embedded broker keeps offsets with their topic.
+    pub fn renew_group(&self, name: &str) -> Result<String> {
+        if let Backend::Kafka { admin, .. } = &self.backend {
+            let deleted = interrupt::retry(Duration::from_secs(120), || {
+                Ok(admin.delete_group(name)?.then_some(()))
+            })?;
+            deleted.with_context(|| format!("group {name} still has members"))?;
+        }
+        Ok(name.into())
     }
 
     /// Deletes what the run has made and not yet deleted.

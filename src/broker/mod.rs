@@ -19,3 +19,4 @@ pub mod timing;
 mod warm;
 
 pub use cluster::{Broker, Topic};
+pub use output::Tail;

@@ -1,68 +1,90 @@
 //! Reads a topic as a `read_committed` consumer downstream would.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
+use rdkafka::Offset;
 use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::error::KafkaError;
-use rdkafka::{Message, Offset};
+use rdkafka::message::BorrowedMessage;
 
-use super::cluster::Topic;
+use super::cluster::Broker;
 use crate::client::settings::config;
-use crate::client::{self, partition_list, positions_in};
-use crate::model::record::{Positions, RecordId};
+use crate::client::{self, offset_list, positions_in};
+use crate::model::record::Positions;
 use crate::os::interrupt;
 
-impl Topic {
-    /// `stall_timeout` must cover a transaction that a killed worker left to time out.
-    pub fn each_committed(
-        &self,
-        stall_timeout: Duration,
-        mut found: impl FnMut(RecordId),
-    ) -> Result<()> {
-        let reader: BaseConsumer = config(&self.broker.settings.common)
+pub struct Tail {
+    pub topic: String,
+    partitions: u32,
+    /// The offsets that come next.
+    reached: Positions,
+    reader: BaseConsumer,
+    broker: Arc<Broker>,
+}
+
+impl Tail {
+    /// `start` is the log's beginning or its end.
+    pub fn new(broker: &Arc<Broker>, topic: &str, partitions: u32, start: Offset) -> Result<Self> {
+        let reader: BaseConsumer = config(&broker.settings.common)
             // The client wants a group even to read by itself. It never joins or commits.
-            .set("group.id", self.broker.names.next())
+            .set("group.id", broker.names.next())
             .set("enable.auto.commit", "false")
             .set("isolation.level", "read_committed")
-            .set("enable.partition.eof", "true")
             .set("fetch.wait.max.ms", "10")
             .set("fetch.queue.backoff.ms", "5")
             .create()?;
-        let mut partitions = partition_list(&self.name, 0..self.partitions);
-        partitions.set_all_offsets(Offset::End)?;
-        let settled = interrupt::retry(stall_timeout, || {
-            let stable = reader.offsets_for_times(partitions.clone(), Duration::from_secs(5));
-            let stable: Positions = stable.iter().flat_map(positions_in).collect();
-            Ok(self
-                .log_end(self.partitions)
-                .is_ok_and(|end| end == stable)
-                .then_some(()))
-        })?;
-        settled.context("a transaction on the output topic never ended")?;
+        let reached = broker.probe.log_bounds(topic, partitions, start)?;
+        reader.assign(&offset_list(topic, reached.iter()))?;
+        Ok(Self {
+            topic: topic.into(),
+            partitions,
+            reached,
+            reader,
+            broker: Arc::clone(broker),
+        })
+    }
 
-        partitions.set_all_offsets(Offset::Beginning)?;
-        reader.assign(&partitions)?;
-        let (mut unfinished, mut heard) = (self.partitions, Instant::now());
-        while unfinished > 0 {
-            interrupt::check()?;
-            ensure!(
-                heard.elapsed() < stall_timeout,
-                "the output topic could not be read to its end"
-            );
-            match reader.poll(Duration::from_millis(100)) {
-                Some(Ok(message)) => found(
-                    message
-                        .key()
-                        .and_then(RecordId::from_key)
-                        .context("the output holds a foreign record")?,
-                ),
-                Some(Err(KafkaError::PartitionEOF(_))) => unfinished -= 1,
-                _ => continue,
+    /// Reads on to the log's end, and says whether it got there. An open transaction holds it up,
+    /// and it gives up once no record has come for `patience`. With none, it takes what has arrived.
+    pub fn read(
+        &mut self,
+        patience: Duration,
+        mut found: impl FnMut(&BorrowedMessage),
+    ) -> Result<bool> {
+        let end = (!patience.is_zero())
+            .then(|| {
+                self.broker
+                    .probe
+                    .log_bounds(&self.topic, self.partitions, Offset::End)
+            })
+            .transpose()?;
+        let mut heard = Instant::now();
+        loop {
+            while let Some(polled) = self.reader.poll(Duration::ZERO) {
+                interrupt::check()?;
+                heard = polled.map_or(heard, |record| {
+                    found(&record);
+                    Instant::now()
+                });
             }
-            heard = Instant::now();
+            positions_in(&self.reader.position()?).for_each(|position| self.reached.set(position));
+            let is_at = |end: &Positions| {
+                end.iter()
+                    .all(|end| self.reached.get(end.partition) >= Some(end.offset))
+            };
+            let is_whole = end.as_ref().is_some_and(is_at);
+            if is_whole || heard.elapsed() >= patience {
+                return Ok(is_whole);
+            }
+            interrupt::check()?;
+            std::thread::sleep(Duration::from_millis(1));
         }
-        client::close(&reader);
-        Ok(())
+    }
+}
+
+impl Drop for Tail {
+    fn drop(&mut self) {
+        client::close(&self.reader);
     }
 }

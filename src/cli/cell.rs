@@ -16,7 +16,6 @@ use crate::model::workload::{GroupProtocol, Membership, OffsetReset, Workload};
 use crate::plan::CellPlan;
 use crate::plan::settings::BROKER_SIDE;
 use crate::saved::results::Swept;
-use crate::store;
 
 pub fn build(
     mut flags: RunFlags,
@@ -90,7 +89,7 @@ fn workload(flags: &RunFlags, target: &Target) -> Result<Workload> {
             "--crash-point places the faults of --fault-at. Add that, or drop --crash-point for random instants."
         );
     }
-    flags.store.as_deref().map(store::check_url).transpose()?;
+
     // Later faults may lie past the count, since replays are calls too. The first cannot.
     if let (Some(&first), Some(records)) = (workload.fault_at.first(), workload.num_records)
         && first > records

@@ -11,6 +11,7 @@ use crate::broker::names::DEFAULT_PREFIX;
 use crate::broker::target::Place;
 use crate::client::properties::{self, UserSettings};
 use crate::model::error::{BadInput, refuse};
+use crate::model::program::kafka_name;
 use crate::model::time::HumanDuration;
 
 pub const HEADING: &str = "Broker and client";
@@ -27,7 +28,7 @@ pub struct ClusterFlags {
     #[arg(long, short = 'X', help_heading = HEADING, value_name = "KEY=VALUE")]
     pub command_property: Vec<String>,
     /// Starts the name of every topic and group that a run makes
-    #[arg(long, help_heading = HEADING, value_name = "TEXT", default_value = DEFAULT_PREFIX, value_parser = values::prefix)]
+    #[arg(long, help_heading = HEADING, value_name = "TEXT", default_value = DEFAULT_PREFIX, value_parser = kafka_name)]
     pub prefix: String,
 }
 

@@ -13,7 +13,7 @@ use crate::os::text;
 
 pub const FILE_NAME: &str = "experiment.toml";
 /// Their values start from the file's own folder, not the current one.
-const PATHS: [&str; 2] = ["command-config", "out"];
+const PATHS: [&str; 3] = ["command-config", "out", "payload"];
 
 pub fn load(path: &Path) -> Result<Given> {
     let text = text::read(path)

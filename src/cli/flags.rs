@@ -8,14 +8,15 @@ use clap::builder::PossibleValuesParser;
 
 use super::connection::{ClusterFlags, HEADING as BROKER, LocalFlags, OwnBroker};
 use super::judging::Judging;
+use super::programs::ProgramFlags;
 use super::values::{self, count, span};
-use crate::model::kinds::{BrokerKind, Guarantee};
+use crate::model::kinds::BrokerKind;
 use crate::model::time::HumanDuration;
 use crate::model::workload::{
     CrashPoint, GroupProtocol, HandlerMode, Membership, OffsetReset, ResetTo, StoreKind, Tail,
     Workload,
 };
-use crate::{driver, fault, strategy};
+use crate::{driver, fault, store, strategy};
 
 pub const PARTITIONS_PER_CONSUMER: u32 = 3;
 
@@ -61,12 +62,8 @@ pub struct RunFlags {
     #[arg(long, help_heading = WHAT, value_name = "NAMES", value_delimiter = ',', default_value = driver::ALL[0].name, hide_possible_values = true)]
     #[arg(value_parser = PossibleValuesParser::new(driver::ALL.iter().filter(|c| !c.can.own_loop).map(|c| c.name)))]
     pub client: Vec<String>,
-    /// A shell command that runs your own consumer, as one more strategy
-    #[arg(long, help_heading = WHAT, value_name = "COMMAND", value_parser = clap::builder::NonEmptyStringValueParser::new())]
-    pub worker_cmd: Option<String>,
-    /// What your consumer promises [default: at-least-once]
-    #[arg(long, help_heading = WHAT, value_name = "GUARANTEE")]
-    pub claim: Option<Guarantee>,
+    #[command(flatten)]
+    pub program: ProgramFlags,
 
     /// Records for every trial to drain [default: trials are limited by time]
     #[arg(long, help_heading = WORKLOAD, value_name = "N", value_parser = count::<u64>(1..=MOST_RECORDS))]
@@ -105,7 +102,7 @@ pub struct RunFlags {
     /// Records to poll before handling the first of them
     #[arg(long, help_heading = WORKLOAD, value_name = "N", default_value = "1", value_parser = count::<u32>(1..=1_000_000))]
     pub read_ahead: u32,
-    /// PostgreSQL for `external-store`, as postgres://USER@HOST/DATABASE [default: a temporary SQLite file]
+    /// The database for `external-store` or --effects: postgres://USER@HOST/DATABASE, or for --effects an SQLite file
     #[arg(long, help_heading = WORKLOAD, value_name = "URL")]
     pub store: Option<String>,
     /// Network round trip to add [default: 2ms, or 0 with --bootstrap-server]
@@ -174,6 +171,9 @@ pub struct RunFlags {
     /// Trials for each strategy and scenario [default: 6, the fewest that give a 95% interval; 4 with --tune; 1 with --fault-at]
     #[arg(long, help_heading = RUN, value_name = "N", value_parser = count::<u32>(1..=1000))]
     pub runs: Option<u32>,
+    /// The most trials to run at once [default: as many as the machine can take]
+    #[arg(long, help_heading = RUN, value_name = "N", value_parser = count::<u32>(1..=1000))]
+    pub jobs: Option<u32>,
     /// Seeds payloads, the order of trials and fault timing [default: random]
     #[arg(long, help_heading = RUN, value_name = "N", value_parser = count::<u64>(0..=u64::MAX))]
     pub seed: Option<u64>,
@@ -275,7 +275,11 @@ impl RunFlags {
             reset_partitions: self.reset_partitions.clone(),
             auto_offset_reset: self.auto_offset_reset.unwrap_or(OffsetReset::Earliest),
             membership: self.membership,
-            store: if self.store.is_some() {
+            store: if self
+                .store
+                .as_deref()
+                .is_some_and(|store| store::sqlite_path(store).is_none())
+            {
                 StoreKind::Postgresql
             } else {
                 StoreKind::Sqlite

@@ -9,6 +9,7 @@ use super::flags::RunFlags;
 use crate::client::properties::hidden;
 use crate::client::settings::properties;
 use crate::model::error::BadInput;
+use crate::model::shell::quote;
 use crate::store;
 
 /// No part of the experiment itself, or put back with the value that was used.
@@ -224,11 +225,11 @@ impl Flag {
 
     fn without_secret(&self, value: &str) -> Option<String> {
         match self.name.as_str() {
-            "command-property" | "broker-property" | "sweep" => {
+            "command-property" | "broker-property" | "sweep" | "env" | "header" => {
                 let pair = properties([(key_of(value), value.split_once('=')?.1)]);
                 (hidden(&pair) == pair).then(|| value.into())
             }
-            "store" => store::without_password(value),
+            "store" if store::sqlite_path(value).is_none() => store::without_password(value),
             _ => Some(value.into()),
         }
     }
@@ -243,18 +244,6 @@ impl Flag {
                 .collect(),
             Form::One | Form::List => vec![format!("--{}={}", self.name, self.values.join(","))],
         }
-    }
-}
-
-/// Quotes for a shell, but leaves lists and `key=value` readable.
-pub fn quote(word: &str) -> String {
-    match !word.is_empty()
-        && word
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "-_.,=:/%".contains(c))
-    {
-        true => word.into(),
-        false => shlex::try_quote(word).unwrap_or_default().into(),
     }
 }
 

@@ -10,6 +10,7 @@ pub mod given;
 mod judging;
 mod list;
 mod output;
+mod programs;
 pub mod resolve;
 mod run;
 mod saved;

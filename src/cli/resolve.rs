@@ -7,8 +7,9 @@ use anyhow::{Context, Result};
 
 use super::flags::RunFlags;
 use super::given::Given;
+use super::programs::ProgramFlags;
 use super::{cell, experiment, sweep, unused};
-use crate::model::error::refuse;
+use crate::model::error::{bad_input, refuse};
 use crate::model::kinds::Guarantee;
 use crate::plan::{CellPlan, Plan, input};
 use crate::run::describe;
@@ -20,8 +21,9 @@ use crate::{driver, fault, strategy};
 const MOST_TRIALS: usize = 5000;
 
 /// Left out of a command that shows one strategy under one scenario.
-const NARROWED: [&str; 8] = [
+const NARROWED: [&str; 9] = [
     "tune",
+    "worker",
     "strategy",
     "client",
     "scenario",
@@ -58,13 +60,22 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
     let given = merged(typed)?;
     let flags = given.parse()?;
     let wanted = |client: &&driver::Client| match client.can.own_loop {
-        true => flags.worker_cmd.is_some(),
+        true => !flags.program.worker_cmd.is_empty() || !flags.program.worker.is_empty(),
         false => flags.client.iter().any(|name| name == client.name),
     };
     let clients = Vec::from_iter(driver::ALL.iter().copied().filter(wanted));
+    let payload = flags.program.payload(flags.record_size)?;
+    let size = flags
+        .program
+        .has_payload()
+        .then(|| payload.largest())
+        .transpose()
+        .map_err(bad_input)?
+        .flatten();
     let (mut cells, mut notices, mut target) = (Vec::<CellPlan>::new(), BTreeSet::new(), None);
     for (swept, given) in sweep::cells(&given)? {
-        let (cell, its_target) = cell::build(given.parse()?, swept, &mut notices)?;
+        let (mut cell, its_target) = cell::build(given.parse()?, swept, &mut notices)?;
+        cell.workload.record_size = size.unwrap_or(cell.workload.record_size);
         if let Some(twin) = cells.iter().find(|other| {
             other.workload == cell.workload
                 && other.settings == cell.settings
@@ -111,21 +122,24 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
             .map(describe::scenario)
             .collect::<Vec<_>>(),
     )?;
+    let target = target.context("the plan has no cell")?;
     let mut plan = Plan {
         title: flags.judging.title.clone(),
         strategies: strategies(&flags, &limits)?,
         limits,
         clients,
-        worker_command: flags.worker_cmd.clone(),
+        programs: flags.program.programs(target.kind(), &mut notices)?,
+        payload,
+        jobs: flags.jobs,
         kafka_version: flags.local.kafka_version.clone(),
         scenarios,
         cells,
-        target: target.context("the plan has no cell")?,
-        store: flags.store.clone(),
+        target,
+        store: flags.program.database(flags.store.as_deref())?,
         seed,
         command: repeatable.command(),
         base_command: Some(repeatable.without(&NARROWED).command()),
-        claim: flags.claim,
+        claim: flags.program.claim,
         is_gate: false,
         tuned: flags.tune.then(BTreeMap::new),
     };
@@ -150,11 +164,17 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
 
 fn strategies(flags: &RunFlags, limits: &Limits) -> Result<Vec<&'static strategy::Definition>> {
     let mut chosen = select(strategy::ALL, &flags.strategy, |s| {
-        (s.name, s.role == Role::Core)
+        (
+            s.name,
+            s.role == Role::Core && flags.program.worker.is_empty(),
+        )
     });
     // Where only committing first can meet the limits, it joins the default run, or its control.
     let commits_first = |strategy: &&strategy::Definition| strategy.claims == Guarantee::AtMostOnce;
-    if limits.favour_loss() && (flags.strategy.is_empty() || chosen.iter().any(commits_first)) {
+    if limits.favour_loss()
+        && (flags.strategy.is_empty() && flags.program.worker.is_empty()
+            || chosen.iter().any(commits_first))
+    {
         let is_new = |strategy: &&strategy::Definition| {
             strategy.role != Role::Control && chosen.iter().all(|known| known.name != strategy.name)
         };
@@ -167,17 +187,20 @@ fn strategies(flags: &RunFlags, limits: &Limits) -> Result<Vec<&'static strategy
         ));
     }
     chosen.retain(|strategy| strategy.role != Role::Custom);
-    match flags.worker_cmd {
-        Some(_) => chosen.extend(
-            strategy::ALL
-                .iter()
-                .filter(|strategy| strategy.role == Role::Custom),
-        ),
-        None if flags.strategy.iter().any(|name| name == "worker-cmd") => {
-            refuse!("--strategy worker-cmd needs the program. Add --worker-cmd COMMAND.")
-        }
-        None => {}
+    let ProgramFlags {
+        worker, worker_cmd, ..
+    } = &flags.program;
+    if worker.is_empty()
+        && worker_cmd.is_empty()
+        && flags
+            .strategy
+            .iter()
+            .any(|name| name == strategy::WORKER_CMD.name)
+    {
+        refuse!("--strategy worker-cmd needs the program. Add --worker-cmd COMMAND.")
     }
+    chosen.extend(worker_cmd.last().map(|_| &strategy::WORKER_CMD));
+    chosen.extend(worker.iter().map(|(name, _)| strategy::named(name)));
     Ok(chosen)
 }
 

@@ -8,7 +8,7 @@ use clap::Args;
 use super::judging::Judging;
 use super::output::{Exit, print};
 use super::values;
-use crate::model::error::BadInput;
+use crate::model::error::{BadInput, bad_input};
 use crate::os::say;
 use crate::report;
 use crate::run::folder;
@@ -34,10 +34,6 @@ pub struct CompareFlags {
     /// The folder to write to [default: a new one under commitbench-results]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-}
-
-fn bad_input(error: anyhow::Error) -> BadInput {
-    BadInput(format!("{error:#}"))
 }
 
 pub fn report(flags: &ReportFlags) -> Result<Exit> {

@@ -5,9 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::given::Given;
+use super::programs::FOR_PROGRAMS;
 use crate::fault;
 use crate::model::error::refuse;
 use crate::model::kinds::Sink;
+use crate::model::program::EffectSource;
 use crate::plan::Plan;
 
 /// An unused flag gets a notice. Sweeping one is refused, since noise would pass for its effect.
@@ -22,8 +24,8 @@ pub fn check(given: &Given, plan: &Plan, notices: &mut BTreeSet<String>) -> Resu
         .any(|strategy| strategy.sink == Sink::Store);
     let is_used = |flag: &str| match flag {
         "faults" | "fault-at" => has_faults,
-        "store" => has_store,
-        "claim" => plan.worker_command.is_some(),
+        "store" => has_store || matches!(plan.programs.effects, Some(EffectSource::Sql(_))),
+        _ if FOR_PROGRAMS.contains(&flag) => !plan.programs.commands.is_empty(),
         "commit-error" if !given.values("fail-commit").is_empty() => true,
         _ => plan
             .scenarios
@@ -34,9 +36,9 @@ pub fn check(given: &Given, plan: &Plan, notices: &mut BTreeSet<String>) -> Resu
         ("faults", "--scenario crash"),
         ("fault-at", "--scenario crash"),
         ("store", "--strategy external-store"),
-        ("claim", "--worker-cmd"),
     ];
     let mut users = BTreeMap::from(general.map(|(flag, user)| (flag, user.to_owned())));
+    users.extend(FOR_PROGRAMS.map(|flag| (flag, "--worker or --worker-cmd".into())));
     for scenario in fault::ALL {
         for flag in scenario.flags {
             users

@@ -87,15 +87,6 @@ pub fn bootstrap_servers(text: &str) -> Result<String, String> {
     }
 }
 
-pub fn prefix(text: &str) -> Result<String, String> {
-    let legal = text
-        .chars()
-        .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
-    (legal && (1..=200).contains(&text.len()))
-        .then(|| text.into())
-        .ok_or_else(|| "write 1 to 200 letters, digits, `.`, `_` or `-`".into())
-}
-
 pub fn kafka_version(text: &str) -> Result<String, String> {
     let parts: Option<Vec<u8>> = text.split('.').map(|part| part.parse().ok()).collect();
     match parts.as_deref() {

@@ -6,10 +6,13 @@ use anyhow::Result;
 use clap::Args;
 
 use super::flags::RunFlags;
-use super::given::{Flag, Given, quote};
+use super::given::{Flag, Given};
 use super::output::{Exit, print};
 use super::{resolve, run};
+
 use crate::model::error::refuse;
+use crate::model::program::PLACEHOLDERS;
+use crate::model::shell::quote;
 use crate::os::file::write_file;
 use crate::os::say;
 use crate::report;
@@ -17,20 +20,23 @@ use crate::report::gate::{self, Answer};
 use crate::saved::results::Results;
 
 /// These choose what `run` compares.
-const NOT_FOR_A_GATE: [&str; 6] = ["strategy", "client", "worker-cmd", "sweep", "tune", "quick"];
-const SCENARIOS: [&str; 4] = ["crash", "crash-aimed", "restart", "restart-commit-rejected"];
-const PLACEHOLDERS: [(&str, &str); 3] = [
-    ("{bootstrap}", "COMMITBENCH_BOOTSTRAP_SERVERS"),
-    ("{topic}", "COMMITBENCH_TOPIC"),
-    ("{group}", "COMMITBENCH_GROUP"),
+const NOT_FOR_A_GATE: [&str; 7] = [
+    "strategy",
+    "client",
+    "worker",
+    "worker-cmd",
+    "sweep",
+    "tune",
+    "quick",
 ];
-
+const SCENARIOS: [&str; 4] = ["crash", "crash-aimed", "restart", "restart-commit-rejected"];
 pub const EXAMPLES: &str = "\
 Unless told otherwise it starts local Kafka, and runs crashes, aimed crashes, a restart and a
 rejected last commit, twice each. Exit status: 0 held, 3 refuted or a limit missed, 1 could not tell.
 
 Examples:
-  commitbench verify -- python3 consumer.py
+  commitbench verify --payload order.json --effects 'stdout:processed order (\\S+)' --env KAFKA_BROKERS={bootstrap} \\
+      --topic orders --group orders -- java -jar service.jar
   commitbench verify --max-duplicates 500 -- ./consumer --brokers {bootstrap} --topic {topic} --group {group}";
 
 #[derive(Args)]
@@ -62,15 +68,17 @@ pub fn run(typed: &Given, command: &[String]) -> Result<Exit> {
     for (limit, scenario) in [("min-throughput", "steady"), ("max-p99", "paced")] {
         scenarios.extend(given.values(limit).first().map(|_| scenario.into()));
     }
+    let flags = given.parse()?;
+    // These trials run one after another.
+    let runs = if flags.program.takes_turns() { 1 } else { 2 };
     let mut defaults = vec![
         Flag::new("strategy", "worker-cmd".into()),
         Flag::new("worker-cmd", shell_line(command)),
         Flag::new("scenario", scenarios.join(",")),
-        Flag::new("runs", "2".into()),
+        Flag::new("runs", runs.to_string()),
         Flag::new("faults", "1".into()),
     ];
-    let has_cluster = given
-        .parse()?
+    let has_cluster = flags
         .cluster
         .settings()?
         .settings
@@ -88,6 +96,10 @@ pub fn run(typed: &Given, command: &[String]) -> Result<Exit> {
         given.repeatable(plan.seed).quoted(),
         words.join(" ")
     );
+    plan.programs
+        .commands
+        .values_mut()
+        .for_each(|command| command.shown = words.join(" "));
     (plan.base_command, plan.is_gate) = (None, true);
     run::execute(resolved, publish)
 }

@@ -11,6 +11,8 @@ use crate::broker::proxy::Hook;
 use crate::client::settings::Properties;
 use crate::ledger::Ledger;
 use crate::model::job::Job;
+use crate::model::program::Programs;
+use crate::model::record::RecordId;
 use crate::model::spec::Capabilities;
 use crate::model::workload::Workload;
 use crate::os::process::{Process, Signal};
@@ -41,7 +43,7 @@ pub struct Options<'a> {
     /// The `commitbench` binary.
     pub binary: &'a Path,
     pub kafka_version: Option<&'a str>,
-    pub command: Option<&'a str>,
+    pub programs: &'a Programs,
 }
 
 pub trait Driver: Send + Sync {
@@ -73,6 +75,14 @@ pub trait Worker {
 
     /// Keeps a handler that cannot read the control words from finishing its record, or lets it go on.
     fn hold(&self, _on: bool) {}
+
+    /// Notes an effect of this worker that was found in a database or a topic.
+    fn credit(&self, _id: RecordId) {}
+
+    /// Why some of what it has reported may die with it.
+    fn buffering(&self) -> Option<&'static str> {
+        None
+    }
 
     /// For a worker that does not write its ledger itself.
     fn flusher(&self) -> Option<Hook> {

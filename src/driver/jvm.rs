@@ -86,7 +86,7 @@ const FROM_THE_TRIAL: [&str; 8] = [
     "session.timeout.ms",
 ];
 /// These name classes that only the user's application has.
-const OF_THE_APPLICATION: [&str; 4] = [
+pub const OF_THE_APPLICATION: [&str; 4] = [
     "key.deserializer",
     "value.deserializer",
     "interceptor.classes",
@@ -165,7 +165,7 @@ impl Driver for Build {
     }
 }
 
-fn client_settings(trial: Properties, written: &Properties, workload: &Workload) -> Properties {
+pub fn client_settings(trial: Properties, written: &Properties, workload: &Workload) -> Properties {
     let mut settings: Properties = SHARED
         .iter()
         .filter_map(|(ours, java)| Some(((*java).into(), trial.get(*ours)?.clone())))
@@ -269,6 +269,10 @@ fn input(job: &Job) -> Result<Vec<u8>> {
                 .map(|(key, value)| (format!("{section}.{key}"), value.clone())),
         );
     }
+    as_file(&all)
+}
+
+pub fn as_file(all: &Properties) -> Result<Vec<u8>> {
     let mut text = Vec::new();
     let mut writer =
         java_properties::PropertiesWriter::new_with_encoding(&mut text, encoding_rs::UTF_8);

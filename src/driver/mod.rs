@@ -5,6 +5,8 @@ mod definition;
 pub mod fake;
 mod jvm;
 mod lines;
+mod listener;
+mod meter;
 mod native;
 mod program;
 mod recipe;

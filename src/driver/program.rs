@@ -1,18 +1,25 @@
-//! The user's own program, which reports in lines on a pipe. docs/your-consumer.md is its manual.
+//! The user's own program. docs/services.md and docs/your-consumer.md are its manuals.
 
+use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
 use super::definition::{Client, Driver, EVERYTHING, Worker};
-use super::lines::{self, Listener};
+use super::jvm;
+use super::listener::Listener;
 use crate::broker::proxy::Hook;
+use crate::client::properties::hidden;
 use crate::ledger::Ledger;
 use crate::ledger::control::Control;
 use crate::model::job::Job;
+use crate::model::program::{PLACEHOLDERS, Programs};
+use crate::model::record::RecordId;
+use crate::model::shell::quote;
 use crate::model::spec::Capabilities;
 use crate::model::workload::CrashPoint;
+use crate::os::file::write_file;
 use crate::os::process::{Process, Signal};
 
 pub static CLIENT: Client = Client {
@@ -42,24 +49,19 @@ pub static CLIENT: Client = Client {
         settings
     },
     recipe: |_, _| None,
-    prepare: |options| {
-        let line = options.command.context("no --worker-cmd was given")?;
-        Ok(Box::new(Program(line.into())))
-    },
+    prepare: |options| Ok(Box::new(options.programs.clone())),
 };
-
-/// A shell command line.
-struct Program(String);
 
 struct Running {
     process: Process,
     listener: Arc<Listener>,
 }
 
-impl Driver for Program {
+impl Driver for Programs {
     fn start(&self, job: &Job, ledger: &Arc<Ledger>) -> Result<Box<dyn Worker>> {
         let listener = Listener::start(job, Arc::clone(ledger))?;
-        let process = Process::spawn(&mut command(&self.0, job)?, b"", &job.log())?;
+        let process = Process::spawn_tree(&mut command(self, job, &listener.path)?, &job.log())?;
+        listener.watch(process.tree());
         Ok(Box::new(Running { process, listener }))
     }
 }
@@ -75,7 +77,7 @@ impl Worker for Running {
 
     fn exit(&mut self) -> Result<Option<ExitStatus>> {
         let status = self.process.status();
-        match self.listener.protocol_error(status.is_some()) {
+        match self.listener.protocol_error(status) {
             Some(cause) => bail!("the program cannot be trusted: {cause}"),
             None => Ok(status),
         }
@@ -89,37 +91,96 @@ impl Worker for Running {
         self.listener.hold(on);
     }
 
+    fn credit(&self, id: RecordId) {
+        self.listener.credit(id);
+    }
+
+    fn buffering(&self) -> Option<&'static str> {
+        self.listener.buffering()
+    }
+
     fn flusher(&self) -> Option<Hook> {
         let listener = Arc::clone(&self.listener);
-        Some(Box::new(move || listener.drain()))
+        Some(Box::new(move || _ = listener.drain()))
     }
 }
 
-fn command(line: &str, job: &Job) -> Result<Command> {
-    let (settings, mut command) = (&job.settings, Command::new("/bin/sh"));
+/// `channel` is the pipe for its reports, or the terminal for its output.
+fn command(programs: &Programs, job: &Job, channel: &Path) -> Result<Command> {
+    let (spec, settings) = (&job.spec, &job.settings);
+    let program = programs
+        .commands
+        .get(&spec.strategy)
+        .context("the program has no command")?;
+    let properties = job.ledger.with_extension("properties");
+    let values = [
+        &settings["bootstrap.servers"],
+        &spec.topic,
+        &settings["group.id"],
+        &*properties.to_string_lossy(),
+    ]
+    .map(String::from);
+    let fill = |text: &str, escape: fn(&str) -> String| {
+        let marks = PLACEHOLDERS.iter().zip(&values);
+        marks.fold(text.to_owned(), |text, ((mark, _), value)| {
+            text.replace(mark, &escape(value))
+        })
+    };
+    let mut texts = programs.env.values().chain([&program.line]);
+    let is_wanted =
+        texts.any(|text| text.contains(PLACEHOLDERS[3].0) || text.contains(PLACEHOLDERS[3].1));
+    write_file(&properties, &java_properties(job, is_wanted)?)?;
+
+    let mut command = Command::new("/bin/sh");
     // Descriptor 9 is a spare copy of the log, whose lock shows who is still running, even if they
     // redirect theirs. The trap has the shell wait for the program and pass on how it ended.
+    let mut script = String::from("exec 9>&2; trap 'exit $?' TERM\n");
+    if spec.program.reads_log() {
+        script += &format!("exec >{} 2>&1\n", quote(&channel.to_string_lossy()));
+        command.envs([
+            ("TERM", "dumb"),
+            ("NO_COLOR", "1"),
+            ("PYTHONUNBUFFERED", "1"),
+        ]);
+    }
+    script += &if program.has_placeholders {
+        fill(&program.line, quote)
+    } else {
+        program.line.clone()
+    };
     command
         .arg("-c")
-        .arg(format!("exec 9>&2; trap 'exit $?' TERM\n{line}"))
-        .env("COMMITBENCH_REPORT", lines::pipe_path(job))
+        .arg(script)
+        .env(
+            "COMMITBENCH_REPORT",
+            spec.program
+                .effects
+                .as_ref()
+                .map_or(channel, |_| "/dev/null".as_ref()),
+        )
+        .envs(
+            PLACEHOLDERS
+                .iter()
+                .map(|(_, variable)| variable)
+                .zip(&values),
+        )
         .envs([
-            (
-                "COMMITBENCH_BOOTSTRAP_SERVERS",
-                settings["bootstrap.servers"].clone(),
-            ),
-            ("COMMITBENCH_GROUP", settings["group.id"].clone()),
-            ("COMMITBENCH_TOPIC", job.spec.topic.clone()),
             ("COMMITBENCH_SETTINGS", serde_json::to_string(&settings)?),
             (
                 "COMMITBENCH_BATCH_SIZE",
-                job.spec.workload.batch_size.to_string(),
+                spec.workload.batch_size.to_string(),
             ),
             (
                 "COMMITBENCH_HANDLER_SECONDS",
-                job.spec.workload.handler_time.0.as_secs_f64().to_string(),
+                spec.workload.handler_time.0.as_secs_f64().to_string(),
             ),
-        ]);
+        ])
+        .envs(
+            programs
+                .env
+                .iter()
+                .map(|(name, value)| (name, fill(value, str::to_owned))),
+        );
     // Only a lone consumer's own count of calls can stand for the trial's.
     let calls = Control::open(&job.control)?.calls();
     let next = job
@@ -137,4 +198,24 @@ fn command(line: &str, job: &Job) -> Result<Command> {
         command.env(variable, (next - calls).to_string());
     }
     Ok(command)
+}
+
+/// Secrets reach the disk only for a program that is known to read the file.
+fn java_properties(job: &Job, with_secrets: bool) -> Result<Vec<u8>> {
+    let mut all = jvm::client_settings(job.settings.clone(), &job.written, &job.spec.workload);
+    // These are the program's own business, unless the user has set them.
+    for key in jvm::OF_THE_APPLICATION
+        .into_iter()
+        .chain(["max.poll.records"])
+    {
+        all.remove(key);
+        all.extend(
+            job.written
+                .get(key)
+                .map(|value| (key.into(), value.clone())),
+        );
+    }
+    let shown = hidden(&all);
+    all.retain(|key, value| with_secrets || shown[key] == *value);
+    jvm::as_file(&all)
 }

@@ -3,10 +3,12 @@
 
 use super::definition::*;
 use crate::broker::observer::Observer;
+use crate::payload::Records;
 use crate::producer::Producer;
 
 /// Written to each added partition.
-const RECORDS: u64 = 50;
+pub const RECORDS: u64 = 50;
+pub const PARTITIONS: u32 = 2;
 
 pub static ADD_PARTITIONS: Scenario = Scenario {
     name: "add-partitions",
@@ -19,14 +21,10 @@ pub static ADD_PARTITIONS: Scenario = Scenario {
 };
 
 fn act(runner: &mut Runner, topic: &Topic, _: WorkerId) -> Result<Outcome> {
-    let (broker, spec, partitions) = (&topic.broker, runner.spec, topic.partitions + 2);
+    let (broker, spec, partitions) = (&topic.broker, runner.spec, topic.partitions + PARTITIONS);
     broker.grow_topic(topic, partitions)?;
-    let producer = Producer::for_pace(
-        &broker.settings,
-        topic,
-        spec.workload.record_size,
-        spec.seed,
-    )?;
+    let records = Records::for_trial(&runner.payload, spec);
+    let producer = Producer::for_pace(&broker.settings, topic, records)?;
     let added = producer
         .fill_added(partitions, RECORDS)?
         .partitions

@@ -10,6 +10,8 @@ use crate::os::clock;
 /// A worker that commits often is searched for at least this long.
 pub const SEARCH: Duration = Duration::from_secs(2);
 const SIGNAL_TIME: Duration = Duration::from_millis(1);
+/// For a database or a broker to apply what a stopped worker had sent.
+const EFFECT_TIME: Duration = Duration::from_millis(50);
 /// A handler is held for at most this long on either side of the instant when a commit is expected.
 const HOLD: Duration = Duration::from_millis(300);
 
@@ -35,9 +37,10 @@ pub fn at_loss_window(
             break;
         }
         let now = clock::now();
-        if runner.group.would_lose(worker) {
-            return Ok(Due::At(now, worker));
+        if has_window(runner, worker)? {
+            return Ok(Due::At(clock::now(), worker));
         }
+        runner.let_go(worker)?;
         if let Some(before) = latest.replace(now) {
             interval = Duration::from_nanos(now - before);
         }
@@ -51,7 +54,24 @@ pub fn at_loss_window(
             break;
         }
     }
-    Ok(Due::Never(Outcome::NoWindow))
+    runner.let_go(worker).and(Ok(Due::Never(Outcome::NoWindow)))
+}
+
+/// Whether killing the stopped worker would lose a record.
+fn has_window(runner: &mut Runner, worker: WorkerId) -> Result<bool> {
+    if runner.polling.is_some() {
+        runner.pause(
+            EFFECT_TIME + runner.spec.workload.rtt.0,
+            "effects in flight",
+        )?;
+        if !runner.fetch_effects(HOLD)? {
+            return Ok(false);
+        }
+    }
+    let is_open = runner.group.would_lose(worker);
+    runner.history.notes.probed_commits += 1;
+    runner.history.notes.open_windows += u64::from(is_open);
+    Ok(is_open)
 }
 
 /// The commit that would end the cycle is withheld, so the worker dies as if just before sending it.
@@ -83,14 +103,16 @@ fn hold_over(runner: &mut Runner, worker: WorkerId, due: Nanos, margin: Duration
     if runner.wait_at_most(wait, "the next commit to come near", is_over)? {
         return Ok(());
     }
-    runner.hold(worker, true);
-    let waited = runner.wait_at_most(2 * margin, "a commit beside a slow record", |runner| {
+    runner.hold(worker, true)?;
+    let has_come = runner.wait_at_most(2 * margin, "a commit beside a slow record", |runner| {
         has_stopped(runner, worker)
-    });
-    // A stopped worker stays in its record. SIGSTOP needs a moment to reach all of its threads.
-    std::thread::sleep(SIGNAL_TIME);
-    runner.hold(worker, false);
-    waited.map(drop)
+    })?;
+    // A stopped worker stays in its record until it has been judged.
+    if has_come {
+        Ok(())
+    } else {
+        runner.let_go(worker)
+    }
 }
 
 /// Says whether a commit came. If so the worker is stopped, and the group's state is up to date.

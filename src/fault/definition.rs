@@ -52,6 +52,8 @@ pub enum Need {
     OwnTopic,
     /// Workers started after the fault use `--auto-offset-reset`.
     ResetPolicy,
+    /// Workers that can be given another group.
+    NewGroup,
     /// Workers use `--auto-offset-reset` from the start, and look out for new partitions.
     NewPartitions,
     /// The fault comes before the first commit.

@@ -20,6 +20,7 @@ mod seek;
 mod slow_record;
 mod trigger;
 
+pub use add_partitions::{PARTITIONS as ADDED_PARTITIONS, RECORDS as ADDED_RECORDS};
 pub use aim::SEARCH;
 pub use definition::{Need, Scenario};
 pub use inject::inject_all;

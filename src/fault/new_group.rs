@@ -8,7 +8,7 @@ pub static NEW_GROUP_ID: Scenario = Scenario {
     name: "new-group-id",
     summary: "Stop the group and start it again under another group id",
     fault: Fault::new("rename", act),
-    needs: &[Need::OneFault, Need::ResetPolicy],
+    needs: &[Need::OneFault, Need::ResetPolicy, Need::NewGroup],
     flags: &["auto-offset-reset"],
     ..Scenario::BASE
 };

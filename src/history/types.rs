@@ -44,6 +44,12 @@ pub struct Notes {
     pub load: Option<Load>,
     /// The offsets that a database held at the end.
     pub stored_offsets: Positions,
+    /// Whether a dead worker was taken out of its group before its session had ended.
+    pub skipped_sessions: bool,
+    /// The commits at which a worker was stopped and its effects were read.
+    pub probed_commits: u64,
+    /// Those of them that covered a record which had no effect.
+    pub open_windows: u64,
     /// What the database or the output topic held at the end, as `Handled` entries.
     #[serde(skip)]
     pub effects: Entries,
@@ -72,6 +78,9 @@ pub struct WorkerHistory {
     pub overdue: bool,
     /// How it ended after SIGTERM, if not cleanly.
     pub failed_close: Option<String>,
+    pub ended_unasked: bool,
+    /// Why some lines of its log may have died with it.
+    pub buffering: Option<String>,
     pub cpu: Option<Nanos>,
     pub peak_memory_bytes: Option<u64>,
     #[serde(skip)]

@@ -9,6 +9,11 @@ pub struct BadInput(pub String);
 #[error("interrupted")]
 pub struct Interrupted;
 
+/// For an error that can only be the fault of the input.
+pub fn bad_input(error: anyhow::Error) -> BadInput {
+    BadInput(format!("{error:#}"))
+}
+
 /// Returns a [`BadInput`] with a formatted message.
 macro_rules! refuse {
     ($($message:tt)*) => {

@@ -84,7 +84,7 @@ pub enum Event {
     WireTransactionEnd {
         committed: bool,
     },
-    /// The client's first fetch of a partition since it joined.
+    /// The worker's first fetch of a partition.
     WireStart(Position),
     WireAnswer {
         commit: u64,

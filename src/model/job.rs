@@ -14,6 +14,9 @@ pub struct Job {
     pub settings: BTreeMap<String, String>,
     /// Settings that replace those during a warm-up, in the workers that get one.
     pub warm_up: BTreeMap<String, String>,
+    /// The user's settings as they were written.
+    #[serde(skip)]
+    pub written: BTreeMap<String, String>,
     pub ledger: PathBuf,
     pub control: PathBuf,
     pub sink: Option<SinkAddress>,
@@ -48,6 +51,7 @@ impl Job {
             spec,
             settings,
             warm_up: BTreeMap::new(),
+            written: BTreeMap::new(),
             ledger: folder.join("ledger"),
             control: folder.join("control"),
             sink: None,

@@ -3,11 +3,14 @@
 pub mod chance;
 pub mod error;
 pub mod event;
+pub mod ids;
 pub mod job;
 pub mod kinds;
 pub mod produced;
+pub mod program;
 pub mod ranges;
 pub mod record;
+pub mod shell;
 pub mod spec;
 pub mod suggest;
 pub mod time;

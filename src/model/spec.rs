@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::kinds::{Cadence, Guarantee, Input, Sink};
+use super::program::ProgramSpec;
 use super::record::Position;
 use super::time::HumanDuration;
 use super::workload::Workload;
@@ -61,6 +62,8 @@ pub struct TrialSpec {
     pub computes_crashes: bool,
     /// Findings that are known before the trial runs.
     pub caveats: Vec<String>,
+    #[serde(default)]
+    pub program: ProgramSpec,
 }
 
 /// What a kind of client can do and can show. These decide what is `unsupported` or `null`.
@@ -105,6 +108,15 @@ pub struct ProxyRules {
     pub reject_share: f64,
     pub seed: u64,
     pub error: i16,
+    /// Whether a worker that reads the topic in another group fails the trial.
+    #[serde(default)]
+    pub checks_group: bool,
+    /// Whether the proxy reports assignments for workers that cannot.
+    #[serde(default)]
+    pub reports_assignments: bool,
+    /// Whether the broker is one that some clients cannot talk to.
+    #[serde(default)]
+    pub is_mock: bool,
 }
 
 impl ProxyRules {

@@ -8,7 +8,9 @@ pub mod machine;
 pub mod process;
 pub mod runtime;
 pub mod scratch;
+pub mod terminal;
 pub mod text;
+pub mod tree;
 mod usage;
 mod watcher;
 

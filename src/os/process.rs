@@ -5,12 +5,14 @@ use std::io::{Read, Seek, SeekFrom, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 pub use rustix::process::Signal;
 use rustix::process::{Pid, kill_process, kill_process_group};
 
+use super::tree::{self, Tree};
 use super::{interrupt, usage, watcher};
 
 pub struct Process {
@@ -20,6 +22,8 @@ pub struct Process {
     log: PathBuf,
     ended: Option<(ExitStatus, Duration)>,
     tree_ended: bool,
+    /// For a program that may leave its process group.
+    tree: Option<Arc<Tree>>,
 }
 
 impl Process {
@@ -33,7 +37,12 @@ impl Process {
             .stdin(Stdio::piped())
             .stdout(output.try_clone()?)
             .stderr(output);
-        let mut watcher = watcher::spawn("kill -s KILL 0", "".as_ref())?;
+        let is_marked = command.get_envs().any(|(name, _)| name == tree::MARK);
+        let tidy = format!(
+            "{}\nkill -s KILL 0",
+            if is_marked { tree::KILL_MARKED } else { "" }
+        );
+        let mut watcher = watcher::spawn(&tidy, log.as_os_str())?;
         let spawned = command.process_group(watcher.id() as i32).spawn();
         command.stdout(Stdio::null()).stderr(Stdio::null());
         let mut child = match spawned {
@@ -49,12 +58,22 @@ impl Process {
             let _ = stdin.write_all(input);
         }
         Ok(Self {
+            tree: is_marked.then(|| Arc::new(Tree::new(watcher.id(), log.as_os_str()))),
             child,
             watcher,
             log: log.into(),
             ended: None,
             tree_ended: false,
         })
+    }
+
+    /// As [`Self::spawn`], for a program that may start others in any way.
+    pub fn spawn_tree(command: &mut Command, log: &Path) -> Result<Self> {
+        Self::spawn(command.env(tree::MARK, log), b"", log)
+    }
+
+    pub fn tree(&self) -> Option<Arc<Tree>> {
+        self.tree.clone()
     }
 
     /// Signals the whole tree. The watcher is reaped only on drop, so the group id is still ours.
@@ -65,7 +84,18 @@ impl Process {
     /// For another thread, which must not use it once this process has been dropped.
     pub fn signaller(&self) -> impl Fn(Signal) + use<> {
         let group = Pid::from_child(&self.watcher);
+        let others = self.tree.as_ref().map_or(Vec::new(), |tree| {
+            tree.members();
+            tree.other_groups()
+        });
         move |signal| {
+            if signal == Signal::KILL && !others.is_empty() {
+                // A wrapper must not get to see its child die, and end of its own accord.
+                let _ = kill_process_group(group, Signal::STOP);
+            }
+            for &other in &others {
+                let _ = kill_process_group(other, signal);
+            }
             let _ = kill_process_group(group, signal);
             if signal == Signal::STOP {
                 let _ = kill_process(group, Signal::CONT);
@@ -81,7 +111,11 @@ impl Process {
         }
         if self.ended.is_some() && !self.tree_ended {
             let lock = File::open(&self.log).map(|log| log.try_lock());
-            self.tree_ended = !matches!(lock, Ok(Err(std::fs::TryLockError::WouldBlock)));
+            self.tree_ended = !matches!(lock, Ok(Err(std::fs::TryLockError::WouldBlock)))
+                && self
+                    .tree
+                    .as_ref()
+                    .is_none_or(|tree| tree.members().is_empty());
         }
         self.ended
             .filter(|_| self.tree_ended)

@@ -8,27 +8,35 @@ use crate::broker::target::Target;
 use crate::client::settings::{ClientSettings, Properties};
 use crate::driver::Client;
 use crate::fault::{STEADY, Scenario};
+use crate::model::job::StoreAddress;
 use crate::model::kinds::{Guarantee, Input};
+use crate::model::program::{EffectSource, Programs};
 use crate::model::time::HumanDuration;
 use crate::model::workload::Workload;
+use crate::payload::Payload;
 use crate::saved::results::{Limits, Swept};
 use crate::strategy::{Definition, Role};
 
 const WARM_UP: Duration = Duration::from_millis(400);
+/// Long enough to show a record that has no effect.
+const SERVICE_WARM_UP: Duration = Duration::from_millis(1500);
 
 pub struct Plan {
     pub title: Option<String>,
     pub limits: Limits,
     pub strategies: Vec<&'static Definition>,
     pub clients: Vec<&'static Client>,
-    pub worker_command: Option<String>,
+    pub programs: Programs,
+    pub payload: Payload,
+    /// The most trials that may run at once.
+    pub jobs: Option<u32>,
     /// Of the local broker and of a fetched client.
     pub kafka_version: Option<String>,
     pub scenarios: Vec<&'static Scenario>,
     pub cells: Vec<CellPlan>,
     pub target: Target,
-    /// The URL of the PostgreSQL for `external-store`.
-    pub store: Option<String>,
+    /// The database of `--store`.
+    pub store: Option<StoreAddress>,
     pub seed: u64,
     /// A command that repeats the run.
     pub command: String,
@@ -118,12 +126,27 @@ impl Plan {
             .unwrap_or(strategy.claims)
     }
 
+    /// The flags about programs, if the trial runs one.
+    pub fn program(&self, case: Case) -> Option<&Programs> {
+        case.client.can.own_loop.then_some(&self.programs)
+    }
+
+    pub fn effects(&self, case: Case) -> Option<&EffectSource> {
+        self.program(case)?.effects.as_ref()
+    }
+
+    /// Whether the trial must have no other of its kind beside it.
+    pub fn takes_turns(&self, case: Case) -> bool {
+        self.program(case).is_some_and(Programs::take_turns) || self.jobs == Some(1)
+    }
+
     /// As the trial runs it.
     pub fn workload(&self, case: Case) -> Workload {
         let mut workload = case.scenario.adapt(&self.cells[case.cell].workload);
         if case.is_warm_up {
+            let least = self.effects(case).map_or(WARM_UP, |_| SERVICE_WARM_UP);
             workload.duration = Some(HumanDuration(
-                WARM_UP.max(3 * workload.longest_handler_time()),
+                least.max(3 * workload.longest_handler_time()),
             ));
             workload.fail_commit.clear();
             workload.budget = None;

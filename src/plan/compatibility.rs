@@ -3,7 +3,8 @@
 use super::cases::{Case, Plan};
 use crate::driver::Client;
 use crate::fault::Need;
-use crate::model::kinds::{BrokerKind, Cadence, Sink};
+use crate::model::kinds::{BrokerKind, Cadence, Input, Sink};
+use crate::model::program::EffectSource;
 use crate::model::time::HumanDuration;
 use crate::model::workload::{CrashPoint, GroupProtocol, HandlerMode, Membership, Workload};
 use crate::strategy::Threads;
@@ -14,7 +15,10 @@ pub fn uses_proxy(plan: &Plan, case: Case) -> bool {
     // Tuning reads the worst crash from trials without faults, whose workers may not show their commits.
     let watches = fault.is_some_and(|fault| fault.kills)
         || plan.tunes() && case.strategy.commits_async && !case.client.can.times_async_commits
-        || case.client.can.own_loop && (fault.is_some() || case.is_warm_up);
+        || case.client.can.own_loop && (fault.is_some() || case.is_warm_up)
+        || plan
+            .program(case)
+            .is_some_and(|programs| programs.effects.is_some() || programs.port.is_some());
     injection(case, &plan.workload(case)).is_some()
         || watches && !plan.cells[case.cell].settings.is_encrypted()
 }
@@ -40,7 +44,9 @@ pub fn meets_strict_rebalances(case: Case, workload: &Workload, broker: BrokerKi
 pub fn refusal(plan: &Plan, case: Case) -> Option<String> {
     let cell = &plan.cells[case.cell];
     let workload = &plan.workload(case);
-    if let Some(reason) = mismatch(case, workload) {
+    if let Some(reason) =
+        mismatch(case, workload).or_else(|| beyond_service(plan, case, workload).map(String::from))
+    {
         return Some(reason);
     }
     if plan.target.kind() == BrokerKind::Embedded {
@@ -102,6 +108,34 @@ fn mismatch(case: Case, workload: &Workload) -> Option<String> {
         Some(format!(
             "this scenario runs {consumers} consumers, so it needs --partitions {consumers} or more."
         ))
+    } else {
+        None
+    }
+}
+
+/// What cannot be learnt of a program that runs unedited.
+fn beyond_service(plan: &Plan, case: Case, workload: &Workload) -> Option<&'static str> {
+    let (programs, scenario) = (plan.program(case)?, case.scenario);
+    let is_shared = scenario.peak_consumers(workload) > 1;
+    let goes_by_offset = programs
+        .effects
+        .as_ref()
+        .is_some_and(EffectSource::goes_by_offset);
+    if programs.polls_effects() && scenario.fault.is_none() && !case.is_warm_up {
+        Some("effects in a database or a topic are found too late to be timed.")
+    } else if programs.port.is_some() && is_shared {
+        Some(
+            "several consumers cannot be told apart on one --port. Pass the program {bootstrap} instead.",
+        )
+    } else if programs.group.is_some() && scenario.has(Need::NewGroup) {
+        Some("the group is fixed by --group.")
+    } else if goes_by_offset && scenario.input == Input::Transactions {
+        Some("transactions leave gaps in the offsets, so the pattern must find each record's id.")
+    } else if programs.effects.is_some()
+        && is_shared
+        && plan.cells[case.cell].settings.is_encrypted()
+    {
+        Some("the assignments of several consumers are read from the wire, which TLS hides.")
     } else {
         None
     }

@@ -124,6 +124,7 @@ pub fn weight(plan: &Plan, case: Case, delays: &Delays) -> f64 {
     let workers = (workload.handler_time.0.as_secs_f64() / 6e-5).min(MOST_WORKERS_AT_ONCE.into());
     let overlap = match case.scenario.fault {
         _ if compatibility::refusal(plan, case).is_some() => return 0.0,
+        _ if plan.takes_turns(case) => 1.0,
         Some(_)
             if plan.is_gate
                 || workload.fault_at.is_empty() && workload.handler_mode == HandlerMode::Sleep =>

@@ -7,9 +7,10 @@ use anyhow::Result;
 use super::cases::{Case, Pilot, Plan};
 use super::{cadence, length, schedule};
 use crate::broker::embedded;
-use crate::fault::Scenario;
+use crate::fault::{Need, Scenario};
 use crate::model::error::refuse;
 use crate::model::kinds::{BrokerKind, Input};
+use crate::model::program::FeedRules;
 use crate::model::workload::Workload;
 use crate::producer::{BATCH_HEADER_BYTES, stored_bytes};
 use crate::strategy;
@@ -20,6 +21,10 @@ const FASTEST_RATE: f64 = 2e6;
 const LARGEST_BACKLOG_BYTES: u64 = 256 << 20;
 const LARGEST_CHUNK_BYTES: u64 = 1_000_000;
 const SMALLEST_CHUNK: u64 = 32;
+/// Records that wait for each consumer of a backlog that is topped up: two of Java's polls.
+const LEAD: u64 = 1000;
+/// The most records that are added to it in a second, unless the flags call for more.
+const FEED_RATE: u64 = 2000;
 const CHUNK_HEADER_SHARE: u64 = BATCH_HEADER_BYTES / SMALLEST_CHUNK + 1;
 
 /// The rate that the handler alone allows one consumer.
@@ -117,23 +122,71 @@ pub fn size_backlogs(plan: &mut Plan) -> Result<()> {
     Ok(())
 }
 
-/// The records for a trial to drain. A user's program keeps a pace and a cycle of its own.
+/// The records that a trial starts with. A user's program keeps a pace and a cycle of its own.
 pub fn records(plan: &Plan, case: Case, pilot: Pilot) -> u64 {
     let cell = &plan.cells[case.cell];
-    let Some(rate) = pilot
-        .rate
-        .filter(|_| case.client.can.own_loop && case.scenario.fault.is_some())
-    else {
-        return cell.backlog;
+    match (
+        feed(plan, case, pilot),
+        needed_by_program(plan, case, pilot),
+    ) {
+        (Some(feed), _) => feed.lead * u64::from(cell.workload.partitions),
+        (None, Some(needed)) => backlog(plan, &cell.workload, needed).0,
+        (None, None) => cell.backlog,
+    }
+}
+
+fn needed_by_program(plan: &Plan, case: Case, pilot: Pilot) -> Option<f64> {
+    let (workload, effects) = (
+        &plan.cells[case.cell].workload,
+        &plan.program(case)?.effects,
+    );
+    let consumers = f64::from(workload.working_consumers());
+    if case.is_warm_up {
+        return effects.as_ref().map(|_| 2.0 * LEAD as f64 * consumers);
+    }
+    let (rate, cycle) = (
+        pilot.rate?,
+        pilot.cycle.unwrap_or(workload.auto_commit_interval.0),
+    );
+    let seconds = match case.scenario.fault {
+        Some(_) => longest_work(plan, workload, cycle, None),
+        None => {
+            effects
+                .as_ref()
+                .and(plan.duration(case, rate))?
+                .as_secs_f64()
+                * consumers
+        }
     };
-    let cycle = pilot.cycle.unwrap_or(cell.workload.auto_commit_interval.0);
     // One short warm-up is all that is known of it, hence the margin.
-    backlog(
-        plan,
-        &cell.workload,
-        rate * (1.3 * longest_work(plan, &cell.workload, cycle, None) + 3.0),
-    )
-    .0
+    Some(rate * (1.3 * seconds + 3.0))
+}
+
+/// A service's backlog is topped up during its faults. So is that of a program which would outrun
+/// the largest backlog.
+pub fn feed(plan: &Plan, case: Case, pilot: Pilot) -> Option<FeedRules> {
+    let workload = &plan.workload(case);
+    let is_fixed = workload.num_records.is_some()
+        || !workload.fault_at.is_empty()
+        || case.scenario.fault.is_none()
+        || [Need::OwnTopic, Need::Reset]
+            .iter()
+            .any(|&need| case.scenario.has(need));
+    let outruns = needed_by_program(plan, case, pilot)
+        .is_some_and(|needed| needed as u64 > room(plan, workload, CHUNK_HEADER_SHARE));
+    let partitions = u64::from(workload.partitions);
+    let most = room(plan, workload, BATCH_HEADER_BYTES) / partitions;
+    // A limit on duplicates must be one that the program could be seen to miss.
+    let limit = plan.limits.max_duplicates.unwrap_or(0);
+    let lead = LEAD
+        .max(2 * workload.batch_size)
+        .max(limit.saturating_mul(2))
+        .saturating_mul(workload.consumers.into());
+    (!is_fixed && (outruns || plan.effects(case).is_some())).then(|| FeedRules {
+        lead: lead.div_ceil(partitions).min(most / 4).max(1),
+        per_second: FEED_RATE.max(workload.throughput).max(limit) as f64 / partitions as f64,
+        most,
+    })
 }
 
 /// The seconds that all the consumers of a trial may work between them.
@@ -159,13 +212,17 @@ fn backlog(plan: &Plan, workload: &Workload, most: f64) -> (u64, u64) {
     let last_fault = workload.fault_at.last().copied().unwrap_or(0);
     let wanted = (most as u64).max(2 * last_fault).max(last_fault + 200);
     let wanted = wanted.max(10 * u64::from(workload.partitions));
-    let room = match plan.target.kind() {
-        BrokerKind::Embedded => embedded_room(workload, CHUNK_HEADER_SHARE),
-        _ => u64::MAX,
-    };
-    let room = room.min(LARGEST_BACKLOG_BYTES / stored_bytes(workload.record_size));
+    let room = room(plan, workload, CHUNK_HEADER_SHARE);
     let needed = wanted.min(2 * workload.batch_size).max(last_fault);
     (wanted.min(room).max(needed), needed)
+}
+
+fn room(plan: &Plan, workload: &Workload, batch_share: u64) -> u64 {
+    let room = match plan.target.kind() {
+        BrokerKind::Embedded => embedded_room(workload, batch_share),
+        _ => u64::MAX,
+    };
+    room.min(LARGEST_BACKLOG_BYTES / stored_bytes(workload.record_size))
 }
 
 /// `batch_share` is each record's share of a batch header, in bytes.

@@ -14,6 +14,9 @@ use crate::model::time::HumanDuration;
 use crate::model::workload::Workload;
 use crate::saved::results::Limits;
 
+/// Java's default `max.poll.records`.
+const USUAL_POLL: f64 = 500.0;
+
 /// The most that a consumer works during a trial with timed faults. For each fault it waits
 /// for a commit and then for the phase, and it may work on while the fault lasts.
 pub fn working_time(scenario: &Scenario, workload: &Workload, cycle: Duration) -> Duration {
@@ -95,7 +98,12 @@ pub fn choose(
         );
     }
     let seen_cycle = pilot.cycle.filter(|_| strategy.cadence == Cadence::Unknown);
-    let cycle = seen_cycle.unwrap_or_else(|| strategy.cycle(workload, rate));
+    // A slow service may take longer over one poll's records than a timer would.
+    let poll = plan
+        .effects(case)
+        .map(|_| Duration::from_secs_f64((USUAL_POLL / rate).min(60.0)));
+    let cycle =
+        seen_cycle.unwrap_or_else(|| strategy.cycle(workload, rate).max(poll.unwrap_or_default()));
     if scenario.has(Need::Aim) {
         let (cycle, commits) = (HumanDuration(cycle), aimed_commits(workload).into());
         // A commit to a database is not on the wire. Its peak is inside the transaction.

@@ -9,8 +9,10 @@ use super::{compatibility, estimate, input, schedule, settings};
 use crate::broker::timing::Sessions;
 use crate::client::codes;
 use crate::fault::Need;
-use crate::model::kinds::Input;
+use crate::model::ids::Ids;
+use crate::model::kinds::{BrokerKind, Input};
 use crate::model::produced::ProducedRecords;
+use crate::model::program::ProgramSpec;
 use crate::model::record::Position;
 use crate::model::spec::{ProxyRules, TrialSpec};
 use crate::model::time::HumanDuration;
@@ -30,6 +32,7 @@ pub struct Prepared<'a> {
     pub produced: &'a ProducedRecords,
     /// Records in one partition's share of a fetch.
     pub chunk: u64,
+    pub ids: Ids,
     pub sessions: Sessions,
 }
 
@@ -44,8 +47,29 @@ pub fn resolve(plan: &Plan, case: Case, pilot: Pilot, prepared: Prepared) -> Res
     let rate = pilot
         .rate
         .unwrap_or(input::ceiling_rate(&workload, strategy));
-    let (triggers, whole_cycles) =
-        schedule::choose(plan, case, rate, pilot, prepared.produced.records());
+    let program = plan.program(case).map(|programs| ProgramSpec {
+        ids: prepared.ids,
+        effects: programs.effects.clone(),
+        start_timeout: programs.start_timeout,
+        feed: input::feed(plan, case, pilot),
+        port: programs.port,
+        skips_sessions: plan.is_gate,
+    });
+    let program = program.unwrap_or(ProgramSpec {
+        ids: prepared.ids,
+        ..ProgramSpec::default()
+    });
+    let partitions = f64::from(workload.partitions);
+    let (triggers, whole_cycles) = match program.feed {
+        Some(feed) => schedule::choose(
+            plan,
+            case,
+            rate.min(feed.per_second * partitions),
+            pilot,
+            feed.most * partitions as u64,
+        ),
+        None => schedule::choose(plan, case, rate, pilot, prepared.produced.records()),
+    };
     if scenario.fault.is_none() {
         workload.duration = plan.duration(case, rate).map(HumanDuration);
     }
@@ -84,6 +108,9 @@ pub fn resolve(plan: &Plan, case: Case, pilot: Pilot, prepared: Prepared) -> Res
         },
         seed: plan.seed.wrapping_add(case.run.into()),
         error: codes::by_name(&workload.commit_error).context("unknown --commit-error")?,
+        checks_group: program.effects.is_some(),
+        reports_assignments: program.effects.is_some() && scenario.peak_consumers(&workload) > 1,
+        is_mock: plan.target.kind() == BrokerKind::Embedded,
     };
     Ok(TrialSpec {
         strategy: strategy.name.into(),
@@ -123,11 +150,13 @@ pub fn resolve(plan: &Plan, case: Case, pilot: Pilot, prepared: Prepared) -> Res
         seeks: scenario.has(Need::Seek),
         may_expire: scenario.has(Need::OwnTopic),
         samples_cycles: scenario.has(Need::Cycles),
-        computes_crashes: ![Need::Reset, Need::Seek, Need::OwnTopic, Need::ResetPolicy]
-            .iter()
-            .any(|&need| scenario.has(need)),
+        computes_crashes: !program.polls_effects()
+            && ![Need::Reset, Need::Seek, Need::OwnTopic, Need::ResetPolicy]
+                .iter()
+                .any(|&need| scenario.has(need)),
         caveats: caveats.into_iter().flatten().map(String::from).collect(),
         workload,
+        program,
     })
 }
 

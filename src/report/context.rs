@@ -71,6 +71,7 @@ fn workload(summary: &Summary) -> Vec<String> {
             .any(|s| s.info.flags.iter().any(|used| used == flag))
     };
     let is_tuned = summary.results.tuning.is_some();
+    let is_shaped = !summary.results.runs_only_services();
     let stored = summary.results.strategies.iter().any(|s| s.uses_store);
     let list = |numbers: &[u64]| {
         numbers
@@ -94,7 +95,7 @@ fn workload(summary: &Summary) -> Vec<String> {
         Some(format!("{}-byte records", count(w.record_size.into()))),
         Some(counted(w.partitions.into(), "partition")),
         Some(counted(w.consumers.into(), "consumer")),
-        Some(format!("handler time {}", w.handler_time)),
+        is_shaped.then(|| format!("handler time {}", w.handler_time)),
         w.handler_tail
             .map(|tail| format!("{} of records take {}", percent(tail.share), tail.time)),
         (w.handler_mode == HandlerMode::Burn).then(|| "handler burns CPU".into()),
@@ -102,14 +103,17 @@ fn workload(summary: &Summary) -> Vec<String> {
             .map(|threads| counted(threads.into(), "handler thread")),
         (w.read_ahead > 1).then(|| format!("read-ahead {}", w.read_ahead)),
         Some(format!("added round trip {}", w.rtt)),
-        Some(if is_tuned {
-            "a tuned cadence for each strategy".into()
-        } else {
-            format!("batch size {}", count(w.batch_size))
+        is_shaped.then(|| {
+            if is_tuned {
+                "a tuned cadence for each strategy".into()
+            } else {
+                format!("batch size {}", count(w.batch_size))
+            }
         }),
         w.commit_interval
             .map(|interval| format!("commit interval {interval}")),
-        (!is_tuned).then(|| format!("auto-commit interval {}", w.auto_commit_interval)),
+        (is_shaped && !is_tuned)
+            .then(|| format!("auto-commit interval {}", w.auto_commit_interval)),
         paced.then(|| format!("paced at {} records/s", count(w.throughput))),
         point.filter(|_| !w.fault_at.is_empty()).map(|point| {
             format!(

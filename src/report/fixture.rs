@@ -208,6 +208,8 @@ fn build(names: &[String], runs: u32) -> Results {
         commits_on_close: index == 4,
         cell: None,
         recipe: None,
+        command: None,
+        effects: None,
     };
     let scenario = |(name, fault): (&str, Option<&str>)| ScenarioInfo {
         name: name.into(),

@@ -12,6 +12,8 @@ use crate::saved::trial::{Status, Verdict};
 
 /// With fewer, a window for loss could have been missed.
 const LEAST_CYCLES: u64 = 2;
+const TOO_SELDOM: &str = "The program committed too seldom while it worked. Give its commit interval as \
+    --auto-commit-interval, or raise --num-records if you set it.";
 
 /// From the best to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
@@ -75,6 +77,7 @@ pub fn judge(results: &Results) -> Gate {
                 format!("Losses: {}.", design.loss_in_words()),
                 format!("Repeats: {}.", design.repeats_in_words()),
             ]);
+            lines.extend(crashes::basis(design));
         }
     }
     for check in checks
@@ -150,21 +153,32 @@ fn checks(design: Design) -> Vec<Check> {
 
 /// The claim holds only where every crash was computed over whole commit cycles.
 fn claim(design: Design) -> Check {
+    let is_killed_at_peak = design
+        .groups()
+        .any(|group| group.scenario.is_aimed && group.faults().next().is_some());
     let doubt = match design.every_crash() {
         _ if design.outlives_its_window() && !design.strategy.claims.forbids_repeats() => {
             "It commits records before it has handled them, yet a kill at such an instant lost nothing. It may resume from offsets of its own, which the wire does not show."
         }
         _ if design.is_refuted() => return check("claim", Answer::Failed, ""),
         _ if design.trials().next().is_none() => "",
+        None if let Some(probes) = design.probes() => match probes.commits {
+            0 => {
+                "No commit could be checked against its effects. It must commit to Kafka while it works. If it does so seldom, give its interval as --auto-commit-interval."
+            }
+            commits if commits < LEAST_CYCLES || !is_killed_at_peak => TOO_SELDOM,
+            _ => return check("claim", Answer::Held, ""),
+        },
+        None if design.trials().any(|trial| trial.effects.is_some()) => {
+            "Effects in a database or a topic need the scenario crash-aimed, as random kills would miss a narrow window."
+        }
         None => {
             "Its commits could not be seen on the wire, and random kills alone would miss a narrow window. Try --broker local."
         }
         Some(every) if every.commits == 0 => {
             "The program never committed. It must use the address, topic and group that it is given."
         }
-        Some(every) if every.cycles < LEAST_CYCLES => {
-            "The program committed too seldom while it worked. Give its commit interval as --auto-commit-interval, or raise --num-records if you set it."
-        }
+        Some(every) if every.cycles < LEAST_CYCLES => TOO_SELDOM,
         Some(_) => return check("claim", Answer::Held, ""),
     };
     check("claim", Answer::Unknown, doubt)

@@ -66,11 +66,18 @@ fn contender(plan: &Plan, strategy: &Definition, client: &Client) -> StrategyInf
         .is_none_or(|names| names.contains(&strategy.name));
     let code =
         (client.recipe)(strategy, &plan.cells[cell.unwrap_or(0)].workload).filter(|_| is_offered);
+    let command = plan.programs.commands.get(strategy.name);
+    let place = |all: &[&Definition]| all.iter().position(|other| other.name == strategy.name);
+    let listed = place(strategy::ALL);
     StrategyInfo {
         name: strategy.name.into(),
         summary: strategy.summary.into(),
         client: client.name.into(),
-        client_label: client.label.map(String::from),
+        client_label: client.label.filter(|_| listed.is_some()).map(String::from),
+        command: command.map(|command| command.shown.clone()),
+        effects: command
+            .and(plan.programs.effects.as_ref())
+            .map(ToString::to_string),
         threads: strategy.default_threads(),
         uses_store: strategy.sink == Sink::Store,
         claims: plan.claims(strategy),
@@ -86,10 +93,7 @@ fn contender(plan: &Plan, strategy: &Definition, client: &Client) -> StrategyInf
             code,
         }),
         control: strategy.role == strategy::Role::Control,
-        index: strategy::ALL
-            .iter()
-            .position(|other| other.name == strategy.name)
-            .unwrap_or(0),
+        index: listed.unwrap_or(strategy::ALL.len() + place(&plan.strategies).unwrap_or(0)),
     }
 }
 

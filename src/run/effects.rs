@@ -4,15 +4,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use rdkafka::{Message, Offset};
 
 use super::engine::Engine;
-use crate::broker::Topic;
+use crate::broker::{Tail, Topic};
 use crate::client::settings::properties;
 use crate::history::{Entries, History};
 use crate::ledger::Ledger;
 use crate::model::event::Event;
 use crate::model::job::{SinkAddress, StoreAddress};
 use crate::model::kinds::Sink;
+use crate::model::record::RecordId;
 use crate::model::spec::TrialSpec;
 use crate::os::clock;
 use crate::os::scratch::Scratch;
@@ -37,11 +39,11 @@ impl EffectStore {
             Sink::None => return Ok(None),
             Sink::Store => {
                 let address = match &engine.plan.store {
-                    Some(url) => StoreAddress::Postgres {
+                    Some(StoreAddress::Postgres { url, .. }) => StoreAddress::Postgres {
                         url: url.clone(),
                         prefix: engine.broker.names.next_table(),
                     },
-                    None => StoreAddress::Sqlite(scratch.path().join("store.db")),
+                    _ => StoreAddress::Sqlite(scratch.path().join("store.db")),
                 };
                 let mut store = Store::open(&address)?;
                 store.create_tables()?;
@@ -86,7 +88,25 @@ impl EffectStore {
                 history.notes.stored_offsets =
                     store.each_effect(found).and_then(|()| store.offsets())?
             }
-            Self::Topic(topic) => topic.each_committed(history.spec.stall_timeout.0, found)?,
+            Self::Topic(topic) => {
+                let mut output = Tail::new(
+                    &topic.broker,
+                    &topic.name,
+                    topic.partitions,
+                    Offset::Beginning,
+                )?;
+                let mut is_ours = true;
+                // The wait covers a transaction that a killed worker left to time out.
+                let is_whole = output.read(history.spec.stall_timeout.0, |record| {
+                    is_ours &= record
+                        .key()
+                        .and_then(RecordId::from_key)
+                        .map(found)
+                        .is_some();
+                })?;
+                ensure!(is_whole, "a transaction on the output topic never ended");
+                ensure!(is_ours, "the output holds a foreign record");
+            }
         }
         ensure!(
             !ledger.overflowed(),

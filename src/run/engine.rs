@@ -1,6 +1,8 @@
 //! A broker and its filled topics, ready to run trials.
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, RandomState};
+use std::net::TcpListener;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -11,19 +13,23 @@ use super::disk;
 use crate::broker::{Broker, Topic};
 use crate::client::settings::{ClientSettings, Properties};
 use crate::driver::{Driver, Options};
-use crate::fault::Need;
+use crate::fault::{self, Need};
+use crate::model::error::refuse;
+use crate::model::ids::Ids;
 use crate::model::job::StoreAddress;
 use crate::model::kinds::{BrokerKind, Input};
 use crate::model::produced::ProducedRecords;
 use crate::os::scratch::Scratch;
 use crate::os::{clock, locked, machine};
+use crate::payload::Records;
 use crate::plan::{Case, CellPlan, Pilot, Plan, input};
 use crate::producer::Producer;
-use crate::store::{self, Store};
+use crate::store;
 
 pub struct Filled {
     pub topic: Topic,
     pub produced: ProducedRecords,
+    pub ids: Ids,
 }
 
 /// What makes one backlog differ from another.
@@ -34,6 +40,7 @@ struct Shape {
     partitions: u32,
     batch_records: u64,
     input: Input,
+    has_plain_keys: bool,
     producer: Properties,
 }
 
@@ -56,7 +63,7 @@ impl Engine {
         let options = Options {
             binary,
             kafka_version: plan.kafka_version.as_deref(),
-            command: plan.worker_command.as_deref(),
+            programs: &plan.programs,
         };
         let drivers = (plan.clients.iter())
             .filter(|client| {
@@ -64,11 +71,16 @@ impl Engine {
             })
             .map(|client| Ok((client.name, (client.prepare)(&options)?)))
             .collect::<Result<_>>()?;
-        if let Some(url) = &plan.store {
-            Store::open(&StoreAddress::Postgres {
-                url: url.clone(),
-                prefix: String::new(),
-            })?;
+        if let Some(StoreAddress::Postgres { url, .. }) = &plan.store {
+            store::connect(url)?;
+        }
+        // The program would otherwise read from whatever is there.
+        if let Some(port) = plan.programs.port
+            && let Err(error) = TcpListener::bind(("127.0.0.1", port))
+        {
+            refuse!(
+                "cannot listen on --port {port}: {error}. Stop what is using it, or pass the program {{bootstrap}}."
+            );
         }
         let broker = Broker::connect(&plan.target, plan.cells[0].settings.clone())?;
         for cell in &mut plan.cells {
@@ -92,8 +104,13 @@ impl Engine {
             .cells
             .iter()
             .flat_map(|cell| cell.settings.all().chain(&cell.written));
-        let password = self.plan.store.as_deref().and_then(store::password);
-        let settings = settings.map(|(key, value)| (key.clone(), value.clone()));
+        let password = match &self.plan.store {
+            Some(StoreAddress::Postgres { url, .. }) => store::password(url),
+            _ => None,
+        };
+        let settings = settings
+            .chain(&self.plan.programs.env)
+            .map(|(key, value)| (key.clone(), value.clone()));
         settings
             .chain(password.map(|password| ("password".into(), password)))
             .collect()
@@ -110,50 +127,77 @@ impl Engine {
         let CellPlan {
             workload, settings, ..
         } = &self.plan.cells[case.cell];
-        if case.scenario.input == Input::Paced {
-            return Ok(Arc::new(Filled {
-                topic: self.broker.create_topic(workload.partitions)?,
-                produced: ProducedRecords::in_turn(
-                    workload.partitions,
-                    input::paced_records(workload),
-                ),
-            }));
-        }
         let shape = Shape {
-            records: input::records(&self.plan, case, pilot),
+            records: match case.scenario.input {
+                Input::Paced => input::paced_records(workload),
+                _ => input::records(&self.plan, case, pilot),
+            },
             record_size: workload.record_size,
             partitions: workload.partitions,
             batch_records: self.chunk_records(case, pilot),
             input: case.scenario.input,
+            has_plain_keys: !case.client.can.own_loop,
             producer: settings.producer.clone(),
         };
-        if case.scenario.has(Need::OwnTopic) {
-            return self.fill(&shape, settings);
+        let (feed, effects) = (
+            input::feed(&self.plan, case, pilot),
+            self.plan.effects(case),
+        );
+        let name = self
+            .plan
+            .program(case)
+            .and_then(|programs| programs.topic.clone());
+        // Effects outlast their trial, so its ids are new whatever the seed.
+        let salt = effects.map_or(0, |_| RandomState::new().hash_one(0));
+        let each = feed.map_or(shape.records.max(fault::ADDED_RECORDS), |feed| feed.most);
+        let added = if case.scenario.has(Need::NewPartitions) {
+            fault::ADDED_PARTITIONS
+        } else {
+            0
+        };
+        let ids = Ids::new(salt, shape.partitions + added, each);
+        if shape.input == Input::Paced
+            || case.scenario.has(Need::OwnTopic)
+            || feed.is_some()
+            || effects.is_some()
+            || name.is_some()
+        {
+            return self.fill(&shape, settings, name, ids);
         }
         let mut backlogs = locked(&self.backlogs);
         if let Some(filled) = backlogs.get(&shape) {
             return Ok(Arc::clone(filled));
         }
-        let filled = self.fill(&shape, settings)?;
+        let filled = self.fill(&shape, settings, None, ids)?;
         Ok(Arc::clone(backlogs.entry(shape).or_insert(filled)))
     }
 
-    fn fill(&self, shape: &Shape, settings: &ClientSettings) -> Result<Arc<Filled>> {
-        let &Shape {
-            records,
-            record_size,
-            batch_records,
-            ..
-        } = shape;
-        let (topic, seed) = (self.broker.create_topic(shape.partitions)?, self.plan.seed);
+    fn fill(
+        &self,
+        shape: &Shape,
+        settings: &ClientSettings,
+        name: Option<String>,
+        ids: Ids,
+    ) -> Result<Arc<Filled>> {
+        let name = name.unwrap_or_else(|| self.broker.names.next());
+        let topic = self.broker.create_named_topic(name, shape.partitions)?;
+        let records = Records::new(&self.plan.payload, ids, shape.record_size, self.plan.seed)
+            .with_plain_keys(shape.has_plain_keys);
         let produced = match shape.input {
+            Input::Paced => ProducedRecords::in_turn(shape.partitions, shape.records),
             Input::Transactions => {
-                Producer::for_transactions(settings, &topic, record_size, batch_records, seed)?
-                    .fill_in_transactions(records)?
+                Producer::for_transactions(settings, &topic, records, shape.batch_records)?
+                    .fill_in_transactions(shape.records)?
             }
-            _ => Producer::for_backlog(settings, &topic, record_size, batch_records, seed)?
-                .fill(records)?,
+            Input::Backlog => {
+                Producer::for_backlog(settings, &topic, records, shape.batch_records)?
+                    .fill(shape.records)?
+            }
         };
-        Ok(Arc::new(Filled { topic, produced }))
+        Ok(Arc::new(Filled {
+            topic,
+            produced,
+            ids,
+        }))
     }
 }

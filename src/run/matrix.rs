@@ -77,6 +77,7 @@ impl<'a> Matrix<'a> {
 
         let (alone, mut together): (Vec<Case>, Vec<Case>) = faulty.into_iter().partition(|&case| {
             self.alone(case).pilot().rate.is_none()
+                || engine.plan.takes_turns(case)
                 || compatibility::refusal(&engine.plan, case).is_some()
                 || case.scenario.has(Need::WholeCluster) && engine.broker.can_fail_over()
         });
@@ -164,7 +165,7 @@ impl<'a> Matrix<'a> {
             return Ok(());
         }
         let mut played = self.attempt(case.warm_up())?;
-        if played.trial.disturbed_by.is_some() {
+        if played.trial.disturbed_by.is_some() && plan.effects(case).is_none() {
             played = self.attempt(case.warm_up())?;
         }
         self.progress.passed(self.weight(case.warm_up()));
@@ -211,7 +212,11 @@ impl<'a> Matrix<'a> {
                 ended.collect::<Result<Vec<_>>>()
             })?;
             waiting = disturbed.into_iter().flatten().collect();
-            overlap = (overlap / 2).max(1);
+            overlap = if self.engine.plan.is_gate {
+                1
+            } else {
+                (overlap / 2).max(1)
+            };
         }
         Ok(())
     }
@@ -233,17 +238,25 @@ impl<'a> Matrix<'a> {
         Ok(again)
     }
 
-    /// Aimed faults and a gate's trials feed no mean, so they need not keep their rate.
+    /// Aimed faults and a gate's trials feed no mean, so they need not keep their rate. Nor can a
+    /// program whose input is limited.
     fn stands(&self, case: Case, played: &mut Played) -> bool {
         let (trial, history) = (
             &mut played.trial,
             played.evidence.as_ref().map(|(history, _)| history),
         );
         if trial.status == Status::Inconclusive {
-            return !history.is_some_and(History::ran_out_of_records);
+            // Copies of a program may have met at a port or a file.
+            let has_collided = |history: &History| {
+                case.client.can.own_loop
+                    && history.workers.iter().any(|worker| worker.ended_unasked)
+            };
+            return !history
+                .is_some_and(|history| history.ran_out_of_records() || has_collided(history));
         }
         self.engine.plan.is_gate
             || case.scenario.has(Need::Aim)
+            || trial.offered_per_second.is_some()
             || self
                 .alone(case)
                 .accept(trial, case.scenario.has(Need::Stalls))
@@ -275,6 +288,6 @@ impl<'a> Matrix<'a> {
             machine::cores() as f64 / load
         };
         let share = spare.min(f64::from(MOST_WORKERS_AT_ONCE) / workers);
-        ((share * cases.len() as f64) as u32).max(1)
+        ((share * cases.len() as f64) as u32).clamp(1, self.engine.plan.jobs.unwrap_or(u32::MAX))
     }
 }

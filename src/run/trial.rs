@@ -13,6 +13,7 @@ use crate::broker::Topic;
 use crate::broker::observer::Observer;
 use crate::client::properties::scrub;
 use crate::client::settings::properties;
+use crate::effects;
 use crate::fault::{self, Need};
 use crate::history::History;
 use crate::model::error::Interrupted;
@@ -25,10 +26,11 @@ use crate::model::time::nanos;
 use crate::model::workload::GroupProtocol;
 use crate::os::clock;
 use crate::os::scratch::Scratch;
+use crate::payload::Records;
 use crate::plan::spec::{self, Prepared};
 use crate::plan::{Case, Pilot, compatibility};
 use crate::producer::Producer;
-use crate::runner::{GroupState, Runner};
+use crate::runner::{Feed, GroupState, Polling, Runner};
 use crate::saved::trial::{Status, Trial};
 
 pub struct Played {
@@ -71,7 +73,15 @@ pub fn play(engine: &Engine, case: Case, pilot: Pilot) -> Result<Played> {
     let filled = engine.input(case, pilot)?;
     let prepared = Prepared {
         topic: &filled.topic.name,
-        group: engine.broker.new_group(),
+        group: match engine
+            .plan
+            .program(case)
+            .and_then(|programs| programs.group.as_ref())
+        {
+            Some(name) => engine.broker.renew_group(name)?,
+            None => engine.broker.new_group(),
+        },
+        ids: filled.ids,
         produced: &filled.produced,
         chunk: engine.chunk_records(case, pilot),
         sessions: engine.broker.sessions,
@@ -124,6 +134,7 @@ fn record(
     let (broker, topic) = (&engine.broker, &filled.topic);
     let scratch = Scratch::within(engine.scratch.path())?;
     let (mut job, mut effects) = (Job::new(spec.clone(), scratch.path()), None);
+    job.written = engine.plan.cells[case.cell].written.clone();
     if let Some((store, address)) = EffectStore::open(engine, spec, &scratch)? {
         (effects, job.sink) = (Some(store), Some(address));
     }
@@ -141,9 +152,10 @@ fn record(
     }
     // With offsets to start from, a program's own reset policy cannot skip the backlog, and only
     // partitions that are added later are left to the policy.
-    let has_own_policy = spec.can.own_loop
-        && broker.info.kind != BrokerKind::Embedded
-        && !case.scenario.has(Need::ResetPolicy);
+    let takes_offsets = broker.info.kind != BrokerKind::Embedded
+        || spec.program.effects.is_some() && spec.workload.group_protocol == GroupProtocol::Classic;
+    let has_own_policy =
+        spec.can.own_loop && takes_offsets && !case.scenario.has(Need::ResetPolicy);
     if has_own_policy || case.scenario.has(Need::NewPartitions) {
         let start = Vec::from_iter((0..topic.partitions).map(|partition| Position {
             partition,
@@ -154,6 +166,8 @@ fn record(
     let driver = &*engine.drivers[case.client.name];
     let observer = Observer::start(topic, &spec.group, topic.partitions)?;
     let mut runner = Runner::new(spec, job, driver, filled.produced.clone(), observer)?;
+    runner.payload = engine.plan.payload.clone();
+    runner.polling = effects::open(spec, broker, engine.plan.store.as_ref())?.map(Polling::new);
     let ran = run(engine, case, &mut runner, topic);
     let (history, scratch) = evidence.insert((runner.into_history(), scratch));
     ran?;
@@ -161,11 +175,24 @@ fn record(
     effects.map_or(Ok(()), |mut effects| effects.read(history, scratch))
 }
 
-fn run(engine: &Engine, case: Case, runner: &mut Runner, topic: &Topic) -> Result<()> {
+fn run<'a>(
+    engine: &'a Engine,
+    case: Case,
+    runner: &mut Runner<'a>,
+    topic: &'a Topic,
+) -> Result<()> {
     let (spec, settings) = (runner.spec, &engine.plan.cells[case.cell].settings);
+    let records = || Records::for_trial(&engine.plan.payload, spec);
     let producer = (spec.input == Input::Paced)
-        .then(|| Producer::for_pace(settings, topic, spec.workload.record_size, spec.seed))
+        .then(|| Producer::for_pace(settings, topic, records()))
         .transpose()?;
+    if let Some(rules) = spec.program.feed {
+        runner.feed = Some(Feed::new(
+            Producer::for_backlog(settings, topic, records(), rules.lead)?,
+            rules,
+            &runner.group,
+        ));
+    }
     runner.form()?;
     let gauge = case.scenario.fault.is_none().then(Gauge::start);
     match (&case.scenario.fault, producer) {
@@ -176,6 +203,9 @@ fn run(engine: &Engine, case: Case, runner: &mut Runner, topic: &Topic) -> Resul
         (None, None) => runner.work_through()?,
     }
     runner.history.notes.load = gauge.and_then(Gauge::stop);
+    if case.is_warm_up && spec.program.reads_log() {
+        runner.check_log_keeps_up()?;
+    }
     runner.disband()
 }
 

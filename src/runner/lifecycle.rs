@@ -5,8 +5,10 @@ use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::ensure;
 use anyhow::{Result, bail};
 
+use super::feed::Feed;
 use super::state::{GroupState, Member};
 use super::supervise::{Runner, Running, TICK};
 use crate::history::{Entries, History, WorkerHistory, WorkerId};
@@ -20,6 +22,12 @@ use crate::os::process::Signal;
 
 /// How long a lone worker that need not report its assignment gets to join.
 const UNANNOUNCED_JOIN: Duration = Duration::from_secs(6);
+/// Kafka's least. A gate does not wait for a longer one.
+const SHORT_SESSION: Duration = Duration::from_secs(6);
+/// For the last commits and effects of a worker that has ended to be applied.
+const LANDING: Duration = Duration::from_millis(200);
+/// Longer than the usual timeout of a transaction that a dead worker left open.
+const OPEN_TRANSACTION: Duration = Duration::from_secs(90);
 
 impl Runner<'_> {
     /// Starts the workers, and returns once they have shared out the partitions.
@@ -35,12 +43,19 @@ impl Runner<'_> {
         self.job.warm_up.clear();
         if self.spec.can.reports_assignments {
             self.wait_unless_due("the group to form", GroupState::is_settled)?;
+        } else if is_live && self.spec.program.effects.is_some() {
+            self.wait("the first fetch", |group| {
+                group.first_fetch.is_some() && (consumers == 1 || group.is_settled())
+            })?;
         } else if is_live && consumers == 1 {
             self.wait_at_most(UNANNOUNCED_JOIN, "an assignment", |runner| {
                 runner.group.is_settled()
             })?;
         } else {
-            let what = "the program's first report (with several consumers, its `assigned` lines)";
+            let what = match self.spec.program.effects {
+                Some(_) => "the program's first effect",
+                None => "the program's first report (with several consumers, its `assigned` lines)",
+            };
             self.wait_unless_due(what, |group| group.is_settled() || group.has_begun_at_end())?;
         }
         self.control.open_gate();
@@ -58,16 +73,36 @@ impl Runner<'_> {
         let has_left = ended.exit.is_some_and(|status| status.success())
             && !ended.link.as_ref().is_some_and(|link| link.was_cut());
         // Under KIP-848 a newcomer is refused while a dead member still holds its instance id.
-        if (workload.group_protocol, workload.membership)
+        let is_refused = (workload.group_protocol, workload.membership)
             == (GroupProtocol::Consumer, Some(Membership::Static))
-            && !has_left
-        {
+            && !has_left;
+        // With nobody else in the group, the wait for a session changes no count.
+        let skips_session = self.spec.program.skips_sessions
+            && workload.consumers == 1
+            && self.group.asked_session.max(self.spec.session.0) > SHORT_SESSION;
+        if skips_session || self.polling.is_some() {
+            self.await_last_requests()?;
+            self.pause(LANDING, "the last commits and effects to land")?;
+            self.fetch_effects(LANDING)?;
+        }
+        if skips_session && self.leave_group(worker) {
+            self.history.notes.skipped_sessions = true;
+        } else if is_refused {
             self.pause(
                 self.spec.session.0 + Duration::from_secs(1),
                 "a dead member's session to end",
             )?;
         }
         self.start(seat)
+    }
+
+    fn leave_group(&self, worker: WorkerId) -> bool {
+        let needs_login = self
+            .job
+            .settings
+            .get("security.protocol")
+            .is_some_and(|name| !name.eq_ignore_ascii_case("plaintext"));
+        !needs_login && self.link(worker).is_ok_and(|link| link.leave_group())
     }
 
     fn start(&mut self, seat: usize) -> Result<()> {
@@ -82,7 +117,14 @@ impl Runner<'_> {
         let link = self
             .proxy
             .as_ref()
-            .map(|proxy| proxy.link(Arc::clone(&ledger)));
+            .map(|proxy| proxy.link(Arc::clone(&ledger), &job.settings["group.id"]));
+        if let (Some(proxy), Some(port), true) = (
+            &self.proxy,
+            self.spec.program.port,
+            self.processes.is_empty(),
+        ) {
+            proxy.listen_at(port, self.address.split(',').next().unwrap_or_default())?;
+        }
         let address = link.as_ref().map_or(Ok(self.address.clone()), |link| {
             link.bootstrap(&self.address)
         })?;
@@ -183,12 +225,21 @@ impl Runner<'_> {
     pub fn kill(&mut self, worker: WorkerId) -> Result<()> {
         self.dismiss(worker, Signal::KILL);
         match self.await_exit(worker, self.spec.stall_timeout.0)? {
-            Some(status) if status.signal() == Some(Signal::KILL.as_raw()) => Ok(()),
+            Some(status) if status.signal() == Some(Signal::KILL.as_raw()) => self.let_go(worker),
             Some(status) => Err(self.blame(
                 worker,
                 format!("a worker ended ({status}) before SIGKILL reached it"),
             )),
             None => bail!("a worker survived SIGKILL"),
+        }
+    }
+
+    /// Ends a hold, if there is one.
+    pub fn let_go(&mut self, worker: WorkerId) -> Result<()> {
+        if self.is_holding {
+            self.hold(worker, false)
+        } else {
+            Ok(())
         }
     }
 
@@ -245,13 +296,31 @@ impl Runner<'_> {
         workers
             .iter()
             .for_each(|&worker| self.history.workers[worker].stayed = true);
+        self.feed.take().map_or(Ok(()), Feed::finish)?;
         self.stop(&workers)?;
         self.await_last_requests()?;
+        self.settle_effects()?;
         let stopped_at = clock::now();
         self.observer.nudge();
         self.wait("the group's committed offsets", |group| {
             group.committed_since(stopped_at).is_some()
         })
+    }
+
+    /// Reads the effects of workers that have ended, until no more come.
+    pub(super) fn settle_effects(&mut self) -> Result<()> {
+        while self.polling.is_some() {
+            let latest = self.group.last_handled();
+            self.pause(2 * LANDING, "the last effects")?;
+            ensure!(
+                self.fetch_effects(OPEN_TRANSACTION)?,
+                "a transaction or a lock still hides some of its effects"
+            );
+            if self.group.last_handled() == latest {
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// After a failure or Ctrl-C, workers get a moment to leave, so that the group can be deleted.
@@ -272,6 +341,11 @@ impl Runner<'_> {
                 std::thread::sleep(TICK);
             }
             worker.cpu = running.worker.cpu_time().map(nanos);
+            worker.buffering = running.worker.buffering().map(String::from);
+        }
+        // A program that does not leave would keep its group from being deleted, or used again.
+        for worker in (0..self.processes.len()).filter(|_| self.spec.can.own_loop) {
+            self.leave_group(worker);
         }
         self.history.produced = self.group.produced;
         self.history.notes.jumps = self.group.jumps;

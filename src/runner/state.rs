@@ -18,6 +18,11 @@ pub struct GroupState {
     /// By partition, one past the highest sequence number that any worker has handled.
     pub highest: Vec<u64>,
     pub first_handled: Option<Nanos>,
+    pub first_fetch: Option<Nanos>,
+    /// Whether more records will be added as these are read.
+    pub is_fed: bool,
+    /// By partition: the worker that last began to read it, and the records that it began beyond.
+    readers: Vec<(WorkerId, u64)>,
     pub jumps: Vec<Jump>,
     /// The broker's latest answer.
     pub offsets: Option<Sample>,
@@ -33,6 +38,7 @@ pub struct GroupState {
     /// After a seek back, or with offsets in a database, the group's say nothing of what is to come.
     trusts_offsets: bool,
     sees_partition_ends: bool,
+    members_share: bool,
 }
 
 /// A partition in a worker's hands.
@@ -56,6 +62,9 @@ pub struct Member {
     began_at_end: Vec<u32>,
     pub assigned_at: Nanos,
     pub handled_at: Nanos,
+    pub handled: u64,
+    /// When it first joined its group, fetched or reported.
+    pub joined_at: Option<Nanos>,
     /// When it first handled a record after its latest assignment.
     pub resumed_at: Option<Nanos>,
     pub answers: Occurrences,
@@ -105,22 +114,28 @@ impl GroupState {
             hears_the_wire: spec.proxy.is_some() && !spec.can.reports_commits,
             members: Vec::new(),
             highest: vec![0; produced.partitions.len()],
+            readers: vec![(0, 0); produced.partitions.len()],
             produced,
             first_handled: None,
+            first_fetch: None,
+            is_fed: spec.program.feed.is_some(),
             jumps: Vec::new(),
             offsets: None,
             disturbed_until: 0,
-            live_input: spec.input == Input::Paced,
+            live_input: spec.input == Input::Paced || spec.program.feed.is_some(),
             trusts_offsets: !spec.seeks && spec.sink != Sink::Store,
             sees_partition_ends: spec.can.reports_partition_ends,
+            members_share: spec.workload.consumers > 1,
         }
     }
 
     pub fn apply(&mut self, worker: WorkerId, Entry { at, event }: Entry) {
         let member = &mut self.members[worker];
+        member.joined_at.get_or_insert(at);
         match event {
             Event::Handled(id) => {
                 member.handled_at = at;
+                member.handled += 1;
                 member.resumed_at.get_or_insert(at);
                 self.first_handled.get_or_insert(at);
                 if let Some(handled) = self.handled.get_mut(id.partition as usize) {
@@ -156,12 +171,22 @@ impl GroupState {
             Event::WireJoin { session_ms } => {
                 self.asked_session = self.asked_session.max(Duration::from_millis(session_ms))
             }
-            Event::WireStart(position)
+            Event::WireStart(position) => {
+                self.first_fetch.get_or_insert(at);
+                if let Some(reader) = self.readers.get_mut(position.partition as usize) {
+                    *reader = (worker, self.produced.records_before(position));
+                }
                 if !self.sees_partition_ends
                     && !self.live_input
-                    && self.produced.is_at_end(position) =>
-            {
-                member.began_at_end.push(position.partition)
+                    && self.produced.is_at_end(position)
+                {
+                    member.began_at_end.push(position.partition)
+                }
+            }
+            Event::WireAssigned { partition } if self.members_share => {
+                if let Some((reader, _)) = self.readers.get_mut(partition as usize) {
+                    *reader = worker;
+                }
             }
             Event::CommitAnswered { error, .. } | Event::WireAnswer { error, .. }
                 if self.hears_the_wire == matches!(event, Event::WireAnswer { .. }) =>
@@ -180,6 +205,25 @@ impl GroupState {
     pub fn note_jump(&mut self, to: Position) {
         let from = self.highest.get(to.partition as usize);
         self.jumps.extend(from.map(|&from| Jump { from, to }));
+    }
+
+    /// The worker that an effect in this partition must have come from.
+    pub fn reader(&self, partition: u32) -> WorkerId {
+        let reader = self.readers.get(partition as usize);
+        reader.map_or(self.members.len() - 1, |&(worker, _)| worker)
+    }
+
+    /// How many of the partition's records have been handled, committed or passed over.
+    pub fn passed(&self, partition: u32) -> u64 {
+        let committed = self
+            .committed_since(0)
+            .and_then(|offsets| offsets.get(partition));
+        let committed = committed.map_or(0, |offset| {
+            self.produced.records_before(Position { partition, offset })
+        });
+        committed
+            .max(self.highest[partition as usize])
+            .max(self.readers[partition as usize].1)
     }
 
     /// The workers that are meant to be working.
@@ -263,7 +307,8 @@ impl GroupState {
     /// The group will deliver nothing more.
     pub fn is_drained(&self) -> bool {
         let mut partitions = self.produced.partitions.iter().enumerate();
-        partitions.all(|(partition, offsets)| self.has_passed(partition, offsets.records()))
+        !self.is_fed
+            && partitions.all(|(partition, offsets)| self.has_passed(partition, offsets.records()))
     }
 
     /// Whatever the faults so far will repeat has been repeated.

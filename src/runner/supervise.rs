@@ -6,19 +6,24 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
+use super::effects::{Polled, Polling};
+use super::feed::Feed;
 use super::state::GroupState;
 use crate::broker::observer::Observer;
-use crate::broker::proxy::{Aim, Link, Proxy};
+use crate::broker::proxy::{Aim, Link, Output, Proxy};
 use crate::driver::{Driver, Worker};
+use crate::effects::Hold;
 use crate::history::{History, Notes, WorkerId};
 use crate::ledger::Ledger;
 use crate::ledger::control::Control;
 use crate::model::job::Job;
 use crate::model::produced::ProducedRecords;
+use crate::model::program::EffectSource;
 use crate::model::spec::TrialSpec;
 use crate::model::time::{Nanos, nanos};
 use crate::os::process::last_lines;
 use crate::os::{clock, interrupt};
+use crate::payload::Payload;
 
 pub(super) const TICK: Duration = Duration::from_millis(5);
 const MEMORY_INTERVAL: Nanos = 50_000_000;
@@ -32,11 +37,15 @@ pub struct Runner<'a> {
     /// What the next worker starts from.
     pub job: Job,
     pub observer: Observer,
+    pub payload: Payload,
+    pub feed: Option<Feed<'a>>,
+    pub polling: Option<Polling>,
     pub(super) driver: &'a dyn Driver,
     /// The cluster's own address.
     pub(super) address: String,
     pub(super) processes: Vec<Running>,
     pub(super) proxy: Option<Proxy>,
+    pub(super) is_holding: bool,
     /// How many records the group has reached, and when that last grew.
     reached: u64,
     advanced_at: Nanos,
@@ -83,12 +92,16 @@ impl<'a> Runner<'a> {
                 .unwrap_or_default(),
             job,
             observer,
+            payload: Payload::default(),
+            feed: None,
+            polling: None,
             driver,
             processes: Vec::new(),
             proxy: spec
                 .proxy
                 .clone()
                 .map(|rules| Proxy::new(rules, &spec.topic)),
+            is_holding: false,
             reached: 0,
             advanced_at: 0,
             sample_spacing: 0,
@@ -111,9 +124,24 @@ impl<'a> Runner<'a> {
     }
 
     /// Makes the record in the worker's hands slow, until it is let go.
-    pub fn hold(&self, worker: WorkerId, on: bool) {
+    pub fn hold(&mut self, worker: WorkerId, on: bool) -> Result<()> {
+        let running = &self.processes[worker];
         self.control.hold(on);
-        self.processes[worker].worker.hold(on);
+        running.worker.hold(on);
+        let (hold, output) = match (on, running.exit) {
+            (true, _) => (Hold::On, Output::Waits),
+            (false, None) => (Hold::Off, Output::Passes),
+            // The other workers' statements are waiting too, and must not fail.
+            (false, Some(_)) if self.group.active().count() > 0 => (Hold::Off, Output::IsDropped),
+            (false, Some(_)) => (Hold::Cancel, Output::IsDropped),
+        };
+        if matches!(self.spec.program.effects, Some(EffectSource::Topic(_))) {
+            self.link(worker)?.set_output(output);
+        }
+        self.is_holding = on;
+        self.polling
+            .as_mut()
+            .map_or(Ok(()), |polling| polling.reader.hold(hold))
     }
 
     /// `cause`, with the end of the worker's output.
@@ -136,15 +164,41 @@ impl<'a> Runner<'a> {
             self.memory_sampled_at = now;
             (0..self.processes.len()).for_each(|worker| self.sample_memory(worker));
         }
-        for worker in 0..self.processes.len() {
-            self.catch_up(worker)
-                .map_err(|error| self.blame(worker, error))?;
+        if self.polling.as_ref().is_some_and(Polling::is_due) {
+            self.fetch_effects(Duration::ZERO)?;
+        }
+        self.catch_up_all()?;
+        if let Some(feed) = &mut self.feed {
+            feed.top_up(&mut self.group)?;
         }
         let reached = self.group.highest.iter().sum();
         if reached > self.reached {
             (self.reached, self.advanced_at) = (reached, now);
         }
         Ok(())
+    }
+
+    fn catch_up_all(&mut self) -> Result<()> {
+        (0..self.processes.len()).try_for_each(|worker| {
+            self.catch_up(worker)
+                .map_err(|error| self.blame(worker, error))
+        })
+    }
+
+    /// Says whether it has seen all the effects that there are.
+    pub fn fetch_effects(&mut self, patience: Duration) -> Result<bool> {
+        let Some(polling) = &mut self.polling else {
+            return Ok(true);
+        };
+        let Polled { found, is_whole } = polling.poll(patience)?;
+        // A worker's fetch is in its ledger before any effect of it can be found.
+        self.catch_up_all()?;
+        for id in found {
+            self.processes[self.group.reader(id.partition)]
+                .worker
+                .credit(id);
+        }
+        self.catch_up_all().and(Ok(is_whole))
     }
 
     pub(super) fn sample_memory(&mut self, worker: WorkerId) {
@@ -173,6 +227,7 @@ impl<'a> Runner<'a> {
         let member = &self.group.members[worker];
         match running.exit {
             Some(status) if !member.dismissed && member.at_fault.is_none() => {
+                self.history.workers[worker].ended_unasked = true;
                 bail!("a worker ended unasked ({status})")
             }
             _ => Ok(()),
@@ -214,11 +269,20 @@ impl<'a> Runner<'a> {
             // A program may ask for a longer session than it was given.
             let longer = self.group.asked_session.saturating_sub(self.spec.session.0);
             let (now, timeout) = (clock::now(), self.spec.stall_timeout.0 + 2 * longer);
+            if self.is_silent(now) {
+                return self.explain_silence();
+            }
+            let newest = self.processes.len() - 1;
+            let (started, timeout) = match self.group.members[newest].joined_at {
+                None if self.spec.can.own_loop => (started, self.spec.program.start_timeout.0),
+                joined_at => (started.max(joined_at.unwrap_or(0)), timeout),
+            };
             if now > self.group.last_handled().max(started) + nanos(timeout) {
                 let cause = format!(
-                    "stalled: no record was handled for {timeout:.0?} while waiting for {what}"
+                    "stalled: no record was handled for {timeout:.0?} while waiting for {what}{}",
+                    self.hint()
                 );
-                return Err(self.blame(self.processes.len() - 1, cause));
+                return Err(self.blame(newest, cause));
             }
             // A replay of everything is the most that can honestly come between two new records.
             let worked = self

@@ -124,6 +124,10 @@ pub struct StrategyInfo {
     /// In a tuned run, the one cell that it ran in.
     pub cell: Option<usize>,
     pub recipe: Option<Recipe>,
+    /// The command of a user's program.
+    pub command: Option<String>,
+    /// Where that program's effects were found, as given to `--effects`.
+    pub effects: Option<String>,
 }
 
 /// The consume loop that was measured, as code to paste.
@@ -185,6 +189,15 @@ pub struct Swept {
     pub name: String,
     /// As it was typed, such as `5ms`, `500` or `eager`.
     pub value: String,
+}
+
+impl Results {
+    /// Whether nothing that ran followed the flags for the handler and the cadence.
+    pub fn runs_only_services(&self) -> bool {
+        self.strategies
+            .iter()
+            .all(|strategy| strategy.effects.is_some())
+    }
 }
 
 impl Limits {

@@ -76,6 +76,10 @@ pub struct Trial {
     /// What a crash of one worker would do at every instant. `null` where it could not be computed.
     #[serde(default)]
     pub every_crash: Option<EveryCrash>,
+    /// For an aimed trial whose effects could not be timed: what was found in place of `every_crash`.
+    pub probes: Option<Probes>,
+    /// For a backlog that was topped up: the most records that were added in a second.
+    pub offered_per_second: Option<f64>,
     /// How records were lost or could be, or how they were repeated against the claim.
     #[serde(default)]
     pub witness: Option<Witness>,
@@ -141,7 +145,11 @@ impl Trial {
         let outside = self
             .duplicates
             .map(|all| each.clone().fold(all, u64::saturating_sub));
-        let effects = self.effects.map(|effects| effects.duplicates);
+        // Effects that are the trial's own reports can be split.
+        let effects = self
+            .effects
+            .filter(|_| self.offered_per_second.is_none())
+            .map(|effects| effects.duplicates);
         effects
             .or(each.max().max(outside))
             .max(self.reruns.iter().copied().max())
@@ -213,6 +221,14 @@ pub struct Witness {
     pub records: Vec<LostRange>,
     /// The few events around it, as sentences.
     pub events: Vec<String>,
+}
+
+/// Commits at which the worker was stopped and its effects were read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Probes {
+    pub commits: u64,
+    /// Those that covered a record which had no effect.
+    pub ahead_of_effects: u64,
 }
 
 /// What the history says that a kill repeats of the worker's own records, and loses.

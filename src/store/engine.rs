@@ -39,6 +39,20 @@ pub fn check_url(url: &str) -> Result<postgres::Config> {
     Ok(config)
 }
 
+pub fn connect(url: &str) -> Result<postgres::Client> {
+    check_url(url)?
+        .connect(postgres::NoTls)
+        .context("cannot connect to the PostgreSQL of --store")
+}
+
+/// The file that `--store` names, unless it names a server.
+pub fn sqlite_path(store: &str) -> Option<&str> {
+    let path = store
+        .strip_prefix("sqlite://")
+        .or(store.strip_prefix("sqlite:"));
+    path.or((!store.contains([':', '=', '@'])).then_some(store))
+}
+
 pub fn password(url: &str) -> Option<String> {
     Some(String::from_utf8_lossy(check_url(url).ok()?.get_password()?).into())
 }
@@ -67,12 +81,7 @@ impl Engine {
                 connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")?;
                 Ok(Self::Sqlite(connection))
             }
-            StoreAddress::Postgres { url, .. } => {
-                let client = check_url(url)?
-                    .connect(postgres::NoTls)
-                    .context("cannot connect to the PostgreSQL of --store")?;
-                Ok(Self::Postgres(Box::new(client)))
-            }
+            StoreAddress::Postgres { url, .. } => Ok(Self::Postgres(Box::new(connect(url)?))),
         }
     }
 

@@ -24,6 +24,7 @@ mod transactional;
 mod worker_cmd;
 
 pub use definition::{Definition, Role, Strategy, Threads};
+pub use worker_cmd::{DEFINITION as WORKER_CMD, named};
 
 /// A strategy's place here fixes its colour in charts, so add at the end.
 pub static ALL: &[&Definition] = &[

@@ -9,3 +9,12 @@ pub static DEFINITION: Definition = Definition {
     cadence: Cadence::Unknown,
     ..Definition::BASE
 };
+
+/// A program of `--worker`. Definitions live as long as the process.
+pub fn named(name: &str) -> &'static Definition {
+    Box::leak(Box::new(Definition {
+        name: name.to_owned().leak(),
+        summary: "Your own consumer, given with --worker",
+        ..DEFINITION
+    }))
+}

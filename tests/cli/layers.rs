@@ -15,7 +15,9 @@ const ROWS: [&[&str]; 10] = [
     &["plan", "analyse", "stats"],
     &["fault"],
     &["runner", "worker"],
-    &["driver", "history", "strategy", "producer"],
+    &[
+        "driver", "history", "strategy", "producer", "payload", "effects",
+    ],
     &["broker", "client", "ledger", "store"],
     &["os"],
     &["saved"],

@@ -4,6 +4,7 @@
 use std::io::{Error, ErrorKind};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use anyhow::Result;
 use bytes::{Bytes, BytesMut};
@@ -12,10 +13,10 @@ use tokio::net::TcpStream;
 use tokio::sync::mpsc;
 
 use super::frames::Request;
-use super::tap::Tap;
+use super::tap::{Output, Tap};
 use crate::model::spec::ProxyRules;
 use crate::model::time::{Nanos, nanos};
-use crate::os::clock;
+use crate::os::{clock, locked};
 
 /// Frames in flight in one direction, beyond which the sender feels back-pressure.
 const WINDOW: usize = 4096;
@@ -29,6 +30,7 @@ pub async fn relay(
 ) -> Result<()> {
     client.set_nodelay(true)?;
     broker.set_nodelay(true)?;
+    let address = broker.peer_addr()?;
     let one_way = nanos(tap.wire.rules.rtt.0) / 2;
     let (from_client, mut to_client) = client.split();
     let (from_broker, mut to_broker) = broker.split();
@@ -57,6 +59,9 @@ pub async fn relay(
     let forward = async {
         while let Some((sent_at, frame)) = requests.recv().await {
             wait_until(sent_at + one_way).await;
+            if Request::parse(&frame)?.is_produce() && !may_produce(tap).await {
+                break;
+            }
             to_broker.write_all(&frame).await?;
         }
         tokio::time::sleep(ProxyRules::LINGER).await;
@@ -91,7 +96,7 @@ pub async fn relay(
             if !client_is_gone.load(Relaxed) {
                 wait_until(due).await;
             }
-            tap.answered(&next, &frame, due.max(clock::now()))?;
+            tap.answered(&next, &frame, due.max(clock::now()), address)?;
             // A dead client's requests are still on their way, so this failure ends nothing.
             let _ = to_client.write_all(&frame).await;
         }
@@ -100,6 +105,16 @@ pub async fn relay(
         result = async { tokio::try_join!(take_requests, forward) } => result.map(drop),
         result = answer => result,
         result = take_responses => result,
+    }
+}
+
+async fn may_produce(tap: &Tap) -> bool {
+    loop {
+        let output = locked(&tap.orders).output;
+        if output != Output::Waits {
+            return output == Output::Passes;
+        }
+        tokio::time::sleep(Duration::from_millis(1)).await;
     }
 }
 

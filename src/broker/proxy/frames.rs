@@ -1,5 +1,7 @@
 //! The little of Kafka's protocol that the proxy has to understand.
 
+use std::sync::OnceLock;
+
 use anyhow::{Context, Result, ensure};
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 
@@ -20,9 +22,31 @@ const NEWEST: [(ApiKey, i16); 6] = [
     (ApiKey::FindCoordinator, 6),
 ];
 
+/// The trial's topic. Later versions of a request name it by its id alone.
+pub struct Watched {
+    pub name: String,
+    id: OnceLock<u128>,
+}
+
+impl Watched {
+    pub fn new(name: &str) -> Self {
+        Self {
+            name: name.into(),
+            id: OnceLock::new(),
+        }
+    }
+
+    pub(super) fn is(&self, name: &str, id: u128) -> bool {
+        match name {
+            "" => self.id.get().is_none_or(|&own| own == id),
+            name => name == self.name,
+        }
+    }
+}
+
 pub struct Request {
-    api: Option<ApiKey>,
-    version: i16,
+    pub(super) api: Option<ApiKey>,
+    pub(super) version: i16,
     correlation_id: i32,
     frame: Bytes,
 }
@@ -59,8 +83,8 @@ impl Request {
         Some(self.body::<EndTxnRequest>().ok()?.committed)
     }
 
-    /// Where this fetches from, if it is a fetch. Later versions name a topic by its id alone.
-    pub fn fetches(&self) -> Vec<Position> {
+    /// Where this fetches from in `topic`, if it is a fetch.
+    pub fn fetches(&self, topic: &Watched) -> Vec<Position> {
         let fetch = self
             .api
             .filter(|&api| api == ApiKey::Fetch)
@@ -71,9 +95,32 @@ impl Request {
             offset: asked.fetch_offset,
         };
         topics
+            .filter(|asked| topic.is(&asked.topic, asked.topic_id.as_u128()))
             .flat_map(|topic| topic.partitions)
             .map(position)
             .collect()
+    }
+
+    pub fn is_produce(&self) -> bool {
+        self.api == Some(ApiKey::Produce)
+    }
+
+    /// Learns the topic's id from an answer about topics, and gives those that do not exist.
+    pub fn missing_topics(&self, answer: &Bytes, topic: &Watched) -> Vec<String> {
+        let metadata = self
+            .api
+            .filter(|&api| api == ApiKey::Metadata)
+            .and_then(|_| self.decode::<MetadataResponse>(answer).ok());
+        let mut missing = Vec::new();
+        for listed in metadata.into_iter().flat_map(|metadata| metadata.topics) {
+            let name = listed.name.unwrap_or_default();
+            if listed.error_code == ResponseError::UnknownTopicOrPartition.code() {
+                missing.push(name.to_string());
+            } else if name.as_str() == topic.name && !listed.topic_id.is_nil() {
+                topic.id.get_or_init(|| listed.topic_id.as_u128());
+            }
+        }
+        missing
     }
 
     /// A client whose handshake is too new to read is told to fall back, as an older broker would.
@@ -98,7 +145,7 @@ impl Request {
     }
 
     pub fn expects_answer(&self) -> Result<bool> {
-        Ok(self.api != Some(ApiKey::Produce) || self.body::<ProduceRequest>()?.acks != 0)
+        Ok(!self.is_produce() || self.body::<ProduceRequest>()?.acks != 0)
     }
 
     /// What this commit asks for in `topic`.
@@ -121,51 +168,6 @@ impl Request {
             Some(ApiKey::TxnOffsetCommit) => offsets!(TxnOffsetCommitRequest),
             _ => offsets!(OffsetCommitRequest),
         })
-    }
-
-    /// If this asks to join a group: the session in milliseconds, or 0 where the broker sets it.
-    pub fn joining_session(&self) -> Option<u64> {
-        match self.api? {
-            ApiKey::JoinGroup => self
-                .body::<JoinGroupRequest>()
-                .ok()?
-                .session_timeout_ms
-                .try_into()
-                .ok(),
-            ApiKey::ConsumerGroupHeartbeat => (self
-                .body::<ConsumerGroupHeartbeatRequest>()
-                .ok()?
-                .member_epoch
-                == 0)
-                .then_some(0),
-            _ => None,
-        }
-    }
-
-    /// The partitions that the answer assigns, if it is one that can be read.
-    pub fn assignment(&self, answer: &Bytes, topic: &str) -> Option<Vec<i32>> {
-        match self.api? {
-            ApiKey::SyncGroup => {
-                let mut bytes = self.decode::<SyncGroupResponse>(answer).ok()?.assignment;
-                // Every version starts as version 0 does.
-                bytes.try_get_i16().ok()?;
-                let mut topics = ConsumerProtocolAssignment::decode(&mut bytes, 0)
-                    .ok()?
-                    .assigned_partitions
-                    .into_iter();
-                Some(
-                    topics
-                        .find(|assigned| assigned.topic.as_str() == topic)?
-                        .partitions,
-                )
-            }
-            // These name a topic by its id alone.
-            ApiKey::ConsumerGroupHeartbeat => {
-                let answer: ConsumerGroupHeartbeatResponse = self.decode(answer).ok()?;
-                Some(answer.assignment?.topic_partitions.pop()?.partitions)
-            }
-            _ => None,
-        }
     }
 
     /// The answer of a broker that refuses every partition of this commit.
@@ -260,13 +262,13 @@ impl Request {
         }
     }
 
-    fn body<T: Decodable + HeaderVersion>(&self) -> Result<T> {
+    pub(super) fn body<T: Decodable + HeaderVersion>(&self) -> Result<T> {
         let mut bytes = self.frame.slice(4..);
         RequestHeader::decode(&mut bytes, T::header_version(self.version))?;
         T::decode(&mut bytes, self.version).with_context(|| self.unreadable("request"))
     }
 
-    fn decode<T: Decodable + HeaderVersion>(&self, answer: &Bytes) -> Result<T> {
+    pub(super) fn decode<T: Decodable + HeaderVersion>(&self, answer: &Bytes) -> Result<T> {
         let mut bytes = answer.slice(4..);
         ResponseHeader::decode(&mut bytes, T::header_version(self.version))?;
         T::decode(&mut bytes, self.version).with_context(|| self.unreadable("answer"))

@@ -4,22 +4,26 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use anyhow::Context;
 use anyhow::Result;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 
 use super::connection;
-use super::tap::{Aim, Hook, Tap, TrialWire};
+use super::frames::Watched;
+use super::tap::{Aim, Hook, Output, Tap, TrialWire};
 use crate::ledger::Ledger;
 use crate::model::spec::ProxyRules;
 use crate::model::time::{Nanos, nanos};
 use crate::os::runtime::runtime;
-use crate::os::{clock, locked};
+use crate::os::{clock, interrupt, locked};
 
 /// One trial's proxy. Dropping it closes every listener and connection.
 pub struct Proxy {
     wire: Arc<TrialWire>,
     alive: watch::Sender<()>,
+    /// The newest link, to which the fixed port leads.
+    newest: Arc<Mutex<Option<Arc<Link>>>>,
 }
 
 /// One worker's way to the cluster: a loopback port for each broker.
@@ -36,27 +40,51 @@ impl Proxy {
     pub fn new(rules: ProxyRules, topic: &str) -> Self {
         let wire = TrialWire {
             rules,
-            topic: topic.into(),
+            topic: Watched::new(topic),
+            missing: Mutex::default(),
             commits: 0.into(),
             trouble: Default::default(),
         };
         Self {
             wire: Arc::new(wire),
             alive: watch::Sender::new(()),
+            newest: Arc::default(),
         }
     }
 
-    pub fn link(&self, ledger: Arc<Ledger>) -> Arc<Link> {
-        Arc::new(Link {
+    pub fn link(&self, ledger: Arc<Ledger>, group: &str) -> Arc<Link> {
+        let link = Arc::new(Link {
             tap: Tap {
                 wire: Arc::clone(&self.wire),
                 ledger,
+                group: group.into(),
                 orders: Mutex::default(),
             },
             alive: self.alive.subscribe(),
             ports: Mutex::default(),
             down_until: watch::Sender::new(0),
+        });
+        Arc::clone(locked(&self.newest).insert(link))
+    }
+
+    /// Leads from a fixed port to `upstream`, for a lone program whose address cannot be set.
+    pub fn listen_at(&self, port: u16, upstream: &str) -> Result<()> {
+        // The trial before lets go of the port a moment after its end.
+        let listener = interrupt::retry(Duration::from_secs(5), || Ok(listen(port).ok()))?;
+        let listener =
+            listener.with_context(|| format!("something else is listening on port {port}"))?;
+        let (newest, upstream) = (Arc::clone(&self.newest), upstream.to_owned());
+        spawn(self.alive.subscribe(), async move {
+            while let Ok((client, _)) = listener.accept().await {
+                if let Some(link) = &*locked(&newest) {
+                    link.admit(client, &upstream);
+                }
+            }
         })
+    }
+
+    pub fn missing_topics(&self) -> Vec<String> {
+        Vec::from_iter(locked(&self.wire.missing).iter().cloned())
     }
 
     pub fn trouble(&self) -> Option<&String> {
@@ -91,6 +119,21 @@ impl Link {
         locked(&self.tap.orders).aim.is_some()
     }
 
+    pub fn set_output(&self, output: Output) {
+        locked(&self.tap.orders).output = output;
+    }
+
+    /// Takes a dead worker out of its group, and says whether that could be asked for. A cluster
+    /// that needs a login hangs up, and then waits for the session to end.
+    pub fn leave_group(&self) -> bool {
+        let members = std::mem::take(&mut locked(&self.tap.orders).members);
+        members
+            .iter()
+            .filter(|member| member.leave().is_ok())
+            .count()
+            > 0
+    }
+
     /// A connection stays open until all that was sent on it has arrived.
     pub fn has_connections(&self) -> bool {
         !self.down_until.is_closed()
@@ -109,24 +152,23 @@ impl Link {
         if let Some(&port) = ports.get(upstream) {
             return Ok(port);
         }
-        let listener = std::net::TcpListener::bind("127.0.0.1:0")?;
-        listener.set_nonblocking(true)?;
+        let listener = listen(0)?;
         let port = listener.local_addr()?.port();
-        let _inside = runtime()?.enter();
-        let listener = TcpListener::from_std(listener)?;
-        self.spawn(Arc::clone(self).accept(listener, upstream.to_owned()));
+        let (link, address) = (Arc::clone(self), upstream.to_owned());
+        spawn(self.alive.clone(), async move {
+            while let Ok((client, _)) = listener.accept().await {
+                link.admit(client, &address);
+            }
+        })?;
         ports.insert(upstream.into(), port);
         Ok(port)
     }
 
-    async fn accept(self: Arc<Self>, listener: TcpListener, upstream: String) {
-        while let Ok((client, _)) = listener.accept().await {
-            let mut cuts = self.down_until.subscribe();
-            if clock::now() < *cuts.borrow() {
-                continue;
-            }
-            let serving = Arc::clone(&self).serve(client, upstream.clone());
-            self.spawn(async move {
+    fn admit(self: &Arc<Self>, client: TcpStream, upstream: &str) {
+        let mut cuts = self.down_until.subscribe();
+        if clock::now() >= *cuts.borrow() {
+            let serving = Arc::clone(self).serve(client, upstream.into());
+            let _ = spawn(self.alive.clone(), async move {
                 tokio::select! {
                     () = serving => {}
                     _ = cuts.changed() => {}
@@ -145,14 +187,25 @@ impl Link {
             self.tap.wire.trouble.get_or_init(|| format!("{error:#}"));
         }
     }
+}
 
-    fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        let mut alive = self.alive.clone();
-        tokio::spawn(async move {
-            tokio::select! {
-                () = task => {}
-                _ = alive.changed() => {}
-            }
-        });
-    }
+fn listen(port: u16) -> Result<TcpListener> {
+    let listener = std::net::TcpListener::bind(("127.0.0.1", port))?;
+    listener.set_nonblocking(true)?;
+    let _inside = runtime()?.enter();
+    Ok(TcpListener::from_std(listener)?)
+}
+
+/// Runs the task for as long as its proxy is alive.
+fn spawn(
+    mut alive: watch::Receiver<()>,
+    task: impl Future<Output = ()> + Send + 'static,
+) -> Result<()> {
+    runtime()?.spawn(async move {
+        tokio::select! {
+            () = task => {}
+            _ = alive.changed() => {}
+        }
+    });
+    Ok(())
 }

@@ -4,7 +4,8 @@
 mod connection;
 mod frames;
 mod link;
+mod membership;
 mod tap;
 
 pub use link::{Link, Proxy};
-pub use tap::{Aim, Hook};
+pub use tap::{Aim, Hook, Output};

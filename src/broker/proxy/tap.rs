@@ -1,6 +1,8 @@
 //! What the proxy writes down about one worker's requests, and which commits it rejects.
 
+use std::collections::BTreeSet;
 use std::collections::HashSet;
+use std::net::SocketAddr;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -8,7 +10,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 use anyhow::Result;
 use bytes::Bytes;
 
-use super::frames::Request;
+use super::frames::{Request, Watched};
+use super::membership::Member;
 use crate::ledger::Ledger;
 use crate::model::chance::chance;
 use crate::model::event::Event;
@@ -29,10 +32,22 @@ pub struct Aim {
 /// What all the links of a trial share.
 pub struct TrialWire {
     pub rules: ProxyRules,
-    pub topic: String,
+    pub topic: Watched,
+    /// Topics that a worker asked for, and that do not exist.
+    pub missing: Mutex<BTreeSet<String>>,
     pub commits: AtomicU64,
-    /// A frame that the proxy could not read.
+    /// Why the trial cannot go on, such as a frame that the proxy could not read.
     pub trouble: OnceLock<String>,
+}
+
+/// What becomes of the records that the worker produces.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Output {
+    #[default]
+    Passes,
+    Waits,
+    /// The worker was killed while they waited, so it dies as if it had not yet sent them.
+    IsDropped,
 }
 
 #[derive(Default)]
@@ -42,13 +57,17 @@ pub struct Orders {
     pub aim: Option<Aim>,
     pub reject_next: bool,
     withholds: bool,
-    /// The partitions that the client has fetched since it joined.
+    /// The partitions that the worker has fetched.
     fetched: HashSet<u32>,
+    pub output: Output,
+    pub members: Vec<Member>,
 }
 
 pub struct Tap {
     pub wire: Arc<TrialWire>,
     pub ledger: Arc<Ledger>,
+    /// The group that the worker was told to join.
+    pub group: String,
     /// Locked until a request is in the ledger.
     pub orders: Mutex<Orders>,
 }
@@ -69,7 +88,11 @@ impl Tap {
         let (rules, mut orders) = (&self.wire.rules, locked(&self.orders));
         let (mut commit, mut own_answer) = (None, request.refusal_of_version()?);
         if request.is_commit() {
-            if let Some(aim) = orders.aim.take() {
+            // A transaction's offsets stand only at its end, so that is where a window is looked for.
+            if let Some(aim) = orders
+                .aim
+                .take_if(|aim| aim.withholds || !request.is_in_transaction())
+            {
                 (aim.stop)();
                 orders.withholds = aim.withholds;
             }
@@ -90,19 +113,21 @@ impl Tap {
                 note(Event::WireInTransaction);
             }
             request
-                .offsets(&self.wire.topic)?
+                .offsets(&self.wire.topic.name)?
                 .into_iter()
                 .map(Event::WireOffset)
                 .for_each(note);
         } else if let Some(committed) = request.transaction_end() {
+            if let Some(aim) = orders.aim.take_if(|aim| committed && !aim.withholds) {
+                (aim.stop)();
+            }
             orders.flush.iter().for_each(|flush| flush());
             note(Event::WireTransactionEnd { committed });
         } else if let Some(session_ms) = request.joining_session() {
-            orders.fetched.clear();
             note(Event::WireJoin { session_ms });
         } else {
             let starts = request
-                .fetches()
+                .fetches(&self.wire.topic)
                 .into_iter()
                 .filter(|at| orders.fetched.insert(at.partition));
             starts.map(Event::WireStart).for_each(note);
@@ -116,24 +141,53 @@ impl Tap {
         }))
     }
 
-    pub fn answered(&self, owed: &Owed, answer: &Bytes, at: Nanos) -> Result<()> {
+    pub fn answered(
+        &self,
+        owed: &Owed,
+        answer: &Bytes,
+        at: Nanos,
+        broker: SocketAddr,
+    ) -> Result<()> {
         if let Some(commit) = owed.commit {
             let error = owed.request.commit_error(answer)?;
             self.ledger
                 .append_at(at, Event::WireAnswer { commit, error });
         }
-        for partition in owed
-            .request
-            .assignment(answer, &self.wire.topic)
-            .unwrap_or_default()
-        {
-            self.ledger.append_at(
-                at,
-                Event::WireAssigned {
-                    partition: partition as u32,
-                },
-            );
+        let topic = &self.wire.topic;
+        locked(&self.wire.missing).extend(owed.request.missing_topics(answer, topic));
+        owed.request
+            .assignment(answer, topic, broker)
+            .map_or(Ok(()), |member| self.assigned(member, at))
+    }
+
+    fn assigned(&self, member: Member, at: Nanos) -> Result<()> {
+        let (rules, members) = (&self.wire.rules, &mut locked(&self.orders).members);
+        let note = |event| self.ledger.append_at(at, event);
+        let group = member.group.as_str();
+        anyhow::ensure!(
+            !rules.checks_group || member.partitions.is_empty() || group == self.group,
+            "the program reads in the group `{group}`, not in the one that it was given. Pass it {{group}}, or add --group {group}"
+        );
+        let earlier = Vec::from_iter(members.extract_if(.., |known| known.id == member.id));
+        for partition in earlier.iter().flat_map(|known| &known.partitions) {
+            let is_kept = members
+                .iter()
+                .chain([&member])
+                .any(|owner| owner.partitions.contains(partition));
+            if rules.reports_assignments && !is_kept {
+                note(Event::Revoked {
+                    partition: *partition as u32,
+                    lost: false,
+                });
+            }
         }
+        for partition in member.partitions.iter().map(|&partition| partition as u32) {
+            note(Event::WireAssigned { partition });
+            if rules.reports_assignments {
+                note(Event::Assigned { partition });
+            }
+        }
+        members.push(member);
         Ok(())
     }
 }

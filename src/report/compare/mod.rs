@@ -13,6 +13,7 @@ use super::section::Section;
 use super::summary::{Design, Summary};
 use super::terminal;
 use crate::model::error::refuse;
+use crate::model::kinds::{BrokerKind, Cadence};
 use crate::saved::results::Results;
 use measure::Outcome;
 pub(super) use measure::{METHOD, Panel};
@@ -37,6 +38,18 @@ pub fn compare(a: &Results, b: &Results, threshold: f64) -> Result<Comparison> {
     }
     let (before, after) = (Summary::of_cells(a), Summary::of_cells(b));
     let mut warnings = setup::differences(a, b);
+    let is_own_broker =
+        a.broker.kind != BrokerKind::External || b.broker.kind != BrokerKind::External;
+    // Two runs of one program each are compared whatever the programs are called.
+    let has_one_program = |results: &Results| {
+        results
+            .strategies
+            .iter()
+            .filter(|s| s.cadence == Cadence::Unknown)
+            .count()
+            == 1
+    };
+    let is_duel = has_one_program(a) && has_one_program(b);
     let mut pairs: Vec<(Design, Design)> = Vec::new();
     for old in &before {
         let same = |new: &&Summary| {
@@ -50,13 +63,17 @@ pub fn compare(a: &Results, b: &Results, threshold: f64) -> Result<Comparison> {
             let twin = |new: &Design| {
                 (&new.strategy.name, &new.strategy.client)
                     == (&old.strategy.name, &old.strategy.client)
+                    || is_duel
+                        && [old, *new]
+                            .iter()
+                            .all(|design| design.strategy.cadence == Cadence::Unknown)
             };
             pairs.extend(new.designs().find(twin).map(|new| (old, new)));
         }
     }
     for warning in pairs
         .iter()
-        .flat_map(|(old, new)| setup::cell_differences(old.cell(), new.cell()))
+        .flat_map(|(old, new)| setup::cell_differences(old.cell(), new.cell(), is_own_broker))
     {
         if !warnings.contains(&warning) {
             warnings.push(warning);

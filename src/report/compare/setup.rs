@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use crate::model::kinds::BrokerKind;
 use crate::report::context;
 use crate::report::format::plain;
 use crate::saved::results::{BrokerInfo, Cell, Results};
@@ -18,18 +19,28 @@ pub fn describe(run: &str, results: &Results) -> String {
         .as_ref()
         .map(|title| format!("{title}, "))
         .unwrap_or_default();
+    let programs = results.strategies.iter().filter_map(|strategy| {
+        Some(format!(
+            ". {} is `{}`",
+            strategy.name,
+            plain(strategy.command.as_ref()?)
+        ))
+    });
     format!(
-        "{run}: {title}started at {}, on {}",
+        "{run}: {title}started at {}, on {}{}",
         results.started_at,
-        results.broker.label()
+        results.broker.label(),
+        String::from_iter(programs)
     )
 }
 
 pub fn differences(a: &Results, b: &Results) -> Vec<String> {
     let trips = a.broker.round_trip_seconds.zip(b.broker.round_trip_seconds);
-    let far = trips.is_some_and(|(x, y)| {
-        x.max(y) > (ROUND_TRIP_RATIO * x.min(y)).max(x.min(y) + ROUND_TRIP_SECONDS)
-    });
+    // That of a broker on this machine is only noise.
+    let far = a.broker.kind == BrokerKind::External
+        && trips.is_some_and(|(x, y)| {
+            x.max(y) > (ROUND_TRIP_RATIO * x.min(y)).max(x.min(y) + ROUND_TRIP_SECONDS)
+        });
     let facts = |results: &Results| {
         let round_trip_seconds = results.broker.round_trip_seconds.filter(|_| far);
         json!({
@@ -49,9 +60,13 @@ pub fn differences(a: &Results, b: &Results) -> Vec<String> {
     warnings
 }
 
-pub fn cell_differences(a: &Cell, b: &Cell) -> Vec<String> {
-    let facts =
-        |cell: &Cell| json!({ "workload": cell.workload, "client setting": cell.client_settings });
+pub fn cell_differences(a: &Cell, b: &Cell, is_own_broker: bool) -> Vec<String> {
+    let facts = |cell: &Cell| {
+        let mut settings = cell.client_settings.clone();
+        // A broker that the run starts has a new port each time.
+        settings.retain(|key, _| key != "bootstrap.servers" || !is_own_broker);
+        json!({ "workload": cell.workload, "client setting": settings })
+    };
     differing("", &facts(a), &facts(b))
 }
 

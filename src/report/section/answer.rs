@@ -16,7 +16,7 @@ const SPELLED_OUT: usize = 3;
 
 pub fn paragraphs(results: &Results, cells: &[Summary], choices: &[Choice]) -> Vec<String> {
     let limits = limits_in_words(&results.limits);
-    let mut paragraphs = Vec::from_iter(own_program(cells));
+    let mut paragraphs = own_programs(cells);
     if choices.len() > SPELLED_OUT {
         let met = choices
             .iter()
@@ -150,29 +150,37 @@ fn merits(design: Design) -> String {
 }
 
 /// A built-in strategy that meets the limits must not hide that the user's own program does not.
-fn own_program(cells: &[Summary]) -> Option<String> {
-    let mut programs = cells
-        .iter()
-        .flat_map(Summary::designs)
-        .filter(|design| design.strategy.cadence == Cadence::Unknown);
-    let (design, objections) = programs.find_map(|design| {
-        Some((design, design.objections(cells))).filter(|(_, all)| !all.is_empty())
-    })?;
-    let loss = design
-        .worst_loss()
-        .filter(|&lost| lost > 0)
-        .map(|_| format!(" It {}.", design.loss_in_words()));
-    let gate = " The exit status of `run` is about all the strategies. To gate on your program alone, use `commitbench verify -- COMMAND`.";
-    let gate = if design.summary.results.strategies.len() > 1 {
-        gate
-    } else {
-        ""
-    };
-    Some(format!(
-        "Your program FAILED: {}.{}{gate}",
-        objections.join("; "),
-        loss.unwrap_or_default()
-    ))
+fn own_programs(cells: &[Summary]) -> Vec<String> {
+    let mut failures = BTreeMap::new();
+    let designs = cells.iter().flat_map(Summary::designs);
+    for design in designs.filter(|design| design.strategy.cadence == Cadence::Unknown) {
+        let (objections, strategy) = (design.objections(cells), design.strategy);
+        let loss = design
+            .worst_loss()
+            .filter(|&lost| lost > 0)
+            .map(|_| format!(" It {}.", design.loss_in_words()));
+        let name = strategy
+            .client_label
+            .is_none()
+            .then(|| format!(" {}", strategy.name));
+        if !objections.is_empty() {
+            let sentence = format!(
+                "Your program{} FAILED: {}.{}",
+                name.unwrap_or_default(),
+                objections.join("; "),
+                loss.unwrap_or_default()
+            );
+            failures.entry(&strategy.name).or_insert(sentence);
+        }
+    }
+    let mut failures = Vec::from_iter(failures.into_values());
+    if let Some(last) = failures
+        .last_mut()
+        .filter(|_| cells[0].results.strategies.len() > 1)
+    {
+        *last += " The exit status of `run` is about all the strategies. To gate on your program alone, use `commitbench verify -- COMMAND`.";
+    }
+    failures
 }
 
 fn losers(cells: &[Summary]) -> Option<String> {
@@ -208,7 +216,8 @@ fn trade(results: &Results, choices: &[Choice]) -> Option<String> {
 fn trust(results: &Results) -> String {
     let broker = match results.broker.kind {
         BrokerKind::Embedded => "on a mock broker with no disk or replication; confirm them with --broker local or on your own cluster".into(),
-        _ => format!("on {}, with a synthetic handler", results.broker.label()),
+        _ if results.runs_only_services() => format!("on {}", results.broker.label()),
+_ => format!("on {}, with a synthetic handler", results.broker.label()),
     };
     let reruns = match results
         .trials

@@ -5,7 +5,9 @@ use super::guarantees::claim;
 use super::table::Column::Text;
 use super::table::Section;
 use crate::model::kinds::{Cadence, Guarantee};
-use crate::report::format::percent;
+use crate::model::program::EffectSource;
+use crate::model::shell::quote;
+use crate::report::format::{count, percent};
 use crate::report::summary::{Design, Summary, name};
 
 const AGAINST_LOSS: &str = "The usual remedy is to commit only what has been handled. With librdkafka's auto commit, set \
@@ -13,6 +15,8 @@ const AGAINST_LOSS: &str = "The usual remedy is to commit only what has been han
     oldest unfinished record.";
 const AGAINST_REPEATS: &str = "Kafka's offsets alone cannot rule out both repeats and losses. Commit before handling to \
     repeat nothing, or write effects and offsets in one transaction.";
+
+const UNTIMED: &str = "They cannot be timed, so the verdict rests on kills aimed by its commits, and not on every instant.";
 
 pub fn sections(summary: &Summary) -> Vec<Section> {
     let row = |design: Design| {
@@ -37,11 +41,37 @@ pub fn sections(summary: &Summary) -> Vec<Section> {
         intro: "From the records handled and the commits sent, at every instant of the trials. Repeats are handler runs.".into(),
         columns: ["Strategy", "Claim", "Losses", "Repeats"].map(Text).into(),
         rows: summary.designs().filter(|design| has_faults && design.trials().next().is_some()).map(row).collect(),
+        notes: Vec::from_iter(summary.designs().find_map(basis)),
         ..Section::default()
     };
     std::iter::once(table)
         .chain(summary.designs().filter_map(witness))
         .collect()
+}
+
+/// What the verdict on an unedited service rests on.
+pub fn basis(design: Design) -> Option<String> {
+    let source = match design.strategy.effects.as_ref().map(|text| text.parse()) {
+        Some(Ok(EffectSource::Stdout(pattern))) => format!(
+            "Its effects are the lines of its output that match `{pattern}`, each taken to be written once its record is done and before that is committed."
+        ),
+        Some(Ok(EffectSource::Topic(name))) => {
+            format!("Its effects are the committed records in the topic {name}. {UNTIMED}")
+        }
+        Some(Ok(EffectSource::Sql(query))) => {
+            format!("Its effects are the rows of `{query}`. {UNTIMED}")
+        }
+        _ => String::new(),
+    };
+    let offered = design.trials().find_map(|trial| trial.offered_per_second);
+    let offered =
+        offered.map(|rate| format!("It was offered at most {} records/s.", count(rate as u64)));
+    Some(
+        format!("{source} {}", offered.unwrap_or_default())
+            .trim()
+            .to_owned(),
+    )
+    .filter(|text| !text.is_empty())
 }
 
 /// `None` for a design that did no harm, or only the harm that it admits to.
@@ -87,11 +117,16 @@ pub fn witness(design: Design) -> Option<Section> {
         .find(|scenario| scenario.is_aimed && harm == "At risk");
     let client = Some(format!(" --client {}", strategy.client))
         .filter(|_| strategy.client_label.is_some() && strategy.cadence != Cadence::Unknown);
+    let chosen = match &strategy.command {
+        Some(command) if strategy.client_label.is_none() => format!(
+            "--worker {}",
+            quote(&format!("{}={command}", strategy.name))
+        ),
+        _ => format!("--strategy {}{}", strategy.name, client.unwrap_or_default()),
+    };
     let narrowed = results.base_command.as_ref().map(|base| {
         format!(
-            "{base} --strategy {}{} --scenario {}",
-            strategy.name,
-            client.unwrap_or_default(),
+            "{base} {chosen} --scenario {}",
             aimed.unwrap_or(group.scenario).name
         )
     });

@@ -5,7 +5,7 @@ use super::group::Group;
 use crate::model::kinds::Guarantee;
 use crate::model::workload::survivors_replay;
 use crate::report::format::{count, counted, percent};
-use crate::saved::trial::{EveryCrash, FaultOutcome, Trial, Verdict, Witness};
+use crate::saved::trial::{EveryCrash, FaultOutcome, Probes, Trial, Verdict, Witness};
 use crate::stats::unseen_bound;
 
 impl<'a> Design<'a> {
@@ -34,7 +34,11 @@ impl<'a> Design<'a> {
     pub fn outlives_its_window(self) -> bool {
         let is_inside =
             |kill: &FaultOutcome| kill.computed.is_some_and(|computed| computed.lost > 0);
-        self.kills().any(is_inside) && self.trials().all(|trial| trial.lost == Some(0))
+        let was_ahead = self
+            .probes()
+            .is_some_and(|probes| probes.ahead_of_effects > 0);
+        (was_ahead || self.kills().any(is_inside))
+            && self.trials().all(|trial| trial.lost == Some(0))
     }
 
     /// Over all scenarios. Aimed trials stop their workers, and so are left out of the share.
@@ -65,6 +69,16 @@ impl<'a> Design<'a> {
             share_losing: losing / cycles.max(1.0),
             ..all
         })
+    }
+
+    /// `None` unless its effects could not be timed.
+    pub fn probes(self) -> Option<Probes> {
+        self.trials()
+            .filter_map(|trial| trial.probes)
+            .reduce(|a, b| Probes {
+                commits: a.commits.saturating_add(b.commits),
+                ahead_of_effects: a.ahead_of_effects.saturating_add(b.ahead_of_effects),
+            })
     }
 
     /// Whether it worked on a backlog from one commit to the next, so that the peak was seen.
@@ -183,9 +197,27 @@ impl<'a> Design<'a> {
                 "no instant in {} would lose a record",
                 counted(every.commits, "commit")
             ),
+            None if self.outlives_its_window() => {
+                "commits ahead of its effects, though no kill showed a loss".into()
+            }
+            None if let Some(Probes {
+                commits: commits @ 1..,
+                ..
+            }) = self.probes() =>
+            {
+                format!(
+                    "none of the {} that it was stopped at would lose a record",
+                    counted(commits, "commit")
+                )
+            }
             None => {
                 let why = match self.every_crash() {
                     Some(_) => "no trial held a whole commit cycle",
+                    None if self.strategy.effects.is_some()
+                        && self.trials().any(|trial| trial.effects.is_some()) =>
+                    {
+                        "its effects cannot be timed"
+                    }
                     None => "its commits were not seen on the wire",
                 };
                 let crashes = self
@@ -217,6 +249,9 @@ impl<'a> Design<'a> {
                 "can repeat over {}, as no trial held a whole commit cycle",
                 counted(peak, "record")
             ),
+            (None, _) if self.probes().is_some() && killed == Some(0) => {
+                "no kill repeated an effect".into()
+            }
             (None, _) => "repeats not computed".into(),
         };
         text.extend(

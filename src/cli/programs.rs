@@ -1,0 +1,231 @@
+//! The flags about the user's own programs: how to start them, feed them and see their effects.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use clap::builder::NonEmptyStringValueParser as NonEmpty;
+
+use super::values::{count, span};
+use crate::model::error::{BadInput, refuse};
+use crate::model::job::StoreAddress;
+use crate::model::kinds::{BrokerKind, Guarantee};
+use crate::model::program::{Command, EffectSource, Programs, kafka_name};
+use crate::model::time::HumanDuration;
+use crate::os::text;
+use crate::payload::{self, Payload, Template, Values};
+use crate::{store, strategy};
+
+const PROGRAM: &str = "Your own consumer";
+const RECORDS: &str = "Records";
+/// The flags that are of no use without a program.
+pub const FOR_PROGRAMS: [&str; 8] = [
+    "claim",
+    "effects",
+    "env",
+    "topic",
+    "group",
+    "port",
+    "start-timeout",
+    "key",
+];
+
+#[derive(Args, Clone)]
+pub struct ProgramFlags {
+    /// A named shell command that runs your consumer, with {bootstrap}, {topic} and {group} replaced. Repeat it to compare several
+    #[arg(long, help_heading = PROGRAM, value_name = "NAME=COMMAND", value_parser = worker)]
+    pub worker: Vec<(String, String)>,
+    /// A shell command that runs your consumer, as one more strategy
+    #[arg(long, help_heading = PROGRAM, value_name = "COMMAND", value_parser = NonEmpty::new())]
+    pub worker_cmd: Vec<String>,
+    /// What your consumer promises [default: at-least-once]
+    #[arg(long, help_heading = PROGRAM, value_name = "GUARANTEE")]
+    pub claim: Option<Guarantee>,
+    /// Where its effects are: stdout:REGEX, topic:NAME, or sql:QUERY on --store [default: it reports them itself]
+    #[arg(long, help_heading = PROGRAM, value_name = "SOURCE")]
+    pub effects: Option<EffectSource>,
+    /// A variable to give it, such as KAFKA_BROKERS={bootstrap}
+    #[arg(long, help_heading = PROGRAM, value_name = "NAME=VALUE", value_parser = pair)]
+    env: Vec<(String, String)>,
+    /// The topic that it always reads, on a broker that the run starts
+    #[arg(long, help_heading = PROGRAM, value_name = "NAME", value_parser = kafka_name)]
+    topic: Option<String>,
+    /// The group that it always joins, likewise
+    #[arg(long, help_heading = PROGRAM, value_name = "NAME", value_parser = kafka_name)]
+    group: Option<String>,
+    /// The port on localhost where it always looks for Kafka, likewise
+    #[arg(long, help_heading = PROGRAM, value_name = "PORT", value_parser = count::<u16>(1..=65_535))]
+    port: Option<u16>,
+    /// How long it may take to start and join its group
+    #[arg(long, help_heading = PROGRAM, value_name = "TIME", default_value = "90s")]
+    #[arg(value_parser = span(HumanDuration::millis(1000), HumanDuration::millis(3_600_000)))]
+    start_timeout: HumanDuration,
+
+    /// The records' values: a template in which {{id}} is the record's id, or a sample on each line
+    #[arg(long, help_heading = RECORDS, value_name = "FILE", conflicts_with = "record_size")]
+    payload: Option<PathBuf>,
+    /// A shell command that reads an id on each line, and writes that record's value in base64
+    #[arg(long, help_heading = RECORDS, value_name = "COMMAND", value_parser = NonEmpty::new())]
+    #[arg(conflicts_with_all = ["payload", "record_size"])]
+    payload_cmd: Option<String>,
+    /// The keys that your consumer gets, such as order-{{id}}
+    #[arg(long, help_heading = RECORDS, value_name = "TEMPLATE")]
+    key: Option<String>,
+    /// A header for every record
+    #[arg(long, help_heading = RECORDS, value_name = "NAME=TEMPLATE", value_parser = pair)]
+    header: Vec<(String, String)>,
+}
+
+fn pair(text: &str) -> Result<(String, String), String> {
+    let pair = text
+        .split_once('=')
+        .filter(|(name, _)| !name.trim().is_empty());
+    pair.map(|(name, value)| (name.trim().into(), value.into()))
+        .ok_or_else(|| "write a name, `=` and a value".into())
+}
+
+fn worker(text: &str) -> Result<(String, String), String> {
+    let named = pair(text).ok().filter(|(name, line)| {
+        kafka_name(name).is_ok() && name.len() <= 40 && !line.trim().is_empty()
+    });
+    match named {
+        Some((name, _)) if strategy::find(&name).is_some() => Err(format!(
+            "`{name}` is a built-in strategy. Choose another name"
+        )),
+        Some(named) => Ok(named),
+        None => Err(
+            "write NAME=COMMAND, with a name of up to 40 letters, digits, `.`, `_` or `-`".into(),
+        ),
+    }
+}
+
+impl ProgramFlags {
+    pub fn programs(&self, broker: BrokerKind, notices: &mut BTreeSet<String>) -> Result<Programs> {
+        let command = |line: &String, has_placeholders| Command {
+            line: line.clone(),
+            has_placeholders,
+            shown: line.clone(),
+        };
+        let unnamed = self
+            .worker_cmd
+            .last()
+            .map(|line| (strategy::WORKER_CMD.name.into(), command(line, false)));
+        let mut commands = BTreeMap::from_iter(unnamed);
+        if self.worker_cmd.len() > 1 {
+            notices.insert("only the last --worker-cmd runs. To compare several programs, give --worker NAME=COMMAND for each.".into());
+        }
+        for (name, line) in &self.worker {
+            if commands.insert(name.clone(), command(line, true)).is_some() {
+                refuse!("two programs are called `{name}`. Give each --worker a name of its own.");
+            }
+        }
+        if broker == BrokerKind::External
+            && (self.topic.is_some() || self.group.is_some() || self.port.is_some())
+        {
+            refuse!(
+                "--topic, --group and --port need a broker that the run starts, since each trial empties the topic and the group. \
+                 Use --broker local, or pass the program {{bootstrap}}, {{topic}} and {{group}}."
+            );
+        }
+        if let Some(EffectSource::Topic(output)) = &self.effects
+            && (output == "{topic}" || Some(output) == self.topic.as_ref())
+        {
+            refuse!(
+                "--effects names the topic that the program reads. Name the one that it writes to."
+            );
+        }
+        Ok(Programs {
+            commands,
+            env: self.env.iter().cloned().collect(),
+            effects: self.effects.clone(),
+            topic: self.topic.clone(),
+            group: self.group.clone(),
+            port: self.port,
+            start_timeout: self.start_timeout,
+        })
+    }
+
+    /// A file is a database only to a query. `external-store` makes its own.
+    pub fn database(&self, store: Option<&str>) -> Result<Option<StoreAddress>> {
+        let has_query = matches!(self.effects, Some(EffectSource::Sql(_)));
+        Ok(match (store, store.and_then(store::sqlite_path)) {
+            (None, _) if has_query => refuse!(
+                "--effects sql: needs the database. Add --store, with a postgres:// URL or the path of an SQLite file."
+            ),
+            (None, _) => None,
+            (_, Some(path)) if has_query => Some(StoreAddress::Sqlite(path.into())),
+            (Some(url), _) => store::check_url(url).map(|_| {
+                Some(StoreAddress::Postgres {
+                    url: url.into(),
+                    prefix: String::new(),
+                })
+            })?,
+        })
+    }
+
+    pub fn takes_turns(&self) -> bool {
+        self.programs(BrokerKind::Local, &mut BTreeSet::new())
+            .is_ok_and(|programs| programs.take_turns())
+    }
+
+    pub fn has_payload(&self) -> bool {
+        self.payload.is_some() || self.payload_cmd.is_some()
+    }
+
+    pub fn payload(&self, record_size: u32) -> Result<Payload> {
+        let values = match (&self.payload, &self.payload_cmd) {
+            (Some(path), _) => {
+                let text = text::read(path).map_err(|error| {
+                    BadInput(format!("cannot read --payload {}: {error}", path.display()))
+                })?;
+                match payload::samples(&text) {
+                    none if none.is_empty() => refuse!(
+                        "--payload {} is empty. Write a record's value in it, with {{{{id}}}} for its id.",
+                        path.display()
+                    ),
+                    _ if text.trim_end_matches('\0').contains('\0') => refuse!(
+                        "--payload {} is not text. Binary records come from --payload-cmd.",
+                        path.display()
+                    ),
+                    samples => Values::Samples(samples),
+                }
+            }
+            (None, Some(line)) => Values::Command(line.clone()),
+            (None, None) if self.effects.is_some() => {
+                let padding = "x".repeat(
+                    (record_size as usize)
+                        .saturating_sub(r#"{"id":100000000000001,"padding":""}"#.len()),
+                );
+                Values::Samples(vec![Template::new(&format!(
+                    r#"{{"id":{{{{id}}}},"padding":"{padding}"}}"#
+                ))])
+            }
+            (None, None) => Values::Noise,
+        };
+        // A service may write down the key alone, and it must then tell the trial too.
+        let key = self
+            .key
+            .as_deref()
+            .or(self.effects.as_ref().map(|_| "{{partition}}:{{id}}"));
+        let headers = self
+            .header
+            .iter()
+            .map(|(name, text)| (name.clone(), Template::new(text)));
+        let payload = Payload {
+            values,
+            key: key.map(Template::new),
+            headers: headers.collect(),
+        };
+        let goes_by_offset = self
+            .effects
+            .as_ref()
+            .is_some_and(EffectSource::goes_by_offset);
+        if !payload.has_id() && !goes_by_offset {
+            refuse!(
+                "the records would hold no id. Put {{{{id}}}} in --key, in --payload or in a --header."
+            );
+        }
+        Ok(payload)
+    }
+}

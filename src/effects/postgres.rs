@@ -1,0 +1,85 @@
+//! A service's tables in PostgreSQL. The session is read-only.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use postgres::error::SqlState;
+use postgres::{Client, SimpleQueryMessage};
+
+use super::reader::{Answer, Database, Hold};
+use crate::store;
+
+const SESSION: &str = "SET default_transaction_read_only = on; SET statement_timeout = '30s'; SET lock_timeout = '1s'";
+/// The tables that this transaction has read, as a list for `LOCK`.
+const TABLES_READ: &str = "SELECT string_agg(relation::regclass::text, ', ') FROM pg_locks JOIN pg_class ON oid = relation
+    WHERE pid = pg_backend_pid() AND relkind IN ('r', 'p') AND relnamespace <> 'pg_catalog'::regnamespace";
+/// Only sessions that were opened from this machine during the trial, and that wait for our lock.
+const CANCEL_WAITING: &str = "SELECT pg_cancel_backend(pid) FROM pg_stat_activity
+    WHERE pg_backend_pid() = ANY (pg_blocking_pids(pid)) AND client_addr IS NOT DISTINCT FROM inet_client_addr()
+    AND backend_start > (SELECT backend_start FROM pg_stat_activity WHERE pid = pg_backend_pid());
+    SELECT pg_sleep(0.1)";
+
+pub struct Postgres {
+    client: Client,
+    is_holding: bool,
+}
+
+impl Postgres {
+    pub fn connect(url: &str) -> Result<Self> {
+        let mut client = store::connect(url)?;
+        client.batch_execute(SESSION)?;
+        Ok(Self {
+            client,
+            is_holding: false,
+        })
+    }
+
+    fn lock(&mut self, sql: &str) -> Result<()> {
+        self.client.batch_execute("BEGIN")?;
+        self.client.batch_execute(sql)?;
+        let tables: String = self.client.query_one(TABLES_READ, &[])?.try_get(0)?;
+        Ok(self
+            .client
+            .batch_execute(&format!("LOCK {tables} IN SHARE MODE"))?)
+    }
+}
+
+impl Database for Postgres {
+    fn query(&mut self, sql: &str, _: Duration, row: &mut dyn FnMut(&[&[u8]])) -> Result<Answer> {
+        let messages = match self.client.simple_query(sql) {
+            Ok(messages) => messages,
+            Err(error) => {
+                return match error
+                    .as_db_error()
+                    .map(|cause| (cause.code(), cause.message()))
+                {
+                    Some((&SqlState::UNDEFINED_TABLE, cause)) => Ok(Answer::Missing(cause.into())),
+                    Some((&SqlState::LOCK_NOT_AVAILABLE, _)) => Ok(Answer::Locked),
+                    _ => Err(error.into()),
+                };
+            }
+        };
+        for message in messages {
+            if let SimpleQueryMessage::Row(found) = message {
+                row(&Vec::from_iter(
+                    (0..found.len())
+                        .filter_map(|column| found.get(column))
+                        .map(str::as_bytes),
+                ));
+            }
+        }
+        Ok(Answer::Whole)
+    }
+
+    fn hold(&mut self, sql: &str, hold: Hold) -> Result<()> {
+        // A role that may only read gets no lock, and may cancel nothing. The trial goes on without.
+        if hold == Hold::Cancel && self.is_holding {
+            let _ = self.client.batch_execute(CANCEL_WAITING);
+        }
+        self.is_holding = hold == Hold::On && self.lock(sql).is_ok();
+        if !self.is_holding {
+            self.client.batch_execute("ROLLBACK")?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,112 @@
+//! Why a program shows no effects, or shows them late.
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail};
+
+use super::supervise::Runner;
+use crate::model::time::{Nanos, nanos};
+use crate::os::process::log_tail;
+
+/// From a service's first fetch to its first effect.
+const FIRST_EFFECT: Duration = Duration::from_secs(10);
+/// How long its output is held up. The second time confirms the first.
+const HOLDS: [Duration; 2] = [Duration::from_millis(400), Duration::from_millis(1600)];
+
+impl Runner<'_> {
+    /// Whether it has had records for long enough, and done nothing that can be seen.
+    pub(super) fn is_silent(&self, now: Nanos) -> bool {
+        let limit = nanos(FIRST_EFFECT + 2 * self.spec.workload.handler_time.0);
+        self.spec.program.effects.is_some()
+            && self.group.first_handled.is_none()
+            && self.group.first_fetch.is_some_and(|at| now > at + limit)
+    }
+
+    /// Stops the workers, which brings out anything that they were keeping back.
+    pub(super) fn explain_silence(&mut self) -> Result<()> {
+        self.stop(&self.group.workers())?;
+        self.settle_effects()?;
+        let waited = format!("in the {FIRST_EFFECT:?} after the program began to read");
+        if self.group.first_handled.is_some() {
+            bail!(
+                "its effects came only when it closed, and none {waited}. If it buffers its output, have it flush each line. \
+                 If it waits for a larger batch, raise --batch-size. If it is slow, raise --handler-time"
+            );
+        }
+        let Some(polling) = &self.polling else {
+            let log = log_tail(&self.processes[0].log, 1 << 16);
+            let log = console::strip_ansi_codes(&log);
+            let has_id = |line: &&str| !self.spec.program.ids.find([line.as_bytes()]).is_empty();
+            let cause = format!(
+                "no line of its output matched the pattern of --effects and held a record's id, {waited}"
+            );
+            return Err(match log.lines().skip(1).find(has_id) {
+                Some(line) => anyhow!(
+                    "{cause}. One that holds an id is: {}",
+                    String::from_iter(line.chars().take(400))
+                ),
+                None => self.blame(
+                    0,
+                    format!(
+                        "{cause}. It must print the record's key, or the {{{{id}}}} of --payload"
+                    ),
+                ),
+            });
+        };
+        Err(self.blame(
+            0,
+            format!(
+                "no effect was found {waited}. {}",
+                polling.reader.describe()
+            ),
+        ))
+    }
+
+    /// What may keep a worker from reading, as a sentence that follows the cause of a stall.
+    pub(super) fn hint(&self) -> String {
+        let Some(proxy) = self
+            .proxy
+            .as_ref()
+            .filter(|_| self.spec.can.own_loop && self.group.first_fetch.is_none())
+        else {
+            return String::new();
+        };
+        match proxy.missing_topics().first() {
+            Some(topic) => format!(". It asked for the topic `{topic}`. Pass it {{topic}}, or add --topic {topic}"),
+            None if self.group.members.iter().any(|member| member.joined_at.is_some()) => String::new(),
+            None => ". It never joined a group. Pass it {bootstrap}, or add --port. If it starts slowly, raise --start-timeout".into(),
+        }
+    }
+
+    /// Fails for a logger that writes from a queue, whose lines would die with the process. While
+    /// its output is held up such a program works on, and afterwards its lines come in a rush.
+    pub fn check_log_keeps_up(&mut self) -> Result<()> {
+        let Some(&worker) = self.group.workers().first() else {
+            return Ok(());
+        };
+        for time in HOLDS {
+            self.hold(worker, true)?;
+            self.pause(time, "a logger's queue to fill")?;
+            let mut counts = [self.group.members[worker].handled; 3];
+            self.hold(worker, false)?;
+            for count in &mut counts[1..] {
+                self.pause(time / 4, "the lines that follow a hold")?;
+                *count = self.group.members[worker].handled;
+            }
+            let (rush, usual) = (counts[1] - counts[0], counts[2] - counts[1]);
+            // Running out of records would explain the fall in pace.
+            let left = self
+                .group
+                .produced
+                .records()
+                .saturating_sub(self.group.highest.iter().sum());
+            if usual == 0 || left == 0 || rush < 3 * usual + 8 {
+                return Ok(());
+            }
+        }
+        bail!(
+            "it goes on working while its output is held up, so its logger writes from a queue. Lines would die with the process \
+             and look like lost records. Make the logger synchronous for this test, or give another source to --effects"
+        )
+    }
+}
