@@ -90,14 +90,6 @@ pub fn list(history: &History, trial: &Trial, wire: &Wire) -> Vec<String> {
         history.notes.skipped_sessions,
         "Dead workers were taken out of the group without waiting for their long session, so recovery is not timed.",
     );
-    if let Some(rate) = trial.offered_per_second {
-        add(
-            true,
-            &format!(
-                "Records were added as it read them, {rate} a second at most. A faster program repeats more at full speed: raise --throughput."
-            ),
-        );
-    }
     let lag = history
         .offsets
         .last()

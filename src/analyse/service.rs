@@ -12,6 +12,7 @@ use crate::saved::trial::Trial;
 
 /// A worker that ran on for this long after it had passed a record no longer had it in hand.
 const IN_HAND: Nanos = 1_000_000_000;
+const CHECKED_RANGES: usize = 10;
 
 /// Fails where a loss has an innocent explanation.
 pub fn check_losses(history: &History, tally: &Tally, trial: &Trial) -> Result<()> {
@@ -31,21 +32,25 @@ pub fn check_losses(history: &History, tally: &Tally, trial: &Trial) -> Result<(
              Have it write each line straight to its output, or give another source to --effects"
         );
     }
-    if let Some(&(partition, ref missing)) = tally.lost.first()
-        && history.workers.iter().any(|worker| {
-            has_passed_over(
-                worker,
-                RecordId {
-                    partition,
-                    sequence: missing.start,
-                },
-            )
-        })
-    {
+    let mut firsts = tally
+        .lost
+        .iter()
+        .take(CHECKED_RANGES)
+        .map(|(partition, missing)| RecordId {
+            partition: *partition,
+            sequence: missing.start,
+        });
+    if let Some(id) = firsts.find(|&id| {
+        history
+            .workers
+            .iter()
+            .any(|worker| has_passed_over(worker, id))
+    }) {
         bail!(
-            "offset {} of partition {partition} had no effect, although no fault was near. If the program filters or rejects \
-             records, give --payload only those that it acts on",
-            history.produced.partitions[partition as usize].offset_of(missing.start)
+            "offset {} of partition {} had no effect, although no fault was near. If the program filters or rejects records, \
+             give --payload only those that it acts on. If it skips repeats, it must know them by id, as every trial starts at offset 0",
+            history.produced.partitions[id.partition as usize].offset_of(id.sequence),
+            id.partition
         );
     }
     let was_redelivered = !trial.faults.is_empty()

@@ -18,7 +18,7 @@ use crate::model::spec::TrialSpec;
 use crate::model::time::{Nanos, seconds};
 use crate::model::workload::CrashPoint;
 use crate::saved::trial::{
-    Commits, Computed, FaultOutcome, Latencies, Probes, Status, Trial, Verdict,
+    Commits, Computed, FaultOutcome, Feed, Latencies, Probes, Status, Trial, Verdict,
 };
 
 const LISTED_LOSSES: usize = 100;
@@ -140,10 +140,10 @@ fn measure(history: &History) -> Result<Trial> {
             commits: history.notes.probed_commits,
             ahead_of_effects: history.notes.open_windows,
         }),
-        offered_per_second: spec
-            .program
-            .feed
-            .map(|feed| (feed.per_second * f64::from(spec.workload.partitions)).round()),
+        feed: spec.program.feed.map(|feed| Feed {
+            per_second: (feed.per_second * f64::from(spec.workload.partitions)).round() as u64,
+            lead: feed.lead,
+        }),
         witness: crashes
             .witness
             .map(|moment| witness::tell(history, moment, first_record)),

@@ -100,7 +100,7 @@ impl Broker {
 
 impl Topic {
     /// Commits from outside the group, which Kafka allows once it has no members. The embedded
-    /// broker does not, so there it joins the group for a moment.
+    /// broker allows it only before the first member, so after that this joins for a moment.
     pub fn set_offsets(
         &self,
         group: &str,
@@ -110,16 +110,20 @@ impl Topic {
         let outsider: BaseConsumer = config(&self.broker.settings.common)
             .set("group.id", group)
             .set("enable.auto.commit", "false")
+            .set("session.timeout.ms", "1500")
+            .set("heartbeat.interval.ms", "150")
             .create()?;
-        let joins = matches!(self.broker.backend, Backend::Embedded(_));
-        if joins {
-            outsider.subscribe(&[&self.name])?;
-        }
+
         let list = offset_list(&self.name, offsets.iter().copied());
         let set = interrupt::retry(stall_timeout, || {
-            let _ = outsider.poll(Duration::from_millis(1));
-            let is_ready = !joins || outsider.assignment()?.count() > 0;
-            Ok((is_ready && outsider.commit(&list, CommitMode::Sync).is_ok()).then_some(()))
+            let is_set = outsider.commit(&list, CommitMode::Sync).is_ok();
+            if !is_set && matches!(self.broker.backend, Backend::Embedded(_)) {
+                if outsider.subscription()?.count() == 0 {
+                    outsider.subscribe(&[&self.name])?;
+                }
+                let _ = outsider.poll(Duration::from_millis(1));
+            }
+            Ok(is_set.then_some(()))
         });
         client::close(&outsider);
         set?.context("the broker would not move the group's offsets")

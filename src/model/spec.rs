@@ -114,7 +114,7 @@ pub struct ProxyRules {
     /// Whether the proxy reports assignments for workers that cannot.
     #[serde(default)]
     pub reports_assignments: bool,
-    /// Whether the broker is one that some clients cannot talk to.
+    /// Whether an unknown client meets the embedded broker.
     #[serde(default)]
     pub is_mock: bool,
 }

@@ -129,6 +129,13 @@ fn beyond_service(plan: &Plan, case: Case, workload: &Workload) -> Option<&'stat
         )
     } else if programs.group.is_some() && scenario.has(Need::NewGroup) {
         Some("the group is fixed by --group.")
+    } else if programs.group.is_some()
+        && (plan.target.kind(), workload.group_protocol)
+            == (BrokerKind::Embedded, GroupProtocol::Consumer)
+    {
+        Some(
+            "the embedded broker cannot reset a group under KIP-848. Use --broker local for --group.",
+        )
     } else if goes_by_offset && scenario.input == Input::Transactions {
         Some("transactions leave gaps in the offsets, so the pattern must find each record's id.")
     } else if programs.effects.is_some()

@@ -178,12 +178,13 @@ pub fn feed(plan: &Plan, case: Case, pilot: Pilot) -> Option<FeedRules> {
     let most = room(plan, workload, BATCH_HEADER_BYTES) / partitions;
     // A limit on duplicates must be one that the program could be seen to miss.
     let limit = plan.limits.max_duplicates.unwrap_or(0);
-    let lead = LEAD
-        .max(2 * workload.batch_size)
-        .max(limit.saturating_mul(2))
-        .saturating_mul(workload.consumers.into());
+    let lead = LEAD.max(2 * workload.batch_size) * u64::from(workload.consumers);
     (!is_fixed && (outruns || plan.effects(case).is_some())).then(|| FeedRules {
-        lead: lead.div_ceil(partitions).min(most / 4).max(1),
+        lead: lead
+            .div_ceil(partitions)
+            .max(limit.saturating_mul(2))
+            .min(most / 4)
+            .max(1),
         per_second: FEED_RATE.max(workload.throughput).max(limit) as f64 / partitions as f64,
         most,
     })

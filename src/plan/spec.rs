@@ -110,7 +110,7 @@ pub fn resolve(plan: &Plan, case: Case, pilot: Pilot, prepared: Prepared) -> Res
         error: codes::by_name(&workload.commit_error).context("unknown --commit-error")?,
         checks_group: program.effects.is_some(),
         reports_assignments: program.effects.is_some() && scenario.peak_consumers(&workload) > 1,
-        is_mock: plan.target.kind() == BrokerKind::Embedded,
+        is_mock: client.can.own_loop && plan.target.kind() == BrokerKind::Embedded,
     };
     Ok(TrialSpec {
         strategy: strategy.name.into(),

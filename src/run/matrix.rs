@@ -256,7 +256,7 @@ impl<'a> Matrix<'a> {
         }
         self.engine.plan.is_gate
             || case.scenario.has(Need::Aim)
-            || trial.offered_per_second.is_some()
+            || trial.feed.is_some()
             || self
                 .alone(case)
                 .accept(trial, case.scenario.has(Need::Stalls))

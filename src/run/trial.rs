@@ -18,7 +18,7 @@ use crate::fault::{self, Need};
 use crate::history::History;
 use crate::model::error::Interrupted;
 use crate::model::job::Job;
-use crate::model::kinds::{BrokerKind, Input};
+use crate::model::kinds::Input;
 use crate::model::produced::Pace;
 use crate::model::record::Position;
 use crate::model::spec::TrialSpec;
@@ -152,16 +152,13 @@ fn record(
     }
     // With offsets to start from, a program's own reset policy cannot skip the backlog, and only
     // partitions that are added later are left to the policy.
-    let takes_offsets = broker.info.kind != BrokerKind::Embedded
-        || spec.program.effects.is_some() && spec.workload.group_protocol == GroupProtocol::Classic;
-    let has_own_policy =
-        spec.can.own_loop && takes_offsets && !case.scenario.has(Need::ResetPolicy);
+    let has_own_policy = spec.can.own_loop && !case.scenario.has(Need::ResetPolicy);
     if has_own_policy || case.scenario.has(Need::NewPartitions) {
         let start = Vec::from_iter((0..topic.partitions).map(|partition| Position {
             partition,
             offset: 0,
         }));
-        topic.set_offsets(&spec.group, &start, Duration::from_secs(30))?;
+        topic.set_offsets(&spec.group, &start, Duration::from_secs(90))?;
     }
     let driver = &*engine.drivers[case.client.name];
     let observer = Observer::start(topic, &spec.group, topic.partitions)?;

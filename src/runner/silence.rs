@@ -104,9 +104,13 @@ impl Runner<'_> {
                 return Ok(());
             }
         }
+        let cause = self.processes[worker]
+            .worker
+            .buffering()
+            .unwrap_or("its logger writes from a queue");
         bail!(
-            "it goes on working while its output is held up, so its logger writes from a queue. Lines would die with the process \
-             and look like lost records. Make the logger synchronous for this test, or give another source to --effects"
+            "it goes on working while its output is held up, so {cause}. Lines would die with it and look like lost records. \
+             Have it write each line straight to its output, or give another source to --effects"
         )
     }
 }

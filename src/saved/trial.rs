@@ -78,8 +78,8 @@ pub struct Trial {
     pub every_crash: Option<EveryCrash>,
     /// For an aimed trial whose effects could not be timed: what was found in place of `every_crash`.
     pub probes: Option<Probes>,
-    /// For a backlog that was topped up: the most records that were added in a second.
-    pub offered_per_second: Option<f64>,
+    /// For a backlog that was topped up as it was read.
+    pub feed: Option<Feed>,
     /// How records were lost or could be, or how they were repeated against the claim.
     #[serde(default)]
     pub witness: Option<Witness>,
@@ -148,7 +148,7 @@ impl Trial {
         // Effects that are the trial's own reports can be split.
         let effects = self
             .effects
-            .filter(|_| self.offered_per_second.is_none())
+            .filter(|_| self.feed.is_none())
             .map(|effects| effects.duplicates);
         effects
             .or(each.max().max(outside))
@@ -221,6 +221,14 @@ pub struct Witness {
     pub records: Vec<LostRange>,
     /// The few events around it, as sentences.
     pub events: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Feed {
+    /// The most records that were added in a second.
+    pub per_second: u64,
+    /// The records that waited in each partition.
+    pub lead: u64,
 }
 
 /// Commits at which the worker was stopped and its effects were read.

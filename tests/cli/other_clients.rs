@@ -70,8 +70,7 @@ fn java_keeps_its_start_out_of_the_timings_and_survives_a_rebalance() {
 }
 
 fn python(source: &str, flags: &str) -> Results {
-    let python = std::env::var("COMMITBENCH_PYTHON")
-        .expect("COMMITBENCH_PYTHON must name a Python that has confluent-kafka");
+    let python = crate::support::python();
     let script = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&script, source).unwrap();
     // The second command keeps the shell from replacing itself, so that it stays as a wrapper.
@@ -147,7 +146,7 @@ fn a_program_that_misbehaves_is_inconclusive_with_its_last_words() {
     ] {
         let (sandbox, _) = shell(
             &format!("echo my last words >&2; {program}"),
-            "--scenario steady,crash --runs 2 --num-records 5",
+            "--scenario steady,crash --runs 2 --num-records 5 --start-timeout 5s",
         );
         for trial in sandbox.results().trials() {
             let reason = trial["reason"].as_str().unwrap();

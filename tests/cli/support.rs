@@ -182,3 +182,8 @@ pub fn wait_for(what: &str, mut condition: impl FnMut() -> bool) {
 pub fn signal(pid: i32, signal: rustix::process::Signal) {
     rustix::process::kill_process(rustix::process::Pid::from_raw(pid).unwrap(), signal).unwrap();
 }
+
+pub fn python() -> String {
+    std::env::var("COMMITBENCH_PYTHON")
+        .expect("COMMITBENCH_PYTHON must name a Python that has confluent-kafka and psycopg")
+}

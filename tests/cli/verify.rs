@@ -2,19 +2,19 @@
 
 use crate::kafka::address;
 use crate::support::Sandbox;
+use crate::support::python;
 
 const KINDS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/consumers/kinds.py");
 const SHORT_TIMER: &str = "auto.commit.interval.ms=500";
 
 fn program(kind: &str) -> String {
-    let python = std::env::var("COMMITBENCH_PYTHON")
-        .expect("COMMITBENCH_PYTHON must name a Python that has confluent-kafka");
+    let python = python();
     format!("{python} {KINDS} {kind} {SHORT_TIMER}")
 }
 
 /// Runs the command, and checks its status and its words, whatever their line breaks.
 #[track_caller]
-fn expect(line: &str, status: i32, phrases: &[&str]) -> Sandbox {
+pub fn expect(line: &str, status: i32, phrases: &[&str]) -> Sandbox {
     let sandbox = Sandbox::new();
     let said = sandbox.call(line).expect(status, "");
     let text = Vec::from_iter(said.stdout.split_whitespace()).join(" ");

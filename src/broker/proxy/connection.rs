@@ -45,6 +45,7 @@ pub async fn relay(
             let Some(asked) = tap.requested(Request::parse(&frame)?, sent_at)? else {
                 continue;
             };
+
             let passes = asked.own_answer.is_none();
             if asked.request.expects_answer()? {
                 let _ = owe.send(asked);
@@ -54,6 +55,7 @@ pub async fn relay(
             }
         }
         client_is_gone.store(true, Relaxed);
+
         anyhow::Ok(())
     };
     let forward = async {
@@ -87,7 +89,10 @@ pub async fn relay(
             };
             let (answered_at, frame) = match next.own_answer.clone() {
                 Some(answer) => (next.sent_at + one_way, answer),
-                None => responses.recv().await.ok_or_else(hung_up)?,
+                None => match responses.recv().await {
+                    Some(response) => response,
+                    None => return tap.hung_up().and(Err(hung_up().into())),
+                },
             };
             let (frame, due) = (
                 next.request.redirect(frame, &port_for)?,

@@ -101,6 +101,12 @@ impl Request {
             .collect()
     }
 
+    /// The name of the client library, if this is its handshake.
+    pub fn software(&self) -> Option<StrBytes> {
+        self.api.filter(|&api| api == ApiKey::ApiVersions)?;
+        Some(self.body::<ApiVersionsRequest>().ok()?.client_software_name)
+    }
+
     pub fn is_produce(&self) -> bool {
         self.api == Some(ApiKey::Produce)
     }

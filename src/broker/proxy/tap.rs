@@ -7,8 +7,9 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use bytes::Bytes;
+use kafka_protocol::protocol::StrBytes;
 
 use super::frames::{Request, Watched};
 use super::membership::Member;
@@ -18,6 +19,10 @@ use crate::model::event::Event;
 use crate::model::spec::ProxyRules;
 use crate::model::time::Nanos;
 use crate::os::locked;
+
+/// These libraries cannot read the embedded broker's answer to their handshake.
+const TOO_STRICT_FOR_THE_MOCK: [&str; 3] = ["apache-kafka-java", "kgo", "kafka-python"];
+const BEYOND_THE_MOCK: &str = "this client cannot talk to the embedded broker, which is only a mock of Kafka. Use --broker local";
 
 /// Something that the proxy does to a worker, without waiting for the supervisor's next look.
 pub type Hook = Box<dyn Fn() + Send + Sync>;
@@ -61,6 +66,7 @@ pub struct Orders {
     fetched: HashSet<u32>,
     pub output: Output,
     pub members: Vec<Member>,
+    hang_ups: u32,
 }
 
 pub struct Tap {
@@ -86,6 +92,11 @@ impl Tap {
     pub fn requested(&self, request: Request, sent_at: Nanos) -> Result<Option<Owed>> {
         let note = |event| self.ledger.append_at(sent_at, event);
         let (rules, mut orders) = (&self.wire.rules, locked(&self.orders));
+        let is_too_strict = |name: StrBytes| TOO_STRICT_FOR_THE_MOCK.contains(&name.as_str());
+        ensure!(
+            !rules.is_mock || !request.software().is_some_and(is_too_strict),
+            BEYOND_THE_MOCK
+        );
         let (mut commit, mut own_answer) = (None, request.refusal_of_version()?);
         if request.is_commit() {
             // A transaction's offsets stand only at its end, so that is where a window is looked for.
@@ -160,11 +171,22 @@ impl Tap {
             .map_or(Ok(()), |member| self.assigned(member, at))
     }
 
+    /// The embedded broker hangs up on a request that it cannot read.
+    pub fn hung_up(&self) -> Result<()> {
+        let mut orders = locked(&self.orders);
+        orders.hang_ups += 1;
+        ensure!(
+            !self.wire.rules.is_mock || orders.hang_ups < 3,
+            BEYOND_THE_MOCK
+        );
+        Ok(())
+    }
+
     fn assigned(&self, member: Member, at: Nanos) -> Result<()> {
         let (rules, members) = (&self.wire.rules, &mut locked(&self.orders).members);
         let note = |event| self.ledger.append_at(at, event);
         let group = member.group.as_str();
-        anyhow::ensure!(
+        ensure!(
             !rules.checks_group || member.partitions.is_empty() || group == self.group,
             "the program reads in the group `{group}`, not in the one that it was given. Pass it {{group}}, or add --group {group}"
         );

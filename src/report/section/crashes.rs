@@ -41,7 +41,7 @@ pub fn sections(summary: &Summary) -> Vec<Section> {
         intro: "From the records handled and the commits sent, at every instant of the trials. Repeats are handler runs.".into(),
         columns: ["Strategy", "Claim", "Losses", "Repeats"].map(Text).into(),
         rows: summary.designs().filter(|design| has_faults && design.trials().next().is_some()).map(row).collect(),
-        notes: Vec::from_iter(summary.designs().find_map(basis)),
+        notes: summary.designs().map(basis).find(|notes| !notes.is_empty()).unwrap_or_default(),
         ..Section::default()
     };
     std::iter::once(table)
@@ -50,28 +50,14 @@ pub fn sections(summary: &Summary) -> Vec<Section> {
 }
 
 /// What the verdict on an unedited service rests on.
-pub fn basis(design: Design) -> Option<String> {
-    let source = match design.strategy.effects.as_ref().map(|text| text.parse()) {
-        Some(Ok(EffectSource::Stdout(pattern))) => format!(
-            "Its effects are the lines of its output that match `{pattern}`, each taken to be written once its record is done and before that is committed."
-        ),
-        Some(Ok(EffectSource::Topic(name))) => {
-            format!("Its effects are the committed records in the topic {name}. {UNTIMED}")
-        }
-        Some(Ok(EffectSource::Sql(query))) => {
-            format!("Its effects are the rows of `{query}`. {UNTIMED}")
-        }
-        _ => String::new(),
-    };
-    let offered = design.trials().find_map(|trial| trial.offered_per_second);
-    let offered =
-        offered.map(|rate| format!("It was offered at most {} records/s.", count(rate as u64)));
-    Some(
-        format!("{source} {}", offered.unwrap_or_default())
-            .trim()
-            .to_owned(),
-    )
-    .filter(|text| !text.is_empty())
+pub fn basis(design: Design) -> Vec<String> {
+    let source = design.strategy.effects.as_ref().and_then(|text| text.parse().ok()).map(|source| match source {
+EffectSource::Stdout(pattern) => format!("Effects: the lines of its output that match `{pattern}`. Each must be written after its record's work and before its commit."),
+EffectSource::Topic(name) => format!("Effects: the committed records in the topic {name}. {UNTIMED}"),
+EffectSource::Sql(query) => format!("Effects: the rows of `{query}`. {UNTIMED}"),
+});
+    let feed = design.trials().find_map(|trial| trial.feed).map(|feed| format!("It was given up to {} records/s, with {} waiting in each partition. More could mean more repeats.", count(feed.per_second), count(feed.lead)));
+    source.into_iter().chain(feed).collect()
 }
 
 /// `None` for a design that did no harm, or only the harm that it admits to.
@@ -133,7 +119,11 @@ pub fn witness(design: Design) -> Option<Section> {
     Some(Section {
         title: format!(
             "How {} {} records",
-            name(strategy),
+            if results.strategies.len() == 1 && strategy.command.is_some() {
+                "it".into()
+            } else {
+                name(strategy)
+            },
             if is_loss { "loses" } else { "repeats" }
         ),
         intro: format!("One worker, under {}.", group.scenario.name),

@@ -1,0 +1,218 @@
+//! How programs are started, fed, named and compared.
+
+use crate::kafka::shared;
+use crate::services::{ROOT, service};
+use crate::support::{Sandbox, run, wait_for};
+use crate::verify::expect;
+
+const EXAMPLE: &str = "--scenario crash --quick --effects stdout:processed
+    --env KAFKA_BROKERS={bootstrap} --env KAFKA_TOPIC={topic} --env KAFKA_GROUP={group}";
+/// Reports 30 records without reading any.
+const COUNT: &str = "exec >$COMMITBENCH_REPORT; n=0; while [ $n -lt 30 ]; do echo handled 0:$n; n=$((n+1)); sleep 0.02; done; sleep 600";
+
+#[test]
+#[ignore = "needs examples/build"]
+fn a_client_that_the_embedded_broker_cannot_serve_is_sent_to_kafka() {
+    let java = format!(
+        "java -XX:-UsePerfData -cp \"{ROOT}/examples/java/target/classes:{ROOT}/examples/java/target/dependency/*\" example.Orders"
+    );
+    let go = format!("{ROOT}/examples/go/bin");
+    let line = format!(
+        "run --out out {EXAMPLE} --worker a={go}/franz-go --worker b={go}/sarama --worker 'c={java}'"
+    );
+    for trial in expect(&line, 1, &[]).results().trials() {
+        assert!(
+            trial["reason"]
+                .as_str()
+                .unwrap()
+                .contains("Use --broker local"),
+            "{trial}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs real Kafka"]
+fn a_run_waits_for_the_session_that_kafka_go_asks_for() {
+    let results = run(&format!(
+        "{} {EXAMPLE} --worker a={ROOT}/examples/go/bin/kafka-go-safe",
+        shared()
+    ));
+    assert!(results.figure("a", "/faults/0/recovery_seconds") > 20.0);
+    assert_eq!(results.harm("a").1, 0);
+}
+
+#[test]
+#[ignore = "needs real Kafka"]
+fn named_programs_stand_side_by_side_and_in_a_comparison() {
+    let flags = format!(
+        "{} --scenario crash-aimed --quick --effects stdout:processed",
+        shared()
+    );
+    let [safe, greedy] = ["plain", "greedy"].map(|kind| {
+        service(
+            "logs",
+            &format!("{kind} session.timeout.ms=3000 heartbeat.interval.ms=300"),
+        )
+    });
+    let line = format!("run --out out {flags} --worker 'safe={safe}' --worker 'greedy={greedy}'");
+    let sandbox = expect(
+        &line,
+        0,
+        &[
+            "Your program greedy FAILED",
+            "Recommended: safe",
+            "--worker 'greedy=",
+        ],
+    );
+    assert_eq!(sandbox.results().harm("safe").1, 0);
+    for file in ["report.html", "summary.csv", "charts/summary.svg"] {
+        let text = sandbox.read(&format!("out/{file}"));
+        assert!(text.contains("safe") && text.contains("greedy"), "{file}");
+    }
+}
+
+#[test]
+fn a_comparison_names_the_programs_and_not_the_brokers_port() {
+    let sandbox = Sandbox::new();
+    for name in ["old", "new"] {
+        let flags = "--scenario steady --runs 1 --partitions 1 --num-records 30";
+        sandbox
+            .call(&format!(
+                "run --out {name} {flags} --worker '{name}=: {name}.py; {COUNT}'"
+            ))
+            .expect(0, "");
+    }
+    let said = sandbox.call("compare old new --out both").expect(0, "");
+    assert!(
+        said.stdout.contains("old.py") && said.stdout.contains("new.py"),
+        "{said:?}"
+    );
+    assert!(!said.stderr.contains("set-ups differ"), "{said:?}");
+}
+
+#[test]
+fn a_wrapper_with_a_process_group_of_its_own_dies_with_the_rest() {
+    for wrapper in [
+        "timeout 600",
+        "setsid --fork --wait env -i COMMITBENCH_REPORT=$COMMITBENCH_REPORT",
+    ] {
+        let sandbox = Sandbox::new();
+        std::fs::write(sandbox.path("count.sh"), format!("echo $$ >>pids; {COUNT}")).unwrap();
+        let flags =
+            "--strategy worker-cmd --scenario crash --partitions 1 --num-records 30 --fault-at 10";
+        sandbox
+            .call(&format!(
+                "run --out out {flags} --worker-cmd '{wrapper} sh count.sh'"
+            ))
+            .expect(0, "");
+        // A survivor would have reported all 30.
+        assert!((10..30).contains(&sandbox.results().harm("worker-cmd").0));
+        for pid in sandbox.read("pids").lines() {
+            let arguments = std::fs::read(format!("/proc/{pid}/cmdline"));
+            assert!(arguments.unwrap_or_default().is_empty(), "{wrapper}");
+        }
+    }
+}
+
+#[test]
+fn such_a_wrapper_does_not_outlive_a_killed_run() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox
+        .command("run --out out --worker 'a=timeout 600 sh -c \"touch started; sleep 600\"'");
+    let mut run = command.stderr(std::process::Stdio::null()).spawn().unwrap();
+    wait_for("the program", || sandbox.path("started").exists());
+    run.kill().and_then(|()| run.wait()).unwrap();
+    sandbox.await_nothing_left();
+}
+
+#[test]
+#[ignore = "needs kcat"]
+fn records_hold_what_the_flags_say() {
+    let seen = |flags: &str| {
+        let sandbox = Sandbox::new();
+        std::fs::write(sandbox.path("lines"), "\u{feff}é,{{id}}\r\nb,{{uuid}}\r\n").unwrap();
+        let kcat = r#"kcat -C -u -b {bootstrap} -t {topic} -f "%k|%h|%s\n" | tee seen"#;
+        let line = format!(
+            r"run --out out --scenario steady --runs 1 --partitions 1 --num-records 300 --effects stdout:. {flags} --worker 'a={kcat}'"
+        );
+        sandbox.call(&line).expect(0, "");
+        assert_eq!(sandbox.results().figure("a", "/handled"), 300.0);
+        let text =
+            String::from_utf8_lossy(&std::fs::read(sandbox.path("seen")).unwrap()).into_owned();
+        Vec::from_iter(
+            text.lines()
+                .take(2)
+                .map(|line| line.replace(|c: char| c.is_ascii_digit(), "")),
+        )
+    };
+    assert_eq!(
+        seen("--payload lines --key k-{{id}} --header type=order"),
+        ["k-|type=order|é,", "k-|type=order|b,cbcbcbcb-cbcb-bcb-a-"]
+    );
+    let command = r#"--payload-cmd 'while read id; do printf "\377$id" | base64; done'"#;
+    assert_eq!(seen(command)[0], ":||\u{fffd}");
+}
+
+#[test]
+fn a_program_gets_its_settings_as_java_properties_and_secrets_stay_out_of_the_results() {
+    let sandbox = Sandbox::new();
+    let flags = "--scenario steady --runs 1 --partitions 1 --num-records 30 --env DB_PASSWORD=hunter-2-hunter --env TO={topic}";
+    let program = format!("cp {{properties}} seen; echo $DB_PASSWORD $TO {{topic}} >env; {COUNT}");
+    sandbox
+        .call(&format!("run --out out {flags} --worker 'a={program}'"))
+        .expect(0, "");
+    let seen = java_properties::read(sandbox.read("seen").as_bytes()).unwrap();
+    assert!(
+        seen["bootstrap.servers"].starts_with("127.0.0.1:")
+            && seen.contains_key("fetch.max.wait.ms"),
+        "{seen:?}"
+    );
+    let env = sandbox.read("env");
+    assert!(
+        matches!(Vec::from_iter(env.split_whitespace())[..], ["hunter-2-hunter", a, b] if a == b),
+        "{env}"
+    );
+    assert!(
+        !sandbox.read("out/results.json").contains("hunter")
+            && !sandbox.read("out/experiment.toml").contains("hunter")
+    );
+}
+
+#[test]
+fn flags_that_cannot_work_name_the_remedy() {
+    let sandbox = Sandbox::new();
+    std::fs::write(sandbox.path("empty"), "\n").unwrap();
+    std::fs::write(sandbox.path("plain"), "{}").unwrap();
+    let busy = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    for (flags, words) in [
+        ("--worker a=b", "name of its own"),
+        ("--worker auto=b", "built-in"),
+        ("--worker 'python3 a.py --b=c'", "NAME=COMMAND"),
+        ("--effects log", "stdout:REGEX"),
+        ("--effects stdout:(", "unclosed group"),
+        ("--effects 'sql:SELECT 1'", "--store"),
+        ("--effects topic:{topic}", "writes to"),
+        ("--payload missing", "cannot read --payload"),
+        ("--payload empty", "is empty"),
+        ("--payload plain --key k", "no id"),
+        ("--payload-cmd 'echo AAAA'", "one line for each"),
+        ("--payload-cmd 'echo sorry >&2; false'", "sorry"),
+        (
+            "--topic orders --bootstrap-server 127.0.0.1:1 --dry-run",
+            "--broker local",
+        ),
+        (
+            &format!("--port {}", busy.local_addr().unwrap().port()),
+            "cannot listen",
+        ),
+    ] {
+        sandbox
+            .call(&format!("run --worker a=true {flags}"))
+            .expect(2, words);
+    }
+    sandbox
+        .call("run --worker-cmd a --worker-cmd b --dry-run")
+        .expect(0, "--worker NAME=COMMAND");
+    sandbox.await_nothing_left();
+}

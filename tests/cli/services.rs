@@ -1,0 +1,242 @@
+//! `verify` on services that know nothing of commitbench. Those under examples/ need examples/build.
+
+use crate::kafka::address;
+use crate::support::{Sandbox, python};
+use crate::verify::expect;
+
+pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+const LOG: &str = r"--effects 'stdout:INFO processed order (\d+)'";
+
+#[track_caller]
+fn verify(flags: &str, command: &str, status: i32, phrases: &[&str]) -> Sandbox {
+    let cluster = format!(
+        "--bootstrap-server {} --payload {ROOT}/examples/order.json",
+        address()
+    );
+    expect(
+        &format!("verify --out out {cluster} {flags} -- {command}"),
+        status,
+        phrases,
+    )
+}
+
+pub fn service(file: &str, arguments: &str) -> String {
+    format!(
+        "{} {ROOT}/tests/consumers/{file}.py {{bootstrap}} {{topic}} {{group}} {arguments}",
+        python()
+    )
+}
+
+/// These services commit twice a second.
+const QUICK: &str = "--auto-commit-interval 500ms --scenario crash,crash-aimed --runs 1";
+
+#[test]
+#[ignore = "needs real Kafka"]
+fn a_spring_boot_service_is_judged_by_its_log() {
+    let flags = r"--runs 1 --scenario crash-aimed,restart --effects 'stdout:processed order (\d+)' --env ORDERS_TOPIC={topic}
+        --env SPRING_KAFKA_BOOTSTRAP_SERVERS={bootstrap} --env SPRING_KAFKA_CONSUMER_GROUP_ID={group}";
+    let service = format!(
+        "java -XX:TieredStopAtLevel=1 -XX:-UsePerfData -jar {ROOT}/examples/spring-kafka/target/orders.jar"
+    );
+    verify(
+        flags,
+        &service,
+        0,
+        &["HELD", "would lose a record", "lines of its output"],
+    );
+    verify(
+        &format!("{flags} --env SPRING_PROFILES_ACTIVE=hand-off"),
+        &service,
+        3,
+        &["REFUTED", "a kill"],
+    );
+}
+
+fn judge_rows(store: &str) {
+    let judge = |kind: &str, flags: &str, status, phrases: &[&str]| {
+        let table = format!("orders_{kind}_{status}");
+        let flags =
+            format!("{QUICK} {flags} --store {store} --effects 'sql:SELECT id FROM {table}'");
+        let sandbox = verify(
+            &flags,
+            &service("rows", &format!("{store} {table} {kind}")),
+            status,
+            phrases,
+        );
+        assert!(
+            sandbox
+                .results()
+                .trials()
+                .iter()
+                .all(|trial| trial["every_crash"].is_null())
+        );
+    };
+    judge(
+        "idempotent",
+        "--claim exactly-once",
+        0,
+        &[
+            "HELD",
+            "kills aimed by its commits",
+            "no kill repeated an effect",
+        ],
+    );
+    judge(
+        "plain",
+        "--claim exactly-once",
+        3,
+        &["REFUTED", "the worst kill repeated"],
+    );
+    judge(
+        "auto",
+        "",
+        3,
+        &["REFUTED", "can lose 1 record: shown by a kill"],
+    );
+}
+
+#[test]
+#[ignore = "needs real Kafka and PostgreSQL"]
+fn a_service_is_judged_by_its_rows_in_postgresql() {
+    judge_rows(&std::env::var("COMMITBENCH_STORE").expect("run this under scripts/postgres"));
+}
+
+#[test]
+#[ignore = "needs real Kafka"]
+fn a_service_is_judged_by_its_rows_in_sqlite() {
+    judge_rows("orders.db");
+}
+
+#[test]
+#[ignore = "needs real Kafka"]
+fn a_service_is_judged_by_its_output_topic() {
+    let judge = |kind: &str, flags: &str, status, phrases: &[&str]| {
+        let flags = format!("{QUICK} {flags} --effects topic:{{topic}}-out");
+        verify(
+            &flags,
+            &service("relay", &format!("{{topic}}-out {kind}")),
+            status,
+            phrases,
+        );
+    };
+    judge(
+        "transactional",
+        "--claim exactly-once",
+        0,
+        &["HELD", "committed records"],
+    );
+    judge("flushed", "", 0, &["HELD", "the worst kill repeated"]);
+    judge("unflushed", "", 3, &["REFUTED", "shown by a kill"]);
+}
+
+#[test]
+#[ignore = "needs real Kafka"]
+fn kafkas_verifiable_consumer_needs_no_adapter() {
+    let classpath = std::env::var("COMMITBENCH_KAFKA_CLASSPATH").unwrap();
+    let command = format!(
+        "java -XX:TieredStopAtLevel=1 -XX:-UsePerfData -cp '{classpath}' org.apache.kafka.tools.VerifiableConsumer --verbose \
+         --bootstrap-server {{bootstrap}} --topic {{topic}} --group-id {{group}} --consumer.config {{properties}}"
+    );
+    verify(
+        &format!("{QUICK} --effects stdout:record_data"),
+        &command,
+        0,
+        &["HELD"],
+    );
+}
+
+#[test]
+#[ignore = "needs real Kafka"]
+fn kcat_needs_no_adapter() {
+    let kcat = r"kcat -u -b {bootstrap} -G {group} -f 'handled %k\n' {topic}";
+    verify(
+        "--scenario crash-aimed --effects 'stdout:handled (.+)'",
+        kcat,
+        3,
+        &["REFUTED", "shown by a kill"],
+    );
+    // It writes each line to the pipe in pieces, and outruns any backlog.
+    verify(
+        "--scenario crash,crash-aimed",
+        &format!("sh -c \"{kcat} >$COMMITBENCH_REPORT\""),
+        3,
+        &["REFUTED"],
+    );
+}
+
+#[test]
+#[ignore = "needs real Kafka"]
+fn a_correct_service_is_never_refuted_for_the_way_that_it_logs() {
+    let flags = format!("{QUICK} {LOG}");
+    verify(&flags, &service("logs", "plain"), 0, &["HELD"]);
+    for (kind, cause) in [
+        ("buffer", "buffer"),
+        ("timer", "buffer"),
+        ("queue", "from a queue"),
+        ("filter", "filters"),
+    ] {
+        verify(
+            &flags,
+            &service("logs", kind),
+            1,
+            &["COULD NOT TELL", cause],
+        );
+    }
+    verify(
+        &flags,
+        &format!("sh -c '{} | cat'", service("logs", "plain")),
+        1,
+        &["through a pipe"],
+    );
+}
+
+#[test]
+#[ignore = "needs real Kafka"]
+fn several_consumers_are_followed_on_the_wire() {
+    let flags = format!("{QUICK} {LOG} --consumers 2");
+    verify(
+        &flags,
+        &service(
+            "logs",
+            "plain session.timeout.ms=3000 heartbeat.interval.ms=300",
+        ),
+        0,
+        &["HELD", "the survivors"],
+    );
+}
+
+#[test]
+#[ignore = "needs real Kafka"]
+fn a_service_that_is_wrongly_set_up_gets_the_remedy() {
+    let plain = service("logs", "plain");
+    verify(
+        "--effects stdout:shipped",
+        &plain,
+        1,
+        &["no line of its output matched", "INFO processed order"],
+    );
+    verify(
+        LOG,
+        &plain.replace("{group}", "{group}-billing"),
+        1,
+        &["Pass it {group}"],
+    );
+}
+
+#[test]
+#[ignore = "needs real Kafka"]
+fn a_slow_service_with_a_fixed_address_topic_and_group_can_have_them() {
+    let port = std::net::TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port();
+    let service = service("logs", "plain").replace(
+        "{bootstrap} {topic} {group}",
+        &format!("127.0.0.1:{port} orders billing"),
+    );
+    let line = format!(
+        "verify --out out {QUICK} {LOG} --port {port} --topic orders --group billing -- sh -c 'sleep 2; {service}'"
+    );
+    expect(&line, 0, &["HELD"]);
+}
