@@ -50,7 +50,7 @@ impl Translator {
             },
             reports: 0,
             error: None,
-            has_assignment: false,
+            has_assignment: job.spec.wire_reports_assignments(),
             started: false,
             commits: 0,
             unanswered: VecDeque::new(),

@@ -1,5 +1,6 @@
 //! Finds a service's effects in a database or a topic, while it runs.
 
+mod polling;
 mod postgres;
 mod reader;
 mod sqlite;
@@ -13,21 +14,22 @@ use crate::broker::Broker;
 use crate::model::job::StoreAddress;
 use crate::model::program::EffectSource;
 use crate::model::spec::TrialSpec;
-use reader::Rows;
-pub use reader::{Hold, Reader};
+pub use polling::{Polled, Polling};
+pub use reader::Hold;
+use reader::{Reader, Rows};
 
 /// `None` unless the trial's effects have to be fetched.
 pub fn open(
     spec: &TrialSpec,
     broker: &Arc<Broker>,
     database: Option<&StoreAddress>,
-) -> Result<Option<Box<dyn Reader>>> {
+) -> Result<Option<Polling>> {
     let fill = |text: &str| {
         text.replace("{topic}", &spec.topic)
             .replace("{group}", &spec.group)
     };
     let ids = spec.program.ids;
-    Ok(Some(match &spec.program.effects {
+    let reader: Box<dyn Reader> = match &spec.program.effects {
         Some(EffectSource::Topic(name)) => Box::new(topic::Output::open(
             broker,
             &fill(name),
@@ -45,5 +47,6 @@ pub fn open(
             )),
         },
         Some(EffectSource::Stdout(_)) | None => return Ok(None),
-    }))
+    };
+    Ok(Some(Polling::new(reader)))
 }

@@ -158,6 +158,12 @@ impl TrialSpec {
             .any(|trigger| matches!(trigger, Trigger::LossWindow { .. }))
     }
 
+    pub fn wire_reports_assignments(&self) -> bool {
+        self.proxy
+            .as_ref()
+            .is_some_and(|rules| rules.reports_assignments)
+    }
+
     /// Whether the proxy sees the commits that count. Those to a database it does not.
     pub fn commits_on_wire(&self) -> bool {
         self.proxy.is_some() && self.sink != Sink::Store

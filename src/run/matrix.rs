@@ -238,8 +238,7 @@ impl<'a> Matrix<'a> {
         Ok(again)
     }
 
-    /// Aimed faults and a gate's trials feed no mean, so they need not keep their rate. Nor can a
-    /// program whose input is limited.
+    /// Aimed faults and a gate's trials feed no mean, so they need not keep their rate.
     fn stands(&self, case: Case, played: &mut Played) -> bool {
         let (trial, history) = (
             &mut played.trial,
@@ -254,12 +253,13 @@ impl<'a> Matrix<'a> {
             return !history
                 .is_some_and(|history| history.ran_out_of_records() || has_collided(history));
         }
+        // A feed can make a program wait, and so does the check on its log in the warm-up.
+        let has_gaps = case.scenario.has(Need::Stalls)
+            || trial.feed.is_some()
+            || self.engine.plan.effects(case).is_some();
         self.engine.plan.is_gate
             || case.scenario.has(Need::Aim)
-            || trial.feed.is_some()
-            || self
-                .alone(case)
-                .accept(trial, case.scenario.has(Need::Stalls))
+            || self.alone(case).accept(trial, has_gaps)
     }
 
     fn cycle(&self, case: Case) -> Duration {

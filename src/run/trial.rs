@@ -30,7 +30,7 @@ use crate::payload::Records;
 use crate::plan::spec::{self, Prepared};
 use crate::plan::{Case, Pilot, compatibility};
 use crate::producer::Producer;
-use crate::runner::{Feed, GroupState, Polling, Runner};
+use crate::runner::{Feed, GroupState, Runner};
 use crate::saved::trial::{Status, Trial};
 
 pub struct Played {
@@ -164,7 +164,7 @@ fn record(
     let observer = Observer::start(topic, &spec.group, topic.partitions)?;
     let mut runner = Runner::new(spec, job, driver, filled.produced.clone(), observer)?;
     runner.payload = engine.plan.payload.clone();
-    runner.polling = effects::open(spec, broker, engine.plan.store.as_ref())?.map(Polling::new);
+    runner.polling = effects::open(spec, broker, engine.plan.store.as_ref())?;
     let ran = run(engine, case, &mut runner, topic);
     let (history, scratch) = evidence.insert((runner.into_history(), scratch));
     ran?;

@@ -1,45 +1,80 @@
-//! When to fetch effects from a database or a topic.
+//! Holds a worker's effects up, and fetches those that are in a database or a topic.
 
 use std::time::Duration;
 
-use crate::effects::Reader;
-use crate::model::record::RecordId;
-use crate::model::time::Nanos;
-use crate::os::clock;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
-const SHORTEST_PAUSE: Nanos = 50_000_000;
+use super::supervise::Runner;
+use crate::broker::proxy::Output;
+use crate::effects::{Hold, Polled};
+use crate::history::WorkerId;
+use crate::model::program::EffectSource;
 
-pub struct Polling {
-    pub(super) reader: Box<dyn Reader>,
-    due: Nanos,
-}
+/// For the last commits and effects of a worker that has ended to be applied.
+pub(super) const LANDING: Duration = Duration::from_millis(200);
+/// Longer than the usual timeout of a transaction that a dead worker left open.
+const OPEN_TRANSACTION: Duration = Duration::from_secs(90);
 
-pub(super) struct Polled {
-    pub found: Vec<RecordId>,
-    pub is_whole: bool,
-}
-
-impl Polling {
-    pub fn new(reader: Box<dyn Reader>) -> Self {
-        Self { reader, due: 0 }
+impl Runner<'_> {
+    /// Makes the record in the worker's hands slow, until it is let go.
+    pub fn hold(&mut self, worker: WorkerId, on: bool) -> Result<()> {
+        let running = &self.processes[worker];
+        self.control.hold(on);
+        running.worker.hold(on);
+        let (hold, output) = match (on, running.exit) {
+            (true, _) => (Hold::On, Output::Waits),
+            (false, None) => (Hold::Off, Output::Passes),
+            // The other workers' statements are waiting too, and must not fail.
+            (false, Some(_)) if self.group.active().count() > 0 => (Hold::Off, Output::IsDropped),
+            (false, Some(_)) => (Hold::Cancel, Output::IsDropped),
+        };
+        if matches!(self.spec.program.effects, Some(EffectSource::Topic(_))) {
+            self.link(worker)?.set_output(output);
+        }
+        self.is_holding = on;
+        self.polling
+            .as_mut()
+            .map_or(Ok(()), |polling| polling.reader.hold(hold))
     }
 
-    pub(super) fn is_due(&self) -> bool {
-        clock::now() >= self.due
+    /// Ends a hold, if there is one.
+    pub fn let_go(&mut self, worker: WorkerId) -> Result<()> {
+        if self.is_holding {
+            self.hold(worker, false)
+        } else {
+            Ok(())
+        }
     }
 
-    pub(super) fn poll(&mut self, patience: Duration) -> Result<Polled> {
-        let (started, mut found) = (clock::now(), Vec::new());
-        let is_whole = self.reader.read(patience, &mut found)?;
-        // A slow query must leave the database to the service for most of the time.
-        let now = clock::now();
-        self.due = now
-            + if patience.is_zero() {
-                SHORTEST_PAUSE.max(4 * (now - started))
-            } else {
-                SHORTEST_PAUSE
-            };
-        Ok(Polled { found, is_whole })
+    /// Says whether it has seen all the effects that there are.
+    pub fn fetch_effects(&mut self, patience: Duration) -> Result<bool> {
+        let Some(polling) = &mut self.polling else {
+            return Ok(true);
+        };
+        let Polled { found, is_whole } = polling.poll(patience)?;
+        // A worker's fetch is in its ledger before any effect of it can be found.
+        self.catch_up_all()?;
+        for id in found {
+            self.processes[self.group.reader(id.partition)]
+                .worker
+                .credit(id);
+        }
+        self.catch_up_all().and(Ok(is_whole))
+    }
+
+    /// Reads the effects of workers that have ended, until no more come.
+    pub(super) fn settle_effects(&mut self) -> Result<()> {
+        while self.polling.is_some() {
+            let latest = self.group.last_handled();
+            self.pause(2 * LANDING, "the last effects")?;
+            ensure!(
+                self.fetch_effects(OPEN_TRANSACTION)?,
+                "a transaction or a lock still hides some of its effects"
+            );
+            if self.group.last_handled() == latest {
+                break;
+            }
+        }
+        Ok(())
     }
 }

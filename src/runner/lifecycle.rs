@@ -5,9 +5,9 @@ use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::ensure;
 use anyhow::{Result, bail};
 
+use super::effects::LANDING;
 use super::feed::Feed;
 use super::state::{GroupState, Member};
 use super::supervise::{Runner, Running, TICK};
@@ -24,11 +24,6 @@ use crate::os::process::Signal;
 const UNANNOUNCED_JOIN: Duration = Duration::from_secs(6);
 /// Kafka's least. A gate does not wait for a longer one.
 const SHORT_SESSION: Duration = Duration::from_secs(6);
-/// For the last commits and effects of a worker that has ended to be applied.
-const LANDING: Duration = Duration::from_millis(200);
-/// Longer than the usual timeout of a transaction that a dead worker left open.
-const OPEN_TRANSACTION: Duration = Duration::from_secs(90);
-
 impl Runner<'_> {
     /// Starts the workers, and returns once they have shared out the partitions.
     pub fn form(&mut self) -> Result<()> {
@@ -234,15 +229,6 @@ impl Runner<'_> {
         }
     }
 
-    /// Ends a hold, if there is one.
-    pub fn let_go(&mut self, worker: WorkerId) -> Result<()> {
-        if self.is_holding {
-            self.hold(worker, false)
-        } else {
-            Ok(())
-        }
-    }
-
     fn await_exit(&mut self, worker: WorkerId, limit: Duration) -> Result<Option<ExitStatus>> {
         self.wait_at_most(limit, "a worker to end", |runner| {
             runner.processes[worker].exit.is_some()
@@ -305,22 +291,6 @@ impl Runner<'_> {
         self.wait("the group's committed offsets", |group| {
             group.committed_since(stopped_at).is_some()
         })
-    }
-
-    /// Reads the effects of workers that have ended, until no more come.
-    pub(super) fn settle_effects(&mut self) -> Result<()> {
-        while self.polling.is_some() {
-            let latest = self.group.last_handled();
-            self.pause(2 * LANDING, "the last effects")?;
-            ensure!(
-                self.fetch_effects(OPEN_TRANSACTION)?,
-                "a transaction or a lock still hides some of its effects"
-            );
-            if self.group.last_handled() == latest {
-                break;
-            }
-        }
-        Ok(())
     }
 
     /// After a failure or Ctrl-C, workers get a moment to leave, so that the group can be deleted.

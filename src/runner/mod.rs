@@ -9,7 +9,6 @@ mod supervise;
 #[cfg(test)]
 mod tests;
 
-pub use effects::Polling;
 pub use feed::Feed;
 pub use state::GroupState;
 pub use supervise::Runner;

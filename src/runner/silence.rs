@@ -5,13 +5,14 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, bail};
 
 use super::supervise::Runner;
-use crate::model::time::{Nanos, nanos};
+use crate::model::time::{Nanos, nanos, seconds};
 use crate::os::process::log_tail;
 
 /// From a service's first fetch to its first effect.
 const FIRST_EFFECT: Duration = Duration::from_secs(10);
-/// How long its output is held up. The second time confirms the first.
-const HOLDS: [Duration; 2] = [Duration::from_millis(400), Duration::from_millis(1600)];
+/// Its output is held up for as long as this many records take, within these seconds.
+const HELD_RECORDS: f64 = 30.0;
+const HOLD_SECONDS: (f64, f64) = (0.4, 4.0);
 
 impl Runner<'_> {
     /// Whether it has had records for long enough, and done nothing that can be seen.
@@ -84,7 +85,12 @@ impl Runner<'_> {
         let Some(&worker) = self.group.workers().first() else {
             return Ok(());
         };
-        for time in HOLDS {
+        let member = &self.group.members[worker];
+        let worked = seconds(member.handled_at - member.resumed_at.unwrap_or(member.handled_at));
+        let first = (HELD_RECORDS * worked / member.handled.max(1) as f64)
+            .clamp(HOLD_SECONDS.0, HOLD_SECONDS.1);
+        // The threads of a pool rush too, but no more of them after a longer hold.
+        for time in [first, (4.0 * first).min(2.0 * HOLD_SECONDS.1)].map(Duration::from_secs_f64) {
             self.hold(worker, true)?;
             self.pause(time, "a logger's queue to fill")?;
             let mut counts = [self.group.members[worker].handled; 3];

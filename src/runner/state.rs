@@ -38,6 +38,7 @@ pub struct GroupState {
     /// After a seek back, or with offsets in a database, the group's say nothing of what is to come.
     trusts_offsets: bool,
     sees_partition_ends: bool,
+    /// Whether partitions move between running workers, which do not fetch them for the first time.
     members_share: bool,
 }
 
@@ -125,7 +126,7 @@ impl GroupState {
             live_input: spec.input == Input::Paced || spec.program.feed.is_some(),
             trusts_offsets: !spec.seeks && spec.sink != Sink::Store,
             sees_partition_ends: spec.can.reports_partition_ends,
-            members_share: spec.workload.consumers > 1,
+            members_share: spec.wire_reports_assignments(),
         }
     }
 

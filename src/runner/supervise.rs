@@ -6,19 +6,18 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::effects::{Polled, Polling};
 use super::feed::Feed;
 use super::state::GroupState;
 use crate::broker::observer::Observer;
-use crate::broker::proxy::{Aim, Link, Output, Proxy};
+use crate::broker::proxy::{Aim, Link, Proxy};
 use crate::driver::{Driver, Worker};
-use crate::effects::Hold;
+use crate::effects::Polling;
 use crate::history::{History, Notes, WorkerId};
 use crate::ledger::Ledger;
 use crate::ledger::control::Control;
 use crate::model::job::Job;
 use crate::model::produced::ProducedRecords;
-use crate::model::program::EffectSource;
+
 use crate::model::spec::TrialSpec;
 use crate::model::time::{Nanos, nanos};
 use crate::os::process::last_lines;
@@ -123,27 +122,6 @@ impl<'a> Runner<'a> {
         Ok(())
     }
 
-    /// Makes the record in the worker's hands slow, until it is let go.
-    pub fn hold(&mut self, worker: WorkerId, on: bool) -> Result<()> {
-        let running = &self.processes[worker];
-        self.control.hold(on);
-        running.worker.hold(on);
-        let (hold, output) = match (on, running.exit) {
-            (true, _) => (Hold::On, Output::Waits),
-            (false, None) => (Hold::Off, Output::Passes),
-            // The other workers' statements are waiting too, and must not fail.
-            (false, Some(_)) if self.group.active().count() > 0 => (Hold::Off, Output::IsDropped),
-            (false, Some(_)) => (Hold::Cancel, Output::IsDropped),
-        };
-        if matches!(self.spec.program.effects, Some(EffectSource::Topic(_))) {
-            self.link(worker)?.set_output(output);
-        }
-        self.is_holding = on;
-        self.polling
-            .as_mut()
-            .map_or(Ok(()), |polling| polling.reader.hold(hold))
-    }
-
     /// `cause`, with the end of the worker's output.
     pub(super) fn blame(&self, worker: WorkerId, cause: impl std::fmt::Display) -> anyhow::Error {
         match last_lines(&self.processes[worker].log).as_str() {
@@ -178,27 +156,11 @@ impl<'a> Runner<'a> {
         Ok(())
     }
 
-    fn catch_up_all(&mut self) -> Result<()> {
+    pub(super) fn catch_up_all(&mut self) -> Result<()> {
         (0..self.processes.len()).try_for_each(|worker| {
             self.catch_up(worker)
                 .map_err(|error| self.blame(worker, error))
         })
-    }
-
-    /// Says whether it has seen all the effects that there are.
-    pub fn fetch_effects(&mut self, patience: Duration) -> Result<bool> {
-        let Some(polling) = &mut self.polling else {
-            return Ok(true);
-        };
-        let Polled { found, is_whole } = polling.poll(patience)?;
-        // A worker's fetch is in its ledger before any effect of it can be found.
-        self.catch_up_all()?;
-        for id in found {
-            self.processes[self.group.reader(id.partition)]
-                .worker
-                .credit(id);
-        }
-        self.catch_up_all().and(Ok(is_whole))
     }
 
     pub(super) fn sample_memory(&mut self, worker: WorkerId) {
@@ -284,6 +246,12 @@ impl<'a> Runner<'a> {
                 );
                 return Err(self.blame(newest, cause));
             }
+            // A backlog that is topped up never runs out, and so would never end the wait.
+            let before = started.saturating_sub(self.history.workers[0].started_at);
+            ensure!(
+                !self.group.is_fed || now < started + 3 * nanos(timeout) + 2 * before,
+                "it kept working, but never got as far as {what}"
+            );
             // A replay of everything is the most that can honestly come between two new records.
             let worked = self
                 .advanced_at

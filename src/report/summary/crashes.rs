@@ -252,6 +252,7 @@ impl<'a> Design<'a> {
             (None, _) if self.probes().is_some() && killed == Some(0) => {
                 "no kill repeated an effect".into()
             }
+            (None, _) if self.probes().is_some() => "counted by kills alone".into(),
             (None, _) => "repeats not computed".into(),
         };
         text.extend(
