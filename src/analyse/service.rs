@@ -1,32 +1,56 @@
-//! Losses that an unedited service may only seem to have. Its effects are seen from outside, so
-//! a record without one has not always been lost.
+//! What an unedited service may only seem to do. Its effects are seen from outside, so a record
+//! without one has not always been lost, and one with two has not always been repeated.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::records::Tally;
 use crate::history::{History, WorkerHistory};
 use crate::model::event::Event;
+use crate::model::program::IN_HAND;
 use crate::model::record::RecordId;
-use crate::model::time::Nanos;
+use crate::model::time::{Nanos, nanos};
 use crate::saved::trial::Trial;
 
-/// A worker that ran on for this long after it had passed a record no longer had it in hand.
-const IN_HAND: Nanos = 1_000_000_000;
 const CHECKED_RANGES: usize = 10;
 
-/// Fails where a loss has an innocent explanation.
-pub fn check_losses(history: &History, tally: &Tally, trial: &Trial) -> Result<()> {
+/// Fails where the effects cannot be taken at their word.
+pub fn check(history: &History, tally: &Tally, trial: &Trial) -> Result<()> {
+    let (spec, notes) = (&history.spec, &history.notes);
+    // A group of several repeats some records as it forms.
+    let usual = if spec.workload.consumers > 1 {
+        0.9
+    } else {
+        0.1
+    };
+    let is_calm = spec.program.effects.is_some()
+        && spec.triggers.is_empty()
+        && spec.workload.fail_commit.is_empty();
+    ensure!(
+        !is_calm || tally.total.duplicates as f64 <= usual * tally.distinct as f64,
+        "{} records had {} effects without any fault, so repeats cannot be counted. Narrow --effects to one effect for each record",
+        tally.distinct,
+        tally.handled
+    );
+    ensure!(
+        notes.has_held_effects != Some(false) || notes.open_windows > 0,
+        "its writes could not be held up, so a narrow window for loss may have been missed. Give --store a role that may write to the query's tables, as locking them needs that"
+    );
+    check_losses(history, tally, trial)
+}
+
+fn check_losses(history: &History, tally: &Tally, trial: &Trial) -> Result<()> {
     let spec = &history.spec;
     let could_lose =
         tally.total.lost > 0 || trial.every_crash.is_some_and(|every| every.worst_lost > 0);
     if spec.program.effects.is_none() || !could_lose {
         return Ok(());
     }
-    if let Some(cause) = history
+    let is_queued = spec.program.queues_log || history.notes.queues_log == Some(true);
+    let buffering = history
         .workers
         .iter()
-        .find_map(|worker| worker.buffering.as_ref())
-    {
+        .find_map(|worker| worker.buffering.as_deref());
+    if let Some(cause) = buffering.or(is_queued.then_some("its logger writes from a queue")) {
         bail!(
             "records are missing from its log, but {cause}, so their lines may only have been waiting in a buffer. \
              Have it write each line straight to its output, or give another source to --effects"
@@ -72,7 +96,7 @@ fn has_passed_over(worker: &WorkerHistory, missing: RecordId) -> bool {
     let calm_until = worker
         .dismissed_at
         .unwrap_or(Nanos::MAX)
-        .saturating_sub(IN_HAND);
+        .saturating_sub(nanos(IN_HAND));
     let (mut before, mut after) = (false, false);
     for entry in worker
         .entries

@@ -176,7 +176,7 @@ fn measure(history: &History) -> Result<Trial> {
         },
         ..Trial::default()
     };
-    service::check_losses(history, &tally, &trial)?;
+    service::check(history, &tally, &trial)?;
     if spec.run == 0 {
         trial.timeline = Some(timeline::build(history, &trial, first_record, &gaps));
     }

@@ -14,9 +14,11 @@ const SESSION: &str = "SET default_transaction_read_only = on; SET statement_tim
 const TABLES_READ: &str = "SELECT string_agg(relation::regclass::text, ', ') FROM pg_locks JOIN pg_class ON oid = relation
     WHERE pid = pg_backend_pid() AND relkind IN ('r', 'p') AND relnamespace <> 'pg_catalog'::regnamespace";
 /// Only sessions that were opened from this machine during the trial, and that wait for our lock.
-const CANCEL_WAITING: &str = "SELECT pg_cancel_backend(pid) FROM pg_stat_activity
-    WHERE pg_backend_pid() = ANY (pg_blocking_pids(pid)) AND client_addr IS NOT DISTINCT FROM inet_client_addr()
-    AND backend_start > (SELECT backend_start FROM pg_stat_activity WHERE pid = pg_backend_pid());
+const CANCEL_WAITING: &str = "WITH session AS (SELECT pid, backend_start, CASE WHEN client_addr <<= '127.0.0.0/8'
+        OR client_addr = '::1' THEN NULL ELSE client_addr END AS host FROM pg_stat_activity)
+    SELECT pg_cancel_backend(other.pid) FROM session other JOIN session own ON own.pid = pg_backend_pid()
+    WHERE own.pid = ANY (pg_blocking_pids(other.pid)) AND other.host IS NOT DISTINCT FROM own.host
+        AND other.backend_start > own.backend_start;
     SELECT pg_sleep(0.1)";
 
 pub struct Postgres {
@@ -71,8 +73,9 @@ impl Database for Postgres {
         Ok(Answer::Whole)
     }
 
-    fn hold(&mut self, sql: &str, hold: Hold) -> Result<()> {
-        // A role that may only read gets no lock, and may cancel nothing. The trial goes on without.
+    fn hold(&mut self, sql: &str, hold: Hold) -> Result<bool> {
+        // If the role may not cancel it, the statement lands and the kill loses nothing.
+
         if hold == Hold::Cancel && self.is_holding {
             let _ = self.client.batch_execute(CANCEL_WAITING);
         }
@@ -80,6 +83,6 @@ impl Database for Postgres {
         if !self.is_holding {
             self.client.batch_execute("ROLLBACK")?;
         }
-        Ok(())
+        Ok(self.is_holding)
     }
 }

@@ -22,8 +22,9 @@ pub trait Reader {
     /// transaction or a lock may hide some for longer than `patience`.
     fn read(&mut self, patience: Duration, found: &mut Vec<RecordId>) -> Result<bool>;
 
-    fn hold(&mut self, _hold: Hold) -> Result<()> {
-        Ok(())
+    /// Says whether effects now wait. Those bound for a topic wait in the proxy.
+    fn hold(&mut self, hold: Hold) -> Result<bool> {
+        Ok(hold == Hold::On)
     }
 
     /// What it holds in place of effects, for a user who expected some.
@@ -44,7 +45,7 @@ pub trait Database {
         patience: Duration,
         row: &mut dyn FnMut(&[&[u8]]),
     ) -> Result<Answer>;
-    fn hold(&mut self, sql: &str, hold: Hold) -> Result<()>;
+    fn hold(&mut self, sql: &str, hold: Hold) -> Result<bool>;
 }
 
 /// Each row is an effect of the records that it names.
@@ -94,7 +95,7 @@ impl<D: Database> Reader for Rows<D> {
         Ok(true)
     }
 
-    fn hold(&mut self, hold: Hold) -> Result<()> {
+    fn hold(&mut self, hold: Hold) -> Result<bool> {
         self.database.hold(&self.sql, hold)
     }
 

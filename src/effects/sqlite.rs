@@ -102,18 +102,19 @@ impl Database for Sqlite {
         Ok(Answer::Whole)
     }
 
-    fn hold(&mut self, _: &str, hold: Hold) -> Result<()> {
-        match &self.connection {
-            Some(connection) if hold == Hold::On => {
-                _ = when_free(Duration::ZERO, || {
+    fn hold(&mut self, _: &str, hold: Hold) -> Result<bool> {
+        let Some(connection) = &self.connection else {
+            return Ok(false);
+        };
+        match hold {
+            Hold::On => {
+                _ = when_free(4 * LEAST_PATIENCE, || {
                     connection.execute_batch("BEGIN IMMEDIATE")
                 })
             }
-            Some(connection) if !connection.is_autocommit() => {
-                connection.execute_batch("ROLLBACK")?
-            }
+            _ if !connection.is_autocommit() => connection.execute_batch("ROLLBACK")?,
             _ => {}
         }
-        Ok(())
+        Ok(!connection.is_autocommit())
     }
 }

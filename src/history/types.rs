@@ -50,6 +50,10 @@ pub struct Notes {
     pub probed_commits: u64,
     /// Those of them that covered a record which had no effect.
     pub open_windows: u64,
+    /// Whether any attempt to hold its effects up succeeded.
+    pub has_held_effects: Option<bool>,
+    /// Whether its logger writes from a queue, where that was tried and could be told.
+    pub queues_log: Option<bool>,
     /// What the database or the output topic held at the end, as `Handled` entries.
     #[serde(skip)]
     pub effects: Entries,

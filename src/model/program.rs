@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +17,9 @@ pub const PLACEHOLDERS: [(&str, &str); 4] = [
     ("{group}", "COMMITBENCH_GROUP"),
     ("{properties}", "COMMITBENCH_PROPERTIES"),
 ];
+
+/// A worker that runs on for this long after it has passed a record no longer has it in hand.
+pub const IN_HAND: Duration = Duration::from_secs(1);
 
 /// A run's programs, and what the flags say about them all.
 #[derive(Clone, Default)]
@@ -133,6 +137,8 @@ pub struct ProgramSpec {
     pub port: Option<u16>,
     /// Whether a dead worker with a long session is taken out of its group, and not waited for.
     pub skips_sessions: bool,
+    /// Whether its warm-up showed that its logger writes from a queue.
+    pub queues_log: bool,
 }
 
 impl ProgramSpec {

@@ -18,8 +18,8 @@ use crate::saved::results::{Limits, Swept};
 use crate::strategy::{Definition, Role};
 
 const WARM_UP: Duration = Duration::from_millis(400);
-/// Long enough to show a record that has no effect.
-const SERVICE_WARM_UP: Duration = Duration::from_millis(1500);
+
+const SERVICE_WARM_UP: Duration = Duration::from_secs(1);
 
 pub struct Plan {
     pub title: Option<String>,
@@ -81,6 +81,7 @@ pub struct Pilot {
     pub cycle: Option<Duration>,
     /// Records per second of the whole group.
     pub capacity: Option<f64>,
+    pub queues_log: bool,
 }
 
 impl Case {

@@ -25,6 +25,7 @@ const SMALLEST_CHUNK: u64 = 32;
 const LEAD: u64 = 1000;
 /// The most records that are added to it in a second, unless the flags call for more.
 const FEED_RATE: u64 = 2000;
+const LARGEST_WARM_UP: f64 = 100_000.0;
 const CHUNK_HEADER_SHARE: u64 = BATCH_HEADER_BYTES / SMALLEST_CHUNK + 1;
 
 /// The rate that the handler alone allows one consumer.
@@ -142,7 +143,8 @@ fn needed_by_program(plan: &Plan, case: Case, pilot: Pilot) -> Option<f64> {
     );
     let consumers = f64::from(workload.working_consumers());
     if case.is_warm_up {
-        return effects.as_ref().map(|_| 2.0 * LEAD as f64 * consumers);
+        let each = (6.0 * pilot.rate.unwrap_or(0.0)).clamp(2.0 * LEAD as f64, LARGEST_WARM_UP);
+        return effects.as_ref().map(|_| each * consumers);
     }
     let (rate, cycle) = (
         pilot.rate?,

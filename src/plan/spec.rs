@@ -54,6 +54,7 @@ pub fn resolve(plan: &Plan, case: Case, pilot: Pilot, prepared: Prepared) -> Res
         feed: input::feed(plan, case, pilot),
         port: programs.port,
         skips_sessions: plan.is_gate,
+        queues_log: pilot.queues_log,
     });
     let program = program.unwrap_or(ProgramSpec {
         ids: prepared.ids,

@@ -156,8 +156,18 @@ fn claim(design: Design) -> Check {
     let is_killed_at_peak = design
         .groups()
         .any(|group| group.scenario.is_aimed && group.faults().next().is_some());
+    let claims = design.strategy.claims;
+    let breaks_its_claim =
+        claims.forbids_repeats() && design.trials().any(|trial| trial.duplicates > Some(0));
+    let is_unproved = claims.forbids_loss()
+        && design.outlives_its_window()
+        && !breaks_its_claim
+        && (design.probes().is_some() || !claims.forbids_repeats());
     let doubt = match design.every_crash() {
-        _ if design.outlives_its_window() && !design.strategy.claims.forbids_repeats() => {
+        _ if is_unproved && design.probes().is_some() => {
+            "It commits records before their effects are made, so it can probably lose them, yet no kill did. A write that was on its way may have landed, as it does with several consumers or where its statement cannot be cancelled."
+        }
+        _ if is_unproved => {
             "It commits records before it has handled them, yet a kill at such an instant lost nothing. It may resume from offsets of its own, which the wire does not show."
         }
         _ if design.is_refuted() => return check("claim", Answer::Failed, ""),

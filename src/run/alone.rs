@@ -20,6 +20,7 @@ pub struct Alone {
     pub load: f64,
     /// The failed warm-up of a user's program. Every trial would wait as long to fail alike.
     pub broken: Option<Trial>,
+    pub queues_log: bool,
 }
 
 fn per_record(trial: &Trial) -> Option<(f64, f64)> {
@@ -38,6 +39,7 @@ impl Alone {
         cycle: None,
         load: 1.0,
         broken: None,
+        queues_log: false,
     };
 
     pub fn pilot(&self) -> Pilot {
@@ -45,6 +47,7 @@ impl Alone {
             rate: median(&self.means).map(|mean| 1e9 / mean),
             cycle: self.cycle,
             capacity: median(&self.rates),
+            queues_log: self.queues_log,
         }
     }
 

@@ -111,7 +111,17 @@ impl Engine {
         let settings = settings
             .chain(&self.plan.programs.env)
             .map(|(key, value)| (key.clone(), value.clone()));
+        // A program inherits these, and may print them. A short value or a user's name would hide ordinary words.
+        let inherited = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
+        let inherited = inherited.filter(|(name, value)| {
+            value.len() >= 6
+                && !name.ends_with("USER")
+                && !["PWD", "OLDPWD"].contains(&name.as_str())
+        });
         settings
+            .chain(inherited)
             .chain(password.map(|password| ("password".into(), password)))
             .collect()
     }

@@ -170,12 +170,24 @@ impl<'a> Matrix<'a> {
         }
         self.progress.passed(self.weight(case.warm_up()));
         self.learn(case, &played.trial);
-        if case.client.can.own_loop && played.trial.status == Status::Inconclusive {
-            locked(&self.evidence).keep(&mut played);
-            self.alone
-                .entry(key(case))
-                .and_modify(|alone| alone.broken = Some(played.trial));
+        let notes = |played: &Played| {
+            played
+                .evidence
+                .as_ref()
+                .map(|(history, _)| (history.spec.program.reads_log(), history.notes.queues_log))
+        };
+        if notes(&played) == Some((true, None)) && played.trial.status == Status::Ok {
+            // It ran out of records before its logger could be tried. Its pace now sizes the backlog.
+            played = self.attempt(case.warm_up())?;
         }
+        let queues_log = notes(&played) == Some((true, Some(true)));
+        let is_broken = case.client.can.own_loop && played.trial.status == Status::Inconclusive;
+        if is_broken {
+            locked(&self.evidence).keep(&mut played);
+        }
+        self.alone.entry(key(case)).and_modify(|alone| {
+            (alone.queues_log, alone.broken) = (queues_log, is_broken.then_some(played.trial))
+        });
         Ok(())
     }
 

@@ -20,6 +20,7 @@ use crate::model::error::Interrupted;
 use crate::model::job::Job;
 use crate::model::kinds::Input;
 use crate::model::produced::Pace;
+use crate::model::program::IN_HAND;
 use crate::model::record::Position;
 use crate::model::spec::TrialSpec;
 use crate::model::time::nanos;
@@ -201,7 +202,10 @@ fn run<'a>(
     }
     runner.history.notes.load = gauge.and_then(Gauge::stop);
     if case.is_warm_up && spec.program.reads_log() {
-        runner.check_log_keeps_up()?;
+        runner.history.notes.queues_log = runner.queues_log()?;
+    }
+    if case.is_warm_up && spec.program.effects.is_some() {
+        runner.pause(IN_HAND.mul_f64(1.3), "a record without an effect to show")?;
     }
     runner.disband()
 }

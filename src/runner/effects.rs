@@ -32,9 +32,14 @@ impl Runner<'_> {
             self.link(worker)?.set_output(output);
         }
         self.is_holding = on;
-        self.polling
-            .as_mut()
-            .map_or(Ok(()), |polling| polling.reader.hold(hold))
+        if let Some(polling) = &mut self.polling {
+            let (is_held, has_held) = (
+                polling.reader.hold(hold)?,
+                &mut self.history.notes.has_held_effects,
+            );
+            *has_held = on.then_some(is_held).max(*has_held);
+        }
+        Ok(())
     }
 
     /// Ends a hold, if there is one.

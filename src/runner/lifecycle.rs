@@ -5,7 +5,7 @@ use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::effects::LANDING;
 use super::feed::Feed;
@@ -220,7 +220,14 @@ impl Runner<'_> {
     pub fn kill(&mut self, worker: WorkerId) -> Result<()> {
         self.dismiss(worker, Signal::KILL);
         match self.await_exit(worker, self.spec.stall_timeout.0)? {
-            Some(status) if status.signal() == Some(Signal::KILL.as_raw()) => self.let_go(worker),
+            Some(status) if status.signal() == Some(Signal::KILL.as_raw()) => {
+                self.let_go(worker)?;
+                if self.spec.can.own_loop {
+                    self.await_last_requests()
+                } else {
+                    Ok(())
+                }
+            }
             Some(status) => Err(self.blame(
                 worker,
                 format!("a worker ended ({status}) before SIGKILL reached it"),
@@ -246,10 +253,15 @@ impl Runner<'_> {
                     .is_some_and(|link| link.has_connections())
         };
         let limit = self.spec.workload.rtt.0 + Duration::from_secs(5);
-        self.wait_at_most(limit, "requests in flight", |runner| {
+        let is_quiet = self.wait_at_most(limit, "requests in flight", |runner| {
             !runner.processes.iter().any(is_sending)
-        })
-        .map(drop)
+        })?;
+        ensure!(
+            is_quiet || !self.spec.can.own_loop,
+            "its connections stayed open after its processes had ended, so the consumer runs elsewhere, as under `docker run`. \
+             Stop it yourself, and run commitbench inside the container"
+        );
+        Ok(())
     }
 
     /// Ends a trial without faults: at its time limit, or with its last record.

@@ -11,8 +11,10 @@ use crate::os::process::log_tail;
 /// From a service's first fetch to its first effect.
 const FIRST_EFFECT: Duration = Duration::from_secs(10);
 /// Its output is held up for as long as this many records take, within these seconds.
-const HELD_RECORDS: f64 = 30.0;
+const HELD_RECORDS: f64 = 40.0;
 const HOLD_SECONDS: (f64, f64) = (0.4, 4.0);
+/// Each thread of a pool has a line waiting too.
+const POOL_THREADS: u64 = 16;
 
 impl Runner<'_> {
     /// Whether it has had records for long enough, and done nothing that can be seen.
@@ -79,18 +81,19 @@ impl Runner<'_> {
         }
     }
 
-    /// Fails for a logger that writes from a queue, whose lines would die with the process. While
-    /// its output is held up such a program works on, and afterwards its lines come in a rush.
-    pub fn check_log_keeps_up(&mut self) -> Result<()> {
+    /// Whether its logger writes from a queue, whose lines would die with the process. Such a program
+    /// works on while its output is held up, and afterwards many lines come at once. `None` if the
+    /// records ran out.
+    pub fn queues_log(&mut self) -> Result<Option<bool>> {
         let Some(&worker) = self.group.workers().first() else {
-            return Ok(());
+            return Ok(None);
         };
         let member = &self.group.members[worker];
         let worked = seconds(member.handled_at - member.resumed_at.unwrap_or(member.handled_at));
-        let first = (HELD_RECORDS * worked / member.handled.max(1) as f64)
-            .clamp(HOLD_SECONDS.0, HOLD_SECONDS.1);
-        // The threads of a pool rush too, but no more of them after a longer hold.
-        for time in [first, (4.0 * first).min(2.0 * HOLD_SECONDS.1)].map(Duration::from_secs_f64) {
+        let time = HELD_RECORDS * worked / member.handled.max(1) as f64;
+        let time = Duration::from_secs_f64(time.clamp(HOLD_SECONDS.0, HOLD_SECONDS.1));
+        // Its pace may fall once by chance.
+        for _ in 0..3 {
             self.hold(worker, true)?;
             self.pause(time, "a logger's queue to fill")?;
             let mut counts = [self.group.members[worker].handled; 3];
@@ -100,23 +103,13 @@ impl Runner<'_> {
                 *count = self.group.members[worker].handled;
             }
             let (rush, usual) = (counts[1] - counts[0], counts[2] - counts[1]);
-            // Running out of records would explain the fall in pace.
-            let left = self
-                .group
-                .produced
-                .records()
-                .saturating_sub(self.group.highest.iter().sum());
-            if usual == 0 || left == 0 || rush < 3 * usual + 8 {
-                return Ok(());
+            if self.group.highest.iter().sum::<u64>() >= self.group.produced.records() {
+                return Ok(None);
+            }
+            if usual == 0 || rush < 2 * usual + POOL_THREADS {
+                return Ok(Some(false));
             }
         }
-        let cause = self.processes[worker]
-            .worker
-            .buffering()
-            .unwrap_or("its logger writes from a queue");
-        bail!(
-            "it goes on working while its output is held up, so {cause}. Lines would die with it and look like lost records. \
-             Have it write each line straight to its output, or give another source to --effects"
-        )
+        Ok(Some(true))
     }
 }

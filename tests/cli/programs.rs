@@ -2,7 +2,7 @@
 
 use crate::kafka::shared;
 use crate::services::{ROOT, service};
-use crate::support::{Sandbox, run, wait_for};
+use crate::support::{Said, Sandbox, run, wait_for};
 use crate::verify::expect;
 
 const EXAMPLE: &str = "--scenario crash --quick --effects stdout:processed
@@ -176,6 +176,24 @@ fn a_program_gets_its_settings_as_java_properties_and_secrets_stay_out_of_the_re
     assert!(
         !sandbox.read("out/results.json").contains("hunter")
             && !sandbox.read("out/experiment.toml").contains("hunter")
+    );
+}
+
+#[test]
+fn an_inherited_secret_that_a_program_prints_is_hidden() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.command(
+        "run --out out --scenario steady --runs 1 --worker 'a=echo bad login $DB_PASSWORD'",
+    );
+    let said = Said::from(
+        command
+            .env("DB_PASSWORD", "hunter-2-hunter")
+            .output()
+            .unwrap(),
+    )
+    .expect(1, "bad login [hidden]");
+    assert!(
+        !said.stdout.contains("hunter") && !sandbox.read("out/results.json").contains("hunter")
     );
 }
 

@@ -98,7 +98,20 @@ fn judge_rows(store: &str) {
 #[test]
 #[ignore = "needs real Kafka and PostgreSQL"]
 fn a_service_is_judged_by_its_rows_in_postgresql() {
-    judge_rows(&std::env::var("COMMITBENCH_STORE").expect("run this under scripts/postgres"));
+    let store = std::env::var("COMMITBENCH_STORE").expect("run this under scripts/postgres");
+    judge_rows(&store);
+    let mut owner = postgres::Client::connect(&store, postgres::NoTls).unwrap();
+    owner.batch_execute("CREATE TABLE watched (id BIGINT); CREATE ROLE watcher LOGIN; GRANT SELECT ON watched TO watcher").unwrap();
+    let flags = format!(
+        "{QUICK} --store {} --effects 'sql:SELECT id FROM watched'",
+        store.replace("commitbench@", "watcher@")
+    );
+    verify(
+        &flags,
+        &service("rows", &format!("{store} watched plain")),
+        1,
+        &["could not be held up"],
+    );
 }
 
 #[test]
@@ -174,6 +187,7 @@ fn a_correct_service_is_never_refuted_for_the_way_that_it_logs() {
         ("timer", "buffer"),
         ("queue", "from a queue"),
         ("filter", "filters"),
+        ("twice", "one effect for each"),
     ] {
         verify(
             &flags,

@@ -1,6 +1,6 @@
 """A correct service that logs each order, in ways that could be mistaken for loss.
 
-python3 logs.py BROKERS TOPIC GROUP (plain|buffer|timer|queue|filter|greedy) [KEY=VALUE...]
+python3 logs.py BROKERS TOPIC GROUP (plain|buffer|timer|queue|filter|twice|greedy) [KEY=VALUE...]
 
 `greedy` is the exception. It takes a whole fetch at once, and a timer commits all of it.
 """
@@ -54,13 +54,13 @@ while not stop.is_set():
         if message.error():
             continue
         order = json.loads(message.value())
-        time.sleep(0.002)
+        time.sleep({"queue": 0.0005, "filter": 0}.get(kind, 0.002))
         os.write(database, message.value())
         line = f"\033[32mINFO\033[0m processed order {order['id']}\n".encode()
         if kind == "queue":
             lines.put(line)
         elif kind != "filter" or message.offset() % 10 != 5:
-            out.write(line)
+            out.write(2 * line if kind == "twice" else line)
         if kind != "greedy":
             consumer.store_offsets(message)
 lines.join()
