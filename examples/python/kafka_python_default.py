@@ -17,7 +17,8 @@ consumer = KafkaConsumer(
     group_id=os.environ["KAFKA_GROUP"],
 )
 while not stop.is_set():
-    for messages in consumer.poll(timeout_ms=100).values():
+    # A timeout that is shorter than joining the group can leave the client stuck.
+    for messages in consumer.poll(timeout_ms=1000).values():
         for message in messages:
             order = json.loads(message.value)
             time.sleep(0.002)  # The work.

@@ -116,12 +116,14 @@ impl Topic {
 
         let list = offset_list(&self.name, offsets.iter().copied());
         let set = interrupt::retry(stall_timeout, || {
+            let _ = outsider.poll(Duration::ZERO);
+            // A commit in the middle of joining would start the join again.
+            if outsider.subscription()?.count() > outsider.assignment()?.count() {
+                return Ok(None);
+            }
             let is_set = outsider.commit(&list, CommitMode::Sync).is_ok();
             if !is_set && matches!(self.broker.backend, Backend::Embedded(_)) {
-                if outsider.subscription()?.count() == 0 {
-                    outsider.subscribe(&[&self.name])?;
-                }
-                let _ = outsider.poll(Duration::from_millis(1));
+                outsider.subscribe(&[&self.name])?;
             }
             Ok(is_set.then_some(()))
         });

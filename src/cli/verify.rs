@@ -35,9 +35,9 @@ Unless told otherwise it starts local Kafka, and runs crashes, aimed crashes, a 
 rejected last commit, twice each. Exit status: 0 held, 3 refuted or a limit missed, 1 could not tell.
 
 Examples:
-  commitbench verify --payload order.json --effects 'stdout:processed order (\\S+)' --env KAFKA_BROKERS={bootstrap} \\
-      --topic orders --group orders -- java -jar service.jar
-  commitbench verify --max-duplicates 500 -- ./consumer --brokers {bootstrap} --topic {topic} --group {group}";
+  commitbench verify --payload order.json --effects stdout:processed -- ./service {bootstrap} {topic} {group}
+  commitbench verify --effects topic:invoices --port 9092 --topic orders --group billing -- ./service
+  commitbench verify --max-duplicates 500 -- python3 scripts/python/consumer.py";
 
 #[derive(Args)]
 #[command(mut_args = |arg| {

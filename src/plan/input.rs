@@ -177,14 +177,14 @@ pub fn feed(plan: &Plan, case: Case, pilot: Pilot) -> Option<FeedRules> {
     let outruns = needed_by_program(plan, case, pilot)
         .is_some_and(|needed| needed as u64 > room(plan, workload, CHUNK_HEADER_SHARE));
     let partitions = u64::from(workload.partitions);
-    let most = room(plan, workload, BATCH_HEADER_BYTES) / partitions;
-    // A limit on duplicates must be one that the program could be seen to miss.
+    let most = (room(plan, workload, BATCH_HEADER_BYTES) / partitions).max(1);
+    // The program must have enough records to exceed a limit on duplicates, even in one partition.
     let limit = plan.limits.max_duplicates.unwrap_or(0);
     let lead = LEAD.max(2 * workload.batch_size) * u64::from(workload.consumers);
     (!is_fixed && (outruns || plan.effects(case).is_some())).then(|| FeedRules {
         lead: lead
             .div_ceil(partitions)
-            .max(limit.saturating_mul(2))
+            .max(limit.saturating_add(limit / 10 + 1))
             .min(most / 4)
             .max(1),
         per_second: FEED_RATE.max(workload.throughput).max(limit) as f64 / partitions as f64,

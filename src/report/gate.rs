@@ -159,6 +159,7 @@ fn claim(design: Design) -> Check {
     let claims = design.strategy.claims;
     let breaks_its_claim =
         claims.forbids_repeats() && design.trials().any(|trial| trial.duplicates > Some(0));
+    // A window that no kill turned into a loss neither refutes the claim nor lets it hold.
     let is_unproved = claims.forbids_loss()
         && design.outlives_its_window()
         && !breaks_its_claim

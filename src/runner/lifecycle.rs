@@ -24,6 +24,7 @@ use crate::os::process::Signal;
 const UNANNOUNCED_JOIN: Duration = Duration::from_secs(6);
 /// Kafka's least. A gate does not wait for a longer one.
 const SHORT_SESSION: Duration = Duration::from_secs(6);
+
 impl Runner<'_> {
     /// Starts the workers, and returns once they have shared out the partitions.
     pub fn form(&mut self) -> Result<()> {

@@ -253,4 +253,12 @@ fn a_slow_service_with_a_fixed_address_topic_and_group_can_have_them() {
         "verify --out out {QUICK} {LOG} --port {port} --topic orders --group billing -- sh -c 'sleep 2; {service}'"
     );
     expect(&line, 0, &["HELD"]);
+    let short = " plain session.timeout.ms=1500 heartbeat.interval.ms=200";
+    expect(
+        &line
+            .replace("verify", "verify --broker embedded")
+            .replace(" plain", short),
+        0,
+        &["HELD"],
+    );
 }
