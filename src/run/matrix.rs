@@ -16,7 +16,8 @@ use super::evidence::Evidence;
 use super::progress::Progress;
 use super::trial::{self, Played};
 use crate::fault::Need;
-use crate::history::History;
+use crate::history::{History, WorkerHistory};
+use crate::model::event::Event;
 use crate::os::{locked, machine};
 use crate::plan::estimate::{self, Delays, MOST_WORKERS_AT_ONCE};
 use crate::plan::{Case, compatibility, input};
@@ -257,10 +258,17 @@ impl<'a> Matrix<'a> {
             played.evidence.as_ref().map(|(history, _)| history),
         );
         if trial.status == Status::Inconclusive {
-            // Copies of a program may have met at a port or a file.
+            // Copies of a service may have met at a port as they started. Any other death stands.
+            let failed_to_start = |worker: &WorkerHistory| {
+                worker.ended_unasked
+                    && !worker
+                        .entries
+                        .iter()
+                        .any(|entry| matches!(entry.event, Event::Handled(_)))
+            };
             let has_collided = |history: &History| {
-                case.client.can.own_loop
-                    && history.workers.iter().any(|worker| worker.ended_unasked)
+                history.spec.program.effects.is_some()
+                    && history.workers.iter().any(failed_to_start)
             };
             return !history
                 .is_some_and(|history| history.ran_out_of_records() || has_collided(history));
