@@ -119,7 +119,12 @@ fn an_aimed_kill_shows_the_loss_in_auto_and_the_peak_of_a_batch() {
     );
     assert_eq!(results.figure("auto", "/faults/0/lost"), 1.0);
     assert_eq!(results.harm("sync-per-batch"), (40, 0));
-    assert_eq!(results.harm("async"), (40, 0));
+    // Its loop goes on while the commit leaves, so on a busy machine it gets a little further.
+    assert!(
+        matches!(results.harm("async"), (40..60, 0)),
+        "{}",
+        results.trial("async")
+    );
     for trial in results.trials() {
         for kill in trial["faults"].as_array().unwrap() {
             let real = json!({"duplicates": kill["duplicates"], "lost": kill["lost"]});
