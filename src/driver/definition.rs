@@ -76,6 +76,11 @@ pub trait Worker {
     /// Keeps a handler that cannot read the control words from finishing its record, or lets it go on.
     fn hold(&self, _on: bool) {}
 
+    /// Whether the latest hold caught the worker at a record. `None` until that is known.
+    fn held_a_record(&self) -> Option<bool> {
+        Some(true)
+    }
+
     /// Notes an effect of this worker that was found in a database or a topic.
     fn credit(&self, _id: RecordId) {}
 

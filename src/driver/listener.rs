@@ -43,6 +43,8 @@ struct Lines {
     unfinished: Vec<u8>,
     /// Whether the pipe is full of padding, and must stay so.
     is_padded: bool,
+    /// Whether the first line since the latest hold began has reported a record.
+    held_a_record: Option<bool>,
 }
 
 impl Listener {
@@ -68,6 +70,7 @@ impl Listener {
             translator: Translator::new(job, ledger)?,
             unfinished: Vec::new(),
             is_padded: false,
+            held_a_record: None,
         });
         let listener = Arc::new(Self {
             path,
@@ -115,11 +118,24 @@ impl Listener {
         let mut lines = locked(&self.lines);
         if let Some((terminal, _)) = &self.terminal {
             terminal.hold(on);
-            return self.read(&mut lines);
+            self.read(&mut lines);
+        } else {
+            self.pad(&mut lines, on);
         }
+        if on {
+            lines.held_a_record = None;
+        }
+    }
+
+    /// Whether the write that was held up was a record's, once that write has gone through.
+    pub fn held_a_record(&self) -> Option<bool> {
+        locked(&self.lines).held_a_record
+    }
+
+    fn pad(&self, lines: &mut Lines, on: bool) {
         lines.is_padded = false;
         for _ in 0..HOLD_ATTEMPTS {
-            self.read(&mut lines);
+            self.read(lines);
             if !on {
                 return;
             }
@@ -149,7 +165,11 @@ impl Listener {
         text.retain(|&byte| byte != PADDING);
         for line in text.split_inclusive(|&byte| byte == b'\n') {
             if line.ends_with(b"\n") || line.len() > 16 * PIPE_BYTES {
+                let before = lines.translator.reports;
                 lines.translator.hear(line);
+                lines
+                    .held_a_record
+                    .get_or_insert(lines.translator.reports > before);
             } else {
                 lines.unfinished = line.into();
             }
@@ -266,6 +286,26 @@ mod tests {
                 sequence: 2
             })
         );
+    }
+
+    #[test]
+    fn a_hold_tells_whether_it_caught_a_record() {
+        let dir = tempfile::tempdir().unwrap();
+        let job = Job::new(crate::model::spec::TrialSpec::example(), dir.path());
+        Control::create(&job.control).unwrap();
+        let ledger = Arc::new(Ledger::create(&job.ledger, 1000).unwrap());
+        let listener = Listener::start(&job, ledger).unwrap();
+        for (text, caught) in [
+            ("commit\nhandled 0:1\n", false),
+            ("handled 0:2\ncommit-ok\n", true),
+        ] {
+            listener.hold(true);
+            listener.hold(false);
+            assert_eq!(listener.held_a_record(), None);
+            std::fs::write(&listener.path, text).unwrap();
+            listener.drain();
+            assert_eq!(listener.held_a_record(), Some(caught));
+        }
     }
 
     proptest! {

@@ -91,6 +91,10 @@ impl Worker for Running {
         self.listener.hold(on);
     }
 
+    fn held_a_record(&self) -> Option<bool> {
+        self.listener.held_a_record()
+    }
+
     fn credit(&self, id: RecordId) {
         self.listener.credit(id);
     }

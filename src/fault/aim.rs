@@ -15,6 +15,9 @@ const EFFECT_TIME: Duration = Duration::from_millis(50);
 /// A handler is held for at most this long on either side of the instant when a commit is expected.
 const HOLD: Duration = Duration::from_millis(300);
 
+/// A commit whose hold caught no record shows little, so up to this many more are tried.
+const MOST_EXTRA_COMMITS: u64 = 6;
+
 pub fn at_loss_window(
     runner: &mut Runner,
     worker: WorkerId,
@@ -22,7 +25,7 @@ pub fn at_loss_window(
     commits: u64,
 ) -> Result<Due> {
     let until = clock::now() + nanos(SEARCH);
-    let (mut latest, mut interval) = (None, cycle);
+    let (mut latest, mut interval, mut in_vain) = (None, cycle, 0);
     for tried in 1.. {
         runner.aim(worker, false)?;
         if let Some(latest) = latest {
@@ -40,15 +43,17 @@ pub fn at_loss_window(
         if has_window(runner, worker)? {
             return Ok(Due::At(clock::now(), worker));
         }
+        let was_held = runner.is_holding;
         runner.let_go(worker)?;
         if let Some(before) = latest.replace(now) {
             interval = Duration::from_nanos(now - before);
         }
         runner.set_frozen(worker, false);
+        in_vain += u64::from(was_held && runner.held_in_vain(worker)?);
         // The second half of the records is left for the peak.
         let is_half_done =
             2 * runner.group.highest.iter().sum::<u64>() > runner.group.produced.records();
-        if (tried >= commits && clock::now() > until)
+        if (tried >= commits + in_vain.min(MOST_EXTRA_COMMITS) && clock::now() > until)
             || (is_half_done && runner.spec.workload.num_records.is_some())
         {
             break;

@@ -51,6 +51,17 @@ impl Runner<'_> {
         }
     }
 
+    /// Whether a hold that has ended caught the worker writing some other line, with no record in hand.
+    pub fn held_in_vain(&mut self, worker: WorkerId) -> Result<bool> {
+        let caught = |runner: &Self| runner.processes[worker].worker.held_a_record();
+        if self.polling.is_none() {
+            self.wait_at_most(LANDING, "the line that was held up", |runner| {
+                caught(runner).is_some()
+            })?;
+        }
+        Ok(caught(self) == Some(false))
+    }
+
     /// Says whether it has seen all the effects that there are.
     pub fn fetch_effects(&mut self, patience: Duration) -> Result<bool> {
         let Some(polling) = &mut self.polling else {

@@ -44,7 +44,7 @@ pub struct Runner<'a> {
     pub(super) address: String,
     pub(super) processes: Vec<Running>,
     pub(super) proxy: Option<Proxy>,
-    pub(super) is_holding: bool,
+    pub is_holding: bool,
     /// How many records the group has reached, and when that last grew.
     reached: u64,
     advanced_at: Nanos,

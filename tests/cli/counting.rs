@@ -149,12 +149,10 @@ fn a_rejection_that_makes_a_client_rejoin_is_a_finding() {
     );
     for trial in run(&flags).trials() {
         let is_java = trial["client"] == "java";
-        assert_eq!(
-            [
-                trial["findings"].to_string().contains("rejoin"),
-                trial["duplicates"] != 0
-            ],
-            [is_java; 2],
+        let has_rejoined = trial["findings"].to_string().contains("rejoin");
+        // Java repeats a batch only if its next commit is still unanswered when it rejoins.
+        assert!(
+            has_rejoined == is_java && (is_java || trial["duplicates"] == 0),
             "{trial}"
         );
     }
