@@ -11,8 +11,9 @@ use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer as _, ProducerContext};
 use rdkafka::{ClientContext, Message};
 
-use crate::broker::{Topic, acl};
+use crate::broker::{Topic, acl, lent};
 use crate::client::codes;
+use crate::client::login::{LoggedIn, Open};
 use crate::client::settings::{ClientSettings, Properties, config, properties};
 use crate::model::ids::ABORTED;
 use crate::model::produced::{Pace, ProducedRecords};
@@ -30,6 +31,26 @@ pub fn stored_bytes(record_size: u32) -> u64 {
 
 /// The header of a batch, which a record sent alone has to itself.
 pub const BATCH_HEADER_BYTES: u64 = 61;
+
+/// The settings of every producer that fills a topic, unless the user's say otherwise.
+pub fn defaults(record_size: u32) -> Properties {
+    properties([
+        // Keeps order through retries. Idempotence would too, but waits 500 ms for its id.
+        ("max.in.flight.requests.per.connection", "1"),
+        ("enable.sparse.connections", "false"),
+        ("queue.buffering.max.kbytes", "32768"),
+        (
+            "delivery.timeout.ms",
+            &DELIVERY_TIMEOUT.as_millis().to_string(),
+        ),
+        (
+            "message.max.bytes",
+            &(stored_bytes(record_size) + 1024)
+                .max(1_000_000)
+                .to_string(),
+        ),
+    ])
+}
 
 struct Receipts(Mutex<Result<ProducedRecords, RDKafkaErrorCode>>);
 
@@ -58,7 +79,7 @@ impl ProducerContext for Receipts {
 }
 
 pub struct Producer<'a> {
-    client: BaseProducer<Receipts>,
+    client: LoggedIn<BaseProducer<Receipts>>,
     topic: &'a Topic,
     records: Records<'a>,
 }
@@ -85,7 +106,7 @@ impl<'a> Producer<'a> {
         batch_records: u64,
     ) -> Result<Self> {
         let tuning = [
-            ("transactional.id", &*topic.name),
+            ("transactional.id", &*topic.broker.names.next()),
             ("batch.num.messages", &batch_records.to_string()),
         ];
         let producer = Self::new(settings, topic, records, properties(tuning))?;
@@ -110,25 +131,10 @@ impl<'a> Producer<'a> {
         records: Records<'a>,
         mut defaults: Properties,
     ) -> Result<Self> {
-        defaults.extend(properties([
-            // Keeps order through retries. Idempotence would too, but waits 500 ms for its id.
-            ("max.in.flight.requests.per.connection", "1"),
-            ("enable.sparse.connections", "false"),
-            ("queue.buffering.max.kbytes", "32768"),
-            (
-                "delivery.timeout.ms",
-                &DELIVERY_TIMEOUT.as_millis().to_string(),
-            ),
-            (
-                "message.max.bytes",
-                &(stored_bytes(records.size) + 1024)
-                    .max(1_000_000)
-                    .to_string(),
-            ),
-        ]));
-        let receipts = Receipts(Mutex::new(Ok(ProducedRecords::empty(topic.partitions))));
-        let client: BaseProducer<Receipts> =
-            config(&settings.for_producer(defaults)).create_with_context(receipts)?;
+        defaults.extend(self::defaults(records.size));
+        let receipts = Receipts(Mutex::new(Ok(ProducedRecords::after(&topic.start))));
+        let client: LoggedIn<BaseProducer<Receipts>> =
+            config(&settings.for_producer(defaults)).open_with(receipts)?;
         // Connects now, so that the first record does not pay for it.
         client
             .client()
@@ -229,7 +235,8 @@ impl<'a> Producer<'a> {
                 .partition(id.partition as i32)
                 .key(key)
                 .payload(value);
-            for (key, value) in &headers {
+            let mark = self.topic.is_lent.then_some((lent::MARK, Vec::new()));
+            for (key, value) in headers.iter().chain(&mark) {
                 let header = Header {
                     key,
                     value: Some(value),
@@ -257,6 +264,9 @@ impl<'a> Producer<'a> {
             RDKafkaErrorCode::MessageSizeTooLarge => anyhow!(
                 "the records are too large: lower --record-size, or raise the broker's message.max.bytes"
             ),
+            RDKafkaErrorCode::TopicAuthorizationFailed if self.topic.is_lent => {
+                lent::needs("Write", &self.topic.name)
+            }
             code => acl::explain(
                 code,
                 &format!("write to topic {}", self.topic.name),
@@ -298,10 +308,10 @@ impl<'a> Producer<'a> {
         for (end, offsets) in ends.iter().zip(&produced.partitions) {
             // A retried send may be stored twice, which would pass for a consumer's duplicate.
             ensure!(
-                end.offset <= offsets.records() as i64,
+                end.offset - offsets.start <= offsets.records() as i64,
                 "partition {} holds {} records where {} were sent: run again with -X enable.idempotence=true",
                 end.partition,
-                end.offset,
+                end.offset - offsets.start,
                 offsets.records()
             );
         }

@@ -91,20 +91,23 @@ final class Harness {
             consumer.run();
             ledger.append(Ledger.Kind.CLOSED, 0, 0);
         } catch (RuntimeException | Error error) {
-            System.err.println(error + (error.getCause() == null ? "" : ", from " + error.getCause()));
+            System.err.println(causes(error));
             status = 1;
         }
         Runtime.getRuntime().halt(status);
     }
 
+    /** An error and all that led to it, on one line. The client wraps the real cause several times. */
+    static String causes(Throwable error) {
+        return error + (error.getCause() == null ? "" : ", from " + causes(error.getCause()));
+    }
+
     /** Fetches and commits for a while in a group of its own, so that the client is loaded and compiled. */
     private void warmUp() {
-        Map<String, Object> own = section("warm-up.");
-        if (own.isEmpty()) {
+        Map<String, Object> settings = section("warm-up.");
+        if (settings.isEmpty()) {
             return;
         }
-        Map<String, Object> settings = section("client.");
-        settings.putAll(own);
         try (var consumer = new KafkaConsumer<>(settings, new ByteArrayDeserializer(), new ByteArrayDeserializer())) {
             String topic = text("topic");
             consumer.assign(consumer.partitionsFor(topic).stream().map(info -> new TopicPartition(topic, info.partition())).toList());

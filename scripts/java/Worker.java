@@ -79,7 +79,10 @@ public final class Worker implements ConsumerRebalanceListener {
     }
 
     private void endBatch(ConsumerRecords<byte[], byte[]> records) {
-        handled.putAll(records.nextOffsets());
+        for (TopicPartition partition : records.partitions()) {
+            var own = records.records(partition);
+            handled.put(partition, new OffsetAndMetadata(own.get(own.size() - 1).offset() + 1));
+        }
         switch (strategy) {
             case "sync-per-batch", "commit-on-revoke" -> commits.sync(handled);
             case "async", "async-with-sync-on-close" -> commits.async(handled);

@@ -29,6 +29,17 @@ pub fn list(history: &History, trial: &Trial, wire: &Wire) -> Vec<String> {
     {
         findings.push(format!("A worker failed while closing ({status})."));
     }
+    findings.extend(wire.rejoined_after.iter().map(|error| {
+        format!("A commit that was rejected with {error} made the client rejoin its group, and so read again from the last committed offset.")
+    }));
+    for (index, fault) in (0..).zip(&workload.request_fault) {
+        findings.push(match wire.struck.get(&index) {
+            Some(count) => format!("--request-fault {fault} struck {count} time(s)."),
+            None => format!(
+                "--request-fault {fault} never struck, as the trial made too few such requests."
+            ),
+        });
+    }
     let mut add =
         |happened: bool, finding: &str| findings.extend(happened.then(|| finding.to_owned()));
     let saw = |test: fn(Event) -> bool| history.entries().any(|entry| test(entry.event));
@@ -54,13 +65,6 @@ pub fn list(history: &History, trial: &Trial, wire: &Wire) -> Vec<String> {
         &format!(
             "The harness's short session of {} may have caused an eviction. Check with --session-timeout 45s.",
             spec.session
-        ),
-    );
-    add(
-        wire.rejoined,
-        &format!(
-            "A commit that was rejected with {} made the client rejoin its group, and so read again from the last committed offset.",
-            workload.commit_error
         ),
     );
     add(

@@ -10,7 +10,7 @@ use super::{
     counts, every_crash, findings, ownership, service, throughput, timeline, window, wire, witness,
 };
 use crate::client::codes;
-use crate::client::properties::hidden;
+use crate::client::secrets::hidden;
 use crate::history::{History, Outcome, WorkerHistory};
 use crate::model::event::Event;
 use crate::model::kinds::{Cadence, Guarantee};

@@ -16,8 +16,10 @@ const REACTION_COMMITS: u64 = 2;
 pub struct Wire {
     pub commits: Commits,
     pub latency: Distribution,
-    /// Whether a rejected commit made a client join its group again.
-    pub rejoined: bool,
+    /// The error of a rejected commit that made a client join its group again.
+    pub rejoined_after: Option<String>,
+    /// How many requests each `--request-fault` struck.
+    pub struck: HashMap<u32, u64>,
 }
 
 pub fn read(history: &History) -> Wire {
@@ -32,7 +34,7 @@ pub fn read(history: &History) -> Wire {
         .iter()
         .filter(|_| history.spec.proxy.is_some())
     {
-        let (mut sent, mut rejected_after) = (HashMap::new(), None);
+        let (mut sent, mut rejected_after, mut last_error) = (HashMap::new(), None, None);
         for Entry { at, event } in worker.entries.iter() {
             match event {
                 Event::WireCommit { commit } => {
@@ -41,16 +43,22 @@ pub fn read(history: &History) -> Wire {
                 }
                 Event::WireWithheld { .. } => wire.commits.requested -= 1,
                 Event::WireRejection { .. } => rejected_after = Some(wire.commits.requested),
+                Event::WireFault { fault } => *wire.struck.entry(fault).or_default() += 1,
                 Event::WireAnswer { commit, error } => {
+                    last_error = (error != 0).then_some(error).or(last_error);
                     wire.commits
                         .count_answers((error != 0).then(|| codes::name(error)), 1);
                     if let Some(sent_at) = sent.remove(&commit) {
                         wire.latency.record(at.saturating_sub(sent_at));
                     }
                 }
-                Event::WireJoin { .. } if !during_fault(at) => {
-                    wire.rejoined |= rejected_after
-                        .is_some_and(|then| wire.commits.requested - then <= REACTION_COMMITS);
+                Event::WireJoin { .. }
+                    if !during_fault(at)
+                        && rejected_after.is_some_and(|then| {
+                            wire.commits.requested - then <= REACTION_COMMITS
+                        }) =>
+                {
+                    wire.rejoined_after = last_error.map(codes::name);
                 }
                 _ => {}
             }

@@ -1,6 +1,6 @@
 //! Topics and groups on real Kafka.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use rdkafka::admin::{
@@ -12,13 +12,18 @@ use rdkafka::error::RDKafkaErrorCode;
 
 use super::acl;
 use super::probe::REQUEST_TIMEOUT;
+use crate::client::login::{LoggedIn, Open};
 use crate::client::offset_list;
 use crate::client::settings::{Properties, config};
 use crate::model::record::Positions;
 use crate::os::runtime::runtime;
 
+/// A new cluster makes and loads its offsets topic on first use.
+const COORDINATOR_TIMEOUT: Duration = Duration::from_secs(60);
+
 pub struct Admin {
-    client: AdminClient<DefaultClientContext>,
+    client: LoggedIn<AdminClient<DefaultClientContext>>,
+    common: Properties,
     prefix: String,
 }
 
@@ -38,7 +43,8 @@ fn only(answers: Vec<Result<String, (String, RDKafkaErrorCode)>>) -> Result<(), 
 impl Admin {
     pub fn new(common: &Properties, prefix: &str) -> Result<Self> {
         Ok(Self {
-            client: config(common).create()?,
+            client: config(common).open()?,
+            common: common.clone(),
             prefix: prefix.into(),
         })
     }
@@ -58,17 +64,40 @@ impl Admin {
             .collect())
     }
 
-    pub fn create_topic(&self, name: &str, partitions: u32) -> Result<()> {
+    pub fn create_topic(
+        &self,
+        name: &str,
+        partitions: u32,
+        replication: Option<u16>,
+    ) -> Result<()> {
+        use RDKafkaErrorCode::{
+            InvalidReplicationFactor, PolicyViolation, TopicAuthorizationFailed,
+        };
+        const LEND: &str = "If topics may not be made here, have an empty one made for the purpose and name it with --topic.";
         // -1 takes the cluster's default replication.
-        let topic = NewTopic::new(name, partitions as i32, TopicReplication::Fixed(-1));
+        let topic = NewTopic::new(
+            name,
+            partitions as i32,
+            TopicReplication::Fixed(replication.map_or(-1, i32::from)),
+        );
         only(runtime()?.block_on(self.client.create_topics([&topic], &options()))?).map_err(
             |code| {
-                acl::explain(
+                let error = acl::explain(
                     code,
                     &format!("create topic {name}"),
                     "Create",
                     &self.prefix,
-                )
+                );
+                match code {
+                    InvalidReplicationFactor => {
+                        anyhow!("{error}. Give a --replication-factor that the cluster allows.")
+                    }
+                    PolicyViolation => anyhow!(
+                        "{error}. It may want another --replication-factor or --partitions. {LEND}"
+                    ),
+                    TopicAuthorizationFailed => anyhow!("{error} {LEND}"),
+                    _ => error,
+                }
             },
         )
     }
@@ -128,9 +157,25 @@ impl Admin {
 
     /// `false` while the group still has members.
     pub fn delete_group(&self, name: &str) -> Result<bool> {
-        match only(runtime()?.block_on(self.client.delete_groups(&[name], &options()))?) {
-            Ok(()) | Err(RDKafkaErrorCode::GroupIdNotFound) => Ok(true),
-            Err(RDKafkaErrorCode::NonEmptyGroup) => Ok(false),
+        use RDKafkaErrorCode::*;
+        let ask = |admin: &Self| {
+            anyhow::Ok(only(
+                runtime()?.block_on(admin.client.delete_groups(&[name], &options()))?,
+            ))
+        };
+        let (started, mut answer) = (Instant::now(), ask(self)?);
+        while matches!(
+            answer,
+            Err(NotCoordinator | CoordinatorNotAvailable | CoordinatorLoadInProgress)
+        ) && started.elapsed() < COORDINATOR_TIMEOUT
+        {
+            std::thread::sleep(Duration::from_millis(250));
+            // A client would go on asking the coordinator that it remembers.
+            answer = ask(&Self::new(&self.common, &self.prefix)?)?;
+        }
+        match answer {
+            Ok(()) | Err(GroupIdNotFound) => Ok(true),
+            Err(NonEmptyGroup) => Ok(false),
             Err(code) => Err(acl::explain(
                 code,
                 &format!("delete group {name}"),

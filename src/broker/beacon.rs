@@ -13,6 +13,7 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use super::acl;
 use super::names::Names;
 use crate::client;
+use crate::client::login::{LoggedIn, Open};
 use crate::client::settings::{Properties, config};
 use crate::os::interrupt;
 
@@ -30,7 +31,7 @@ impl Beacon {
         topic: &str,
         session: Duration,
     ) -> Result<Self> {
-        let member: BaseConsumer = config(common)
+        let member: LoggedIn<BaseConsumer> = config(common)
             .set("group.id", names.beacon())
             .set("session.timeout.ms", session.as_millis().to_string())
             .set(
@@ -39,7 +40,7 @@ impl Beacon {
             )
             .set("enable.auto.commit", "false")
             .set("enable.partition.eof", "true")
-            .create()?;
+            .open()?;
         member.subscribe(&[topic])?;
         let joined = interrupt::retry(Duration::from_secs(60), || match member.poll(POLL) {
             Some(Err(KafkaError::PartitionEOF(_))) => Ok(Some(())),
@@ -54,6 +55,8 @@ impl Beacon {
             _ => Ok(None),
         })?;
         joined.context("could not join a consumer group within 60 s")?;
+        // In the user's own topic it would otherwise read all that the trials write.
+        member.pause(&member.assignment()?)?;
         let done = Arc::new(AtomicBool::new(false));
         let asked = Arc::clone(&done);
         let thread = std::thread::spawn(move || {

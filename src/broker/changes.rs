@@ -8,6 +8,7 @@ use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use super::admin::Admin;
 use super::cluster::{Backend, Broker, Topic};
 use super::probe::REQUEST_TIMEOUT;
+use crate::client::login::{LoggedIn, Open};
 use crate::client::settings::config;
 use crate::client::{self, offset_list};
 use crate::model::record::{Position, Positions};
@@ -107,12 +108,12 @@ impl Topic {
         offsets: &[Position],
         stall_timeout: Duration,
     ) -> Result<()> {
-        let outsider: BaseConsumer = config(&self.broker.settings.common)
+        let outsider: LoggedIn<BaseConsumer> = config(&self.broker.settings.common)
             .set("group.id", group)
             .set("enable.auto.commit", "false")
             .set("session.timeout.ms", "1500")
             .set("heartbeat.interval.ms", "150")
-            .create()?;
+            .open()?;
 
         let list = offset_list(&self.name, offsets.iter().copied());
         let set = interrupt::retry(stall_timeout, || {

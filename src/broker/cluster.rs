@@ -15,8 +15,9 @@ use super::names::Names;
 use super::probe::{Probe, REQUEST_TIMEOUT};
 use super::timing::Sessions;
 use crate::client::settings::ClientSettings;
+use crate::client::tls::Tls;
 use crate::model::kinds::BrokerKind;
-use crate::model::record::Positions;
+use crate::model::record::{Position, Positions};
 use crate::os::{interrupt, locked, say};
 use crate::saved::results::BrokerInfo;
 
@@ -34,6 +35,11 @@ pub struct Broker {
     pub settings: ClientSettings,
     pub sessions: Sessions,
     pub names: Names,
+    /// For the proxy, where the cluster uses TLS.
+    pub tls: Option<Arc<Tls>>,
+    /// The partitions of the user's own topic.
+    pub lent_partitions: Option<u32>,
+    pub(super) replication: Option<u16>,
     pub(super) probe: Probe,
     pub(super) topics: Mutex<BTreeSet<String>>,
     pub(super) groups: Mutex<Vec<String>>,
@@ -42,11 +48,14 @@ pub struct Broker {
     pub(super) backend: Backend,
 }
 
-/// A topic that is deleted when dropped.
+/// A topic that is deleted when dropped, unless it is the user's.
 pub struct Topic {
     pub name: String,
     /// As created. A scenario may add more.
     pub partitions: u32,
+    /// Where each partition ended before the records that are to be read.
+    pub start: Positions,
+    pub is_lent: bool,
     pub broker: Arc<Broker>,
 }
 
@@ -77,6 +86,13 @@ impl Broker {
         Ok(Topic {
             name: self.make_named_topic(name, partitions)?,
             partitions,
+            start: (0..partitions)
+                .map(|partition| Position {
+                    partition,
+                    offset: 0,
+                })
+                .collect(),
+            is_lent: false,
             broker: Arc::clone(self),
         })
     }
@@ -100,7 +116,9 @@ impl Broker {
     fn make_named_topic(&self, name: String, partitions: u32) -> Result<String> {
         match &self.backend {
             Backend::Embedded(embedded) => embedded.create_topic(&name, partitions)?,
-            Backend::Kafka { admin, .. } => admin.create_topic(&name, partitions)?,
+            Backend::Kafka { admin, .. } => {
+                admin.create_topic(&name, partitions, self.replication)?
+            }
         }
         locked(&self.topics).insert(name.clone());
         self.await_leaders(&name, partitions)?;
@@ -208,7 +226,7 @@ impl Topic {
 impl Drop for Topic {
     fn drop(&mut self) {
         // On failure, or to be quick after Ctrl-C, the topic stays listed for `tidy`.
-        if interrupt::check().is_ok() {
+        if interrupt::check().is_ok() && !self.is_lent {
             let _ = self.broker.delete_topic(&self.name);
         }
     }

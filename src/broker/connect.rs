@@ -15,8 +15,9 @@ use super::probe::{Probe, REQUEST_TIMEOUT};
 use super::target::{Place, Target};
 use super::timing::Sessions;
 use super::warm;
-use crate::client::properties::hidden;
+use crate::client::secrets::hidden;
 use crate::client::settings::{ClientSettings, Properties};
+use crate::client::tls::Tls;
 use crate::os::{interrupt, locked};
 use crate::saved::results::BrokerInfo;
 
@@ -48,6 +49,12 @@ impl Broker {
                 ..BrokerInfo::default()
             },
             warnings: Vec::new(),
+            tls: settings
+                .is_encrypted()
+                .then(|| Tls::new(&settings.common).map(Arc::new))
+                .transpose()?,
+            lent_partitions: None,
+            replication: target.replication,
             probe: Probe::new(&settings)?,
             settings,
             sessions,
@@ -134,13 +141,21 @@ impl Broker {
 
     /// Learns what only a topic of our own can show. The topic stays, for the beacon.
     fn survey(&mut self, target: &Target) -> Result<()> {
-        let topic = self.make_topic(1)?;
+        let topic = match &target.topic {
+            Some(name) => {
+                self.lent_partitions = Some(self.inspect_lent(name)?);
+                name.clone()
+            }
+            None => self.make_topic(1)?,
+        };
         match target.place {
             Place::Embedded => {}
             Place::Local(_) => warm::warm(&self.settings.common, &topic, &self.new_group())?,
             Place::External => {
                 // Better to learn now that the run could not clear up after itself.
-                self.delete_topic(&self.make_topic(1)?)?;
+                if target.topic.is_none() {
+                    self.delete_topic(&self.make_topic(1)?)?;
+                }
                 self.check_may_delete_groups()?;
                 let session = self.sessions.for_beacon();
                 let beacon = Beacon::light(&self.settings.common, &self.names, &topic, session)?;

@@ -9,6 +9,7 @@ use rdkafka::Offset;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 
 use super::cluster::Topic;
+use crate::client::login::{LoggedIn, Open};
 use crate::client::settings::config;
 use crate::client::{self, partition_list, positions_in};
 use crate::model::record::Sample;
@@ -17,7 +18,7 @@ use crate::os::clock;
 const INTERVAL: Duration = Duration::from_millis(100);
 const TIMEOUT: Duration = Duration::from_secs(1);
 
-struct Reader(BaseConsumer);
+struct Reader(LoggedIn<BaseConsumer>);
 
 impl Reader {
     fn sample(&self, topic: &str, partitions: u32) -> Option<Sample> {
@@ -48,14 +49,14 @@ pub struct Observer {
 
 impl Observer {
     pub fn start(topic: &Topic, group: &str, partitions: u32) -> Result<Self> {
-        let reader: BaseConsumer = config(&topic.broker.settings.common)
+        let reader = config(&topic.broker.settings.common)
             .set("group.id", group)
             .set("enable.auto.commit", "false")
             // Under read_committed the broker would hold back its answer during a transaction.
             .set("isolation.level", "read_uncommitted")
             .set("enable.sparse.connections", "false")
             .set("reconnect.backoff.max.ms", "500")
-            .create()
+            .open()
             .context("cannot start the client that reads committed offsets")?;
         let (reader, topic) = (Reader(reader), topic.name.clone());
         Ok(Self::reading(move || reader.sample(&topic, partitions)))

@@ -9,6 +9,7 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::message::BorrowedMessage;
 
 use super::cluster::Broker;
+use crate::client::login::{LoggedIn, Open};
 use crate::client::settings::config;
 use crate::client::{self, offset_list, positions_in};
 use crate::model::record::Positions;
@@ -19,21 +20,21 @@ pub struct Tail {
     partitions: u32,
     /// The offsets that come next.
     reached: Positions,
-    reader: BaseConsumer,
+    reader: LoggedIn<BaseConsumer>,
     broker: Arc<Broker>,
 }
 
 impl Tail {
     /// `start` is the log's beginning or its end.
     pub fn new(broker: &Arc<Broker>, topic: &str, partitions: u32, start: Offset) -> Result<Self> {
-        let reader: BaseConsumer = config(&broker.settings.common)
+        let reader: LoggedIn<BaseConsumer> = config(&broker.settings.common)
             // The client wants a group even to read by itself. It never joins or commits.
             .set("group.id", broker.names.next())
             .set("enable.auto.commit", "false")
             .set("isolation.level", "read_committed")
             .set("fetch.wait.max.ms", "10")
             .set("fetch.queue.backoff.ms", "5")
-            .create()?;
+            .open()?;
         let reached = broker.probe.log_bounds(topic, partitions, start)?;
         reader.assign(&offset_list(topic, reached.iter()))?;
         Ok(Self {

@@ -10,7 +10,8 @@ use rdkafka::groups::GroupList;
 use rdkafka::metadata::Metadata;
 use rdkafka::{ClientContext, Offset};
 
-use crate::client::properties::scrub;
+use crate::client::login::{LoggedIn, Open};
+use crate::client::secrets::scrub;
 use crate::client::settings::{ClientSettings, config};
 use crate::client::{partition_list, positions_in};
 use crate::model::record::Positions;
@@ -39,7 +40,7 @@ impl ConsumerContext for Complaints {}
 
 /// A client outside any group.
 pub struct Probe {
-    client: BaseConsumer<Complaints>,
+    client: LoggedIn<BaseConsumer<Complaints>>,
     address: String,
     settings: ClientSettings,
 }
@@ -50,7 +51,7 @@ impl Probe {
         let client = config(common)
             .set("isolation.level", "read_uncommitted")
             .set("reconnect.backoff.max.ms", "500")
-            .create_with_context(Complaints::default())
+            .open_with(Complaints::default())
             .context("the Kafka client cannot start with these settings")?;
         Ok(Self {
             client,
@@ -70,11 +71,11 @@ impl Probe {
                 (Ok(metadata), _) => Ok(Some(metadata.brokers().len())),
                 (_, Some((Some(RDKafkaErrorCode::Authentication), reason))) => {
                     bail!(
-                        "authentication failed at {address}: {reason}\nCheck the user name, the password and sasl.mechanism."
+                        "authentication failed at {address}: {reason}\nCheck sasl.mechanism, and the user name and password or the token."
                     )
                 }
                 (_, Some((Some(RDKafkaErrorCode::SSL), reason))) => bail!(
-                    "TLS failed at {address}: {reason}\nCheck that ssl.ca.location holds the CA of the broker's certificate, \
+                    "TLS failed at {address}: {reason}\nCheck that the trust store or ssl.ca.location holds the CA of the broker's certificate, \
                  and give a client certificate if the broker asks for one."
                 ),
                 _ => Ok(None),
@@ -102,8 +103,11 @@ impl Probe {
     }
 
     pub fn groups(&self) -> Result<GroupList> {
-        self.client
-            .fetch_group_list(None, REQUEST_TIMEOUT)
+        let list = || self.client.fetch_group_list(None, REQUEST_TIMEOUT);
+        // A coordinator that is still loading its groups answers with an error.
+        let listed = interrupt::retry(REQUEST_TIMEOUT, || Ok(list().ok()))?;
+        listed
+            .map_or_else(list, Ok)
             .context("cannot list the cluster's groups")
     }
 

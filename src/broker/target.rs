@@ -11,6 +11,9 @@ pub struct Target {
     /// Starts the name of every topic and group that the run makes.
     pub prefix: String,
     pub session: Option<HumanDuration>,
+    /// The user's own topic, to use in the place of making any.
+    pub topic: Option<String>,
+    pub replication: Option<u16>,
 }
 
 #[derive(Clone)]

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 
 use super::flags::RunFlags;
-use crate::broker::target::Target;
+use crate::broker::target::{Place, Target};
 use crate::client::properties::UserSettings;
 use crate::client::settings::Properties;
 use crate::driver;
@@ -42,11 +42,19 @@ pub fn build(
             .map(|adaptation| format!("{only}{}", adaptation.text)),
     );
     adopt_properties(&mut flags, &mut user.settings.consumer);
+    let place = flags.local.place(flags.broker, has_apache, &mut user)?;
     let target = Target {
-        place: flags.local.place(flags.broker, has_apache, &mut user)?,
+        topic: flags
+            .program
+            .topic
+            .clone()
+            .filter(|_| matches!(place, Place::External)),
+        place,
         prefix: flags.cluster.prefix.clone(),
         session: flags.local.session_timeout,
+        replication: flags.replication_factor,
     };
+    check_replication(&target)?;
     let workload = workload(&flags, &target)?;
     check_properties(&workload, &target, &mut user)?;
     notices.extend(user.notices);
@@ -55,6 +63,7 @@ pub fn build(
             swept,
             settings: user.settings,
             written: user.as_written,
+            origins: user.origins,
             workload,
             backlog: 0,
         },
@@ -62,9 +71,39 @@ pub fn build(
     ))
 }
 
+fn check_replication(target: &Target) -> Result<()> {
+    let most = match &target.place {
+        Place::Embedded => 1,
+        Place::Local(options) => options.brokers,
+        Place::External => usize::MAX,
+    };
+    match target.replication {
+        Some(_) if target.topic.is_some() => {
+            refuse!("--topic has its own replication. Drop --replication-factor.")
+        }
+        Some(copies) if usize::from(copies) > most => {
+            refuse!(
+                "--replication-factor {copies} needs as many brokers. Add --broker local --brokers {copies}."
+            )
+        }
+        _ => Ok(()),
+    }
+}
+
 fn workload(flags: &RunFlags, target: &Target) -> Result<Workload> {
     let workload = flags.workload(target.kind());
     let exact = !workload.fault_at.is_empty();
+    if workload.group_protocol == GroupProtocol::Consumer
+        && flags
+            .local
+            .kafka_version
+            .as_ref()
+            .is_some_and(|version| version.starts_with("3."))
+    {
+        refuse!(
+            "--group-protocol consumer needs Kafka 4.0 or later. Raise --kafka-version, or use the classic protocol."
+        );
+    }
     if workload.group_protocol == GroupProtocol::Consumer
         && workload
             .membership

@@ -6,6 +6,7 @@ use clap::Args;
 use super::connection::ClusterFlags;
 use super::output::{Exit, print};
 use crate::broker::cleanup::Cleaner;
+use crate::client::login::iam;
 use crate::model::error::refuse;
 use crate::os::interrupt;
 
@@ -25,6 +26,7 @@ pub fn run(flags: &CleanupFlags) -> Result<Exit> {
             "name the cluster with --bootstrap-server. The embedded and local brokers leave nothing behind."
         );
     }
+    iam::check(&settings.common)?;
     interrupt::install()?;
     let cleaner = Cleaner::connect(&settings, &flags.cluster.prefix)?;
     let runs = cleaner.find()?;

@@ -6,10 +6,13 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 
 use super::values::{self, count, span};
+
 use crate::broker::local::{self, config::RESERVED};
 use crate::broker::names::DEFAULT_PREFIX;
 use crate::broker::target::Place;
+use crate::client::login::iam;
 use crate::client::properties::{self, UserSettings};
+use crate::client::secrets::is_secret;
 use crate::model::error::{BadInput, refuse};
 use crate::model::program::kafka_name;
 use crate::model::time::HumanDuration;
@@ -27,6 +30,9 @@ pub struct ClusterFlags {
     /// One client setting. It beats the file, and a flag beats it
     #[arg(long, short = 'X', help_heading = HEADING, value_name = "KEY=VALUE")]
     pub command_property: Vec<String>,
+    /// A shell command that prints a token, to log in with SASL OAUTHBEARER. It runs again before the token expires
+    #[arg(long, help_heading = HEADING, value_name = "COMMAND", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub token_command: Option<String>,
     /// Starts the name of every topic and group that a run makes
     #[arg(long, help_heading = HEADING, value_name = "TEXT", default_value = DEFAULT_PREFIX, value_parser = kafka_name)]
     pub prefix: String,
@@ -37,7 +43,7 @@ pub struct LocalFlags {
     /// Nodes in the local cluster; 3 replicates each commit [default: 1]
     #[arg(long, help_heading = HEADING, value_name = "N", value_parser = count::<usize>(1..=9))]
     pub brokers: Option<usize>,
-    /// The Apache Kafka 4.x to fetch, for the local cluster and the Java client
+    /// The Apache Kafka to fetch, from 3.9 on, for the local cluster and the Java client
     #[arg(long, help_heading = HEADING, value_name = "X.Y.Z", value_parser = values::kafka_version)]
     pub kafka_version: Option<String>,
     /// One setting of the local brokers
@@ -58,7 +64,11 @@ pub enum OwnBroker {
 
 impl ClusterFlags {
     pub fn settings(&self) -> Result<UserSettings> {
-        let mut user = properties::load(self.command_config.as_deref(), &self.command_property)?;
+        let mut user = properties::load(
+            self.command_config.as_deref(),
+            &self.command_property,
+            self.token_command.as_deref(),
+        )?;
         let common = &mut user.settings.common;
         let servers = self
             .bootstrap_server
@@ -70,7 +80,7 @@ impl ClusterFlags {
                 servers.map_err(|remedy| BadInput(format!("bad bootstrap.servers: {remedy}")))?,
             );
         }
-        let key = |word: &String| word.split('=').next().is_some_and(properties::is_secret);
+        let key = |word: &String| word.split('=').next().is_some_and(is_secret);
         if self.command_property.iter().any(key) {
             user.notices.push("Other users of this machine can see a secret given with -X. Put it in --command-config.".into());
         }
@@ -116,13 +126,15 @@ impl LocalFlags {
             );
         }
         let is_route = |key: &str| {
-            ["bootstrap.", "security.", "sasl.", "ssl."]
+            ["bootstrap.", "security.", "sasl.", "ssl.", "https."]
                 .iter()
                 .any(|start| key.starts_with(start))
         };
         let common = &mut user.settings.common;
         match asked {
-            None if common.contains_key("bootstrap.servers") => return Ok(Place::External),
+            None if common.contains_key("bootstrap.servers") => {
+                return iam::check(common).and(Ok(Place::External));
+            }
             None if common.contains_key("security.protocol") => {
                 refuse!("the client settings name no cluster. Add --bootstrap-server.")
             }

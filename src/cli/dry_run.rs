@@ -8,7 +8,7 @@ use anyhow::Result;
 use bytesize::ByteSize;
 
 use crate::broker::target::Place;
-use crate::client::properties::hidden;
+use crate::client::secrets::hidden;
 use crate::client::settings::Properties;
 use crate::plan::estimate::{self, Delays};
 use crate::plan::{Pilot, Plan, compatibility, input, settings, warnings};
@@ -53,9 +53,12 @@ pub fn text(plan: &Plan) -> Result<String> {
     )?;
     writeln!(
         text,
-        "Writes:     about {records} records, {} before replication, to topics named {}*",
+        "Writes:     about {records} records, {} before replication, to {}",
         ByteSize(bytes),
-        plan.target.prefix
+        plan.target
+            .topic
+            .clone()
+            .unwrap_or(format!("topics named {}*", plan.target.prefix))
     )?;
     writeln!(text, "Repeat:     {}", plan.command)?;
     for warning in warnings::over_capacity(plan)

@@ -11,6 +11,7 @@ use super::judging::Judging;
 use super::programs::ProgramFlags;
 use super::values::{self, count, span};
 use crate::model::kinds::BrokerKind;
+use crate::model::request_fault::RequestFault;
 use crate::model::time::HumanDuration;
 use crate::model::workload::{
     CrashPoint, GroupProtocol, HandlerMode, Membership, OffsetReset, ResetTo, StoreKind, Tail,
@@ -131,6 +132,9 @@ pub struct RunFlags {
     /// Reject these commit requests of each trial, from 1
     #[arg(long, help_heading = FAULTS, value_name = "N,...", value_delimiter = ',', value_parser = count::<u64>(1..=MOST_RECORDS))]
     pub fail_commit: Vec<u64>,
+    /// Reject a group request, delay it, or apply it and drop the answer, such as OffsetCommit:delay=200ms or OffsetFetch:reject@1
+    #[arg(long, help_heading = FAULTS, value_name = "REQUEST:ACTION[@N,...]", value_parser = values::request_fault)]
+    pub request_fault: Vec<RequestFault>,
     /// The error that rejected commits get [default: REBALANCE_IN_PROGRESS, or STALE_MEMBER_EPOCH under KIP-848]
     #[arg(long, help_heading = FAULTS, value_name = "NAME", value_parser = values::commit_error)]
     pub commit_error: Option<String>,
@@ -161,6 +165,9 @@ pub struct RunFlags {
     pub local: LocalFlags,
     #[command(flatten)]
     pub cluster: ClusterFlags,
+    /// Copies of each topic that the run makes [default: the cluster's own]
+    #[arg(long, help_heading = BROKER, value_name = "N", value_parser = count::<u16>(1..=99))]
+    pub replication_factor: Option<u16>,
     /// The consumer group protocol [default: classic]
     #[arg(long, help_heading = BROKER, value_name = "PROTOCOL")]
     pub group_protocol: Option<GroupProtocol>,
@@ -262,6 +269,7 @@ impl RunFlags {
             fault_at,
             crash_point: self.crash_point.unwrap_or(CrashPoint::AfterHandle),
             fail_commit: ascending(&self.fail_commit),
+            request_fault: self.request_fault.clone(),
             commit_error: self.commit_error.as_deref().unwrap_or(commit_error).into(),
             group_protocol,
             handler_tail: self.handler_tail,

@@ -6,7 +6,7 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, CommandFactory, FromArgMatches};
 
 use super::flags::RunFlags;
-use crate::client::properties::hidden;
+use crate::client::secrets::hidden;
 use crate::client::settings::properties;
 use crate::model::error::BadInput;
 use crate::model::shell::quote;
@@ -230,6 +230,8 @@ impl Flag {
                 (hidden(&pair) == pair).then(|| value.into())
             }
             "store" if store::sqlite_path(value).is_none() => store::without_password(value),
+            // It may hold a secret anywhere.
+            "token-command" => None,
             _ => Some(value.into()),
         }
     }

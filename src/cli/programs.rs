@@ -48,10 +48,10 @@ pub struct ProgramFlags {
     /// A variable to give it, such as KAFKA_BROKERS={bootstrap}
     #[arg(long, help_heading = PROGRAM, value_name = "NAME=VALUE", value_parser = pair)]
     env: Vec<(String, String)>,
-    /// The topic that it always reads, on a broker that the run starts
+    /// The topic that it always reads. On your own cluster: an empty topic for the whole run to use, in place of making any
     #[arg(long, help_heading = PROGRAM, value_name = "NAME", value_parser = kafka_name)]
-    topic: Option<String>,
-    /// The group that it always joins, likewise
+    pub topic: Option<String>,
+    /// The group that it always joins, on a broker that the run starts
     #[arg(long, help_heading = PROGRAM, value_name = "NAME", value_parser = kafka_name)]
     group: Option<String>,
     /// The port on localhost where it always looks for Kafka, likewise
@@ -120,12 +120,11 @@ impl ProgramFlags {
                 refuse!("two programs are called `{name}`. Give each --worker a name of its own.");
             }
         }
-        if broker == BrokerKind::External
-            && (self.topic.is_some() || self.group.is_some() || self.port.is_some())
-        {
+        let is_external = broker == BrokerKind::External;
+        if is_external && (self.group.is_some() || self.port.is_some()) {
             refuse!(
-                "--topic, --group and --port need a broker that the run starts, since each trial empties the topic and the group. \
-                 Use --broker local, or pass the program {{bootstrap}}, {{topic}} and {{group}}."
+                "--group and --port need a broker that the run starts, since each trial empties the group. \
+                 Use --broker local, or pass the program {{bootstrap}} and {{group}}."
             );
         }
         if let Some(EffectSource::Topic(output)) = &self.effects
@@ -139,7 +138,7 @@ impl ProgramFlags {
             commands,
             env: self.env.iter().cloned().collect(),
             effects: self.effects.clone(),
-            topic: self.topic.clone(),
+            topic: self.topic.clone().filter(|_| !is_external),
             group: self.group.clone(),
             port: self.port,
             start_timeout: self.start_timeout,

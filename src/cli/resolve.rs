@@ -11,7 +11,7 @@ use super::programs::ProgramFlags;
 use super::{cell, experiment, sweep, unused};
 use crate::model::error::{bad_input, refuse};
 use crate::model::kinds::Guarantee;
-use crate::plan::{CellPlan, Plan, input};
+use crate::plan::{CellPlan, Plan, check, input};
 use crate::run::describe;
 use crate::saved::results::Limits;
 use crate::strategy::Role;
@@ -141,6 +141,8 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
         base_command: Some(repeatable.without(&NARROWED).command()),
         claim: flags.program.claim,
         is_gate: false,
+        own_login: None,
+        program_speaks_tls: Default::default(),
         tuned: flags.tune.then(BTreeMap::new),
     };
     let trials = plan.cells.len()
@@ -152,8 +154,9 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
             "the plan has {trials} trials, and a run takes at most {MOST_TRIALS}. Lower --runs, or split the run."
         );
     }
-    unused::check(&given, &plan, &mut notices)?;
+    unused::check(&given, &mut plan, &mut notices)?;
     input::size_backlogs(&mut plan)?;
+    check::with_librdkafka(&plan)?;
     Ok(Resolved {
         plan,
         flags,

@@ -30,6 +30,8 @@ pub fn run(flags: &ServeFlags) -> Result<Exit> {
         place: Place::Local(flags.local.options()?),
         prefix: DEFAULT_PREFIX.into(),
         session: flags.local.session_timeout,
+        topic: None,
+        replication: None,
     };
     let broker = Broker::connect(&target, ClientSettings::default())?;
     broker.tidy()?;

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::flags::PARTITIONS_PER_CONSUMER;
 use super::given::{Flag, Given};
-use crate::client::properties::is_secret;
+use crate::client::secrets::is_secret;
 use crate::model::error::refuse;
 use crate::model::suggest::did_you_mean;
 use crate::saved::results::Swept;

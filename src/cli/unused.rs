@@ -13,7 +13,7 @@ use crate::model::program::EffectSource;
 use crate::plan::Plan;
 
 /// An unused flag gets a notice. Sweeping one is refused, since noise would pass for its effect.
-pub fn check(given: &Given, plan: &Plan, notices: &mut BTreeSet<String>) -> Result<()> {
+pub fn check(given: &Given, plan: &mut Plan, notices: &mut BTreeSet<String>) -> Result<()> {
     let has_faults = plan
         .scenarios
         .iter()
@@ -25,6 +25,7 @@ pub fn check(given: &Given, plan: &Plan, notices: &mut BTreeSet<String>) -> Resu
     let is_used = |flag: &str| match flag {
         "faults" | "fault-at" => has_faults,
         "store" => has_store || matches!(plan.programs.effects, Some(EffectSource::Sql(_))),
+        "topic" if plan.target.topic.is_some() => true,
         _ if FOR_PROGRAMS.contains(&flag) => !plan.programs.commands.is_empty(),
         "commit-error" if !given.values("fail-commit").is_empty() => true,
         _ => plan
@@ -57,5 +58,7 @@ pub fn check(given: &Given, plan: &Plan, notices: &mut BTreeSet<String>) -> Resu
         }
         notices.extend((!given.values(flag).is_empty()).then_some(words));
     }
+    let uses_store = is_used("store");
+    plan.store.take_if(|_| !uses_store);
     Ok(())
 }

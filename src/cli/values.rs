@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use crate::broker::local::distribution::PINNED_VERSION;
 use crate::client::codes;
+use crate::model::request_fault::{Action, RequestFault};
 use crate::model::suggest::did_you_mean;
 use crate::model::time::HumanDuration;
 use crate::model::workload::{ResetTo, Tail};
@@ -62,6 +63,14 @@ pub fn commit_error(text: &str) -> Result<String, String> {
     ))
 }
 
+pub fn request_fault(text: &str) -> Result<RequestFault, String> {
+    let mut fault: RequestFault = text.parse()?;
+    if let Action::Reject(error) = &mut fault.action {
+        *error = commit_error(error)?;
+    }
+    Ok(fault)
+}
+
 pub fn bootstrap_servers(text: &str) -> Result<String, String> {
     let addresses = text
         .split(',')
@@ -90,9 +99,11 @@ pub fn bootstrap_servers(text: &str) -> Result<String, String> {
 pub fn kafka_version(text: &str) -> Result<String, String> {
     let parts: Option<Vec<u8>> = text.split('.').map(|part| part.parse().ok()).collect();
     match parts.as_deref() {
-        Some([4, minor, patch]) => Ok(format!("4.{minor}.{patch}")),
+        Some(&[major, minor, patch]) if (major, minor) >= (3, 9) => {
+            Ok(format!("{major}.{minor}.{patch}"))
+        }
         _ => Err(format!(
-            "write a full 4.x version, such as {PINNED_VERSION}"
+            "write a full version from 3.9 on, such as {PINNED_VERSION}"
         )),
     }
 }

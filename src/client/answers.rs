@@ -14,13 +14,14 @@ use rdkafka::bindings as native;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 
 use super::context::{Context, record_answer};
+use super::login::LoggedIn;
 use crate::ledger::Ledger;
 use crate::model::record::Position;
 
 struct Shared {
     queue: *mut native::rd_kafka_queue_t,
     /// Outlives the queue, as librdkafka requires.
-    consumer: Arc<BaseConsumer<Context>>,
+    consumer: Arc<LoggedIn<BaseConsumer<Context>>>,
     unanswered: AtomicU64,
     done: AtomicBool,
 }
@@ -36,7 +37,7 @@ pub struct AsyncCommits {
 }
 
 impl AsyncCommits {
-    pub fn new(consumer: Arc<BaseConsumer<Context>>) -> Self {
+    pub fn new(consumer: Arc<LoggedIn<BaseConsumer<Context>>>) -> Self {
         // SAFETY: the client is alive, and `Shared` keeps it so until the queue is destroyed.
         let queue = unsafe { native::rd_kafka_queue_new(consumer.client().native_ptr()) };
         let shared = Arc::new(Shared {

@@ -14,6 +14,7 @@ use rdkafka::{Message, Offset};
 use super::answers::AsyncCommits;
 pub use super::context::Rebalance;
 use super::context::{Context, is_incremental, record_answer};
+use super::login::{LoggedIn, Open};
 use super::{codes, offset_list, partition_list, positions_in, settings};
 use crate::ledger::Ledger;
 use crate::model::event::Event;
@@ -34,7 +35,7 @@ pub enum Polled {
 
 pub struct Consumer {
     async_commits: OnceCell<AsyncCommits>,
-    inner: Arc<BaseConsumer<Context>>,
+    inner: Arc<LoggedIn<BaseConsumer<Context>>>,
     ledger: Arc<Ledger>,
     topic: String,
     commits: Cell<u64>,
@@ -57,8 +58,8 @@ impl Consumer {
             is_rebalancing: false.into(),
             closing: false.into(),
         };
-        let inner: BaseConsumer<Context> =
-            settings::config(settings).create_with_context(context)?;
+        let inner: LoggedIn<BaseConsumer<Context>> =
+            settings::config(settings).open_with(context)?;
         inner.subscribe(&[topic])?;
         Ok(Self {
             async_commits: OnceCell::new(),

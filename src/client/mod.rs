@@ -4,8 +4,11 @@ mod answers;
 pub mod codes;
 pub mod consumer;
 mod context;
+pub mod login;
 pub mod properties;
+pub mod secrets;
 pub mod settings;
+pub mod tls;
 pub mod transaction;
 
 use std::time::Duration;

@@ -8,6 +8,7 @@ use rdkafka::consumer::ConsumerGroupMetadata;
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 
+use super::login::{LoggedIn, Open};
 use super::{offset_list, settings};
 use crate::model::job::{Job, SinkAddress};
 use crate::model::record::{Positions, RecordId};
@@ -18,7 +19,7 @@ const START_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct TransactionalProducer {
     config: ClientConfig,
-    client: BaseProducer,
+    client: LoggedIn<BaseProducer>,
     topic: String,
     partitions: u32,
     value: Vec<u8>,
@@ -27,8 +28,8 @@ pub struct TransactionalProducer {
 }
 
 /// Also ends any transaction that a worker before left open under the same id.
-fn start(config: &ClientConfig) -> Result<BaseProducer> {
-    let client: BaseProducer = config.create()?;
+fn start(config: &ClientConfig) -> Result<LoggedIn<BaseProducer>> {
+    let client: LoggedIn<BaseProducer> = config.open()?;
     client.init_transactions(START_TIMEOUT)?;
     Ok(client)
 }

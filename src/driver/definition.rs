@@ -49,6 +49,11 @@ pub struct Options<'a> {
 pub trait Driver: Send + Sync {
     fn start(&self, job: &Job, ledger: &Arc<Ledger>) -> Result<Box<dyn Worker>>;
 
+    /// Refuses settings that its client cannot start with. Connects to nothing.
+    fn check(&self, _settings: &Properties) -> Result<()> {
+        Ok(())
+    }
+
     /// Of a client library that is not part of the binary.
     fn version(&self) -> Option<String> {
         None

@@ -1,7 +1,7 @@
 //! The Java worker. Its source is in the binary, and is compiled into the user's cache once.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,15 +10,18 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 
 use super::definition::{Client, Driver, EVERYTHING, Worker};
+use super::java_settings::{LOGIN_HANDLER, client_settings};
 use super::recipe;
 use crate::broker::local::distribution::{LOGGER, PINNED_VERSION};
-use crate::client::settings::{Properties, properties};
+use crate::client::secrets::scrub;
+use crate::client::settings::{Properties, as_file, properties, protocol};
 use crate::ledger::Ledger;
+use crate::model::error::{BadInput, Interrupted};
 use crate::model::job::Job;
 use crate::model::spec::Capabilities;
 use crate::model::time::nanos;
-use crate::model::workload::Workload;
 use crate::os::process::Process;
+use crate::os::scratch::Scratch;
 use crate::os::{clock, java};
 
 pub static CLIENT: Client = Client {
@@ -55,7 +58,9 @@ pub static CLIENT: Client = Client {
     prepare: |options| Ok(Box::new(Build::prepare(options.kafka_version)?)),
 };
 
-const SOURCES: [(&str, &str); 4] = [
+const SOURCES: [(&str, &str); 6] = [
+    ("Check.java", include_str!("../../scripts/java/Check.java")),
+    ("Login.java", include_str!("../../scripts/java/Login.java")),
     (
         "Worker.java",
         include_str!("../../scripts/java/Worker.java"),
@@ -74,35 +79,6 @@ const SOURCES: [(&str, &str); 4] = [
     ),
 ];
 
-/// The trial decides these, whatever the user's file says. Both clients use these names.
-const FROM_THE_TRIAL: [&str; 8] = [
-    "bootstrap.servers",
-    "group.id",
-    "group.instance.id",
-    "group.protocol",
-    "enable.auto.commit",
-    "auto.commit.interval.ms",
-    "auto.offset.reset",
-    "session.timeout.ms",
-];
-/// These name classes that only the user's application has.
-pub const OF_THE_APPLICATION: [&str; 4] = [
-    "key.deserializer",
-    "value.deserializer",
-    "interceptor.classes",
-    "metric.reporters",
-];
-/// The trial's other settings that Java has too, by librdkafka's name and by Java's.
-const SHARED: [(&str, &str); 7] = [
-    ("heartbeat.interval.ms", "heartbeat.interval.ms"),
-    ("max.partition.fetch.bytes", "max.partition.fetch.bytes"),
-    ("fetch.wait.max.ms", "fetch.max.wait.ms"),
-    ("topic.metadata.refresh.interval.ms", "metadata.max.age.ms"),
-    ("isolation.level", "isolation.level"),
-    ("security.protocol", "security.protocol"),
-    ("sasl.mechanism", "sasl.mechanism"),
-];
-
 struct Build {
     version: String,
     java: PathBuf,
@@ -110,6 +86,19 @@ struct Build {
 }
 
 impl Build {
+    /// In the log's folder, so that a crashing JVM leaves nothing elsewhere.
+    fn run(&self, class: &str, input: &[u8], log: &Path) -> Result<Process> {
+        let mut command = Command::new(&self.java);
+        command
+            .current_dir(log.with_file_name(""))
+            .args(java::common_options());
+        command
+            .args(["-XX:+UseSerialGC", "-cp"])
+            .arg(&self.classpath)
+            .arg(class);
+        Process::spawn(&mut command, input, log)
+    }
+
     fn prepare(version: Option<&str>) -> Result<Self> {
         let (java, version) = (java::tool("java")?, version.unwrap_or(PINNED_VERSION));
         let jars = java::jars(
@@ -149,93 +138,30 @@ impl Driver for Build {
         Some(self.version.clone())
     }
 
-    fn start(&self, job: &Job, _: &Arc<Ledger>) -> Result<Box<dyn Worker>> {
-        let mut command = Command::new(&self.java);
-        command.current_dir(job.ledger.with_file_name(""));
-        command
-            .args(java::common_options())
-            .args(["-XX:+UseSerialGC", "-cp"])
-            .arg(&self.classpath)
-            .arg("Worker");
-        Ok(Box::new(Process::spawn(
-            &mut command,
-            &input(job)?,
-            &job.log(),
-        )?))
-    }
-}
-
-pub fn client_settings(trial: Properties, written: &Properties, workload: &Workload) -> Properties {
-    let mut settings: Properties = SHARED
-        .iter()
-        .filter_map(|(ours, java)| Some(((*java).into(), trial.get(*ours)?.clone())))
-        .collect();
-    // For a user who wrote librdkafka's names. Java's own, where given, come next and win.
-    if let (Some(user), Some(password)) = (trial.get("sasl.username"), trial.get("sasl.password")) {
-        let module = if trial
-            .get("sasl.mechanism")
-            .is_some_and(|name| name == "PLAIN")
-        {
-            "plain.Plain"
-        } else {
-            "scram.Scram"
-        };
-        let [user, password] =
-            [user, password].map(|text| text.replace('\\', "\\\\").replace('"', "\\\""));
-        let line = format!(
-            "org.apache.kafka.common.security.{module}LoginModule required username=\"{user}\" password=\"{password}\";"
-        );
-        settings.insert("sasl.jaas.config".into(), line);
-    }
-    if let Some(ca) = written.get("ssl.ca.location") {
-        settings.extend(properties([
-            ("ssl.truststore.type", "PEM"),
-            ("ssl.truststore.location", ca),
+    fn check(&self, settings: &Properties) -> Result<()> {
+        let (scratch, mut offline) = (Scratch::new()?, settings.clone());
+        // Logging in would fetch a token. The address is never used.
+        offline.retain(|key, _| !key.starts_with("sasl."));
+        let secured = protocol(settings).replace("sasl_", "");
+        offline.extend(properties([
+            ("bootstrap.servers", "127.0.0.1:1"),
+            ("security.protocol", &secured),
         ]));
-    }
-    settings.extend(written.clone());
-    settings.retain(|key, _| {
-        !FROM_THE_TRIAL.contains(&key.as_str()) && !OF_THE_APPLICATION.contains(&key.as_str())
-    });
-    settings.extend(
-        FROM_THE_TRIAL
-            .iter()
-            .filter_map(|&key| Some((key.into(), trial.get(key)?.clone()))),
-    );
-    settings.insert("max.poll.records".into(), workload.batch_size.to_string());
-    // Flags and the group protocol have had their say on these two.
-    settings.retain(|key, _| {
-        !["heartbeat.interval.ms", "partition.assignment.strategy"].contains(&key.as_str())
-            || trial.contains_key(key)
-    });
-    if let Some(names) = trial.get("partition.assignment.strategy") {
-        let class = |name| match name {
-            "cooperative-sticky" => "CooperativeSticky",
-            "roundrobin" => "RoundRobin",
-            _ => "Range",
-        };
-        let classes: Vec<String> = names
-            .split(',')
-            .map(|name| {
-                format!(
-                    "org.apache.kafka.clients.consumer.{}Assignor",
-                    class(name.trim())
-                )
+        let mut java = self.run("Check", &as_file(&offline)?, &scratch.path().join("log"))?;
+        java.succeed(Duration::from_secs(120))
+            .map_err(|error| match error.is::<Interrupted>() {
+                true => error,
+                false => BadInput(format!(
+                    "the Java client cannot run with these settings: {}",
+                    scrub(&error.to_string(), settings)
+                ))
+                .into(),
             })
-            .collect();
-        settings.insert("partition.assignment.strategy".into(), classes.join(","));
     }
-    // The worker runs in the trial's folder, so that a crashing JVM leaves nothing elsewhere.
-    for (_, path) in settings
-        .iter_mut()
-        .filter(|(key, _)| key.ends_with("store.location"))
-    {
-        *path = std::path::absolute(&path).map_or_else(
-            |_| path.clone(),
-            |absolute| absolute.to_string_lossy().into(),
-        );
+
+    fn start(&self, job: &Job, _: &Arc<Ledger>) -> Result<Box<dyn Worker>> {
+        Ok(Box::new(self.run("Worker", &input(job)?, &job.log())?))
     }
-    settings
 }
 
 fn name(value: impl ValueEnum) -> String {
@@ -268,47 +194,9 @@ fn input(job: &Job) -> Result<Vec<u8>> {
                 .iter()
                 .map(|(key, value)| (format!("{section}.{key}"), value.clone())),
         );
+        // Kafka's own class needs more jars, and takes no token but a JWT.
+        all.entry(format!("{section}.{LOGIN_HANDLER}"))
+            .and_modify(|class| *class = "Login".into());
     }
     as_file(&all)
-}
-
-pub fn as_file(all: &Properties) -> Result<Vec<u8>> {
-    let mut text = Vec::new();
-    let mut writer =
-        java_properties::PropertiesWriter::new_with_encoding(&mut text, encoding_rs::UTF_8);
-    all.iter()
-        .try_for_each(|(key, value)| writer.write(key, value))?;
-    writer.finish()?;
-    Ok(text)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn java_properties_pass_untranslated_but_never_the_group() {
-        let trial = properties([
-            ("group.id", "ours"),
-            ("fetch.wait.max.ms", "250"),
-            ("fetch.queue.backoff.ms", "5"),
-        ]);
-        let written = properties([
-            ("group.id", "orders"),
-            ("group.instance.id", "pod-1"),
-            ("receive.buffer.bytes", "-1"),
-            ("key.deserializer", "com.acme.Key"),
-        ]);
-        let expected = [
-            ("group.id", "ours"),
-            ("fetch.max.wait.ms", "250"),
-            ("receive.buffer.bytes", "-1"),
-            ("max.poll.records", "100"),
-        ];
-        let workload = crate::model::spec::TrialSpec::example().workload;
-        assert_eq!(
-            client_settings(trial, &written, &workload),
-            properties(expected)
-        );
-    }
 }

@@ -3,6 +3,7 @@
 mod definition;
 #[cfg(test)]
 pub mod fake;
+mod java_settings;
 mod jvm;
 mod lines;
 mod listener;

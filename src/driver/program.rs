@@ -7,10 +7,11 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use super::definition::{Client, Driver, EVERYTHING, Worker};
-use super::jvm;
+use super::java_settings;
 use super::listener::Listener;
 use crate::broker::proxy::Hook;
-use crate::client::properties::hidden;
+use crate::client::secrets::hidden;
+use crate::client::settings::as_file;
 use crate::ledger::Ledger;
 use crate::ledger::control::Control;
 use crate::model::job::Job;
@@ -51,6 +52,9 @@ pub static CLIENT: Client = Client {
     recipe: |_, _| None,
     prepare: |options| Ok(Box::new(options.programs.clone())),
 };
+
+/// A variable holds at most 128 KiB on Linux, and a JDK's whole trust store is larger.
+const LONGEST_VALUE: usize = 64 << 10;
 
 struct Running {
     process: Process,
@@ -111,7 +115,18 @@ impl Worker for Running {
 
 /// `channel` is the pipe for its reports, or the terminal for its output.
 fn command(programs: &Programs, job: &Job, channel: &Path) -> Result<Command> {
-    let (spec, settings) = (&job.spec, &job.settings);
+    let (spec, mut settings) = (&job.spec, job.settings.clone());
+    if settings
+        .get("ssl.ca.pem")
+        .is_some_and(|text| text.len() > LONGEST_VALUE)
+    {
+        let file = job.ledger.with_extension("pem");
+        write_file(
+            &file,
+            settings.remove("ssl.ca.pem").unwrap_or_default().as_bytes(),
+        )?;
+        settings.insert("ssl.ca.location".into(), file.to_string_lossy().into());
+    }
     let program = programs
         .commands
         .get(&spec.strategy)
@@ -206,9 +221,10 @@ fn command(programs: &Programs, job: &Job, channel: &Path) -> Result<Command> {
 
 /// Secrets reach the disk only for a program that is known to read the file.
 fn java_properties(job: &Job, with_secrets: bool) -> Result<Vec<u8>> {
-    let mut all = jvm::client_settings(job.settings.clone(), &job.written, &job.spec.workload);
+    let mut all =
+        java_settings::client_settings(job.settings.clone(), &job.written, &job.spec.workload);
     // These are the program's own business, unless the user has set them.
-    for key in jvm::OF_THE_APPLICATION
+    for key in java_settings::OF_THE_APPLICATION
         .into_iter()
         .chain(["max.poll.records"])
     {
@@ -220,6 +236,8 @@ fn java_properties(job: &Job, with_secrets: bool) -> Result<Vec<u8>> {
         );
     }
     let shown = hidden(&all);
-    all.retain(|key, value| with_secrets || shown[key] == *value);
-    jvm::as_file(&all)
+    all.retain(|key, value| {
+        with_secrets || shown[key] == *value || key == "ssl.truststore.certificates"
+    });
+    as_file(&all)
 }

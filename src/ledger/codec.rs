@@ -36,6 +36,7 @@ pub fn encode(event: Event) -> u64 {
         Event::WireInTransaction => (25, 0, 0),
         Event::WireTransactionEnd { committed } => (26, 0, committed.into()),
         Event::WireStart(position) => (27, position.partition, position.offset as u64),
+        Event::WireFault { fault } => (28, fault, 0),
     };
     kind << 56 | u64::from(narrow as u16) << 40 | wide.min(WIDE)
 }
@@ -90,6 +91,7 @@ pub fn decode(word: u64) -> Option<Event> {
             committed: wide != 0,
         },
         27 => Event::WireStart(position),
+        28 => Event::WireFault { fault: partition },
         _ => return None,
     })
 }

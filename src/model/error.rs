@@ -9,6 +9,11 @@ pub struct BadInput(pub String);
 #[error("interrupted")]
 pub struct Interrupted;
 
+/// A worker has begun a TLS handshake with the proxy, which takes plain connections.
+#[derive(Debug, thiserror::Error)]
+#[error("the program speaks TLS, and this broker does not. Set it up for a plain connection")]
+pub struct SpeaksTls;
+
 /// For an error that can only be the fault of the input.
 pub fn bad_input(error: anyhow::Error) -> BadInput {
     BadInput(format!("{error:#}"))

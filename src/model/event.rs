@@ -84,6 +84,10 @@ pub enum Event {
     WireTransactionEnd {
         committed: bool,
     },
+    /// This `--request-fault`, counted from 0, has struck a request.
+    WireFault {
+        fault: u32,
+    },
     /// The worker's first fetch of a partition.
     WireStart(Position),
     WireAnswer {

@@ -12,7 +12,7 @@ pub struct Job {
     pub spec: TrialSpec,
     /// The spec's settings, with this worker's own address, group and identity.
     pub settings: BTreeMap<String, String>,
-    /// Settings that replace those during a warm-up, in the workers that get one.
+    /// The settings for a warm-up, in the workers that get one.
     pub warm_up: BTreeMap<String, String>,
     /// The user's settings as they were written.
     #[serde(skip)]

@@ -10,6 +10,7 @@ pub mod produced;
 pub mod program;
 pub mod ranges;
 pub mod record;
+pub mod request_fault;
 pub mod shell;
 pub mod spec;
 pub mod suggest;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::record::{Position, RecordId};
+use super::record::{Position, Positions, RecordId};
 use super::time::Nanos;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -17,13 +17,25 @@ impl ProducedRecords {
         }
     }
 
-    /// What a topic holds once `records` have gone round its partitions.
-    pub fn in_turn(partitions: u32, records: u64) -> Self {
-        let mut produced = Self::empty(partitions);
-        for id in (0..records).map(|index| RecordId::nth(index, partitions)) {
-            produced.partitions[id.partition as usize].push(id.sequence as i64);
+    /// None yet, in a topic whose partitions already reach `start`.
+    pub fn after(start: &Positions) -> Self {
+        let empty = |at: Position| OffsetMap {
+            start: at.offset,
+            ..OffsetMap::default()
+        };
+        Self {
+            partitions: start.iter().map(empty).collect(),
         }
-        produced
+    }
+
+    /// What the topic holds once `records` have gone round its partitions.
+    pub fn in_turn(mut self, records: u64) -> Self {
+        let partitions = self.partitions.len() as u32;
+        for id in (0..records).map(|index| RecordId::nth(index, partitions)) {
+            let offsets = &mut self.partitions[id.partition as usize];
+            offsets.push(offsets.end_offset());
+        }
+        self
     }
 
     /// How many of its partition's records a consumer at `position` has passed.
@@ -49,6 +61,9 @@ pub struct OffsetMap {
     /// The first sequence number and offset of each stretch.
     stretches: Vec<(u64, i64)>,
     records: u64,
+    /// Where the partition ended before these records were written.
+    #[serde(default)]
+    pub start: i64,
 }
 
 impl OffsetMap {
@@ -66,7 +81,9 @@ impl OffsetMap {
 
     pub fn offset_of(&self, sequence: u64) -> i64 {
         let after = self.stretches.partition_point(|s| s.0 <= sequence);
-        let (first, offset) = after.checked_sub(1).map_or((0, 0), |i| self.stretches[i]);
+        let (first, offset) = after
+            .checked_sub(1)
+            .map_or((0, self.start), |i| self.stretches[i]);
         offset + (sequence - first) as i64
     }
 

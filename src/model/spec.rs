@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::kinds::{Cadence, Guarantee, Input, Sink};
 use super::program::ProgramSpec;
 use super::record::Position;
+use super::request_fault::RequestFault;
 use super::time::HumanDuration;
 use super::workload::Workload;
 
@@ -108,6 +109,8 @@ pub struct ProxyRules {
     pub reject_share: f64,
     pub seed: u64,
     pub error: i16,
+    #[serde(default)]
+    pub faults: Vec<RequestFault>,
     /// Whether a worker that reads the topic in another group fails the trial.
     #[serde(default)]
     pub checks_group: bool,

@@ -3,6 +3,7 @@
 use super::chance::chance;
 use super::kinds::Cadence;
 use super::record::RecordId;
+use super::request_fault::RequestFault;
 use std::time::Duration;
 
 use clap::ValueEnum;
@@ -52,6 +53,8 @@ pub struct Workload {
     pub crash_point: CrashPoint,
     /// Commit requests to reject, counted from 1.
     pub fail_commit: Vec<u64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub request_fault: Vec<RequestFault>,
     pub commit_error: String,
     /// The share of commits that `commit-errors` rejects.
     pub commit_error_rate: f64,
@@ -100,6 +103,12 @@ impl Workload {
         let least = 0.02 * self.mean_handler_time().as_secs_f64();
         self.handler_tail
             .filter(|tail| tail.share * tail.time.0.as_secs_f64() > least)
+    }
+
+    /// The longest that an answer may take to come back, beyond the broker's own time.
+    pub fn longest_delay(&self) -> Duration {
+        let delays = self.request_fault.iter().filter_map(RequestFault::delay);
+        self.rtt.0 + delays.max().unwrap_or_default().0
     }
 
     pub fn longest_handler_time(&self) -> Duration {

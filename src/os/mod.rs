@@ -5,6 +5,7 @@ pub mod file;
 pub mod interrupt;
 pub mod java;
 pub mod machine;
+pub mod peer;
 pub mod process;
 pub mod runtime;
 pub mod scratch;

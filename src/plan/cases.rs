@@ -1,6 +1,7 @@
 //! A run's plan, and the trials that it holds.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use super::length;
@@ -11,6 +12,7 @@ use crate::fault::{STEADY, Scenario};
 use crate::model::job::StoreAddress;
 use crate::model::kinds::{Guarantee, Input};
 use crate::model::program::{EffectSource, Programs};
+use crate::model::request_fault::Which;
 use crate::model::time::HumanDuration;
 use crate::model::workload::Workload;
 use crate::payload::Payload;
@@ -46,6 +48,10 @@ pub struct Plan {
     pub claim: Option<Guarantee>,
     /// Whether only the verdict matters, so that trials need not be spared disturbance.
     pub is_gate: bool,
+    /// The token settings that a program uses itself, where the others ask the run for tokens.
+    pub own_login: Option<Properties>,
+    /// Set once a program has been found to speak TLS whatever it is told, which no proxy can read.
+    pub program_speaks_tls: OnceLock<()>,
     /// Under `--tune`: by strategy and client, the cell that holds its cadence, once that is found.
     pub tuned: Option<BTreeMap<(&'static str, &'static str), usize>>,
 }
@@ -56,6 +62,8 @@ pub struct CellPlan {
     pub settings: ClientSettings,
     /// The user's settings as they were written.
     pub written: Properties,
+    /// By librdkafka's name: how to refer to the user's own line.
+    pub origins: Properties,
     pub workload: Workload,
     /// Records in the topic that its trials drain.
     pub backlog: u64,
@@ -150,6 +158,10 @@ impl Plan {
                 least.max(3 * workload.longest_handler_time()),
             ));
             workload.fail_commit.clear();
+            // A standing delay is part of the rate that the warm-up is there to learn.
+            workload
+                .request_fault
+                .retain(|fault| fault.delay().is_some() && fault.which == Which::Every);
             workload.budget = None;
         }
         if case.scenario.input == Input::Paced {

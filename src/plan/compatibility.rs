@@ -7,7 +7,11 @@ use crate::model::kinds::{BrokerKind, Cadence, Input, Sink};
 use crate::model::program::EffectSource;
 use crate::model::time::HumanDuration;
 use crate::model::workload::{CrashPoint, GroupProtocol, HandlerMode, Membership, Workload};
+use crate::os::peer;
 use crate::strategy::Threads;
+
+pub const HIDDEN_BY_TLS: &str = "The program speaks TLS itself, so its commits cannot be seen. Have it take \
+    `security.protocol` from the settings that it is given, or connect without TLS: commitbench adds that on the way to the cluster.";
 
 /// The proxy also watches where it can, for the commits that decide what a crash does.
 pub fn uses_proxy(plan: &Plan, case: Case) -> bool {
@@ -19,8 +23,7 @@ pub fn uses_proxy(plan: &Plan, case: Case) -> bool {
         || plan
             .program(case)
             .is_some_and(|programs| programs.effects.is_some() || programs.port.is_some());
-    injection(case, &plan.workload(case)).is_some()
-        || watches && !plan.cells[case.cell].settings.is_encrypted()
+    injection(case, &plan.workload(case)).is_some() || watches && no_proxy(plan, case).is_none()
 }
 
 /// What the trial cannot do without the proxy, if anything.
@@ -29,6 +32,8 @@ fn injection(case: Case, workload: &Workload) -> Option<&'static str> {
         Some("--rtt")
     } else if !workload.fail_commit.is_empty() {
         Some("--fail-commit")
+    } else if !workload.request_fault.is_empty() {
+        Some("--request-fault")
     } else {
         case.scenario.has(Need::Proxy).then_some("this scenario")
     }
@@ -42,7 +47,6 @@ pub fn meets_strict_rebalances(case: Case, workload: &Workload, broker: BrokerKi
 }
 
 pub fn refusal(plan: &Plan, case: Case) -> Option<String> {
-    let cell = &plan.cells[case.cell];
     let workload = &plan.workload(case);
     if let Some(reason) =
         mismatch(case, workload).or_else(|| beyond_service(plan, case, workload).map(String::from))
@@ -54,10 +58,51 @@ pub fn refusal(plan: &Plan, case: Case) -> Option<String> {
             format!("the embedded broker cannot answer this, as {why}. Use --broker local.")
         });
     }
-    let injection = injection(case, workload).filter(|_| cell.settings.is_encrypted())?;
+    if let Some(why) = plan
+        .target
+        .topic
+        .as_ref()
+        .and_then(|_| beyond_lent_topic(plan, case))
+    {
+        return Some(format!(
+            "--topic gives the run one topic that it may only add to, and {why}."
+        ));
+    }
+    let (injection, why) = injection(case, workload).zip(no_proxy(plan, case))?;
     Some(format!(
-        "{injection} needs a proxy on the workers' link, which cannot read TLS. Use --broker local for it."
+        "{injection} needs a proxy on the workers' link. {why}"
     ))
+}
+
+/// Why the trial can have no proxy, if it cannot.
+pub fn no_proxy(plan: &Plan, case: Case) -> Option<&'static str> {
+    let settings = &plan.cells[case.cell].settings;
+    let has_key = ["ssl.key.pem", "ssl.key.location"]
+        .iter()
+        .any(|key| settings.common.contains_key(*key));
+    if case.client.can.own_loop && plan.program_speaks_tls.get().is_some() {
+        Some(HIDDEN_BY_TLS)
+    } else if settings.is_encrypted() && has_key && !peer::can_tell() {
+        Some(
+            "Only on Linux can the proxy keep other users from acting under your client certificate, so it is not used.",
+        )
+    } else {
+        None
+    }
+}
+
+fn beyond_lent_topic(plan: &Plan, case: Case) -> Option<&'static str> {
+    if case.strategy.sink == Sink::Topic {
+        Some("this strategy writes to a second")
+    } else if case.scenario.has(Need::OwnTopic) {
+        Some("this scenario changes its topic")
+    } else if case.scenario.has(Need::ResetPolicy) {
+        Some("a group without offsets would read earlier trials' records")
+    } else if plan.effects(case).is_some_and(EffectSource::goes_by_offset) {
+        Some("offsets do not start at 0 there, so the pattern must find each record's id")
+    } else {
+        None
+    }
 }
 
 /// What no broker would help with.
@@ -138,10 +183,7 @@ fn beyond_service(plan: &Plan, case: Case, workload: &Workload) -> Option<&'stat
         )
     } else if goes_by_offset && scenario.input == Input::Transactions {
         Some("transactions leave gaps in the offsets, so the pattern must find each record's id.")
-    } else if programs.effects.is_some()
-        && is_shared
-        && plan.cells[case.cell].settings.is_encrypted()
-    {
+    } else if programs.effects.is_some() && is_shared && no_proxy(plan, case).is_some() {
         Some("the assignments of several consumers are read from the wire, which TLS hides.")
     } else {
         None

@@ -2,6 +2,7 @@
 
 pub mod cadence;
 mod cases;
+pub mod check;
 pub mod compatibility;
 pub mod estimate;
 pub mod input;

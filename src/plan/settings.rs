@@ -63,6 +63,9 @@ pub fn for_trial(plan: &Plan, case: Case, sessions: Sessions, chunk: u64) -> Pro
     let (workload, scenario) = (&plan.workload(case), case.scenario);
     let mut settings = shared(plan, case, sessions, chunk);
     settings.extend(case.strategy.client_settings());
+    if let Some(login) = plan.own_login.clone().filter(|_| case.client.can.own_loop) {
+        settings.extend(login);
+    }
     let mut default = |key: &str, value: String| _ = settings.entry(key.into()).or_insert(value);
     let moves = scenario.peak_consumers(workload) > 1 || scenario.has(Need::NewPartitions);
     if scenario.fault.is_some()

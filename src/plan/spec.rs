@@ -98,6 +98,7 @@ pub fn resolve(plan: &Plan, case: Case, pilot: Pilot, prepared: Prepared) -> Res
     let caveats = [
         (!whole_cycles).then_some(SHORT_BACKLOG),
         is_strict.then_some(STRICT_REBALANCES),
+        compatibility::no_proxy(plan, case),
     ];
     let rules = ProxyRules {
         rtt: workload.rtt,
@@ -109,6 +110,7 @@ pub fn resolve(plan: &Plan, case: Case, pilot: Pilot, prepared: Prepared) -> Res
         },
         seed: plan.seed.wrapping_add(case.run.into()),
         error: codes::by_name(&workload.commit_error).context("unknown --commit-error")?,
+        faults: workload.request_fault.clone(),
         checks_group: program.effects.is_some(),
         reports_assignments: program.effects.is_some() && scenario.peak_consumers(&workload) > 1,
         is_mock: client.can.own_loop && plan.target.kind() == BrokerKind::Embedded,
@@ -138,7 +140,11 @@ pub fn resolve(plan: &Plan, case: Case, pilot: Pilot, prepared: Prepared) -> Res
         session_is_shortened: sessions.is_ours(workload.group_protocol)
             && session < sessions.usual(),
         stall_timeout: HumanDuration(
-            Duration::from_secs(20) + 3 * waited + 2 * handler + 50 * workload.rtt.0,
+            Duration::from_secs(20)
+                + 3 * waited
+                + 2 * handler
+                + 46 * workload.rtt.0
+                + 4 * workload.longest_delay(),
         ),
         proxy: compatibility::uses_proxy(plan, case).then_some(rules),
         triggers,
@@ -179,11 +185,12 @@ fn targets(workload: &Workload, produced: &ProducedRecords) -> Vec<Position> {
         workload.reset_partitions.is_empty() || workload.reset_partitions.contains(partition)
     };
     let target = |partition: u32| {
-        let end = produced.partitions[partition as usize].end_offset();
+        let offsets = &produced.partitions[partition as usize];
+        let (start, end) = (offsets.start, offsets.end_offset());
         let offset = match workload.reset_to {
-            ResetTo::Earliest => 0,
+            ResetTo::Earliest => start,
             ResetTo::Latest => end,
-            ResetTo::Offset(offset) => offset.min(end),
+            ResetTo::Offset(offset) => (start + offset).min(end),
         };
         Position { partition, offset }
     };

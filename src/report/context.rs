@@ -129,6 +129,7 @@ fn workload(summary: &Summary) -> Vec<String> {
                 w.commit_error
             )
         }),
+        (!w.request_fault.is_empty()).then(|| w.request_fault.join(" and ")),
         Some(format!("{:?} group protocol", w.group_protocol).to_lowercase()),
         membership.map(|membership| format!("{} membership", membership.get_name())),
         uses("commit-error-rate").then(|| {

@@ -184,7 +184,7 @@ fn claim(design: Design) -> Check {
             "Effects in a database or a topic need the scenario crash-aimed, as random kills would miss a narrow window."
         }
         None => {
-            "Its commits could not be seen on the wire, and random kills alone would miss a narrow window. Try --broker local."
+            "Its commits could not be seen on the wire, and random kills alone would miss a narrow window."
         }
         Some(every) if every.commits == 0 => {
             "The program never committed. It must use the address, topic and group that it is given."

@@ -11,6 +11,7 @@ use anyhow::Result;
 
 use super::disk;
 use crate::broker::{Broker, Topic};
+use crate::client::login::{self, Desk};
 use crate::client::settings::{ClientSettings, Properties};
 use crate::driver::{Driver, Options};
 use crate::fault::{self, Need};
@@ -20,9 +21,9 @@ use crate::model::job::StoreAddress;
 use crate::model::kinds::{BrokerKind, Input};
 use crate::model::produced::ProducedRecords;
 use crate::os::scratch::Scratch;
-use crate::os::{clock, locked, machine};
+use crate::os::{clock, interrupt, locked, machine};
 use crate::payload::Records;
-use crate::plan::{Case, CellPlan, Pilot, Plan, input};
+use crate::plan::{Case, CellPlan, Pilot, Plan, check, input};
 use crate::producer::Producer;
 use crate::store;
 
@@ -50,6 +51,7 @@ pub struct Engine {
     pub drivers: BTreeMap<&'static str, Box<dyn Driver>>,
     /// Trials only read a backlog, each in its own group, so they share it.
     backlogs: Mutex<BTreeMap<Shape, Arc<Filled>>>,
+    last_appended: Mutex<Option<(Option<Shape>, Arc<Filled>)>>,
     pub broker: Arc<Broker>,
     pub scratch: Scratch,
 }
@@ -65,12 +67,13 @@ impl Engine {
             kafka_version: plan.kafka_version.as_deref(),
             programs: &plan.programs,
         };
-        let drivers = (plan.clients.iter())
+        let drivers: BTreeMap<_, Box<dyn Driver>> = (plan.clients.iter())
             .filter(|client| {
                 plan.target.kind() != BrokerKind::Embedded || client.beyond_embedded.is_none()
             })
             .map(|client| Ok((client.name, (client.prepare)(&options)?)))
             .collect::<Result<_>>()?;
+        check::with_drivers(&plan, &drivers)?;
         if let Some(StoreAddress::Postgres { url, .. }) = &plan.store {
             store::connect(url)?;
         }
@@ -82,8 +85,28 @@ impl Engine {
                 "cannot listen on --port {port}: {error}. Stop what is using it, or pass the program {{bootstrap}}."
             );
         }
+        let given = plan.cells[0].settings.common.clone();
+        if let Some(desk) = Desk::open(&given)? {
+            plan.cells
+                .iter_mut()
+                .for_each(|cell| desk.redirect(&mut cell.settings.common));
+            let own = given
+                .into_iter()
+                .filter(|(key, _)| login::names::is_for_tokens(key));
+            plan.own_login = Some(Properties::from_iter(own))
+                .filter(|own| own.contains_key(login::names::CLIENT_SECRET));
+        }
         let broker = Broker::connect(&plan.target, plan.cells[0].settings.clone())?;
         for cell in &mut plan.cells {
+            if let Some(partitions) = broker
+                .lent_partitions
+                .filter(|&count| count != cell.workload.partitions)
+            {
+                refuse!(
+                    "--topic has {partitions} partition(s), and the run is planned for {}. Give --partitions {partitions}.",
+                    cell.workload.partitions
+                );
+            }
             cell.settings
                 .common
                 .insert("bootstrap.servers".into(), broker.address().into());
@@ -92,6 +115,7 @@ impl Engine {
             plan,
             drivers,
             backlogs: Mutex::default(),
+            last_appended: Mutex::default(),
             broker,
             scratch,
         })
@@ -110,6 +134,7 @@ impl Engine {
         };
         let settings = settings
             .chain(&self.plan.programs.env)
+            .chain(self.plan.own_login.iter().flatten())
             .map(|(key, value)| (key.clone(), value.clone()));
         // A program inherits these, and may print them. A short value or a user's name would hide ordinary words.
         let inherited = std::env::vars_os().filter_map(|(name, value)| {
@@ -166,12 +191,17 @@ impl Engine {
             0
         };
         let ids = Ids::new(salt, shape.partitions + added, each);
-        if shape.input == Input::Paced
-            || case.scenario.has(Need::OwnTopic)
-            || feed.is_some()
-            || effects.is_some()
-            || name.is_some()
-        {
+        let is_shared = shape.input != Input::Paced
+            && !case.scenario.has(Need::OwnTopic)
+            && feed.is_none()
+            && effects.is_none()
+            && name.is_none();
+        if self.plan.target.topic.is_some() {
+            return self.append(is_shared.then(|| shape.clone()), || {
+                self.fill(&shape, settings, None, ids)
+            });
+        }
+        if !is_shared {
             return self.fill(&shape, settings, name, ids);
         }
         let mut backlogs = locked(&self.backlogs);
@@ -182,6 +212,25 @@ impl Engine {
         Ok(Arc::clone(backlogs.entry(shape).or_insert(filled)))
     }
 
+    /// In the user's topic, trials can read only the input at its end. Another must wait for them.
+    fn append(
+        &self,
+        shared_as: Option<Shape>,
+        fill: impl FnOnce() -> Result<Arc<Filled>>,
+    ) -> Result<Arc<Filled>> {
+        let mut last = locked(&self.last_appended);
+        if let Some((shape, filled)) = &*last {
+            if shape.is_some() && *shape == shared_as {
+                return Ok(Arc::clone(filled));
+            }
+            interrupt::retry(Duration::MAX, || {
+                Ok((Arc::strong_count(filled) == 1).then_some(()))
+            })?;
+        }
+        *last = None;
+        Ok(Arc::clone(&last.insert((shared_as, fill()?)).1))
+    }
+
     fn fill(
         &self,
         shape: &Shape,
@@ -189,12 +238,15 @@ impl Engine {
         name: Option<String>,
         ids: Ids,
     ) -> Result<Arc<Filled>> {
-        let name = name.unwrap_or_else(|| self.broker.names.next());
-        let topic = self.broker.create_named_topic(name, shape.partitions)?;
+        let topic = match (&self.plan.target.topic, name) {
+            (Some(lent), _) => self.broker.borrow_topic(lent, shape.partitions)?,
+            (None, Some(name)) => self.broker.create_named_topic(name, shape.partitions)?,
+            (None, None) => self.broker.create_topic(shape.partitions)?,
+        };
         let records = Records::new(&self.plan.payload, ids, shape.record_size, self.plan.seed)
             .with_plain_keys(shape.has_plain_keys);
         let produced = match shape.input {
-            Input::Paced => ProducedRecords::in_turn(shape.partitions, shape.records),
+            Input::Paced => ProducedRecords::after(&topic.start).in_turn(shape.records),
             Input::Transactions => {
                 Producer::for_transactions(settings, &topic, records, shape.batch_records)?
                     .fill_in_transactions(shape.records)?

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::trial::Played;
-use crate::client::properties::{hidden, scrub};
+use crate::client::secrets::{hidden, scrub};
 use crate::history;
 use crate::os::file::write_file;
 use crate::os::process::log_tail;

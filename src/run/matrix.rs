@@ -18,6 +18,7 @@ use super::trial::{self, Played};
 use crate::fault::Need;
 use crate::history::{History, WorkerHistory};
 use crate::model::event::Event;
+use crate::model::kinds::Input;
 use crate::os::{locked, machine};
 use crate::plan::estimate::{self, Delays, MOST_WORKERS_AT_ONCE};
 use crate::plan::{Case, compatibility, input};
@@ -96,9 +97,14 @@ impl<'a> Matrix<'a> {
     /// One at a time. Each round holds every strategy once, in a new order, so drift falls on all alike.
     fn run_timed(&mut self, mut cases: Vec<Case>) -> Result<()> {
         let mut random = ChaCha8Rng::seed_from_u64(self.engine.plan.seed);
-        cases.sort_by_key(|case| case.run);
+        // In the user's topic, each paced trial would bury the backlog that the others share.
+        let comes_last = |case: &Case| {
+            self.engine.plan.target.topic.is_some() && case.scenario.input == Input::Paced
+        };
+        let round = |case: &Case| (comes_last(case), case.run);
+        cases.sort_by_key(round);
         cases
-            .chunk_by_mut(|a, b| a.run == b.run)
+            .chunk_by_mut(|a, b| round(a) == round(b))
             .for_each(|round| round.shuffle(&mut random));
         // A machine that is never calm must not make the run endless.
         let (mut queue, mut spare) = (

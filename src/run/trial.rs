@@ -11,22 +11,22 @@ use super::gauge::Gauge;
 use crate::analyse::analyse;
 use crate::broker::Topic;
 use crate::broker::observer::Observer;
-use crate::client::properties::scrub;
+use crate::client::secrets::scrub;
 use crate::client::settings::properties;
 use crate::effects;
 use crate::fault::{self, Need};
 use crate::history::History;
-use crate::model::error::Interrupted;
+use crate::model::error::{Interrupted, SpeaksTls};
 use crate::model::job::Job;
 use crate::model::kinds::Input;
 use crate::model::produced::Pace;
 use crate::model::program::IN_HAND;
-use crate::model::record::Position;
+
 use crate::model::spec::TrialSpec;
 use crate::model::time::nanos;
 use crate::model::workload::GroupProtocol;
-use crate::os::clock;
 use crate::os::scratch::Scratch;
+use crate::os::{clock, say};
 use crate::payload::Records;
 use crate::plan::spec::{self, Prepared};
 use crate::plan::{Case, Pilot, compatibility};
@@ -64,6 +64,19 @@ impl Played {
 /// Fails only when the run cannot go on. A trial that went wrong is `inconclusive`.
 pub fn play(engine: &Engine, case: Case, pilot: Pilot) -> Result<Played> {
     let _span = tracing::info_span!("trial", case = %case.name(), run = case.run).entered();
+    match attempt(engine, case, pilot) {
+        Err(error) if error.is::<SpeaksTls>() => {
+            engine
+                .plan
+                .program_speaks_tls
+                .get_or_init(|| say(format_args!("warning: {}", compatibility::HIDDEN_BY_TLS)));
+            attempt(engine, case, pilot)
+        }
+        played => played,
+    }
+}
+
+fn attempt(engine: &Engine, case: Case, pilot: Pilot) -> Result<Played> {
     if let Some(reason) = compatibility::refusal(&engine.plan, case) {
         return Ok(Played::without_running(
             case,
@@ -105,7 +118,9 @@ pub fn play(engine: &Engine, case: Case, pilot: Pilot) -> Result<Played> {
 /// Why a trial failed, unless the cause ends the whole run.
 fn explain(engine: &Engine, case: Case, error: anyhow::Error) -> Result<String> {
     let broker = &engine.broker;
-    if error.is::<Interrupted>() {
+    if error.is::<Interrupted>()
+        || error.is::<SpeaksTls>() && broker.tls.is_some() && case.client.can.own_loop
+    {
         return Err(error);
     }
     ensure!(
@@ -141,12 +156,13 @@ fn record(
     }
     if spec.can.warms_up {
         // Past the proxy, so that its commits are not counted as the trial's.
-        job.warm_up = properties([
+        job.warm_up = spec.settings.clone();
+        job.warm_up.extend(properties([
             ("group.id", &broker.new_group()),
             ("bootstrap.servers", broker.address()),
             ("enable.auto.commit", "false"),
             ("auto.offset.reset", "earliest"),
-        ]);
+        ]));
     }
     if spec.workload.group_protocol == GroupProtocol::Consumer {
         broker.set_session(&spec.group, spec.session.0)?;
@@ -154,17 +170,18 @@ fn record(
     // With offsets to start from, a program's own reset policy cannot skip the backlog, and only
     // partitions that are added later are left to the policy.
     let has_own_policy = spec.can.own_loop && !case.scenario.has(Need::ResetPolicy);
-    if has_own_policy || case.scenario.has(Need::NewPartitions) {
-        let start = Vec::from_iter((0..topic.partitions).map(|partition| Position {
-            partition,
-            offset: 0,
-        }));
-        topic.set_offsets(&spec.group, &start, Duration::from_secs(90))?;
+    if has_own_policy || case.scenario.has(Need::NewPartitions) || topic.is_lent {
+        topic.set_offsets(
+            &spec.group,
+            &Vec::from_iter(topic.start.iter()),
+            Duration::from_secs(90),
+        )?;
     }
     let driver = &*engine.drivers[case.client.name];
     let observer = Observer::start(topic, &spec.group, topic.partitions)?;
     let mut runner = Runner::new(spec, job, driver, filled.produced.clone(), observer)?;
     runner.payload = engine.plan.payload.clone();
+    runner.tls = broker.tls.clone();
     runner.polling = effects::open(spec, broker, engine.plan.store.as_ref())?;
     let ran = run(engine, case, &mut runner, topic);
     let (history, scratch) = evidence.insert((runner.into_history(), scratch));

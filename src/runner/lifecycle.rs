@@ -11,6 +11,7 @@ use super::effects::LANDING;
 use super::feed::Feed;
 use super::state::{GroupState, Member};
 use super::supervise::{Runner, Running, TICK};
+use crate::client::settings::{Properties, drop_tls, protocol};
 use crate::history::{Entries, History, WorkerHistory, WorkerId};
 use crate::ledger::Ledger;
 use crate::model::job::SinkAddress;
@@ -93,11 +94,7 @@ impl Runner<'_> {
     }
 
     fn leave_group(&self, worker: WorkerId) -> bool {
-        let needs_login = self
-            .job
-            .settings
-            .get("security.protocol")
-            .is_some_and(|name| !name.eq_ignore_ascii_case("plaintext"));
+        let needs_login = protocol(&self.job.settings).starts_with("sasl");
         !needs_login && self.link(worker).is_ok_and(|link| link.leave_group())
     }
 
@@ -110,10 +107,13 @@ impl Runner<'_> {
         let per_record = 24 + 4 * u64::from(workload.partitions) / workload.batch_size;
         let capacity = (1 << 24) + per_record * self.group.produced.records();
         let ledger = Arc::new(Ledger::create(&job.ledger, capacity)?);
-        let link = self
-            .proxy
-            .as_ref()
-            .map(|proxy| proxy.link(Arc::clone(&ledger), &job.settings["group.id"]));
+        let link = self.proxy.as_ref().map(|proxy| {
+            proxy.link(
+                Arc::clone(&ledger),
+                &job.settings["group.id"],
+                self.tls.clone(),
+            )
+        });
         if let (Some(proxy), Some(port), true) = (
             &self.proxy,
             self.spec.program.port,
@@ -124,6 +124,12 @@ impl Runner<'_> {
         let address = link.as_ref().map_or(Ok(self.address.clone()), |link| {
             link.bootstrap(&self.address)
         })?;
+        let route = |settings: &mut Properties| {
+            settings.insert("bootstrap.servers".into(), address.clone());
+            if link.is_some() {
+                drop_tls(settings);
+            }
+        };
         if workload.membership == Some(Membership::Static) {
             job.settings
                 .insert("group.instance.id".into(), format!("slot-{seat}"));
@@ -131,9 +137,9 @@ impl Runner<'_> {
         if let Some(SinkAddress::Topic { name, settings }) = &mut job.sink {
             // A replacement has the same id, and so ends the transaction that was left open.
             settings.insert("transactional.id".into(), format!("{name}-{seat}"));
-            settings.insert("bootstrap.servers".into(), address.clone());
+            route(settings);
         }
-        job.settings.insert("bootstrap.servers".into(), address);
+        route(&mut job.settings);
         let (started_at, worker) = (clock::now(), self.driver.start(&job, &ledger)?);
         if let (Some(link), Some(flush)) = (&link, worker.flusher()) {
             link.flush_before_commits(flush);

@@ -77,6 +77,7 @@ impl Runner<'_> {
         match proxy.missing_topics().first() {
             Some(topic) => format!(". It asked for the topic `{topic}`. Pass it {{topic}}, or add --topic {topic}"),
             None if self.group.members.iter().any(|member| member.joined_at.is_some()) => String::new(),
+            None if proxy.met_stranger() => ". A process of another user was turned away, as the run holds your client certificate. Run the program as yourself".into(),
             None => ". It never joined a group. Pass it {bootstrap}, or add --port. If it starts slowly, raise --start-timeout".into(),
         }
     }

@@ -10,6 +10,7 @@ use super::feed::Feed;
 use super::state::GroupState;
 use crate::broker::observer::Observer;
 use crate::broker::proxy::{Aim, Link, Proxy};
+use crate::client::tls::Tls;
 use crate::driver::{Driver, Worker};
 use crate::effects::Polling;
 use crate::history::{History, Notes, WorkerId};
@@ -39,6 +40,8 @@ pub struct Runner<'a> {
     pub payload: Payload,
     pub feed: Option<Feed<'a>>,
     pub polling: Option<Polling>,
+    /// With which the proxy reaches the cluster.
+    pub tls: Option<Arc<Tls>>,
     pub(super) driver: &'a dyn Driver,
     /// The cluster's own address.
     pub(super) address: String,
@@ -94,6 +97,7 @@ impl<'a> Runner<'a> {
             payload: Payload::default(),
             feed: None,
             polling: None,
+            tls: None,
             driver,
             processes: Vec::new(),
             proxy: spec
@@ -134,9 +138,7 @@ impl<'a> Runner<'a> {
     pub fn observe(&mut self) -> Result<()> {
         interrupt::check()?;
         self.take_samples();
-        if let Some(trouble) = self.proxy.as_ref().and_then(Proxy::trouble) {
-            bail!("{trouble}");
-        }
+        self.proxy.as_ref().map_or(Ok(()), Proxy::check)?;
         let now = clock::now();
         if now - self.memory_sampled_at > MEMORY_INTERVAL {
             self.memory_sampled_at = now;

@@ -44,7 +44,7 @@ fn run<T>(
     });
     let (job, produced) = (
         Job::new(spec.clone(), dir.path()),
-        ProducedRecords::in_turn(1, 3),
+        ProducedRecords::empty(1).in_turn(3),
     );
     let mut runner = Runner::new(&spec, job, &fake, produced, observer).unwrap();
     runner

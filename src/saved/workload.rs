@@ -34,6 +34,8 @@ pub struct SavedWorkload {
     pub fault_at: Vec<u64>,
     pub crash_point: CrashPoint,
     pub fail_commit: Vec<u64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub request_fault: Vec<String>,
     pub commit_error: String,
     pub commit_error_rate: f64,
     pub outage: HumanDuration,

@@ -16,6 +16,12 @@ pub enum Engine {
 
 /// The errors do not repeat the URL, which may hold a password.
 pub fn check_url(url: &str) -> Result<postgres::Config> {
+    // The parser would take the rest of the password for the host.
+    if url.contains("://") && url.matches('@').count() > 1 {
+        refuse!(
+            "--store has more than one `@`. Put the password in PGPASSWORD, and write any other `@` as %40."
+        );
+    }
     let config = url.parse::<postgres::Config>().ok().filter(|config| {
         !config.get_hosts().is_empty()
             && config

@@ -217,7 +217,7 @@ fn flags_that_cannot_work_name_the_remedy() {
         ("--payload-cmd 'echo AAAA'", "one line for each"),
         ("--payload-cmd 'echo sorry >&2; false'", "sorry"),
         (
-            "--topic orders --bootstrap-server 127.0.0.1:1 --dry-run",
+            "--group orders --bootstrap-server 127.0.0.1:1 --dry-run",
             "--broker local",
         ),
         (

@@ -1,131 +1,58 @@
 //! TLS, SASL, ACLs and secrets, on a broker that asks for them.
 
 use std::net::TcpListener;
-use std::process::{Command, Stdio};
 
-use crate::kafka::{Private, tool};
-use crate::support::{Said, Sandbox, files_in, wait_for};
+use crate::kafka::tool;
+use crate::secured::*;
+use crate::support::python;
 
 const PASSWORD: &str = "s3cr3t;pa$$-4417";
-const SMALL: &str =
-    "--strategy auto,sync-per-batch --num-records 300 --fault-at 150 --session-timeout 3s";
+const SMALL: &str = "--strategy sync-per-batch --scenario restart --num-records 300 --fault-at 150 --session-timeout 3s";
 
-fn certificates(sandbox: &Sandbox) {
-    let script = r#"set -e
-        key="-newkey rsa:2048 -nodes"
-        for ca in ca stranger; do openssl req -x509 $key -subj /CN=$ca -days 2 -keyout $ca.key -out $ca.pem; done
-        echo subjectAltName=IP:127.0.0.1 > names
-        for who in broker client; do
-            openssl req $key -subj /CN=$who -keyout $who.key -out $who.csr
-            openssl x509 -req -in $who.csr -CA ca.pem -CAkey ca.key -CAcreateserial -days 2 -extfile names -out $who.pem
-        done
-        cat broker.key broker.pem > broker-store.pem"#;
-    Said::from(
-        Command::new("sh")
-            .args(["-c", script])
-            .current_dir(sandbox.path(""))
-            .output()
-            .unwrap(),
-    )
-    .expect(0, "");
+fn login(cluster: &Secured, mechanism: &str, user: &str, password: &str, trusted: &str) -> String {
+    let module = if mechanism == "PLAIN" {
+        "plain.Plain"
+    } else {
+        "scram.Scram"
+    };
+    cluster.over_sasl(mechanism, trusted)
+        + &format!(
+            "sasl.jaas.config={SECURITY}.{module}LoginModule required username=\"{user}\" password=\"{password}\";\n"
+        )
 }
 
-fn login(port: u16, mechanism: &str, user: &str, password: &str, ca: &str) -> String {
-    let module = if mechanism == "PLAIN" {
-        "plain.PlainLoginModule"
-    } else {
-        "scram.ScramLoginModule"
-    };
-    format!(
-        "bootstrap.servers=127.0.0.1:{port}\nsecurity.protocol=SASL_SSL\nsasl.mechanism={mechanism}\n\
-         ssl.truststore.type=PEM\nssl.truststore.location={ca}\n\
-         sasl.jaas.config=org.apache.kafka.common.security.{module} required username=\"{user}\" password=\"{password}\";\n"
-    )
+#[track_caller]
+fn refused(settings: &str, cause: &str) {
+    configured(settings)
+        .call(&format!(
+            "run --out out --command-config client.properties {SMALL}"
+        ))
+        .expect(1, cause);
 }
 
 #[test]
 #[ignore = "needs real Kafka"]
-fn a_secured_cluster() {
-    let home = Sandbox::new();
-    certificates(&home);
-    let [sasl, mutual] = [(); 2]
-        .map(|()| TcpListener::bind("127.0.0.1:0").unwrap())
-        .map(|l| l.local_addr().unwrap().port());
-    let listeners = format!("SASL://127.0.0.1:{sasl},MUTUAL://127.0.0.1:{mutual}");
-    let [ca, stranger, store] = ["ca.pem", "stranger.pem", "broker-store.pem"]
-        .map(|name| home.path(name).display().to_string());
-    let security = "org.apache.kafka.common.security";
-    let broker = Private::start(
-        &home,
-        &[
-            format!("listeners={listeners}"),
-            format!("advertised.listeners={listeners}"),
-            "listener.security.protocol.map=SASL:SASL_SSL,MUTUAL:SSL".into(),
-            "ssl.keystore.type=PEM".into(),
-            format!("ssl.keystore.location={store}"),
-            "ssl.truststore.type=PEM".into(),
-            format!("ssl.truststore.location={ca}"),
-            "listener.name.mutual.ssl.client.auth=required".into(),
-            "sasl.enabled.mechanisms=SCRAM-SHA-512,PLAIN".into(),
-            format!(
-                "listener.name.sasl.scram-sha-512.sasl.jaas.config={security}.scram.ScramLoginModule required;"
-            ),
-            format!(
-                "listener.name.sasl.plain.sasl.jaas.config={security}.plain.PlainLoginModule required user_guest=\"guest-pass\";"
-            ),
-            "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer".into(),
-            "super.users=User:ANONYMOUS;User:admin;User:CN=client".into(),
-        ],
-    );
+fn a_cluster_with_passwords_and_permissions() {
+    let cluster = Secured::start();
     let scram = format!(
         "--alter --entity-type users --entity-name admin --add-config 'SCRAM-SHA-512=[password={PASSWORD}]'"
     );
-    tool("kafka.admin.ConfigCommand", &broker.address, &scram);
-
-    scram_keeps_its_secret(&login(sasl, "SCRAM-SHA-512", "admin", PASSWORD, &ca));
-
-    let certificate = format!(
-        "ssl.certificate.location={}\nssl.key.location={}\n",
-        home.path("client.pem").display(),
-        home.path("client.key").display()
-    );
-    let tls = format!(
-        "bootstrap.servers=127.0.0.1:{mutual}\nsecurity.protocol=ssl\nssl.ca.location={ca}\n"
-    );
-    let sandbox = configured(&format!("{tls}{certificate}"));
-    sandbox
-        .call(&format!(
-            "run --out out --command-config client.properties --scenario crash {SMALL}"
-        ))
-        .expect(0, "");
-    assert_eq!(sandbox.results().harm("sync-per-batch"), (50, 0));
-
-    let attempt = |settings: &str| {
-        configured(settings).call(&format!("run --out out --command-config client.properties --scenario restart {SMALL} --prefix guest."))
-    };
-    let refused = |settings: &str, cause: &str| {
-        let started = std::time::Instant::now();
-        attempt(settings).expect(1, cause);
-        assert!(
-            started.elapsed().as_secs() < 15,
-            "the deadline for naming a refusal passed"
-        );
-    };
+    tool("kafka.admin.ConfigCommand", &cluster.broker.address, &scram);
+    let admin = |password, trusted| login(&cluster, "SCRAM-SHA-512", "admin", password, trusted);
+    assert_known_answers(&admin(PASSWORD, "trust.p12"), &[PASSWORD, STORE_PASSWORD]);
+    refused(&admin("wrong-password", "ca.pem"), "authentication failed");
     refused(
-        &login(sasl, "SCRAM-SHA-512", "admin", "wrong-password", &ca),
-        "authentication failed",
-    );
-    refused(
-        &login(sasl, "SCRAM-SHA-512", "admin", PASSWORD, &stranger),
+        &admin(PASSWORD, "stranger.pem"),
         "certificate verify failed",
     );
-    refused(&tls, "certificate");
 
     // Each permission that a run asks for, once granted, takes it further, until it runs.
-    let guest = login(sasl, "PLAIN", "guest", "guest-pass", &ca);
+    let guest = login(&cluster, "PLAIN", "guest", "guest-pass", "ca.pem");
     let mut granted = Vec::new();
     loop {
-        let said = attempt(&guest);
+        let said = configured(&guest).call(&format!(
+            "run --out out --command-config client.properties {SMALL} --prefix guest."
+        ));
         let Some(grant) = said
             .stderr
             .lines()
@@ -137,7 +64,7 @@ fn a_secured_cluster() {
         assert!(!granted.contains(&grant.to_owned()), "{grant} did not help");
         tool(
             "org.apache.kafka.tools.AclCommand",
-            &broker.address,
+            &cluster.broker.address,
             &grant.replace("NAME", "guest"),
         );
         granted.push(grant.to_owned());
@@ -145,61 +72,76 @@ fn a_secured_cluster() {
     assert_eq!(granted.len(), 6, "{granted:#?}");
 }
 
-fn configured(settings: &str) -> Sandbox {
-    let sandbox = Sandbox::new();
-    std::fs::write(sandbox.path("client.properties"), settings).unwrap();
-    sandbox
-}
+#[test]
+#[ignore = "needs real Kafka"]
+fn a_cluster_with_mutual_tls() {
+    let cluster = Secured::start();
+    let trusting = |name| {
+        format!(
+            "bootstrap.servers=127.0.0.1:{}\nsecurity.protocol=ssl\nssl.truststore.location={}\n",
+            cluster.mutual,
+            cluster.file(name)
+        )
+    };
+    let keys = |name| {
+        format!(
+            "ssl.keystore.location={}\nssl.keystore.password={STORE_PASSWORD}\n",
+            cluster.file(name)
+        )
+    };
+    let jks =
+        trusting("trust.jks") + &keys("client.jks") + &format!("ssl.key.password={KEY_PASSWORD}\n");
+    assert_known_answers(&jks, &[STORE_PASSWORD, KEY_PASSWORD, "PRIVATE KEY"]);
+    refused(&trusting("ca.pem"), "certificate");
+    refused(
+        &(trusting("stranger.pem") + &keys("client.p12")),
+        "certificate verify failed",
+    );
 
-fn scram_keeps_its_secret(settings: &str) {
-    let sandbox = configured(settings);
+    // The program lets itself and then another user try the proxy, which holds the certificate.
+    let settings = trusting("ca.pem") + &keys("client.p12");
+    let other_user = match rustix::process::geteuid().is_root() {
+        true => "setpriv --reuid 65534",
+        false => "sudo -n -u nobody",
+    };
+    let list = "kcat -L -m 3 -b $COMMITBENCH_BOOTSTRAP_SERVERS";
+    let consumer = format!(
+        "exec {} {}/scripts/python/consumer.py",
+        python(),
+        env!("CARGO_MANIFEST_DIR")
+    );
+    let exact =
+        "--scenario crash --partitions 1 --num-records 300 --fault-at 150 --session-timeout 3s";
+    let sandbox = configured(&settings);
     let line = format!(
-        "run --out out --command-config client.properties --scenario crash,restart-commit-rejected {SMALL}"
+        "run --out out --command-config client.properties {exact} --worker 'own={list} >own; {other_user} {list} >other 2>&1; {consumer}'"
     );
-    let mut child = sandbox
-        .command(&line)
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let mut saw_a_worker = false;
-    wait_for("the run to end", || {
-        for (_, arguments_and_environment) in sandbox.processes() {
-            saw_a_worker |= arguments_and_environment.contains("commitbench worker");
-            assert!(!arguments_and_environment.contains(PASSWORD));
-        }
-        let found = Command::new("grep")
-            .args(["-rlsF", "--include=*.log", PASSWORD])
-            .arg(sandbox.path("tmp"))
-            .output()
-            .unwrap();
-        assert!(found.stdout.is_empty());
-        child.try_wait().unwrap().is_some()
-    });
-    let said = Said::from(child.wait_with_output().unwrap()).expect(0, "");
-    let files = [sandbox.path("out"), sandbox.path("out/charts")]
-        .into_iter()
-        .flat_map(|dir| files_in(&dir));
-    let mut texts = files
-        .filter_map(|file| std::fs::read_to_string(file).ok())
-        .chain([said.stdout, said.stderr]);
-    assert!(saw_a_worker && texts.all(|text| !text.contains(PASSWORD)));
+    sandbox.call(&line).expect(0, "");
+    assert_eq!(sandbox.results().harm("own"), (50, 0));
+    assert!(
+        sandbox.read("own").contains("1 brokers")
+            && sandbox.read("other").contains("Failed to acquire metadata")
+    );
 
-    let results = sandbox.results();
-    for trial in results.trials() {
-        assert_eq!(
-            trial["status"],
-            if trial["scenario"] == "crash" {
-                "ok"
-            } else {
-                "unsupported"
-            }
-        );
-    }
-    assert_eq!(
-        results.0["cells"][0]["client_settings"]["sasl.password"],
-        "[hidden]"
+    // One that insists on TLS goes straight to the cluster, as it has no use for a proxy.
+    let [ca, certificate, key] =
+        ["ca.pem", "client.pem", "client.key"].map(|name| cluster.file(name));
+    let own_tls = format!(
+        r#"s|^{{|{{"ssl.ca.location":"{ca}","ssl.certificate.location":"{certificate}","ssl.key.location":"{key}",|; s|PLAINTEXT|SSL|"#
     );
+    let sandbox = configured(&format!(
+        "{}ssl.certificate.location={certificate}\nssl.key.location={key}\n",
+        trusting("ca.pem")
+    ));
+    let script = format!(
+        "export COMMITBENCH_SETTINGS=\"$(printf %s \"$COMMITBENCH_SETTINGS\" | sed '{own_tls}')\"\n{consumer}"
+    );
+    std::fs::write(sandbox.path("tls.sh"), script).unwrap();
+    let line = format!(
+        "run --out out --command-config client.properties {exact} --worker 'own=sh tls.sh'"
+    );
+    sandbox.call(&line).expect(0, "speaks TLS itself");
+    assert_eq!(sandbox.results().harm("own"), (50, 0));
 }
 
 #[test]

@@ -52,13 +52,13 @@ impl Distribution {
                     "KAFKA_HOME holds Kafka {version}, not the --kafka-version asked for. Unset one of them."
                 )
             }
-            Some(version) if version.starts_with("4.") => Ok(Self {
+            Some(version) if version.starts_with("4.") || version.starts_with("3.9.") => Ok(Self {
                 version,
                 java,
                 jars,
             }),
             _ => refuse!(
-                "{} holds no Apache Kafka 4.x. Point KAFKA_HOME at one, or unset it to have one fetched.",
+                "{} holds no Apache Kafka 3.9 or 4.x. Point KAFKA_HOME at one, or unset it to have one fetched.",
                 jars.display()
             ),
         }

@@ -14,6 +14,7 @@ use tokio::sync::mpsc;
 
 use super::frames::Request;
 use super::tap::{Output, Tap};
+use super::upstream::Stream;
 use crate::model::spec::ProxyRules;
 use crate::model::time::{Nanos, nanos};
 use crate::os::{clock, locked};
@@ -25,15 +26,15 @@ const LARGEST_FRAME: usize = 1 << 30;
 pub async fn relay(
     tap: &Tap,
     mut client: TcpStream,
-    mut broker: TcpStream,
+    broker: Box<dyn Stream>,
+    address: &str,
     port_for: impl Fn(&str) -> Result<u16>,
 ) -> Result<()> {
     client.set_nodelay(true)?;
-    broker.set_nodelay(true)?;
-    let address = broker.peer_addr()?;
+
     let one_way = nanos(tap.wire.rules.rtt.0) / 2;
     let (from_client, mut to_client) = client.split();
-    let (from_broker, mut to_broker) = broker.split();
+    let (from_broker, mut to_broker) = tokio::io::split(broker);
     let (requests_in, mut requests) = mpsc::channel(WINDOW);
     let (responses_in, mut responses) = mpsc::channel(WINDOW);
     let (owe, mut owed) = mpsc::unbounded_channel();
@@ -42,29 +43,38 @@ pub async fn relay(
     let take_requests = async move {
         let mut from_client = BufReader::new(from_client);
         while let Some((sent_at, frame)) = next_frame(&mut from_client).await {
-            let Some(asked) = tap.requested(Request::parse(&frame)?, sent_at)? else {
+            let Some(asked) = tap.requested(Request::parse(frame), sent_at)? else {
                 continue;
             };
-
-            let passes = asked.own_answer.is_none();
-            if asked.request.expects_answer()? {
+            let (passing, is_last) = (
+                asked.own_answer.is_none().then(|| asked.clone()),
+                asked.drops_answer,
+            );
+            if asked.request.expects_answer() {
                 let _ = owe.send(asked);
             }
-            if passes {
-                requests_in.send((sent_at, frame)).await?;
+            if let Some(asked) = passing {
+                requests_in.send(asked).await?;
+            }
+            if is_last {
+                // What the client sends from here on is lost with the connection.
+                std::future::pending::<()>().await;
             }
         }
         client_is_gone.store(true, Relaxed);
-
         anyhow::Ok(())
     };
     let forward = async {
-        while let Some((sent_at, frame)) = requests.recv().await {
-            wait_until(sent_at + one_way).await;
-            if Request::parse(&frame)?.is_produce() && !may_produce(tap).await {
+        let mut busy_until = 0;
+        while let Some(asked) = requests.recv().await {
+            wait_until(asked.sent_at + one_way).await;
+            if !gets_its_turn(busy_until, client_is_gone).await
+                || asked.request.is_produce() && !may_produce(tap).await
+            {
                 break;
             }
-            to_broker.write_all(&frame).await?;
+            to_broker.write_all(&asked.request.frame).await?;
+            busy_until = clock::now() + asked.delay;
         }
         tokio::time::sleep(ProxyRules::LINGER).await;
         anyhow::Ok(())
@@ -96,12 +106,15 @@ pub async fn relay(
             };
             let (frame, due) = (
                 next.request.redirect(frame, &port_for)?,
-                answered_at + one_way,
+                answered_at + next.delay + one_way,
             );
             if !client_is_gone.load(Relaxed) {
                 wait_until(due).await;
             }
             tap.answered(&next, &frame, due.max(clock::now()), address)?;
+            if next.drops_answer {
+                return Ok(());
+            }
             // A dead client's requests are still on their way, so this failure ends nothing.
             let _ = to_client.write_all(&frame).await;
         }
@@ -111,6 +124,18 @@ pub async fn relay(
         result = answer => result,
         result = take_responses => result,
     }
+}
+
+/// Kafka serves one request of a connection at a time, and drops those still waiting when it closes.
+async fn gets_its_turn(busy_until: Nanos, client_is_gone: &AtomicBool) -> bool {
+    while clock::now() + nanos(ProxyRules::LINGER) < busy_until {
+        if client_is_gone.load(Relaxed) {
+            return false;
+        }
+        tokio::time::sleep(Duration::from_millis(1)).await;
+    }
+    wait_until(busy_until).await;
+    true
 }
 
 async fn may_produce(tap: &Tap) -> bool {

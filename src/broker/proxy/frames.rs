@@ -2,25 +2,14 @@
 
 use std::sync::OnceLock;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::*;
-use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Message, StrBytes};
+use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, StrBytes};
 
 use crate::model::record::Position;
-
-/// Later Fetch and Produce answers carry broker addresses, which would lead around the proxy.
-/// The rest are the newest versions that it can read.
-const NEWEST: [(ApiKey, i16); 6] = [
-    (ApiKey::Fetch, 15),
-    (ApiKey::Produce, 9),
-    (ApiKey::OffsetCommit, 9),
-    (ApiKey::TxnOffsetCommit, 5),
-    (ApiKey::Metadata, 12),
-    (ApiKey::FindCoordinator, 6),
-];
 
 /// The trial's topic. Later versions of a request name it by its id alone.
 pub struct Watched {
@@ -44,26 +33,24 @@ impl Watched {
     }
 }
 
+#[derive(Clone)]
 pub struct Request {
     pub(super) api: Option<ApiKey>,
     pub(super) version: i16,
-    correlation_id: i32,
-    frame: Bytes,
+    pub(super) correlation_id: i32,
+    pub(super) frame: Bytes,
 }
 
 impl Request {
-    pub fn parse(frame: &Bytes) -> Result<Self> {
-        ensure!(
-            frame.len() >= 12,
-            "a request is too short to be Kafka's protocol"
-        );
-        let mut header = &frame[4..];
-        Ok(Self {
+    /// After the oldest SASL handshake a frame is a bare token, which passes as an unknown request.
+    pub fn parse(frame: Bytes) -> Self {
+        let mut header = frame.get(4..12).unwrap_or(&[0xff; 8]);
+        Self {
             api: ApiKey::try_from(header.get_i16()).ok(),
             version: header.get_i16(),
             correlation_id: header.get_i32(),
-            frame: frame.clone(),
-        })
+            frame,
+        }
     }
 
     pub fn is_commit(&self) -> bool {
@@ -129,29 +116,11 @@ impl Request {
         missing
     }
 
-    /// A client whose handshake is too new to read is told to fall back, as an older broker would.
-    pub fn refusal_of_version(&self) -> Result<Option<Bytes>> {
-        let newest = ApiVersionsRequest::VERSIONS.max;
-        if self.api != Some(ApiKey::ApiVersions) || self.version <= newest {
-            return Ok(None);
-        }
-        let known = api_versions_response::ApiVersion::default()
-            .with_api_key(ApiKey::ApiVersions as i16)
-            .with_max_version(newest);
-        let answer = ApiVersionsResponse::default()
-            .with_error_code(ResponseError::UnsupportedVersion.code())
-            .with_api_keys(vec![known]);
-        Self {
-            version: 0,
-            frame: Bytes::new(),
-            ..*self
-        }
-        .encode(&answer)
-        .map(Some)
-    }
-
-    pub fn expects_answer(&self) -> Result<bool> {
-        Ok(!self.is_produce() || self.body::<ProduceRequest>()?.acks != 0)
+    pub fn expects_answer(&self) -> bool {
+        !self.is_produce()
+            || !self
+                .body::<ProduceRequest>()
+                .is_ok_and(|produce| produce.acks == 0)
     }
 
     /// What this commit asks for in `topic`.
@@ -176,31 +145,6 @@ impl Request {
         })
     }
 
-    /// The answer of a broker that refuses every partition of this commit.
-    pub fn rejection(&self, error: i16) -> Result<Bytes> {
-        macro_rules! reject {
-            ($request:ty, $response:ty) => {{
-                let mut response = <$response>::default();
-                for asked in self.body::<$request>()?.topics {
-                    let topic = response.topics.push_mut(Default::default());
-                    topic.name = asked.name;
-                    for asked in asked.partitions {
-                        let partition = topic.partitions.push_mut(Default::default());
-                        (partition.partition_index, partition.error_code) =
-                            (asked.partition_index, error);
-                    }
-                }
-                self.encode(&response)
-            }};
-        }
-        match self.api {
-            Some(ApiKey::TxnOffsetCommit) => {
-                reject!(TxnOffsetCommitRequest, TxnOffsetCommitResponse)
-            }
-            _ => reject!(OffsetCommitRequest, OffsetCommitResponse),
-        }
-    }
-
     /// The first error in the answer to this commit, or 0.
     pub fn commit_error(&self, answer: &Bytes) -> Result<i16> {
         macro_rules! first_error {
@@ -220,54 +164,6 @@ impl Request {
         Ok(error.unwrap_or(0))
     }
 
-    /// Rewrites an answer so that the client keeps to the proxy.
-    pub fn redirect(&self, answer: Bytes, port_for: impl Fn(&str) -> Result<u16>) -> Result<Bytes> {
-        let reroute = |host: &mut StrBytes, port: &mut i32| -> Result<()> {
-            if *port > 0 {
-                let address = match host.contains(':') {
-                    true => format!("[{}]:{port}", host.as_str()),
-                    false => format!("{}:{port}", host.as_str()),
-                };
-                *port = port_for(&address)?.into();
-                *host = StrBytes::from_static_str("127.0.0.1");
-            }
-            Ok(())
-        };
-        match self.api {
-            Some(ApiKey::Metadata) => {
-                let mut body: MetadataResponse = self.decode(&answer)?;
-                body.brokers
-                    .iter_mut()
-                    .try_for_each(|b| reroute(&mut b.host, &mut b.port))?;
-                self.encode(&body)
-            }
-            Some(ApiKey::FindCoordinator) => {
-                let mut body: FindCoordinatorResponse = self.decode(&answer)?;
-                reroute(&mut body.host, &mut body.port)?;
-                body.coordinators
-                    .iter_mut()
-                    .try_for_each(|c| reroute(&mut c.host, &mut c.port))?;
-                self.encode(&body)
-            }
-            // An error is written in version 0 whatever was asked, and passes as it is.
-            Some(ApiKey::ApiVersions) if answer.get(8..10) == Some(&[0, 0]) => {
-                let mut body: ApiVersionsResponse = self.decode(&answer)?;
-                // Its second version needs a later Produce than the proxy allows.
-                body.finalized_features
-                    .retain(|feature| feature.name.as_str() != "transaction.version");
-                for api in &mut body.api_keys {
-                    if let Some((_, newest)) =
-                        NEWEST.iter().find(|(key, _)| *key as i16 == api.api_key)
-                    {
-                        api.max_version = api.max_version.min(*newest);
-                    }
-                }
-                self.encode(&body)
-            }
-            _ => Ok(answer),
-        }
-    }
-
     pub(super) fn body<T: Decodable + HeaderVersion>(&self) -> Result<T> {
         let mut bytes = self.frame.slice(4..);
         RequestHeader::decode(&mut bytes, T::header_version(self.version))?;
@@ -280,7 +176,7 @@ impl Request {
         T::decode(&mut bytes, self.version).with_context(|| self.unreadable("answer"))
     }
 
-    fn encode<T: Encodable + HeaderVersion>(&self, body: &T) -> Result<Bytes> {
+    pub(super) fn encode<T: Encodable + HeaderVersion>(&self, body: &T) -> Result<Bytes> {
         let mut frame = BytesMut::new();
         frame.put_u32(0);
         ResponseHeader::default()

@@ -1,6 +1,7 @@
 //! The loopback ports through which each worker reaches the cluster.
 
 use std::collections::HashMap;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -9,14 +10,19 @@ use anyhow::Result;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 
-use super::connection;
 use super::frames::Watched;
 use super::tap::{Aim, Hook, Output, Tap, TrialWire};
+use super::{connection, upstream};
+use crate::client::tls::Tls;
 use crate::ledger::Ledger;
+use crate::model::error::SpeaksTls;
 use crate::model::spec::ProxyRules;
 use crate::model::time::{Nanos, nanos};
 use crate::os::runtime::runtime;
-use crate::os::{clock, interrupt, locked};
+use crate::os::{clock, interrupt, locked, peer};
+
+/// As the start of a frame's length, it would be over 350 MB.
+const TLS_HANDSHAKE: [u8; 2] = [0x16, 0x03];
 
 /// One trial's proxy. Dropping it closes every listener and connection.
 pub struct Proxy {
@@ -29,6 +35,8 @@ pub struct Proxy {
 /// One worker's way to the cluster: a loopback port for each broker.
 pub struct Link {
     tap: Tap,
+    /// For a cluster that uses TLS. The worker's own connections are always plain.
+    tls: Option<Arc<Tls>>,
     alive: watch::Receiver<()>,
     ports: Mutex<HashMap<String, u16>>,
     /// Each open connection watches this. A change closes them all, and new ones are turned away
@@ -43,6 +51,9 @@ impl Proxy {
             topic: Watched::new(topic),
             missing: Mutex::default(),
             commits: 0.into(),
+            requests: Mutex::default(),
+            met_tls: false.into(),
+            met_stranger: false.into(),
             trouble: Default::default(),
         };
         Self {
@@ -52,7 +63,7 @@ impl Proxy {
         }
     }
 
-    pub fn link(&self, ledger: Arc<Ledger>, group: &str) -> Arc<Link> {
+    pub fn link(&self, ledger: Arc<Ledger>, group: &str, tls: Option<Arc<Tls>>) -> Arc<Link> {
         let link = Arc::new(Link {
             tap: Tap {
                 wire: Arc::clone(&self.wire),
@@ -60,6 +71,7 @@ impl Proxy {
                 group: group.into(),
                 orders: Mutex::default(),
             },
+            tls,
             alive: self.alive.subscribe(),
             ports: Mutex::default(),
             down_until: watch::Sender::new(0),
@@ -87,8 +99,17 @@ impl Proxy {
         Vec::from_iter(locked(&self.wire.missing).iter().cloned())
     }
 
-    pub fn trouble(&self) -> Option<&String> {
-        self.wire.trouble.get()
+    pub fn met_stranger(&self) -> bool {
+        self.wire.met_stranger.load(Relaxed)
+    }
+
+    /// Fails if the trial cannot go on.
+    pub fn check(&self) -> Result<()> {
+        anyhow::ensure!(!self.wire.met_tls.load(Relaxed), SpeaksTls);
+        self.wire
+            .trouble
+            .get()
+            .map_or(Ok(()), |trouble| anyhow::bail!("{trouble}"))
     }
 }
 
@@ -129,7 +150,7 @@ impl Link {
         let members = std::mem::take(&mut locked(&self.tap.orders).members);
         members
             .iter()
-            .filter(|member| member.leave().is_ok())
+            .filter(|member| member.leave(self.tls.as_deref()).is_ok())
             .count()
             > 0
     }
@@ -178,14 +199,37 @@ impl Link {
     }
 
     /// When the broker is down, the client sees its connection close.
-    async fn serve(self: Arc<Self>, client: TcpStream, upstream: String) {
-        if let Ok(broker) = TcpStream::connect(upstream).await
-            && let Err(error) =
-                connection::relay(&self.tap, client, broker, |address| self.port_for(address)).await
+    async fn serve(self: Arc<Self>, client: TcpStream, address: String) {
+        if let Err(error) = self.relay(client, &address).await
             && !error.is::<std::io::Error>()
         {
             self.tap.wire.trouble.get_or_init(|| format!("{error:#}"));
         }
+    }
+
+    async fn relay(self: &Arc<Self>, client: TcpStream, address: &str) -> Result<()> {
+        let wire = &self.tap.wire;
+        // Whoever gets through acts under the user's certificate.
+        if self.tls.as_ref().is_some_and(|tls| tls.has_identity) {
+            let (from, to) = (client.peer_addr()?, client.local_addr()?);
+            if !tokio::task::spawn_blocking(move || peer::is_same_user(from, to)).await? {
+                wire.met_stranger.store(true, Relaxed);
+                return Ok(());
+            }
+        }
+        let (broker, mut start) = (
+            upstream::connect(address, self.tls.as_deref()).await?,
+            [0; 2],
+        );
+        client.peek(&mut start).await?;
+        if start == TLS_HANDSHAKE {
+            wire.met_tls.store(true, Relaxed);
+            return Ok(());
+        }
+        connection::relay(&self.tap, client, broker, address, |other| {
+            self.port_for(other)
+        })
+        .await
     }
 }
 

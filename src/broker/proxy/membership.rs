@@ -1,15 +1,17 @@
 //! The requests by which a client joins its group, gets partitions and leaves.
 
-use std::io::{Read, Write};
-use std::net::{SocketAddr, TcpStream};
 use std::time::Duration;
 
 use anyhow::Result;
 use bytes::{Buf, Bytes};
 use kafka_protocol::messages::*;
 use kafka_protocol::protocol::{self, Decodable, Encodable, StrBytes};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::frames::{Request, Watched};
+use super::upstream;
+use crate::client::tls::Tls;
+use crate::os::runtime::runtime;
 
 const TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -20,7 +22,7 @@ pub struct Member {
     /// Of the trial's topic.
     pub partitions: Vec<i32>,
     is_classic: bool,
-    coordinator: SocketAddr,
+    coordinator: String,
 }
 
 impl Request {
@@ -44,12 +46,7 @@ impl Request {
     }
 
     /// The member that the answer gives an assignment to, if it does.
-    pub fn assignment(
-        &self,
-        answer: &Bytes,
-        topic: &Watched,
-        coordinator: SocketAddr,
-    ) -> Option<Member> {
+    pub fn assignment(&self, answer: &Bytes, topic: &Watched, coordinator: &str) -> Option<Member> {
         let (group, id, partitions) = match self.api? {
             ApiKey::SyncGroup => {
                 let asked: SyncGroupRequest = self.body().ok()?;
@@ -87,14 +84,14 @@ impl Request {
             id,
             partitions: partitions.unwrap_or_default(),
             is_classic,
-            coordinator,
+            coordinator: coordinator.into(),
         })
     }
 }
 
 impl Member {
     /// Leaves the group in a dead member's name, as the broker would after its session.
-    pub fn leave(&self) -> Result<()> {
+    pub fn leave(&self, tls: Option<&Tls>) -> Result<()> {
         let (group, id) = (self.group.clone(), self.id.clone());
         match self.is_classic {
             true => self.send(
@@ -102,6 +99,7 @@ impl Member {
                     .with_group_id(group)
                     .with_member_id(id),
                 1,
+                tls,
             ),
             false => self.send(
                 &ConsumerGroupHeartbeatRequest::default()
@@ -109,20 +107,30 @@ impl Member {
                     .with_member_id(id)
                     .with_member_epoch(-1),
                 0,
+                tls,
             ),
         }
     }
 
-    fn send<T: protocol::Request>(&self, request: &T, version: i16) -> Result<()> {
+    fn send<T: protocol::Request>(
+        &self,
+        request: &T,
+        version: i16,
+        tls: Option<&Tls>,
+    ) -> Result<()> {
         let mut frame = Vec::new();
         RequestHeader::default()
             .with_request_api_key(T::KEY)
             .with_request_api_version(version)
             .encode(&mut frame, T::header_version(version))?;
         request.encode(&mut frame, version)?;
-        let mut broker = TcpStream::connect_timeout(&self.coordinator, TIMEOUT)?;
-        broker.set_read_timeout(Some(TIMEOUT))?;
-        broker.write_all(&[&(frame.len() as u32).to_be_bytes()[..], &frame].concat())?;
-        Ok(broker.read_exact(&mut [0; 4])?)
+        let exchange = async {
+            let mut broker = upstream::connect(&self.coordinator, tls).await?;
+            broker
+                .write_all(&[&(frame.len() as u32).to_be_bytes()[..], &frame].concat())
+                .await?;
+            Ok(broker.read_u32().await.map(drop)?)
+        };
+        runtime()?.block_on(async { tokio::time::timeout(TIMEOUT, exchange).await? })
     }
 }

@@ -1,11 +1,16 @@
-//! Stands on the workers' link to any broker. It adds a round trip, rejects chosen commits, cuts
+//! Stands on the workers' link to any broker. It adds a round trip, puts faults on requests, cuts
 //! connections, and writes what it sees into each worker's ledger.
 
 mod connection;
 mod frames;
 mod link;
 mod membership;
+mod rejection;
+mod routes;
 mod tap;
+#[cfg(test)]
+mod tests;
+mod upstream;
 
 pub use link::{Link, Proxy};
 pub use tap::{Aim, Hook, Output};

@@ -1,8 +1,10 @@
-//! What the proxy writes down about one worker's requests, and which commits it rejects.
+//! What the proxy writes down about one worker's requests, and which faults it puts on them.
 
 use std::collections::BTreeSet;
+use std::collections::HashMap;
 use std::collections::HashSet;
-use std::net::SocketAddr;
+use std::sync::atomic::AtomicBool;
+
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -13,11 +15,13 @@ use kafka_protocol::protocol::StrBytes;
 
 use super::frames::{Request, Watched};
 use super::membership::Member;
+use crate::client::codes;
 use crate::ledger::Ledger;
 use crate::model::chance::chance;
 use crate::model::event::Event;
+use crate::model::request_fault::Action;
 use crate::model::spec::ProxyRules;
-use crate::model::time::Nanos;
+use crate::model::time::{Nanos, nanos};
 use crate::os::locked;
 
 /// These libraries cannot read the embedded broker's answer to their handshake.
@@ -41,6 +45,11 @@ pub struct TrialWire {
     /// Topics that a worker asked for, and that do not exist.
     pub missing: Mutex<BTreeSet<String>>,
     pub commits: AtomicU64,
+    /// How many requests of each kind the workers have made, for `--request-fault`.
+    pub requests: Mutex<HashMap<i16, u64>>,
+    pub met_tls: AtomicBool,
+    /// Whether a connection from another user's process was turned away.
+    pub met_stranger: AtomicBool,
     /// Why the trial cannot go on, such as a frame that the proxy could not read.
     pub trouble: OnceLock<String>,
 }
@@ -79,12 +88,16 @@ pub struct Tap {
 }
 
 /// A request whose answer is still owed. Kafka answers in order.
+#[derive(Clone)]
 pub struct Owed {
     pub request: Request,
     pub sent_at: Nanos,
     commit: Option<u64>,
     /// The answer, when the proxy gives it in the broker's place.
     pub own_answer: Option<Bytes>,
+    /// How much longer the broker seems to take over it.
+    pub delay: Nanos,
+    pub drops_answer: bool,
 }
 
 impl Tap {
@@ -98,6 +111,12 @@ impl Tap {
             BEYOND_THE_MOCK
         );
         let (mut commit, mut own_answer) = (None, request.refusal_of_version()?);
+        let is_withheld = request.is_commit()
+            && (orders.withholds || orders.aim.as_ref().is_some_and(|aim| aim.withholds));
+        let fault = self.fault_on(&request, sent_at, is_withheld);
+        if let Some(Action::Reject(error)) = fault {
+            own_answer = Some(request.rejection(codes::by_name(error).unwrap_or(-1))?);
+        }
         if request.is_commit() {
             // A transaction's offsets stand only at its end, so that is where a window is looked for.
             if let Some(aim) = orders
@@ -111,8 +130,10 @@ impl Tap {
             orders.flush.iter().for_each(|flush| flush());
             let commit = *commit.insert(self.wire.commits.fetch_add(1, SeqCst) + 1);
             note(Event::WireCommit { commit });
-            if orders.withholds {
+            if is_withheld {
                 note(Event::WireWithheld { commit });
+            } else if own_answer.is_some() {
+                note(Event::WireRejection { commit });
             } else if std::mem::take(&mut orders.reject_next)
                 || rules.reject.contains(&commit)
                 || chance(rules.seed, commit) < rules.reject_share
@@ -143,22 +164,43 @@ impl Tap {
                 .filter(|at| orders.fetched.insert(at.partition));
             starts.map(Event::WireStart).for_each(note);
         }
-        let passes = commit.is_none() || !orders.withholds;
-        Ok(passes.then_some(Owed {
+        let applied = fault.filter(|_| own_answer.is_none());
+        Ok((!is_withheld).then_some(Owed {
             request,
             sent_at,
             commit,
             own_answer,
+            delay: match applied {
+                Some(Action::Delay(time)) => nanos(time.0),
+                _ => 0,
+            },
+            drops_answer: applied == Some(&Action::DropAnswer),
         }))
     }
 
-    pub fn answered(
-        &self,
-        owed: &Owed,
-        answer: &Bytes,
-        at: Nanos,
-        broker: SocketAddr,
-    ) -> Result<()> {
+    /// Counts the request, and gives the first `--request-fault` that strikes it.
+    fn fault_on(&self, request: &Request, at: Nanos, is_withheld: bool) -> Option<&Action> {
+        let (rules, key) = (
+            &self.wire.rules,
+            request.api.filter(|_| !is_withheld)? as i16,
+        );
+        let mut own = (0..)
+            .zip(&rules.faults)
+            .filter(|(_, fault)| fault.request as i16 == key)
+            .peekable();
+        own.peek()?;
+        let number = *locked(&self.wire.requests)
+            .entry(key)
+            .and_modify(|count| *count += 1)
+            .or_insert(1);
+        let (index, fault) = own.find(|(index, fault)| {
+            fault.strikes(rules.seed ^ u64::from(index + 1) << 48, number)
+        })?;
+        self.ledger.append_at(at, Event::WireFault { fault: index });
+        Some(&fault.action)
+    }
+
+    pub fn answered(&self, owed: &Owed, answer: &Bytes, at: Nanos, broker: &str) -> Result<()> {
         if let Some(commit) = owed.commit {
             let error = owed.request.commit_error(answer)?;
             self.ledger

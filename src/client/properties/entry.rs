@@ -41,6 +41,13 @@ impl fmt::Display for Entry {
     }
 }
 
+/// What a file has to say to a Kafka client.
+#[derive(Default)]
+pub struct Taken {
+    pub entries: Vec<Entry>,
+    pub notices: Vec<String>,
+}
+
 /// A setting that librdkafka cannot take as it was written.
 pub struct Adaptation {
     /// As the user spelt it.

@@ -91,3 +91,13 @@ fn quoted(chars: &mut Peekable<Chars>, quote: char) -> Option<String> {
         });
     }
 }
+
+/// As an option's value.
+pub fn quote(text: &str) -> String {
+    format!(
+        "\"{}\"",
+        text.replace('\\', "\\\\")
+            .replace('"', "\\\"")
+            .replace('\n', "\\n")
+    )
+}

@@ -2,11 +2,14 @@
 
 mod catalog;
 mod entry;
-mod jaas;
+mod file;
+mod framework;
+pub mod jaas;
 mod names;
+mod oauth;
 mod read;
 mod sasl;
-mod secrets;
+mod stores;
 #[cfg(test)]
 mod tests;
 mod tls;
@@ -17,10 +20,12 @@ use std::path::Path;
 use anyhow::Result;
 
 use self::catalog::Scope;
-use self::entry::{Adaptation, Entry, Merged};
+use self::entry::{Adaptation, Merged, Taken};
 use self::names::Kind;
-pub use self::secrets::{hidden, is_secret, scrub};
+
 use super::settings::{ClientSettings, Properties};
+use super::tls::{HOSTNAME_CHECK, Tls};
+use crate::model::error::refuse;
 
 /// Has no `Debug`, because it holds secrets.
 pub struct UserSettings {
@@ -28,6 +33,8 @@ pub struct UserSettings {
     pub settings: ClientSettings,
     /// The merged input, untranslated. It still holds the user's `group.id` and the like.
     pub as_written: Properties,
+    /// By librdkafka's name: how to refer to the user's own line. Never a secret.
+    pub origins: Properties,
     /// What was overridden or has no effect. Never a secret.
     pub notices: Vec<String>,
     /// What was translated or ignored for librdkafka. Never a secret.
@@ -35,14 +42,22 @@ pub struct UserSettings {
 }
 
 /// Reads `file`, then the `key=value` words of `-X`, which beat it. Connects to nothing.
-pub fn load(file: Option<&Path>, properties: &[String]) -> Result<UserSettings> {
-    let mut entries = file.map(read::file).transpose()?.unwrap_or_default();
-    entries.extend(read::words(properties)?);
-    resolve(entries)
+pub fn load(
+    file: Option<&Path>,
+    properties: &[String],
+    token_command: Option<&str>,
+) -> Result<UserSettings> {
+    let from_file = file.map(|path| file::load(path, &|name| std::env::var(name).ok()));
+    let mut taken = from_file.transpose()?.unwrap_or_default();
+    taken.entries.extend(read::words(properties)?);
+    resolve(taken, token_command)
 }
 
-fn resolve(entries: Vec<Entry>) -> Result<UserSettings> {
-    let mut merged = Merged::default();
+fn resolve(Taken { entries, notices }: Taken, token_command: Option<&str>) -> Result<UserSettings> {
+    let mut merged = Merged {
+        notices,
+        ..Merged::default()
+    };
     for entry in entries {
         merged.add(&names::canonical(&entry)?, entry);
     }
@@ -55,14 +70,31 @@ fn resolve(entries: Vec<Entry>) -> Result<UserSettings> {
     values::refuse_placeholders(&merged)?;
     drop_unused(&mut merged);
     values::translate(&mut merged)?;
-    sasl::resolve(&mut merged)?;
+    sasl::resolve(&mut merged, token_command)?;
+    if let Some(entry) = merged
+        .entries
+        .values()
+        .find(|entry| entry.value.contains('\0'))
+    {
+        refuse!("{entry} holds a NUL. Write `\\\\` for a backslash.");
+    }
     tls::resolve(&mut merged)?;
 
+    let origins = merged
+        .entries
+        .iter()
+        .map(|(name, entry)| (name.clone(), entry.to_string()))
+        .collect();
     let mut settings = ClientSettings::default();
     for (name, entry) in merged.entries {
         let role = match catalog::scope(&name) {
             // librdkafka's equivalent would also constrain the consumer's fetch sizes.
             _ if entry.key == "max.request.size" => &mut settings.producer,
+            _ if entry.key == "max.in.flight.requests.per.connection" => {
+                let fate = "given to the producer alone, as in Java. For every client, write `max.in.flight`";
+                merged.adaptations.push(entry.adapted(fate));
+                &mut settings.producer
+            }
             Scope::Common => &mut settings.common,
             Scope::Consumer => &mut settings.consumer,
             Scope::Producer => &mut settings.producer,
@@ -70,9 +102,15 @@ fn resolve(entries: Vec<Entry>) -> Result<UserSettings> {
         role.insert(name, entry.value);
     }
     tls::trust_system_store(&mut settings.common, tls::store_in_environment());
+    if settings.is_encrypted()
+        && let Err(cause) = Tls::new(&settings.common)
+    {
+        refuse!("the TLS settings cannot be used: {cause:#}.");
+    }
     Ok(UserSettings {
         settings,
         as_written,
+        origins,
         notices: merged.notices,
         adaptations: merged.adaptations,
     })
@@ -83,7 +121,13 @@ fn drop_unused(merged: &mut Merged) {
         match names::kind(&name) {
             Some(Kind::Owned) => merged.overrule(&name, "overridden: commitbench sets this itself"),
             Some(Kind::Ignored(why)) => merged.discard(&name, &format!("ignored: {why}")),
-            _ if merged.value(&name) == Some("") && name != values::HOSTNAME_CHECK => {
+            _ if name == "acks" && merged.value(&name) == Some("0") => {
+                merged.overrule(
+                    &name,
+                    "overridden: the producer must learn each record's offset",
+                );
+            }
+            _ if merged.value(&name) == Some("") && name != HOSTNAME_CHECK => {
                 merged.discard(&name, "ignored: it is empty");
             }
             _ => {}

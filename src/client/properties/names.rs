@@ -15,7 +15,7 @@ pub enum Kind {
 }
 
 /// librdkafka's aliases. It applies both in no fixed order, so only the second may reach it.
-const ALIASES: [(&str, &str); 9] = [
+const ALIASES: [(&str, &str); 11] = [
     ("compression.codec", "compression.type"),
     ("fetch.message.max.bytes", "max.partition.fetch.bytes"),
     ("max.in.flight", "max.in.flight.requests.per.connection"),
@@ -25,6 +25,14 @@ const ALIASES: [(&str, &str); 9] = [
     ("queue.buffering.max.ms", "linger.ms"),
     ("request.required.acks", "acks"),
     ("sasl.mechanisms", "sasl.mechanism"),
+    (
+        "sasl.oauthbearer.client.credentials.client.id",
+        "sasl.oauthbearer.client.id",
+    ),
+    (
+        "sasl.oauthbearer.client.credentials.client.secret",
+        "sasl.oauthbearer.client.secret",
+    ),
 ];
 
 /// Java's name, then librdkafka's.
@@ -96,8 +104,6 @@ const SERIALIZATION: &[&str] = &[
     "value.subject.name.strategy",
 ];
 
-const OTHER_MECHANISMS: &[&str] = &["sasl.kerberos.*", "sasl.oauthbearer.*"];
-
 /// From older Java clients and from their plug-ins.
 const JAVA_EXTRAS: &[&str] = &[
     "auto.include.jmx.reporter",
@@ -123,8 +129,8 @@ pub fn kind(name: &str) -> Option<Kind> {
         Kind::Ignored("use --batch-size")
     } else if among(SERIALIZATION) {
         Kind::Ignored("the benchmark's records are plain bytes")
-    } else if among(OTHER_MECHANISMS) {
-        Kind::Ignored("Kerberos and OAuth are not supported")
+    } else if name.starts_with("sasl.kerberos.") {
+        Kind::Ignored("Kerberos is not supported")
     } else if native.is_some() || among(INTERPRETED) {
         Kind::Used
     } else if among(JAVA_EXTRAS) || java_names().any(|java| java == name) {
@@ -134,19 +140,27 @@ pub fn kind(name: &str) -> Option<Kind> {
     })
 }
 
+pub fn translated(key: &str) -> &str {
+    let mut spellings = ALIASES.iter().chain(&RENAMED);
+    spellings
+        .find(|(from, _)| *from == key)
+        .map_or(key, |(_, to)| to)
+}
+
+pub fn suggestion(key: &str) -> String {
+    let known = PROPERTIES.keys().map(String::as_str).chain(java_names());
+    did_you_mean(&key.to_lowercase().replace(['_', '-'], "."), known)
+}
+
 /// The one name for all spellings of the entry's property. Refuses an unknown one.
 pub fn canonical(entry: &Entry) -> Result<String> {
     let key = entry.key.as_str();
-    let mut spellings = ALIASES.iter().chain(&RENAMED);
-    let name = spellings
-        .find(|(from, _)| *from == key)
-        .map_or(key, |(_, to)| to);
+    let name = translated(key);
     if kind(name).is_some() {
         return Ok(name.into());
     }
 
-    let known = PROPERTIES.keys().map(String::as_str).chain(java_names());
-    let suggestion = did_you_mean(&key.to_lowercase().replace(['_', '-'], "."), known);
+    let suggestion = suggestion(key);
     // A stray piece of a password or a private key also parses as a key.
     let is_name = !entry.value.is_empty()
         && key

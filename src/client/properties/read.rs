@@ -8,17 +8,6 @@ use java_properties::{LineContent, PropertiesIter};
 
 use super::entry::{Entry, Origin};
 use crate::model::error::refuse;
-use crate::os::text;
-
-pub fn file(path: &Path) -> Result<Vec<Entry>> {
-    match text::read(path) {
-        Ok(text) => parse(path, &text),
-        Err(error) => refuse!(
-            "cannot read {}: {error}. Give --command-config the path of a properties file.",
-            path.display()
-        ),
-    }
-}
 
 pub fn parse(path: &Path, text: &str) -> Result<Vec<Entry>> {
     // The parser would drop a last line that ends in a backslash.
@@ -71,7 +60,7 @@ fn is_comment(text: &str, number: usize) -> bool {
         .is_some_and(|line| line.trim_start().starts_with(['#', '!']))
 }
 
-fn trimmed(key: &str, value: &str, origin: Origin) -> Entry {
+pub fn trimmed(key: &str, value: &str, origin: Origin) -> Entry {
     Entry {
         key: key.trim().into(),
         value: value.trim().into(),

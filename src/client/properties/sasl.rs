@@ -3,34 +3,37 @@
 use anyhow::Result;
 
 use super::entry::{Entry, Merged};
-use super::jaas;
+use super::{jaas, oauth};
 use crate::model::error::refuse;
 use crate::model::suggest::did_you_mean;
 
 const MECHANISMS: [&str; 3] = ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"];
 const CREDENTIALS: [(&str, &str); 2] =
     [("username", "sasl.username"), ("password", "sasl.password")];
-const HANDLERS: [&str; 3] = [
-    "sasl.client.callback.handler.class",
-    "sasl.login.callback.handler.class",
-    "sasl.login.class",
-];
-const INSTEAD: &str = "Use a listener with SASL PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512 and a user \
-                       name and password, or with mutual TLS.";
+const INSTEAD: &str = "Use SASL PLAIN, SCRAM or OAUTHBEARER, or mutual TLS. A token from any other source can come from --token-command.";
 const JAAS_FORM: &str = "Write it as `org.apache.kafka.common.security.scram.ScramLoginModule \
                          required username=\"...\" password=\"...\";`, or with plain.PlainLoginModule.";
 
-pub fn resolve(merged: &mut Merged) -> Result<()> {
+pub fn resolve(merged: &mut Merged, token_command: Option<&str>) -> Result<()> {
+    if oauth::resolve(merged, token_command)? {
+        return Ok(());
+    }
     if let Some(entry) = merged.entries.get("sasl.mechanism")
         && !MECHANISMS.contains(&entry.value.as_str())
     {
         refuse!(
             "{entry} asks for {}, which commitbench does not support.{} {INSTEAD}",
             describe(&entry.value, "a mechanism"),
-            did_you_mean(&entry.value, MECHANISMS)
+            did_you_mean(
+                &entry.value,
+                MECHANISMS.into_iter().chain([oauth::MECHANISM])
+            )
         );
     }
-    if let Some(entry) = HANDLERS.iter().find_map(|name| merged.entries.get(*name)) {
+    if let Some(entry) = oauth::HANDLERS
+        .iter()
+        .find_map(|name| merged.entries.get(*name))
+    {
         refuse!(
             "{entry} logs in through {}, which commitbench does not support. Remove it. {INSTEAD}",
             describe(&entry.value, "a Java class")
@@ -48,7 +51,7 @@ pub fn resolve(merged: &mut Merged) -> Result<()> {
     if merged.value("sasl.mechanism").is_none() {
         refuse!(
             "{protocol} asks for SASL, but `sasl.mechanism` is not set, and its default, Kerberos, \
-             is not supported. Set it to PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512."
+             is not supported. Set it to PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER."
         );
     }
     for (_, name) in CREDENTIALS {
@@ -79,6 +82,12 @@ fn take_credentials(merged: &mut Merged, entry: &Entry) -> Result<()> {
         Ok(login) => login,
         Err(cause) => refuse!("{entry} cannot be read: {cause}. {JAAS_FORM}"),
     };
+    if login.module.ends_with("OAuthBearerLoginModule") {
+        refuse!(
+            "{entry} logs in with a token. Set `sasl.mechanism={}` too.",
+            oauth::MECHANISM
+        );
+    }
     if !matches!(
         login.module.rsplit('.').next(),
         Some("PlainLoginModule" | "ScramLoginModule")
@@ -120,11 +129,9 @@ fn take_credentials(merged: &mut Merged, entry: &Entry) -> Result<()> {
 fn describe(text: &str, otherwise: &str) -> String {
     let lower = text.to_lowercase();
     let schemes = [
-        ("iam", "AWS IAM"),
         ("gssapi", "Kerberos"),
         ("krb5", "Kerberos"),
         ("kerberos", "Kerberos"),
-        ("oauth", "OAuth"),
     ];
     let scheme = schemes.iter().find(|(mark, _)| lower.contains(mark));
     let scheme = scheme.map_or(otherwise, |(_, scheme)| scheme);

@@ -2,6 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::client::secrets::is_secret;
 use crate::client::settings::properties;
 use crate::model::error::BadInput;
 
@@ -16,7 +17,13 @@ fn attempt(text: impl AsRef<[u8]>, words: &[&str]) -> Result<UserSettings> {
     )?;
     let words: Vec<String> = words.iter().map(|word| word.to_string()).collect();
     entries.extend(read::words(&words)?);
-    resolve(entries)
+    resolve(
+        Taken {
+            entries,
+            notices: Vec::new(),
+        },
+        None,
+    )
 }
 
 fn notices(user: &UserSettings) -> Vec<String> {
@@ -160,7 +167,7 @@ fn every_alias_in_use_shares_one_name_with_its_target() {
             aliases += 1;
         }
     }
-    assert_eq!(aliases, 9);
+    assert_eq!(aliases, 11);
 }
 
 #[test]
@@ -201,7 +208,7 @@ fn refuses_bad_names_and_values_without_echoing_secrets() {
         refused(text, &[], expected);
     }
     refused("", &["acks=1", SECRET], "-X number 2 has no `=`");
-    let missing = load(Some(Path::new("absent.properties")), &[])
+    let missing = load(Some(Path::new("absent.properties")), &[], None)
         .err()
         .unwrap();
     assert!(
@@ -214,14 +221,18 @@ fn refuses_bad_names_and_values_without_echoing_secrets() {
 #[test]
 fn refuses_logins_that_cannot_work() {
     for (text, expected) in [
-        ("sasl.mechanism=AWS_MSK_IAM", "AWS IAM (AWS_MSK_IAM)"),
+        ("sasl.mechanism=AWS_MSK_IAM", "needs SASL"),
+        (
+            "sasl.mechanism=OAUTHBEARER\nsecurity.protocol=SASL_SSL",
+            "--token-command",
+        ),
         (
             "sasl.mechanism=SCRAM-SHA512",
             "Did you mean `SCRAM-SHA-512`?",
         ),
         (
             "sasl.login.callback.handler.class=a.OAuthHandler",
-            "OAuth (a.OAuthHandler)",
+            "a Java class (a.OAuthHandler)",
         ),
         (
             "sasl.jaas.config=a.Krb5LoginModule required k='hush';",
@@ -247,38 +258,26 @@ fn refuses_logins_that_cannot_work() {
 }
 
 #[test]
-fn java_stores_get_a_command_whose_result_replaces_them() {
+fn a_store_that_cannot_be_used_is_named() {
     let dir = tempfile::tempdir().unwrap();
     let jks = write(&dir, "my store.jks", b"\xfe\xed\xfe\xed");
     let p12 = write(&dir, "store.p12", b"\x30\x82\x01\x00\x02\x01\x03");
-    let pem = write(&dir, "ca.pem", PEM.as_bytes());
-    let text = format!(
-        "security.protocol=SSL\nssl.truststore.location={jks}\nssl.truststore.password={SECRET}\n\
-         ssl.keystore.location={jks}\nssl.keystore.password={SECRET}\n\
-         ssl.endpoint.identification.algorithm="
-    );
-    let (ca, keys) = (
-        format!("ssl.ca.location={pem}"),
-        format!("ssl.keystore.location={p12}"),
-    );
+    for (role, path) in [
+        ("trust", &jks),
+        ("trust", &p12),
+        ("key", &jks),
+        ("key", &p12),
+    ] {
+        let text = format!("ssl.{role}store.location={path}\nssl.{role}store.password={SECRET}");
+        refused(
+            &text,
+            &[],
+            &format!("cannot use {path}, as its password is wrong"),
+        );
+    }
     refused(
-        &text,
+        "ssl.truststore.location=absent.jks",
         &[],
-        &format!("keytool -list -rfc -keystore '{jks}' > '{jks}.pem'"),
-    );
-    refused(
-        &text,
-        &[&ca],
-        &format!("-srckeystore '{jks}' -destkeystore '{jks}.p12'"),
-    );
-    refused(
-        &text,
-        &[&format!("ssl.truststore.location={p12}")],
-        "a PKCS12 trust store",
-    );
-    refused(
-        &text,
-        &["ssl.truststore.location=absent.jks"],
         "cannot read absent.jks",
     );
     refused(
@@ -286,15 +285,56 @@ fn java_stores_get_a_command_whose_result_replaces_them() {
         &["ssl.key.location=absent.key"],
         "cannot read absent.key",
     );
-    refused("", &[&keys], "Set `ssl.keystore.password`");
+}
+
+#[test]
+fn client_credentials_read_alike_in_every_clients_names() {
     let expected = properties([
-        ("security.protocol", "ssl"),
-        ("ssl.ca.location", &pem),
-        ("ssl.endpoint.identification.algorithm", "none"),
-        ("ssl.keystore.location", &p12),
-        ("ssl.keystore.password", SECRET),
+        ("sasl.mechanism", "OAUTHBEARER"),
+        ("sasl.oauthbearer.client.id", "me"),
+        ("sasl.oauthbearer.client.secret", SECRET),
+        ("sasl.oauthbearer.extensions", "pool=7"),
+        ("sasl.oauthbearer.method", "oidc"),
+        (
+            "sasl.oauthbearer.token.endpoint.url",
+            "https://idp.example/t",
+        ),
+        ("security.protocol", "sasl_plaintext"),
     ]);
-    assert_eq!(accepted(&text, &[&ca, &keys]).settings.common, expected);
+    for text in [
+        "@.token.endpoint.url=https://idp.example/t\n@.method=oidc\n@.client.id=me\n@.client.secret=Zq9/hush\n@.extensions=pool=7",
+        "@.token.endpoint.url=https://idp.example/t\nsasl.login.callback.handler.class=a.OAuthBearerLoginCallbackHandler\n\
+         sasl.jaas.config=a.OAuthBearerLoginModule required clientId='me' clientSecret='Zq9/hush' extension_pool='7';",
+        "@.token.endpoint.url=https://idp.example/t\n@.client.credentials.client.id=me\n@.client.credentials.client.secret=Zq9/hush\n\
+         sasl.jaas.config=a.OAuthBearerLoginModule required extension_pool='7';",
+        "sasl.jaas.config=a.OAuthBearerLoginModule required oauth.client.id='me' oauth.client.secret='Zq9/hush' \
+         oauth.token.endpoint.uri='https://idp.example/t';\n@.extensions=pool=7",
+    ] {
+        let words = [
+            "security.protocol=SASL_PLAINTEXT",
+            "sasl.mechanism=oauthbearer",
+        ];
+        assert_eq!(
+            accepted(text.replace('@', "sasl.oauthbearer"), &words)
+                .settings
+                .common,
+            expected,
+            "{text}"
+        );
+    }
+    refused(
+        "sasl.oauthbearer.token.command=hush",
+        &[],
+        "is not a setting",
+    );
+}
+
+#[test]
+fn javas_limit_on_requests_in_flight_is_the_producers_alone() {
+    let name = "max.in.flight.requests.per.connection";
+    let java = accepted(format!("{name}=1"), &[]).settings;
+    assert!(java.common.is_empty() && java.producer[name] == "1");
+    assert_eq!(accepted("max.in.flight=1", &[]).settings.common[name], "1");
 }
 
 #[test]
@@ -323,24 +363,7 @@ fn tls_without_a_ca_probes_unless_the_environment_names_one() {
 }
 
 #[test]
-fn hides_secrets_and_nothing_else() {
-    for key in [
-        "sasl.username",
-        "sasl.pasword",
-        "SASL_JAAS_CONFIG",
-        "sasl.jas.config",
-        "x.token",
-    ] {
-        assert!(is_secret(key), "{key}");
-    }
-    for key in [
-        "ssl.key.location",
-        "ssl.ca.pem",
-        "ssl.keystore.type",
-        "sasl.mechanism",
-    ] {
-        assert!(!is_secret(key), "{key}");
-    }
+fn of_librdkafkas_settings_just_the_secrets_are_hidden() {
     let secret: Vec<_> = catalog::PROPERTIES
         .keys()
         .filter(|name| is_secret(name) && !name.contains("oauthbearer"))
@@ -354,36 +377,6 @@ fn hides_secrets_and_nothing_else() {
             "ssl.key.pem",
             "ssl.keystore.password"
         ]
-    );
-    let given = properties([
-        ("acks", "1"),
-        ("ssl.key.pem", "k"),
-        ("url", "https://a:b@c"),
-    ]);
-    let expected = properties([
-        ("acks", "1"),
-        ("ssl.key.pem", "[hidden]"),
-        ("url", "[hidden]"),
-    ]);
-    assert_eq!(hidden(&given), expected);
-}
-
-#[test]
-fn scrubs_ordinary_words_only_as_whole_tokens() {
-    let settings = ClientSettings {
-        common: properties([
-            ("sasl.username", "a"),
-            ("sasl.password", "password"),
-            ("ssl.key.password", SECRET),
-        ]),
-        ..ClientSettings::default()
-    };
-    assert_eq!(
-        scrub(
-            "bad sasl.password 'password' for a. Saw xZq9/hushé",
-            settings.all()
-        ),
-        "bad sasl.password '[hidden]' for [hidden]. Saw x[hidden]é"
     );
 }
 

@@ -5,7 +5,9 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::entry::{Entry, Merged};
+use super::stores::{self, Format};
 use crate::client::settings::Properties;
+use crate::client::tls::{SYSTEM_STORE, as_pem};
 use crate::model::error::refuse;
 
 const TRUST_STORE: &str = "ssl.truststore.location";
@@ -27,15 +29,6 @@ const RIVALS: [(&str, &str); 9] = [
     (CERTIFICATE, "ssl.certificate.pem"),
 ];
 
-/// Told by content: Java reads JKS and PKCS12 whichever type the settings declare.
-#[derive(PartialEq)]
-enum Format {
-    Pem,
-    Pkcs12,
-    Jks,
-    Other,
-}
-
 pub fn resolve(merged: &mut Merged) -> Result<()> {
     if !merged.protocol().ends_with("ssl") {
         merged.note_idle("ssl.");
@@ -44,24 +37,19 @@ pub fn resolve(merged: &mut Merged) -> Result<()> {
     for name in ["ssl.keystore.type", "ssl.truststore.type"] {
         merged.entries.remove(name);
     }
-    merged.discard(
-        "ssl.truststore.password",
-        "ignored: PEM certificates need none",
-    );
-
+    let password = merged.entries.remove("ssl.truststore.password");
     if let Some(entry) = merged.entries.remove(TRUST_STORE) {
-        merged
-            .adaptations
-            .push(entry.adapted(&format!("translated to `{CA}`")));
         merged.add(CA, entry);
     }
-    if let Some(entry) = merged.entries.get(CA) {
-        check_authorities(entry)?;
-    }
+    resolve_authorities(
+        merged,
+        "ssl.ca",
+        password.as_ref().map(|entry| entry.value.as_str()),
+    )?;
     resolve_key_store(merged)?;
     for name in [KEY, CERTIFICATE, "ssl.crl.location"] {
         if let Some(entry) = merged.entries.get(name)
-            && format_of(entry)? != Format::Pem
+            && stores::format(&content(entry)?) != Format::Pem
         {
             refuse!(
                 "{entry}: {} is not a PEM file. Give one, or give a key store as `{KEY_STORE}`.",
@@ -79,7 +67,9 @@ pub fn trust_system_store(common: &mut Properties, store_in_environment: bool) {
         .get("security.protocol")
         .is_some_and(|p| p.ends_with("ssl"));
     if tls && !store_in_environment && !common.contains_key("ssl.ca.pem") {
-        common.entry(CA.into()).or_insert_with(|| "probe".into());
+        common
+            .entry(CA.into())
+            .or_insert_with(|| SYSTEM_STORE.into());
     }
 }
 
@@ -106,88 +96,87 @@ fn drop_beaten_rivals(merged: &mut Merged) {
     }
 }
 
-fn check_authorities(entry: &Entry) -> Result<()> {
-    let path = &entry.value;
-    if path == "probe" || Path::new(path).is_dir() {
+/// Turns a store that `NAME.location` names into the text of `NAME.pem`.
+pub fn resolve_authorities(merged: &mut Merged, name: &str, password: Option<&str>) -> Result<()> {
+    let location = format!("{name}.location");
+    let is_file = |entry: &&Entry| entry.value != SYSTEM_STORE && !Path::new(&entry.value).is_dir();
+    let Some(entry) = merged.entries.get(&location).filter(is_file).cloned() else {
         return Ok(());
-    }
-    let store = match format_of(entry)? {
-        Format::Pem => return Ok(()),
-        Format::Jks => "JKS",
-        Format::Pkcs12 => "PKCS12",
-        Format::Other => {
-            refuse!("{entry}: {path} holds no PEM certificates. Give the CA's PEM file.")
-        }
     };
-    let pem = quote(&format!("{path}.pem"));
-    refuse!(
-        "{entry}: {path} is a {store} trust store, which librdkafka cannot read. Convert it:\n  \
-         keytool -list -rfc -keystore {} > {pem}\nthen add -X {CA}={pem}",
-        quote(path)
-    )
+    let (path, bytes) = (&entry.value, content(&entry)?);
+    let value = match stores::format(&bytes) {
+        Format::Pem => return Ok(()),
+        Format::Other => {
+            refuse!("{entry}: {path} holds no certificates. Give a PEM, JKS or PKCS12 file.")
+        }
+        Format::Jks | Format::Pkcs12 => match stores::trusted(&bytes, password) {
+            Ok(certificates) => as_pem(&certificates)?,
+            Err(cause) => refuse!(
+                "{entry}: cannot use {path}, as {cause}. Check the file and `ssl.truststore.password`."
+            ),
+        },
+    };
+    merged.entries.remove(&location);
+    merged.add(&format!("{name}.pem"), Entry { value, ..entry });
+    Ok(())
 }
 
 fn resolve_key_store(merged: &mut Merged) -> Result<()> {
     const PASSWORD: &str = "ssl.keystore.password";
-    let Some(entry) = merged.entries.get(KEY_STORE).cloned() else {
+    let Some(entry) = merged.entries.remove(KEY_STORE) else {
         merged.discard(PASSWORD, "ignored: no key store is in use");
         return Ok(());
     };
-    let path = &entry.value;
-    match format_of(&entry)? {
-        Format::Pkcs12 if merged.value(PASSWORD).is_some() => {}
-        Format::Pkcs12 => {
-            refuse!("{entry}: a PKCS12 key store needs its password. Set `{PASSWORD}`.")
-        }
+    let (path, bytes) = (&entry.value, content(&entry)?);
+    match stores::format(&bytes) {
         Format::Pem => {
-            merged.discard(
-                KEY_STORE,
-                &format!("translated to `{KEY}` and `{CERTIFICATE}`"),
-            );
             merged.discard(PASSWORD, "ignored: a PEM key takes `ssl.key.password`");
             merged.add(KEY, entry.clone());
             merged.add(CERTIFICATE, entry);
         }
-        Format::Jks => {
-            let converted = quote(&format!("{path}.p12"));
-            refuse!(
-                "{entry}: {path} is a JKS key store, which librdkafka cannot read. Convert it, \
-                 keeping its password:\n  \
-                 keytool -importkeystore -srckeystore {} -destkeystore {converted} \
-                 -deststoretype PKCS12\nthen add -X {KEY_STORE}={converted}",
-                quote(path)
-            )
+        Format::Jks | Format::Pkcs12 => {
+            let [password, key_password] =
+                [PASSWORD, "ssl.key.password"].map(|name| Some(merged.entries.remove(name)?.value));
+            let identity =
+                match stores::identity(&bytes, password.as_deref(), key_password.as_deref()) {
+                    Ok(identity) => identity,
+                    Err(cause) => refuse!(
+                        "{entry}: cannot use {path}, as {cause}. Check the file and `{PASSWORD}`."
+                    ),
+                };
+            for (name, value) in [
+                ("ssl.key.pem", identity.key_pem()?),
+                ("ssl.certificate.pem", as_pem(&identity.chain)?),
+            ] {
+                merged.add(
+                    name,
+                    Entry {
+                        value,
+                        ..entry.clone()
+                    },
+                );
+            }
         }
-        Format::Other => refuse!("{entry}: {path} is not a key store. Give a PKCS12 or PEM file."),
+        Format::Other => {
+            refuse!("{entry}: {path} is not a key store. Give a JKS, PKCS12 or PEM file.")
+        }
     }
     Ok(())
 }
 
-fn format_of(entry: &Entry) -> Result<Format> {
+fn content(entry: &Entry) -> Result<Vec<u8>> {
     if entry.value.contains("-----BEGIN") {
         refuse!(
             "{entry} holds PEM text, not a path. Give the file's path, or put the text in \
              `ssl.ca.pem`, `ssl.certificate.pem` or `ssl.key.pem`."
         );
     }
-    let bytes = match std::fs::read(&entry.value) {
-        Ok(bytes) => bytes,
+    match std::fs::read(&entry.value) {
+        Ok(bytes) => Ok(bytes),
         Err(error) => refuse!(
             "{entry}: cannot read {}: {error}. Correct the path; a relative one starts from the \
              current directory.",
             entry.value
         ),
-    };
-    Ok(match &bytes[..] {
-        [0xfe, 0xed, 0xfe, 0xed, ..] | [0xce, 0xce, 0xce, 0xce, ..] => Format::Jks,
-        // An ASN.1 sequence that starts with version 3.
-        [0x30, rest @ ..] if rest.windows(3).take(6).any(|w| w == [2, 1, 3]) => Format::Pkcs12,
-        _ if bytes.windows(10).any(|w| w == b"-----BEGIN") => Format::Pem,
-        _ => Format::Other,
-    })
-}
-
-fn quote(path: &str) -> String {
-    // Fails only for a NUL, which the path of a file that was read cannot hold.
-    shlex::try_quote(path).unwrap_or_default().into_owned()
+    }
 }

@@ -7,11 +7,10 @@ use rdkafka::error::KafkaError;
 use super::catalog::PROPERTIES;
 use super::entry::{Entry, Merged};
 use super::names::RENAMED;
-use super::secrets::is_secret;
+use crate::client::login::names::is_for_tokens;
+use crate::client::secrets::is_secret;
+use crate::client::tls::HOSTNAME_CHECK;
 use crate::model::error::refuse;
-
-/// The one setting whose empty value means something: no check.
-pub const HOSTNAME_CHECK: &str = "ssl.endpoint.identification.algorithm";
 
 const COOPERATIVE: &str = "cooperative-sticky";
 
@@ -91,6 +90,7 @@ fn native_value(name: &str, entry: &Entry) -> Result<String> {
     Ok(match (name, lower.as_str()) {
         ("socket.receive.buffer.bytes" | "socket.send.buffer.bytes", "-1")
         | ("connections.max.idle.ms", "-1") => "0".into(),
+        ("enable.ssl.certificate.verification", "0" | "f") => "false".into(),
         ("batch.size", "0") => "1".into(),
         ("auto.offset.reset", "none") => "error".into(),
         ("client.dns.lookup", "default") => "use_all_dns_ips".into(),
@@ -101,7 +101,9 @@ fn native_value(name: &str, entry: &Entry) -> Result<String> {
         ("bootstrap.servers", _) => servers(&entry.value),
         ("partition.assignment.strategy", _) => assignors(entry)?,
         ("sasl.mechanism", _) => entry.value.to_uppercase(),
-        ("ssl.ca.pem" | "ssl.certificate.pem" | "ssl.key.pem", _) => unfold_pem(&entry.value),
+        ("ssl.ca.pem" | "ssl.certificate.pem" | "ssl.key.pem" | "https.ca.pem", _) => {
+            unfold_pem(&entry.value)
+        }
         ("security.protocol" | "group.protocol" | "auto.offset.reset", _)
         | ("compression.type" | "isolation.level" | HOSTNAME_CHECK, _) => lower,
         _ => entry.value.clone(),
@@ -164,7 +166,7 @@ fn unfold_pem(text: &str) -> String {
 }
 
 fn check(name: &str, entry: &Entry) -> Result<()> {
-    let Some(property) = PROPERTIES.get(name) else {
+    let Some(property) = PROPERTIES.get(name).filter(|_| !is_for_tokens(name)) else {
         return Ok(());
     };
     let value = entry.value.as_str();

@@ -7,8 +7,9 @@ use crate::report::summary::choice::{Choice, is_property};
 use crate::report::summary::{Design, name};
 
 /// The starts of the names of settings that belong to one cluster or to the harness.
-const NOT_TO_COPY: [&str; 8] = [
+const NOT_TO_COPY: [&str; 9] = [
     "bootstrap.",
+    "https.",
     "security.",
     "sasl.",
     "ssl.",

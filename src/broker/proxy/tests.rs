@@ -1,0 +1,120 @@
+use bytes::Bytes;
+use kafka_protocol::messages::*;
+use kafka_protocol::protocol::{self, Encodable, Message};
+
+use super::frames::Request;
+
+fn request<T: protocol::Request>(body: &T, version: i16) -> Request {
+    let mut frame = vec![0; 4];
+    let header = RequestHeader::default()
+        .with_request_api_key(T::KEY)
+        .with_request_api_version(version);
+    header
+        .encode(&mut frame, T::header_version(version))
+        .unwrap();
+    body.encode(&mut frame, version).unwrap();
+    Request::parse(frame.into())
+}
+
+#[test]
+fn every_version_of_every_group_request_can_be_rejected() {
+    fn check<T: protocol::Request + Message>(ask: impl Fn(i16) -> T) {
+        for version in T::VERSIONS.min..=T::VERSIONS.max {
+            let asked = request(&ask(version), version);
+            let answer = asked.rejection(0x4d4d).unwrap();
+            asked.decode::<T::Response>(&answer).unwrap();
+            assert!(
+                answer.windows(2).any(|pair| pair == b"MM"),
+                "{} v{version}",
+                T::KEY
+            );
+        }
+    }
+    check(|_| {
+        let mut commit = OffsetCommitRequest::default();
+        commit
+            .topics
+            .push_mut(Default::default())
+            .partitions
+            .push(Default::default());
+        commit
+    });
+    check(|version| {
+        let mut fetch = OffsetFetchRequest::default();
+        match version {
+            8.. => fetch.groups.push(Default::default()),
+            _ => fetch
+                .topics
+                .insert(Vec::new())
+                .push_mut(Default::default())
+                .partition_indexes
+                .push(0),
+        }
+        fetch
+    });
+    check(|version| {
+        FindCoordinatorRequest::default()
+            .with_coordinator_keys(Vec::from_iter((version >= 4).then(Default::default)))
+    });
+    check(|_| JoinGroupRequest::default());
+    check(|_| SyncGroupRequest::default());
+    check(|_| HeartbeatRequest::default());
+    check(|_| LeaveGroupRequest::default());
+    check(|_| ConsumerGroupHeartbeatRequest::default());
+}
+
+#[test]
+fn a_new_leaders_address_leads_to_the_proxy() {
+    let asked = request(&FetchRequest::default(), 17);
+    let leader = fetch_response::NodeEndpoint::default()
+        .with_host("b2".into())
+        .with_port(9093);
+    let answer = asked
+        .encode(&FetchResponse::default().with_node_endpoints(vec![leader]))
+        .unwrap();
+    let answer = asked
+        .redirect(answer, |address| {
+            Ok(if address == "b2:9093" { 4417 } else { 1 })
+        })
+        .unwrap();
+    let leader = &asked
+        .decode::<FetchResponse>(&answer)
+        .unwrap()
+        .node_endpoints[0];
+    assert_eq!((leader.host.as_str(), leader.port), ("127.0.0.1", 4417));
+}
+
+#[test]
+fn a_later_broker_keeps_its_features_and_all_versions_that_can_be_read() {
+    let asked = request(&ApiVersionsRequest::default(), 3);
+    let offer = |key: ApiKey| {
+        api_versions_response::ApiVersion::default()
+            .with_api_key(key as i16)
+            .with_max_version(99)
+    };
+    let feature = api_versions_response::FinalizedFeatureKey::default()
+        .with_name("transaction.version".into());
+    let offered = ApiVersionsResponse::default()
+        .with_api_keys(vec![offer(ApiKey::Produce), offer(ApiKey::ListOffsets)])
+        .with_finalized_features(vec![feature]);
+    let answer = asked
+        .redirect(asked.encode(&offered).unwrap(), |_| Ok(1))
+        .unwrap();
+    let passed: ApiVersionsResponse = asked.decode(&answer).unwrap();
+    assert_eq!(
+        [0, 1].map(|index| passed.api_keys[index].max_version),
+        [ProduceRequest::VERSIONS.max, 99]
+    );
+    assert_eq!(passed.finalized_features, offered.finalized_features);
+}
+
+#[test]
+fn a_later_handshake_is_told_to_fall_back_and_a_bare_token_passes() {
+    let later = Request::parse(Bytes::from_static(b"\0\0\0\x08\0\x12\0\x63\0\0\0\x07"));
+    assert_eq!(
+        later.refusal_of_version().unwrap().unwrap()[4..10],
+        [0, 0, 0, 7, 0, 35]
+    );
+    let token = Request::parse(Bytes::from_static(b"\0\0\0\x04\0a\0b"));
+    assert!(token.api.is_none() && token.expects_answer());
+}

@@ -1,0 +1,66 @@
+//! Tells what kind of file `--command-config` names, and takes Kafka's settings from it.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::entry::{Entry, Taken};
+use super::framework::lookup::{self, Environment, is_variable};
+use super::framework::{connect, quarkus, spring};
+use super::names;
+use crate::model::error::refuse;
+
+pub fn load(path: &Path, environment: Environment) -> Result<Taken> {
+    let documents = lookup::documents(path)?;
+    let has = |test: fn(&str) -> bool| {
+        let mut keys = documents.iter().flatten().map(|entry| entry.key.as_str());
+        keys.any(|key| names::kind(key).is_none() && test(key))
+    };
+    // One framework's file may hold stray keys of another, so the keys about Kafka decide first.
+    let is_spring =
+        has(spring::is_about_kafka) || !has(quarkus::is_about_kafka) && has(spring::is_own);
+    if is_spring {
+        return spring::take(path, documents, environment);
+    }
+    let is_quarkus = has(quarkus::is_about_kafka) || has(quarkus::is_own);
+    let is_connect = has(connect::is_own);
+    let entries = documents.concat();
+    if is_quarkus {
+        return quarkus::take(path, entries, environment);
+    }
+    if !entries.is_empty() && entries.iter().all(|entry| is_variable(&entry.key)) {
+        refuse!(
+            "{} is an environment file, and its names follow no standard. Write its values as properties, in Kafka's names:\n  \
+             bootstrap.servers=HOST:PORT\n  security.protocol=SSL\n  ssl.ca.location=CA_FILE\n  \
+             ssl.certificate.location=CERTIFICATE_FILE\n  ssl.key.location=KEY_FILE",
+            path.display()
+        );
+    }
+    let mut taken = match is_connect {
+        true => connect::take(path, entries),
+        false => Taken {
+            entries,
+            notices: Vec::new(),
+        },
+    };
+    taken
+        .notices
+        .extend(taken.entries.iter().filter_map(unexpanded));
+    Ok(taken)
+}
+
+/// Java's clients fill in no variables, so neither does this.
+fn unexpanded(entry: &Entry) -> Option<String> {
+    let names = entry
+        .value
+        .split("${")
+        .skip(1)
+        .filter_map(|rest| Some(rest.split_once('}')?.0));
+    // Anything but a variable's name might be part of a secret.
+    let shown = Vec::from_iter(
+        names.map(|name| format!("`${{{}}}`", if is_variable(name) { name } else { "…" })),
+    );
+    (!shown.is_empty()).then(|| {
+        format!("{entry} is taken as written, as Java would take it: {} was not expanded. Write the value itself.", shown.join(" and "))
+    })
+}

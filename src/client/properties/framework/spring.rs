@@ -1,0 +1,376 @@
+//! A Spring Boot application's settings, for Spring Kafka.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::advice::{Advice, number};
+use super::lookup::{self, Application, Environment, after};
+use crate::client::properties::catalog::{self, Scope};
+use crate::client::properties::entry::{Entry, Origin, Taken};
+use crate::client::properties::{jaas, names};
+use crate::model::error::refuse;
+
+const BINDER: &str = "spring.cloud.stream.kafka.binder";
+
+/// How a value is written in Spring.
+#[derive(Clone, Copy)]
+enum Form {
+    Text,
+    /// One of a Java enum's names, in any spelling.
+    Choice,
+    Time,
+    Size,
+    /// A path that may start with `file:` or `classpath:`.
+    Resource,
+}
+
+use Form::*;
+
+/// Spring's name, Kafka's, and the form. These may stand under `spring.kafka` or one client's part.
+const NAMED: [(&str, &str, Form); 27] = [
+    ("bootstrap-servers", "bootstrap.servers", Text),
+    ("client-id", "client.id", Text),
+    ("security.protocol", "security.protocol", Text),
+    ("ssl.protocol", "ssl.protocol", Text),
+    ("ssl.key-password", "ssl.key.password", Text),
+    (
+        "ssl.key-store-certificate-chain",
+        "ssl.keystore.certificate.chain",
+        Text,
+    ),
+    ("ssl.key-store-key", "ssl.keystore.key", Text),
+    ("ssl.key-store-location", "ssl.keystore.location", Resource),
+    ("ssl.key-store-password", "ssl.keystore.password", Text),
+    (
+        "ssl.trust-store-certificates",
+        "ssl.truststore.certificates",
+        Text,
+    ),
+    (
+        "ssl.trust-store-location",
+        "ssl.truststore.location",
+        Resource,
+    ),
+    ("ssl.trust-store-password", "ssl.truststore.password", Text),
+    ("auto-commit-interval", "auto.commit.interval.ms", Time),
+    ("auto-offset-reset", "auto.offset.reset", Text),
+    ("enable-auto-commit", "enable.auto.commit", Text),
+    ("fetch-max-wait", "fetch.max.wait.ms", Time),
+    ("fetch-min-size", "fetch.min.bytes", Size),
+    ("group-id", "group.id", Text),
+    ("heartbeat-interval", "heartbeat.interval.ms", Time),
+    ("isolation-level", "isolation.level", Choice),
+    ("max-poll-interval", "max.poll.interval.ms", Time),
+    ("max-poll-records", "max.poll.records", Text),
+    ("acks", "acks", Text),
+    ("batch-size", "batch.size", Size),
+    ("buffer-memory", "buffer.memory", Size),
+    ("compression-type", "compression.type", Text),
+    ("retries", "retries", Text),
+];
+/// Likewise, within a bundle under `spring.ssl.bundle.jks` or `spring.ssl.bundle.pem`.
+const BUNDLED: [(&str, &str, Form); 9] = [
+    ("keystore.location", "ssl.keystore.location", Resource),
+    ("keystore.password", "ssl.keystore.password", Text),
+    ("key.password", "ssl.key.password", Text),
+    ("truststore.location", "ssl.truststore.location", Resource),
+    ("truststore.password", "ssl.truststore.password", Text),
+    ("keystore.certificate", "ssl.certificate.location", Resource),
+    ("keystore.private-key", "ssl.key.location", Resource),
+    ("keystore.private-key-password", "ssl.key.password", Text),
+    ("truststore.certificate", "ssl.ca.location", Resource),
+];
+
+pub fn is_about_kafka(key: &str) -> bool {
+    after(key, "spring.kafka").or(after(key, BINDER)).is_some()
+}
+
+pub fn is_own(key: &str) -> bool {
+    after(key, "spring").is_some()
+}
+
+pub fn take(path: &Path, documents: Vec<Vec<Entry>>, environment: Environment) -> Result<Taken> {
+    let (mut application, profiles) = activate(path, documents, environment)?;
+    take_login(&mut application)?;
+    take_part(&mut application, "spring.kafka", |_| true)?;
+    // The producer only fills the topic, and reaches the cluster as the consumer does.
+    take_part(&mut application, "spring.kafka.producer", |key| {
+        matches!(catalog::scope(names::translated(key)), Scope::Producer)
+    })?;
+    take_part(&mut application, "spring.kafka.consumer", |_| true)?;
+    let brokers = application.find(&format!("{BINDER}.brokers"));
+    application.take(brokers.map(|entry| Entry {
+        key: "bootstrap.servers".into(),
+        ..entry
+    }));
+    for map in ["configuration", "consumer-properties"] {
+        application.take(application.under(&format!("{BINDER}.{map}")));
+    }
+    let introduction = format!(
+        "{} is read as a Spring Boot file, with the profile `{}`. SPRING_PROFILES_ACTIVE chooses another. Only Kafka's settings are taken.",
+        path.display(),
+        profiles.join(",")
+    );
+    let advice = advice(&application).sentence();
+    application.finish(path, introduction, advice)
+}
+
+/// Keeps the documents of the active profiles, and adds those profiles' own files.
+fn activate<'a>(
+    path: &Path,
+    mut documents: Vec<Vec<Entry>>,
+    environment: Environment<'a>,
+) -> Result<(Application<'a>, Vec<String>)> {
+    let condition = |document: &Vec<Entry>| {
+        let own = Application::new(document.clone(), environment);
+        let names = [
+            "spring.config.activate.on-profile",
+            "spring.profiles",
+            "spring.config.activate.on-cloud-platform",
+        ];
+        names.into_iter().find_map(|name| own.find(name))
+    };
+    let always = documents
+        .iter()
+        .filter(|document| condition(document).is_none());
+    let base = Application::new(always.flatten().cloned().collect(), environment);
+    let list = |text: Option<String>| {
+        Vec::from_iter(
+            text.iter()
+                .flat_map(|text| text.split(','))
+                .map(|name| name.trim().to_owned()),
+        )
+    };
+    let active = environment("SPRING_PROFILES_ACTIVE")
+        .filter(|names| !names.is_empty())
+        .or(base.value("spring.profiles.active"));
+    let active = active
+        .or(base.value("spring.profiles.default"))
+        .or(Some("default".into()));
+    let mut profiles = list(base.value("spring.profiles.include"));
+    for profile in list(active) {
+        let group = list(base.value(&format!("spring.profiles.group.{profile}")));
+        profiles.extend([profile].into_iter().chain(group));
+    }
+    for sibling in profiles
+        .iter()
+        .filter_map(|profile| lookup::sibling(path, profile))
+    {
+        documents.extend(lookup::documents(&sibling)?);
+    }
+    let holds = |term: &str| match term.trim().strip_prefix('!') {
+        Some(name) => !profiles.iter().any(|profile| profile == name.trim()),
+        None => profiles.iter().any(|profile| profile == term.trim()),
+    };
+    let mut entries = Vec::new();
+    for document in documents {
+        match condition(&document) {
+            Some(entry) if entry.value.contains('(') => refuse!(
+                "{entry} has brackets, which commitbench cannot read. Put Kafka's settings in a file of their own."
+            ),
+            Some(entry)
+                if !entry
+                    .value
+                    .split([',', '|'])
+                    .any(|all| all.split('&').all(holds)) => {}
+            _ => entries.extend(document),
+        }
+    }
+    Ok((Application::new(entries, environment), profiles))
+}
+
+/// As in Spring, the map of properties beats the named settings.
+fn take_part(application: &mut Application, part: &str, is_wanted: fn(&str) -> bool) -> Result<()> {
+    let mut found = named(application, part, &NAMED)?;
+    if let Some(bundle) = application.value(&format!("{part}.ssl.bundle")) {
+        for kind in ["jks", "pem"] {
+            found.extend(named(
+                application,
+                &format!("spring.ssl.bundle.{kind}.{bundle}"),
+                &BUNDLED,
+            )?);
+        }
+    }
+    found.extend(application.under(&format!("{part}.properties")));
+    application.take(found.into_iter().filter(|entry| is_wanted(&entry.key)));
+    Ok(())
+}
+
+fn named(
+    application: &Application,
+    part: &str,
+    table: &[(&str, &str, Form)],
+) -> Result<Vec<Entry>> {
+    let convert = |&(name, key, form): &(&str, &str, Form)| {
+        let entry = application.find(&format!("{part}.{name}"))?;
+        Some(converted(application, entry, form).map(|entry| {
+            match entry.value.contains("-----BEGIN") {
+                // A bundle takes the text of a certificate where it takes a path.
+                true => Entry {
+                    key: key.replace(".location", ".pem"),
+                    ..entry
+                },
+                false => Entry {
+                    key: key.into(),
+                    ..entry
+                },
+            }
+        }))
+    };
+    table.iter().filter_map(convert).collect()
+}
+
+fn converted(application: &Application, entry: Entry, form: Form) -> Result<Entry> {
+    if matches!(form, Text) {
+        return Ok(entry);
+    }
+    let entry = application.filled(entry)?;
+    let text = entry.value.as_str();
+    let value = match (form, &entry.origin) {
+        _ if text.is_empty() => Some(String::new()),
+        (Time, _) => milliseconds(text).map(|number| number.to_string()),
+        (Size, _) => bytes(text).map(|number| number.to_string()),
+        (Resource, Origin::Line(file, _)) => Some(match text.strip_prefix("classpath:") {
+            Some(name) => file
+                .with_file_name(name.trim_start_matches('/'))
+                .to_string_lossy()
+                .into(),
+            None => text
+                .trim_start_matches("file://")
+                .trim_start_matches("file:")
+                .into(),
+        }),
+        _ => Some(
+            text.to_lowercase()
+                .replace(['-', '_'], "")
+                .replace("read", "read_"),
+        ),
+    };
+    match value {
+        Some(value) => Ok(Entry { value, ..entry }),
+        None => refuse!(
+            "{entry} is no time or size that Spring reads. Write the likes of 500ms, 5s or 1KB."
+        ),
+    }
+}
+
+fn milliseconds(text: &str) -> Option<u64> {
+    let with_unit = || {
+        text.to_lowercase()
+            .parse::<jiff::SignedDuration>()
+            .ok()?
+            .as_millis()
+            .try_into()
+            .ok()
+    };
+    text.parse().ok().or_else(with_unit)
+}
+
+/// Spring's kilobyte is 1,024 bytes.
+fn bytes(text: &str) -> Option<u64> {
+    let binary = ["K", "M", "G"]
+        .iter()
+        .fold(text.to_uppercase(), |text, unit| {
+            text.replace(&format!("{unit}B"), &format!("{unit}iB"))
+        });
+    binary.parse::<bytesize::ByteSize>().ok().map(|size| size.0)
+}
+
+/// `spring.kafka.jaas` is a JAAS line in pieces.
+fn take_login(application: &mut Application) -> Result<()> {
+    let is_on = application
+        .value("spring.kafka.jaas.enabled")
+        .is_some_and(|on| on.eq_ignore_ascii_case("true"));
+    let Some(module) = application
+        .find("spring.kafka.jaas.login-module")
+        .filter(|_| is_on)
+    else {
+        return Ok(());
+    };
+    let mut value = format!("{} required", module.value);
+    for option in application.under("spring.kafka.jaas.options") {
+        let option = application.filled(option)?;
+        value += &format!(" {}={}", option.key, jaas::quote(&option.value));
+    }
+    application.take([Entry {
+        key: "sasl.jaas.config".into(),
+        value: value + ";",
+        ..module
+    }]);
+    Ok(())
+}
+
+fn advice(application: &Application) -> Advice {
+    let listener = |name: &str| application.value(&format!("spring.kafka.listener.{name}"));
+    let polled = number(application.taken("max.poll.records")).unwrap_or(500);
+    let (count, time) = (
+        number(listener("ack-count")).unwrap_or(1),
+        listener("ack-time")
+            .and_then(|text| milliseconds(&text))
+            .unwrap_or(5000),
+    );
+    let mode = listener("ack-mode")
+        .unwrap_or("batch".into())
+        .to_lowercase()
+        .replace(['-', '_'], "");
+    let takes_batches = listener("type").is_some_and(|kind| kind.eq_ignore_ascii_case("batch"));
+    let (advice, batch_size) = match mode.as_str() {
+        _ if application
+            .taken("enable.auto.commit")
+            .is_some_and(|on| on.eq_ignore_ascii_case("true")) =>
+        {
+            let interval = number(application.taken("auto.commit.interval.ms")).unwrap_or(5000);
+            (
+                Advice::new("on the client's own timer", "auto").every(interval),
+                polled,
+            )
+        }
+        "record" if !takes_batches => (
+            Advice::new("each record (ack mode `record`)", "sync-per-message"),
+            polled,
+        ),
+        "manualimmediate" if !takes_batches => (
+            Advice::new(
+                "each record that its listener acknowledges (ack mode `manual_immediate`)",
+                "sync-per-message",
+            ),
+            polled,
+        ),
+        "manual" | "manualimmediate" => (
+            Advice::new(
+                "what its listener has acknowledged, once for each poll",
+                "sync-per-batch",
+            ),
+            polled,
+        ),
+        "time" => (
+            Advice::new("on a timer (ack mode `time`)", "sync-per-interval").every(time),
+            polled,
+        ),
+        "count" => (
+            Advice::new(
+                "after a number of records (ack mode `count`)",
+                "sync-per-batch",
+            ),
+            count,
+        ),
+        "counttime" => (
+            Advice::new(
+                "after a number of records or a time (ack mode `count_time`)",
+                "sync-per-batch",
+            )
+            .every(time),
+            count,
+        ),
+        _ => (
+            Advice::new("each poll's records (ack mode `batch`)", "sync-per-batch"),
+            polled,
+        ),
+    };
+    Advice {
+        batch_size: Some(batch_size),
+        consumers: number(listener("concurrency")),
+        ..advice
+    }
+}

@@ -1,0 +1,128 @@
+//! Has each client that will run check its settings together, before anything connects.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use anyhow::Result;
+use rdkafka::consumer::BaseConsumer;
+use rdkafka::error::KafkaError;
+use rdkafka::producer::BaseProducer;
+
+use super::cases::{Case, Pilot, Plan};
+use super::{compatibility, input, settings};
+use crate::client::login::without_source;
+use crate::client::settings::{Properties, config, drop_tls, properties};
+use crate::driver::Driver;
+use crate::model::error::refuse;
+use crate::model::kinds::{Input, Sink};
+use crate::producer;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Role {
+    Consumer,
+    Producer,
+}
+
+/// One trial of each kind that can run, in the cells for which the user has given settings.
+fn cases(plan: &Plan) -> impl Iterator<Item = Case> {
+    plan.cases().filter(|&case| {
+        case.run == 0
+            && !plan.cells[case.cell].written.is_empty()
+            && compatibility::refusal(plan, case).is_none()
+    })
+}
+
+fn of_consumer(plan: &Plan, case: Case) -> Properties {
+    let chunk = input::chunk_records(plan, case, Pilot::default(), Duration::ZERO);
+    settings::for_trial(plan, case, plan.target.sessions(), chunk)
+}
+
+/// The Rust worker's consumer, and the producers of any run.
+pub fn with_librdkafka(plan: &Plan) -> Result<()> {
+    let mut checked = BTreeSet::new();
+    for case in cases(plan) {
+        let cell = &plan.cells[case.cell];
+        let filling = producer::defaults(cell.workload.record_size);
+        let transactional = filling
+            .clone()
+            .into_iter()
+            .chain(properties([("transactional.id", "check")]));
+        let has_transactions =
+            case.strategy.sink == Sink::Topic || case.scenario.input == Input::Transactions;
+        let clients = [
+            (!case.client.is_apache && !case.client.can.own_loop)
+                .then(|| (Role::Consumer, of_consumer(plan, case))),
+            Some((Role::Producer, cell.settings.for_producer(filling))),
+            has_transactions.then(|| {
+                (
+                    Role::Producer,
+                    cell.settings.for_producer(transactional.collect()),
+                )
+            }),
+        ];
+        for (role, settings) in clients
+            .into_iter()
+            .flatten()
+            .filter(|client| checked.insert(client.clone()))
+        {
+            let Some(cause) = complaint(role, settings.clone()) else {
+                continue;
+            };
+            let is_to_blame = |name: &String| {
+                let mut others = settings.clone();
+                cause.contains(&format!("`{name}`"))
+                    || others.remove(name).is_some() && complaint(role, others).is_none()
+            };
+            let blamed = cell
+                .origins
+                .iter()
+                .filter(|(name, _)| is_to_blame(name))
+                .map(|(_, origin)| origin.as_str());
+            let blamed =
+                Some(Vec::from_iter(blamed).join(" or ")).filter(|names| !names.is_empty());
+            refuse!(
+                "librdkafka's {} cannot run with these settings together: {cause}. Change {}.{}",
+                if role == Role::Consumer {
+                    "consumer"
+                } else {
+                    "producer"
+                },
+                blamed.as_deref().unwrap_or("the setting that it names"),
+                if role == Role::Consumer {
+                    " Or, for settings that Java allows, use --client java."
+                } else {
+                    ""
+                }
+            );
+        }
+    }
+    Ok(())
+}
+
+/// A client checks its settings as it starts. Without an address it connects to nothing.
+fn complaint(role: Role, mut settings: Properties) -> Option<String> {
+    settings.remove("bootstrap.servers");
+    drop_tls(&mut settings);
+    let config = without_source(&config(&settings));
+    let error = match role {
+        Role::Consumer => config.create::<BaseConsumer>().err()?,
+        Role::Producer => config.create::<BaseProducer>().err()?,
+    };
+    Some(match error {
+        KafkaError::ClientCreation(cause) | KafkaError::ClientConfig(_, cause, ..) => {
+            cause.replace("`must", "` must")
+        }
+        other => other.to_string(),
+    })
+}
+
+/// The clients that are not part of the binary. Each check may start a process, so a cell gets one.
+pub fn with_drivers(plan: &Plan, drivers: &BTreeMap<&str, Box<dyn Driver>>) -> Result<()> {
+    let mut checked = BTreeSet::new();
+    for case in cases(plan) {
+        if checked.insert((case.client.name, &plan.cells[case.cell].written)) {
+            drivers[case.client.name].check(&of_consumer(plan, case))?;
+        }
+    }
+    Ok(())
+}
