@@ -80,6 +80,10 @@ pub fn handler_runs(history: &History) -> Result<Tally> {
         if let Event::WireStart(start) = entry.event
             && let Some(partition) = partitions.get_mut(start.partition as usize)
         {
+            ensure!(
+                start.offset >= history.produced.partitions[start.partition as usize].start,
+                "it read earlier trials' records in --topic. It must start at its group's offsets"
+            );
             let skipped = history.produced.records_before(start);
             partition.passed = partition.passed.max(skipped);
             partition.resumes_at = partition.resumes_at.map(|first| first.max(skipped));

@@ -6,6 +6,7 @@ use anyhow::{Result, bail, ensure};
 use super::records::Tally;
 use crate::history::{History, WorkerHistory};
 use crate::model::event::Event;
+use crate::model::produced::ProducedRecords;
 use crate::model::program::IN_HAND;
 use crate::model::record::RecordId;
 use crate::model::time::{Nanos, nanos};
@@ -69,11 +70,11 @@ fn check_losses(history: &History, tally: &Tally, trial: &Trial) -> Result<()> {
         history
             .workers
             .iter()
-            .any(|worker| has_passed_over(worker, id))
+            .any(|worker| has_passed_over(worker, id, &history.produced))
     }) {
         bail!(
             "offset {} of partition {} had no effect, although no fault was near. If the program filters or rejects records, \
-             give --payload only those that it acts on. If it skips repeats, it must know them by id, as every trial starts at offset 0",
+             give --payload only those that it acts on. If it skips repeats, it must know them by id, as trials may use the same offsets",
             history.produced.partitions[id.partition as usize].offset_of(id.sequence),
             id.partition
         );
@@ -93,7 +94,7 @@ fn check_losses(history: &History, tally: &Tally, trial: &Trial) -> Result<()> {
 }
 
 /// Whether the worker handled records on both sides of this one, long before anything was done to it.
-fn has_passed_over(worker: &WorkerHistory, missing: RecordId) -> bool {
+fn has_passed_over(worker: &WorkerHistory, missing: RecordId, produced: &ProducedRecords) -> bool {
     let calm_until = worker
         .dismissed_at
         .unwrap_or(Nanos::MAX)
@@ -110,7 +111,7 @@ fn has_passed_over(worker: &WorkerHistory, missing: RecordId) -> bool {
                 after |= id.sequence > missing.sequence;
             }
             Event::WireStart(start) if start.partition == missing.partition => {
-                before |= start.offset as u64 <= missing.sequence
+                before |= produced.records_before(start) <= missing.sequence
             }
             _ => {}
         }

@@ -48,6 +48,7 @@ pub fn build(history: &History, trial: &Trial, start: Nanos, gaps: &[Range<Nanos
     let mut standing = standing(history, &instants, shown).into_iter();
     let partitions = (0..shown as u32).map(|partition| PartitionTimeline {
         partition,
+        start: history.produced.partitions[partition as usize].start,
         standing: standing.next().unwrap_or_default(),
         log_end: samples
             .iter()

@@ -115,6 +115,16 @@ fn login(trial: &Properties) -> Properties {
                 tokens::extensions(trial)
                     .map(|(name, value)| format!(" extension_{name}={}", quote(value))),
             );
+            let own_ca = tls::authorities(trial, "https.ca")
+                .ok()
+                .flatten()
+                .and_then(|own| tls::as_pem(&own).ok());
+            options.extend(own_ca.map(|pem| {
+                format!(
+                    " ssl.truststore.type=PEM ssl.truststore.certificates={}",
+                    quote(&pem)
+                )
+            }));
             (
                 "oauthbearer.OAuthBearer",
                 &[

@@ -10,6 +10,7 @@ use super::definition::{Client, Driver, EVERYTHING, Worker};
 use super::java_settings;
 use super::listener::Listener;
 use crate::broker::proxy::Hook;
+use crate::client::login;
 use crate::client::secrets::hidden;
 use crate::client::settings::as_file;
 use crate::ledger::Ledger;
@@ -55,6 +56,8 @@ pub static CLIENT: Client = Client {
 
 /// A variable holds at most 128 KiB on Linux, and a JDK's whole trust store is larger.
 const LONGEST_VALUE: usize = 64 << 10;
+
+const JAVA_OPTIONS: &str = "JAVA_TOOL_OPTIONS";
 
 struct Running {
     process: Process,
@@ -200,6 +203,22 @@ fn command(programs: &Programs, job: &Job, channel: &Path) -> Result<Command> {
                 .iter()
                 .map(|(name, value)| (name, fill(value, str::to_owned))),
         );
+    if let Some(url) = settings.get(login::names::URL) {
+        // From 4.0, Java's client calls no token endpoint that this does not list.
+        let given = programs
+            .env
+            .get(JAVA_OPTIONS)
+            .cloned()
+            .or(std::env::var(JAVA_OPTIONS).ok());
+        let allowed = format!("-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls={url}");
+        command.env(
+            JAVA_OPTIONS,
+            format!(
+                "{allowed} {}",
+                fill(&given.unwrap_or_default(), str::to_owned)
+            ),
+        );
+    }
     // Only a lone consumer's own count of calls can stand for the trial's.
     let calls = Control::open(&job.control)?.calls();
     let next = job

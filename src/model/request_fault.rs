@@ -10,8 +10,6 @@ use super::chance::chance;
 use super::suggest::did_you_mean;
 use super::time::HumanDuration;
 
-/// Any of these requests can get it, and a client then finds its coordinator again.
-const USUAL_ERROR: &str = "COORDINATOR_NOT_AVAILABLE";
 const LONGEST_DELAY: HumanDuration = HumanDuration::millis(600_000);
 
 /// Each has the number that the protocol gives it.
@@ -92,7 +90,7 @@ impl FromStr for RequestFault {
             .map_or((rest, None), |(action, which)| (action, Some(which)));
         let action = match action.trim().split_once('=') {
             None if action.trim() == "drop-answer" => Action::DropAnswer,
-            None if action.trim() == "reject" => Action::Reject(USUAL_ERROR.into()),
+            None if action.trim() == "reject" => Action::Reject(usual_error(request).into()),
             Some(("reject", error)) => Action::Reject(error.into()),
             Some(("delay", time)) => match time.parse()? {
                 time if time <= LONGEST_DELAY => Action::Delay(time),
@@ -112,6 +110,16 @@ impl FromStr for RequestFault {
             action,
             which,
         })
+    }
+}
+
+/// What Kafka answers while a coordinator is on its way.
+fn usual_error(request: GroupRequest) -> &'static str {
+    match request {
+        GroupRequest::FindCoordinator | GroupRequest::SyncGroup | GroupRequest::Heartbeat => {
+            "COORDINATOR_NOT_AVAILABLE"
+        }
+        _ => "COORDINATOR_LOAD_IN_PROGRESS",
     }
 }
 

@@ -50,7 +50,9 @@ pub fn session(plan: &Plan, case: Case, workload: &Workload, sessions: Sessions)
     let wanted = if is_full {
         sessions.usual()
     } else {
-        sessions.fit(6 * workload.rtt.0)
+        sessions
+            .fit(6 * workload.longest_delay())
+            .min(sessions.usual())
     };
     // The client refuses a session longer than its poll interval.
     wanted

@@ -14,6 +14,7 @@ use crate::model::kinds::{BrokerKind, Input};
 use crate::model::produced::ProducedRecords;
 use crate::model::program::ProgramSpec;
 use crate::model::record::Position;
+use crate::model::request_fault::GroupRequest;
 use crate::model::spec::{ProxyRules, TrialSpec};
 use crate::model::time::HumanDuration;
 use crate::model::workload::{CrashPoint, OffsetReset, ResetTo, Workload};
@@ -24,6 +25,9 @@ const SHORT_BACKLOG: &str = "The backlog is shorter than one commit cycle for ea
     understate a long-running consumer's. Raise --num-records or --handler-time, or commit more often.";
 const STRICT_REBALANCES: &str = "The embedded broker rejects commits as soon as a rebalance starts, which Kafka \
     does not, so duplicates may be overstated.";
+
+const UNSEEN_QUEUE: &str = "Commits may wait behind the delayed requests, which the history does not show, so only real kills \
+    tell what a crash does.";
 
 /// What the cluster holds ready for a trial.
 pub struct Prepared<'a> {
@@ -95,7 +99,12 @@ pub fn resolve(plan: &Plan, case: Case, pilot: Pilot, prepared: Prepared) -> Res
         session
     };
     let is_strict = compatibility::meets_strict_rebalances(case, &workload, plan.target.kind());
+    let delays_others = workload.request_fault.iter().any(|fault| {
+        fault.delay().is_some()
+            && ![GroupRequest::OffsetCommit, GroupRequest::TxnOffsetCommit].contains(&fault.request)
+    });
     let caveats = [
+        delays_others.then_some(UNSEEN_QUEUE),
         (!whole_cycles).then_some(SHORT_BACKLOG),
         is_strict.then_some(STRICT_REBALANCES),
         compatibility::no_proxy(plan, case),
@@ -158,6 +167,7 @@ pub fn resolve(plan: &Plan, case: Case, pilot: Pilot, prepared: Prepared) -> Res
         may_expire: scenario.has(Need::OwnTopic),
         samples_cycles: scenario.has(Need::Cycles),
         computes_crashes: !program.polls_effects()
+            && !delays_others
             && ![Need::Reset, Need::Seek, Need::OwnTopic, Need::ResetPolicy]
                 .iter()
                 .any(|&need| scenario.has(need)),

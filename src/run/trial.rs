@@ -187,6 +187,15 @@ fn record(
     let (history, scratch) = evidence.insert((runner.into_history(), scratch));
     ran?;
     history.notes.log_start = topic.log_start()?;
+    // Transactions leave markers beyond the last record.
+    if topic.is_lent && spec.input != Input::Transactions {
+        let ends = topic.log_end(topic.partitions)?;
+        let mut pairs = ends.iter().zip(&history.produced.partitions);
+        ensure!(
+            pairs.all(|(end, own)| end.offset <= own.end_offset()),
+            "something else wrote to --topic during the trial. Use it for one run at a time"
+        );
+    }
     effects.map_or(Ok(()), |mut effects| effects.read(history, scratch))
 }
 

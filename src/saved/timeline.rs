@@ -23,6 +23,9 @@ pub struct Timeline {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PartitionTimeline {
     pub partition: u32,
+    /// The offset of the trial's first record.
+    #[serde(default)]
+    pub start: i64,
     pub log_end: Vec<Option<i64>>,
     /// The offset after the record that was handled last.
     pub position: Vec<Option<i64>>,

@@ -4,7 +4,7 @@ use crate::kafka::shared;
 use crate::support::{Sandbox, run};
 
 /// Commits at 10, 20 and so on, and a kill after the 26th record.
-const SHAPE: &str = "--scenario crash --partitions 1 --num-records 40 --batch-size 10 --handler-time 20ms --fault-at 26";
+const SHAPE: &str = "--scenario crash --partitions 1 --num-records 40 --batch-size 10 --handler-time 10ms --fault-at 26";
 
 #[test]
 fn a_commit_whose_answer_is_dropped_stands_and_a_rejected_one_does_not() {
@@ -27,13 +27,13 @@ fn a_commit_whose_answer_is_dropped_stands_and_a_rejected_one_does_not() {
 #[test]
 fn a_throttled_commit_is_applied_at_once_and_holds_up_the_next() {
     let results = run(&format!(
-        "{SHAPE} --strategy async,sync-per-batch --request-fault OffsetCommit:delay=3s@1"
+        "{SHAPE} --strategy async,sync-per-batch --request-fault OffsetCommit:delay=1s@1"
     ));
     assert_eq!(
         [results.harm("async"), results.harm("sync-per-batch")],
         [(16, 0), (6, 0)]
     );
-    assert!(results.figure("sync-per-batch", "/latency_ns/commit/max") >= 3e9);
+    assert!(results.figure("sync-per-batch", "/latency_ns/wire_commit/max") >= 1e9);
     assert_eq!(
         results.figure("async", "/every_crash/worst_duplicates"),
         16.0
@@ -52,7 +52,7 @@ fn a_fault_that_never_strikes_is_a_finding_and_a_bad_one_is_refused() {
     );
     assert_eq!(
         results.0["cells"][0]["workload"]["request_fault"][0],
-        "ConsumerGroupHeartbeat:reject=COORDINATOR_NOT_AVAILABLE"
+        "ConsumerGroupHeartbeat:reject=COORDINATOR_LOAD_IN_PROGRESS"
     );
     for (fault, remedy) in [
         ("OffsetComit:reject", "Did you mean `OffsetCommit`"),
@@ -80,10 +80,11 @@ fn both_clients_get_over_a_rejection_of_each_request() {
         ("classic", &classic[..]),
         ("consumer", &["ConsumerGroupHeartbeat", "OffsetFetch"]),
     ] {
-        let faults =
-            String::from_iter(requests.iter().map(|name| {
-                format!(" --request-fault {name}:reject=COORDINATOR_LOAD_IN_PROGRESS@1")
-            }));
+        let faults = String::from_iter(
+            requests
+                .iter()
+                .map(|name| format!(" --request-fault {name}:reject@1")),
+        );
         let results = run(&format!(
             "{} {SHAPE} --client rust,java --strategy sync-per-batch --group-protocol {protocol}{faults}",
             shared()

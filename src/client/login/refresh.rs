@@ -98,10 +98,11 @@ impl Open for ClientConfig {
 }
 
 fn entries(config: &ClientConfig) -> impl Iterator<Item = (String, String)> {
+    // The map's own values have the secrets taken out.
     config
         .config_map()
-        .into_iter()
-        .map(|(key, value)| (key.into(), value.into()))
+        .into_keys()
+        .filter_map(|key| Some((key.into(), config.get(key)?.into())))
 }
 
 /// The linked librdkafka has no HTTP client, and refuses the settings for one.

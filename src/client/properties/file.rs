@@ -16,9 +16,8 @@ pub fn load(path: &Path, environment: Environment) -> Result<Taken> {
         let mut keys = documents.iter().flatten().map(|entry| entry.key.as_str());
         keys.any(|key| names::kind(key).is_none() && test(key))
     };
-    // One framework's file may hold stray keys of another, so the keys about Kafka decide first.
-    let is_spring =
-        has(spring::is_about_kafka) || !has(quarkus::is_about_kafka) && has(spring::is_own);
+    // Quarkus can read some of Spring's keys, and any application may have a `kafka` of its own.
+    let is_spring = has(spring::is_about_kafka) || has(spring::is_own) && !has(quarkus::is_own);
     if is_spring {
         return spring::take(path, documents, environment);
     }
@@ -45,22 +44,20 @@ pub fn load(path: &Path, environment: Environment) -> Result<Taken> {
     };
     taken
         .notices
-        .extend(taken.entries.iter().filter_map(unexpanded));
+        .extend(taken.entries.iter().flat_map(unexpanded));
     Ok(taken)
 }
 
 /// Java's clients fill in no variables, so neither does this.
-fn unexpanded(entry: &Entry) -> Option<String> {
+fn unexpanded(entry: &Entry) -> impl Iterator<Item = String> {
     let names = entry
         .value
         .split("${")
         .skip(1)
         .filter_map(|rest| Some(rest.split_once('}')?.0));
-    // Anything but a variable's name might be part of a secret.
-    let shown = Vec::from_iter(
-        names.map(|name| format!("`${{{}}}`", if is_variable(name) { name } else { "…" })),
-    );
-    (!shown.is_empty()).then(|| {
-        format!("{entry} is taken as written, as Java would take it: {} was not expanded. Write the value itself.", shown.join(" and "))
+    names.map(move |name| {
+        // Anything but a variable's name might be part of a secret.
+        let shown = if is_variable(name) { name } else { "…" };
+        format!("{entry} is taken as written, as Java would take it: `${{{shown}}}` was not expanded. Write the value itself.")
     })
 }

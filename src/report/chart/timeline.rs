@@ -32,7 +32,11 @@ fn committed(partition: &PartitionTimeline, index: usize) -> f64 {
     } else {
         &partition.standing
     };
-    series.get(index).copied().flatten().unwrap_or(0) as f64
+    series
+        .get(index)
+        .copied()
+        .flatten()
+        .unwrap_or(partition.start) as f64
 }
 
 fn position(partition: &PartitionTimeline, index: usize) -> f64 {
@@ -41,7 +45,7 @@ fn position(partition: &PartitionTimeline, index: usize) -> f64 {
         .get(index)
         .copied()
         .flatten()
-        .unwrap_or(0) as f64
+        .unwrap_or(partition.start) as f64
 }
 
 impl<'a> Story<'a> {

@@ -21,14 +21,22 @@ pub fn is_own(key: &str) -> bool {
 
 /// Connect gives its consumers the worker's address, and none of its other settings.
 pub fn take(path: &Path, entries: Vec<Entry>) -> Taken {
-    let flush = entries
-        .iter()
-        .rfind(|entry| entry.key == "offset.flush.interval.ms");
-    let advice = Advice::new(
-        "on a timer without waiting, once its sink has flushed",
-        "async-per-interval",
-    )
-    .every(number(flush.map(|entry| entry.value.clone())).unwrap_or(60_000));
+    let setting = |key: &str| {
+        number(
+            entries
+                .iter()
+                .rfind(|entry| entry.key == key)
+                .map(|entry| entry.value.clone()),
+        )
+    };
+    let advice = Advice {
+        batch_size: setting("consumer.max.poll.records"),
+        interval_ms: setting("offset.flush.interval.ms").or(Some(60_000)),
+        ..Advice::new(
+            "on a timer without waiting, once its sink has flushed",
+            "async-per-interval",
+        )
+    };
     let (mut taken, mut ignored) = (Taken::default(), Vec::new());
     let has_own_address = entries
         .iter()

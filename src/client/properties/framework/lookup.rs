@@ -9,6 +9,7 @@ use super::yaml;
 use crate::client::properties::entry::{Entry, Origin, Taken};
 use crate::client::properties::names::{self, Kind};
 use crate::client::properties::read;
+use crate::client::secrets::is_secret;
 use crate::model::error::refuse;
 use crate::os::text;
 
@@ -51,6 +52,10 @@ pub fn is_variable(key: &str) -> bool {
         && key
             .chars()
             .all(|letter| matches!(letter, 'A'..='Z' | '0'..='9' | '_'))
+}
+
+pub fn is_on(value: Option<String>) -> bool {
+    value.is_some_and(|value| ["true", "yes", "on", "1"].contains(&value.to_lowercase().as_str()))
 }
 
 /// A variable's line may have a shell's `export` and quotes.
@@ -166,6 +171,11 @@ impl<'a> Application<'a> {
     pub fn filled(&self, entry: Entry) -> Result<Entry> {
         match self.expand(&entry.value, 0) {
             Ok(value) => Ok(Entry { value, ..entry }),
+            Err(name) if is_secret(&entry.key) && !is_variable(&name) => {
+                refuse!(
+                    "{entry} has a `${{…}}` that has no value. Set that variable in the environment."
+                )
+            }
             Err(name) => refuse!(
                 "{entry} needs `${{{name}}}`, which has no value. Set that variable in the environment."
             ),
@@ -202,16 +212,25 @@ impl<'a> Application<'a> {
     }
 
     /// `introduction` says how the file was read. A name that no client has is left out, as Java would.
-    pub fn finish(self, path: &Path, introduction: String, advice: String) -> Result<Taken> {
+    pub fn finish(
+        self,
+        path: &Path,
+        introduction: String,
+        advice: String,
+        address_variable: &str,
+    ) -> Result<Taken> {
         let mut taken = Taken {
             entries: Vec::new(),
             notices: vec![introduction.clone(), advice],
         };
         if self.kafka.is_empty() {
             refuse!(
-                "{} holds no settings for Kafka. {introduction}",
+                "{} holds no settings for Kafka where its framework looks for them. {introduction}",
                 path.display()
             );
+        }
+        if (self.environment)(address_variable).is_some() {
+            taken.notices.push(format!("{address_variable} would override the file in your application, but not here. To use it, give --bootstrap-server."));
         }
         for entry in self.kafka.values().cloned() {
             match names::kind(names::translated(&entry.key)) {

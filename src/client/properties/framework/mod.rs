@@ -4,6 +4,7 @@
 mod advice;
 pub mod connect;
 pub mod lookup;
+mod profiles;
 pub mod quarkus;
 pub mod spring;
 #[cfg(test)]

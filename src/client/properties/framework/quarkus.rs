@@ -26,12 +26,12 @@ fn split_profiles(key: &str) -> (Option<&str>, &str) {
 }
 
 pub fn is_about_kafka(key: &str) -> bool {
-    let (_, key) = split_profiles(key);
-    key.starts_with("mp.messaging.") || key.starts_with("kafka.")
+    split_profiles(key).1.starts_with("kafka.")
 }
 
 pub fn is_own(key: &str) -> bool {
-    split_profiles(key).1.starts_with("quarkus.")
+    let (_, key) = split_profiles(key);
+    key.starts_with("quarkus.") || key.starts_with("mp.messaging.")
 }
 
 pub fn take(path: &Path, entries: Vec<Entry>, environment: Environment) -> Result<Taken> {
@@ -107,7 +107,7 @@ pub fn take(path: &Path, entries: Vec<Entry>, environment: Environment) -> Resul
     application
         .kafka
         .retain(|key, _| !OF_THE_CONNECTOR.contains(&key.as_str()));
-    application.finish(path, introduction, advice)
+    application.finish(path, introduction, advice, "KAFKA_BOOTSTRAP_SERVERS")
 }
 
 /// The incoming channels that read from Kafka, in the file's order. A name with dots is in quotes.
@@ -134,11 +134,7 @@ fn channels(application: &Application) -> Vec<String> {
 }
 
 fn advice(application: &Application) -> Advice {
-    let is_on = |name| {
-        application
-            .taken(name)
-            .is_some_and(|on| on.eq_ignore_ascii_case("true"))
-    };
+    let is_on = |name| lookup::is_on(application.taken(name));
     let interval = number(application.taken("auto.commit.interval.ms")).unwrap_or(5000);
     let advice = match (
         application.taken("commit.strategy").as_deref(),

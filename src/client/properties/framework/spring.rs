@@ -5,7 +5,8 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::advice::{Advice, number};
-use super::lookup::{self, Application, Environment, after};
+use super::lookup::{Application, Environment, after, is_on};
+use super::profiles::{self, Active, resource};
 use crate::client::properties::catalog::{self, Scope};
 use crate::client::properties::entry::{Entry, Origin, Taken};
 use crate::client::properties::{jaas, names};
@@ -91,7 +92,11 @@ pub fn is_own(key: &str) -> bool {
 }
 
 pub fn take(path: &Path, documents: Vec<Vec<Entry>>, environment: Environment) -> Result<Taken> {
-    let (mut application, profiles) = activate(path, documents, environment)?;
+    let Active {
+        mut application,
+        profiles,
+        unread,
+    } = profiles::activate(path, documents, environment)?;
     take_login(&mut application)?;
     take_part(&mut application, "spring.kafka", |_| true)?;
     // The producer only fills the topic, and reaches the cluster as the consumer does.
@@ -108,88 +113,38 @@ pub fn take(path: &Path, documents: Vec<Vec<Entry>>, environment: Environment) -
         application.take(application.under(&format!("{BINDER}.{map}")));
     }
     let introduction = format!(
-        "{} is read as a Spring Boot file, with the profile `{}`. SPRING_PROFILES_ACTIVE chooses another. Only Kafka's settings are taken.",
+        "{} is read as a Spring Boot file, with the profile `{}`. SPRING_PROFILES_ACTIVE chooses another. Only Kafka's settings are taken.{}",
         path.display(),
-        profiles.join(",")
-    );
-    let advice = advice(&application).sentence();
-    application.finish(path, introduction, advice)
-}
-
-/// Keeps the documents of the active profiles, and adds those profiles' own files.
-fn activate<'a>(
-    path: &Path,
-    mut documents: Vec<Vec<Entry>>,
-    environment: Environment<'a>,
-) -> Result<(Application<'a>, Vec<String>)> {
-    let condition = |document: &Vec<Entry>| {
-        let own = Application::new(document.clone(), environment);
-        let names = [
-            "spring.config.activate.on-profile",
-            "spring.profiles",
-            "spring.config.activate.on-cloud-platform",
-        ];
-        names.into_iter().find_map(|name| own.find(name))
-    };
-    let always = documents
-        .iter()
-        .filter(|document| condition(document).is_none());
-    let base = Application::new(always.flatten().cloned().collect(), environment);
-    let list = |text: Option<String>| {
-        Vec::from_iter(
-            text.iter()
-                .flat_map(|text| text.split(','))
-                .map(|name| name.trim().to_owned()),
+        profiles.join(","),
+        String::from_iter(
+            unread
+                .iter()
+                .map(|import| format!(" Not all that {import} names could be read."))
         )
+    );
+    let advice = match application.under("spring.cloud.stream").is_empty() {
+        true => advice(&application)?.sentence(),
+        false => "Of Spring Cloud Stream, only the binder's brokers and properties are read. Its bindings decide how the file commits, so no flags are suggested.".into(),
     };
-    let active = environment("SPRING_PROFILES_ACTIVE")
-        .filter(|names| !names.is_empty())
-        .or(base.value("spring.profiles.active"));
-    let active = active
-        .or(base.value("spring.profiles.default"))
-        .or(Some("default".into()));
-    let mut profiles = list(base.value("spring.profiles.include"));
-    for profile in list(active) {
-        let group = list(base.value(&format!("spring.profiles.group.{profile}")));
-        profiles.extend([profile].into_iter().chain(group));
-    }
-    for sibling in profiles
-        .iter()
-        .filter_map(|profile| lookup::sibling(path, profile))
-    {
-        documents.extend(lookup::documents(&sibling)?);
-    }
-    let holds = |term: &str| match term.trim().strip_prefix('!') {
-        Some(name) => !profiles.iter().any(|profile| profile == name.trim()),
-        None => profiles.iter().any(|profile| profile == term.trim()),
-    };
-    let mut entries = Vec::new();
-    for document in documents {
-        match condition(&document) {
-            Some(entry) if entry.value.contains('(') => refuse!(
-                "{entry} has brackets, which commitbench cannot read. Put Kafka's settings in a file of their own."
-            ),
-            Some(entry)
-                if !entry
-                    .value
-                    .split([',', '|'])
-                    .any(|all| all.split('&').all(holds)) => {}
-            _ => entries.extend(document),
-        }
-    }
-    Ok((Application::new(entries, environment), profiles))
+    application.finish(path, introduction, advice, "SPRING_KAFKA_BOOTSTRAP_SERVERS")
 }
 
 /// As in Spring, the map of properties beats the named settings.
 fn take_part(application: &mut Application, part: &str, is_wanted: fn(&str) -> bool) -> Result<()> {
     let mut found = named(application, part, &NAMED)?;
     if let Some(bundle) = application.value(&format!("{part}.ssl.bundle")) {
+        let before = found.len();
         for kind in ["jks", "pem"] {
             found.extend(named(
                 application,
                 &format!("spring.ssl.bundle.{kind}.{bundle}"),
                 &BUNDLED,
             )?);
+        }
+        if found.len() == before {
+            refuse!(
+                "`{part}.ssl.bundle` names the bundle `{bundle}`, which the file does not define. Add it under spring.ssl.bundle."
+            );
         }
     }
     found.extend(application.under(&format!("{part}.properties")));
@@ -231,16 +186,7 @@ fn converted(application: &Application, entry: Entry, form: Form) -> Result<Entr
         _ if text.is_empty() => Some(String::new()),
         (Time, _) => milliseconds(text).map(|number| number.to_string()),
         (Size, _) => bytes(text).map(|number| number.to_string()),
-        (Resource, Origin::Line(file, _)) => Some(match text.strip_prefix("classpath:") {
-            Some(name) => file
-                .with_file_name(name.trim_start_matches('/'))
-                .to_string_lossy()
-                .into(),
-            None => text
-                .trim_start_matches("file://")
-                .trim_start_matches("file:")
-                .into(),
-        }),
+        (Resource, Origin::Line(file, _)) => Some(resource(file, text).to_string_lossy().into()),
         _ => Some(
             text.to_lowercase()
                 .replace(['-', '_'], "")
@@ -279,12 +225,10 @@ fn bytes(text: &str) -> Option<u64> {
 
 /// `spring.kafka.jaas` is a JAAS line in pieces.
 fn take_login(application: &mut Application) -> Result<()> {
-    let is_on = application
-        .value("spring.kafka.jaas.enabled")
-        .is_some_and(|on| on.eq_ignore_ascii_case("true"));
+    let is_enabled = is_on(application.value("spring.kafka.jaas.enabled"));
     let Some(module) = application
         .find("spring.kafka.jaas.login-module")
-        .filter(|_| is_on)
+        .filter(|_| is_enabled)
     else {
         return Ok(());
     };
@@ -301,7 +245,15 @@ fn take_login(application: &mut Application) -> Result<()> {
     Ok(())
 }
 
-fn advice(application: &Application) -> Advice {
+fn advice(application: &Application) -> Result<Advice> {
+    // Without their values the advice would be a guess.
+    let mode = application.find("spring.kafka.listener.ack-mode");
+    for entry in mode
+        .into_iter()
+        .chain(application.kafka.get("enable.auto.commit").cloned())
+    {
+        application.filled(entry)?;
+    }
     let listener = |name: &str| application.value(&format!("spring.kafka.listener.{name}"));
     let polled = number(application.taken("max.poll.records")).unwrap_or(500);
     let (count, time) = (
@@ -316,10 +268,7 @@ fn advice(application: &Application) -> Advice {
         .replace(['-', '_'], "");
     let takes_batches = listener("type").is_some_and(|kind| kind.eq_ignore_ascii_case("batch"));
     let (advice, batch_size) = match mode.as_str() {
-        _ if application
-            .taken("enable.auto.commit")
-            .is_some_and(|on| on.eq_ignore_ascii_case("true")) =>
-        {
+        _ if is_on(application.taken("enable.auto.commit")) => {
             let interval = number(application.taken("auto.commit.interval.ms")).unwrap_or(5000);
             (
                 Advice::new("on the client's own timer", "auto").every(interval),
@@ -368,9 +317,9 @@ fn advice(application: &Application) -> Advice {
             polled,
         ),
     };
-    Advice {
+    Ok(Advice {
         batch_size: Some(batch_size),
         consumers: number(listener("concurrency")),
         ..advice
-    }
+    })
 }

@@ -130,6 +130,16 @@ fn springs_profiles_choose_documents_and_files() {
 }
 
 #[test]
+fn an_import_beats_the_file_and_one_that_cannot_be_read_is_named() {
+    let main =
+        "spring.config.import=classpath:more.yml,optional:vault://x\nspring.kafka.client-id=main";
+    let more = "spring.config.import: more.yml\nspring.kafka.client-id: more";
+    let user = read(&[("a.properties", main), ("more.yml", more)], &[]).unwrap();
+    assert_eq!(user.settings.common["client.id"], "more");
+    assert_says(&user, "Not all that `spring.config.import`");
+}
+
+#[test]
 fn each_ack_mode_has_its_flags() {
     for (line, flags) in [
         ("listener.ack-mode=BATCH", "sync-per-batch --batch-size 500"),
@@ -143,7 +153,7 @@ fn each_ack_mode_has_its_flags() {
             "sync-per-batch --batch-size 40 --commit-interval 2s",
         ),
         (
-            "consumer.enable-auto-commit=true",
+            "consumer.enable-auto-commit=yes",
             "auto --client java --batch-size 500 --auto-commit-interval 5s",
         ),
     ] {
@@ -247,6 +257,22 @@ fn a_file_that_cannot_be_followed_gets_the_cause() {
             "a.yml",
             "spring.kafka.consumer.fetch-max-wait: soon",
             "500ms",
+        ),
+        ("a.yml", "spring.kafka.ssl.bundle: corp", "does not define"),
+        (
+            "a.yml",
+            "spring.kafka.properties.sasl.password: a${hush}\nspring.kafka.client-id: a",
+            "has no value",
+        ),
+        (
+            "a.yml",
+            "spring.kafka: {client-id: a, listener.ack-mode: '${ACK_MODE}'}",
+            "needs `${ACK_MODE}`",
+        ),
+        (
+            "a.yml",
+            "spring.application.name: a\nkafka.bootstrap-servers: a:1",
+            "holds no settings for Kafka",
         ),
         (
             "a.yml",
