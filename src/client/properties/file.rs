@@ -42,6 +42,12 @@ pub fn load(path: &Path, environment: Environment) -> Result<Taken> {
             notices: Vec::new(),
         },
     };
+    taken.notices.extend(
+        taken
+            .entries
+            .is_empty()
+            .then(|| format!("{} holds no settings.", path.display())),
+    );
     taken
         .notices
         .extend(taken.entries.iter().flat_map(unexpanded));

@@ -103,7 +103,10 @@ pub fn take(path: &Path, entries: Vec<Entry>, environment: Environment) -> Resul
         introduction +=
             " Its TLS registry is not read: give `security.protocol` and the stores with -X.";
     }
-    let advice = advice(&application).sentence();
+    let advice = match channel {
+        Some(_) => advice(&application).sentence(),
+        None => "The file has no incoming channel whose connector is smallrye-kafka, so no flags are suggested.".into(),
+    };
     application
         .kafka
         .retain(|key, _| !OF_THE_CONNECTOR.contains(&key.as_str()));
