@@ -90,10 +90,10 @@ fn rejected_commits_widen_what_a_crash_repeats() {
 
 #[test]
 fn a_disturbed_trial_is_run_again_in_the_open_but_a_death_stands() {
-    // It runs at a fifth of its warm-up's rate from then on, or dies.
+    // Only a warm-up has the usual session. In other trials it runs at a fifth of that rate, or dies.
     let program = |later| {
         format!(
-            "pause=0.01; [ -e warm ] && {later}; : >warm; n=0; while :; do echo handled 0:$n; n=$((n+1)); sleep $pause; done"
+            "pause=0.01; case $COMMITBENCH_SETTINGS in *45000*) ;; *) {later};; esac; n=0; while :; do echo handled 0:$n; n=$((n+1)); sleep $pause; done"
         )
     };
     let flags = "--scenario crash --runs 2 --faults 1 --auto-commit-interval 100ms";

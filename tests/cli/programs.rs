@@ -83,7 +83,9 @@ fn a_comparison_names_the_programs_and_not_the_brokers_port() {
             ))
             .expect(0, "");
     }
-    let said = sandbox.call("compare old new --out both").expect(0, "");
+    let said = sandbox
+        .call("compare old new --out both --threshold 100%")
+        .expect(0, "");
     assert!(
         said.stdout.contains("old.py") && said.stdout.contains("new.py"),
         "{said:?}"

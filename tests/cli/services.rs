@@ -158,6 +158,21 @@ fn kafkas_verifiable_consumer_needs_no_adapter() {
     );
 }
 
+/// Java 4 uses the second version of transactions, which needs the latest requests to pass the proxy.
+#[test]
+#[ignore = "needs real Kafka"]
+fn a_transactional_java_service_runs_behind_the_proxy() {
+    let classpath = std::env::var("COMMITBENCH_KAFKA_CLASSPATH").unwrap();
+    verify(
+        "--scenario crash-aimed --runs 1 --claim exactly-once --effects topic:{topic}-out",
+        &format!(
+            "java -XX:TieredStopAtLevel=1 -XX:-UsePerfData -cp '{classpath}' {ROOT}/tests/consumers/Relay.java {{properties}} {{topic}} {{topic}}-out"
+        ),
+        0,
+        &["HELD"],
+    );
+}
+
 #[test]
 #[ignore = "needs real Kafka"]
 fn kcat_needs_no_adapter() {
