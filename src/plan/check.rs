@@ -23,13 +23,10 @@ enum Role {
     Producer,
 }
 
-/// One trial of each kind that can run, in the cells for which the user has given settings.
+/// One trial of each kind that can run.
 fn cases(plan: &Plan) -> impl Iterator<Item = Case> {
-    plan.cases().filter(|&case| {
-        case.run == 0
-            && !plan.cells[case.cell].written.is_empty()
-            && compatibility::refusal(plan, case).is_none()
-    })
+    plan.cases()
+        .filter(|&case| case.run == 0 && compatibility::refusal(plan, case).is_none())
 }
 
 fn of_consumer(plan: &Plan, case: Case) -> Properties {
@@ -116,11 +113,13 @@ fn complaint(role: Role, mut settings: Properties) -> Option<String> {
     })
 }
 
-/// The clients that are not part of the binary. Each check may start a process, so a cell gets one.
+/// The clients that are not part of the binary. Each check may start a process, so only a cell with
+/// settings of the user's gets one.
 pub fn with_drivers(plan: &Plan, drivers: &BTreeMap<&str, Box<dyn Driver>>) -> Result<()> {
     let mut checked = BTreeSet::new();
     for case in cases(plan) {
-        if checked.insert((case.client.name, &plan.cells[case.cell].written)) {
+        let written = &plan.cells[case.cell].written;
+        if !written.is_empty() && checked.insert((case.client.name, written)) {
             drivers[case.client.name].check(&of_consumer(plan, case))?;
         }
     }

@@ -11,6 +11,9 @@ fn settings_that_java_allows_work_or_are_refused_by_name() {
         "{SMALL} --strategy async -X acks=0 -X fetch.max.bytes=524288"
     ));
     assert_eq!(results.harm("async"), (0, 0));
+    Sandbox::new()
+        .call("run --dry-run --session-timeout 600s")
+        .expect(2, "max.poll.interval.ms");
     for (text, named) in [
         (
             "session.timeout.ms=60000\nmax.poll.interval.ms=30000",

@@ -137,7 +137,7 @@ fn a_session_outside_the_clusters_limits_is_refused() {
     let sandbox = Sandbox::new();
     sandbox
         .call(&format!(
-            "run --out out --bootstrap-server {} -X session.timeout.ms=3000000",
+            "run --out out --bootstrap-server {} -X session.timeout.ms=3000000 -X max.poll.interval.ms=3600000",
             kafka::address()
         ))
         .expect(2, "--session-timeout 1800s");
