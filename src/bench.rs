@@ -133,7 +133,7 @@ impl Bench {
             commit_round_trip: trial
                 .latency_ns
                 .commit
-                .map(|commit| Duration::from_secs_f64(commit.0.mean() / 1e9)),
+                .map(|commit| Duration::from_secs_f64(commit.mean / 1e9)),
         })
     }
 }

@@ -133,7 +133,7 @@ fn bottlenecks(history: &History, trial: &Trial) -> Vec<&'static str> {
         .latency_ns
         .per_record
         .as_ref()
-        .map_or(0, |times| times.0.value_at_quantile(0.5));
+        .map_or(0, |times| times.p50);
     let only_handles = workload.handler_tail.is_none()
         && workload.batch_size > 2
         && ![Cadence::EachRecord, Cadence::Unknown].contains(&history.spec.cadence);

@@ -147,10 +147,7 @@ fn measure(history: &History) -> Result<Trial> {
         witness: crashes
             .witness
             .map(|moment| witness::tell(history, moment, first_record)),
-        exposure: crashes
-            .duplicates
-            .measured()
-            .filter(|_| spec.samples_cycles),
+        exposure: crashes.duplicates.packed().filter(|_| spec.samples_cycles),
 
         faults: faults(history, &tally, &crashes.at_end, first_record, &gaps),
         missed_faults: missed.count() as u32,
@@ -167,12 +164,12 @@ fn measure(history: &History) -> Result<Trial> {
         latency_ns: Latencies {
             commit: timings
                 .commit
-                .measured()
+                .packed()
                 .filter(|_| can.times_async_commits || !spec.commits_async),
-            wire_commit: wire.latency.clone().measured(),
-            blocked: timings.blocked.measured(),
-            per_record: timings.per_record.measured(),
-            end_to_end: timings.end_to_end.measured(),
+            wire_commit: wire.latency.clone().packed(),
+            blocked: timings.blocked.packed(),
+            per_record: timings.per_record.packed(),
+            end_to_end: timings.end_to_end.packed(),
         },
         ..Trial::default()
     };

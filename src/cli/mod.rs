@@ -25,7 +25,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::model::error::{BadInput, Interrupted};
-use crate::os::say;
+use crate::os::{say, usage};
 use crate::worker;
 use given::Given;
 use output::{Exit, print};
@@ -55,7 +55,7 @@ enum Command {
     Cleanup(cleanup::CleanupFlags),
     /// Print a completion script, as in `source <(commitbench completions bash)`
     Completions { shell: clap_complete::Shell },
-    #[command(hide = true)]
+    /// Keep a local Apache Kafka up, for several runs or for a command of yours
     Serve(serve::ServeFlags),
     #[command(hide = true)]
     Worker,
@@ -65,6 +65,7 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    usage::keep_exit_statuses();
     let matches = Cli::command().get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let given = || Given::from_matches(matches.subcommand().map_or(&matches, |(_, own)| own));

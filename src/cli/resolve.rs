@@ -17,7 +17,7 @@ use crate::saved::results::Limits;
 use crate::strategy::Role;
 use crate::{driver, fault, strategy};
 
-/// Trials that one run may hold. Their histograms all stay in memory for the report.
+/// Trials that one run may hold. They all stay in memory for the report.
 const MOST_TRIALS: usize = 5000;
 
 /// Left out of a command that shows one strategy under one scenario.

@@ -14,7 +14,7 @@ use crate::os::{interrupt, locked, say};
 use crate::plan::estimate::{self, Delays};
 use crate::plan::{Case, warnings};
 use crate::report;
-use crate::report::store::Journal;
+use crate::report::journal::Journal;
 use crate::run::engine::Engine;
 use crate::run::folder::Folder;
 use crate::run::matrix::Matrix;
@@ -94,6 +94,7 @@ pub fn execute(resolved: Resolved, publish: fn(&Results, &Path) -> Result<Exit>)
         false => matrix.run(&Vec::from_iter(engine.plan.cases())),
     };
     progress.wind_up();
+    locked(&journal).finish();
     let results = &locked(&journal).results;
     let published = (!results.trials.is_empty()).then(|| publish(results, &folder.path));
     ended?;

@@ -12,7 +12,7 @@ pub mod scratch;
 pub mod terminal;
 pub mod text;
 pub mod tree;
-mod usage;
+pub mod usage;
 mod watcher;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

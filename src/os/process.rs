@@ -20,7 +20,7 @@ pub struct Process {
     /// Leads the child's process group, and kills it if this process dies.
     watcher: Child,
     log: PathBuf,
-    ended: Option<(ExitStatus, Duration)>,
+    ended: Option<(ExitStatus, Option<Duration>)>,
     tree_ended: bool,
     /// For a program that may leave its process group.
     tree: Option<Arc<Tree>>,
@@ -151,7 +151,7 @@ impl Process {
 
     /// Known once the child has ended.
     pub fn cpu_time(&self) -> Option<Duration> {
-        self.ended.map(|(_, cpu)| cpu)
+        self.ended.and_then(|(_, cpu)| cpu)
     }
 
     pub fn memory_bytes(&self) -> Option<u64> {

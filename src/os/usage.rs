@@ -4,8 +4,16 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-/// Reaps the child if it has ended, giving its status and CPU time.
-pub fn try_reap(pid: u32) -> Option<(ExitStatus, Duration)> {
+/// A parent may have left SIGCHLD ignored. The kernel would then reap our children itself, and
+/// nobody could learn how they ended.
+pub fn keep_exit_statuses() {
+    // SAFETY: this installs no handler. It only puts back the default.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+}
+
+/// Reaps the child if it has ended, giving its status and CPU time. A child that cannot be waited
+/// for counts as failed.
+pub fn try_reap(pid: u32) -> Option<(ExitStatus, Option<Duration>)> {
     let mut status = 0;
     // SAFETY: `rusage` is plain integers, for which zero is valid, and `wait4` only writes to
     // the two locals. The standard library has no way to learn one child's CPU time.
@@ -17,12 +25,14 @@ pub fn try_reap(pid: u32) -> Option<(ExitStatus, Duration)> {
         )
     };
     let time = |t: libc::timeval| Duration::new(t.tv_sec as u64, t.tv_usec as u32 * 1000);
-    (reaped != 0).then(|| {
-        (
+    match reaped {
+        0 => None,
+        ..0 => Some((ExitStatus::from_raw(255 << 8), None)),
+        _ => Some((
             ExitStatus::from_raw(status),
-            time(usage.ru_utime) + time(usage.ru_stime),
-        )
-    })
+            Some(time(usage.ru_utime) + time(usage.ru_stime)),
+        )),
+    }
 }
 
 /// Resident anonymous memory of a process and its descendants, on Linux.

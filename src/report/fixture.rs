@@ -2,7 +2,7 @@
 
 use crate::model::kinds::{Cadence, Guarantee};
 use crate::model::spec::TrialSpec;
-use crate::saved::distribution::Distribution;
+use crate::saved::distribution::{Distribution, Packed};
 use crate::saved::results::*;
 use crate::saved::timeline::{PartitionTimeline, Timeline};
 use crate::saved::trial::{
@@ -300,10 +300,10 @@ fn trial(strategy: &str, kind: usize, scenario: &str, run: u32) -> Trial {
     }
 }
 
-fn exposure(most: u64) -> Option<Distribution> {
+fn exposure(most: u64) -> Option<Packed> {
     let mut exposure = Distribution::default();
     (0..=most).for_each(|records| exposure.record_n(records, 1_000_000));
-    exposure.measured()
+    exposure.packed()
 }
 
 /// Commits every `cycle` steps, and falls back to the commit after each fault.
@@ -338,10 +338,10 @@ fn timeline(cycle: u64) -> Timeline {
 }
 
 /// From `least` upwards, with a long tail.
-pub fn times(least: u64, count: u64) -> Option<Distribution> {
+pub fn times(least: u64, count: u64) -> Option<Packed> {
     let mut times = Distribution::default();
     for i in 1..=count {
         times.record((least as f64 * (count as f64 / i as f64).powf(0.2)) as u64);
     }
-    times.measured()
+    times.packed()
 }

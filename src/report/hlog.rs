@@ -10,10 +10,10 @@ use hdrhistogram::serialization::interval_log::{IntervalLogWriterBuilder, Tag};
 use super::format::{Slugs, plain};
 use super::summary::Summary;
 use crate::os::file::write_file;
-use crate::saved::distribution::Distribution;
+use crate::saved::distribution::Packed;
 use crate::saved::trial::Trial;
 
-type Field = fn(&Trial) -> &Option<Distribution>;
+type Field = fn(&Trial) -> &Option<Packed>;
 
 const TIMES: &str = "Values are nanoseconds.";
 const LOGS: [(&str, &str, Field); 6] = [
@@ -63,12 +63,12 @@ fn render(cells: &[Summary], unit: &str, field: Field) -> Result<Option<Vec<u8>>
                 let tag = format!("{}/{slug}/{}", strategies.of(&group.name()), summary.index);
                 let mut start = Duration::ZERO;
                 for trial in &group.ok {
-                    let Some(Distribution(histogram)) = field(trial) else {
+                    let Some(packed) = field(trial) else {
                         continue;
                     };
                     let length = Duration::try_from_secs_f64(trial.elapsed_seconds.unwrap_or(0.0))
                         .unwrap_or_default();
-                    writer.write_histogram(histogram, start, length, Tag::new(&tag))?;
+                    writer.write_histogram(&packed.unpack().0, start, length, Tag::new(&tag))?;
                     (start, any) = (start.saturating_add(length), true);
                 }
             }

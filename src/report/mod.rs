@@ -14,6 +14,7 @@ mod format;
 pub mod gate;
 mod hlog;
 mod html;
+pub mod journal;
 mod markdown;
 mod section;
 mod spreadsheet;

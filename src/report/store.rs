@@ -1,75 +1,18 @@
-//! `results.json` on disk.
+//! Reads `results.json`.
 
-use std::fs::{self, Permissions};
-use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use serde::Deserialize;
 
 use crate::saved::results::{Cell, FORMAT_VERSION, Results};
-use crate::saved::trial::Trial;
+
 use crate::saved::upgrade::upgrade;
 
-const FILE_NAME: &str = "results.json";
+pub const FILE_NAME: &str = "results.json";
 const LARGEST_BYTES: u64 = 1 << 30;
 const RESTORE: &str = "copy it again from its source, or repeat the run";
-
-/// `results.json` as it grows. Each trial is encoded once, on a line of its own: compressing
-/// every histogram again after each trial would take a core from the trials that follow.
-pub struct Journal {
-    pub results: Results,
-    path: PathBuf,
-    lines: Vec<String>,
-}
-
-impl Journal {
-    /// `results` has no trials yet.
-    pub fn new(results: Results, dir: &Path) -> Self {
-        Self {
-            results,
-            path: dir.join(FILE_NAME),
-            lines: Vec::new(),
-        }
-    }
-
-    /// Replaces the file in one step, so that an interrupted run leaves the last whole version.
-    pub fn add(&mut self, trial: Trial) -> Result<()> {
-        let mut trials = std::mem::take(&mut self.results.trials);
-        let (own, shared) = (
-            &trial.client_settings,
-            &mut self.results.cells[trial.cell].client_settings,
-        );
-        if !trials
-            .iter()
-            .any(|earlier| earlier.cell == trial.cell && !earlier.client_settings.is_empty())
-        {
-            shared.clone_from(own);
-        }
-        shared.retain(|key, value| own.is_empty() || own.get(key) == Some(value));
-        let header = serde_json::to_string_pretty(&self.results);
-        self.lines.push(serde_json::to_string(&trial)?);
-        trials.push(trial);
-        self.results.trials = trials;
-        let header = header?;
-        let open = header
-            .strip_suffix("]\n}")
-            .filter(|open| open.ends_with("\"trials\": ["))
-            .context("the trials must come last")?;
-        let replace = || -> Result<()> {
-            // A temporary file is private by default. This leaves the choice to the umask.
-            let mut file = tempfile::Builder::new()
-                .permissions(Permissions::from_mode(0o666))
-                .tempfile_in(self.path.with_file_name("."))?;
-            write!(file, "{open}\n{}\n]}}\n", self.lines.join(",\n"))?;
-            file.as_file().sync_all()?;
-            file.persist(&self.path)?;
-            Ok(())
-        };
-        replace().with_context(|| format!("cannot save {}", self.path.display()))
-    }
-}
 
 /// Reads a run's folder, or its `results.json`.
 pub fn load(path: &Path) -> Result<Results> {
@@ -104,9 +47,11 @@ pub fn load(path: &Path) -> Result<Results> {
         format_version <= FORMAT_VERSION.into(),
         "{name} has the newer format {format_version}, and this commitbench reads up to {FORMAT_VERSION}; upgrade commitbench"
     );
-    let mut results = serde_json::from_slice(&json).map_err(unreadable)?;
+    let mut results: Results = serde_json::from_slice(&json).map_err(unreadable)?;
     upgrade(&mut results);
     check(&results).map_err(|cause| anyhow!("{name} is inconsistent: {cause}; {RESTORE}"))?;
+    // A run that was killed may have left these behind its trials.
+    results.share_settings();
     Ok(results)
 }
 
@@ -168,29 +113,7 @@ fn check(results: &Results) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::{fixture, table};
-
-    #[test]
-    fn loads_what_it_saved() {
-        let (dir, results) = (tempfile::tempdir().unwrap(), fixture::core(2));
-        let header = Results {
-            trials: Vec::new(),
-            ..results.clone()
-        };
-        let mut journal = Journal::new(header, dir.path());
-        results
-            .trials
-            .iter()
-            .for_each(|trial| journal.add(trial.clone()).unwrap());
-        assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 1);
-        let (file, ordinary) = (dir.path().join(FILE_NAME), dir.path().join("ordinary"));
-        for path in [dir.path(), &file] {
-            assert_eq!(table(&load(path).unwrap()), table(&results));
-        }
-        fs::write(&ordinary, "").unwrap();
-        let mode = |path: &Path| path.metadata().unwrap().permissions().mode();
-        assert_eq!(mode(&file), mode(&ordinary));
-    }
+    use crate::report::fixture;
 
     #[test]
     fn says_why_a_file_cannot_be_read() {

@@ -24,11 +24,8 @@ pub struct Alone {
 }
 
 fn per_record(trial: &Trial) -> Option<(f64, f64)> {
-    let times = &trial.latency_ns.per_record.as_ref()?.0;
-    Some((
-        1e9 * trial.seconds_per_record?,
-        times.value_at_quantile(0.5) as f64,
-    ))
+    let times = trial.latency_ns.per_record.as_ref()?;
+    Some((1e9 * trial.seconds_per_record?, times.p50 as f64))
 }
 
 impl Alone {
@@ -105,7 +102,7 @@ mod tests {
             trial.latency_ns.per_record,
             trial.elapsed_seconds,
             trial.lost,
-        ) = (Some(times), Some(1.0), Some(lost));
+        ) = (times.packed(), Some(1.0), Some(lost));
         trial
     }
 

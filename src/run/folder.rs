@@ -21,33 +21,41 @@ pub struct Folder {
     pub path: PathBuf,
     /// The folders made for it, innermost first.
     made: Vec<PathBuf>,
+    _lock: fs::File,
 }
 
 impl Folder {
-    /// Takes `out`, or a new dated folder, by creating an empty results file that no other run
-    /// can then create.
+    /// Takes `out`, or a new dated folder. Its lock keeps other runs out, and ends with this process.
     pub fn claim(out: Option<&Path>) -> Result<Self> {
         let path = out.map_or_else(dated, Path::to_path_buf);
-        if let Some(name) = OUTPUTS.iter().find(|name| path.join(name).exists()) {
-            refuse!(
-                "{} already holds {name}, and a run never overwrites another. Choose a new --out.",
-                path.display()
-            );
-        }
         let made = path
             .ancestors()
             .take_while(|dir| !dir.exists())
             .map(Path::to_path_buf)
             .collect();
-        if let Err(error) =
-            fs::create_dir_all(&path).and_then(|()| fs::File::create_new(path.join(OUTPUTS[0])))
-        {
-            refuse!(
+        let opened = fs::create_dir_all(&path)
+            .and_then(|()| tempfile::tempfile_in(&path))
+            .and_then(|_| fs::File::open(&path));
+        let lock = match opened {
+            Ok(lock) => lock,
+            Err(error) => refuse!(
                 "cannot write to {}: {error}. Choose another folder with --out.",
+                path.display()
+            ),
+        };
+        let is_busy = matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock));
+        let held = OUTPUTS.into_iter().find(|name| path.join(name).exists());
+        if let Some(name) = held.or(is_busy.then_some("a run in progress")) {
+            refuse!(
+                "{} already holds {name}, and a run never overwrites another. Choose a new --out.",
                 path.display()
             );
         }
-        Ok(Self { path, made })
+        Ok(Self {
+            path,
+            made,
+            _lock: lock,
+        })
     }
 }
 
@@ -57,12 +65,8 @@ pub fn dated() -> PathBuf {
 }
 
 impl Drop for Folder {
-    /// A run that saved nothing leaves nothing, so the same `--out` works next time.
+    /// A run that saved nothing leaves nothing. A folder that holds anything cannot be removed.
     fn drop(&mut self) {
-        let results = self.path.join(OUTPUTS[0]);
-        if fs::metadata(&results).is_ok_and(|file| file.len() == 0) {
-            let _ = fs::remove_file(results);
-            let _ = self.made.iter().try_for_each(fs::remove_dir);
-        }
+        let _ = self.made.iter().try_for_each(fs::remove_dir);
     }
 }

@@ -63,7 +63,7 @@ pub fn search(engine: &mut Engine, progress: &Progress) -> Result<Vec<Candidate>
             let blocked = trial
                 .latency_ns
                 .blocked
-                .map_or(0.0, |times| times.0.value_at_quantile(0.5) as f64 / 1e9);
+                .map_or(0.0, |times| times.p50 as f64 / 1e9);
             let repeats_per_step = worst.max(1) as f64 / steps as f64;
             let next = dial.best(Behaviour {
                 rate,

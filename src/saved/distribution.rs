@@ -1,12 +1,10 @@
 //! A histogram that is saved whole, in HdrHistogram's compressed V2 encoding.
 
-use std::borrow::Cow;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hdrhistogram::Histogram;
 use hdrhistogram::serialization::{self, Serializer as _};
-use schemars::{JsonSchema, Schema, SchemaGenerator};
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Distribution(pub Histogram<u64>);
@@ -28,8 +26,8 @@ impl Distribution {
         }
     }
 
-    pub fn merge(&mut self, other: &Self) {
-        for bucket in other.0.iter_recorded() {
+    pub fn merge(&mut self, other: &Packed) {
+        for bucket in other.unpack().0.iter_recorded() {
             self.record_n(bucket.value_iterated_to(), bucket.count_at_value());
         }
     }
@@ -38,43 +36,31 @@ impl Distribution {
     pub fn measured(self) -> Option<Self> {
         (!self.0.is_empty()).then_some(self)
     }
-}
 
-/// The figures beside `hdr` are for readers without an HdrHistogram library.
-#[derive(Serialize, Deserialize, JsonSchema)]
-struct Saved {
-    count: u64,
-    mean: f64,
-    p50: u64,
-    p99: u64,
-    max: u64,
-    /// Base64 of the compressed V2 encoding, as in an HdrHistogram log.
-    hdr: String,
-}
-
-impl Serialize for Distribution {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+    /// As [`Self::measured`], in the form that a trial keeps.
+    pub fn packed(self) -> Option<Packed> {
         let mut bytes = Vec::new();
         serialization::V2DeflateSerializer::new()
             .serialize(&self.0, &mut bytes)
-            .map_err(ser::Error::custom)?;
-        let saved = Saved {
+            .ok()?;
+        Some(self.measured()?.beside(BASE64_STANDARD.encode(bytes)))
+    }
+
+    fn beside(&self, hdr: String) -> Packed {
+        Packed {
             count: self.0.len(),
             mean: self.0.mean(),
             p50: self.0.value_at_quantile(0.5),
             p99: self.0.value_at_quantile(0.99),
             max: self.0.max(),
-            hdr: BASE64_STANDARD.encode(bytes),
-        };
-        saved.serialize(serializer)
+            hdr,
+        }
     }
-}
 
-impl<'de> Deserialize<'de> for Distribution {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let damaged = |cause: String| de::Error::custom(format!("damaged histogram ({cause})"));
+    fn decode(hdr: &str) -> Result<Self, String> {
+        let damaged = |cause: String| format!("damaged histogram ({cause})");
         let bytes = BASE64_STANDARD
-            .decode(Saved::deserialize(deserializer)?.hdr)
+            .decode(hdr)
             .map_err(|error| damaged(error.to_string()))?;
         let mut histogram: Histogram<u64> = serialization::Deserializer::new()
             .deserialize(&mut bytes.as_slice())
@@ -84,13 +70,38 @@ impl<'de> Deserialize<'de> for Distribution {
     }
 }
 
-impl JsonSchema for Distribution {
-    fn schema_name() -> Cow<'static, str> {
-        "Distribution".into()
-    }
+// A histogram in use takes about 100 KB, and a run may hold 30,000 of them.
+/// The figures beside `hdr` are for readers without an HdrHistogram library.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[schemars(rename = "Distribution")]
+pub struct Packed {
+    count: u64,
+    pub mean: f64,
+    pub p50: u64,
+    p99: u64,
+    pub max: u64,
+    /// Base64 of the compressed V2 encoding, as in an HdrHistogram log.
+    hdr: String,
+}
 
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        Saved::json_schema(generator)
+impl Packed {
+    pub fn unpack(&self) -> Distribution {
+        // It was decoded once already, when it was read.
+        Distribution::decode(&self.hdr).unwrap_or_default()
+    }
+}
+
+/// The figures are worked out again, so that they cannot disagree with the histogram.
+impl<'de> Deserialize<'de> for Packed {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Saved {
+            hdr: String,
+        }
+        let Saved { hdr } = Saved::deserialize(deserializer)?;
+        Ok(Distribution::decode(&hdr)
+            .map_err(de::Error::custom)?
+            .beside(hdr))
     }
 }
 
@@ -104,8 +115,11 @@ mod tests {
         for value in [0, 1, 1_500, 2_000_000, 90_000_000_000] {
             saved.record(value);
         }
-        let json = serde_json::to_string(&saved).unwrap();
+        let json = serde_json::to_string(&saved.clone().packed()).unwrap();
         assert!(json.contains("\"hdr\":\"HISTF"), "{json}");
-        assert_eq!(serde_json::from_str::<Distribution>(&json).unwrap(), saved);
+        assert_eq!(
+            serde_json::from_str::<Packed>(&json).unwrap().unpack(),
+            saved
+        );
     }
 }

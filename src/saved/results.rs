@@ -192,6 +192,22 @@ pub struct Swept {
 }
 
 impl Results {
+    /// Gives each cell the client settings that all of its trials have, if they record any.
+    pub fn share_settings(&mut self) {
+        let mut is_begun = vec![false; self.cells.len()];
+        for trial in self
+            .trials
+            .iter()
+            .filter(|trial| !trial.client_settings.is_empty())
+        {
+            let shared = &mut self.cells[trial.cell].client_settings;
+            if !std::mem::replace(&mut is_begun[trial.cell], true) {
+                shared.clone_from(&trial.client_settings);
+            }
+            shared.retain(|key, value| trial.client_settings.get(key) == Some(value));
+        }
+    }
+
     /// Whether nothing that ran followed the flags for the handler and the cadence.
     pub fn runs_only_services(&self) -> bool {
         self.strategies

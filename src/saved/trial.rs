@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::distribution::Distribution;
+use super::distribution::Packed;
 use super::timeline::Timeline;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -85,7 +85,7 @@ pub struct Trial {
     pub witness: Option<Witness>,
     /// Records that a crash of one worker would replay, each counted for the nanoseconds that it
     /// lasted, over whole commit cycles. `steady` and `crash` only.
-    pub exposure: Option<Distribution>,
+    pub exposure: Option<Packed>,
     /// Kept for the first run of each strategy and scenario.
     pub timeline: Option<Timeline>,
     pub latency_ns: Latencies,
@@ -133,7 +133,7 @@ impl Trial {
     /// The most of its own records that a killed worker could repeat. Without the wire, the
     /// workers' reports give a figure that may be a little high.
     pub fn own_peak(&self) -> Option<u64> {
-        let reported = self.exposure.as_ref().map(|all| all.0.max());
+        let reported = self.exposure.as_ref().map(|all| all.max);
         self.every_crash
             .map(|every| every.worst_duplicates)
             .or(reported)
@@ -284,15 +284,15 @@ impl Commits {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Latencies {
     /// Request to answer, as the worker saw it. `null` for commits on the client's own timer.
-    pub commit: Option<Distribution>,
+    pub commit: Option<Packed>,
     /// Request to answer, as the proxy saw it, added round trip included.
-    pub wire_commit: Option<Distribution>,
+    pub wire_commit: Option<Packed>,
     /// Time that the consume loop spent inside each commit call.
-    pub blocked: Option<Distribution>,
+    pub blocked: Option<Packed>,
     /// From one handler completion to the next, in one worker.
-    pub per_record: Option<Distribution>,
+    pub per_record: Option<Packed>,
     /// From the intended send time to the handler's completion. Paced input only.
-    pub end_to_end: Option<Distribution>,
+    pub end_to_end: Option<Packed>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

@@ -113,6 +113,52 @@ fn a_killed_supervisor_leaves_nothing_running() {
 }
 
 #[test]
+fn a_kill_before_the_first_trial_leaves_the_folder_free() {
+    let (sandbox, silent) = (
+        Sandbox::new(),
+        std::net::TcpListener::bind("127.0.0.1:0").unwrap(),
+    );
+    let mut child = spawn(
+        &sandbox,
+        &format!("--bootstrap-server {}", silent.local_addr().unwrap()),
+    );
+    wait_for("the run to start", || {
+        !files_in(&sandbox.path("tmp")).is_empty()
+    });
+    sandbox
+        .call(&format!("run --out out {SHORT}"))
+        .expect(2, "a run in progress");
+    child.kill().unwrap();
+    child.wait().unwrap();
+    sandbox.await_nothing_left();
+    sandbox
+        .call(&format!("run --out out {SHORT}"))
+        .expect(0, "");
+}
+
+fn after(sandbox: &Sandbox, setup: &str, flags: &str) -> Said {
+    let mut shell = Command::new("bash");
+    shell.args([
+        "-c",
+        &format!("{setup}; exec $0 run --out out {flags}"),
+        env!("CARGO_BIN_EXE_commitbench"),
+    ]);
+    Said::from(shell.current_dir(sandbox.path("")).output().unwrap())
+}
+
+#[test]
+fn a_parent_that_ignores_sigchld_hides_no_exit() {
+    let sandbox = Sandbox::new();
+    after(
+        &sandbox,
+        "trap '' CHLD",
+        "--scenario crash --strategy async --num-records 300 --fault-at 150",
+    )
+    .expect(0, "");
+    assert_eq!(sandbox.results().harm("async"), (50, 0));
+}
+
+#[test]
 fn a_worker_killed_from_outside_makes_its_trial_inconclusive() {
     let sandbox = Sandbox::new();
     let child = spawn(

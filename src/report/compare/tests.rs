@@ -21,8 +21,9 @@ fn redraw(results: &mut Results, random: &mut ChaCha8Rng, speed: f64) {
                 },
         );
         if let Some(times) = &mut trial.latency_ns.end_to_end {
-            *times = Distribution::default();
-            times.record_n((1000.0 * noise()) as u64, 100);
+            let mut noisy = Distribution::default();
+            noisy.record_n((1000.0 * noise()) as u64, 100);
+            *times = noisy.packed().unwrap();
         }
         for fault in &mut trial.faults {
             fault.duplicates = random.random_range(0..100);

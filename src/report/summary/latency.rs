@@ -2,10 +2,10 @@
 
 use super::cell::{Design, PACED, STEADY, Scenario, Summary};
 use super::group::{Group, Vantage};
-use crate::saved::distribution::Distribution;
+use crate::saved::distribution::{Distribution, Packed};
 use crate::saved::trial::{Latencies, Trial};
 
-type Field = fn(&Latencies) -> Option<&Distribution>;
+type Field = fn(&Latencies) -> Option<&Packed>;
 
 pub struct Measure {
     /// As in results.json.
@@ -122,7 +122,7 @@ impl Design<'_> {
     pub fn p99_by_trial(self) -> Vec<f64> {
         let p99 = |trial: &Trial| {
             Latency {
-                pooled: trial.latency_ns.end_to_end.clone()?,
+                pooled: trial.latency_ns.end_to_end.as_ref()?.unpack(),
                 seen: Vantage::ByWorker,
             }
             .at(P99)
