@@ -9,7 +9,7 @@ use crate::support::{Said, Sandbox, signal};
 
 fn variable(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| {
-        panic!("{name} is not set: run `scripts/kafka -- cargo test -- --ignored`")
+        panic!("{name} is not set: run `scripts/kafka -- cargo test --release -- --ignored`")
     })
 }
 
