@@ -6,21 +6,25 @@
 mod stats;
 
 use std::collections::BTreeMap;
+use std::convert::identity;
+use std::fs::read_to_string;
 use std::path::Path;
 use std::process::Command;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use commitbench::Bench;
 use rdkafka::ClientConfig;
 use rdkafka::consumer::{BaseConsumer, Consumer};
+use rustix::thread::{CpuSet, sched_getcpu, sched_setaffinity};
 
 const RECORDS: u64 = 2_000_000;
-const ROUNDS: usize = 11;
+const ROUNDS: usize = 21;
 
 type Settings = BTreeMap<String, String>;
 /// Gives records per second.
-type Runner<'a> = (&'a str, &'a dyn Fn() -> Result<f64>);
+type Runner<'a> = (&'a str, &'a (dyn Fn() -> Result<f64> + Sync));
 
 fn variable(name: &str) -> Result<String> {
     std::env::var(name).with_context(|| format!("{name} is not set: run scripts/peers"))
@@ -129,34 +133,89 @@ fn kafka_tool(topic: &str, settings: &Settings) -> Result<f64> {
         .parse()?)
 }
 
-/// Runs each once a round, in rotating order after one round of warm-up, and prints the ratio
-/// of the first to each of the others.
-fn race(title: &str, runners: &[Runner]) -> Result<()> {
-    let mut rates = vec![Vec::new(); runners.len()];
-    for round in 0..=ROUNDS {
-        for index in (0..runners.len()).map(|turn| (turn + round) % runners.len()) {
-            let rate = runners[index].1()?;
-            rates[index].extend((round > 0).then_some(rate));
+/// Processor time for each record, in nanoseconds, on the main thread of the consumer that `run`
+/// starts. Every consumer is read from outside in the same way, with its start and its close.
+fn loop_time(run: impl FnOnce() -> Result<f64>) -> Result<f64> {
+    let children = std::fs::canonicalize("/proc/thread-self")?.join("children");
+    let (running, ended) = mpsc::channel::<()>();
+    let watcher = std::thread::spawn(move || {
+        let time_of = |child: &str| -> Option<u64> {
+            let text = read_to_string(format!("/proc/{child}/schedstat")).ok()?;
+            text.split(' ').next()?.parse().ok()
+        };
+        let mut longest = 0;
+        while ended.recv_timeout(Duration::from_millis(10)) == Err(RecvTimeoutError::Timeout) {
+            let children = read_to_string(&children).unwrap_or_default();
+            longest = children
+                .split_whitespace()
+                .filter_map(time_of)
+                .fold(longest, u64::max);
         }
+        longest
+    });
+    run()?;
+    drop(running);
+    let longest = watcher.join().unwrap_or(0);
+    ensure!(
+        longest > 0,
+        "cannot read the consumer's processor time from /proc"
+    );
+    Ok(longest as f64 / RECORDS as f64)
+}
+
+/// Runs them all at once on one core, where they take turns every few milliseconds. Whatever
+/// slows the machine then slows them alike, and no thread of a consumer contends with another.
+fn loop_times(runners: &[Runner]) -> Result<Vec<f64>> {
+    let mut core = CpuSet::new();
+    core.set(sched_getcpu());
+    std::thread::scope(|scope| {
+        let threads = Vec::from_iter(runners.iter().map(|&(_, run)| {
+            // The consumer inherits its thread's core.
+            scope.spawn(move || sched_setaffinity(None, &core).map(|()| loop_time(run))?)
+        }));
+        threads
+            .into_iter()
+            .map(|thread| thread.join().ok().context("a runner panicked")?)
+            .collect()
+    })
+}
+
+/// Runs them one at a time, in an order that rotates with the round.
+fn rates(runners: &[Runner], round: usize) -> Result<Vec<f64>> {
+    let mut rates = vec![0.0; runners.len()];
+    for index in (0..runners.len()).map(|turn| (turn + round) % runners.len()) {
+        rates[index] = runners[index].1()?;
     }
-    println!("\n| {title} | Records/s | commitbench's ratio | 95% interval |\n|---|--:|--:|--:|");
-    for (index, ((name, _), theirs)) in runners.iter().zip(&rates).enumerate() {
-        let ratios: Vec<f64> = rates[0]
-            .iter()
-            .zip(theirs)
-            .map(|(ours, theirs)| ours / theirs)
-            .collect();
+    Ok(rates)
+}
+
+/// Prints each runner's figure, and the first runner's speed over that one's. The first round
+/// is a warm-up. `speed` turns a figure into one where more is faster.
+fn race(
+    heading: &str,
+    runners: &[Runner],
+    round: impl Fn(usize) -> Result<Vec<f64>>,
+    speed: fn(f64) -> f64,
+) -> Result<()> {
+    let rounds = (0..=ROUNDS)
+        .map(round)
+        .collect::<Result<Vec<_>>>()?
+        .split_off(1);
+    println!("\n| {heading} | commitbench's relative speed | 95% interval |\n|---|--:|--:|--:|");
+    for (index, (name, _)) in runners.iter().enumerate() {
+        let ratios = Vec::from_iter(
+            rounds
+                .iter()
+                .map(|round| speed(round[0]) / speed(round[index])),
+        );
         let ratio = stats::median_estimate(&ratios).context("no rounds")?;
         let (low, high) = ratio.interval.context("too few rounds")?;
-        let ratio = if index == 0 {
-            "|".into()
-        } else {
-            format!("{:.2} | {low:.2} to {high:.2}", ratio.value)
+        let ratio = match index {
+            0 => "|".into(),
+            _ => format!("{:.2} | {low:.2} to {high:.2}", ratio.value),
         };
-        println!(
-            "| {name} | {:.0} | {ratio} |",
-            stats::median(theirs).unwrap_or(f64::NAN)
-        );
+        let median = stats::median(&Vec::from_iter(rounds.iter().map(|round| round[index])));
+        println!("| {name} | {:.0} | {ratio} |", median.context("no rounds")?);
     }
     Ok(())
 }
@@ -170,27 +229,37 @@ fn main() -> Result<()> {
     let bench = start()?;
     let (topic, settings) = bench.backlog()?;
     let json = serde_json::to_string(&settings)?;
+    let consumers: [Runner; 4] = [
+        ("commitbench, `auto`", &|| {
+            let trial = bench.measure("auto")?;
+            Ok(trial.records as f64 / trial.elapsed.as_secs_f64())
+        }),
+        ("A bare rdkafka poll loop", &|| {
+            Ok(
+                output(Command::new(std::env::current_exe()?).args(["bare", &topic, &json]))?
+                    .parse()?,
+            )
+        }),
+        ("rdkafka_performance", &|| {
+            rdkafka_performance(&["-G", &fresh_group()], &topic, &settings)
+        }),
+        ("Kafka's ConsumerPerformance", &|| {
+            kafka_tool(&topic, &settings)
+        }),
+    ];
+    // A JVM's start would count as its loop's time, so it has only a rate.
+    let native = &consumers[..3];
     race(
-        "Consumer",
-        &[
-            ("commitbench, `auto`", &|| {
-                bench
-                    .measure("auto")
-                    .map(|trial| trial.records as f64 / trial.elapsed.as_secs_f64())
-            }),
-            ("A bare rdkafka poll loop", &|| {
-                Ok(
-                    output(Command::new(std::env::current_exe()?).args(["bare", &topic, &json]))?
-                        .parse()?,
-                )
-            }),
-            ("rdkafka_performance", &|| {
-                rdkafka_performance(&["-G", &fresh_group()], &topic, &settings)
-            }),
-            ("Kafka's ConsumerPerformance", &|| {
-                kafka_tool(&topic, &settings)
-            }),
-        ],
+        "Consumer | Nanoseconds a record",
+        native,
+        |_| loop_times(native),
+        f64::recip,
+    )?;
+    race(
+        "Consumer | Records/s",
+        &consumers,
+        |round| rates(&consumers, round),
+        identity,
     )?;
 
     // Ours includes making the topic. Theirs gets its own defaults, and a key as long as ours.
@@ -206,13 +275,16 @@ fn main() -> Result<()> {
         .filter(|(key, _)| *key == "bootstrap.servers")
         .map(|(key, value)| (key.clone(), value.clone()))
         .collect();
+    let producers: [Runner; 2] = [
+        ("commitbench", &fill),
+        ("rdkafka_performance", &|| {
+            rdkafka_performance(&["-P", "-s", "100", "-k", "0:123456"], &topic, &address)
+        }),
+    ];
     race(
-        "Producer",
-        &[
-            ("commitbench", &fill),
-            ("rdkafka_performance", &|| {
-                rdkafka_performance(&["-P", "-s", "100", "-k", "0:123456"], &topic, &address)
-            }),
-        ],
+        "Producer | Records/s",
+        &producers,
+        |round| rates(&producers, round),
+        identity,
     )
 }

@@ -1,23 +1,21 @@
 //! A group consumer that writes down every commit and rebalance.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, bail};
-use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer as _, ConsumerGroupMetadata};
-use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use rdkafka::{Message, Offset};
+use anyhow::{Context as _, Result, bail, ensure};
+use rdkafka::Offset;
+use rdkafka::consumer::{CommitMode, Consumer as _, ConsumerGroupMetadata, RebalanceProtocol};
+use rdkafka::error::RDKafkaErrorCode;
 
-use super::answers::AsyncCommits;
-pub use super::context::Rebalance;
-use super::context::{Context, is_incremental, record_answer};
-use super::login::{LoggedIn, Open};
+use super::answers::{AsyncCommits, record_answer};
+use super::login::Open;
+use super::queue::{Arrival, Client, Queue};
 use super::{codes, offset_list, partition_list, positions_in, settings};
 use crate::ledger::Ledger;
-use crate::model::event::Event;
+use crate::model::event::{Event, TIMER_COMMIT};
 use crate::model::record::{Position, Positions, Record, RecordId};
 use crate::os::clock;
 
@@ -25,6 +23,12 @@ const SYNC_ATTEMPTS: u32 = 5;
 const SYNC_BACKOFF: Duration = Duration::from_millis(10);
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// The client waits until the loop has answered this, as it would for a callback.
+pub enum Rebalance {
+    Assign(Vec<u32>),
+    Revoke { partitions: Vec<u32>, lost: bool },
+}
 
 pub enum Polled {
     Record(Record),
@@ -34,13 +38,14 @@ pub enum Polled {
 }
 
 pub struct Consumer {
-    async_commits: OnceCell<AsyncCommits>,
-    inner: Arc<LoggedIn<BaseConsumer<Context>>>,
+    async_commits: AsyncCommits,
+    events: Queue,
+    inner: Client,
     ledger: Arc<Ledger>,
     topic: String,
     commits: Cell<u64>,
-    /// Whether the last poll gave a record.
-    is_flowing: Cell<bool>,
+    /// One that came while records were being read ahead.
+    rebalance: RefCell<Option<Rebalance>>,
     /// Records polled and not yet handed to the loop.
     ahead: RefCell<VecDeque<Record>>,
     mid_commit: Cell<Option<Box<dyn FnOnce()>>>,
@@ -52,22 +57,18 @@ impl Consumer {
         topic: &str,
         ledger: Arc<Ledger>,
     ) -> Result<Self> {
-        let context = Context {
-            ledger: Arc::clone(&ledger),
-            rebalance: None.into(),
-            is_rebalancing: false.into(),
-            closing: false.into(),
-        };
-        let inner: LoggedIn<BaseConsumer<Context>> =
-            settings::config(settings).open_with(context)?;
+        let inner: Client = Arc::new(settings::config(settings).open()?);
         inner.subscribe(&[topic])?;
+        let queues = Queue::of_consumer(&inner).zip(Queue::private(&inner));
+        let (events, answers) = queues.context("the consumer is in no group")?;
         Ok(Self {
-            async_commits: OnceCell::new(),
-            inner: Arc::new(inner),
+            async_commits: AsyncCommits::new(answers, Arc::clone(&ledger)),
+            events,
+            inner,
             ledger,
             topic: topic.into(),
             commits: Cell::new(0),
-            is_flowing: Cell::new(false),
+            rebalance: RefCell::default(),
             ahead: RefCell::default(),
             mid_commit: Cell::default(),
         })
@@ -75,25 +76,16 @@ impl Consumer {
 
     /// With `read_ahead` above 1, takes up to that many records from the client before giving
     /// out the first. They are all given out before a rebalance is.
-    #[inline]
+    #[inline(always)]
     pub fn poll(&self, timeout: Duration, read_ahead: u32) -> Result<Polled> {
         if let Some(record) = self.next_ahead() {
             return Ok(Polled::Record(record));
         }
-        if let Some(rebalance) = self.take_rebalance() {
-            return Ok(Polled::Rebalance(rebalance));
+        if self.rebalance.borrow().is_some() {
+            return Ok(self.no_record());
         }
-        // A poll that may wait reads the clock more often, and while records flow none has to.
-        let timeout = if self.is_flowing.replace(true) {
-            Duration::ZERO
-        } else {
-            timeout
-        };
         let Some(record) = self.poll_client(timeout)? else {
-            self.is_flowing.set(false);
-            return Ok(self
-                .take_rebalance()
-                .map_or(Polled::Nothing, Polled::Rebalance));
+            return Ok(self.no_record());
         };
         for _ in 1..read_ahead {
             let Some(record) = self.poll_client(Duration::ZERO)? else {
@@ -125,47 +117,59 @@ impl Consumer {
             .for_each(|start| _ = self.seek(start));
     }
 
-    #[inline]
-    fn take_rebalance(&self) -> Option<Rebalance> {
-        let context = self.inner.context();
-        if !context.is_rebalancing.load(Relaxed) {
-            return None;
-        }
-        context.is_rebalancing.store(false, Relaxed);
-        context.rebalance.lock().ok()?.take()
+    fn no_record(&self) -> Polled {
+        self.rebalance
+            .take()
+            .map_or(Polled::Nothing, Polled::Rebalance)
     }
 
-    #[inline]
+    #[inline(always)]
     fn poll_client(&self, timeout: Duration) -> Result<Option<Record>> {
-        match self.inner.poll(timeout) {
-            Some(Ok(message)) => {
-                let id = message.key().and_then(RecordId::from_key);
-                let id = id.context("the topic holds a record that this run did not produce")?;
-                Ok(Some(Record {
-                    id,
-                    offset: message.offset(),
-                }))
-            }
-            Some(Err(error)) => self.survive(error).map(|()| None),
-            None => Ok(None),
-        }
+        let taken = self.events.next(timeout, |arrival| match arrival {
+            Arrival::Record { key, offset } => match RecordId::from_key(key) {
+                Some(id) => Ok(Some(Record { id, offset })),
+                None => bail!("the topic holds a record that this run did not produce"),
+            },
+            other => self.note(other).map(|()| None),
+        });
+        taken.unwrap_or(Ok(None))
     }
 
-    /// The client recovers from most errors by itself, as a service's loop would let it.
-    fn survive(&self, error: KafkaError) -> Result<()> {
+    #[cold]
+    fn note(&self, arrival: Arrival) -> Result<()> {
         use RDKafkaErrorCode::{
-            GroupAuthorizationFailed, InvalidSessionTimeout, TopicAuthorizationFailed,
+            GroupAuthorizationFailed, InvalidSessionTimeout, NoOffset, TopicAuthorizationFailed,
         };
-        match error {
-            KafkaError::PartitionEOF(partition) => {
-                self.ledger.append(Event::AtEnd {
-                    partition: partition as u32,
-                });
+        match arrival {
+            Arrival::Assign(list) => {
+                *self.rebalance.borrow_mut() = Some(Rebalance::Assign(list.partitions()))
             }
-            KafkaError::MessageConsumptionFatal(_)
-            | KafkaError::MessageConsumption(
-                GroupAuthorizationFailed | TopicAuthorizationFailed | InvalidSessionTimeout,
-            ) => bail!(error),
+            Arrival::Revoke(list) => {
+                let (partitions, lost) = (list.partitions(), self.inner.assignment_lost());
+                *self.rebalance.borrow_mut() = Some(Rebalance::Revoke { partitions, lost });
+            }
+            // Only the client's own commits come here. With nothing new to commit, it sent none.
+            Arrival::CommitAnswer { error, offsets, .. } if error != NoOffset as i16 => {
+                record_answer(&self.ledger, TIMER_COMMIT, error, offsets.positions())
+            }
+            Arrival::AtEnd { partition } => _ = self.ledger.append(Event::AtEnd { partition }),
+            // The client recovers from most errors by itself, as a service's loop would let it.
+            Arrival::Error {
+                code,
+                is_fatal,
+                reason,
+            } => {
+                eprintln!("{}", reason.to_string_lossy().trim());
+                let code = RDKafkaErrorCode::from(code);
+                let is_refused = matches!(
+                    code,
+                    GroupAuthorizationFailed | TopicAuthorizationFailed | InvalidSessionTimeout
+                );
+                ensure!(
+                    !is_fatal && !is_refused,
+                    "the consumer cannot go on: {code}"
+                );
+            }
             _ => {}
         }
         Ok(())
@@ -198,10 +202,8 @@ impl Consumer {
     pub fn commit_async(&self, positions: impl IntoIterator<Item = Position>) {
         let offsets = offset_list(&self.topic, positions);
         if offsets.count() > 0 {
-            let commits = self
-                .async_commits
-                .get_or_init(|| AsyncCommits::new(Arc::clone(&self.inner)));
-            self.blocking(|| commits.request(self.begin_commit(), &offsets));
+            self.async_commits.listen();
+            self.blocking(|| self.async_commits.request(self.begin_commit(), &offsets));
         }
     }
 
@@ -281,9 +283,7 @@ impl Consumer {
     }
 
     pub fn await_async_commits(&self) {
-        if let Some(commits) = self.async_commits.get() {
-            commits.drain();
-        }
+        self.async_commits.drain();
     }
 
     fn begin_commit(&self) -> u64 {
@@ -313,7 +313,7 @@ impl Consumer {
         for Position { partition, offset } in start.iter() {
             list.set_partition_offset(&self.topic, partition as i32, Offset::Offset(offset))?;
         }
-        match is_incremental(&self.inner) {
+        match self.is_incremental() {
             true => self.inner.incremental_assign(&list)?,
             false => self.inner.assign(&list)?,
         }
@@ -327,12 +327,23 @@ impl Consumer {
         for &partition in partitions {
             self.ledger.append(Event::Revoked { partition, lost });
         }
+        self.give_up(partitions)
+    }
+
+    fn give_up(&self, partitions: &[u32]) -> Result<()> {
         let list = partition_list(&self.topic, partitions.iter().copied());
-        match is_incremental(&self.inner) {
+        match self.is_incremental() {
             true => self.inner.incremental_unassign(&list)?,
             false => self.inner.unassign()?,
         }
         Ok(())
+    }
+
+    fn is_incremental(&self) -> bool {
+        matches!(
+            self.inner.rebalance_protocol(),
+            RebalanceProtocol::Cooperative
+        )
     }
 
     pub fn pause(&self) -> Result<()> {
@@ -345,14 +356,24 @@ impl Consumer {
 
     /// Leaves the group, after outstanding commits and, under auto commit, a last one.
     pub fn close(&self) {
-        self.inner.context().closing.store(true, Relaxed);
         // The client is waiting for an answer, and would not close without one.
-        let _ = match self.take_rebalance() {
+        let _ = match self.rebalance.take() {
             Some(Rebalance::Assign(_)) => self.assign(&[], &Positions::default()),
             Some(Rebalance::Revoke { partitions, lost }) => self.unassign(&partitions, lost),
             None => Ok(()),
         };
-        super::close(&self.inner);
+        let is_closing = self.inner.close_queue().is_ok();
+        while is_closing && !self.inner.closed() {
+            let _ = self.poll_client(Duration::from_millis(1));
+            let _ = match self.rebalance.take() {
+                Some(Rebalance::Assign(_)) if self.is_incremental() => {
+                    self.assign(&[], &Positions::default())
+                }
+                Some(Rebalance::Assign(_)) => self.give_up(&[]),
+                Some(Rebalance::Revoke { partitions, .. }) => self.give_up(&partitions),
+                None => Ok(()),
+            };
+        }
         self.await_async_commits();
     }
 }

@@ -3,9 +3,9 @@
 mod answers;
 pub mod codes;
 pub mod consumer;
-mod context;
 pub mod login;
 pub mod properties;
+mod queue;
 pub mod secrets;
 pub mod settings;
 pub mod tls;

@@ -6,7 +6,7 @@ use crate::model::record::{Position, RecordId};
 
 const WIDE: u64 = (1 << 40) - 1;
 
-#[inline]
+#[inline(always)]
 pub fn encode(event: Event) -> u64 {
     let (kind, narrow, wide): (u64, u32, u64) = match event {
         Event::Handled(id) => (1, id.partition, id.sequence),

@@ -62,32 +62,39 @@ impl Ledger {
     }
 
     /// Records `event` as happening now, and returns that time. Any thread may call it.
-    #[inline]
+    #[inline(always)]
     pub fn append(&self, event: Event) -> Nanos {
         let at = clock::now();
         self.append_at(at, event);
         at
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn append_at(&self, at: Nanos, event: Event) {
         let word = HEADER_WORDS + 2 * self.words[0].fetch_add(1, Relaxed) as usize;
-        // On a full disk the first touch of a page is a SIGBUS. Touching ahead makes it the
-        // writer's, before a reader can be sent there.
-        if word.is_multiple_of(PAGE_WORDS)
-            && let Some(ahead) = self.words.get(word + PAGE_WORDS)
-        {
-            if self.reserves && !self.words.reserve(word) {
-                self.words[0].fetch_or(DISK_FULL, Relaxed);
-                return;
-            }
-            ahead.fetch_add(0, Release);
+        if word.is_multiple_of(PAGE_WORDS) && !self.begin_page(word) {
+            return;
         }
         // Past the end the count still grows, which is how `overflowed` knows.
         if let Some([time, code]) = self.words.get(word..word + 2) {
             time.store(at, Relaxed);
             code.store(codec::encode(event), Release);
         }
+    }
+
+    /// On a full disk the first touch of a page is a SIGBUS. Touching ahead makes it the
+    /// writer's, before a reader can be sent there. False when the disk is known to be full.
+    #[cold]
+    fn begin_page(&self, word: usize) -> bool {
+        let Some(ahead) = self.words.get(word + PAGE_WORDS) else {
+            return true;
+        };
+        if self.reserves && !self.words.reserve(word) {
+            self.words[0].fetch_or(DISK_FULL, Relaxed);
+            return false;
+        }
+        ahead.fetch_add(0, Release);
+        true
     }
 
     pub fn overflowed(&self) -> bool {

@@ -16,6 +16,7 @@ pub struct RecordId {
 }
 
 impl RecordId {
+    #[inline]
     pub fn from_key(key: &[u8]) -> Option<Self> {
         let colon = key.iter().position(|&byte| byte == b':')?;
         Some(Self {
@@ -39,6 +40,7 @@ impl RecordId {
 }
 
 /// At most 12 digits, which is what a ledger entry holds.
+#[inline]
 fn number(digits: &[u8]) -> Option<u64> {
     if !(1..=12).contains(&digits.len()) {
         return None;
@@ -85,6 +87,7 @@ pub struct Position {
 pub struct Positions(Vec<Option<i64>>);
 
 impl Positions {
+    #[inline]
     pub fn set(&mut self, position: Position) {
         let index = position.partition as usize;
         if index >= self.0.len() {

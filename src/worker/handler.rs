@@ -39,7 +39,7 @@ impl Handler {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn handle(&mut self, record: Record) -> Done {
         let fault = self.shared.begin_call();
         match self

@@ -1,4 +1,7 @@
 //! The child process: one consume loop, shared by every strategy.
+//!
+//! A record's path is inlined by force, here and in the client and the ledger. Passing the record
+//! from call to call through memory shows in `scripts/peers`.
 
 mod batch;
 mod handler;
@@ -110,7 +113,7 @@ impl<'a> Worker<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn step(&mut self) -> Result<()> {
         if let Some(pool) = &mut self.pool {
             // A full pool is waited for here, so that polling keeps to its pace.
@@ -136,7 +139,7 @@ impl<'a> Worker<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn begin(&mut self, record: Record) -> Result<()> {
         if !std::mem::replace(&mut self.started, true) {
             self.shared.ledger.append(Event::FirstRecord);
@@ -156,7 +159,7 @@ impl<'a> Worker<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(&mut self, done: Done) -> Result<()> {
         self.note(done)?;
         if self.batch.is_complete() {
@@ -169,7 +172,7 @@ impl<'a> Worker<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn note(&mut self, Done { record, at, fault }: Done) -> Result<()> {
         if self.shared.is_at(fault, CrashPoint::MidCommit) {
             let shared = Arc::clone(self.shared);
