@@ -5,6 +5,9 @@ use std::sync::LazyLock;
 use anyhow::{Result, anyhow};
 use tokio::runtime::Runtime;
 
+use super::clock;
+use crate::model::time::Nanos;
+
 pub fn runtime() -> Result<&'static Runtime> {
     static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
         tokio::runtime::Builder::new_multi_thread()
@@ -15,4 +18,36 @@ pub fn runtime() -> Result<&'static Runtime> {
     RUNTIME
         .as_ref()
         .map_err(|error| anyhow!("cannot start the async runtime: {error}"))
+}
+
+/// Tokio's timer rounds up to whole milliseconds, which would turn a 2 ms round trip into 4.
+pub async fn wait_until(instant: Nanos) -> std::io::Result<()> {
+    match clock::now() < instant {
+        true => sleep(instant).await,
+        false => Ok(()),
+    }
+}
+
+/// The kernel wakes the runtime's own thread, with no other thread to wake first.
+#[cfg(target_os = "linux")]
+async fn sleep(until: Nanos) -> std::io::Result<()> {
+    use rustix::time::*;
+    use tokio::net::unix::pipe::Receiver;
+
+    let timer = timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC)?;
+    let once = Itimerspec {
+        it_interval: Timespec::default(),
+        it_value: Timespec {
+            tv_sec: (until / 1_000_000_000) as _,
+            tv_nsec: (until % 1_000_000_000) as _,
+        },
+    };
+    timerfd_settime(&timer, TimerfdTimerFlags::ABSTIME, &once)?;
+    // A timer becomes readable as a pipe does.
+    Receiver::from_owned_fd_unchecked(timer)?.readable().await
+}
+
+#[cfg(not(target_os = "linux"))]
+async fn sleep(until: Nanos) -> std::io::Result<()> {
+    Ok(tokio::task::spawn_blocking(move || clock::sleep_until(until)).await?)
 }

@@ -2,8 +2,8 @@
 //! requests overlap in flight, and one sent just before a crash still arrives.
 
 use std::io::{Error, ErrorKind};
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -17,11 +17,39 @@ use super::tap::{Output, Tap};
 use super::upstream::Stream;
 use crate::model::spec::ProxyRules;
 use crate::model::time::{Nanos, nanos};
+use crate::os::runtime::wait_until;
 use crate::os::{clock, locked};
 
 /// Frames in flight in one direction, beyond which the sender feels back-pressure.
 const WINDOW: usize = 4096;
 const LARGEST_FRAME: usize = 1 << 30;
+/// A longer stall is the machine's, and is not made up for.
+const MOST_CREDIT: Nanos = 200_000;
+
+/// Half of the added round trip. A timer wakes its thread late, so each wait is shortened by
+/// what the one before ran over. That keeps the mean at the stated time.
+struct Delay {
+    one_way: Nanos,
+    overslept: AtomicU64,
+}
+
+impl Delay {
+    /// Waits for a frame that set out at `from` to arrive.
+    async fn pass(&self, from: Nanos) -> std::io::Result<()> {
+        let credit = self
+            .overslept
+            .load(Relaxed)
+            .min(self.one_way / 2)
+            .min(MOST_CREDIT);
+        let until = from + self.one_way - credit;
+        if clock::now() < until {
+            wait_until(until).await?;
+            self.overslept
+                .store(clock::now().saturating_sub(until), Relaxed);
+        }
+        Ok(())
+    }
+}
 
 pub async fn relay(
     tap: &Tap,
@@ -33,6 +61,10 @@ pub async fn relay(
     client.set_nodelay(true)?;
 
     let one_way = nanos(tap.wire.rules.rtt.0) / 2;
+    let delay = Delay {
+        one_way,
+        overslept: 0.into(),
+    };
     let (from_client, mut to_client) = client.split();
     let (from_broker, mut to_broker) = tokio::io::split(broker);
     let (requests_in, mut requests) = mpsc::channel(WINDOW);
@@ -67,8 +99,8 @@ pub async fn relay(
     let forward = async {
         let mut busy_until = 0;
         while let Some(asked) = requests.recv().await {
-            wait_until(asked.sent_at + one_way).await;
-            if !gets_its_turn(busy_until, client_is_gone).await
+            delay.pass(asked.sent_at).await?;
+            if !gets_its_turn(busy_until, client_is_gone).await?
                 || asked.request.is_produce() && !may_produce(tap).await
             {
                 break;
@@ -104,14 +136,15 @@ pub async fn relay(
                     None => return tap.hung_up().and(Err(hung_up().into())),
                 },
             };
-            let (frame, due) = (
+            let (frame, left_at) = (
                 next.request.redirect(frame, &port_for)?,
-                answered_at + next.delay + one_way,
+                answered_at + next.delay,
             );
-            if !client_is_gone.load(Relaxed) {
-                wait_until(due).await;
-            }
-            tap.answered(&next, &frame, due.max(clock::now()), address)?;
+            let arrived_at = match client_is_gone.load(Relaxed) {
+                true => clock::now().max(left_at + one_way),
+                false => delay.pass(left_at).await.map(|()| clock::now())?,
+            };
+            tap.answered(&next, &frame, arrived_at, address)?;
             if next.drops_answer {
                 return Ok(());
             }
@@ -127,15 +160,15 @@ pub async fn relay(
 }
 
 /// Kafka serves one request of a connection at a time, and drops those still waiting when it closes.
-async fn gets_its_turn(busy_until: Nanos, client_is_gone: &AtomicBool) -> bool {
+async fn gets_its_turn(busy_until: Nanos, client_is_gone: &AtomicBool) -> Result<bool> {
     while clock::now() + nanos(ProxyRules::LINGER) < busy_until {
         if client_is_gone.load(Relaxed) {
-            return false;
+            return Ok(false);
         }
         tokio::time::sleep(Duration::from_millis(1)).await;
     }
-    wait_until(busy_until).await;
-    true
+    wait_until(busy_until).await?;
+    Ok(true)
 }
 
 async fn may_produce(tap: &Tap) -> bool {
@@ -159,11 +192,4 @@ async fn next_frame(source: &mut (impl AsyncRead + Unpin)) -> Option<(Nanos, Byt
     frame[..4].copy_from_slice(&length.to_be_bytes());
     source.read_exact(&mut frame[4..]).await.ok()?;
     Some((clock::now(), frame.freeze()))
-}
-
-/// Tokio's timer rounds up to whole milliseconds, which would turn a 2 ms round trip into 4.
-async fn wait_until(instant: Nanos) {
-    if clock::now() < instant {
-        let _ = tokio::task::spawn_blocking(move || clock::sleep_until(instant)).await;
-    }
 }
