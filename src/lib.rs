@@ -10,6 +10,8 @@ mod client;
 mod driver;
 mod effects;
 mod fault;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod history;
 mod ledger;
 mod model;

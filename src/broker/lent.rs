@@ -12,8 +12,6 @@ use rdkafka::{Message, Offset};
 
 use super::cluster::{Broker, Topic};
 use super::probe::REQUEST_TIMEOUT;
-use crate::client::login::{LoggedIn, Open};
-use crate::client::settings::config;
 use crate::client::{self, partition_list};
 use crate::model::error::refuse;
 use crate::os::interrupt;
@@ -57,14 +55,10 @@ impl Broker {
                 "the cluster has no topic {name}. Have an empty one made, or drop --topic to let the run make its own."
             );
         }
-        let reader: LoggedIn<BaseConsumer> = config(&self.settings.common)
-            // The client wants a group even to read by itself. It never joins or commits.
-            .set("group.id", self.names.next())
-            .set("enable.auto.commit", "false")
-            .set("enable.partition.eof", "true")
-            .set("isolation.level", "read_uncommitted")
-            .set("fetch.queue.backoff.ms", "5")
-            .open()?;
+        let reader = self.reader(&[
+            ("enable.partition.eof", "true"),
+            ("isolation.level", "read_uncommitted"),
+        ])?;
         let checked = check_records(&reader, name, partitions);
         client::close(&reader);
         checked.and(Ok(partitions))

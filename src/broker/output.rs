@@ -15,6 +15,20 @@ use crate::client::{self, offset_list, positions_in};
 use crate::model::record::Positions;
 use crate::os::interrupt;
 
+impl Broker {
+    /// A consumer that reads by itself. The client wants a group for it, which it never joins.
+    pub(super) fn reader(&self, own: &[(&str, &str)]) -> Result<LoggedIn<BaseConsumer>> {
+        let mut config = config(&self.settings.common);
+        config.extend(own.iter().map(|&(key, value)| (key.into(), value.into())));
+        Ok(config
+            .set("group.id", self.names.next())
+            .set("enable.auto.commit", "false")
+            .set("fetch.wait.max.ms", "10")
+            .set("fetch.queue.backoff.ms", "5")
+            .open()?)
+    }
+}
+
 pub struct Tail {
     pub topic: String,
     partitions: u32,
@@ -27,14 +41,7 @@ pub struct Tail {
 impl Tail {
     /// `start` is the log's beginning or its end.
     pub fn new(broker: &Arc<Broker>, topic: &str, partitions: u32, start: Offset) -> Result<Self> {
-        let reader: LoggedIn<BaseConsumer> = config(&broker.settings.common)
-            // The client wants a group even to read by itself. It never joins or commits.
-            .set("group.id", broker.names.next())
-            .set("enable.auto.commit", "false")
-            .set("isolation.level", "read_committed")
-            .set("fetch.wait.max.ms", "10")
-            .set("fetch.queue.backoff.ms", "5")
-            .open()?;
+        let reader = broker.reader(&[("isolation.level", "read_committed")])?;
         let reached = broker.probe.log_bounds(topic, partitions, start)?;
         reader.assign(&offset_list(topic, reached.iter()))?;
         Ok(Self {

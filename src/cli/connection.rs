@@ -21,8 +21,10 @@ pub const HEADING: &str = "Broker and client";
 
 #[derive(Args, Clone)]
 pub struct ClusterFlags {
-    /// Use this cluster. Only topics and groups that a run made are touched
-    #[arg(long, help_heading = HEADING, value_name = "HOST:PORT,...", value_parser = values::bootstrap_servers)]
+    /// Use your own cluster
+    ///
+    /// Commas separate several addresses. Only topics and groups that a run made are touched.
+    #[arg(long, help_heading = HEADING, value_name = "HOST:PORT", value_parser = values::bootstrap_servers)]
     pub bootstrap_server: Option<String>,
     /// A file of client settings, in Java's names or librdkafka's
     #[arg(long, help_heading = HEADING, value_name = "FILE")]

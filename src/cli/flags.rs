@@ -34,7 +34,7 @@ const FAULTS: &str = "Faults";
 const START: &str = "Where consumption starts";
 const RUN: &str = "Run and output";
 
-const EXAMPLES: &str = "\
+pub const EXAMPLES: &str = "\
 Examples:
   commitbench run --quick
   commitbench run --broker local --brokers 3
@@ -48,13 +48,15 @@ fn names(known: impl Iterator<Item = &'static str>) -> PossibleValuesParser {
 }
 
 #[derive(Parser, Clone)]
-#[command(after_help = EXAMPLES, args_override_self = true, allow_negative_numbers = true)]
+#[command(args_override_self = true, allow_negative_numbers = true)]
 pub struct RunFlags {
-    /// Strategies, or `all`; `commitbench list` explains them [default: the core five]
+    /// Strategies, or `all` [default: core five]
+    ///
+    /// `commitbench list` explains each strategy and scenario.
     #[arg(long, help_heading = WHAT, value_name = "NAMES", value_delimiter = ',', hide_possible_values = true)]
     #[arg(value_parser = names(strategy::ALL.iter().map(|s| s.name)))]
     pub strategy: Vec<String>,
-    /// Scenarios, or `all` [default: the core six]
+    /// Scenarios, or `all` [default: core six]
     #[arg(long, help_heading = WHAT, value_name = "NAMES", value_delimiter = ',', hide_possible_values = true)]
     #[arg(value_parser = names(fault::ALL.iter().map(|s| s.name)))]
     pub scenario: Vec<String>,
@@ -75,7 +77,7 @@ pub struct RunFlags {
     /// Partitions in the topic [default: 3 for each consumer]
     #[arg(long, help_heading = WORKLOAD, value_name = "N", value_parser = count::<u32>(1..=10_000))]
     pub partitions: Option<u32>,
-    /// Worker processes in the group
+    /// Consumers in the group
     #[arg(long, help_heading = WORKLOAD, value_name = "N", default_value = "1", value_parser = count::<u32>(1..=128))]
     pub consumers: u32,
     /// Time limit for a trial without faults [default: what its figures need, from 1s; none with --num-records]
@@ -85,7 +87,9 @@ pub struct RunFlags {
     #[arg(long, help_heading = WORKLOAD, value_name = "TIME", value_parser = span(HumanDuration::millis(1000), HOUR))]
     #[arg(conflicts_with_all = ["duration", "num_records"])]
     pub budget: Option<HumanDuration>,
-    /// Records per second that a design must keep up with, and that the paced producer sends [default: 200]
+    /// Records per second to keep up with
+    ///
+    /// The paced producer sends this many, or 200 by default.
     #[arg(long, help_heading = WORKLOAD, value_name = "N", value_parser = count::<u64>(1..=10_000_000))]
     pub throughput: Option<u64>,
     /// Work on each record
@@ -106,11 +110,15 @@ pub struct RunFlags {
     /// The database for `external-store` or --effects: postgres://USER@HOST/DATABASE, or for --effects an SQLite file
     #[arg(long, help_heading = WORKLOAD, value_name = "URL")]
     pub store: Option<String>,
-    /// Network round trip to add [default: 2ms, or 0 with --bootstrap-server]
+    /// Network round trip to add [default: 2ms]
+    ///
+    /// With --bootstrap-server, the default is 0.
     #[arg(long, help_heading = WORKLOAD, value_name = "TIME", value_parser = span(ZERO, HumanDuration::millis(1000)))]
     pub rtt: Option<HumanDuration>,
 
-    /// Records in a batch; for Java, max.poll.records [default: 100]
+    /// Records in a batch [default: 100]
+    ///
+    /// For Java, this is max.poll.records.
     #[arg(long, help_heading = CADENCE, value_name = "N", value_parser = count::<u64>(1..=10_000_000))]
     pub batch_size: Option<u64>,
     /// Also end a batch after this long. The per-interval strategies go by it alone [their default: 1s]
@@ -158,8 +166,10 @@ pub struct RunFlags {
     #[arg(long, help_heading = START, value_name = "PLACE")]
     pub auto_offset_reset: Option<OffsetReset>,
 
-    /// The broker to start [default: embedded]
-    #[arg(long, help_heading = BROKER, value_name = "KIND", conflicts_with = "bootstrap_server")]
+    /// `embedded` (default), or `local` Kafka
+    ///
+    /// The embedded broker is librdkafka's mock. Local Kafka needs Java 17 and Maven.
+    #[arg(long, help_heading = BROKER, value_name = "KIND", hide_possible_values = true, conflicts_with = "bootstrap_server")]
     pub broker: Option<OwnBroker>,
     #[command(flatten)]
     pub local: LocalFlags,
@@ -184,13 +194,17 @@ pub struct RunFlags {
     /// Seeds payloads, the order of trials and fault timing [default: random]
     #[arg(long, help_heading = RUN, value_name = "N", value_parser = count::<u64>(0..=u64::MAX))]
     pub seed: Option<u64>,
-    /// A smoke-sized run: one short trial each, with one fault and a 2s auto-commit timer
+    /// Take a first look, in under a minute
+    ///
+    /// Each strategy and scenario gets one short trial, with one fault and a 2s auto-commit timer.
     #[arg(long, help_heading = RUN)]
     pub quick: bool,
     /// Run every value of a flag or a client property, such as batch-size=10,100,1000
     #[arg(long, help_heading = RUN, value_name = "NAME=V1,V2,...")]
     pub sweep: Vec<String>,
-    /// Find each strategy's best cadence for the limits, and confirm the winner with real kills
+    /// Find the best cadence for the limits
+    ///
+    /// Each strategy gets its own cadence, and the winner is confirmed with real kills.
     #[arg(long, help_heading = RUN, conflicts_with_all = ["sweep", "fault_at"])]
     pub tune: bool,
     /// An experiment in TOML, whose keys are these flags. Flags given here win
@@ -202,7 +216,9 @@ pub struct RunFlags {
     /// Log what the supervisor is doing and waiting for
     #[arg(long, help_heading = RUN)]
     pub verbose: bool,
-    /// The folder to write to [default: a new one under commitbench-results]
+    /// The folder to write to
+    ///
+    /// The default is a new one under commitbench-results.
     #[arg(long, help_heading = RUN, value_name = "DIR")]
     pub out: Option<PathBuf>,
 

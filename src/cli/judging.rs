@@ -12,10 +12,10 @@ const HEADING: &str = "Limits (exit status 3 when no strategy meets them)";
 
 #[derive(Args, Clone)]
 pub struct Judging {
-    /// The most duplicates that any one fault may cause
+    /// The most duplicates allowed in one fault
     #[arg(long, help_heading = HEADING, value_name = "N", value_parser = count::<u64>(0..=u64::MAX))]
     max_duplicates: Option<u64>,
-    /// The most records that any one trial may lose
+    /// The most losses allowed in one trial
     #[arg(long, help_heading = HEADING, value_name = "N", value_parser = count::<u64>(0..=u64::MAX))]
     max_lost: Option<u64>,
     /// The least records per second under `steady`

@@ -7,6 +7,7 @@ mod dry_run;
 mod experiment;
 mod flags;
 pub mod given;
+mod help;
 mod judging;
 mod list;
 mod output;
@@ -41,9 +42,10 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Compare strategies, print a table and write a report with charts
+    #[command(after_long_help = flags::EXAMPLES, mut_args = |arg| help::shorten(arg, help::RUN))]
     Run(Box<flags::RunFlags>),
     /// Check that your own consumer keeps its promise through crashes and restarts
-    #[command(after_help = verify::EXAMPLES)]
+    #[command(after_help = verify::EXAMPLES, mut_args = |arg| help::shorten(arg, help::VERIFY))]
     Verify(Box<verify::VerifyFlags>),
     /// Redraw the report and charts from saved results
     Report(saved::ReportFlags),

@@ -35,8 +35,8 @@ Unless told otherwise it starts local Kafka, and runs crashes, aimed crashes, a 
 rejected last commit, twice each. Exit status: 0 held, 3 refuted or a limit missed, 1 could not tell.
 
 Examples:
-  commitbench verify --payload order.json --effects stdout:processed -- ./service {bootstrap} {topic} {group}
-  commitbench verify --effects topic:invoices --port 9092 --topic orders --group billing -- ./service
+  commitbench verify --effects stdout:done -- ./service {bootstrap} {topic} {group}
+  commitbench verify --effects topic:out --port 9092 --topic in --group g -- ./service
   commitbench verify --max-duplicates 500 -- python3 scripts/python/consumer.py";
 
 #[derive(Args)]

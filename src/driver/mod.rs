@@ -5,7 +5,7 @@ mod definition;
 pub mod fake;
 mod java_settings;
 mod jvm;
-mod lines;
+pub mod lines;
 mod listener;
 mod meter;
 mod native;

@@ -16,7 +16,7 @@ use crate::client::settings::as_file;
 use crate::ledger::Ledger;
 use crate::ledger::control::Control;
 use crate::model::job::Job;
-use crate::model::program::{PLACEHOLDERS, Programs};
+use crate::model::program::{PLACEHOLDERS, PROPERTIES, Programs};
 use crate::model::record::RecordId;
 use crate::model::shell::quote;
 use crate::model::spec::Capabilities;
@@ -149,8 +149,7 @@ fn command(programs: &Programs, job: &Job, channel: &Path) -> Result<Command> {
         })
     };
     let mut texts = programs.env.values().chain([&program.line]);
-    let is_wanted =
-        texts.any(|text| text.contains(PLACEHOLDERS[3].0) || text.contains(PLACEHOLDERS[3].1));
+    let is_wanted = texts.any(|text| text.contains(PROPERTIES.0) || text.contains(PROPERTIES.1));
     write_file(&properties, &java_properties(job, is_wanted)?)?;
 
     let mut command = Command::new("/bin/sh");

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::soundness;
 use super::types::{Entries, History, WorkerId};
 use crate::ledger::Ledger;
 use crate::model::event::{Entry, Event};
@@ -110,6 +111,12 @@ pub fn read(source: impl Read) -> Result<History> {
         "it was too long to keep whole, and lacks {omitted_events} events"
     );
     let lines: Vec<Line> = json.into_iter().collect::<Result<_, _>>()?;
+    ensure!(
+        lines
+            .iter()
+            .all(|line| line.worker.is_none_or(|id| id < history.workers.len())),
+        "an event names a worker that is not listed"
+    );
     let entries_of = |worker: Option<WorkerId>| {
         let own = lines.iter().filter(|line| line.worker == worker);
         let own: Vec<Entry> = own
@@ -121,5 +128,6 @@ pub fn read(source: impl Read) -> Result<History> {
         worker.entries = entries_of(Some(id))?;
     }
     history.notes.effects = entries_of(None)?;
+    soundness::check(&history)?;
     Ok(history)
 }

@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::record::{Position, Positions, RecordId};
 use super::time::Nanos;
 
+/// What a ledger entry can hold.
+pub const LARGEST_OFFSET: i64 = (1 << 40) - 1;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ProducedRecords {
     pub partitions: Vec<OffsetMap>,
@@ -77,6 +80,21 @@ impl OffsetMap {
 
     pub fn records(&self) -> u64 {
         self.records
+    }
+
+    /// Whether `push` could have made this map.
+    pub fn is_in_order(&self) -> bool {
+        let (mut sequence, mut offset) = (0, 0);
+        let ends = self.stretches.iter().skip(1).map(|stretch| stretch.0);
+        for (&(first, start), end) in self.stretches.iter().zip(ends.chain([self.records])) {
+            if first != sequence || end <= first || start < offset {
+                return false;
+            }
+            (sequence, offset) = (end, start.saturating_add_unsigned(end - first));
+        }
+        sequence == self.records
+            && offset <= LARGEST_OFFSET
+            && (0..=LARGEST_OFFSET).contains(&self.start)
     }
 
     pub fn offset_of(&self, sequence: u64) -> i64 {

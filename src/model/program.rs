@@ -15,8 +15,9 @@ pub const PLACEHOLDERS: [(&str, &str); 4] = [
     ("{bootstrap}", "COMMITBENCH_BOOTSTRAP_SERVERS"),
     ("{topic}", "COMMITBENCH_TOPIC"),
     ("{group}", "COMMITBENCH_GROUP"),
-    ("{properties}", "COMMITBENCH_PROPERTIES"),
+    PROPERTIES,
 ];
+pub const PROPERTIES: (&str, &str) = ("{properties}", "COMMITBENCH_PROPERTIES");
 
 /// A worker that runs on for this long after it has passed a record no longer has it in hand.
 pub const IN_HAND: Duration = Duration::from_secs(1);

@@ -183,7 +183,7 @@ impl TrialSpec {
     }
 }
 
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 impl TrialSpec {
     /// `sync-per-batch` under `steady`, on the default workload.
     pub fn example() -> Self {

@@ -61,18 +61,18 @@ pub fn ticks() -> Option<Ticks> {
     })
 }
 
-/// Every worker takes several sockets through the proxy, and macOS allows 256 files by default.
-pub fn allow_many_files() {
-    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let wanted = maximum.unwrap_or(u64::MAX).min(10_240);
-    if current.is_some_and(|current| current < wanted) {
-        let _ = setrlimit(
-            Resource::Nofile,
-            Rlimit {
-                current: Some(wanted),
-                maximum,
-            },
-        );
-    }
+/// Raises the limit on open files as far as is allowed and useful, and gives the new limit.
+pub fn allow_many_files() -> u64 {
+    use rustix::process::{Resource, getrlimit, setrlimit};
+    // macOS refuses any more.
+    let useful = if cfg!(target_os = "macos") {
+        10_240
+    } else {
+        65_536
+    };
+    let mut limit = getrlimit(Resource::Nofile);
+    let wanted = limit.maximum.unwrap_or(u64::MAX).min(useful);
+    limit.current = limit.current.map(|current| current.max(wanted));
+    let _ = setrlimit(Resource::Nofile, limit);
+    getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
 }

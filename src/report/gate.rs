@@ -151,34 +151,48 @@ fn checks(design: Design) -> Vec<Check> {
     checks
 }
 
-/// The claim holds only where every crash was computed over whole commit cycles.
 fn claim(design: Design) -> Check {
-    let is_killed_at_peak = design
-        .groups()
-        .any(|group| group.scenario.is_aimed && group.faults().next().is_some());
+    let (answer, doubt) = match (unproved_window(design), too_little_seen(design)) {
+        (Some(doubt), _) => (Answer::Unknown, doubt),
+        _ if design.is_refuted() => (Answer::Failed, ""),
+        (_, Some(doubt)) => (Answer::Unknown, doubt),
+        _ => (Answer::Held, ""),
+    };
+    check("claim", answer, doubt)
+}
+
+/// A window that no kill turned into a loss neither refutes the claim nor lets it hold.
+fn unproved_window(design: Design) -> Option<&'static str> {
     let claims = design.strategy.claims;
     let breaks_its_claim =
         claims.forbids_repeats() && design.trials().any(|trial| trial.duplicates > Some(0));
-    // A window that no kill turned into a loss neither refutes the claim nor lets it hold.
-    let is_unproved = claims.forbids_loss()
-        && design.outlives_its_window()
-        && !breaks_its_claim
-        && (design.probes().is_some() || !claims.forbids_repeats());
-    let doubt = match design.every_crash() {
-        _ if is_unproved && design.probes().is_some() => {
-            "It commits records before their effects are made, so it can probably lose them, yet no kill did. A write that was on its way may have landed, as it does with several consumers or where its statement cannot be cancelled."
-        }
-        _ if is_unproved => {
-            "It commits records before it has handled them, yet a kill at such an instant lost nothing. It may resume from offsets of its own, which the wire does not show."
-        }
-        _ if design.is_refuted() => return check("claim", Answer::Failed, ""),
+    if !claims.forbids_loss() || !design.outlives_its_window() || breaks_its_claim {
+        return None;
+    }
+    match design.probes() {
+        Some(_) => Some(
+            "It commits records before their effects are made, so it can probably lose them, yet no kill did. A write that was on its way may have landed, as it does with several consumers or where its statement cannot be cancelled.",
+        ),
+        None if claims.forbids_repeats() => None,
+        None => Some(
+            "It commits records before it has handled them, yet a kill at such an instant lost nothing. It may resume from offsets of its own, which the wire does not show.",
+        ),
+    }
+}
+
+/// The claim holds only where every crash was computed over whole commit cycles.
+fn too_little_seen(design: Design) -> Option<&'static str> {
+    let is_killed_at_peak = design
+        .groups()
+        .any(|group| group.scenario.is_aimed && group.faults().next().is_some());
+    Some(match design.every_crash() {
         _ if design.trials().next().is_none() => "",
         None if let Some(probes) = design.probes() => match probes.commits {
             0 => {
                 "No commit could be checked against its effects. It must commit to Kafka while it works. If it does so seldom, give its interval as --auto-commit-interval."
             }
             commits if commits < LEAST_CYCLES || !is_killed_at_peak => TOO_SELDOM,
-            _ => return check("claim", Answer::Held, ""),
+            _ => return None,
         },
         None if design.trials().any(|trial| trial.effects.is_some()) => {
             "Effects in a database or a topic need the scenario crash-aimed, as random kills would miss a narrow window."
@@ -190,9 +204,8 @@ fn claim(design: Design) -> Check {
             "The program never committed. It must use the address, topic and group that it is given."
         }
         Some(every) if every.cycles < LEAST_CYCLES => TOO_SELDOM,
-        Some(_) => return check("claim", Answer::Held, ""),
-    };
-    check("claim", Answer::Unknown, doubt)
+        Some(_) => return None,
+    })
 }
 
 impl Gate {

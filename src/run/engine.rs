@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::disk;
+use super::room;
 use crate::broker::{Broker, Topic};
 use crate::client::login::{self, Desk};
 use crate::client::settings::{ClientSettings, Properties};
@@ -54,6 +54,8 @@ pub struct Engine {
     last_appended: Mutex<Option<(Option<Shape>, Arc<Filled>)>>,
     pub broker: Arc<Broker>,
     pub scratch: Scratch,
+    /// At once, in all trials.
+    pub most_workers: u32,
 }
 
 impl Engine {
@@ -61,7 +63,7 @@ impl Engine {
         clock::sharpen_sleeps();
         machine::allow_many_files();
         let scratch = Scratch::new()?;
-        disk::check(&plan, &scratch)?;
+        room::check_disk(&plan, &scratch)?;
         let options = Options {
             binary,
             kafka_version: plan.kafka_version.as_deref(),
@@ -112,6 +114,7 @@ impl Engine {
                 .insert("bootstrap.servers".into(), broker.address().into());
         }
         Ok(Self {
+            most_workers: room::most_workers(&plan, broker.info.brokers)?,
             plan,
             drivers,
             backlogs: Mutex::default(),

@@ -313,7 +313,8 @@ impl<'a> Matrix<'a> {
         } else {
             machine::cores() as f64 / load
         };
-        let share = spare.min(f64::from(MOST_WORKERS_AT_ONCE) / workers);
+        let most_workers = MOST_WORKERS_AT_ONCE.min(self.engine.most_workers);
+        let share = spare.min(f64::from(most_workers) / workers);
         ((share * cases.len() as f64) as u32).clamp(1, self.engine.plan.jobs.unwrap_or(u32::MAX))
     }
 }

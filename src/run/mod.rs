@@ -2,7 +2,6 @@
 
 mod alone;
 pub mod describe;
-mod disk;
 mod effects;
 pub mod engine;
 mod evidence;
@@ -10,5 +9,6 @@ pub mod folder;
 mod gauge;
 pub mod matrix;
 pub mod progress;
+mod room;
 pub mod trial;
 pub mod tune;

@@ -1,4 +1,4 @@
-//! Refuses a plan that the temporary folder cannot hold.
+//! Refuses a plan for which there is too little disk, or too few open files.
 
 use anyhow::Result;
 use bytesize::ByteSize;
@@ -7,13 +7,17 @@ use crate::broker::target::Place;
 use crate::ledger::ENTRY_BYTES;
 use crate::model::error::refuse;
 use crate::model::kinds::Cadence;
+use crate::os::machine;
 use crate::os::scratch::Scratch;
 use crate::plan::{Plan, estimate};
 
 /// For logs, control files and the first pages of ledgers.
 const SLACK_BYTES: u64 = 8 << 20;
 
-pub fn check(plan: &Plan, scratch: &Scratch) -> Result<()> {
+/// For the supervisor's own clients, its results and the like.
+const OWN_FILES: u64 = 100;
+
+pub fn check_disk(plan: &Plan, scratch: &Scratch) -> Result<()> {
     // A trial's ledgers are removed when it ends, so the largest trial is what counts.
     let ledgers = plan.cases().filter(|case| case.run == 0).map(|case| {
         // A commit is a request, an answer and an offset, seen twice, and a wait.
@@ -42,4 +46,23 @@ pub fn check(plan: &Plan, scratch: &Scratch) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// How many workers can run at once before the supervisor runs out of open files.
+pub fn most_workers(plan: &Plan, brokers: usize) -> Result<u32> {
+    // For each broker the proxy has a port, and both ends of a connection. The rest are the
+    // group coordinator's connection, pipes and timers.
+    let (each, limit) = (7 + 3 * brokers as u64, machine::allow_many_files());
+    let workers = plan.cases().map(|case| {
+        case.scenario
+            .peak_consumers(&plan.cells[case.cell].workload)
+    });
+    let workers = workers.max().unwrap_or(1);
+    let needed = OWN_FILES + each * u64::from(workers);
+    if needed > limit {
+        refuse!(
+            "{workers} consumer(s) need about {needed} open files, and the limit is {limit}. Raise it with `ulimit -n {needed}`, or lower --consumers."
+        );
+    }
+    Ok(u32::try_from((limit - OWN_FILES) / each).unwrap_or(u32::MAX))
 }

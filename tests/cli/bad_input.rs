@@ -59,3 +59,22 @@ fn a_broker_that_never_answers_is_named() {
     assert!(!sandbox.path("out").exists());
     sandbox.await_nothing_left();
 }
+
+#[test]
+fn the_short_help_fits_one_screen_and_the_long_one_has_the_rest() {
+    let help = |line| {
+        let output = Sandbox::new()
+            .command(line)
+            .env("COLUMNS", "80")
+            .current_dir(".")
+            .output();
+        String::from_utf8(output.unwrap().stdout).unwrap()
+    };
+    let short = help("run -h");
+    assert!(
+        short.lines().count() <= 24 && short.contains("--strategy"),
+        "{short}"
+    );
+    assert!(!short.contains("--fault-at") && help("run --help").contains("--fault-at"));
+    assert!(help("--help").contains("\n  serve "));
+}

@@ -10,7 +10,7 @@ use crate::support::files_in;
 
 /// From the top.
 const ROWS: [&[&str]; 10] = [
-    &["bench", "cli"],
+    &["allocator", "bench", "cli", "fuzz"],
     &["run", "report"],
     &["plan", "analyse", "stats"],
     &["fault"],

@@ -3,6 +3,7 @@
 use std::process::{Child, Command, Stdio};
 
 use rustix::process::Signal;
+use serde_json::Value;
 
 use crate::kafka::Private;
 use crate::support::{Said, Sandbox, files_in, signal, wait_for};
@@ -136,14 +137,36 @@ fn a_kill_before_the_first_trial_leaves_the_folder_free() {
         .expect(0, "");
 }
 
-fn after(sandbox: &Sandbox, setup: &str, flags: &str) -> Said {
+/// Runs the command `line` in a shell that has first run `setup`.
+fn call_after(sandbox: &Sandbox, setup: &str, line: &str) -> Said {
     let mut shell = Command::new("bash");
     shell.args([
         "-c",
-        &format!("{setup}; exec $0 run --out out {flags}"),
+        &format!("{setup}; exec $0 {line}"),
         env!("CARGO_BIN_EXE_commitbench"),
     ]);
     Said::from(shell.current_dir(sandbox.path("")).output().unwrap())
+}
+
+fn after(sandbox: &Sandbox, setup: &str, flags: &str) -> Said {
+    call_after(sandbox, setup, &format!("run --out out {flags}"))
+}
+
+#[test]
+fn five_thousand_trials_are_reported_and_compared_in_256_mb() {
+    let mut results: Value =
+        serde_json::from_str(include_str!("../stored/v1/results.json")).unwrap();
+    let stored = results["trials"].as_array().unwrap();
+    let mut trials = Vec::from_iter(stored.iter().cycle().take(4950).cloned());
+    for (index, trial) in trials.iter_mut().enumerate().skip(stored.len()) {
+        (trial["run"], trial["timeline"]) = (index.into(), Value::Null);
+    }
+    (results["trials"], results["planned_trials"]) = (trials.into(), 4950.into());
+    let sandbox = Sandbox::new();
+    std::fs::write(sandbox.path("results.json"), results.to_string()).unwrap();
+    for line in ["report .", "compare . . --out change"] {
+        call_after(&sandbox, "ulimit -d 250000", line).expect(0, "");
+    }
 }
 
 #[test]
@@ -156,6 +179,29 @@ fn a_parent_that_ignores_sigchld_hides_no_exit() {
     )
     .expect(0, "");
     assert_eq!(sandbox.results().harm("async"), (50, 0));
+}
+
+#[test]
+fn many_consumers_run_or_are_told_of_the_limit_on_open_files() {
+    let flags = "--consumers 128 --handler-time 50ms --strategy async --scenario steady --runs 1 --num-records 2560";
+    let sandbox = Sandbox::new();
+    after(&sandbox, "ulimit -n 1024", flags).expect(2, "Raise it with `ulimit -n 1380`");
+    after(&sandbox, "ulimit -n 1380 && ulimit -Sn 256", flags).expect(0, "");
+    assert_eq!(sandbox.results().figure("async", "/handled"), 2560.0);
+}
+
+#[test]
+fn a_frame_that_claims_two_billion_topics_ends_only_its_trial() {
+    // OffsetCommit v5, with no client id, group or member.
+    let frame = r"\0\0\0\x16\0\x08\0\x05\0\0\0\x01\0\0\0\0\0\0\0\x01\0\0\x7f\xff\xff\xff";
+    let sandbox = Sandbox::new();
+    let script =
+        format!("printf '{frame}' >/dev/tcp/${{COMMITBENCH_BOOTSTRAP_SERVERS/://}}; sleep 60");
+    std::fs::write(sandbox.path("client"), script).unwrap();
+    sandbox
+        .call("run --out out --worker 'bad=bash client' --scenario steady --runs 1")
+        .expect(1, "the proxy cannot read");
+    sandbox.await_nothing_left();
 }
 
 #[test]

@@ -3,6 +3,8 @@
 
 mod connection;
 mod frames;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod link;
 mod membership;
 mod rejection;

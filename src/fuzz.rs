@@ -1,0 +1,80 @@
+//! What `scripts/fuzz` feeds to each of our own parsers. None may panic or hang.
+
+use std::sync::{Arc, LazyLock};
+
+use tempfile::TempDir;
+
+use crate::client::properties::jaas;
+use crate::driver::lines::Translator;
+use crate::ledger::Ledger;
+use crate::ledger::control::Control;
+use crate::model::job::Job;
+use crate::model::program::EffectSource;
+use crate::model::spec::TrialSpec;
+use crate::{analyse, broker, history, payload};
+
+/// `target` is the name of a folder under tests/fuzzed.
+pub fn feed(target: &str, data: &[u8]) {
+    let text = || String::from_utf8_lossy(data);
+    match target {
+        "frames" => broker::proxy::fuzz::exchange(data),
+        "history" => _ = history::file::read(data).map(|history| analyse::analyse(&history)),
+        "jaas" => login(&text()),
+        "lines" => lines(data),
+        "payload" => templates(&text()),
+        _ => panic!("there is no target {target}"),
+    }
+}
+
+fn login(text: &str) {
+    let _ = jaas::parse(text);
+    let line = format!("Module required password={};", jaas::quote(text));
+    assert_eq!(jaas::parse(&line).unwrap().options["password"], text);
+}
+
+fn templates(text: &str) {
+    for template in payload::samples(text) {
+        let [first, second] = [1, 2].map(|id| {
+            let mut value = Vec::new();
+            template.write(id, 0, &mut value);
+            value
+        });
+        assert_eq!(first != second, template.has_id());
+    }
+}
+
+/// As the worker protocol, and as a log.
+fn lines(data: &[u8]) {
+    static FOLDER: LazyLock<TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
+    static JOB: LazyLock<Job> = LazyLock::new(|| {
+        let job = Job::new(TrialSpec::example(), FOLDER.path());
+        Control::create(&job.control).unwrap();
+        job
+    });
+    let pattern = r"done (?:(?<partition>\d+)@(?<offset>\d+)|(\S+))";
+    for effects in [None, Some(EffectSource::Stdout(pattern.into()))] {
+        let mut job = JOB.clone();
+        job.spec.program.effects = effects;
+        let ledger = Arc::new(Ledger::holding(&[]).unwrap());
+        let mut translator = Translator::new(&job, ledger).unwrap();
+        data.split(|&byte| byte == b'\n')
+            .for_each(|line| translator.hear(line));
+    }
+}
+
+#[test]
+fn the_seeds_and_every_input_that_once_failed_pass() {
+    let entries = |folder: &std::path::Path| folder.read_dir().unwrap().map(Result::unwrap);
+    let mut fed = 0;
+    for target in entries(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fuzzed").as_ref()) {
+        for case in entries(&target.path()) {
+            println!("{}", case.path().display());
+            feed(
+                target.file_name().to_str().unwrap(),
+                &std::fs::read(case.path()).unwrap(),
+            );
+            fed += 1;
+        }
+    }
+    assert!(fed >= 5);
+}
