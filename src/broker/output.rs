@@ -20,12 +20,12 @@ impl Broker {
     pub(super) fn reader(&self, own: &[(&str, &str)]) -> Result<LoggedIn<BaseConsumer>> {
         let mut config = config(&self.settings.common);
         config.extend(own.iter().map(|&(key, value)| (key.into(), value.into())));
-        Ok(config
+        config
             .set("group.id", self.names.next())
             .set("enable.auto.commit", "false")
             .set("fetch.wait.max.ms", "10")
             .set("fetch.queue.backoff.ms", "5")
-            .open()?)
+            .open()
     }
 }
 
