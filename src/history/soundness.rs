@@ -29,9 +29,8 @@ pub fn check(history: &History) -> Result<()> {
     ensure!(
         workload.consumers > 0
             && workload.partitions > 0
-            && history.spec.threads > 0
             && notes.pace.is_none_or(|pace| pace.per_second > 0),
-        "it has no consumers, partitions, threads or rate"
+        "it has no consumers, partitions or rate"
     );
     let samples = history.offsets.iter();
     let mut positions =
