@@ -364,7 +364,12 @@ impl Consumer {
         };
         let is_closing = self.inner.close_queue().is_ok();
         while is_closing && !self.inner.closed() {
-            let _ = self.poll_client(Duration::from_millis(1));
+            // Records that come now are thrown away, so a partition's end means nothing.
+            self.events
+                .next(Duration::from_millis(1), |arrival| match arrival {
+                    Arrival::AtEnd { .. } => {}
+                    other => _ = self.note(other),
+                });
             let _ = match self.rebalance.take() {
                 Some(Rebalance::Assign(_)) if self.is_incremental() => {
                     self.assign(&[], &Positions::default())

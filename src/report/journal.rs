@@ -83,8 +83,10 @@ impl Journal {
 
 fn append(file: &File, line: &str) -> Result<()> {
     let (length, text) = (file.metadata()?.len(), format!(",\n{line}{END}"));
-    // Spaces first. If the disk is full, it shows while the file is still whole.
-    file.write_all_at(&vec![b' '; text.len() - END.len()], length)?;
+    // Spaces first. If the disk is full, it shows while the file is still whole. They are then
+    // taken off again, so that the next trial finds the file's end where it expects it.
+    file.write_all_at(&vec![b' '; text.len() - END.len()], length)
+        .inspect_err(|_| _ = file.set_len(length))?;
     file.write_all_at(text.as_bytes(), length - END.len() as u64)?;
     Ok(file.sync_data()?)
 }

@@ -61,7 +61,7 @@ pub struct Engine {
 impl Engine {
     pub fn start(mut plan: Plan, binary: &Path) -> Result<Self> {
         clock::sharpen_sleeps();
-        machine::allow_many_files();
+        let open_files = machine::allow_many_files();
         let scratch = Scratch::new()?;
         room::check_disk(&plan, &scratch)?;
         let options = Options {
@@ -114,7 +114,7 @@ impl Engine {
                 .insert("bootstrap.servers".into(), broker.address().into());
         }
         Ok(Self {
-            most_workers: room::most_workers(&plan, broker.info.brokers)?,
+            most_workers: room::most_workers(&plan, broker.info.brokers, open_files)?,
             plan,
             drivers,
             backlogs: Mutex::default(),

@@ -7,9 +7,8 @@ use crate::broker::target::Place;
 use crate::ledger::ENTRY_BYTES;
 use crate::model::error::refuse;
 use crate::model::kinds::Cadence;
-use crate::os::machine;
 use crate::os::scratch::Scratch;
-use crate::plan::{Plan, estimate};
+use crate::plan::{Case, Plan, compatibility, estimate};
 
 /// For logs, control files and the first pages of ledgers.
 const SLACK_BYTES: u64 = 8 << 20;
@@ -48,21 +47,36 @@ pub fn check_disk(plan: &Plan, scratch: &Scratch) -> Result<()> {
     Ok(())
 }
 
-/// How many workers can run at once before the supervisor runs out of open files.
-pub fn most_workers(plan: &Plan, brokers: usize) -> Result<u32> {
-    // For each broker the proxy has a port, and both ends of a connection. The rest are the
-    // group coordinator's connection, pipes and timers.
-    let (each, limit) = (7 + 3 * brokers as u64, machine::allow_many_files());
-    let workers = plan.cases().map(|case| {
-        case.scenario
-            .peak_consumers(&plan.cells[case.cell].workload)
-    });
-    let workers = workers.max().unwrap_or(1);
-    let needed = OWN_FILES + each * u64::from(workers);
-    if needed > limit {
-        refuse!(
-            "{workers} consumer(s) need about {needed} open files, and the limit is {limit}. Raise it with `ulimit -n {needed}`, or lower --consumers."
-        );
+/// The supervisor's open files for each worker of a trial.
+fn files_for_a_worker(plan: &Plan, case: Case, brokers: u64) -> u64 {
+    let workload = &plan.cells[case.cell].workload;
+    let leaders = brokers.min(workload.partitions.div_ceil(workload.consumers).into());
+    match compatibility::uses_proxy(plan, case) {
+        // The proxy has a port for each broker, and both ends of a connection to each leader.
+        // The rest are the group coordinator's connection, pipes and timers.
+        true => 7 + brokers + 2 * leaders,
+        false => 3,
     }
-    Ok(u32::try_from((limit - OWN_FILES) / each).unwrap_or(u32::MAX))
+}
+
+/// How many workers can run at once within `limit` open files.
+pub fn most_workers(plan: &Plan, brokers: usize, limit: u64) -> Result<u32> {
+    let mut most = u64::from(u32::MAX);
+    for case in plan
+        .cases()
+        .filter(|&case| case.run == 0 && compatibility::refusal(plan, case).is_none())
+    {
+        let each = files_for_a_worker(plan, case, brokers as u64);
+        let workers = case
+            .scenario
+            .peak_consumers(&plan.cells[case.cell].workload);
+        let needed = OWN_FILES + each * u64::from(workers);
+        if needed > limit {
+            refuse!(
+                "{workers} consumer(s) need about {needed} open files, and only {limit} are allowed. Lower --consumers, or have the hard limit (`ulimit -Hn`) raised."
+            );
+        }
+        most = most.min((limit - OWN_FILES) / each);
+    }
+    Ok(most as u32)
 }

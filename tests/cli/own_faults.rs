@@ -185,7 +185,7 @@ fn a_parent_that_ignores_sigchld_hides_no_exit() {
 fn many_consumers_run_or_are_told_of_the_limit_on_open_files() {
     let flags = "--consumers 128 --handler-time 50ms --strategy async --scenario steady --runs 1 --num-records 2560";
     let sandbox = Sandbox::new();
-    after(&sandbox, "ulimit -n 1024", flags).expect(2, "Raise it with `ulimit -n 1380`");
+    after(&sandbox, "ulimit -n 1024", flags).expect(2, "need about 1380 open files");
     after(&sandbox, "ulimit -n 1380 && ulimit -Sn 256", flags).expect(0, "");
     assert_eq!(sandbox.results().figure("async", "/handled"), 2560.0);
 }

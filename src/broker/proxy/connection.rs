@@ -23,7 +23,7 @@ use crate::os::{clock, locked};
 /// Frames in flight in one direction, beyond which the sender feels back-pressure.
 const WINDOW: usize = 4096;
 const LARGEST_FRAME: usize = 1 << 30;
-/// A longer stall is the machine's, and is not made up for.
+/// Bounds how much of a stall is made up for, and so how early a frame can arrive.
 const MOST_CREDIT: Nanos = 200_000;
 
 /// Half of the added round trip. A timer wakes its thread late, so each wait is shortened by

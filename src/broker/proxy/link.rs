@@ -86,8 +86,9 @@ impl Proxy {
         let listener =
             listener.with_context(|| format!("something else is listening on port {port}"))?;
         let (newest, upstream) = (Arc::clone(&self.newest), upstream.to_owned());
+        let wire = Arc::clone(&self.wire);
         spawn(self.alive.subscribe(), async move {
-            while let Ok((client, _)) = listener.accept().await {
+            while let Some(client) = accept(&listener, &wire).await {
                 if let Some(link) = &*locked(&newest) {
                     link.admit(client, &upstream);
                 }
@@ -177,7 +178,7 @@ impl Link {
         let port = listener.local_addr()?.port();
         let (link, address) = (Arc::clone(self), upstream.to_owned());
         spawn(self.alive.clone(), async move {
-            while let Ok((client, _)) = listener.accept().await {
+            while let Some(client) = accept(&listener, &link.tap.wire).await {
                 link.admit(client, &address);
             }
         })?;
@@ -200,10 +201,8 @@ impl Link {
 
     /// When the broker is down, the client sees its connection close.
     async fn serve(self: Arc<Self>, client: TcpStream, address: String) {
-        if let Err(error) = self.relay(client, &address).await
-            && !error.is::<std::io::Error>()
-        {
-            self.tap.wire.trouble.get_or_init(|| format!("{error:#}"));
+        if let Err(error) = self.relay(client, &address).await {
+            self.tap.wire.note_failure(error);
         }
     }
 
@@ -238,6 +237,16 @@ fn listen(port: u16) -> Result<TcpListener> {
     listener.set_nonblocking(true)?;
     let _inside = runtime()?.enter();
     Ok(TcpListener::from_std(listener)?)
+}
+
+async fn accept(listener: &TcpListener, wire: &TrialWire) -> Option<TcpStream> {
+    let accepted = listener.accept().await;
+    Some(
+        accepted
+            .map_err(|error| wire.note_failure(error.into()))
+            .ok()?
+            .0,
+    )
 }
 
 /// Runs the task for as long as its proxy is alive.

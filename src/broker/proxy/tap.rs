@@ -54,6 +54,20 @@ pub struct TrialWire {
     pub trouble: OnceLock<String>,
 }
 
+impl TrialWire {
+    /// A connection that breaks is the client's to get over. Anything else ends the trial.
+    pub fn note_failure(&self, error: anyhow::Error) {
+        let cause = match error.downcast_ref().map(std::io::Error::raw_os_error) {
+            Some(Some(libc::EMFILE | libc::ENFILE)) => {
+                "the proxy ran out of open files. Lower --consumers or --jobs, or have the hard limit (`ulimit -Hn`) raised".into()
+            }
+            Some(_) => return,
+            None => format!("{error:#}"),
+        };
+        let _ = self.trouble.set(cause);
+    }
+}
+
 /// What becomes of the records that the worker produces.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Output {
