@@ -93,7 +93,8 @@ impl Ledger {
             self.words[0].fetch_or(DISK_FULL, Relaxed);
             return false;
         }
-        ahead.fetch_add(0, Release);
+        // This changes nothing. Adding 0 would be optimised away, and touch nothing either.
+        let _ = ahead.compare_exchange(0, 0, Release, Relaxed);
         true
     }
 
