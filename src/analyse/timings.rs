@@ -98,7 +98,9 @@ impl Timings {
                 Event::Stopping => stopping = Some(at),
                 Event::Closing => closing = true,
                 Event::Closed => {
-                    self.longest_close = self.longest_close.max(stopping.map(|since| at - since))
+                    self.longest_close = self
+                        .longest_close
+                        .max(stopping.map(|since| at.saturating_sub(since)))
                 }
                 _ => {}
             }

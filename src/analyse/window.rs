@@ -86,9 +86,12 @@ pub fn measure(history: &History) -> Option<Steady> {
         let cycles = marks
             .commits
             .holding_records()
-            .filter(|(a, b)| 4 * (b.at - a.at) >= last.at - first.at);
+            .filter(|(a, b)| 4 * b.at.saturating_sub(a.at) >= last.at.saturating_sub(first.at));
         let (first, last) = cycles.or(Some((first, last)).filter(|_| !needs_cycles))?;
-        let (records, mut time) = (last.records - first.records, last.at - first.at);
+        let (records, mut time) = (
+            last.records - first.records,
+            last.at.saturating_sub(first.at),
+        );
         if cycles.is_some() {
             steady.window.cycles += last.asked - first.asked;
             time = time.max(marks.time_to_answer(worker, first, last).unwrap_or(0));

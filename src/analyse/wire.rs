@@ -41,7 +41,9 @@ pub fn read(history: &History) -> Wire {
                     wire.commits.requested += 1;
                     sent.insert(commit, at);
                 }
-                Event::WireWithheld { .. } => wire.commits.requested -= 1,
+                Event::WireWithheld { .. } => {
+                    wire.commits.requested = wire.commits.requested.saturating_sub(1)
+                }
                 Event::WireRejection { .. } => rejected_after = Some(wire.commits.requested),
                 Event::WireFault { fault } => *wire.struck.entry(fault).or_default() += 1,
                 Event::WireAnswer { commit, error } => {
@@ -55,7 +57,7 @@ pub fn read(history: &History) -> Wire {
                 Event::WireJoin { .. }
                     if !during_fault(at)
                         && rejected_after.is_some_and(|then| {
-                            wire.commits.requested - then <= REACTION_COMMITS
+                            wire.commits.requested.saturating_sub(then) <= REACTION_COMMITS
                         }) =>
                 {
                     wire.rejoined_after = last_error.map(codes::name);
