@@ -1,7 +1,7 @@
 //! One trial: its spec is resolved, run into a history, and analysed.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
@@ -110,7 +110,9 @@ fn attempt(engine: &Engine, case: Case, pilot: Pilot) -> Result<Played> {
         }
     }
     if let Some((history, _)) = &played.evidence {
+        let started = Instant::now();
         played.trial = analyse(history);
+        tracing::info!("analysed in {} ms", started.elapsed().as_millis());
     }
     Ok(played)
 }

@@ -39,11 +39,11 @@ impl Distribution {
 
     /// As [`Self::measured`], in the form that a trial keeps.
     pub fn packed(self) -> Option<Packed> {
-        let mut bytes = Vec::new();
+        let (measured, mut bytes) = (self.measured()?, Vec::new());
         serialization::V2DeflateSerializer::new()
-            .serialize(&self.0, &mut bytes)
+            .serialize(&measured.0, &mut bytes)
             .ok()?;
-        Some(self.measured()?.beside(BASE64_STANDARD.encode(bytes)))
+        Some(measured.beside(BASE64_STANDARD.encode(bytes)))
     }
 
     fn beside(&self, hdr: String) -> Packed {

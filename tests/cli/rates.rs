@@ -170,7 +170,7 @@ fn a_given_interval_is_the_rule_however_idle_the_input() {
 #[test]
 fn a_batch_that_outlasts_the_poll_interval_gets_a_warning_and_the_report_a_whole_loop() {
     let sandbox = Sandbox::new();
-    let flags = "--strategy sync-per-batch --scenario steady --quick --handler-time 30ms -X max.poll.interval.ms=2000";
+    let flags = "--strategy sync-per-batch --scenario steady --quick --handler-time 30ms --read-ahead 2 -X max.poll.interval.ms=2000";
     assert!(
         answer(&sandbox, flags, 0)
             .contains("A batch of 100 takes 3s, and max.poll.interval.ms allows 2s")
@@ -187,6 +187,7 @@ fn a_batch_that_outlasts_the_poll_interval_gets_a_warning_and_the_report_a_whole
         "\nmax.poll.interval.ms=2000",
         "\nfetch.wait.max.ms=10",
         "records >= 100",
+        "polled up to 2 records",
         "1..=5",
         "consumer.pause(",
     ] {

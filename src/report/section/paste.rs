@@ -82,6 +82,12 @@ fn settings(design: Design) -> Snippet {
     lines.extend(
         cadence(design).map(|cadence| format!("# In your consume loop, commit {cadence}.")),
     );
+    if cell.workload.read_ahead > 1 {
+        lines.push(format!(
+            "# The measured loop polled up to {} before it handled the first.",
+            counted(cell.workload.read_ahead.into(), "record")
+        ));
+    }
     lines.extend(
         own.iter()
             .map(|(key, value)| format!("{key}={}", value.replace('\\', "\\\\"))),
