@@ -32,7 +32,7 @@ pub fn histories(summary: &Summary) -> Section {
     let folders = BTreeSet::from_iter(trials.filter_map(|trial| trial.history.clone()));
     Section {
         title: "Histories kept".into(),
-        intro: "These trials lost records, refuted a claim or were inconclusive. Each folder holds the trial's events and its workers' output.".into(),
+        intro: "These trials lost records or could have, refuted a claim, or were inconclusive. Each folder holds the trial's events and its workers' output.".into(),
         detail: folders.len() > TERMINAL_NOTES,
         notes: folders.into_iter().collect(),
         ..Section::default()
