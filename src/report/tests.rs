@@ -4,6 +4,7 @@ use std::fs;
 use hdrhistogram::serialization::interval_log::{IntervalLogIterator, LogEntry};
 
 use super::*;
+use crate::saved::trial::EveryCrash;
 
 /// Checks a row or sentence, whatever its spacing and wrapping.
 #[track_caller]
@@ -32,6 +33,19 @@ fn tables_give_figures_with_their_uncertainty() {
             "sync-per-message 6 1,800 1,800 0 n/a n/a 4 ms 80 ms 20.0 MiB",
         ],
     );
+}
+
+#[test]
+fn the_worst_instant_is_not_rounded_up_by_its_histogram() {
+    let mut results = fixture::core(6);
+    check(&results, &["3,961 4,001 12"]);
+    for trial in &mut results.trials {
+        trial.every_crash = Some(EveryCrash {
+            worst_duplicates: 4000,
+            ..EveryCrash::default()
+        });
+    }
+    check(&results, &["3,961 4,000 12"]);
 }
 
 #[test]

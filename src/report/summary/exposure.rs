@@ -10,6 +10,8 @@ const TOLERANCE: f64 = 0.1;
 pub struct Exposure {
     /// Records, each counted for the nanoseconds that it lasted.
     pub pooled: Distribution,
+    /// The exact worst, which the histogram rounds up.
+    peak: u64,
     pub kills: Option<Estimate>,
     /// Kills at chosen handler calls are no sample of the instants.
     random_kills: bool,
@@ -26,18 +28,20 @@ impl Design<'_> {
     }
 
     pub fn exposure(self) -> Option<Exposure> {
-        let mut pooled = Distribution::default();
+        let (mut pooled, mut peak) = (Distribution::default(), 0);
         let groups = [STEADY, CRASH]
             .into_iter()
             .filter_map(|name| self.under(name));
-        for part in groups
+        for (part, most) in groups
             .flat_map(|group| &group.ok)
-            .filter_map(|trial| trial.exposure.as_ref())
+            .filter_map(|trial| trial.exposure.as_ref().zip(trial.own_peak()))
         {
             pooled.merge(part);
+            peak = peak.max(most);
         }
         Some(Exposure {
             pooled: pooled.measured()?,
+            peak,
             kills: mean_estimate(&self.own_duplicates()),
             random_kills: self.summary.cell.workload.fault_at.is_empty(),
         })
@@ -50,11 +54,11 @@ impl Exposure {
     }
 
     pub fn p99(&self) -> f64 {
-        self.pooled.0.value_at_quantile(0.99) as f64
+        self.pooled.0.value_at_quantile(0.99).min(self.peak) as f64
     }
 
     pub fn worst(&self) -> f64 {
-        self.pooled.0.max() as f64
+        self.pooled.0.max().min(self.peak) as f64
     }
 
     /// The kills, if they contradict the estimate.
