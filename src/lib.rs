@@ -13,6 +13,7 @@ mod fault;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod history;
+mod judge;
 mod ledger;
 mod model;
 mod os;

@@ -9,6 +9,7 @@ use super::given::Given;
 use super::output::{Exit, print};
 use super::resolve::{self, Resolved};
 use super::{dry_run, experiment, saved};
+use crate::judge::choice;
 use crate::os::file::write_file;
 use crate::os::{interrupt, locked, say};
 use crate::plan::estimate::{self, Delays};
@@ -133,7 +134,7 @@ fn run_tuned(
     locked(journal).results.planned_trials = timed.len();
     matrix.run(&timed)?;
     loop {
-        let Some(leader) = report::unconfirmed_leader(&locked(journal).results) else {
+        let Some(leader) = choice::unconfirmed_leader(&locked(journal).results) else {
             return Ok(());
         };
         let is_own =

@@ -8,6 +8,7 @@ use clap::Args;
 use super::judging::Judging;
 use super::output::{Exit, print};
 use super::values;
+use crate::judge::choice;
 use crate::model::error::{BadInput, bad_input};
 use crate::os::say;
 use crate::report;
@@ -61,7 +62,7 @@ pub fn publish(results: &Results, dir: &Path) -> Result<Exit> {
         dir.join("report.html").display()
     ));
     printed.map(|()| {
-        if report::limits_are_met(results) {
+        if choice::limits_are_met(results) {
             Exit::Ran
         } else {
             Exit::Unmet

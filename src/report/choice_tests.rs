@@ -1,5 +1,6 @@
 use super::tests::check;
 use super::*;
+use crate::judge::choice::limits_are_met;
 use crate::model::kinds::{Cadence, Guarantee};
 use crate::model::time::HumanDuration;
 use crate::saved::results::Limits;

@@ -3,7 +3,7 @@
 use bytesize::ByteSize;
 
 use super::format::{count, counted, percent};
-use super::summary::{PACED, Summary};
+use crate::judge::Summary;
 use crate::model::workload::{HandlerMode, OffsetReset, ResetTo, StoreKind};
 use crate::saved::results::{Machine, Results};
 use crate::saved::trial::Status;
@@ -64,7 +64,7 @@ pub fn gaps(results: &Results) -> Vec<String> {
 }
 
 fn workload(summary: &Summary) -> Vec<String> {
-    let (w, paced) = (&summary.cell.workload, summary.scenario(PACED).is_some());
+    let (w, paced) = (&summary.cell.workload, summary.paced().is_some());
     let uses = |flag: &str| {
         summary
             .measured()

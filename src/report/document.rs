@@ -5,8 +5,8 @@ use super::context;
 use super::section::{
     self, Section, across, answer, background, decision, guarantees, paste, recommendation,
 };
-use super::summary::Summary;
-use super::summary::choice::Choice;
+use crate::judge::Summary;
+use crate::judge::choice::Choice;
 use crate::saved::results::Results;
 
 #[derive(Default)]

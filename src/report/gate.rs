@@ -5,8 +5,8 @@ use minijinja::{Environment, context};
 
 use super::format::{counted, plain};
 use super::section::{crashes, recommendation};
-use super::summary::{Design, Summary};
 use super::terminal;
+use crate::judge::{Design, Summary};
 use crate::saved::results::Results;
 use crate::saved::trial::{Status, Verdict};
 
@@ -132,14 +132,14 @@ fn checks(design: Design) -> Vec<Check> {
         let answer = misses
             .iter()
             .map(|miss| {
-                if miss.excess.is_some() {
+                if miss.excess().is_some() {
                     Answer::Failed
                 } else {
                     Answer::Unknown
                 }
             })
             .max();
-        let misses = Vec::from_iter(misses.into_iter().map(|miss| miss.text)).join("; ");
+        let misses = design.misses_in_words().join("; ");
         checks.push(check(
             "limits",
             answer.unwrap_or(Answer::Held),

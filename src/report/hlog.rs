@@ -8,7 +8,7 @@ use hdrhistogram::serialization::V2DeflateSerializer;
 use hdrhistogram::serialization::interval_log::{IntervalLogWriterBuilder, Tag};
 
 use super::format::{Slugs, plain};
-use super::summary::Summary;
+use crate::judge::Summary;
 use crate::os::file::write_file;
 use crate::saved::distribution::Packed;
 use crate::saved::trial::Trial;

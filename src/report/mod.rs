@@ -1,6 +1,6 @@
 //! Saved results in; tables, pages and charts out.
 //!
-//! `summary` alone aggregates trials, `section` words its figures, and the rest only lay them out.
+//! `judge` decides, `words` and `section` word its answers, and the rest only lay them out.
 
 mod chart;
 #[cfg(test)]
@@ -15,26 +15,26 @@ pub mod gate;
 mod hlog;
 mod html;
 pub mod journal;
+mod latency;
 mod markdown;
 mod section;
 mod spreadsheet;
 pub mod store;
-mod summary;
 mod terminal;
 #[cfg(test)]
 mod tests;
+mod words;
 
 use std::path::Path;
 
 use anyhow::Result;
 
+use crate::judge::Summary;
+use crate::judge::choice::choose;
 use crate::os::file::write_file;
-use crate::saved::results::{Limits, Results, StrategyInfo};
+use crate::saved::results::Results;
 use compare::Comparison;
 use document::{Block, Document};
-use summary::choice::choose;
-use summary::limits::Limit;
-use summary::{Design, Summary};
 
 pub use format::counted;
 
@@ -63,30 +63,6 @@ pub fn write(results: &Results, dir: &Path) -> Result<()> {
 /// The answer and the main tables, for a terminal of 100 columns.
 pub fn table(results: &Results) -> String {
     terminal::render(results)
-}
-
-/// Whether every environment has a strategy to recommend. True when no limit was set.
-pub fn limits_are_met(results: &Results) -> bool {
-    let cells = Summary::of_cells(results);
-    results.limits == Limits::default()
-        || choose(&cells).iter().all(|choice| !choice.best.is_empty())
-}
-
-/// In a tuned run, the strategy that would be recommended, if it has yet to be put through faults.
-pub fn unconfirmed_leader(results: &Results) -> Option<StrategyInfo> {
-    let cells = Summary::of_cells(results);
-    let choice = choose(&cells).into_iter().next()?;
-    // Kills may show that the survivors repeat less than was allowed for.
-    let may_fit = |design: &Design| {
-        design.survivors_peak() > Some(0)
-            && design.misses().all(|miss| miss.limit == Limit::Duplicates)
-    };
-    let leader = choice
-        .best
-        .first()
-        .copied()
-        .or(choice.nearest().filter(may_fit))?;
-    leader.was_spared().then(|| leader.strategy.clone())
 }
 
 /// Writes `compare.md` and `charts/compare.svg` and `.png` into `dir`.

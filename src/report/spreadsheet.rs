@@ -3,9 +3,10 @@
 use anyhow::Result;
 
 use super::format::plain;
-use super::summary::label;
-use super::summary::latency::{Latency, MEASURES, P50, P99, P999};
-use super::summary::{Group, Harm, STEADY, Summary};
+use crate::judge::label;
+use crate::judge::latency::{Latency, P50, P99, P999};
+use crate::judge::{Group, Harm, Summary};
+use crate::report::latency::MEASURES;
 use crate::saved::trial::Status;
 use crate::stats::Estimate;
 
@@ -52,7 +53,7 @@ impl Row {
         row.estimate(
             "records_per_second",
             "median",
-            group.rate().filter(|_| scenario == STEADY),
+            group.rate().filter(|_| group.is_steady()),
         );
         row.figure(
             "faults",

@@ -5,7 +5,7 @@ use comfy_table::{CellAlignment, ContentArrangement, Table, presets};
 use super::context;
 use super::format::{plain, wrap};
 use super::section::{self, Section, across, answer, decision, guarantees, paste, recommendation};
-use super::summary::{Summary, choice};
+use crate::judge::{Summary, choice};
 use crate::saved::results::{Limits, Results};
 
 const WIDTH: u16 = 100;

@@ -9,10 +9,11 @@ use syn::visit::Visit;
 use crate::support::files_in;
 
 /// From the top.
-const ROWS: [&[&str]; 10] = [
+const ROWS: [&[&str]; 11] = [
     &["allocator", "bench", "cli", "fuzz"],
     &["run", "report"],
-    &["plan", "analyse", "stats"],
+    &["plan", "analyse"],
+    &["judge", "stats"],
     &["fault"],
     &["runner", "worker"],
     &[
@@ -31,7 +32,7 @@ const BARRED: [(&[&str], &[&str]); 3] = [
         &["saved"],
     ),
     (
-        &["analyse", "history"],
+        &["analyse", "history", "judge"],
         &[
             "strategy", "fault", "runner", "driver", "broker", "store", "os",
         ],

@@ -5,7 +5,8 @@ use super::font::Font;
 use super::page::Chart;
 use super::palette::Look;
 use super::rows::{Rows, Sample};
-use crate::report::summary::{CRASH, Design, Summary, name};
+use crate::judge::{Design, Summary};
+use crate::report::words::name;
 
 pub(super) const CHART: Chart = Chart {
     name: "commit-rate",
@@ -15,8 +16,8 @@ pub(super) const CHART: Chart = Chart {
 
 fn draw(summary: &Summary, canvas: &mut Canvas) {
     let row = |design: Design| {
-        let (values, scenario) = design.commit_rates().unwrap_or_default();
-        let mark = if scenario == CRASH { " *" } else { "" };
+        let (values, between_crashes) = design.commit_rates().unwrap_or_default();
+        let mark = if between_crashes { " *" } else { "" };
         let sample = Sample {
             look: Look::of(design.strategy),
             values,

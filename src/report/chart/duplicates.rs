@@ -5,9 +5,10 @@ use super::font::Font;
 use super::page::Chart;
 use super::palette::Look;
 use super::rows::{Rows, Sample};
+use crate::judge::{Design, Harm, Scenario, Summary};
 use crate::report::format::count;
 use crate::report::section::outside_faults;
-use crate::report::summary::{Design, Harm, Scenario, Summary, name};
+use crate::report::words::name;
 
 pub(super) const CHART: Chart = Chart {
     name: "duplicates",

@@ -7,10 +7,11 @@ use super::histogram::bars;
 use super::page::Chart;
 use super::palette::Look;
 use super::rows::{Caption, Rows};
+use crate::judge::exposure::Exposure;
+use crate::judge::{Design, Summary};
 use crate::report::format::{counted, number, or_unmeasured, spread};
 use crate::report::section::exposure::{MEANING, disagreements};
-use crate::report::summary::exposure::Exposure;
-use crate::report::summary::{Design, Summary, name};
+use crate::report::words::name;
 
 pub(super) const CHART: Chart = Chart {
     name: "exposure",

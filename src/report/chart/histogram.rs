@@ -7,8 +7,9 @@ use super::latency::{sample_size, wire_note};
 use super::page::Chart;
 use super::palette::Look;
 use super::rows::{Caption, Plot, Rows};
-use crate::report::summary::Summary;
-use crate::report::summary::latency::{Comparison, Latency, comparisons};
+use crate::judge::Summary;
+use crate::judge::latency::Latency;
+use crate::report::latency::{Comparison, comparisons};
 
 pub(super) const CHART: Chart = Chart {
     name: "latency-histogram",

@@ -7,11 +7,10 @@ use super::canvas::{Canvas, GRID, MARGIN, RIGHT};
 use super::font::Font;
 use super::page::Chart;
 use super::palette::Look;
+use crate::judge::Summary;
+use crate::judge::latency::{Latency, P50, P90, P99, P999, Percentile};
 use crate::report::format::{count, or_unmeasured};
-use crate::report::summary::Summary;
-use crate::report::summary::latency::{
-    Comparison, Latency, P50, P90, P99, P999, Percentile, SUPPORT_NOTE, WIRE_NOTE, comparisons,
-};
+use crate::report::latency::{Comparison, SUPPORT_NOTE, WIRE_NOTE, comparisons};
 
 pub(super) const CHART: Chart = Chart {
     name: "latency",

@@ -28,8 +28,8 @@ use anyhow::Result;
 
 use super::context;
 use super::format::Slugs;
-use super::summary::Summary;
-use super::summary::choice::Choice;
+use crate::judge::Summary;
+use crate::judge::choice::Choice;
 use canvas::Canvas;
 pub use page::Picture;
 use page::{Chart, Page};

@@ -7,8 +7,8 @@ use anyhow::{Context, Result};
 use super::canvas::Canvas;
 use super::font::Font;
 use super::paint;
+use crate::judge::Summary;
 use crate::os::file::write_file;
-use crate::report::summary::Summary;
 
 /// A chart of one cell.
 pub struct Chart {

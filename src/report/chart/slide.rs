@@ -6,9 +6,9 @@ use super::canvas::{Canvas, GRID, MARGIN, RIGHT, WIDTH};
 use super::font::Font;
 use super::page::Page;
 use super::trade_off::{self, Marker};
+use crate::judge::Summary;
+use crate::judge::choice::Choice;
 use crate::report::section::{answer, decision, recommendation};
-use crate::report::summary::Summary;
-use crate::report::summary::choice::Choice;
 
 /// Where each column of the decision's table starts, and where the last ends.
 const EDGES: [f64; 7] = [MARGIN + 24.0, 232.0, 304.0, 368.0, 436.0, 500.0, 600.0];

@@ -8,8 +8,8 @@ use super::canvas::{Canvas, MARGIN, RIGHT, WIDTH};
 use super::font::Font;
 use super::frame::Frame;
 use super::palette::Look;
+use crate::judge::{Design, Harm, Summary, label};
 use crate::model::time::HumanDuration;
-use crate::report::summary::{CRASH, Design, Harm, Summary, label};
 use crate::stats::{Estimate, median_estimate};
 
 type Figure = (&'static str, Unit, fn(Design) -> Option<Estimate>);
@@ -19,7 +19,7 @@ const FIGURES: [Figure; 4] = [
         design.throughput()
     }),
     ("duplicates per crash", Unit::Count, |design| {
-        design.under(CRASH)?.judged_per_fault(Harm::Duplicates)
+        design.crashes()?.judged_per_fault(Harm::Duplicates)
     }),
     ("end-to-end p99", Unit::Nanoseconds, |design| {
         median_estimate(&[design.p99()?])

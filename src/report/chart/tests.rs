@@ -2,9 +2,9 @@ use plotters::style::text_anchor::HPos;
 
 use super::canvas::{Shape, WIDTH};
 use super::*;
+use crate::judge::choice::choose;
 use crate::report::compare::compare;
 use crate::report::fixture;
-use crate::report::summary::choice::choose;
 
 #[test]
 fn nothing_is_clipped_and_no_texts_overlap() {

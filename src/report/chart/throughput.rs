@@ -5,7 +5,7 @@ use super::font::Font;
 use super::page::Chart;
 use super::palette::Look;
 use super::rows::{Rows, Sample};
-use crate::report::summary::{Design, Group, STEADY, Summary};
+use crate::judge::{Design, Group, Summary};
 
 pub(super) const CHART: Chart = Chart {
     name: "throughput",
@@ -14,7 +14,7 @@ pub(super) const CHART: Chart = Chart {
 };
 
 fn draw(summary: &Summary, canvas: &mut Canvas) {
-    let Some(steady) = summary.scenario(STEADY) else {
+    let Some(steady) = summary.steady() else {
         return;
     };
     let sample = |group: &Group| Sample {

@@ -6,8 +6,8 @@ use plotters::style::text_anchor::HPos;
 use super::canvas::{Canvas, GRID, MARGIN, Point, RIGHT};
 use super::font::{Font, INK, MUTED, RED};
 use super::palette::Look;
+use crate::judge::{Design, Group, Summary};
 use crate::report::format::{count, counted, duration, number};
-use crate::report::summary::{CRASH, Design, Group, Summary};
 use crate::saved::timeline::{PartitionTimeline, Timeline};
 use crate::saved::trial::FaultOutcome;
 
@@ -55,13 +55,11 @@ impl<'a> Story<'a> {
             .groups()
             .filter_map(|group| Self::of(group, summary));
         stories.max_by_key(|story| {
-            let Group {
-                strategy, scenario, ..
-            } = story.group;
-            let is_chosen = chosen.is_some_and(|design| std::ptr::eq(design.strategy, *strategy));
+            let is_chosen =
+                chosen.is_some_and(|design| std::ptr::eq(design.strategy, story.group.strategy));
             (
                 story.fault.duplicates > 1,
-                scenario.name == CRASH,
+                story.group.is_random_crashes(),
                 is_chosen,
                 story.fault.duplicates,
             )

@@ -11,11 +11,11 @@ use super::font::{Font, INK, MUTED, RED};
 use super::frame::Frame;
 use super::palette::Look;
 use super::rows::Plot;
+use crate::judge::Design;
+use crate::judge::choice::Choice;
 use crate::model::kinds::Cadence;
 use crate::report::format::{count, counted, number};
 use crate::report::section::recommendation::described;
-use crate::report::summary::Design;
-use crate::report::summary::choice::Choice;
 
 pub const TITLE: &str = "Throughput against the worst crash";
 pub const KEY: &str = "Up and left is better. The ring marks the recommendation, and red shading what a limit or the demand rules out. \

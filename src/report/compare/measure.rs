@@ -1,7 +1,7 @@
 //! The figures that are compared, and the tests that judge their changes.
 
+use crate::judge::{Design, Harm};
 use crate::report::format::{duration, number};
-use crate::report::summary::{Design, Harm};
 use crate::saved::results::StrategyInfo;
 use crate::stats::{self, ALPHA};
 

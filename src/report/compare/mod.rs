@@ -10,8 +10,9 @@ use anyhow::Result;
 use super::format::{counted, number, or_unmeasured, percent};
 use super::section::Column::{Figure, Text};
 use super::section::Section;
-use super::summary::{Design, Summary};
 use super::terminal;
+use crate::judge::regression::{self, NewHarm};
+use crate::judge::{Design, Summary};
 use crate::model::error::refuse;
 use crate::model::kinds::{BrokerKind, Cadence};
 use crate::saved::results::Results;
@@ -130,32 +131,18 @@ pub fn compare(a: &Results, b: &Results, threshold: f64) -> Result<Comparison> {
     })
 }
 
-/// A loss that is this many times the old one, and this many records more, is no longer noise.
-const FAR_MORE: (u64, u64) = (2, 10);
-/// With fewer, A may have had a window for loss and not met it.
-const ENOUGH_CYCLES: u64 = 10;
-
 fn new_harm(old: Design, new: Design) -> Option<String> {
-    let (name, claims) = (measure::row_name(new), new.strategy.claims);
-    let (before, after) = (old.worst_loss().unwrap_or(0), new.worst_loss().unwrap_or(0));
-    let was_safe = before == 0
-        && (claims.forbids_loss()
-            || old
-                .every_crash()
-                .is_some_and(|every| every.cycles >= ENOUGH_CYCLES));
-    if new.strategy.control {
-        None
-    } else if after > 0 && was_safe
-        || after > before.saturating_mul(FAR_MORE.0).saturating_add(FAR_MORE.1)
-    {
-        Some(format!(
+    let (name, before) = (measure::row_name(new), old.worst_loss().unwrap_or(0));
+    Some(match regression::new_harm(old, new)? {
+        NewHarm::Loses => format!(
             "{name} {}. In A its worst was {before}.",
             new.loss_in_words()
-        ))
-    } else {
-        (new.is_refuted() && !old.is_refuted())
-            .then(|| format!("{name} claims {}, and B refutes that.", claims.label()))
-    }
+        ),
+        NewHarm::BreaksItsClaim => format!(
+            "{name} claims {}, and B refutes that.",
+            new.strategy.claims.label()
+        ),
+    })
 }
 
 /// What A measured, and B tried and could not.

@@ -2,8 +2,8 @@
 
 use super::table::Column::{Figure, Text};
 use super::table::{Column, Section};
+use crate::judge::{Group, Harm, Summary};
 use crate::report::format::{count, or_unmeasured};
-use crate::report::summary::{Group, Harm, Summary};
 use crate::saved::trial::{LostRange, Trial};
 
 pub fn effects(summary: &Summary) -> Section {

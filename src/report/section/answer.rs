@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use super::recommendation::{described, limits_in_words, listed};
 use super::shortfall;
+use crate::judge::choice::{Choice, Reason};
+use crate::judge::limits::Limit;
+use crate::judge::{Design, Summary};
 use crate::model::kinds::{BrokerKind, Cadence, Guarantee};
 use crate::report::format::{counted, duration, number};
-use crate::report::summary::choice::{Choice, Reason};
-use crate::report::summary::limits::Limit;
-use crate::report::summary::{Design, Summary, name};
+use crate::report::words::name;
 use crate::saved::results::{Limits, Results};
 
 /// More environments than this are left to the table of recommendations.

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::table::Column::Text;
 use super::table::Section;
+use crate::judge::label;
 use crate::report::format::duration;
-use crate::report::summary::{label, name};
+use crate::report::words::name;
 use crate::saved::results::Results;
 use crate::saved::trial::Status;
 

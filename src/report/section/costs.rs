@@ -4,8 +4,8 @@ use bytesize::ByteSize;
 
 use super::table::Column::{Figure, Text};
 use super::table::Section;
+use crate::judge::{Group, Scenario, Summary};
 use crate::report::format::{count, counted, duration, or_unmeasured};
-use crate::report::summary::{Group, Scenario, Summary};
 
 pub fn per_scenario(summary: &Summary) -> Vec<Section> {
     let section = |scenario: &Scenario| Section {

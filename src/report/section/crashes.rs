@@ -4,11 +4,12 @@ use super::aftermath::in_words;
 use super::guarantees::claim;
 use super::table::Column::Text;
 use super::table::Section;
+use crate::judge::{Design, Summary};
 use crate::model::kinds::{Cadence, Guarantee};
 use crate::model::program::EffectSource;
 use crate::model::shell::quote;
 use crate::report::format::{count, percent};
-use crate::report::summary::{Design, Summary, name};
+use crate::report::words::name;
 
 const AGAINST_LOSS: &str = "The usual remedy is to commit only what has been handled. With librdkafka's auto commit, set \
     enable.auto.offset.store=false and store each offset after its record. With a queue or a pool, commit only up to the \

@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::recommendation::described;
 use super::table::Column::{Figure, Text};
 use super::table::Section;
+use crate::judge::choice::Choice;
+use crate::judge::crashes::Loss;
+use crate::judge::{Design, Group, Harm, Summary};
 use crate::report::context;
 use crate::report::format::{
     NOT_MEASURED, count, counted, duration, number, or_unmeasured, percent,
 };
-use crate::report::summary::choice::Choice;
-use crate::report::summary::{
-    Design, Harm, PACED, RESTART, RESTART_COMMIT_REJECTED, STEADY, Summary, name,
-};
+use crate::report::words::name;
 use crate::saved::results::{Candidate, Results};
 
 const TOO_SHORT: &str = "too short to tell";
@@ -39,8 +39,8 @@ pub fn table(choice: &Choice) -> Section {
 }
 
 fn row(design: Design) -> Vec<String> {
-    let missing = |scenario| {
-        if design.under(scenario).is_some() {
+    let missing = |trials: Option<&Group>| {
+        if trials.is_some() {
             TOO_SHORT
         } else {
             NOT_MEASURED
@@ -49,7 +49,7 @@ fn row(design: Design) -> Vec<String> {
     };
     let p99 = match design.p99() {
         _ if design.falls_behind() => "falls behind".into(),
-        p99 => p99.map_or_else(|| missing(PACED), duration),
+        p99 => p99.map_or_else(|| missing(design.paced()), duration),
     };
     let repeats = or_unmeasured(design.worst_repeats(), |worst| {
         format!(
@@ -62,30 +62,24 @@ fn row(design: Design) -> Vec<String> {
             count(worst)
         )
     });
-    let loss = match design.worst_loss() {
-        Some(lost @ 1..) => format!("yes, {}", count(lost)),
+    let loss = match (design.worst_loss(), design.loss()) {
+        (Some(lost @ 1..), _) => format!("yes, {}", count(lost)),
         _ if !design.strategy.claims.forbids_loss() => "by design".into(),
-        Some(_) if design.every_crash().is_some_and(|every| every.cycles > 0) => "no".into(),
-        Some(_) => "not seen".into(),
-        None => NOT_MEASURED.into(),
+        (Some(_), Loss::AtNoInstant(_)) => "no".into(),
+        (Some(_), _) => "not seen".into(),
+        (None, _) => NOT_MEASURED.into(),
     };
     let rate = design
         .throughput()
-        .map_or_else(|| missing(STEADY), |rate| number(rate.value));
+        .map_or_else(|| missing(design.steady()), |rate| number(rate.value));
     vec![described(design), rate, p99, repeats, loss, deploy(design)]
 }
 
 fn deploy(design: Design) -> String {
-    let mean = |scenario| {
-        Some(
-            design
-                .under(scenario)?
-                .judged_per_fault(Harm::Duplicates)?
-                .value
-                .ceil() as u64,
-        )
+    let mean = |group: Option<&Group>| {
+        Some(group?.judged_per_fault(Harm::Duplicates)?.value.ceil() as u64)
     };
-    match (mean(RESTART), mean(RESTART_COMMIT_REJECTED)) {
+    match design.deploys().map(mean).into() {
         (Some(clean), Some(rejected)) if rejected > clean => {
             format!("{}; {} if a commit fails", count(clean), count(rejected))
         }

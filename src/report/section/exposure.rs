@@ -2,8 +2,9 @@
 
 use super::table::Column::{Figure, Text};
 use super::table::Section;
+use crate::judge::{Design, Summary};
 use crate::report::format::{count, number, or_unmeasured, spread};
-use crate::report::summary::{CRASH, Design, Summary, name};
+use crate::report::words::name;
 use crate::stats::{Estimate, mean_estimate};
 
 pub const MEANING: &str = "Computed for every instant of the steady and crash trials, from what was \
@@ -47,7 +48,7 @@ pub fn table(summary: &Summary) -> Section {
 /// What the other workers repeated in each random kill.
 fn survivors(design: Design) -> Option<Estimate> {
     let each = design
-        .under(CRASH)?
+        .crashes()?
         .faults()
         .filter_map(|kill| kill.survivors_duplicates);
     mean_estimate(&Vec::from_iter(each.map(|duplicates| duplicates as f64)))

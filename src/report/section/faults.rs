@@ -2,8 +2,8 @@
 
 use super::table::Column::{Figure, Text};
 use super::table::Section;
+use crate::judge::{Group, Harm, Scenario, Summary};
 use crate::report::format::{self, count, counted, duration, number, or_unmeasured};
-use crate::report::summary::{Group, Harm, Scenario, Summary};
 
 pub fn per_fault(summary: &Summary) -> Vec<Section> {
     let section = |scenario: &Scenario| {

@@ -2,8 +2,9 @@
 
 use super::table::Column::{Named, Text};
 use super::table::Section;
+use crate::judge::{Design, Group, Harm, Scenario, Summary};
 use crate::report::format::{NOT_MEASURED, count, counted, number};
-use crate::report::summary::{Design, Group, Harm, Scenario, Summary, name};
+use crate::report::words::name;
 use crate::saved::trial::{Status, Verdict};
 
 /// More columns than this fit neither a page nor a terminal.

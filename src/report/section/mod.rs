@@ -16,7 +16,7 @@ mod shortfall;
 mod table;
 mod timing;
 
-use super::summary::Summary;
+use crate::judge::Summary;
 
 pub use faults::outside_faults;
 pub use table::{Column, Section, across};

@@ -1,10 +1,11 @@
 //! What there is to paste: the settings and the loop that were measured.
 
+use crate::judge::Design;
+use crate::judge::choice::{Choice, is_property};
 use crate::model::kinds::{Cadence, Guarantee};
 use crate::model::workload::{DEFAULT_INTERVAL, Membership};
 use crate::report::format::{counted, plain};
-use crate::report::summary::choice::{Choice, is_property};
-use crate::report::summary::{Design, name};
+use crate::report::words::name;
 
 /// The starts of the names of settings that belong to one cluster or to the harness.
 const NOT_TO_COPY: [&str; 9] = [

@@ -3,9 +3,9 @@
 use super::table::Column::Text;
 use super::table::Section;
 
+use crate::judge::choice::{Choice, split};
+use crate::judge::{Design, Summary, label};
 use crate::report::format::{count, counted, number};
-use crate::report::summary::choice::{Choice, split};
-use crate::report::summary::{Design, Summary, label};
 use crate::saved::results::Limits;
 
 const LISTED: usize = 4;

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::table::Section;
+use crate::judge::{Group, Summary};
 use crate::report::format::counted;
-use crate::report::summary::{Group, Summary};
 use crate::saved::trial::Status;
 
 const TERMINAL_NOTES: usize = 6;

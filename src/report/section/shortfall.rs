@@ -1,13 +1,13 @@
 //! When nothing fits: which limit binds, how near the best came, and what to change.
 
 use super::recommendation::described;
+use crate::judge::Design;
+use crate::judge::choice::Choice;
+use crate::judge::limits::{Limit, Miss};
 use crate::model::kinds::Cadence;
 use crate::model::time::HumanDuration;
 use crate::model::workload::DEFAULT_INTERVAL;
 use crate::report::format::{count, counted, number, percent};
-use crate::report::summary::Design;
-use crate::report::summary::choice::Choice;
-use crate::report::summary::limits::{Limit, Miss};
 
 /// The share of its capacity at which a group still works off its bursts.
 const COMFORTABLE: f64 = 0.8;
@@ -22,7 +22,7 @@ pub fn paragraphs(choice: &Choice) -> Vec<String> {
     if sentences.is_empty() {
         sentences.push("Each limit can be met, but not all of them by one design.".into());
     }
-    let missed = Vec::from_iter(misses.iter().map(|miss| miss.text.as_str())).join("; ");
+    let missed = nearest.misses_in_words().join("; ");
     sentences.push(format!("{} comes nearest: {missed}.", described(nearest)));
     let mut remedies = Vec::from_iter(misses.iter().map(|miss| remedy(nearest, miss)));
     remedies.dedup();
@@ -43,7 +43,7 @@ fn binding(choice: &Choice, limit: Limit) -> Option<String> {
     let misses: Option<Vec<_>> = rivals
         .map(|design| Some((*design, miss(design)?)))
         .collect();
-    let excess = |miss: &Miss| miss.excess.unwrap_or(f64::MAX);
+    let excess = |miss: &Miss| miss.excess().unwrap_or(f64::MAX);
     let (best, miss) = misses?
         .into_iter()
         .min_by(|a, b| excess(&a.1).total_cmp(&excess(&b.1)))?;
@@ -65,12 +65,12 @@ fn binding(choice: &Choice, limit: Limit) -> Option<String> {
     };
     Some(format!(
         "{flag} binds, as no design meets it (at best: {}).",
-        miss.text
+        best.miss_in_words(miss)
     ))
 }
 
 fn remedy(design: Design, miss: &Miss) -> String {
-    if miss.excess.is_none() {
+    if miss.excess().is_none() {
         return "Measure what is missing: raise --budget or --num-records, and see any trials that were left out.".into();
     }
     match miss.limit {

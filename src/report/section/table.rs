@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::report::summary::Summary;
+use crate::judge::Summary;
 
 #[derive(Default)]
 pub struct Section {

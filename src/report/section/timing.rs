@@ -2,13 +2,14 @@
 
 use super::table::Column::{Figure, Text};
 use super::table::Section;
+use crate::judge::latency::{P50, P99, P999};
+use crate::judge::{Design, Group, Summary};
 use crate::report::format::{self, NOT_MEASURED, count, duration, number, or_unmeasured};
-use crate::report::summary::latency::{self, Comparison, P50, P99, P999, SUPPORT_NOTE, WIRE_NOTE};
-use crate::report::summary::{Design, Group, STEADY, Summary};
+use crate::report::latency::{self, Comparison, SUPPORT_NOTE, WIRE_NOTE};
 use crate::stats::{Difference, compare};
 
 pub fn throughput(summary: &Summary) -> Option<Section> {
-    let groups = &summary.scenario(STEADY)?.groups;
+    let groups = &summary.steady()?.groups;
     // A control is wrong on purpose, so it is the yardstick only when nothing else ran.
     let rated = groups
         .iter()
@@ -43,7 +44,7 @@ pub fn throughput(summary: &Summary) -> Option<Section> {
         .any(|rate| rate.interval.is_none());
     let note = "A 95% interval needs 6 trials (--runs 6). With fewer, the range from lowest to highest is shown.";
     Some(Section {
-        title: format!("Throughput ({STEADY})"),
+        title: "Throughput (steady)".into(),
 intro: "Distinct records per second, the median of the trials. The reference is the highest, controls aside. Commits/s comes from crash where a steady trial holds no whole commit cycle. Blocked is the time in commit calls, for each record.".into(),
         columns: vec![
             Text("Strategy"),

@@ -1,12 +1,34 @@
 //! What a crash can do to a design at its worst instant, and what that rests on.
 
-use super::cell::{CRASH, Design, PACED};
-use super::group::Group;
+use super::cell::Design;
+use super::group::{CRASH, Group, PACED};
 use crate::model::kinds::Guarantee;
 use crate::model::workload::survivors_replay;
-use crate::report::format::{count, counted, percent};
 use crate::saved::trial::{EveryCrash, FaultOutcome, Probes, Trial, Verdict, Witness};
-use crate::stats::unseen_bound;
+
+/// Whether a design can lose records, by the best evidence that there is.
+#[derive(Clone, Copy)]
+pub enum Loss<'a> {
+    /// The most that a real kill lost, and that a kill at the worst instant would.
+    ByAKill {
+        killed: u64,
+        computed: u64,
+    },
+    /// The most that one trial lost.
+    Under {
+        lost: u64,
+        scenario: &'a str,
+    },
+    /// What a kill at the worst instant would lose. None came there.
+    Computed(u64),
+    /// It commits ahead of effects that cannot be timed, and no kill lost a record.
+    CommitsAhead,
+    /// Over this many commits.
+    AtNoInstant(u64),
+    /// Of this many that were checked against its effects.
+    AtNoCommit(u64),
+    Unknown,
+}
 
 impl<'a> Design<'a> {
     pub fn trials(self) -> impl Iterator<Item = &'a Trial> {
@@ -22,7 +44,7 @@ impl<'a> Design<'a> {
     }
 
     /// Whether kills had records delivered again, and none was handled twice.
-    fn skips_repeats(self) -> bool {
+    pub fn skips_repeats(self) -> bool {
         let is_redelivered = |kill: &FaultOutcome| {
             kill.computed
                 .is_some_and(|computed| computed.duplicates > 0)
@@ -112,7 +134,7 @@ impl<'a> Design<'a> {
         crashes.flat_map(Group::faults)
     }
 
-    fn survivors_seen(self) -> Option<u64> {
+    pub fn survivors_seen(self) -> Option<u64> {
         self.kills()
             .filter_map(|kill| kill.survivors_duplicates)
             .max()
@@ -171,107 +193,23 @@ impl<'a> Design<'a> {
     }
 
     /// Whether it can lose records, and what that answer rests on.
-    pub fn loss_in_words(self) -> String {
-        let every = self.every_crash().unwrap_or_default();
+    pub fn loss(self) -> Loss<'a> {
+        let every = self.every_crash();
+        let computed = every.map_or(0, |every| every.worst_lost);
         let killed = self.kills().map(|kill| kill.lost).max().unwrap_or(0);
         let elsewhere = self
             .groups()
-            .filter_map(|group| Some((group.worst_lost()?, &group.scenario.name)))
-            .max();
-        let records = |amount| counted(amount, "record");
-        match elsewhere.filter(|&(lost, _)| lost > 0) {
-            _ if killed > 0 && killed >= every.worst_lost => {
-                format!("can lose {}: shown by a kill", records(killed))
-            }
-            _ if killed > 0 => format!(
-                "can lose {}: computed from its commits, and a kill lost {}",
-                records(every.worst_lost),
-                count(killed)
-            ),
-            Some((lost, scenario)) => format!("can lose {}: shown under {scenario}", records(lost)),
-            None if every.worst_lost > 0 => format!(
-                "can lose {}: computed from its commits, though no kill showed it",
-                records(every.worst_lost)
-            ),
-            None if every.cycles > 0 => format!(
-                "no instant in {} would lose a record",
-                counted(every.commits, "commit")
-            ),
-            None if self.outlives_its_window() => {
-                "commits ahead of its effects, though no kill showed a loss".into()
-            }
-            None if let Some(Probes {
-                commits: commits @ 1..,
-                ..
-            }) = self.probes() =>
-            {
-                format!(
-                    "none of the {} that it was stopped at would lose a record",
-                    counted(commits, "commit")
-                )
-            }
-            None => {
-                let why = match self.every_crash() {
-                    Some(_) => "no trial held a whole commit cycle",
-                    None if self.strategy.effects.is_some()
-                        && self.trials().any(|trial| trial.effects.is_some()) =>
-                    {
-                        "its effects cannot be timed"
-                    }
-                    None => "its commits were not seen on the wire",
-                };
-                let crashes = self
-                    .under(CRASH)
-                    .map_or(0, |group| group.faults().count() as u64);
-                let seen = unseen_bound(crashes).map(|bound| {
-                    format!(
-                        "; no loss seen in {} (95% bound: {} of them)",
-                        counted(crashes, "crash"),
-                        percent(bound)
-                    )
-                });
-                format!("loss not computed, as {why}{}", seen.unwrap_or_default())
-            }
+            .filter_map(|group| Some((group.worst_lost()?, group.scenario.name.as_str())))
+            .max()
+            .filter(|&(lost, _)| lost > 0);
+        match (elsewhere, every, self.probes()) {
+            _ if killed > 0 => Loss::ByAKill { killed, computed },
+            (Some((lost, scenario)), ..) => Loss::Under { lost, scenario },
+            _ if computed > 0 => Loss::Computed(computed),
+            (_, Some(every), _) if every.cycles > 0 => Loss::AtNoInstant(every.commits),
+            _ if self.outlives_its_window() => Loss::CommitsAhead,
+            (.., Some(probes)) if probes.commits > 0 => Loss::AtNoCommit(probes.commits),
+            _ => Loss::Unknown,
         }
-    }
-
-    /// How much a crash can repeat, and what that answer rests on.
-    pub fn repeats_in_words(self) -> String {
-        let killed = self.kills().map(FaultOutcome::own_duplicates).max();
-        let mut text = match (self.own_peak(), self.has_whole_cycle()) {
-            (Some(0), true) => "no instant would repeat a record".into(),
-            (Some(peak), true) if self.skips_repeats() => format!(
-                "can be sent {} again, but after its kills it handled none twice",
-                counted(peak, "record")
-            ),
-            (Some(peak), true) => format!("can repeat {}", counted(peak, "record")),
-            (Some(peak), false) => format!(
-                "can repeat over {}, as no trial held a whole commit cycle",
-                counted(peak, "record")
-            ),
-            (None, _) if self.probes().is_some() && killed == Some(0) => {
-                "no kill repeated an effect".into()
-            }
-            (None, _) if self.probes().is_some() => "counted by kills alone".into(),
-            (None, _) => "repeats not computed".into(),
-        };
-        text.extend(
-            killed
-                .filter(|&killed| killed > 0)
-                .map(|killed| format!("; the worst kill repeated {}", count(killed))),
-        );
-        text += &match (self.survivors_seen(), self.survivors_peak()) {
-            (Some(0), _) => "; the survivors repeated nothing".into(),
-            (Some(seen), Some(peak)) => format!(
-                "; the survivors repeated up to {} more, and could repeat {}",
-                count(seen),
-                count(peak)
-            ),
-            (None, Some(peak @ 1..)) => {
-                format!("; the survivors could repeat {} more", count(peak))
-            }
-            _ => String::new(),
-        };
-        text
     }
 }

@@ -7,6 +7,11 @@ use crate::saved::timeline::Timeline;
 use crate::saved::trial::{Commits, Status, Trial};
 use crate::stats::{self, Estimate};
 
+/// The only scenario whose rate is a throughput: in the others a producer or a fault sets it.
+pub(super) const STEADY: &str = "steady";
+pub(super) const PACED: &str = "paced";
+pub(super) const CRASH: &str = "crash";
+
 /// The repeats of one strategy under one scenario.
 pub struct Group<'a> {
     pub strategy: &'a StrategyInfo,
@@ -25,8 +30,13 @@ pub enum Vantage {
 }
 
 impl Group<'_> {
-    pub fn name(&self) -> String {
-        name(self.strategy)
+    /// Whether its rate is a throughput, and not set by a producer or a fault.
+    pub fn is_steady(&self) -> bool {
+        self.scenario.name == STEADY
+    }
+
+    pub fn is_random_crashes(&self) -> bool {
+        self.scenario.name == CRASH
     }
 
     pub fn rates(&self) -> Vec<f64> {
@@ -91,17 +101,6 @@ impl Group<'_> {
             .or_else(on_wire)
     }
 
-    /// Each distinct reason for leaving a trial out, with how many it applies to.
-    pub fn reasons(&self) -> BTreeMap<String, u64> {
-        tally(self.left_out.iter().map(|trial| {
-            format!(
-                "{}: {}",
-                trial.status,
-                trial.reason.as_deref().unwrap_or("no reason recorded")
-            )
-        }))
-    }
-
     /// Each distinct finding, with how many trials made it.
     pub fn findings(&self) -> BTreeMap<String, u64> {
         let trials = self.ok.iter().chain(&self.left_out);
@@ -118,26 +117,6 @@ impl Group<'_> {
     pub(super) fn values(&self, figure: impl Fn(&Trial) -> Option<f64>) -> Vec<f64> {
         self.ok.iter().filter_map(|trial| figure(trial)).collect()
     }
-}
-
-impl Vantage {
-    /// What follows a strategy's name or figure.
-    pub fn suffix(self) -> &'static str {
-        match self {
-            Self::ByWorker => "",
-            Self::OnWire => " (on the wire)",
-        }
-    }
-}
-
-/// How every output names a strategy.
-pub fn name(strategy: &StrategyInfo) -> String {
-    let client = strategy
-        .client_label
-        .as_ref()
-        .map_or(String::new(), |label| format!(" ({label})"));
-    let control = if strategy.control { " (control)" } else { "" };
-    format!("{}{client}{control}", strategy.name)
 }
 
 /// `None` unless every trial has counts: a partial sum would pass for the total.
@@ -162,7 +141,7 @@ fn sum<'a>(trials: impl Iterator<Item = Option<&'a Commits>>) -> Option<Commits>
     total
 }
 
-fn tally(texts: impl Iterator<Item = String>) -> BTreeMap<String, u64> {
+pub fn tally(texts: impl Iterator<Item = String>) -> BTreeMap<String, u64> {
     let mut counts = BTreeMap::new();
     for text in texts {
         *counts.entry(text).or_default() += 1;

@@ -1,16 +1,15 @@
 //! The rate that is offered, against the rate that a design sustains.
 
-use super::cell::{Design, PACED, STEADY, Summary};
+use super::cell::{Design, Summary};
+use super::group::{PACED, STEADY};
 use crate::model::workload::balance;
-use crate::report::format::number;
 use crate::saved::trial::Trial;
 
 impl Summary<'_> {
     /// The rate that the user gave, or else the one that `paced` sent.
     pub fn offered(&self) -> Option<f64> {
         let workload = &self.cell.workload;
-        (workload.demand.is_some() || self.scenario(PACED).is_some())
-            .then_some(workload.throughput as f64)
+        (workload.demand.is_some() || self.paced().is_some()).then_some(workload.throughput as f64)
     }
 }
 
@@ -38,23 +37,6 @@ impl Design<'_> {
                 > group.ok.len()
         });
         was_cut_off || self.utilisation() > Some(1.0)
-    }
-
-    pub fn over_capacity(self) -> Option<String> {
-        let offered = self.summary.offered().filter(|_| self.falls_behind())?;
-        Some(
-            match self.capacity().filter(|&capacity| capacity < offered) {
-                Some(capacity) => format!(
-                    "over capacity, handling {} of the {} records/s offered",
-                    number(capacity),
-                    number(offered)
-                ),
-                None => format!(
-                    "over capacity, falling behind the {} records/s offered",
-                    number(offered)
-                ),
-            },
-        )
     }
 
     /// Nanoseconds in commit calls. A busy machine moves this far less than it moves a rate.

@@ -1,6 +1,7 @@
 //! The duplicates of a crash at every instant, beside the random kills that check them.
 
-use super::cell::{CRASH, Design, STEADY};
+use super::cell::Design;
+use super::group::{CRASH, STEADY};
 use crate::saved::distribution::Distribution;
 use crate::stats::{Estimate, mean_estimate};
 

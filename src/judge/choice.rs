@@ -1,8 +1,10 @@
 //! The recommendation, made once for each environment.
 
-use super::cell::{CRASH, Design, STEADY, Summary, label};
+use super::cell::{Design, Summary, label};
+use super::group::{CRASH, STEADY};
 use super::harm::Harm;
-use crate::saved::results::{Cell, Swept};
+use super::limits::Limit;
+use crate::saved::results::{Cell, Limits, Results, StrategyInfo, Swept};
 use crate::stats::{Difference, compare, median};
 
 const CADENCES: [&str; 3] = ["batch-size", "commit-interval", "auto-commit-interval"];
@@ -154,7 +156,7 @@ impl<'a> Choice<'a> {
         let distance = |design: &Design| {
             design
                 .misses()
-                .map(|miss| miss.excess.unwrap_or(f64::MAX).ln())
+                .map(|miss| miss.excess().unwrap_or(f64::MAX).ln())
                 .sum::<f64>()
         };
         let flaws = |design: &Design| (design.worst_loss() > Some(0), design.falls_behind());
@@ -293,4 +295,28 @@ fn duplicates(design: Design, scenario: &str) -> Option<f64> {
             .judged_per_fault(Harm::Duplicates)?
             .value,
     )
+}
+
+/// Whether every environment has a strategy to recommend. True when no limit was set.
+pub fn limits_are_met(results: &Results) -> bool {
+    let cells = Summary::of_cells(results);
+    results.limits == Limits::default()
+        || choose(&cells).iter().all(|choice| !choice.best.is_empty())
+}
+
+/// In a tuned run, the strategy that would be recommended, if it has yet to be put through faults.
+pub fn unconfirmed_leader(results: &Results) -> Option<StrategyInfo> {
+    let cells = Summary::of_cells(results);
+    let choice = choose(&cells).into_iter().next()?;
+    // Kills may show that the survivors repeat less than was allowed for.
+    let may_fit = |design: &Design| {
+        design.survivors_peak() > Some(0)
+            && design.misses().all(|miss| miss.limit == Limit::Duplicates)
+    };
+    let leader = choice
+        .best
+        .first()
+        .copied()
+        .or(choice.nearest().filter(may_fit))?;
+    leader.was_spared().then(|| leader.strategy.clone())
 }

@@ -1,16 +1,12 @@
 //! The trials of one cell, by scenario and by strategy.
 
-use super::group::{Group, name};
+use super::group::{CRASH, Group, PACED, STEADY};
 use crate::saved::results::{Cell, Results, ScenarioInfo, StrategyInfo, Swept};
 use crate::saved::trial::{Status, Trial};
 use crate::stats::{self, Estimate};
 
-/// The only scenario whose rate is a throughput: in the others a producer or a fault sets it.
-pub const STEADY: &str = "steady";
-pub const PACED: &str = "paced";
-pub const CRASH: &str = "crash";
-pub const RESTART: &str = "restart";
-pub const RESTART_COMMIT_REJECTED: &str = "restart-commit-rejected";
+const RESTART: &str = "restart";
+const RESTART_COMMIT_REJECTED: &str = "restart-commit-rejected";
 
 /// The trials of one cell, by scenario and strategy.
 pub struct Summary<'a> {
@@ -87,7 +83,15 @@ impl<'a> Summary<'a> {
             .filter(|s| s.groups.iter().any(|group| !group.ok.is_empty()))
     }
 
-    pub fn scenario(&self, name: &str) -> Option<&Scenario<'a>> {
+    pub fn steady(&self) -> Option<&Scenario<'a>> {
+        self.scenario(STEADY)
+    }
+
+    pub fn paced(&self) -> Option<&Scenario<'a>> {
+        self.scenario(PACED)
+    }
+
+    fn scenario(&self, name: &str) -> Option<&Scenario<'a>> {
         self.measured().find(|scenario| scenario.info.name == name)
     }
 
@@ -139,15 +143,24 @@ impl<'a> Design<'a> {
             .find(|group| group.scenario.name == scenario && !group.ok.is_empty())
     }
 
-    /// The name to put beside a throughput, which extra threads would otherwise flatter.
-    pub fn rated_name(self) -> String {
-        match (
-            self.strategy.threads,
-            self.summary.cell.workload.handler_threads,
-        ) {
-            (threads @ 2.., None) => format!("{} ({threads} threads)", name(self.strategy)),
-            _ => name(self.strategy),
-        }
+    /// Kills at random instants.
+    pub fn crashes(self) -> Option<&'a Group<'a>> {
+        self.under(CRASH)
+    }
+
+    /// A clean restart, and one whose first commit after the signal is rejected.
+    pub fn deploys(self) -> [Option<&'a Group<'a>>; 2] {
+        [RESTART, RESTART_COMMIT_REJECTED].map(|name| self.under(name))
+    }
+
+    /// The trials that give its throughput.
+    pub fn steady(self) -> Option<&'a Group<'a>> {
+        self.under(STEADY)
+    }
+
+    /// The trials that give its end-to-end latency.
+    pub fn paced(self) -> Option<&'a Group<'a>> {
+        self.under(PACED)
     }
 
     pub fn rates(self) -> Vec<f64> {
@@ -158,14 +171,14 @@ impl<'a> Design<'a> {
         self.under(STEADY)?.rate()
     }
 
-    /// Commit requests per second in each trial, and where they were counted: a steady trial
-    /// can be shorter than one commit cycle.
-    pub fn commit_rates(self) -> Option<(Vec<f64>, &'static str)> {
+    /// Commit requests per second in each trial, and whether they were counted between crashes: a
+    /// steady trial can be shorter than one commit cycle.
+    pub fn commit_rates(self) -> Option<(Vec<f64>, bool)> {
         [STEADY, CRASH].into_iter().find_map(|scenario| {
             let rates = self
                 .under(scenario)?
                 .values(|trial| trial.commits_per_second);
-            (!rates.is_empty()).then_some((rates, scenario))
+            (!rates.is_empty()).then_some((rates, scenario == CRASH))
         })
     }
 

@@ -1,0 +1,17 @@
+//! Turns saved trials into figures, verdicts and a ranking. Every command reads these answers, so
+//! no two can disagree on one results file. Nothing here does I/O or words anything.
+
+mod capacity;
+mod cell;
+pub mod choice;
+pub mod crashes;
+pub mod exposure;
+mod group;
+mod harm;
+pub mod latency;
+pub mod limits;
+pub mod regression;
+
+pub use cell::{Design, Scenario, Summary, label};
+pub use group::{Group, Vantage, tally};
+pub use harm::Harm;

@@ -1,0 +1,111 @@
+//! The latencies that a report shows, and where each is taken from.
+
+use crate::judge::latency::{Field, Latency};
+use crate::judge::{Group, Scenario, Summary, Vantage};
+
+pub struct Measure {
+    /// As in results.json.
+    pub key: &'static str,
+    pub title: &'static str,
+    pub meaning: &'static str,
+    /// Whether it means what its title says on a backlog, which is best, and under a paced producer.
+    on_backlog: bool,
+    when_paced: bool,
+    field: Field,
+    on_wire: Field,
+}
+
+pub const MEASURES: [Measure; 4] = [
+    Measure {
+        key: "commit",
+        title: "Commit latency",
+        meaning: "From a commit's request to its answer.",
+        on_backlog: true,
+        when_paced: true,
+        field: |l| l.commit.as_ref(),
+        on_wire: |l| l.wire_commit.as_ref(),
+    },
+    Measure {
+        key: "blocked",
+        title: "Time blocked",
+        meaning: "Spent by the consume loop inside each commit call.",
+        on_backlog: true,
+        when_paced: true,
+        field: |l| l.blocked.as_ref(),
+        on_wire: |_| None,
+    },
+    Measure {
+        key: "per_record",
+        title: "Time per record",
+        meaning: "From one handler completion to the next.",
+        on_backlog: true,
+        when_paced: false,
+        field: |l| l.per_record.as_ref(),
+        on_wire: |_| None,
+    },
+    Measure {
+        key: "end_to_end",
+        title: "End-to-end latency",
+        meaning: "From the intended send time to the handler's completion.",
+        on_backlog: false,
+        when_paced: true,
+        field: |l| l.end_to_end.as_ref(),
+        on_wire: |_| None,
+    },
+];
+
+pub const WIRE_NOTE: &str = "On the wire: seen by the proxy between worker and broker, because \
+    the client does not report commits on its own timer. In a trial shorter than that timer, \
+    only the closing commit is seen.";
+
+pub const SUPPORT_NOTE: &str = "Samples are pooled over trials. p50 needs 2 of them, p90 needs 10, p99 100 and p99.9 1,000. \
+    With too few, the run was too short to tell: raise --budget or --duration.";
+
+/// One measure for every strategy, from the scenario that measures it best.
+pub struct Comparison<'a> {
+    pub measure: &'static Measure,
+    pub title: String,
+    pub rows: Vec<(&'a Group<'a>, Option<Latency>)>,
+}
+
+pub fn comparisons<'a>(summary: &'a Summary) -> Vec<Comparison<'a>> {
+    let best = |measure: &'static Measure| {
+        let steady = summary.steady().filter(|_| measure.on_backlog);
+        let paced = summary.paced().filter(|_| measure.when_paced);
+        let mut scenarios = steady.into_iter().chain(paced);
+        scenarios.find_map(|scenario| measure.compare(scenario))
+    };
+    MEASURES.iter().filter_map(best).collect()
+}
+
+impl Comparison<'_> {
+    pub fn latencies(&self) -> impl Iterator<Item = &Latency> {
+        self.rows.iter().filter_map(|(_, latency)| latency.as_ref())
+    }
+
+    pub fn uses_wire(&self) -> bool {
+        self.latencies()
+            .any(|latency| latency.seen == Vantage::OnWire)
+    }
+}
+
+impl Measure {
+    pub fn of(&self, group: &Group) -> Option<Latency> {
+        group
+            .latency(self.field, Vantage::ByWorker)
+            .or_else(|| group.latency(self.on_wire, Vantage::OnWire))
+    }
+
+    fn compare<'a>(&'static self, scenario: &'a Scenario) -> Option<Comparison<'a>> {
+        let rows: Vec<_> = scenario
+            .groups
+            .iter()
+            .map(|group| (group, self.of(group)))
+            .collect();
+        rows.iter().any(|row| row.1.is_some()).then(|| Comparison {
+            measure: self,
+            title: format!("{} ({})", self.title, scenario.info.name),
+            rows,
+        })
+    }
+}

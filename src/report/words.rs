@@ -1,0 +1,206 @@
+//! The judge's answers in words, as every output gives them.
+
+use std::collections::BTreeMap;
+
+use super::format::{count, counted, duration, number, percent};
+use crate::judge::crashes::Loss;
+use crate::judge::limits::{Bar, Gap, Limit, Miss};
+use crate::judge::{Design, Group, Summary, Vantage, tally};
+use crate::saved::results::StrategyInfo;
+use crate::saved::trial::FaultOutcome;
+use crate::stats::unseen_bound;
+
+impl Vantage {
+    /// What follows a strategy's name or figure.
+    pub fn suffix(self) -> &'static str {
+        match self {
+            Self::ByWorker => "",
+            Self::OnWire => " (on the wire)",
+        }
+    }
+}
+
+/// How every output names a strategy.
+pub fn name(strategy: &StrategyInfo) -> String {
+    let client = strategy
+        .client_label
+        .as_ref()
+        .map_or(String::new(), |label| format!(" ({label})"));
+    let control = if strategy.control { " (control)" } else { "" };
+    format!("{}{client}{control}", strategy.name)
+}
+
+impl Group<'_> {
+    pub fn name(&self) -> String {
+        name(self.strategy)
+    }
+
+    /// Each distinct reason for leaving a trial out, with how many it applies to.
+    pub fn reasons(&self) -> BTreeMap<String, u64> {
+        tally(self.left_out.iter().map(|trial| {
+            format!(
+                "{}: {}",
+                trial.status,
+                trial.reason.as_deref().unwrap_or("no reason recorded")
+            )
+        }))
+    }
+}
+
+impl<'a> Design<'a> {
+    /// The name to put beside a throughput, which extra threads would otherwise flatter.
+    pub fn rated_name(self) -> String {
+        match (
+            self.strategy.threads,
+            self.summary.cell.workload.handler_threads,
+        ) {
+            (threads @ 2.., None) => format!("{} ({threads} threads)", name(self.strategy)),
+            _ => name(self.strategy),
+        }
+    }
+
+    pub fn over_capacity(self) -> Option<String> {
+        let offered = self.summary.offered().filter(|_| self.falls_behind())?;
+        Some(
+            match self.capacity().filter(|&capacity| capacity < offered) {
+                Some(capacity) => format!(
+                    "over capacity, handling {} of the {} records/s offered",
+                    number(capacity),
+                    number(offered)
+                ),
+                None => format!(
+                    "over capacity, falling behind the {} records/s offered",
+                    number(offered)
+                ),
+            },
+        )
+    }
+
+    /// Why it cannot be recommended. Empty when it can.
+    pub fn objections(self, cells: &'a [Summary<'a>]) -> Vec<String> {
+        let bars = self.bars(cells).into_iter().map(|bar| match bar {
+            Bar::Control => "a control",
+            Bar::NeverCommits => "never commits",
+            Bar::Refuted => "its claim was refuted",
+            Bar::NotMeasured => "not measured",
+        });
+        bars.map(String::from)
+            .chain(self.misses_in_words())
+            .collect()
+    }
+
+    pub fn misses_in_words(self) -> Vec<String> {
+        let mut texts = Vec::from_iter(self.misses().map(|miss| self.miss_in_words(miss)));
+        texts.dedup();
+        texts
+    }
+
+    pub fn miss_in_words(self, miss: Miss) -> String {
+        match (miss.limit, miss.found.map(|over| over.figure)) {
+            (Limit::Capacity, _) => self.over_capacity().unwrap_or_default(),
+            (Limit::Duplicates, Ok(records)) => format!("{} duplicates", count(records as u64)),
+            (Limit::Lost, Ok(records)) => format!("{} lost", count(records as u64)),
+            (Limit::Throughput, Ok(rate)) => format!("{} records/s", number(rate)),
+            (Limit::P99, Ok(nanos)) => format!("p99 of {}", duration(nanos)),
+            (Limit::P99, Err(Gap::TooShort)) => "too short to tell its p99".into(),
+            (_, Err(Gap::TooShort)) => "no trial held a whole commit cycle".into(),
+            (Limit::Duplicates, Err(_)) => "duplicates not measured".into(),
+            (Limit::Lost, Err(_)) => "losses not measured".into(),
+            (Limit::Throughput, Err(_)) => "throughput not measured".into(),
+            (Limit::P99, Err(_)) => "p99 not measured".into(),
+        }
+    }
+
+    /// Whether it can lose records, and what that answer rests on.
+    pub fn loss_in_words(self) -> String {
+        let can_lose = |amount| format!("can lose {}", counted(amount, "record"));
+        match self.loss() {
+            Loss::ByAKill { killed, computed } if killed >= computed => {
+                format!("{}: shown by a kill", can_lose(killed))
+            }
+            Loss::ByAKill { killed, computed } => format!(
+                "{}: computed from its commits, and a kill lost {}",
+                can_lose(computed),
+                count(killed)
+            ),
+            Loss::Under { lost, scenario } => format!("{}: shown under {scenario}", can_lose(lost)),
+            Loss::Computed(lost) => format!(
+                "{}: computed from its commits, though no kill showed it",
+                can_lose(lost)
+            ),
+            Loss::CommitsAhead => {
+                "commits ahead of its effects, though no kill showed a loss".into()
+            }
+            Loss::AtNoInstant(commits) => format!(
+                "no instant in {} would lose a record",
+                counted(commits, "commit")
+            ),
+            Loss::AtNoCommit(commits) => format!(
+                "none of the {} that it was stopped at would lose a record",
+                counted(commits, "commit")
+            ),
+            Loss::Unknown => self.unknown_loss_in_words(),
+        }
+    }
+
+    fn unknown_loss_in_words(self) -> String {
+        let is_polled =
+            self.strategy.effects.is_some() && self.trials().any(|trial| trial.effects.is_some());
+        let why = match self.every_crash() {
+            Some(_) => "no trial held a whole commit cycle",
+            None if is_polled => "its effects cannot be timed",
+            None => "its commits were not seen on the wire",
+        };
+        let crashes = self
+            .crashes()
+            .map_or(0, |group| group.faults().count() as u64);
+        let seen = unseen_bound(crashes).map(|bound| {
+            format!(
+                "; no loss seen in {} (95% bound: {} of them)",
+                counted(crashes, "crash"),
+                percent(bound)
+            )
+        });
+        format!("loss not computed, as {why}{}", seen.unwrap_or_default())
+    }
+
+    /// How much a crash can repeat, and what that answer rests on.
+    pub fn repeats_in_words(self) -> String {
+        let killed = self.kills().map(FaultOutcome::own_duplicates).max();
+        let mut text = match (self.own_peak(), self.has_whole_cycle()) {
+            (Some(0), true) => "no instant would repeat a record".into(),
+            (Some(peak), true) if self.skips_repeats() => format!(
+                "can be sent {} again, but after its kills it handled none twice",
+                counted(peak, "record")
+            ),
+            (Some(peak), true) => format!("can repeat {}", counted(peak, "record")),
+            (Some(peak), false) => format!(
+                "can repeat over {}, as no trial held a whole commit cycle",
+                counted(peak, "record")
+            ),
+            (None, _) if self.probes().is_some() && killed == Some(0) => {
+                "no kill repeated an effect".into()
+            }
+            (None, _) if self.probes().is_some() => "counted by kills alone".into(),
+            (None, _) => "repeats not computed".into(),
+        };
+        text.extend(
+            killed
+                .filter(|&killed| killed > 0)
+                .map(|killed| format!("; the worst kill repeated {}", count(killed))),
+        );
+        text += &match (self.survivors_seen(), self.survivors_peak()) {
+            (Some(0), _) => "; the survivors repeated nothing".into(),
+            (Some(seen), Some(peak)) => format!(
+                "; the survivors repeated up to {} more, and could repeat {}",
+                count(seen),
+                count(peak)
+            ),
+            (None, Some(peak @ 1..)) => {
+                format!("; the survivors could repeat {} more", count(peak))
+            }
+            _ => String::new(),
+        };
+        text
+    }
+}
