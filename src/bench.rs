@@ -62,12 +62,14 @@ impl Bench {
     /// workers read it, secrets included.
     pub fn backlog(&self) -> Result<(String, BTreeMap<String, String>)> {
         let (engine, case) = (&self.0, self.case(self.0.plan.strategies[0]));
-        let chunk = engine.chunk_records(case, Pilot::default());
-        let settings = settings::shared(&engine.plan, case, engine.broker.sessions, chunk);
-        Ok((
-            engine.input(case, Pilot::default())?.topic.name.clone(),
-            settings,
-        ))
+        let order = engine.order(case, Pilot::default());
+        let settings = settings::shared(
+            &engine.plan,
+            case,
+            engine.broker.sessions,
+            order.shape.chunk,
+        );
+        Ok((engine.input(case, &order)?.topic.name.clone(), settings))
     }
 
     fn case(&self, strategy: &'static Definition) -> Case {

@@ -2,14 +2,15 @@
 
 use std::sync::{Arc, LazyLock};
 
+use regex::Regex;
 use tempfile::TempDir;
 
 use crate::client::properties::jaas;
-use crate::driver::lines::Translator;
+use crate::effects::protocol::Translator;
+use crate::effects::{Recorder, log};
 use crate::ledger::Ledger;
 use crate::ledger::control::Control;
 use crate::model::job::Job;
-use crate::model::program::EffectSource;
 use crate::model::spec::TrialSpec;
 use crate::{analyse, broker, history, payload};
 
@@ -51,14 +52,16 @@ fn lines(data: &[u8]) {
         Control::create(&job.control).unwrap();
         job
     });
-    let pattern = r"done (?:(?<partition>\d+)@(?<offset>\d+)|(\S+))";
-    for effects in [None, Some(EffectSource::Stdout(pattern.into()))] {
-        let mut job = JOB.clone();
-        job.spec.program.effects = effects;
-        let ledger = Arc::new(Ledger::holding(&[]).unwrap());
-        let mut translator = Translator::new(&job, ledger).unwrap();
-        data.split(|&byte| byte == b'\n')
-            .for_each(|line| translator.hear(line));
+    static PATTERN: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"done (?:(?<partition>\d+)@(?<offset>\d+)|(\S+))").unwrap());
+    let (ids, ledger) = (
+        JOB.spec.program.ids,
+        Arc::new(Ledger::holding(&[]).unwrap()),
+    );
+    let mut translator = Translator::new(ids, Recorder::new(&JOB, ledger).unwrap());
+    for line in String::from_utf8_lossy(data).lines() {
+        translator.hear(line);
+        log::matches(&PATTERN, ids, line);
     }
 }
 

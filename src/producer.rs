@@ -99,6 +99,15 @@ impl<'a> Producer<'a> {
         Self::new(settings, topic, records, properties(tuning))
     }
 
+    /// For topping a backlog up. Records that came in bursts would make a log look buffered.
+    pub fn for_feed(
+        settings: &ClientSettings,
+        topic: &'a Topic,
+        records: Records<'a>,
+    ) -> Result<Self> {
+        Self::new(settings, topic, records, properties([("linger.ms", "5")]))
+    }
+
     pub fn for_transactions(
         settings: &ClientSettings,
         topic: &'a Topic,
@@ -302,7 +311,7 @@ impl<'a> Producer<'a> {
     }
 
     /// Also checks that the log holds the confirmed records and no others.
-    pub fn finish(self) -> Result<ProducedRecords> {
+    pub fn finish(&self) -> Result<ProducedRecords> {
         let produced = self.flush()?;
         let ends = self.topic.log_end(self.topic.partitions)?;
         for (end, offsets) in ends.iter().zip(&produced.partitions) {

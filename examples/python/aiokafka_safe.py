@@ -7,6 +7,7 @@ import os
 import signal
 
 from aiokafka import AIOKafkaConsumer
+from aiokafka.errors import CommitFailedError, IllegalStateError
 
 
 async def consume() -> None:
@@ -23,7 +24,9 @@ async def consume() -> None:
                     order = json.loads(message.value)
                     await asyncio.sleep(0.002)  # The work.
                     print("processed order", order["id"])
-                await consumer.commit({partition: messages[-1].offset + 1})
+                # A rebalance may have taken the partition. Its new owner then repeats the batch.
+                with contextlib.suppress(CommitFailedError, IllegalStateError):
+                    await consumer.commit({partition: messages[-1].offset + 1})
 
 
 async def main() -> None:

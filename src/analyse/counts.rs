@@ -92,12 +92,23 @@ pub fn handler_runs(history: &History) -> Result<Tally> {
             }
         }
     }
+    // No recovery followed what lies beyond the horizon, so it may yet come.
+    for (partition, &horizon) in partitions
+        .iter_mut()
+        .zip(history.notes.horizon.iter().flatten())
+    {
+        partition.resumes_at = Some(
+            partition
+                .resumes_at
+                .map_or(horizon, |first| first.min(horizon)),
+        );
+    }
     // A record that a worker finished while SIGKILL was on its way came before that fault.
     let faults = history.struck().map(|fault| {
         let killed = history
             .workers
             .get(fault.worker)
-            .filter(|_| history.spec.kills && fault.trigger.is_some());
+            .filter(|_| history.is_kill(fault));
         let entries = killed.into_iter().flat_map(|worker| worker.entries.iter());
         let handled = entries.filter(|entry| matches!(entry.event, Event::Handled(_)));
         FaultMark {

@@ -17,6 +17,9 @@ pub fn list(history: &History, trial: &Trial, wire: &Wire) -> Vec<String> {
             (Some(Outcome::NotReached), Some(Trigger::Peak { .. })) => {
                 "no commit came to aim at while there were records left"
             }
+            (Some(Outcome::NotReached), Some(Trigger::AtWork)) => {
+                "it made no commit, or the records ran out first"
+            }
             (Some(Outcome::NotReached), _) => "the records ran out first",
             _ => continue,
         };

@@ -6,17 +6,21 @@ use anyhow::{Result, bail, ensure};
 use super::records::Tally;
 use crate::history::{History, WorkerHistory};
 use crate::model::event::Event;
-use crate::model::produced::ProducedRecords;
 use crate::model::program::IN_HAND;
 use crate::model::record::RecordId;
 use crate::model::time::{Nanos, nanos};
 use crate::saved::trial::Trial;
 
 const CHECKED_RANGES: usize = 10;
+/// A pool's threads finish together too, but fewer of them or more often.
+const BURST_LINES: usize = 16;
+const BURST_PAUSE: Nanos = 40_000_000;
+/// A longer pause, such as a start or a stall, does not make a longer run of lines a burst.
+const BURST_LONGEST: Nanos = 800_000_000;
 
 /// Fails where the effects cannot be taken at their word.
 pub fn check(history: &History, tally: &Tally, trial: &Trial) -> Result<()> {
-    let (spec, notes) = (&history.spec, &history.notes);
+    let spec = &history.spec;
     // A group of several repeats some records as it forms.
     let usual = if spec.workload.consumers > 1 {
         0.9
@@ -33,10 +37,6 @@ pub fn check(history: &History, tally: &Tally, trial: &Trial) -> Result<()> {
         tally.distinct,
         tally.handled
     );
-    ensure!(
-        notes.has_held_effects != Some(false) || notes.open_windows > 0,
-        "its writes could not be held up, so a narrow window for loss may have been missed. Give --store a role that may write to the query's tables, as locking them needs that"
-    );
     check_losses(history, tally, trial)
 }
 
@@ -47,15 +47,10 @@ fn check_losses(history: &History, tally: &Tally, trial: &Trial) -> Result<()> {
     if spec.program.effects.is_none() || !could_lose {
         return Ok(());
     }
-    let is_queued = spec.program.queues_log || history.notes.queues_log == Some(true);
-    let buffering = history
-        .workers
-        .iter()
-        .find_map(|worker| worker.buffering.as_deref());
-    if let Some(cause) = buffering.or(is_queued.then_some("its logger writes from a queue")) {
+    if let Some(cause) = buffering(history) {
         bail!(
-            "records are missing from its log, but {cause}, so their lines may only have been waiting in a buffer. \
-             Have it write each line straight to its output, or give another source to --effects"
+            "lines are missing from its log, but {cause}, so they may only have been waiting in a buffer. \
+             Have it write each line straight to its output, or watch the real effect with --effects sql: or topic:"
         );
     }
     let mut firsts = tally
@@ -70,7 +65,7 @@ fn check_losses(history: &History, tally: &Tally, trial: &Trial) -> Result<()> {
         history
             .workers
             .iter()
-            .any(|worker| has_passed_over(worker, id, &history.produced))
+            .any(|worker| has_passed_over(history, worker, id))
     }) {
         bail!(
             "offset {} of partition {} had no effect, although no fault was near. If the program filters or rejects records, \
@@ -79,7 +74,8 @@ fn check_losses(history: &History, tally: &Tally, trial: &Trial) -> Result<()> {
             id.partition
         );
     }
-    let was_redelivered = !trial.faults.is_empty()
+    let was_redelivered = history.notes.kills_inside == 0
+        && !trial.faults.is_empty()
         && trial
             .faults
             .iter()
@@ -93,10 +89,51 @@ fn check_losses(history: &History, tally: &Tally, trial: &Trial) -> Result<()> {
     Ok(())
 }
 
+/// Why lines of its log may die with it, if they may.
+pub fn buffering(history: &History) -> Option<String> {
+    let program = &history.spec.program;
+    let is_queued = program.queues_log || history.notes.queues_log == Some(true);
+    let measured = history
+        .workers
+        .iter()
+        .find_map(|worker| worker.buffering.as_deref());
+    let cause = measured.or(is_queued.then_some("its logger writes from a queue"));
+    let cause = || cause.or_else(|| comes_in_bursts(history).then_some("its lines come in bursts"));
+    program.reads_log().then(cause)?.map(String::from)
+}
+
+/// Whether most lines came many at once, after a pause several times as long as they took.
+fn comes_in_bursts(history: &History) -> bool {
+    let (mut all, mut in_bursts, mut bursts) = (0, 0, 0);
+    for worker in &history.workers {
+        let handled = worker
+            .entries
+            .iter()
+            .filter(|entry| matches!(entry.event, Event::Handled(_)));
+        let times = Vec::from_iter(handled.map(|entry| entry.at));
+        let mut quiet_since = worker.started_at;
+        for lines in times.chunk_by(|a, b| b.saturating_sub(*a) < BURST_PAUSE) {
+            let (first, last) = (lines[0], lines[lines.len() - 1]);
+            let pause = first.saturating_sub(std::mem::replace(&mut quiet_since, last));
+            if lines.len() >= BURST_LINES
+                && 4 * last.saturating_sub(first) < pause.min(BURST_LONGEST)
+            {
+                (in_bursts, bursts) = (in_bursts + lines.len(), bursts + 1);
+            }
+        }
+        all += times.len();
+    }
+    bursts >= 2 && 4 * in_bursts >= 3 * all
+}
+
 /// Whether the worker handled records on both sides of this one, long before anything was done to it.
-fn has_passed_over(worker: &WorkerHistory, missing: RecordId, produced: &ProducedRecords) -> bool {
-    let calm_until = worker
-        .dismissed_at
+fn has_passed_over(history: &History, worker: &WorkerHistory, missing: RecordId) -> bool {
+    let disturbances = history
+        .struck()
+        .map(|fault| fault.at)
+        .chain(worker.dismissed_at);
+    let calm_until = disturbances
+        .min()
         .unwrap_or(Nanos::MAX)
         .saturating_sub(nanos(IN_HAND));
     let (mut before, mut after) = (false, false);
@@ -111,7 +148,7 @@ fn has_passed_over(worker: &WorkerHistory, missing: RecordId, produced: &Produce
                 after |= id.sequence > missing.sequence;
             }
             Event::WireStart(start) if start.partition == missing.partition => {
-                before |= produced.records_before(start) <= missing.sequence
+                before |= history.produced.records_before(start) <= missing.sequence
             }
             _ => {}
         }

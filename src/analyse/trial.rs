@@ -7,18 +7,20 @@ use anyhow::{Result, bail, ensure};
 use super::records::Tally;
 use super::timings::Timings;
 use super::{
-    counts, every_crash, findings, ownership, service, throughput, timeline, window, wire, witness,
+    counts, every_crash, findings, ownership, program, service, story, throughput, timeline,
+    window, wire, witness,
 };
 use crate::client::codes;
 use crate::client::secrets::hidden;
 use crate::history::{History, Outcome, WorkerHistory};
+use crate::judge::verdict;
 use crate::model::event::Event;
-use crate::model::kinds::{Cadence, Guarantee};
+use crate::model::kinds::Cadence;
 use crate::model::spec::TrialSpec;
 use crate::model::time::{Nanos, seconds};
 use crate::model::workload::CrashPoint;
 use crate::saved::trial::{
-    Commits, Computed, FaultOutcome, Feed, Latencies, Probes, Status, Trial, Verdict,
+    Commits, Computed, FaultOutcome, Feed, Latencies, Probes, Status, Trial,
 };
 
 const LISTED_LOSSES: usize = 100;
@@ -46,7 +48,8 @@ pub fn analyse(history: &History) -> Trial {
                 .clone(),
         ),
         client_settings: hidden(&spec.settings),
-        verdict: verdict(spec, &trial),
+        verdict: verdict::of_trial(spec.claims, spec.can.own_loop, &trial),
+        program: spec.can.own_loop.then(|| program::describe(history)),
         overlap: 1,
         ..trial
     }
@@ -136,7 +139,8 @@ fn measure(history: &History) -> Result<Trial> {
             .commits_per_second
             .map(|each| each * f64::from(spec.workload.working_consumers())),
         every_crash: crashes.every,
-        probes: (spec.program.polls_effects() && spec.looks_for_a_window()).then_some(Probes {
+        probes: (spec.checks_commits() && spec.proxy.is_some()).then_some(Probes {
+            kills_inside: history.notes.kills_inside,
             commits: history.notes.probed_commits,
             ahead_of_effects: history.notes.open_windows,
         }),
@@ -144,13 +148,18 @@ fn measure(history: &History) -> Result<Trial> {
             per_second: (feed.per_second * f64::from(spec.workload.partitions)).round() as u64,
             lead: feed.lead,
         }),
-        witness: crashes
-            .witness
-            .map(|moment| witness::tell(history, moment, first_record)),
+        witness: story::tell(history, &tally, first_record)
+            .or_else(|| Some(witness::tell(history, crashes.witness?, first_record))),
         exposure: crashes.duplicates.packed().filter(|_| spec.samples_cycles),
-
         faults: faults(history, &tally, &crashes.at_end, first_record, &gaps),
         missed_faults: missed.count() as u32,
+        nothing_to_strike: history
+            .faults
+            .iter()
+            .find_map(|fault| match &fault.outcome {
+                Some(Outcome::Missed(why)) => Some(why.clone()),
+                _ => None,
+            }),
         join_seconds: workers
             .first()
             .and_then(|first| timings.first_record?.checked_sub(start(first).at))
@@ -259,6 +268,7 @@ fn faults(
                 } else {
                     ""
                 },
+            is_kill: history.is_kill(fault),
             at_seconds: seconds(fault.at.saturating_sub(first_record)),
             duplicates: counts.duplicates,
             survivors_duplicates: (history.spec.workload.consumers > 1).then_some(survivors),
@@ -266,7 +276,7 @@ fn faults(
             computed: at_end
                 .get(fault.worker)
                 .copied()
-                .filter(|_| history.spec.kills),
+                .filter(|_| history.is_kill(fault)),
             recovery_seconds: fault
                 .recovered_at
                 .map(|at| seconds(at.saturating_sub(fault.at))),
@@ -287,27 +297,4 @@ fn commits(timings: &Timings, names_offsets: bool) -> Commits {
         commits.count_answers((error != 0).then(|| codes::name(error)), count);
     }
     commits
-}
-
-/// A crash that could have gone against the claim refutes it as well as one that did.
-fn verdict(spec: &TrialSpec, trial: &Trial) -> Option<Verdict> {
-    let (claim, every) = (spec.claims, trial.every_crash.unwrap_or_default());
-    // A program may skip the records that it is sent again. The report learns that from its kills.
-    let could_repeat = if spec.can.own_loop {
-        0
-    } else {
-        every.worst_duplicates
-    };
-    let lost = trial.lost? + every.worst_lost + trial.effects.map_or(0, |effects| effects.lost);
-    let repeated = trial
-        .effects
-        .map_or(trial.duplicates? + could_repeat, |effects| {
-            effects.duplicates
-        });
-    let is_refuted = claim.forbids_loss() && lost > 0 || claim.forbids_repeats() && repeated > 0;
-    (claim != Guarantee::None).then_some(if is_refuted {
-        Verdict::Refuted
-    } else {
-        Verdict::Confirmed
-    })
 }

@@ -78,5 +78,6 @@ pub fn tell(history: &History, moment: Moment, start: Nanos) -> Witness {
             .map(|records| by_offset(&history.produced, records))
             .collect(),
         events: events.into_iter().map(sentence).collect(),
+        cause: None,
     }
 }

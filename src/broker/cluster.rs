@@ -157,15 +157,20 @@ impl Broker {
         name
     }
 
+    /// Has `tidy` delete a group that a program named after one of the run's.
+    pub fn adopt_group(&self, name: &str) {
+        locked(&self.groups).push(name.into());
+    }
+
     /// Clears a group that an earlier trial has used. The embedded broker keeps offsets with their topic.
-    pub fn renew_group(&self, name: &str) -> Result<String> {
+    pub fn renew_group(&self, name: &str) -> Result<()> {
         if let Backend::Kafka { admin, .. } = &self.backend {
             let deleted = interrupt::retry(Duration::from_secs(120), || {
                 Ok(admin.delete_group(name)?.then_some(()))
             })?;
             deleted.with_context(|| format!("group {name} still has members"))?;
         }
-        Ok(name.into())
+        Ok(())
     }
 
     /// Deletes what the run has made and not yet deleted.

@@ -150,7 +150,12 @@ impl Broker {
         };
         match target.place {
             Place::Embedded => {}
-            Place::Local(_) => warm::warm(&self.settings.common, &topic, &self.new_group())?,
+            Place::Local(_) => warm::warm(
+                &self.settings.common,
+                &topic,
+                &self.new_group(),
+                target.is_timed,
+            )?,
             Place::External => {
                 // Better to learn now that the run could not clear up after itself.
                 if target.topic.is_none() {

@@ -15,7 +15,7 @@ use crate::os::interrupt;
 const ROUNDS: i64 = 2000;
 const LONGEST: Duration = Duration::from_secs(8);
 
-pub fn warm(common: &Properties, topic: &str, group: &str) -> Result<()> {
+pub fn warm(common: &Properties, topic: &str, group: &str, is_timed: bool) -> Result<()> {
     let producer: BaseProducer = config(common).set("linger.ms", "0").create()?;
     let consumer: BaseConsumer = config(common)
         .set("group.id", group)
@@ -31,7 +31,7 @@ pub fn warm(common: &Properties, topic: &str, group: &str) -> Result<()> {
     .context("Kafka elected no group coordinator")?;
     consumer.assign(&partition())?;
     let started = Instant::now();
-    for offset in (0..ROUNDS).take_while(|_| started.elapsed() < LONGEST) {
+    for offset in (0..ROUNDS).take_while(|_| is_timed && started.elapsed() < LONGEST) {
         interrupt::check()?;
         // Failures here only make the warm-up shorter.
         let _ = producer.send(BaseRecord::<(), [u8]>::to(topic).payload(&[0; 100]));

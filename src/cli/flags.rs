@@ -152,6 +152,9 @@ pub struct RunFlags {
     /// How long `broker-outage` keeps the broker away
     #[arg(long, help_heading = FAULTS, value_name = "TIME", default_value = "5s", value_parser = span(MILLISECOND, HOUR))]
     pub outage: HumanDuration,
+    /// How long a record is stalled. It must outlast your consumer's commit timer
+    #[arg(long, help_heading = FAULTS, value_name = "TIME", default_value = "35s", value_parser = span(HumanDuration::millis(500), HOUR))]
+    pub stall: HumanDuration,
     /// How long a worker has from SIGTERM to SIGKILL
     #[arg(long, help_heading = FAULTS, value_name = "TIME", default_value = "30s", value_parser = span(HumanDuration::millis(100), HOUR))]
     pub grace_period: HumanDuration,
@@ -294,6 +297,7 @@ impl RunFlags {
             read_ahead: self.read_ahead,
             commit_error_rate: self.commit_error_rate,
             outage: self.outage,
+            stall: self.stall,
             grace_period: self.grace_period,
             reset_to: self.reset_to,
             reset_partitions: self.reset_partitions.clone(),

@@ -24,6 +24,7 @@ pub const VERIFY: &[&str] = &[
     "payload",
     "env",
     "claim",
+    "stall",
     "max-duplicates",
     "config",
     "out",

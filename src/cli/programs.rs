@@ -163,11 +163,6 @@ impl ProgramFlags {
         })
     }
 
-    pub fn takes_turns(&self) -> bool {
-        self.programs(BrokerKind::Local, &mut BTreeSet::new())
-            .is_ok_and(|programs| programs.take_turns())
-    }
-
     pub fn has_payload(&self) -> bool {
         self.payload.is_some() || self.payload_cmd.is_some()
     }

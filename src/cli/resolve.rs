@@ -113,7 +113,12 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
             "--tune chooses --commit-interval for the per-interval strategies. For the others, yours still ends a batch early.".into()
         }));
     }
-    let scenarios = select(fault::ALL, &asked, |s| (s.name, s.in_default_run));
+    let mut scenarios = select(fault::ALL, &asked, |s| (s.name, s.in_default_run));
+    // Without a program, `all` leaves out the scenarios that need one.
+    let has_program = clients.iter().any(|client| client.can.own_loop);
+    scenarios.retain(|s| {
+        has_program || s.share_of_stall().is_none() || asked.iter().any(|name| name == s.name)
+    });
     let limits = flags.judging.limits(
         &Limits::default(),
         &scenarios

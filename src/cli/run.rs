@@ -108,14 +108,17 @@ fn announce(engine: &Engine, progress: &Progress) {
         estimate::expected(plan).len(),
         estimate::duration(plan, &Delays::of(plan, broker)),
     );
+    // How long a gate takes is known only once its program has been seen to start.
+    let time = Some(time).filter(|_| !plan.is_gate);
     say(format_args!(
-        "Running {}, which will take {}. Seed {}; {}.",
+        "Running {}{}. Seed {}; {}.",
         report::counted(trials as u64, "trial"),
-        estimate::words(time),
+        time.map(|time| format!(", which will take {}", estimate::words(time)))
+            .unwrap_or_default(),
         plan.seed,
         broker.info.label()
     ));
-    progress.expect(trials, time.as_secs_f64());
+    progress.expect(trials, time.unwrap_or_default().as_secs_f64());
 }
 
 /// Every strategy is timed at its own cadence. Only the leader is killed, and if that shows it to

@@ -9,14 +9,17 @@ use super::flags::RunFlags;
 use super::given::{Flag, Given};
 use super::output::{Exit, print};
 use super::{resolve, run};
-
+use crate::fault;
+use crate::judge;
+use crate::judge::gate::Answer;
 use crate::model::error::refuse;
+use crate::model::kinds::Guarantee;
 use crate::model::program::PLACEHOLDERS;
 use crate::model::shell::quote;
 use crate::os::file::write_file;
 use crate::os::say;
 use crate::report;
-use crate::report::gate::{self, Answer};
+use crate::report::gate;
 use crate::saved::results::Results;
 
 /// These choose what `run` compares.
@@ -29,10 +32,9 @@ const NOT_FOR_A_GATE: [&str; 7] = [
     "tune",
     "quick",
 ];
-const SCENARIOS: [&str; 4] = ["crash", "crash-aimed", "restart", "restart-commit-rejected"];
 pub const EXAMPLES: &str = "\
-Unless told otherwise it starts local Kafka, and runs crashes, aimed crashes, a restart and a
-rejected last commit, twice each. Exit status: 0 held, 3 refuted or a limit missed, 1 could not tell.
+Unless told otherwise it starts local Kafka. It stalls, stops, rebalances and kills your consumer,
+and rejects its commits. Exit status: 0 held, 3 refuted or a limit missed, 1 could not tell.
 
 Examples:
   commitbench verify --effects stdout:done -- ./service {bootstrap} {topic} {group}
@@ -64,13 +66,16 @@ pub fn run(typed: &Given, command: &[String]) -> Result<Exit> {
             flag.name
         );
     }
-    let mut scenarios = SCENARIOS.map(String::from).to_vec();
-    for (limit, scenario) in [("min-throughput", "steady"), ("max-p99", "paced")] {
-        scenarios.extend(given.values(limit).first().map(|_| scenario.into()));
-    }
     let flags = given.parse()?;
-    // These trials run one after another.
-    let runs = if flags.program.takes_turns() { 1 } else { 2 };
+    let usual = fault::ALL
+        .iter()
+        .filter(|scenario| scenario.in_default_gate);
+    let mut scenarios = Vec::from_iter(usual.map(|scenario| scenario.name));
+    for (limit, scenario) in [("min-throughput", "steady"), ("max-p99", "paced")] {
+        scenarios.extend(given.values(limit).first().map(|_| scenario));
+    }
+    // A rate or a latency needs more than one trial.
+    let runs = if flags.judging.limits_timings() { 2 } else { 1 };
     let mut defaults = vec![
         Flag::new("strategy", "worker-cmd".into()),
         Flag::new("worker-cmd", shell_line(command)),
@@ -101,6 +106,16 @@ pub fn run(typed: &Given, command: &[String]) -> Result<Exit> {
         .values_mut()
         .for_each(|command| command.shown = words.join(" "));
     (plan.base_command, plan.is_gate) = (None, true);
+    plan.target.is_timed = plan
+        .scenarios
+        .iter()
+        .any(|scenario| scenario.fault.is_none());
+    // Only a kill that has records sent again shows whether a program skips them.
+    if plan.claim.is_some_and(Guarantee::forbids_repeats)
+        && plan.scenarios.iter().all(|scenario| !scenario.kills())
+    {
+        plan.scenarios.push(&fault::AIMED);
+    }
     run::execute(resolved, publish)
 }
 
@@ -117,15 +132,15 @@ fn shell_line(command: &[String]) -> String {
 }
 
 fn publish(results: &Results, folder: &Path) -> Result<Exit> {
-    let gate = gate::judge(results);
-    let printed = print(&gate.text);
-    write_file(&folder.join("junit.xml"), gate.junit()?.as_bytes())?;
+    let answer = judge::gate::answer(results);
+    let printed = print(&gate::text(results));
+    write_file(&folder.join("junit.xml"), gate::junit(results)?.as_bytes())?;
     report::write(results, folder)?;
     say(format_args!(
         "Report: {}",
         folder.join("report.html").display()
     ));
-    printed.map(|()| match gate.answer {
+    printed.map(|()| match answer {
         Answer::Held => Exit::Ran,
         Answer::Failed => Exit::Unmet,
         Answer::Unknown | Answer::Skipped => Exit::Failed,

@@ -9,10 +9,9 @@ use anyhow::Result;
 
 use crate::broker::proxy::Hook;
 use crate::client::settings::Properties;
-use crate::ledger::Ledger;
+use crate::effects::Listener;
 use crate::model::job::Job;
 use crate::model::program::Programs;
-use crate::model::record::RecordId;
 use crate::model::spec::Capabilities;
 use crate::model::workload::Workload;
 use crate::os::process::{Process, Signal};
@@ -47,7 +46,8 @@ pub struct Options<'a> {
 }
 
 pub trait Driver: Send + Sync {
-    fn start(&self, job: &Job, ledger: &Arc<Ledger>) -> Result<Box<dyn Worker>>;
+    /// `listener` is where a program must write its lines.
+    fn start(&self, job: &Job, listener: Option<Arc<Listener>>) -> Result<Box<dyn Worker>>;
 
     /// Refuses settings that its client cannot start with. Connects to nothing.
     fn check(&self, _settings: &Properties) -> Result<()> {
@@ -78,24 +78,8 @@ pub trait Worker {
         None
     }
 
-    /// Keeps a handler that cannot read the control words from finishing its record, or lets it go on.
-    fn hold(&self, _on: bool) {}
-
-    /// Whether the latest hold caught the worker at a record. `None` until that is known.
-    fn held_a_record(&self) -> Option<bool> {
-        Some(true)
-    }
-
-    /// Notes an effect of this worker that was found in a database or a topic.
-    fn credit(&self, _id: RecordId) {}
-
     /// Why some of what it has reported may die with it.
     fn buffering(&self) -> Option<&'static str> {
-        None
-    }
-
-    /// For a worker that does not write its ledger itself.
-    fn flusher(&self) -> Option<Hook> {
         None
     }
 }

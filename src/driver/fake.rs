@@ -9,6 +9,7 @@ use anyhow::Result;
 
 use super::definition::{Driver, Worker};
 use crate::broker::proxy::Hook;
+use crate::effects::Listener;
 use crate::ledger::Ledger;
 use crate::model::event::Event;
 use crate::model::job::Job;
@@ -29,7 +30,8 @@ struct Scripted {
 }
 
 impl Driver for Fake {
-    fn start(&self, _: &Job, ledger: &Arc<Ledger>) -> Result<Box<dyn Worker>> {
+    fn start(&self, job: &Job, _: Option<Arc<Listener>>) -> Result<Box<dyn Worker>> {
+        let ledger = Ledger::open(&job.ledger)?;
         for &event in &self.scripts[self.started.fetch_add(1, Ordering::Relaxed)] {
             ledger.append(event);
         }

@@ -15,7 +15,7 @@ use super::recipe;
 use crate::broker::local::distribution::{LOGGER, PINNED_VERSION};
 use crate::client::secrets::scrub;
 use crate::client::settings::{Properties, as_file, properties, protocol};
-use crate::ledger::Ledger;
+use crate::effects::Listener;
 use crate::model::error::{BadInput, Interrupted};
 use crate::model::job::Job;
 use crate::model::spec::Capabilities;
@@ -159,7 +159,7 @@ impl Driver for Build {
             })
     }
 
-    fn start(&self, job: &Job, _: &Arc<Ledger>) -> Result<Box<dyn Worker>> {
+    fn start(&self, job: &Job, _: Option<Arc<Listener>>) -> Result<Box<dyn Worker>> {
         Ok(Box::new(self.run("Worker", &input(job)?, &job.log())?))
     }
 }

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::definition::{Client, Driver, EVERYTHING, Worker};
 use super::recipe;
-use crate::ledger::Ledger;
+use crate::effects::Listener;
 use crate::model::job::Job;
 use crate::os::process::Process;
 
@@ -33,7 +33,7 @@ pub static CLIENT: Client = Client {
 struct Native(PathBuf);
 
 impl Driver for Native {
-    fn start(&self, job: &Job, _: &Arc<Ledger>) -> Result<Box<dyn Worker>> {
+    fn start(&self, job: &Job, _: Option<Arc<Listener>>) -> Result<Box<dyn Worker>> {
         let (mut command, input) = (Command::new(&self.0), serde_json::to_vec(job)?);
         Ok(Box::new(Process::spawn(
             command.arg("worker"),

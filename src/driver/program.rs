@@ -8,16 +8,14 @@ use anyhow::{Context, Result, bail};
 
 use super::definition::{Client, Driver, EVERYTHING, Worker};
 use super::java_settings;
-use super::listener::Listener;
 use crate::broker::proxy::Hook;
 use crate::client::login;
 use crate::client::secrets::hidden;
 use crate::client::settings::as_file;
-use crate::ledger::Ledger;
+use crate::effects::Listener;
 use crate::ledger::control::Control;
 use crate::model::job::Job;
 use crate::model::program::{PLACEHOLDERS, PROPERTIES, Programs};
-use crate::model::record::RecordId;
 use crate::model::shell::quote;
 use crate::model::spec::Capabilities;
 use crate::model::workload::CrashPoint;
@@ -61,14 +59,18 @@ const JAVA_OPTIONS: &str = "JAVA_TOOL_OPTIONS";
 
 struct Running {
     process: Process,
-    listener: Arc<Listener>,
+    listener: Option<Arc<Listener>>,
 }
 
 impl Driver for Programs {
-    fn start(&self, job: &Job, ledger: &Arc<Ledger>) -> Result<Box<dyn Worker>> {
-        let listener = Listener::start(job, Arc::clone(ledger))?;
-        let process = Process::spawn_tree(&mut command(self, job, &listener.path)?, &job.log())?;
-        listener.watch(process.tree());
+    fn start(&self, job: &Job, listener: Option<Arc<Listener>>) -> Result<Box<dyn Worker>> {
+        let channel = listener
+            .as_ref()
+            .map_or("/dev/null".as_ref(), |listener| listener.path.as_path());
+        let process = Process::spawn_tree(&mut command(self, job, channel)?, &job.log())?;
+        listener
+            .iter()
+            .for_each(|listener| listener.watch(process.tree()));
         Ok(Box::new(Running { process, listener }))
     }
 }
@@ -84,7 +86,11 @@ impl Worker for Running {
 
     fn exit(&mut self) -> Result<Option<ExitStatus>> {
         let status = self.process.status();
-        match self.listener.protocol_error(status) {
+        match self
+            .listener
+            .as_ref()
+            .and_then(|listener| listener.error(status))
+        {
             Some(cause) => bail!("the program cannot be trusted: {cause}"),
             None => Ok(status),
         }
@@ -94,25 +100,8 @@ impl Worker for Running {
         self.process.memory_bytes()
     }
 
-    fn hold(&self, on: bool) {
-        self.listener.hold(on);
-    }
-
-    fn held_a_record(&self) -> Option<bool> {
-        self.listener.held_a_record()
-    }
-
-    fn credit(&self, id: RecordId) {
-        self.listener.credit(id);
-    }
-
     fn buffering(&self) -> Option<&'static str> {
-        self.listener.buffering()
-    }
-
-    fn flusher(&self) -> Option<Hook> {
-        let listener = Arc::clone(&self.listener);
-        Some(Box::new(move || _ = listener.drain()))
+        self.listener.as_ref()?.buffering()
     }
 }
 

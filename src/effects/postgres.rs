@@ -6,7 +6,7 @@ use anyhow::Result;
 use postgres::error::SqlState;
 use postgres::{Client, SimpleQueryMessage};
 
-use super::reader::{Answer, Database, Hold};
+use super::rows::{Answer, Database};
 use crate::store;
 
 const SESSION: &str = "SET default_transaction_read_only = on; SET statement_timeout = '30s'; SET lock_timeout = '1s'";
@@ -23,20 +23,18 @@ const CANCEL_WAITING: &str = "WITH session AS (SELECT pid, backend_start, CASE W
 
 pub struct Postgres {
     client: Client,
-    is_holding: bool,
+    /// Among several consumers, the living ones' statements wait too, and must not fail.
+    may_cancel: bool,
 }
 
 impl Postgres {
-    pub fn connect(url: &str) -> Result<Self> {
+    pub fn connect(url: &str, may_cancel: bool) -> Result<Self> {
         let mut client = store::connect(url)?;
         client.batch_execute(SESSION)?;
-        Ok(Self {
-            client,
-            is_holding: false,
-        })
+        Ok(Self { client, may_cancel })
     }
 
-    fn lock(&mut self, sql: &str) -> Result<()> {
+    fn lock_tables(&mut self, sql: &str) -> Result<()> {
         self.client.batch_execute("BEGIN")?;
         self.client.batch_execute(sql)?;
         let tables: String = self.client.query_one(TABLES_READ, &[])?.try_get(0)?;
@@ -47,6 +45,9 @@ impl Postgres {
 }
 
 impl Database for Postgres {
+    const TABLES: &str = "SELECT relname, oid::regclass FROM pg_class
+        WHERE relkind IN ('r', 'p') AND has_table_privilege(oid, 'SELECT')";
+
     fn query(&mut self, sql: &str, _: Duration, row: &mut dyn FnMut(&[&[u8]])) -> Result<Answer> {
         let messages = match self.client.simple_query(sql) {
             Ok(messages) => messages,
@@ -73,16 +74,18 @@ impl Database for Postgres {
         Ok(Answer::Whole)
     }
 
-    fn hold(&mut self, sql: &str, hold: Hold) -> Result<bool> {
-        // If the role may not cancel it, the statement lands and the kill loses nothing.
+    fn lock(&mut self, sql: &str) -> Result<bool> {
+        match self.lock_tables(sql) {
+            Ok(()) => Ok(true),
+            Err(_) => self.unlock(false).and(Ok(false)),
+        }
+    }
 
-        if hold == Hold::Cancel && self.is_holding {
+    fn unlock(&mut self, drops_waiting: bool) -> Result<()> {
+        if drops_waiting && self.may_cancel {
+            // If the role may not cancel it, the statement lands and the kill loses nothing.
             let _ = self.client.batch_execute(CANCEL_WAITING);
         }
-        self.is_holding = hold == Hold::On && self.lock(sql).is_ok();
-        if !self.is_holding {
-            self.client.batch_execute("ROLLBACK")?;
-        }
-        Ok(self.is_holding)
+        Ok(self.client.batch_execute("ROLLBACK")?)
     }
 }

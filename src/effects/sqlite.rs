@@ -7,11 +7,12 @@ use anyhow::{Result, ensure};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
-use super::reader::{Answer, Database, Hold};
+use super::rows::{Answer, Database};
 
 /// A busy writer leaves only short gaps, which SQLite's own back-off would sleep through.
 const RETRY: Duration = Duration::from_micros(100);
 const LEAST_PATIENCE: Duration = Duration::from_millis(50);
+const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Sqlite {
     path: PathBuf,
@@ -54,6 +55,9 @@ fn text(value: ValueRef) -> Vec<u8> {
 }
 
 impl Database for Sqlite {
+    const TABLES: &str =
+        r#"SELECT name, printf('"%w"', name) FROM sqlite_master WHERE type = 'table'"#;
+
     fn query(
         &mut self,
         sql: &str,
@@ -102,19 +106,25 @@ impl Database for Sqlite {
         Ok(Answer::Whole)
     }
 
-    fn hold(&mut self, _: &str, hold: Hold) -> Result<bool> {
-        let Some(connection) = &self.connection else {
-            return Ok(false);
+    fn lock(&mut self, _: &str) -> Result<bool> {
+        let begin = |connection: &Connection| {
+            when_free(LOCK_PATIENCE, || {
+                connection.execute_batch("BEGIN IMMEDIATE")
+            })
         };
-        match hold {
-            Hold::On => {
-                _ = when_free(4 * LEAST_PATIENCE, || {
-                    connection.execute_batch("BEGIN IMMEDIATE")
-                })
+        Ok(matches!(
+            self.connection.as_ref().and_then(begin),
+            Some(Ok(()))
+        ))
+    }
+
+    /// A dead process's write has died with it.
+    fn unlock(&mut self, _: bool) -> Result<()> {
+        match &self.connection {
+            Some(connection) if !connection.is_autocommit() => {
+                Ok(connection.execute_batch("ROLLBACK")?)
             }
-            _ if !connection.is_autocommit() => connection.execute_batch("ROLLBACK")?,
-            _ => {}
+            _ => Ok(()),
         }
-        Ok(!connection.is_autocommit())
     }
 }

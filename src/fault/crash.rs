@@ -18,6 +18,7 @@ pub static CRASH: Scenario = Scenario {
     name: "crash",
     summary: "SIGKILL a consumer, then start it again",
     in_default_run: true,
+    in_default_gate: true,
     fault: Some(KILL),
     needs: &[Need::Cycles],
     ..Scenario::BASE
@@ -26,10 +27,12 @@ pub static CRASH: Scenario = Scenario {
 /// Random kills miss a window of a millisecond, and seldom meet the peak.
 pub static AIMED: Scenario = Scenario {
     name: "crash-aimed",
-    summary: "SIGKILL inside a loss window, if there is one, and at the peak of repeats",
+    summary: "SIGKILL in any loss window, and at peak repeats",
     in_default_run: true,
+    in_default_gate: true,
     fault: Some(KILL),
     needs: &[Need::Proxy, Need::Aim],
+    flags: &["stall"],
     ..Scenario::BASE
 };
 

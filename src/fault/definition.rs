@@ -1,5 +1,7 @@
 //! What a scenario and a fault are, and what every fault's file imports.
 
+use std::time::Duration;
+
 pub use anyhow::Result;
 
 pub use crate::broker::Topic;
@@ -14,6 +16,7 @@ pub struct Scenario {
     pub name: &'static str,
     pub summary: &'static str,
     pub in_default_run: bool,
+    pub in_default_gate: bool,
     pub input: Input,
     /// `None` makes it a timed scenario, which runs alone.
     pub fault: Option<Fault>,
@@ -64,6 +67,13 @@ pub enum Need {
     Aim,
     /// Workers that seek when asked.
     Seek,
+    /// It looks for a loss in a user's program, and takes this many halves of `--stall`. Its fault
+    /// comes as soon as the program is at work.
+    Gate(u32),
+    /// It only learns something about the program, and has no say in the verdict.
+    NoVerdict,
+    /// A member of the harness's own in the group.
+    Guest,
     /// Its commit cycles stand for a consumer's at work, so each trial holds a whole one.
     Cycles,
 }
@@ -104,6 +114,15 @@ pub fn has_run_out(runner: &Runner) -> bool {
         && (!runner.spec.can.own_loop || clock::now() > runner.group.last_handled() + quiet)
 }
 
+/// The longest that a gate waits for a program's next commit.
+pub fn commit_timeout(runner: &Runner) -> Duration {
+    runner
+        .spec
+        .program
+        .recovery
+        .map_or(Duration::ZERO, |rules| rules.commit_timeout.0)
+}
+
 pub fn fired(action: &str) -> Result<Outcome> {
     Ok(Outcome::Fired(action.into()))
 }
@@ -118,6 +137,7 @@ impl Scenario {
         name: "",
         summary: "",
         in_default_run: false,
+        in_default_gate: false,
         input: Input::Backlog,
         fault: None,
         needs: &[],
@@ -129,6 +149,26 @@ impl Scenario {
         self.needs.contains(&need)
     }
 
+    /// Whether each fault starts with a SIGKILL.
+    pub fn kills(&self) -> bool {
+        self.fault.as_ref().is_some_and(|fault| fault.kills)
+    }
+
+    /// For a scenario of the gate alone: the part of `--stall` that it lasts.
+    pub fn share_of_stall(&self) -> Option<f64> {
+        self.needs.iter().find_map(|need| match need {
+            Need::Gate(halves) => Some(f64::from(*halves) / 2.0),
+            _ => None,
+        })
+    }
+
+    /// Whether only the workers' commits move the group's offsets.
+    pub fn leaves_offsets_alone(&self) -> bool {
+        ![Need::Reset, Need::Seek, Need::OwnTopic, Need::ResetPolicy]
+            .iter()
+            .any(|&need| self.has(need))
+    }
+
     /// The workload as this scenario runs it.
     pub fn adapt(&self, workload: &Workload) -> Workload {
         let mut workload = workload.clone();
@@ -137,6 +177,10 @@ impl Scenario {
         }
         if self.has(Need::Aim) {
             (workload.faults, workload.crash_point) = (2, CrashPoint::AfterHandle);
+            workload.fault_at.clear();
+        }
+        if self.share_of_stall().is_some() {
+            (workload.faults, workload.crash_point) = (1, CrashPoint::AfterHandle);
             workload.fault_at.clear();
         }
         if self.has(Need::OneFault) {

@@ -10,6 +10,7 @@ mod expire;
 mod freeze;
 mod inject;
 mod new_group;
+mod no_offsets;
 mod none;
 mod outage;
 mod rebalance;
@@ -18,10 +19,12 @@ mod reset;
 mod restart;
 mod seek;
 mod slow_record;
+mod stall;
 mod trigger;
 
 pub use add_partitions::{PARTITIONS as ADDED_PARTITIONS, RECORDS as ADDED_RECORDS};
 pub use aim::SEARCH;
+pub use crash::AIMED;
 pub use definition::{Need, Scenario};
 pub use inject::inject_all;
 pub use none::STEADY;
@@ -31,7 +34,7 @@ pub static ALL: &[&Scenario] = &[
     &STEADY,
     &none::PACED,
     &crash::CRASH,
-    &crash::AIMED,
+    &AIMED,
     &restart::RESTART,
     &reject_commit::RESTART_COMMIT_REJECTED,
     &cut::DISCONNECT,
@@ -50,4 +53,10 @@ pub static ALL: &[&Scenario] = &[
     &add_partitions::ADD_PARTITIONS,
     &expire::EXPIRED,
     &none::TRANSACTIONAL_INPUT,
+    &stall::UNHINDERED,
+    &stall::STALL,
+    &stall::STALL_RESTART,
+    &stall::STALL_REBALANCE,
+    &reject_commit::COMMIT_REJECTED,
+    &no_offsets::NO_OFFSETS,
 ];

@@ -34,8 +34,14 @@ pub fn wait(runner: &mut Runner, trigger: Trigger, index: usize) -> Result<Due> 
             true => Due::At(clock::now(), worker),
             false => not_reached,
         },
-        (Trigger::LossWindow { cycle, commits }, Some(worker)) => {
-            aim::at_loss_window(runner, worker, cycle.0, commits)?
+        (Trigger::AtWork, Some(worker)) => {
+            match runner.wait_at_most(LEAD, "the worker to get up to speed", has_run_out)? {
+                true => not_reached,
+                false => Due::At(clock::now(), worker),
+            }
+        }
+        (Trigger::LossWindow { stall }, Some(worker)) => {
+            aim::at_loss_window(runner, worker, stall.0)?
         }
         (Trigger::Peak { cycle }, Some(worker)) => aim::at_peak(runner, worker, cycle.0)?,
     })

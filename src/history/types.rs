@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::ledger::Ledger;
 use crate::model::event::Entry;
 use crate::model::produced::{Pace, ProducedRecords};
+use crate::model::program::Seen;
 use crate::model::record::{Position, Positions, Sample};
 use crate::model::spec::{TrialSpec, Trigger};
 use crate::model::time::Nanos;
@@ -46,12 +47,19 @@ pub struct Notes {
     pub stored_offsets: Positions,
     /// Whether a dead worker was taken out of its group before its session had ended.
     pub skipped_sessions: bool,
-    /// The commits at which a worker was stopped and its effects were read.
+    /// The commits that were checked against the records that were done.
     pub probed_commits: u64,
-    /// Those of them that covered a record which had no effect.
+    /// Those that passed a record which was not done, and that Kafka accepted.
     pub open_windows: u64,
-    /// Whether any attempt to hold its effects up succeeded.
-    pub has_held_effects: Option<bool>,
+    /// Those after which the worker was killed, with the record still not done.
+    pub kills_inside: u64,
+    /// By partition: the records that the trial answers for. No recovery followed the later ones.
+    pub horizon: Option<Vec<u64>>,
+    /// Whether later commits passed the records that the faults touched, where that was waited for.
+    pub commits_passed: Option<bool>,
+    /// Rows that changed on a second delivery, in columns that the query does not select.
+    pub hidden_changes: u64,
+    pub seen: Seen,
     /// Whether its logger writes from a queue, where that was tried and could be told.
     pub queues_log: Option<bool>,
     /// What the database or the output topic held at the end, as `Handled` entries.
@@ -155,6 +163,13 @@ impl History {
         self.faults
             .iter()
             .filter(|fault| matches!(fault.outcome, Some(Outcome::Fired(_) | Outcome::Missed(_))))
+    }
+
+    /// Whether the fault began with a SIGKILL.
+    pub fn is_kill(&self, fault: &FaultHistory) -> bool {
+        fault
+            .trigger
+            .is_some_and(|trigger| self.spec.kills || matches!(trigger, Trigger::LossWindow { .. }))
     }
 
     /// Whether the trial was given up for that reason.

@@ -1,10 +1,12 @@
 //! What a crash can do to a design at its worst instant, and what that rests on.
 
+use std::cmp::Reverse;
+
 use super::cell::Design;
 use super::group::{CRASH, Group, PACED};
 use crate::model::kinds::Guarantee;
 use crate::model::workload::survivors_replay;
-use crate::saved::trial::{EveryCrash, FaultOutcome, Probes, Trial, Verdict, Witness};
+use crate::saved::trial::{EveryCrash, FaultOutcome, Probes, Trial, Verdict};
 
 /// Whether a design can lose records, by the best evidence that there is.
 #[derive(Clone, Copy)]
@@ -21,6 +23,8 @@ pub enum Loss<'a> {
     },
     /// What a kill at the worst instant would lose. None came there.
     Computed(u64),
+    /// It was killed after a commit had passed records, and it still handled them.
+    BroughtBack,
     /// It commits ahead of effects that cannot be timed, and no kill lost a record.
     CommitsAhead,
     /// Over this many commits.
@@ -35,31 +39,35 @@ impl<'a> Design<'a> {
         self.groups().flat_map(|group| group.ok.iter().copied())
     }
 
-    pub fn is_refuted(self) -> bool {
-        self.trials()
-            .any(|trial| trial.verdict == Some(Verdict::Refuted))
-            || self.strategy.claims.forbids_repeats()
-                && self.every_crash().is_some()
-                && self.worst_instant() > Some(0)
+    /// The trials whose repeats are those of a consumer that commits as usual.
+    fn usual_trials(self) -> impl Iterator<Item = &'a Trial> {
+        let groups = self
+            .groups()
+            .filter(|group| !group.scenario.seeks_loss_only);
+        groups.flat_map(|group| group.ok.iter().copied())
+    }
+
+    /// Where effects cannot be timed, a kill at the peak is known to.
+    pub(super) fn had_records_sent_again(self) -> bool {
+        self.groups().any(|group| {
+            let mut kills = group.faults().filter(|fault| fault.is_kill);
+            kills.any(|kill| {
+                kill.computed
+                    .map_or(group.scenario.is_aimed, |computed| computed.duplicates > 0)
+            })
+        })
     }
 
     /// Whether kills had records delivered again, and none was handled twice.
     pub fn skips_repeats(self) -> bool {
-        let is_redelivered = |kill: &FaultOutcome| {
-            kill.computed
-                .is_some_and(|computed| computed.duplicates > 0)
-        };
-        self.kills().any(is_redelivered) && self.trials().all(|trial| trial.duplicates == Some(0))
+        self.had_records_sent_again() && self.trials().all(|trial| trial.duplicates == Some(0))
     }
 
-    /// Whether a kill inside a loss window lost nothing, as when a program keeps offsets of its own.
-    pub fn outlives_its_window(self) -> bool {
-        let is_inside =
-            |kill: &FaultOutcome| kill.computed.is_some_and(|computed| computed.lost > 0);
-        let was_ahead = self
-            .probes()
-            .is_some_and(|probes| probes.ahead_of_effects > 0);
-        (was_ahead || self.kills().any(is_inside))
+    /// Whether a commit passed a record that was not done, the program was killed there, and no
+    /// record was missing afterwards. It has an outbox, a retry topic or offsets of its own.
+    pub(super) fn brings_records_back(self) -> bool {
+        self.is_program()
+            && self.probes().is_some_and(|probes| probes.kills_inside > 0)
             && self.trials().all(|trial| trial.lost == Some(0))
     }
 
@@ -93,13 +101,14 @@ impl<'a> Design<'a> {
         })
     }
 
-    /// `None` unless its effects could not be timed.
+    /// `None` unless commits were checked as they left.
     pub fn probes(self) -> Option<Probes> {
         self.trials()
             .filter_map(|trial| trial.probes)
             .reduce(|a, b| Probes {
                 commits: a.commits.saturating_add(b.commits),
                 ahead_of_effects: a.ahead_of_effects.saturating_add(b.ahead_of_effects),
+                kills_inside: a.kills_inside.saturating_add(b.kills_inside),
             })
     }
 
@@ -115,7 +124,8 @@ impl<'a> Design<'a> {
 
     /// The most that one trial lost, or that one crash could.
     pub fn worst_loss(self) -> Option<u64> {
-        let computed = self.every_crash().map(|every| every.worst_lost);
+        let every = self.every_crash().filter(|_| !self.brings_records_back());
+        let computed = every.map(|every| every.worst_lost);
         self.groups()
             .filter_map(Group::worst_lost)
             .max()
@@ -123,7 +133,7 @@ impl<'a> Design<'a> {
     }
 
     pub fn own_peak(self) -> Option<u64> {
-        self.trials().filter_map(Trial::own_peak).max()
+        self.usual_trials().filter_map(Trial::own_peak).max()
     }
 
     /// Real kills, at random and aimed.
@@ -131,7 +141,9 @@ impl<'a> Design<'a> {
         let crashes = self
             .groups()
             .filter(|group| group.scenario.name == CRASH || group.scenario.is_aimed);
-        crashes.flat_map(Group::faults)
+        crashes
+            .flat_map(Group::faults)
+            .filter(|fault| fault.is_kill)
     }
 
     pub fn survivors_seen(self) -> Option<u64> {
@@ -173,21 +185,27 @@ impl<'a> Design<'a> {
         Some(own.saturating_add(self.survivors_peak().unwrap_or(0)))
     }
 
-    /// The best evidence of harm: against the claim, then by a real kill, then an aimed one.
-    pub fn witness(self) -> Option<(&'a Group<'a>, &'a Trial, Option<&'a Witness>)> {
-        let trials = self.groups().flat_map(|group| {
-            group
-                .ok
-                .iter()
-                .map(move |&trial| (group, trial, trial.witness.as_ref()))
-        });
+    /// The best evidence of harm: against the claim, then by a real kill, then with the plainest
+    /// cause, then by an aimed kill, and then with the least done to it.
+    pub fn witness(self) -> Option<(&'a Group<'a>, &'a Trial)> {
+        let trials = self
+            .groups()
+            .flat_map(|group| group.ok.iter().map(move |&trial| (group, trial)));
+        let is_harmed = |trial: &Trial| match self.brings_records_back() {
+            true => trial.verdict == Some(Verdict::Refuted),
+            false => trial.shows_harm() && !trial.never_began(),
+        };
         trials
-            .filter(|(_, trial, _)| trial.shows_harm())
-            .max_by_key(|&(group, trial, witness)| {
+            .filter(|(_, trial)| is_harmed(trial))
+            .max_by_key(|&(group, trial)| {
+                let witness = trial.witness.as_ref();
                 (
                     trial.verdict == Some(Verdict::Refuted),
                     witness.map(|witness| witness.happened),
+                    witness.and_then(|witness| witness.cause).map(Reverse),
                     group.scenario.is_aimed,
+                    !group.scenario.seeks_loss_only,
+                    Reverse(witness.map(|witness| witness.events.len())),
                 )
             })
     }
@@ -205,9 +223,10 @@ impl<'a> Design<'a> {
         match (elsewhere, every, self.probes()) {
             _ if killed > 0 => Loss::ByAKill { killed, computed },
             (Some((lost, scenario)), ..) => Loss::Under { lost, scenario },
+            _ if self.brings_records_back() => Loss::BroughtBack,
             _ if computed > 0 => Loss::Computed(computed),
             (_, Some(every), _) if every.cycles > 0 => Loss::AtNoInstant(every.commits),
-            _ if self.outlives_its_window() => Loss::CommitsAhead,
+            (.., Some(probes)) if probes.ahead_of_effects > 0 => Loss::CommitsAhead,
             (.., Some(probes)) if probes.commits > 0 => Loss::AtNoCommit(probes.commits),
             _ => Loss::Unknown,
         }

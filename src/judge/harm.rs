@@ -5,6 +5,28 @@ use super::group::Group;
 use crate::saved::trial::{Effects, FaultOutcome, Trial, Verdict};
 use crate::stats::{self, Estimate};
 
+impl Trial {
+    /// Whether it lost records, could have, or went against its claim.
+    pub fn shows_harm(&self) -> bool {
+        self.lost > Some(0)
+            || self.every_crash.is_some_and(|every| every.worst_lost > 0)
+            || self.effects.is_some_and(|effects| effects.lost > 0)
+            || self.verdict == Some(Verdict::Refuted)
+    }
+
+    /// It waited in vain for commits to pass the records that its faults touched.
+    pub fn lacks_later_commits(&self) -> bool {
+        self.program
+            .as_ref()
+            .is_some_and(|program| program.commits_passed == Some(false))
+    }
+
+    /// Its consumer skipped the whole backlog, so its faults missed and it says nothing about them.
+    pub fn never_began(&self) -> bool {
+        self.handled == Some(0) && self.missed_faults > 0
+    }
+}
+
 /// Duplicates or losses, which are counted alike.
 #[derive(Clone, Copy)]
 pub enum Harm {
@@ -106,7 +128,11 @@ impl Group<'_> {
     /// The most in one trial.
     pub fn worst_lost(&self) -> Option<u64> {
         let lost = |trial: &&Trial| Harm::Lost.of_effects(trial).or(trial.lost);
-        self.ok.iter().filter_map(lost).max()
+        self.ok
+            .iter()
+            .filter(|trial| !trial.never_began())
+            .filter_map(lost)
+            .max()
     }
 
     /// One trial against a claim refutes it.

@@ -74,7 +74,11 @@ impl<'a> Design<'a> {
         let is_faulted = self.groups().any(|group| group.faults().next().is_some());
         let instant = self.worst_instant();
         let seen = self
-            .worst(Group::worst_duplicates)
+            .worst(|group| {
+                group
+                    .worst_duplicates()
+                    .filter(|_| !group.scenario.seeks_loss_only)
+            })
             .filter(|_| is_faulted || self.was_spared());
         seen.map(|seen| seen.max(instant.unwrap_or(0)))
     }
@@ -144,7 +148,10 @@ impl<'a> Design<'a> {
             let excused = group.scenario.name != CRASH
                 && group.left_out_as(Status::Unsupported) > 0
                 && group.left_out_as(Status::Inconclusive) == 0;
-            group.scenario.fault.is_some() && group.ok.is_empty() && !excused
+            group.scenario.fault.is_some()
+                && !group.scenario.has_no_verdict
+                && group.ok.is_empty()
+                && !excused
         };
         self.groups()
             .filter_map(figure)

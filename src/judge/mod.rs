@@ -6,11 +6,13 @@ mod cell;
 pub mod choice;
 pub mod crashes;
 pub mod exposure;
+pub mod gate;
 mod group;
 mod harm;
 pub mod latency;
 pub mod limits;
 pub mod regression;
+pub mod verdict;
 
 pub use cell::{Design, Scenario, Summary, label};
 pub use group::{Group, Vantage, tally};

@@ -37,6 +37,10 @@ pub fn encode(event: Event) -> u64 {
         Event::WireTransactionEnd { committed } => (26, 0, committed.into()),
         Event::WireStart(position) => (27, position.partition, position.offset as u64),
         Event::WireFault { fault } => (28, fault, 0),
+        Event::Stalled => (29, 0, 0),
+        Event::Released => (30, 0, 0),
+        Event::GuestJoined => (31, 0, 0),
+        Event::GuestLeft => (32, 0, 0),
     };
     kind << 56 | u64::from(narrow as u16) << 40 | wide.min(WIDE)
 }
@@ -92,6 +96,10 @@ pub fn decode(word: u64) -> Option<Event> {
         },
         27 => Event::WireStart(position),
         28 => Event::WireFault { fault: partition },
+        29 => Event::Stalled,
+        30 => Event::Released,
+        31 => Event::GuestJoined,
+        32 => Event::GuestLeft,
         _ => return None,
     })
 }

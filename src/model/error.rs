@@ -14,6 +14,11 @@ pub struct Interrupted;
 #[error("the program speaks TLS, and this broker does not. Set it up for a plain connection")]
 pub struct SpeaksTls;
 
+/// A program has added this before and after the name that it was given, and joined that group.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("the program gives its group another name each time. Have it join {{group}}")]
+pub struct RenamesGroup(pub String, pub String);
+
 /// For an error that can only be the fault of the input.
 pub fn bad_input(error: anyhow::Error) -> BadInput {
     BadInput(format!("{error:#}"))

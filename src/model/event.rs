@@ -65,6 +65,12 @@ pub enum Event {
     Closed,
     /// The worker has run past a fault's handler call without stopping.
     Overran,
+    /// From here on, the worker's next effect waits.
+    Stalled,
+    Released,
+    /// A member of the harness's own has asked to join the group, and has left it.
+    GuestJoined,
+    GuestLeft,
     /// A commit request has left the client. They are numbered from 1 in each trial.
     WireCommit {
         commit: u64,

@@ -1,6 +1,6 @@
 //! How the user's own programs are started and watched.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
@@ -52,7 +52,10 @@ impl Programs {
 
     /// Whether trials would meet in a topic, a group, a port or a table.
     pub fn take_turns(&self) -> bool {
-        self.polls_effects() || self.topic.is_some() || self.group.is_some() || self.port.is_some()
+        matches!(self.effects, Some(EffectSource::Sql(_)))
+            || self.topic.is_some()
+            || self.group.is_some()
+            || self.port.is_some()
     }
 }
 
@@ -71,6 +74,15 @@ impl EffectSource {
     /// with commits.
     pub fn is_polled(&self) -> bool {
         !matches!(self, Self::Stdout(_))
+    }
+
+    /// Whether every trial's effects go to one place.
+    pub fn is_shared(&self) -> bool {
+        match self {
+            Self::Stdout(_) => false,
+            Self::Topic(name) => !name.contains('{'),
+            Self::Sql(_) => true,
+        }
     }
 
     /// Whether an effect names its record by partition and offset, and not by id.
@@ -140,6 +152,34 @@ pub struct ProgramSpec {
     pub skips_sessions: bool,
     /// Whether its warm-up showed that its logger writes from a queue.
     pub queues_log: bool,
+    /// The name that it is given, where it adds to that to name the group that it joins.
+    pub given_group: Option<String>,
+    /// For a trial that must show that the program got over its faults.
+    pub recovery: Option<RecoveryRules>,
+    /// Whether its last close is cut short, since nothing is learnt from waiting for it.
+    pub hurries_close: bool,
+}
+
+/// A program that exits is started again, and the trial goes on until later commits have passed
+/// the records that its faults touched.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct RecoveryRules {
+    /// The longest wait for a commit.
+    pub commit_timeout: HumanDuration,
+    /// The longest wait for a missing record, which an outbox or a retry may bring back.
+    pub patience: HumanDuration,
+}
+
+/// What the proxy learnt about a program from its requests.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Seen {
+    /// What its client calls itself and its assignors, which tells its library.
+    pub names: BTreeSet<String>,
+    /// The groups in which it reads the trial's topic.
+    pub groups: BTreeSet<String>,
+    /// What else it subscribes to.
+    pub other_topics: BTreeSet<String>,
 }
 
 impl ProgramSpec {

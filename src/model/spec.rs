@@ -37,6 +37,9 @@ pub struct TrialSpec {
     pub group: String,
     /// The consumers' settings, in the client's own names.
     pub settings: BTreeMap<String, String>,
+    /// Whether the group is given offsets at the first record, before any worker starts.
+    #[serde(default)]
+    pub seeds_offsets: bool,
     /// Whether workers that start after a fault go to the end of a partition that has no offset.
     pub resets_to_latest: bool,
     pub session: HumanDuration,
@@ -111,9 +114,6 @@ pub struct ProxyRules {
     pub error: i16,
     #[serde(default)]
     pub faults: Vec<RequestFault>,
-    /// Whether a worker that reads the topic in another group fails the trial.
-    #[serde(default)]
-    pub checks_group: bool,
     /// Whether the proxy reports assignments for workers that cannot.
     #[serde(default)]
     pub reports_assignments: bool,
@@ -139,9 +139,13 @@ pub enum Trigger {
         cycle: HumanDuration,
         commits: u64,
     },
-    /// As a commit leaves that covers a record which has not been handled. At least this many
-    /// commits are tried.
-    LossWindow { cycle: HumanDuration, commits: u64 },
+    /// As soon as a worker is at work.
+    AtWork,
+    /// As a commit passes a record that is not done. To bring one out, a record is stalled for this long.
+    LossWindow {
+        #[serde(default)]
+        stall: HumanDuration,
+    },
     /// At the end of a whole commit cycle, just before its commit.
     Peak { cycle: HumanDuration },
 }
@@ -159,6 +163,11 @@ impl TrialSpec {
         self.triggers
             .iter()
             .any(|trigger| matches!(trigger, Trigger::LossWindow { .. }))
+    }
+
+    /// Whether commits may be checked against the records that are done.
+    pub fn checks_commits(&self) -> bool {
+        self.looks_for_a_window() || self.program.recovery.is_some()
     }
 
     pub fn wire_reports_assignments(&self) -> bool {

@@ -60,6 +60,9 @@ pub struct Workload {
     pub commit_error_rate: f64,
     /// How long `broker-outage` keeps the broker away, where it does not kill one.
     pub outage: HumanDuration,
+    /// How long a record is stalled.
+    #[serde(default)]
+    pub stall: HumanDuration,
     /// From SIGTERM to SIGKILL.
     pub grace_period: HumanDuration,
     pub reset_to: ResetTo,

@@ -90,6 +90,8 @@ pub struct Pilot {
     /// Records per second of the whole group.
     pub capacity: Option<f64>,
     pub queues_log: bool,
+    /// Whether it commits in transactions.
+    pub transacts: bool,
 }
 
 impl Case {
@@ -144,9 +146,19 @@ impl Plan {
         self.program(case)?.effects.as_ref()
     }
 
-    /// Whether the trial must have no other of its kind beside it.
-    pub fn takes_turns(&self, case: Case) -> bool {
-        self.program(case).is_some_and(Programs::take_turns) || self.jobs == Some(1)
+    /// Whether the trial must have no other of its kind beside it. Copies of a service that writes
+    /// to a topic may share a transactional id, and outside a gate they would disturb each other's reading.
+    pub fn takes_turns(&self, case: Case, pilot: Pilot) -> bool {
+        let meets_others = |programs: &Programs| {
+            programs.take_turns() || programs.polls_effects() && (pilot.transacts || !self.is_gate)
+        };
+        self.program(case).is_some_and(meets_others) || self.jobs == Some(1)
+    }
+
+    /// Whether the trial is there to find a loss in a user's program, and not to measure it.
+    pub fn is_gate_trial(&self, case: Case) -> bool {
+        case.scenario.share_of_stall().is_some()
+            || self.is_gate && (case.scenario.fault.is_some() || case.is_warm_up)
     }
 
     /// As the trial runs it.

@@ -1,6 +1,7 @@
 //! Trials that cannot give an honest answer, and why.
 
 use super::cases::{Case, Plan};
+use crate::client::settings::protocol;
 use crate::driver::Client;
 use crate::fault::Need;
 use crate::model::kinds::{BrokerKind, Cadence, Input, Sink};
@@ -17,7 +18,7 @@ pub const HIDDEN_BY_TLS: &str = "The program speaks TLS itself, so its commits c
 pub fn uses_proxy(plan: &Plan, case: Case) -> bool {
     let fault = case.scenario.fault.as_ref();
     // Tuning reads the worst crash from trials without faults, whose workers may not show their commits.
-    let watches = fault.is_some_and(|fault| fault.kills)
+    let watches = case.scenario.kills()
         || plan.tunes() && case.strategy.commits_async && !case.client.can.times_async_commits
         || case.client.can.own_loop && (fault.is_some() || case.is_warm_up)
         || plan
@@ -123,6 +124,8 @@ fn mismatch(case: Case, workload: &Workload) -> Option<String> {
     } = case.client;
     if let Some(names) = strategies.filter(|names| !names.contains(&strategy.name)) {
         Some(format!("{title} has only {}.", names.join(", ")))
+    } else if scenario.share_of_stall().is_some() && !can.own_loop {
+        Some("this scenario is for your own program. crash-aimed finds a built-in strategy's losses.".into())
     } else if !can.shapes_loop && (!plain_loop || workload.commit_interval.is_some()) {
         Some(format!(
             "{title} does not follow --handler-threads, --read-ahead, --handler-tail or --commit-interval."
@@ -180,6 +183,12 @@ fn beyond_service(plan: &Plan, case: Case, workload: &Workload) -> Option<&'stat
     {
         Some(
             "the embedded broker cannot reset a group under KIP-848. Use --broker local for --group.",
+        )
+    } else if scenario.has(Need::Guest)
+        && protocol(&plan.cells[case.cell].settings.common).starts_with("sasl")
+    {
+        Some(
+            "the member that would join cannot log in. Use --broker local, or --scenario rebalance.",
         )
     } else if goes_by_offset && scenario.input == Input::Transactions {
         Some("transactions leave gaps in the offsets, so the pattern must find each record's id.")

@@ -3,16 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::cases::{Case, Plan};
+use super::cases::{Case, Pilot, Plan};
 use super::{compatibility, input, schedule};
 use crate::broker::Broker;
 use crate::fault::Need;
 use crate::model::kinds::{BrokerKind, Cadence, Input};
 use crate::model::workload::{HandlerMode, Workload};
+use crate::os::machine;
 use crate::producer::stored_bytes;
 use crate::strategy::Definition;
 
 pub const MOST_WORKERS_AT_ONCE: u32 = 20;
+/// For a program to rejoin and to close, apart from its start.
+const RECOVERY_SECONDS: f64 = 3.0;
 
 /// What a cluster adds to every trial, in seconds.
 pub struct Delays {
@@ -124,7 +127,7 @@ pub fn weight(plan: &Plan, case: Case, delays: &Delays) -> f64 {
     let workers = (workload.handler_time.0.as_secs_f64() / 6e-5).min(MOST_WORKERS_AT_ONCE.into());
     let overlap = match case.scenario.fault {
         _ if compatibility::refusal(plan, case).is_some() => return 0.0,
-        _ if plan.takes_turns(case) => 1.0,
+        _ if plan.takes_turns(case, Pilot::default()) => 1.0,
         Some(_)
             if plan.is_gate
                 || workload.fault_at.is_empty() && workload.handler_mode == HandlerMode::Sleep =>
@@ -164,6 +167,30 @@ pub fn seconds(plan: &Plan, cases: &[Case], delays: &Delays) -> f64 {
             .values()
             .map(|&(all, longest)| all.max(longest) + 0.3 * all.min(longest))
             .sum::<f64>()
+}
+
+/// Of a gate's trials, which wait side by side or in turn, for a program that takes `start` seconds
+/// to reach its first record. Most start it twice, and its copies share the cores as they start.
+pub fn gate_seconds(plan: &Plan, cases: &[Case], pilot: Pilot, start: f64, at_once: usize) -> f64 {
+    let runs = cases
+        .iter()
+        .filter(|&&case| compatibility::refusal(plan, case).is_none());
+    let each = Vec::from_iter(runs.map(|&case| {
+        let workload = &plan.workload(case);
+        let rate = pilot
+            .rate
+            .unwrap_or(input::ceiling_rate(workload, case.strategy));
+        let cycle = schedule::cycle(plan, case, rate, pilot);
+        schedule::usual_time(case.scenario, workload, cycle).as_secs_f64()
+            + 2.0 * start
+            + RECOVERY_SECONDS
+    }));
+    let (all, longest) = (
+        each.iter().sum::<f64>(),
+        each.iter().copied().fold(0.0, f64::max),
+    );
+    let beside = at_once.min(each.len()).saturating_sub(1);
+    longest.max(all / at_once as f64) + start * beside as f64 / machine::cores() as f64
 }
 
 /// The trials that a run can be expected to hold. Under `--tune`, one strategy gets the faults.

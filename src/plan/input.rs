@@ -1,5 +1,6 @@
 //! How many records a trial gets, and whether the broker can hold them.
 
+use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -7,8 +8,10 @@ use anyhow::Result;
 use super::cases::{Case, Pilot, Plan};
 use super::{cadence, length, schedule};
 use crate::broker::embedded;
-use crate::fault::{Need, Scenario};
+use crate::client::settings::Properties;
+use crate::fault::{ADDED_PARTITIONS, ADDED_RECORDS, Need, Scenario};
 use crate::model::error::refuse;
+use crate::model::ids::Ids;
 use crate::model::kinds::{BrokerKind, Input};
 use crate::model::program::FeedRules;
 use crate::model::workload::Workload;
@@ -123,16 +126,74 @@ pub fn size_backlogs(plan: &mut Plan) -> Result<()> {
     Ok(())
 }
 
-/// The records that a trial starts with. A user's program keeps a pace and a cycle of its own.
-pub fn records(plan: &Plan, case: Case, pilot: Pilot) -> u64 {
-    let cell = &plan.cells[case.cell];
-    match (
+/// What makes one backlog differ from another.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Shape {
+    /// Those that the trial starts with. For paced input, those that it will be sent.
+    pub records: u64,
+    pub record_size: u32,
+    pub partitions: u32,
+    /// In a produced batch, and in one partition's share of a fetch.
+    pub chunk: u64,
+    pub input: Input,
+    pub has_plain_keys: bool,
+    producer: Properties,
+}
+
+/// The topic that a trial needs.
+pub struct Order {
+    pub shape: Shape,
+    pub feed: Option<FeedRules>,
+    /// The name that a program insists on.
+    pub name: Option<String>,
+    /// Whether other trials may read the same topic.
+    pub is_shared: bool,
+    pub ids: Ids,
+}
+
+pub fn order(plan: &Plan, case: Case, pilot: Pilot, round_trip: Duration) -> Order {
+    let (cell, feed, effects) = (
+        &plan.cells[case.cell],
         feed(plan, case, pilot),
-        needed_by_program(plan, case, pilot),
-    ) {
-        (Some(feed), _) => feed.lead * u64::from(cell.workload.partitions),
-        (None, Some(needed)) => backlog(plan, &cell.workload, needed).0,
+        plan.effects(case),
+    );
+    let (workload, input) = (&cell.workload, case.scenario.input);
+    // A user's program keeps a pace and a cycle of its own.
+    let records = match (feed, needed_by_program(plan, case, pilot)) {
+        _ if input == Input::Paced => paced_records(workload),
+        (Some(feed), _) => feed.lead * u64::from(workload.partitions),
+        (None, Some(needed)) => backlog(plan, workload, needed).0,
         (None, None) => cell.backlog,
+    };
+    let name = plan
+        .program(case)
+        .and_then(|programs| programs.topic.clone());
+    // Effects outlast their trial, so its ids are new whatever the seed.
+    let salt = effects.map_or(0, |_| RandomState::new().hash_one(0));
+    let added = if case.scenario.has(Need::NewPartitions) {
+        ADDED_PARTITIONS
+    } else {
+        0
+    };
+    let most_each = feed.map_or(records.max(ADDED_RECORDS), |feed| feed.most);
+    Order {
+        shape: Shape {
+            records,
+            record_size: workload.record_size,
+            partitions: workload.partitions,
+            chunk: chunk_records(plan, case, pilot, round_trip),
+            input,
+            has_plain_keys: !case.client.can.own_loop,
+            producer: cell.settings.producer.clone(),
+        },
+        is_shared: input != Input::Paced
+            && !case.scenario.has(Need::OwnTopic)
+            && feed.is_none()
+            && effects.is_none()
+            && name.is_none(),
+        ids: Ids::new(salt, workload.partitions + added, most_each),
+        feed,
+        name,
     }
 }
 
@@ -164,9 +225,9 @@ fn needed_by_program(plan: &Plan, case: Case, pilot: Pilot) -> Option<f64> {
     Some(rate * (1.3 * seconds + 3.0))
 }
 
-/// A service's backlog is topped up during its faults. So is that of a program which would outrun
-/// the largest backlog.
-pub fn feed(plan: &Plan, case: Case, pilot: Pilot) -> Option<FeedRules> {
+/// A service's backlog is topped up during its faults. So is that of any program in a gate, or
+/// which would outrun the largest backlog.
+fn feed(plan: &Plan, case: Case, pilot: Pilot) -> Option<FeedRules> {
     let workload = &plan.workload(case);
     let is_fixed = workload.num_records.is_some()
         || !workload.fault_at.is_empty()
@@ -181,15 +242,17 @@ pub fn feed(plan: &Plan, case: Case, pilot: Pilot) -> Option<FeedRules> {
     // The program must have enough records to exceed a limit on duplicates, even in one partition.
     let limit = plan.limits.max_duplicates.unwrap_or(0);
     let lead = LEAD.max(2 * workload.batch_size) * u64::from(workload.consumers);
-    (!is_fixed && (outruns || plan.effects(case).is_some())).then(|| FeedRules {
-        lead: lead
-            .div_ceil(partitions)
-            .max(limit.saturating_add(limit / 10 + 1))
-            .min(most / 4)
-            .max(1),
-        per_second: FEED_RATE.max(workload.throughput).max(limit) as f64 / partitions as f64,
-        most,
-    })
+    (!is_fixed && (outruns || plan.effects(case).is_some() || plan.is_gate_trial(case))).then(
+        || FeedRules {
+            lead: lead
+                .div_ceil(partitions)
+                .max(limit.saturating_add(limit / 10 + 1))
+                .min(most / 4)
+                .max(1),
+            per_second: FEED_RATE.max(workload.throughput).max(limit) as f64 / partitions as f64,
+            most,
+        },
+    )
 }
 
 /// The seconds that all the consumers of a trial may work between them.

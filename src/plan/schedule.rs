@@ -16,12 +16,13 @@ use crate::saved::results::Limits;
 
 /// Java's default `max.poll.records`.
 const USUAL_POLL: f64 = 500.0;
+const TIMER_MARGIN: Duration = Duration::from_millis(500);
 
 /// The most that a consumer works during a trial with timed faults. For each fault it waits
 /// for a commit and then for the phase, and it may work on while the fault lasts.
 pub fn working_time(scenario: &Scenario, workload: &Workload, cycle: Duration) -> Duration {
     if scenario.has(Need::Aim) {
-        let searching = SEARCH.max(aimed_commits(workload) * cycle);
+        let searching = SEARCH + 2 * cycle;
         let rebalancing = Duration::from_secs(if workload.consumers > 1 { 8 } else { 0 });
         return searching + cycle + 2 * LEAD + rebalancing;
     }
@@ -41,8 +42,11 @@ pub fn working_time(scenario: &Scenario, workload: &Workload, cycle: Duration) -
 
 /// What such a trial usually takes, without its recoveries.
 pub fn usual_time(scenario: &Scenario, workload: &Workload, cycle: Duration) -> Duration {
+    if let Some(share) = scenario.share_of_stall() {
+        return workload.stall.0.mul_f64(share) + cycle;
+    }
     if scenario.has(Need::Aim) {
-        return SEARCH.max(aimed_commits(workload) * cycle) + 2 * cycle;
+        return SEARCH + 4 * cycle;
     }
     let outage = if scenario.has(Need::WholeCluster) {
         workload.outage.0
@@ -52,9 +56,34 @@ pub fn usual_time(scenario: &Scenario, workload: &Workload, cycle: Duration) -> 
     (cycle.mul_f64(1.5) + LEAD + outage) * workload.faults + cycle
 }
 
-/// A window can close before the worker has been stopped, so a trial tries several commits.
-fn aimed_commits(workload: &Workload) -> u32 {
-    if workload.runs > 1 { 3 } else { 4 }
+/// The time between a consumer's commits, over which random faults are spread. `rate` is its own.
+pub fn cycle(plan: &Plan, case: Case, rate: f64, pilot: Pilot) -> Duration {
+    let seen = pilot
+        .cycle
+        .filter(|_| case.strategy.cadence == Cadence::Unknown);
+    // A slow service may take longer over one poll's records than a timer would.
+    let poll = plan
+        .effects(case)
+        .map(|_| Duration::from_secs_f64((USUAL_POLL / rate).min(60.0)));
+    seen.unwrap_or_else(|| {
+        case.strategy
+            .cycle(&plan.workload(case), rate)
+            .max(poll.unwrap_or_default())
+    })
+}
+
+/// Long enough for the client's timer to commit, where it may have one.
+fn aimed_stall(case: Case, workload: &Workload) -> HumanDuration {
+    let timer = match case.strategy.cadence {
+        Cadence::ClientTimer | Cadence::Unknown => workload.auto_commit_interval.0,
+        _ => Duration::ZERO,
+    };
+    let can_be_stalled = case.client.can.obeys || case.client.can.own_loop;
+    HumanDuration(if can_be_stalled {
+        (timer + TIMER_MARGIN).min(workload.stall.0)
+    } else {
+        Duration::ZERO
+    })
 }
 
 /// Where in the cycle each of one trial's faults falls.
@@ -97,15 +126,12 @@ pub fn choose(
             true,
         );
     }
-    let seen_cycle = pilot.cycle.filter(|_| strategy.cadence == Cadence::Unknown);
-    // A slow service may take longer over one poll's records than a timer would.
-    let poll = plan
-        .effects(case)
-        .map(|_| Duration::from_secs_f64((USUAL_POLL / rate).min(60.0)));
-    let cycle =
-        seen_cycle.unwrap_or_else(|| strategy.cycle(workload, rate).max(poll.unwrap_or_default()));
+    if scenario.share_of_stall().is_some() {
+        return (vec![Trigger::AtWork], true);
+    }
+    let cycle = cycle(plan, case, rate, pilot);
     if scenario.has(Need::Aim) {
-        let (cycle, commits) = (HumanDuration(cycle), aimed_commits(workload).into());
+        let (cycle, stall) = (HumanDuration(cycle), aimed_stall(case, workload));
         // A commit to a database is not on the wire. Its peak is inside the transaction.
         return match strategy.sink {
             Sink::Store => (
@@ -113,10 +139,7 @@ pub fn choose(
                 true,
             ),
             _ => (
-                vec![
-                    Trigger::LossWindow { cycle, commits },
-                    Trigger::Peak { cycle },
-                ],
+                vec![Trigger::LossWindow { stall }, Trigger::Peak { cycle }],
                 true,
             ),
         };

@@ -5,14 +5,16 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::cases::{Case, Pilot, Plan};
+use super::input::Order;
 use super::{compatibility, estimate, input, schedule, settings};
 use crate::broker::timing::Sessions;
 use crate::client::codes;
 use crate::fault::Need;
+use crate::model::error::RenamesGroup;
 use crate::model::ids::Ids;
 use crate::model::kinds::{BrokerKind, Input};
 use crate::model::produced::ProducedRecords;
-use crate::model::program::ProgramSpec;
+use crate::model::program::{ProgramSpec, RecoveryRules};
 use crate::model::record::Position;
 use crate::model::request_fault::GroupRequest;
 use crate::model::spec::{ProxyRules, TrialSpec};
@@ -21,6 +23,9 @@ use crate::model::workload::{CrashPoint, OffsetReset, ResetTo, Workload};
 
 /// The client checks `max.poll.interval.ms` only twice a second.
 const POISON_MARGIN: Duration = Duration::from_millis(1500);
+/// A program commits a partition only when it has come round to it.
+const COMMIT_MARGIN: Duration = Duration::from_secs(15);
+const LEAST_PATIENCE: Duration = Duration::from_secs(3);
 const SHORT_BACKLOG: &str = "The backlog is shorter than one commit cycle for each fault, so these duplicates \
     understate a long-running consumer's. Raise --num-records or --handler-time, or commit more often.";
 const STRICT_REBALANCES: &str = "The embedded broker rejects commits as soon as a rebalance starts, which Kafka \
@@ -34,13 +39,19 @@ pub struct Prepared<'a> {
     pub topic: &'a str,
     pub group: String,
     pub produced: &'a ProducedRecords,
-    /// Records in one partition's share of a fetch.
-    pub chunk: u64,
+    /// What a program puts before and after that name, to name the group that it joins.
+    pub renames: Option<RenamesGroup>,
     pub ids: Ids,
     pub sessions: Sessions,
 }
 
-pub fn resolve(plan: &Plan, case: Case, pilot: Pilot, prepared: Prepared) -> Result<TrialSpec> {
+pub fn resolve(
+    plan: &Plan,
+    case: Case,
+    pilot: Pilot,
+    order: &Order,
+    prepared: Prepared,
+) -> Result<TrialSpec> {
     let Case {
         strategy,
         scenario,
@@ -55,10 +66,13 @@ pub fn resolve(plan: &Plan, case: Case, pilot: Pilot, prepared: Prepared) -> Res
         ids: prepared.ids,
         effects: programs.effects.clone(),
         start_timeout: programs.start_timeout,
-        feed: input::feed(plan, case, pilot),
+        feed: order.feed,
         port: programs.port,
-        skips_sessions: plan.is_gate,
+        skips_sessions: plan.is_gate_trial(case),
         queues_log: pilot.queues_log,
+        given_group: prepared.renames.as_ref().map(|_| prepared.group.clone()),
+        recovery: recovery(plan, case, rate, pilot),
+        hurries_close: plan.is_gate_trial(case),
     });
     let program = program.unwrap_or(ProgramSpec {
         ids: prepared.ids,
@@ -120,7 +134,6 @@ pub fn resolve(plan: &Plan, case: Case, pilot: Pilot, prepared: Prepared) -> Res
         seed: plan.seed.wrapping_add(case.run.into()),
         error: codes::by_name(&workload.commit_error).context("unknown --commit-error")?,
         faults: workload.request_fault.clone(),
-        checks_group: program.effects.is_some(),
         reports_assignments: program.effects.is_some() && scenario.peak_consumers(&workload) > 1,
         is_mock: client.can.own_loop && plan.target.kind() == BrokerKind::Embedded,
     };
@@ -141,8 +154,13 @@ pub fn resolve(plan: &Plan, case: Case, pilot: Pilot, prepared: Prepared) -> Res
         seed: plan.seed.wrapping_add(u64::from(case.run) << 32),
         input: scenario.input,
         topic: prepared.topic.into(),
-        group: prepared.group,
-        settings: settings::for_trial(plan, case, sessions, prepared.chunk),
+        group: joined_group(&prepared.group, prepared.renames.as_ref()),
+        // With offsets to start from, a program's own reset policy cannot skip the backlog, and only
+        // partitions that are added later are left to the policy.
+        seeds_offsets: client.can.own_loop && !scenario.has(Need::ResetPolicy)
+            || scenario.has(Need::NewPartitions)
+            || plan.target.topic.is_some(),
+        settings: settings::for_trial(plan, case, sessions, order.shape.chunk),
         resets_to_latest: workload.auto_offset_reset == OffsetReset::Latest
             && (scenario.has(Need::ResetPolicy) || scenario.has(Need::NewPartitions)),
         session: HumanDuration(session),
@@ -157,7 +175,7 @@ pub fn resolve(plan: &Plan, case: Case, pilot: Pilot, prepared: Prepared) -> Res
         ),
         proxy: compatibility::uses_proxy(plan, case).then_some(rules),
         triggers,
-        kills: scenario.fault.as_ref().is_some_and(|fault| fault.kills),
+        kills: scenario.kills(),
         poison_time: poison_time.map(HumanDuration),
         targets: match scenario.has(Need::Seek) || scenario.has(Need::Reset) {
             true => targets(&workload, prepared.produced),
@@ -168,12 +186,29 @@ pub fn resolve(plan: &Plan, case: Case, pilot: Pilot, prepared: Prepared) -> Res
         samples_cycles: scenario.has(Need::Cycles),
         computes_crashes: !program.polls_effects()
             && !delays_others
-            && ![Need::Reset, Need::Seek, Need::OwnTopic, Need::ResetPolicy]
-                .iter()
-                .any(|&need| scenario.has(need)),
+            && scenario.leaves_offsets_alone(),
         caveats: caveats.into_iter().flatten().map(String::from).collect(),
         workload,
         program,
+    })
+}
+
+pub fn joined_group(given: &str, renames: Option<&RenamesGroup>) -> String {
+    renames.map_or_else(
+        || given.into(),
+        |RenamesGroup(before, after)| format!("{before}{given}{after}"),
+    )
+}
+
+fn recovery(plan: &Plan, case: Case, rate: f64, pilot: Pilot) -> Option<RecoveryRules> {
+    let (stall, scenario) = (plan.workload(case).stall.0, case.scenario);
+    let is_needed =
+        plan.is_gate_trial(case) && scenario.fault.is_some() && scenario.leaves_offsets_alone();
+    is_needed.then(|| RecoveryRules {
+        commit_timeout: HumanDuration(
+            stall.max(2 * schedule::cycle(plan, case, rate, pilot)) + COMMIT_MARGIN,
+        ),
+        patience: HumanDuration((stall / 4).max(LEAST_PATIENCE)),
     })
 }
 

@@ -142,7 +142,10 @@ fn a_cadence_is_chosen_for_each_environment() {
 fn a_program_that_skips_what_it_is_sent_again_is_judged_by_its_kills() {
     let mut results = limited(fixture::core(6), at_most(0));
     for strategy in &mut results.strategies {
-        strategy.claims = Guarantee::ExactlyOnce;
+        (strategy.claims, strategy.cadence) = (
+            Guarantee::ExactlyOnce,
+            crate::model::kinds::Cadence::Unknown,
+        );
     }
     for trial in &mut results.trials {
         trial.duplicates = Some(0);
@@ -154,7 +157,7 @@ fn a_program_that_skips_what_it_is_sent_again_is_judged_by_its_kills() {
         trial.faults.iter_mut().for_each(|kill| kill.duplicates = 0);
     }
     assert!(!limits_are_met(&results));
-    check(&results, &["its claim was refuted"]);
+    check(&results, &["could not tell"]);
     for kill in results
         .trials
         .iter_mut()

@@ -3,7 +3,7 @@
 use super::chart::{Charts, DRAWN_CELLS, Picture};
 use super::context;
 use super::section::{
-    self, Section, across, answer, background, decision, guarantees, paste, recommendation,
+    self, Section, across, answer, background, decision, guarantees, paste, recommendation, verdict,
 };
 use crate::judge::Summary;
 use crate::judge::choice::Choice;
@@ -159,6 +159,17 @@ impl Document {
 
 /// The first screen: the answer, the table that it is read from, and what to be wary of.
 fn lead(results: &Results, cells: &[Summary], choices: &[Choice]) -> Vec<Block> {
+    let mut designs = cells.iter().flat_map(Summary::designs);
+    if let Some(design) = designs.next().filter(|_| results.gate.is_some()) {
+        let mut part = Document::default();
+        part.blocks.extend(
+            verdict::paragraphs(design)
+                .into_iter()
+                .map(Block::Paragraph),
+        );
+        part.sections(verdict::sections(design));
+        return part.blocks;
+    }
     let mut blocks = Vec::from_iter(
         answer::paragraphs(results, cells, choices)
             .into_iter()

@@ -215,8 +215,7 @@ fn build(names: &[String], runs: u32) -> Results {
         name: name.into(),
         summary: format!("What happens in {name}."),
         fault: fault.map(String::from),
-        is_aimed: false,
-        flags: Vec::new(),
+        ..ScenarioInfo::default()
     };
     Results {
         format_version: FORMAT_VERSION,
@@ -245,6 +244,7 @@ fn build(names: &[String], runs: u32) -> Results {
         planned_trials: trials.len(),
         warnings: Vec::new(),
         tuning: None,
+        gate: None,
         trials,
     }
 }
@@ -254,6 +254,7 @@ fn trial(strategy: &str, kind: usize, scenario: &str, run: u32) -> Trial {
     let fault = |i: u64| FaultOutcome {
         duplicates: [4000, 0, 96, 108, 108][kind] * (2 * u64::from(run) + i) / 12 + 1,
         action: "SIGKILL".into(),
+        is_kill: true,
         at_seconds: 2.0 + 3.0 * i as f64,
         recovery_seconds: Some(0.5),
         idle_seconds: Some(0.4),

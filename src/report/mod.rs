@@ -60,9 +60,12 @@ pub fn write(results: &Results, dir: &Path) -> Result<()> {
     )
 }
 
-/// The answer and the main tables, for a terminal of 100 columns.
+/// The answer and the main tables, or a gate's verdict, for a terminal of 100 columns.
 pub fn table(results: &Results) -> String {
-    terminal::render(results)
+    match results.gate {
+        Some(_) => gate::text(results),
+        None => terminal::render(results),
+    }
 }
 
 /// Writes `compare.md` and `charts/compare.svg` and `.png` into `dir`.

@@ -6,6 +6,7 @@ use super::format::{count, counted, duration, number, percent};
 use crate::judge::crashes::Loss;
 use crate::judge::limits::{Bar, Gap, Limit, Miss};
 use crate::judge::{Design, Group, Summary, Vantage, tally};
+use crate::model::program::EffectSource;
 use crate::saved::results::StrategyInfo;
 use crate::saved::trial::FaultOutcome;
 use crate::stats::unseen_bound;
@@ -76,6 +77,10 @@ impl<'a> Design<'a> {
         )
     }
 
+    pub fn effect_source(self) -> Option<EffectSource> {
+        self.strategy.effects.as_ref()?.parse().ok()
+    }
+
     /// Why it cannot be recommended. Empty when it can.
     pub fn objections(self, cells: &'a [Summary<'a>]) -> Vec<String> {
         let bars = self.bars(cells).into_iter().map(|bar| match bar {
@@ -128,6 +133,7 @@ impl<'a> Design<'a> {
                 "{}: computed from its commits, though no kill showed it",
                 can_lose(lost)
             ),
+            Loss::BroughtBack => "commits ahead of its effects, but a kill there lost nothing, as the records came back".into(),
             Loss::CommitsAhead => {
                 "commits ahead of its effects, though no kill showed a loss".into()
             }
@@ -136,19 +142,22 @@ impl<'a> Design<'a> {
                 counted(commits, "commit")
             ),
             Loss::AtNoCommit(commits) => format!(
-                "none of the {} that it was stopped at would lose a record",
+                "none of the {} that were checked would lose a record",
                 counted(commits, "commit")
             ),
             Loss::Unknown => self.unknown_loss_in_words(),
         }
     }
 
+    fn has_untimed_effects(self) -> bool {
+        self.effect_source()
+            .is_some_and(|source| source.is_polled())
+    }
+
     fn unknown_loss_in_words(self) -> String {
-        let is_polled =
-            self.strategy.effects.is_some() && self.trials().any(|trial| trial.effects.is_some());
         let why = match self.every_crash() {
             Some(_) => "no trial held a whole commit cycle",
-            None if is_polled => "its effects cannot be timed",
+            None if self.has_untimed_effects() => "its effects cannot be timed",
             None => "its commits were not seen on the wire",
         };
         let crashes = self
@@ -178,10 +187,10 @@ impl<'a> Design<'a> {
                 "can repeat over {}, as no trial held a whole commit cycle",
                 counted(peak, "record")
             ),
-            (None, _) if self.probes().is_some() && killed == Some(0) => {
+            (None, _) if self.has_untimed_effects() && killed == Some(0) => {
                 "no kill repeated an effect".into()
             }
-            (None, _) if self.probes().is_some() => "counted by kills alone".into(),
+            (None, _) if self.has_untimed_effects() => "counted by kills alone".into(),
             (None, _) => "repeats not computed".into(),
         };
         text.extend(

@@ -21,6 +21,9 @@ pub struct Alone {
     /// The failed warm-up of a user's program. Every trial would wait as long to fail alike.
     pub broken: Option<Trial>,
     pub queues_log: bool,
+    transacts: bool,
+    /// From its start to its first record, in seconds.
+    pub start: f64,
 }
 
 fn per_record(trial: &Trial) -> Option<(f64, f64)> {
@@ -37,6 +40,8 @@ impl Alone {
         load: 1.0,
         broken: None,
         queues_log: false,
+        transacts: false,
+        start: 0.0,
     };
 
     pub fn pilot(&self) -> Pilot {
@@ -45,10 +50,16 @@ impl Alone {
             cycle: self.cycle,
             capacity: median(&self.rates),
             queues_log: self.queues_log,
+            transacts: self.transacts,
         }
     }
 
     pub fn learn(&mut self, trial: &Trial, consumers: u32, starts_slowly: bool) {
+        self.start = trial.join_seconds.unwrap_or(self.start);
+        self.transacts |= trial
+            .program
+            .as_ref()
+            .is_some_and(|program| program.transacts);
         if let (Some((mean, typical)), Some(elapsed)) = (per_record(trial), trial.elapsed_seconds) {
             let consumers = f64::from(consumers);
             self.means.push(mean);

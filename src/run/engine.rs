@@ -1,7 +1,6 @@
 //! A broker and its filled topics, ready to run trials.
 
 use std::collections::BTreeMap;
-use std::hash::{BuildHasher, RandomState};
 use std::net::TcpListener;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -14,8 +13,7 @@ use crate::broker::{Broker, Topic};
 use crate::client::login::{self, Desk};
 use crate::client::settings::{ClientSettings, Properties};
 use crate::driver::{Driver, Options};
-use crate::fault::{self, Need};
-use crate::model::error::refuse;
+use crate::model::error::{RenamesGroup, refuse};
 use crate::model::ids::Ids;
 use crate::model::job::StoreAddress;
 use crate::model::kinds::{BrokerKind, Input};
@@ -23,7 +21,8 @@ use crate::model::produced::ProducedRecords;
 use crate::os::scratch::Scratch;
 use crate::os::{clock, interrupt, locked, machine};
 use crate::payload::Records;
-use crate::plan::{Case, CellPlan, Pilot, Plan, check, input};
+use crate::plan::input::{self, Order, Shape};
+use crate::plan::{Case, Pilot, Plan, check};
 use crate::producer::Producer;
 use crate::store;
 
@@ -33,18 +32,6 @@ pub struct Filled {
     pub ids: Ids,
 }
 
-/// What makes one backlog differ from another.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Shape {
-    records: u64,
-    record_size: u32,
-    partitions: u32,
-    batch_records: u64,
-    input: Input,
-    has_plain_keys: bool,
-    producer: Properties,
-}
-
 pub struct Engine {
     pub plan: Plan,
     /// By client.
@@ -52,6 +39,8 @@ pub struct Engine {
     /// Trials only read a backlog, each in its own group, so they share it.
     backlogs: Mutex<BTreeMap<Shape, Arc<Filled>>>,
     last_appended: Mutex<Option<(Option<Shape>, Arc<Filled>)>>,
+    /// By strategy: what a program has been found to add to the name of its group.
+    pub renames: Mutex<BTreeMap<&'static str, RenamesGroup>>,
     pub broker: Arc<Broker>,
     pub scratch: Scratch,
     /// At once, in all trials.
@@ -119,6 +108,7 @@ impl Engine {
             drivers,
             backlogs: Mutex::default(),
             last_appended: Mutex::default(),
+            renames: Mutex::default(),
             broker,
             scratch,
         })
@@ -154,65 +144,28 @@ impl Engine {
             .collect()
     }
 
-    pub fn chunk_records(&self, case: Case, pilot: Pilot) -> u64 {
+    pub fn order(&self, case: Case, pilot: Pilot) -> Order {
         let round_trip =
             Duration::from_secs_f64(self.broker.info.round_trip_seconds.unwrap_or(0.0));
-        input::chunk_records(&self.plan, case, pilot, round_trip)
+        input::order(&self.plan, case, pilot, round_trip)
     }
 
     /// The topic that a trial reads. A paced one is still empty, and `produced` is what it will hold.
-    pub fn input(&self, case: Case, pilot: Pilot) -> Result<Arc<Filled>> {
-        let CellPlan {
-            workload, settings, ..
-        } = &self.plan.cells[case.cell];
-        let shape = Shape {
-            records: match case.scenario.input {
-                Input::Paced => input::paced_records(workload),
-                _ => input::records(&self.plan, case, pilot),
-            },
-            record_size: workload.record_size,
-            partitions: workload.partitions,
-            batch_records: self.chunk_records(case, pilot),
-            input: case.scenario.input,
-            has_plain_keys: !case.client.can.own_loop,
-            producer: settings.producer.clone(),
-        };
-        let (feed, effects) = (
-            input::feed(&self.plan, case, pilot),
-            self.plan.effects(case),
-        );
-        let name = self
-            .plan
-            .program(case)
-            .and_then(|programs| programs.topic.clone());
-        // Effects outlast their trial, so its ids are new whatever the seed.
-        let salt = effects.map_or(0, |_| RandomState::new().hash_one(0));
-        let each = feed.map_or(shape.records.max(fault::ADDED_RECORDS), |feed| feed.most);
-        let added = if case.scenario.has(Need::NewPartitions) {
-            fault::ADDED_PARTITIONS
-        } else {
-            0
-        };
-        let ids = Ids::new(salt, shape.partitions + added, each);
-        let is_shared = shape.input != Input::Paced
-            && !case.scenario.has(Need::OwnTopic)
-            && feed.is_none()
-            && effects.is_none()
-            && name.is_none();
+    pub fn input(&self, case: Case, order: &Order) -> Result<Arc<Filled>> {
+        let fill = || self.fill(order, &self.plan.cells[case.cell].settings);
         if self.plan.target.topic.is_some() {
-            return self.append(is_shared.then(|| shape.clone()), || {
-                self.fill(&shape, settings, None, ids)
-            });
+            return self.append(order.is_shared.then(|| order.shape.clone()), fill);
         }
-        if !is_shared {
-            return self.fill(&shape, settings, name, ids);
+        if !order.is_shared {
+            return fill();
         }
         let mut backlogs = locked(&self.backlogs);
-        if let Some(filled) = backlogs.get(&shape) {
+        if let Some(filled) = backlogs.get(&order.shape) {
             return Ok(Arc::clone(filled));
         }
-        let filled = self.fill(&shape, settings, None, ids)?;
-        Ok(Arc::clone(backlogs.entry(shape).or_insert(filled)))
+        Ok(Arc::clone(
+            backlogs.entry(order.shape.clone()).or_insert(fill()?),
+        ))
     }
 
     /// In the user's topic, trials can read only the input at its end. Another must wait for them.
@@ -234,14 +187,9 @@ impl Engine {
         Ok(Arc::clone(&last.insert((shared_as, fill()?)).1))
     }
 
-    fn fill(
-        &self,
-        shape: &Shape,
-        settings: &ClientSettings,
-        name: Option<String>,
-        ids: Ids,
-    ) -> Result<Arc<Filled>> {
-        let topic = match (&self.plan.target.topic, name) {
+    fn fill(&self, order: &Order, settings: &ClientSettings) -> Result<Arc<Filled>> {
+        let (shape, ids) = (&order.shape, order.ids);
+        let topic = match (&self.plan.target.topic, order.name.clone()) {
             (Some(lent), _) => self.broker.borrow_topic(lent, shape.partitions)?,
             (None, Some(name)) => self.broker.create_named_topic(name, shape.partitions)?,
             (None, None) => self.broker.create_topic(shape.partitions)?,
@@ -251,13 +199,11 @@ impl Engine {
         let produced = match shape.input {
             Input::Paced => ProducedRecords::after(&topic.start).in_turn(shape.records),
             Input::Transactions => {
-                Producer::for_transactions(settings, &topic, records, shape.batch_records)?
+                Producer::for_transactions(settings, &topic, records, shape.chunk)?
                     .fill_in_transactions(shape.records)?
             }
-            Input::Backlog => {
-                Producer::for_backlog(settings, &topic, records, shape.batch_records)?
-                    .fill(shape.records)?
-            }
+            Input::Backlog => Producer::for_backlog(settings, &topic, records, shape.chunk)?
+                .fill(shape.records)?,
         };
         Ok(Arc::new(Filled {
             topic,

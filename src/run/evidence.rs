@@ -35,7 +35,9 @@ impl Evidence {
 
     /// Notes in the trial where its history is, or why it could not be kept.
     pub fn keep(&mut self, played: &mut Played) {
-        if played.trial.status == Status::Inconclusive || played.trial.shows_harm() {
+        let trial = &played.trial;
+        if trial.status == Status::Inconclusive || trial.shows_harm() || trial.lacks_later_commits()
+        {
             match self.write(played) {
                 Ok(name) => played.trial.history = name.or(played.trial.history.take()),
                 Err(error) => played

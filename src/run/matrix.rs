@@ -78,20 +78,41 @@ impl<'a> Matrix<'a> {
         self.run_timed(timed)?;
 
         let (alone, mut together): (Vec<Case>, Vec<Case>) = faulty.into_iter().partition(|&case| {
-            self.alone(case).pilot().rate.is_none()
-                || engine.plan.takes_turns(case)
+            let pilot = self.alone(case).pilot();
+            // Without its rate, a trial that was disturbed by others could not be told.
+            pilot.rate.is_none() && !engine.plan.is_gate
+                || self.alone(case).broken.is_some()
+                || engine.plan.takes_turns(case, pilot)
                 || compatibility::refusal(&engine.plan, case).is_some()
                 || case.scenario.has(Need::WholeCluster) && engine.broker.can_fail_over()
         });
         // Under KIP-848 the embedded broker has one session for all the groups that form at a time.
         let batch = |case: &Case| (case.cell, case.scenario.has(Need::FullSession));
         together.sort_by_key(batch);
-        together
-            .chunk_by(|a, b| batch(a) == batch(b))
-            .try_for_each(|cases| self.run_together(cases))?;
-        alone
-            .into_iter()
-            .try_for_each(|case| self.finish(case, self.attempt(case)?))
+        for cases in together.chunk_by(|a, b| batch(a) == batch(b)) {
+            self.foretell(cases, self.first_overlap(cases) as usize);
+            self.run_together(cases)?;
+        }
+        for (index, &case) in alone.iter().enumerate() {
+            self.foretell(&alone[index..], 1);
+            self.finish(case, self.attempt(case)?)?;
+        }
+        Ok(())
+    }
+
+    /// A gate's trials mostly wait, so the clock tells how far they have got.
+    fn foretell(&self, cases: &[Case], at_once: usize) {
+        let plan = &self.engine.plan;
+        let alone = cases.first().map(|&case| self.alone(case));
+        if let Some(alone) = alone.filter(|alone| plan.is_gate && alone.broken.is_none()) {
+            self.progress.ends_in(estimate::gate_seconds(
+                plan,
+                cases,
+                alone.pilot(),
+                alone.start,
+                at_once,
+            ));
+        }
     }
 
     /// One at a time. Each round holds every strategy once, in a new order, so drift falls on all alike.
@@ -149,7 +170,11 @@ impl<'a> Matrix<'a> {
             played.trial.history = warm_up.history.clone();
             return Ok(played);
         }
-        self.progress.doing(format!("running {}", case.name()));
+        self.progress
+            .doing(match self.engine.plan.is_gate && !case.is_warm_up {
+                true => "running the trials".into(),
+                false => format!("running {}", case.name()),
+            });
         trial::play(self.engine, case, self.alone(case).pilot())
     }
 
@@ -232,6 +257,8 @@ impl<'a> Matrix<'a> {
             })?;
             waiting = disturbed.into_iter().flatten().collect();
             overlap = if self.engine.plan.is_gate {
+                let again = Vec::from_iter(waiting.iter().map(|waiting| waiting.case));
+                self.foretell(&again, 1);
                 1
             } else {
                 (overlap / 2).max(1)
@@ -283,7 +310,7 @@ impl<'a> Matrix<'a> {
         let has_gaps = case.scenario.has(Need::Stalls)
             || trial.feed.is_some()
             || self.engine.plan.effects(case).is_some();
-        self.engine.plan.is_gate
+        self.engine.plan.is_gate_trial(case)
             || case.scenario.has(Need::Aim)
             || self.alone(case).accept(trial, has_gaps)
     }

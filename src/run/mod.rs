@@ -2,7 +2,6 @@
 
 mod alone;
 pub mod describe;
-mod effects;
 pub mod engine;
 mod evidence;
 pub mod folder;
@@ -10,5 +9,6 @@ mod gauge;
 pub mod matrix;
 pub mod progress;
 mod room;
+mod sink;
 pub mod trial;
 pub mod tune;

@@ -28,6 +28,8 @@ struct State {
     /// In the estimate's seconds.
     expected: f64,
     passed: f64,
+    /// Where it is known, this takes the place of those.
+    ends_at: Option<Instant>,
 }
 
 impl Progress {
@@ -43,6 +45,7 @@ impl Progress {
             reruns: 0,
             expected: 0.0,
             passed: 0.0,
+            ends_at: None,
         }));
         let weak = Arc::downgrade(&state);
         std::thread::spawn(move || {
@@ -53,7 +56,7 @@ impl Progress {
         Self(state)
     }
 
-    /// Says how many trials are still to come, and what they should take.
+    /// Says how many trials are still to come, and what they should take. 0 if that is not known yet.
     pub fn expect(&self, trials: usize, seconds: f64) {
         let state = &mut *locked(&self.0);
         (state.planned, state.expected) = (state.done + trials, state.passed + seconds);
@@ -70,6 +73,18 @@ impl Progress {
             );
         }
         state.began.get_or_insert_with(Instant::now);
+    }
+
+    /// For trials whose length is set by the clock, and not by the machine's pace.
+    pub fn ends_in(&self, seconds: f64) {
+        let mut state = locked(&self.0);
+        if state
+            .ends_at
+            .replace(Instant::now() + Duration::from_secs_f64(seconds))
+            .is_none()
+        {
+            state.line("starting the trials");
+        }
     }
 
     pub fn doing(&self, what: String) {
@@ -112,11 +127,12 @@ impl Progress {
 
 impl State {
     fn time_left(&self) -> Option<String> {
-        let left = corrected(
-            self.expected,
-            self.passed,
-            self.began?.elapsed().as_secs_f64(),
-        );
+        let elapsed = self.began?.elapsed().as_secs_f64();
+        let left = match self.ends_at {
+            Some(at) => at.saturating_duration_since(Instant::now()).as_secs_f64(),
+            None if self.expected == 0.0 => return None,
+            None => corrected(self.expected, self.passed, elapsed),
+        };
         Some(format!(
             "{} left",
             estimate::words(Duration::from_secs_f64(left))

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::effects::EffectStore;
 use super::engine::{Engine, Filled};
 use super::gauge::Gauge;
+use super::sink::TrialSink;
 use crate::analyse::analyse;
 use crate::broker::Topic;
 use crate::broker::observer::Observer;
@@ -16,17 +16,16 @@ use crate::client::settings::properties;
 use crate::effects;
 use crate::fault::{self, Need};
 use crate::history::History;
-use crate::model::error::{Interrupted, SpeaksTls};
+use crate::model::error::{Interrupted, RenamesGroup, SpeaksTls};
 use crate::model::job::Job;
 use crate::model::kinds::Input;
 use crate::model::produced::Pace;
 use crate::model::program::IN_HAND;
-
 use crate::model::spec::TrialSpec;
 use crate::model::time::nanos;
 use crate::model::workload::GroupProtocol;
 use crate::os::scratch::Scratch;
-use crate::os::{clock, say};
+use crate::os::{clock, locked, say};
 use crate::payload::Records;
 use crate::plan::spec::{self, Prepared};
 use crate::plan::{Case, Pilot, compatibility};
@@ -72,6 +71,10 @@ pub fn play(engine: &Engine, case: Case, pilot: Pilot) -> Result<Played> {
                 .get_or_init(|| say(format_args!("warning: {}", compatibility::HIDDEN_BY_TLS)));
             attempt(engine, case, pilot)
         }
+        Err(error) if error.is::<RenamesGroup>() => {
+            locked(&engine.renames).insert(case.strategy.name, error.downcast()?);
+            attempt(engine, case, pilot)
+        }
         played => played,
     }
 }
@@ -84,26 +87,32 @@ fn attempt(engine: &Engine, case: Case, pilot: Pilot) -> Result<Played> {
             Some(reason),
         ));
     }
-    let filled = engine.input(case, pilot)?;
+    let order = engine.order(case, pilot);
+    let filled = engine.input(case, &order)?;
+    let renames = locked(&engine.renames).get(case.strategy.name).cloned();
+    let group = match engine
+        .plan
+        .program(case)
+        .and_then(|programs| programs.group.clone())
+    {
+        Some(name) => engine
+            .broker
+            .renew_group(&spec::joined_group(&name, renames.as_ref()))
+            .and(Ok(name))?,
+        None => engine.broker.new_group(),
+    };
     let prepared = Prepared {
         topic: &filled.topic.name,
-        group: match engine
-            .plan
-            .program(case)
-            .and_then(|programs| programs.group.as_ref())
-        {
-            Some(name) => engine.broker.renew_group(name)?,
-            None => engine.broker.new_group(),
-        },
+        group,
+        renames,
         ids: filled.ids,
         produced: &filled.produced,
-        chunk: engine.chunk_records(case, pilot),
         sessions: engine.broker.sessions,
     };
-    let spec = spec::resolve(&engine.plan, case, pilot, prepared)?;
+    let spec = spec::resolve(&engine.plan, case, pilot, &order, prepared)?;
     let mut played = Played::without_running(case, Status::Inconclusive, None);
     if let Err(error) = record(engine, case, &spec, &filled, &mut played.evidence) {
-        let reason = Some(explain(engine, case, error)?);
+        let reason = Some(explain(engine, case, &spec, error)?);
         match &mut played.evidence {
             Some((history, _)) => history.notes.failure = reason,
             None => played.trial.reason = reason,
@@ -117,10 +126,11 @@ fn attempt(engine: &Engine, case: Case, pilot: Pilot) -> Result<Played> {
     Ok(played)
 }
 
-/// Why a trial failed, unless the cause ends the whole run.
-fn explain(engine: &Engine, case: Case, error: anyhow::Error) -> Result<String> {
+/// Why a trial failed, unless the cause ends the whole run or calls for another attempt.
+fn explain(engine: &Engine, case: Case, spec: &TrialSpec, error: anyhow::Error) -> Result<String> {
     let broker = &engine.broker;
     if error.is::<Interrupted>()
+        || error.is::<RenamesGroup>() && spec.program.given_group.is_none()
         || error.is::<SpeaksTls>() && broker.tls.is_some() && case.client.can.own_loop
     {
         return Err(error);
@@ -151,10 +161,10 @@ fn record(
 ) -> Result<()> {
     let (broker, topic) = (&engine.broker, &filled.topic);
     let scratch = Scratch::within(engine.scratch.path())?;
-    let (mut job, mut effects) = (Job::new(spec.clone(), scratch.path()), None);
+    let (mut job, mut sink) = (Job::new(spec.clone(), scratch.path()), None);
     job.written = engine.plan.cells[case.cell].written.clone();
-    if let Some((store, address)) = EffectStore::open(engine, spec, &scratch)? {
-        (effects, job.sink) = (Some(store), Some(address));
+    if let Some((opened, address)) = TrialSink::open(engine, spec, &scratch)? {
+        (sink, job.sink) = (Some(opened), Some(address));
     }
     if spec.can.warms_up {
         // Past the proxy, so that its commits are not counted as the trial's.
@@ -169,10 +179,7 @@ fn record(
     if spec.workload.group_protocol == GroupProtocol::Consumer {
         broker.set_session(&spec.group, spec.session.0)?;
     }
-    // With offsets to start from, a program's own reset policy cannot skip the backlog, and only
-    // partitions that are added later are left to the policy.
-    let has_own_policy = spec.can.own_loop && !case.scenario.has(Need::ResetPolicy);
-    if has_own_policy || case.scenario.has(Need::NewPartitions) || topic.is_lent {
+    if spec.seeds_offsets {
         topic.set_offsets(
             &spec.group,
             &Vec::from_iter(topic.start.iter()),
@@ -181,12 +188,26 @@ fn record(
     }
     let driver = &*engine.drivers[case.client.name];
     let observer = Observer::start(topic, &spec.group, topic.partitions)?;
-    let mut runner = Runner::new(spec, job, driver, filled.produced.clone(), observer)?;
+    let (effects, given) = (
+        effects::open(&job, broker, engine.plan.store.as_ref())?,
+        job.settings["group.id"].clone(),
+    );
+    let mut runner = Runner::new(
+        spec,
+        job,
+        driver,
+        filled.produced.clone(),
+        observer,
+        effects,
+    )?;
     runner.payload = engine.plan.payload.clone();
     runner.tls = broker.tls.clone();
-    runner.polling = effects::open(spec, broker, engine.plan.store.as_ref())?;
     let ran = run(engine, case, &mut runner, topic);
     let (history, scratch) = evidence.insert((runner.into_history(), scratch));
+    let groups = history.notes.seen.groups.iter().chain([&spec.group]);
+    groups
+        .filter(|group| **group != given && group.contains(&given))
+        .for_each(|group| broker.adopt_group(group));
     ran?;
     history.notes.log_start = topic.log_start()?;
     // Transactions leave markers beyond the last record.
@@ -198,7 +219,7 @@ fn record(
             "something else wrote to --topic during the trial. Use it for one run at a time"
         );
     }
-    effects.map_or(Ok(()), |mut effects| effects.read(history, scratch))
+    sink.map_or(Ok(()), |mut sink| sink.read(history, scratch))
 }
 
 fn run<'a>(
@@ -214,7 +235,7 @@ fn run<'a>(
         .transpose()?;
     if let Some(rules) = spec.program.feed {
         runner.feed = Some(Feed::new(
-            Producer::for_backlog(settings, topic, records(), rules.lead)?,
+            Producer::for_feed(settings, topic, records())?,
             rules,
             &runner.group,
         ));
@@ -223,7 +244,14 @@ fn run<'a>(
     let gauge = case.scenario.fault.is_none().then(Gauge::start);
     match (&case.scenario.fault, producer) {
         (Some(fault), _) => {
-            fault::inject_all(runner, topic, fault).and_then(|()| runner.await_replay())?
+            fault::inject_all(runner, topic, fault)?;
+            match spec.program.recovery {
+                Some(rules) => return runner.recover_and_disband(rules),
+                None if case.scenario.has(Need::NoVerdict) => {
+                    runner.history.notes.horizon = Some(vec![0; topic.partitions as usize])
+                }
+                None => runner.await_replay()?,
+            }
         }
         (None, Some(producer)) => follow(runner, producer)?,
         (None, None) => runner.work_through()?,
@@ -235,7 +263,7 @@ fn run<'a>(
     if case.is_warm_up && spec.program.effects.is_some() {
         runner.pause(IN_HAND.mul_f64(1.3), "a record without an effect to show")?;
     }
-    runner.disband()
+    runner.disband().map(drop)
 }
 
 /// Produces at the paced rate while the group consumes.

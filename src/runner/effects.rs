@@ -1,96 +1,110 @@
-//! Holds a worker's effects up, and fetches those that are in a database or a topic.
+//! Reads a trial's effects, and stalls them.
 
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
 use super::supervise::Runner;
-use crate::broker::proxy::Output;
-use crate::effects::{Hold, Polled};
+use crate::effects::Found;
 use crate::history::WorkerId;
-use crate::model::program::EffectSource;
+use crate::model::event::Event;
+use crate::model::time::Nanos;
+use crate::os::clock;
 
 /// For the last commits and effects of a worker that has ended to be applied.
 pub(super) const LANDING: Duration = Duration::from_millis(200);
 /// Longer than the usual timeout of a transaction that a dead worker left open.
 const OPEN_TRANSACTION: Duration = Duration::from_secs(90);
+const BETWEEN_READS: Nanos = 50_000_000;
 
 impl Runner<'_> {
-    /// Makes the record in the worker's hands slow, until it is let go.
-    pub fn hold(&mut self, worker: WorkerId, on: bool) -> Result<()> {
-        let running = &self.processes[worker];
-        self.control.hold(on);
-        running.worker.hold(on);
-        let (hold, output) = match (on, running.exit) {
-            (true, _) => (Hold::On, Output::Waits),
-            (false, None) => (Hold::Off, Output::Passes),
-            // The other workers' statements are waiting too, and must not fail.
-            (false, Some(_)) if self.group.active().count() > 0 => (Hold::Off, Output::IsDropped),
-            (false, Some(_)) => (Hold::Cancel, Output::IsDropped),
-        };
-        if matches!(self.spec.program.effects, Some(EffectSource::Topic(_))) {
-            self.link(worker)?.set_output(output);
-        }
-        self.is_holding = on;
-        if let Some(polling) = &mut self.polling {
-            let (is_held, has_held) = (
-                polling.reader.hold(hold)?,
-                &mut self.history.notes.has_held_effects,
-            );
-            *has_held = on.then_some(is_held).max(*has_held);
-        }
-        Ok(())
+    /// Keeps the record in the worker's hands from being done, until the stall ends or the worker does.
+    pub fn stall(&mut self, worker: WorkerId) -> Result<()> {
+        ensure!(
+            self.effects.stall(worker)?,
+            "its effects could not be held up, so a window for loss may have been missed. For rows, give --store a role that may write to the query's tables, as locking them needs that"
+        );
+        self.stalled = Some(worker);
+        self.note(worker, Event::Stalled);
+        self.read_effects(Duration::ZERO).map(drop)
     }
 
-    /// Ends a hold, if there is one.
-    pub fn let_go(&mut self, worker: WorkerId) -> Result<()> {
-        if self.is_holding {
-            self.hold(worker, false)
+    /// The stalled work of a worker that has ended is discarded.
+    pub fn end_stall(&mut self) -> Result<()> {
+        match self.stalled.take() {
+            Some(worker) if self.processes[worker].exit.is_some() => self.effects.discard(worker),
+            Some(worker) => {
+                self.note(worker, Event::Released);
+                self.effects.release(worker)
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Writes something that the harness did into the worker's history.
+    pub fn note(&self, worker: WorkerId, event: Event) {
+        self.processes[worker].ledger.append(event);
+    }
+
+    /// Brings the group's state up to date, and says whether it now has all the effects that there are.
+    pub(super) fn read_effects(&mut self, patience: Duration) -> Result<bool> {
+        let (started, mut all) = (clock::now(), Vec::new());
+        let is_whole = self.effects.read(patience, &mut |found| all.push(found))?;
+        // A slow query must leave the database to the service for most of the time.
+        let took = if patience.is_zero() {
+            clock::now() - started
         } else {
-            Ok(())
-        }
-    }
-
-    /// Whether a hold that has ended caught the worker writing some other line, with no record in hand.
-    pub fn held_in_vain(&mut self, worker: WorkerId) -> Result<bool> {
-        let caught = |runner: &Self| runner.processes[worker].worker.held_a_record();
-        if self.polling.is_none() {
-            self.wait_at_most(LANDING, "the line that was held up", |runner| {
-                caught(runner).is_some()
-            })?;
-        }
-        Ok(caught(self) == Some(false))
-    }
-
-    /// Says whether it has seen all the effects that there are.
-    pub fn fetch_effects(&mut self, patience: Duration) -> Result<bool> {
-        let Some(polling) = &mut self.polling else {
-            return Ok(true);
+            0
         };
-        let Polled { found, is_whole } = polling.poll(patience)?;
+        self.next_read = clock::now() + BETWEEN_READS.max(4 * took);
         // A worker's fetch is in its ledger before any effect of it can be found.
         self.catch_up_all()?;
-        for id in found {
-            self.processes[self.group.reader(id.partition)]
-                .worker
-                .credit(id);
+        for found in all {
+            let id = match found {
+                Found::Effect(id) => id,
+                // A row may be written in several steps, so only a second delivery can repeat a write.
+                Found::Change { id, .. } if !self.group.was_redelivered(id) => continue,
+                Found::Change {
+                    id,
+                    is_selected: true,
+                } => id,
+                Found::Change { .. } => {
+                    self.history.notes.hidden_changes += 1;
+                    continue;
+                }
+            };
+            let reader = &mut self.processes[self.group.reader(id.partition)];
+            reader.recorder.handled(id);
         }
         self.catch_up_all().and(Ok(is_whole))
     }
 
-    /// Reads the effects of workers that have ended, until no more come.
-    pub(super) fn settle_effects(&mut self) -> Result<()> {
-        while self.polling.is_some() {
+    /// Reads the effects of workers that have ended, until no more come. Says whether that was all.
+    pub(super) fn settle_effects(&mut self) -> Result<bool> {
+        let program = &self.spec.program;
+        // A transaction that was left open would hide the next trial's effects too.
+        let must_be_whole = !program.hurries_close
+            || program
+                .effects
+                .as_ref()
+                .is_some_and(|source| source.is_shared());
+        let mut is_whole = true;
+        while program.polls_effects() {
             let latest = self.group.last_handled();
             self.pause(2 * LANDING, "the last effects")?;
+            is_whole = self.read_effects(if must_be_whole {
+                OPEN_TRANSACTION
+            } else {
+                LANDING
+            })?;
             ensure!(
-                self.fetch_effects(OPEN_TRANSACTION)?,
+                is_whole || !must_be_whole,
                 "a transaction or a lock still hides some of its effects"
             );
             if self.group.last_handled() == latest {
                 break;
             }
         }
-        Ok(())
+        Ok(is_whole)
     }
 }

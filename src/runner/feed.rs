@@ -12,6 +12,8 @@ use crate::producer::Producer;
 
 /// Unused allowance is kept for this many seconds, for a consumer that works in bursts.
 const SAVED_SECONDS: f64 = 0.5;
+/// A consumer that has been idle for this long gets one more record, as it may have skipped to the end.
+const IDLE: Nanos = 500_000_000;
 
 pub struct Feed<'a> {
     producer: Producer<'a>,
@@ -19,6 +21,7 @@ pub struct Feed<'a> {
     /// By partition: the records that may be added now.
     allowance: Vec<f64>,
     at: Nanos,
+    trickled_at: Nanos,
 }
 
 impl<'a> Feed<'a> {
@@ -28,6 +31,7 @@ impl<'a> Feed<'a> {
             rules,
             allowance: vec![0.0; group.produced.partitions.len()],
             at: clock::now(),
+            trickled_at: 0,
         }
     }
 
@@ -41,16 +45,22 @@ impl<'a> Feed<'a> {
             now,
         ) = (self.rules, clock::now());
         let earned = per_second * seconds(now - std::mem::replace(&mut self.at, now));
-        for (partition, allowance) in (0..).zip(&mut self.allowance) {
+        let trickles = group.first_handled.is_some()
+            && now > group.last_handled().max(self.trickled_at) + IDLE;
+        if trickles {
+            self.trickled_at = now;
+        }
+        for ((partition, allowance), reached) in (0..).zip(&mut self.allowance).zip(group.reached())
+        {
             *allowance = (*allowance + earned).min(1.0 + per_second * SAVED_SECONDS);
-            let wanted = most.min(group.passed(partition) + lead);
             let offsets = &mut group.produced.partitions[partition as usize];
+            let wanted = most.min((reached + lead).max(offsets.records() + u64::from(trickles)));
             while offsets.records() < wanted && *allowance >= 1.0 {
                 self.producer.send(RecordId {
                     partition,
                     sequence: offsets.records(),
                 })?;
-                // The topic is new and has no other writer. `finish` checks that.
+                // The topic is new and has no other writer. `confirm` checks that.
                 offsets.push(offsets.end_offset());
                 *allowance -= 1.0;
             }
@@ -63,7 +73,8 @@ impl<'a> Feed<'a> {
         self.producer.take_receipts(std::time::Duration::ZERO)
     }
 
-    pub(super) fn finish(self) -> Result<()> {
+    /// Waits until the broker has every record that was sent.
+    pub(super) fn confirm(&self) -> Result<()> {
         self.producer.finish().map(drop)
     }
 }

@@ -5,13 +5,15 @@ use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::effects::LANDING;
 use super::feed::Feed;
 use super::state::{GroupState, Member};
 use super::supervise::{Runner, Running, TICK};
+use crate::broker::proxy::Proxy;
 use crate::client::settings::{Properties, drop_tls, protocol};
+use crate::effects::Recorder;
 use crate::history::{Entries, History, WorkerHistory, WorkerId};
 use crate::ledger::Ledger;
 use crate::model::job::SinkAddress;
@@ -25,6 +27,8 @@ use crate::os::process::Signal;
 const UNANNOUNCED_JOIN: Duration = Duration::from_secs(6);
 /// Kafka's least. A gate does not wait for a longer one.
 const SHORT_SESSION: Duration = Duration::from_secs(6);
+/// What a program gets to close in, where nothing is learnt from its close.
+const HURRIED_CLOSE: Duration = Duration::from_secs(2);
 
 impl Runner<'_> {
     /// Starts the workers, and returns once they have shared out the partitions.
@@ -63,7 +67,7 @@ impl Runner<'_> {
         (0..count).try_for_each(|_| self.start(self.processes.len()))
     }
 
-    /// Starts a new process in the place of one that has ended.
+    /// Starts a new process in the place of one that has ended, unless that has been done.
     pub fn replace(&mut self, worker: WorkerId) -> Result<()> {
         let (workload, ended) = (&self.spec.workload, &self.processes[worker]);
         let seat = ended.seat;
@@ -77,10 +81,10 @@ impl Runner<'_> {
         let skips_session = self.spec.program.skips_sessions
             && workload.consumers == 1
             && self.group.asked_session.max(self.spec.session.0) > SHORT_SESSION;
-        if skips_session || self.polling.is_some() {
+        if skips_session || self.spec.program.polls_effects() {
             self.await_last_requests()?;
             self.pause(LANDING, "the last commits and effects to land")?;
-            self.fetch_effects(LANDING)?;
+            self.read_effects(LANDING)?;
         }
         if skips_session && self.leave_group(worker) {
             self.history.notes.skipped_sessions = true;
@@ -90,7 +94,11 @@ impl Runner<'_> {
                 "a dead member's session to end",
             )?;
         }
-        self.start(seat)
+        let mut later = self.processes[worker + 1..].iter();
+        match later.any(|running| running.seat == seat) {
+            true => Ok(()),
+            false => self.start(seat),
+        }
     }
 
     fn leave_group(&self, worker: WorkerId) -> bool {
@@ -110,7 +118,11 @@ impl Runner<'_> {
         let link = self.proxy.as_ref().map(|proxy| {
             proxy.link(
                 Arc::clone(&ledger),
-                &job.settings["group.id"],
+                self.history
+                    .notes
+                    .new_group
+                    .as_ref()
+                    .unwrap_or(&self.spec.group),
                 self.tls.clone(),
             )
         });
@@ -140,10 +152,9 @@ impl Runner<'_> {
             route(settings);
         }
         route(&mut job.settings);
-        let (started_at, worker) = (clock::now(), self.driver.start(&job, &ledger)?);
-        if let (Some(link), Some(flush)) = (&link, worker.flusher()) {
-            link.flush_before_commits(flush);
-        }
+        let listener = self.effects.attach(&job, &ledger, link.as_ref())?;
+        let recorder = Recorder::new(&job, Arc::clone(&ledger))?;
+        let (started_at, worker) = (clock::now(), self.driver.start(&job, listener)?);
         self.group.members.push(Member::default());
         let entries = Entries(Some(Arc::clone(&ledger)));
         self.history.workers.push(WorkerHistory {
@@ -158,6 +169,7 @@ impl Runner<'_> {
             link,
             log: job.log(),
             ledger,
+            recorder,
             cursor: 0,
         });
         Ok(())
@@ -186,15 +198,22 @@ impl Runner<'_> {
 
     /// Sends SIGTERM, and SIGKILL to any worker that outlasts the grace period.
     pub fn stop(&mut self, workers: &[WorkerId]) -> Result<()> {
-        workers
-            .iter()
-            .for_each(|&worker| self.dismiss(worker, Signal::TERM));
-        let deadline = clock::now() + nanos(self.spec.workload.grace_period.0);
+        workers.iter().for_each(|&worker| self.terminate(worker));
+        self.await_close(workers, self.spec.workload.grace_period.0)
+    }
+
+    pub fn terminate(&mut self, worker: WorkerId) {
+        self.dismiss(worker, Signal::TERM);
+    }
+
+    /// Sends SIGKILL to any of these workers that has not closed within `limit`.
+    pub fn await_close(&mut self, workers: &[WorkerId], limit: Duration) -> Result<()> {
+        let deadline = clock::now() + nanos(limit);
         let term = Signal::TERM.as_raw();
         for &worker in workers {
             let left = Duration::from_nanos(deadline.saturating_sub(clock::now()));
             match self.await_exit(worker, left)? {
-                Some(status) if status.success() => {}
+                Some(status) if status.success() || self.was_killed_in_a_window(worker) => {}
                 Some(status) if self.spec.can.exits_cleanly => {
                     return Err(
                         self.blame(worker, format!("a worker failed while closing ({status})"))
@@ -214,32 +233,37 @@ impl Runner<'_> {
                     }
                 },
                 None => {
-                    self.history.workers[worker].overdue = true;
-                    self.dismiss(worker, Signal::KILL);
-                    self.await_exit(worker, self.spec.stall_timeout.0)?;
+                    let history = &mut self.history.workers[worker];
+                    history.overdue = !(history.stayed && self.spec.program.hurries_close);
+                    self.end_by_force(worker)?;
                 }
             }
         }
         Ok(())
     }
 
+    /// Sends SIGKILL to whatever is left of the worker, and discards its stalled work.
+    pub(super) fn end_by_force(&mut self, worker: WorkerId) -> Result<ExitStatus> {
+        self.dismiss(worker, Signal::KILL);
+        let status = self.await_exit(worker, self.spec.stall_timeout.0)?;
+        if self.stalled == Some(worker) {
+            self.end_stall()?;
+        }
+        status.context("a worker survived SIGKILL")
+    }
+
     /// Sends SIGKILL, and confirms that the worker died of it.
     pub fn kill(&mut self, worker: WorkerId) -> Result<()> {
-        self.dismiss(worker, Signal::KILL);
-        match self.await_exit(worker, self.spec.stall_timeout.0)? {
-            Some(status) if status.signal() == Some(Signal::KILL.as_raw()) => {
-                self.let_go(worker)?;
-                if self.spec.can.own_loop {
-                    self.await_last_requests()
-                } else {
-                    Ok(())
-                }
-            }
-            Some(status) => Err(self.blame(
+        let status = self.end_by_force(worker)?;
+        if status.signal() != Some(Signal::KILL.as_raw()) {
+            return Err(self.blame(
                 worker,
                 format!("a worker ended ({status}) before SIGKILL reached it"),
-            )),
-            None => bail!("a worker survived SIGKILL"),
+            ));
+        }
+        match self.spec.can.own_loop {
+            true => self.await_last_requests(),
+            false => Ok(()),
         }
     }
 
@@ -295,20 +319,37 @@ impl Runner<'_> {
         }
     }
 
-    /// Stops every worker, then reads where the group ended.
-    pub fn disband(&mut self) -> Result<()> {
+    /// Stops every worker, then reads where the group ended. Says whether all effects could be read.
+    pub fn disband(&mut self) -> Result<bool> {
         let workers = self.group.workers();
         workers
             .iter()
             .for_each(|&worker| self.history.workers[worker].stayed = true);
-        self.feed.take().map_or(Ok(()), Feed::finish)?;
-        self.stop(&workers)?;
+        self.feed.as_ref().map_or(Ok(()), Feed::confirm)?;
+        let (feed, grace) = (self.feed.take(), self.spec.workload.grace_period.0);
+        workers.iter().for_each(|&worker| self.terminate(worker));
+        self.await_close(
+            &workers,
+            if self.spec.program.hurries_close {
+                grace.min(HURRIED_CLOSE)
+            } else {
+                grace
+            },
+        )?;
         self.await_last_requests()?;
-        self.settle_effects()?;
-        let stopped_at = clock::now();
+        let is_whole = self.settle_effects()?;
+        self.await_offsets()?;
+        // The group may be started once more.
+        self.feed = feed;
+        Ok(is_whole)
+    }
+
+    /// Waits for the broker to give the group's offsets as they are now.
+    pub(super) fn await_offsets(&mut self) -> Result<()> {
+        let asked_at = clock::now();
         self.observer.nudge();
         self.wait("the group's committed offsets", |group| {
-            group.committed_since(stopped_at).is_some()
+            group.committed_since(asked_at).is_some()
         })
     }
 
@@ -320,7 +361,8 @@ impl Runner<'_> {
             .iter()
             .filter_map(|running| running.link.as_ref())
         {
-            link.aim(None);
+            link.stop_at_commit(None);
+            link.before_commits(None);
         }
         self.processes
             .iter_mut()
@@ -336,6 +378,11 @@ impl Runner<'_> {
         for worker in (0..self.processes.len()).filter(|_| self.spec.can.own_loop) {
             self.leave_group(worker);
         }
+        self.history.notes.seen = self.proxy.as_ref().map(Proxy::seen).unwrap_or_default();
+        // The tripwire may have killed a worker while another fault was waiting for its instant.
+        self.history
+            .faults
+            .sort_by_key(|fault| fault.at.max(fault.armed_at));
         self.history.produced = self.group.produced;
         self.history.notes.jumps = self.group.jumps;
         self.history

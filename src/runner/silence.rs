@@ -1,10 +1,11 @@
-//! Why a program shows no effects, or shows them late.
+//! Why a program shows no effects, or shows them late, or commits nothing in its group.
 
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 
 use super::supervise::Runner;
+use crate::model::error::RenamesGroup;
 use crate::model::time::{Nanos, nanos, seconds};
 use crate::os::process::log_tail;
 
@@ -36,7 +37,7 @@ impl Runner<'_> {
                  If it waits for a larger batch, raise --batch-size. If it is slow, raise --handler-time"
             );
         }
-        let Some(polling) = &self.polling else {
+        if self.spec.program.reads_log() {
             let log = log_tail(&self.processes[0].log, 1 << 16);
             let log = console::strip_ansi_codes(&log);
             let has_id = |line: &&str| !self.spec.program.ids.find([line.as_bytes()]).is_empty();
@@ -55,14 +56,40 @@ impl Runner<'_> {
                     ),
                 ),
             });
-        };
+        }
         Err(self.blame(
             0,
-            format!(
-                "no effect was found {waited}. {}",
-                polling.reader.describe()
-            ),
+            format!("no effect was found {waited}. {}", self.effects.describe()),
         ))
+    }
+
+    /// Fails if the program reads the topic, but not in the trial's group. A second consumer may
+    /// start before the one that does the work, so that takes an effect or some time to tell.
+    pub(super) fn check_group(&mut self, now: Nanos) -> Result<()> {
+        let Some(proxy) = self.proxy.as_ref().filter(|_| self.spec.can.own_loop) else {
+            return Ok(());
+        };
+        let (groups, given) = (proxy.seen().groups, &self.job.settings["group.id"]);
+        let Some(first) = groups
+            .first()
+            .filter(|_| !groups.contains(&self.spec.group))
+        else {
+            return Ok(());
+        };
+        let since = *self.strayed_at.get_or_insert(now);
+        if self.group.first_handled.is_none() && now < since + nanos(FIRST_EFFECT) {
+            return Ok(());
+        }
+        match Vec::from_iter(groups.iter().filter_map(|group| group.split_once(given)))[..] {
+            [(before, after)] => bail!(RenamesGroup(before.into(), after.into())),
+            [] => bail!(
+                "the program reads in the group `{first}`, not in the one that it was given. Pass it {{group}}, or add --group {first}"
+            ),
+            _ => bail!(
+                "the program reads in the groups {}, and which of them does the work cannot be told. Have that one join {{group}} itself",
+                Vec::from_iter(groups).join(" and ")
+            ),
+        }
     }
 
     /// What may keep a worker from reading, as a sentence that follows the cause of a stall.
@@ -95,10 +122,10 @@ impl Runner<'_> {
         let time = Duration::from_secs_f64(time.clamp(HOLD_SECONDS.0, HOLD_SECONDS.1));
         // Its pace may fall once by chance.
         for _ in 0..3 {
-            self.hold(worker, true)?;
+            self.stall(worker)?;
             self.pause(time, "a logger's queue to fill")?;
             let mut counts = [self.group.members[worker].handled; 3];
-            self.hold(worker, false)?;
+            self.end_stall()?;
             for count in &mut counts[1..] {
                 self.pause(time / 4, "the lines that follow a hold")?;
                 *count = self.group.members[worker].handled;

@@ -5,9 +5,8 @@ use std::time::Duration;
 use crate::history::{Jump, WorkerId};
 use crate::model::event::{Entry, Event};
 use crate::model::kinds::{Input, Sink};
-use crate::model::produced::ProducedRecords;
-use crate::model::ranges::Ranges;
-use crate::model::record::{Position, Positions, Sample};
+use crate::model::produced::{OffsetMap, ProducedRecords};
+use crate::model::record::{Position, Positions, RecordId, Sample};
 use crate::model::spec::TrialSpec;
 use crate::model::time::Nanos;
 
@@ -30,8 +29,8 @@ pub struct GroupState {
     pub disturbed_until: Nanos,
     /// The longest session that a client has asked for.
     pub asked_session: Duration,
-    /// By partition. It is kept only while faults are aimed.
-    handled: Vec<Ranges>,
+    /// By partition: how many records had been handled when a worker last began to read it.
+    delivered_before: Vec<u64>,
     /// Whether the proxy, and not the workers, tells of commits' answers.
     hears_the_wire: bool,
     live_input: bool,
@@ -57,8 +56,6 @@ pub struct Member {
     pub frozen: bool,
     /// By partition.
     holdings: Vec<Option<Holding>>,
-    /// The offsets of its latest commit.
-    offered: Vec<Position>,
     /// The partitions that it began to fetch at their end.
     began_at_end: Vec<u32>,
     pub assigned_at: Nanos,
@@ -70,6 +67,8 @@ pub struct Member {
     pub resumed_at: Option<Nanos>,
     pub answers: Occurrences,
     pub acknowledged_at: Nanos,
+    /// Whether the proxy has rejected one of its commits.
+    pub was_rejected: bool,
     /// When it reached an exact fault that has yet to be acted on.
     pub at_fault: Option<Nanos>,
     pub evictions: Occurrences,
@@ -108,10 +107,9 @@ impl Member {
 
 impl GroupState {
     pub fn new(spec: &TrialSpec, produced: ProducedRecords) -> Self {
-        let aims = spec.looks_for_a_window();
         Self {
             asked_session: Duration::ZERO,
-            handled: vec![Ranges::default(); if aims { produced.partitions.len() } else { 0 }],
+            delivered_before: vec![0; produced.partitions.len()],
             hears_the_wire: spec.proxy.is_some() && !spec.can.reports_commits,
             members: Vec::new(),
             highest: vec![0; produced.partitions.len()],
@@ -139,9 +137,6 @@ impl GroupState {
                 member.handled += 1;
                 member.resumed_at.get_or_insert(at);
                 self.first_handled.get_or_insert(at);
-                if let Some(handled) = self.handled.get_mut(id.partition as usize) {
-                    handled.insert(id.sequence);
-                }
                 if let Some(highest) = self.highest.get_mut(id.partition as usize) {
                     *highest = (*highest).max(id.sequence + 1);
                 }
@@ -167,8 +162,6 @@ impl GroupState {
                     holding.at_end = true;
                 }
             }
-            Event::WireCommit { .. } => member.offered.clear(),
-            Event::WireOffset(position) => member.offered.push(position),
             Event::WireJoin { session_ms } => {
                 self.asked_session = self.asked_session.max(Duration::from_millis(session_ms))
             }
@@ -176,6 +169,8 @@ impl GroupState {
                 self.first_fetch.get_or_insert(at);
                 if let Some(reader) = self.readers.get_mut(position.partition as usize) {
                     *reader = (worker, self.produced.records_before(position));
+                    self.delivered_before[position.partition as usize] =
+                        self.highest[position.partition as usize];
                 }
                 if !self.sees_partition_ends
                     && !self.live_input
@@ -197,6 +192,7 @@ impl GroupState {
                     member.acknowledged_at = at;
                 }
             }
+            Event::WireRejection { .. } => member.was_rejected = true,
             Event::AtFault => member.at_fault = Some(at),
             Event::Poisoned => member.poisonings.add(at),
             _ => {}
@@ -214,17 +210,45 @@ impl GroupState {
         reader.map_or(self.members.len() - 1, |&(worker, _)| worker)
     }
 
-    /// How many of the partition's records have been handled, committed or passed over.
-    pub fn passed(&self, partition: u32) -> u64 {
-        let committed = self
-            .committed_since(0)
-            .and_then(|offsets| offsets.get(partition));
-        let committed = committed.map_or(0, |offset| {
-            self.produced.records_before(Position { partition, offset })
-        });
-        committed
-            .max(self.highest[partition as usize])
-            .max(self.readers[partition as usize].1)
+    pub fn was_redelivered(&self, id: RecordId) -> bool {
+        self.delivered_before.get(id.partition as usize) > Some(&id.sequence)
+    }
+
+    /// By partition: how many records the group's offsets have passed.
+    pub fn committed_records(&self) -> Vec<u64> {
+        let offsets = self.committed_since(0);
+        let records = |(partition, map): (u32, &OffsetMap)| {
+            map.records_before(offsets.and_then(|all| all.get(partition)).unwrap_or(0))
+        };
+        (0..).zip(&self.produced.partitions).map(records).collect()
+    }
+
+    /// By partition: how many records Kafka will not deliver again.
+    pub fn passed(&self) -> Vec<u64> {
+        let partitions = self.committed_records().into_iter().zip(&self.readers);
+        partitions
+            .map(|(committed, &(_, start))| committed.max(start))
+            .collect()
+    }
+
+    /// By partition: how many records have been passed or handled.
+    pub fn reached(&self) -> Vec<u64> {
+        let partitions = self.passed().into_iter().zip(&self.highest);
+        partitions
+            .map(|(passed, &highest)| passed.max(highest))
+            .collect()
+    }
+
+    /// Whether commits have passed these records and more. A program that commits by count never
+    /// commits its last records, so it is enough that there are no more.
+    pub fn has_committed_beyond(&self, records: &[u64]) -> bool {
+        let committed = self.committed_records();
+        committed != records
+            && committed
+                .iter()
+                .zip(records)
+                .all(|(committed, records)| committed >= records)
+            || self.is_drained()
     }
 
     /// The workers that are meant to be working.
@@ -331,16 +355,6 @@ impl GroupState {
             || self
                 .holdings(partition)
                 .any(|held| held.next >= records || held.at_end && !self.live_input)
-    }
-
-    /// Whether the worker's latest commit covers a record that nobody has handled.
-    pub fn would_lose(&self, worker: WorkerId) -> bool {
-        self.members[worker].offered.iter().any(|&position| {
-            let covered = 0..self.produced.records_before(position);
-            self.handled
-                .get(position.partition as usize)
-                .is_some_and(|handled| handled.gaps(covered).next().is_some())
-        })
     }
 
     /// The worker that has waited longest at an exact fault, and since when.

@@ -6,23 +6,24 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
+use super::done::Done;
 use super::feed::Feed;
 use super::state::GroupState;
+use super::tripwire::Tripwire;
 use crate::broker::observer::Observer;
-use crate::broker::proxy::{Aim, Link, Proxy};
+use crate::broker::proxy::{Link, Proxy};
 use crate::client::tls::Tls;
 use crate::driver::{Driver, Worker};
-use crate::effects::Polling;
+use crate::effects::{Effects, Recorder};
 use crate::history::{History, Notes, WorkerId};
 use crate::ledger::Ledger;
 use crate::ledger::control::Control;
 use crate::model::job::Job;
 use crate::model::produced::ProducedRecords;
-
 use crate::model::spec::TrialSpec;
 use crate::model::time::{Nanos, nanos};
 use crate::os::process::last_lines;
-use crate::os::{clock, interrupt};
+use crate::os::{clock, interrupt, locked};
 use crate::payload::Payload;
 
 pub(super) const TICK: Duration = Duration::from_millis(5);
@@ -39,7 +40,9 @@ pub struct Runner<'a> {
     pub observer: Observer,
     pub payload: Payload,
     pub feed: Option<Feed<'a>>,
-    pub polling: Option<Polling>,
+    pub tripwire: Tripwire,
+    /// The worker whose effects wait.
+    pub stalled: Option<WorkerId>,
     /// With which the proxy reaches the cluster.
     pub tls: Option<Arc<Tls>>,
     pub(super) driver: &'a dyn Driver,
@@ -47,7 +50,12 @@ pub struct Runner<'a> {
     pub(super) address: String,
     pub(super) processes: Vec<Running>,
     pub(super) proxy: Option<Proxy>,
-    pub is_holding: bool,
+    pub(super) effects: Box<dyn Effects>,
+    pub(super) next_read: Nanos,
+    /// When the program was first seen to read the topic in other groups alone.
+    pub(super) strayed_at: Option<Nanos>,
+    /// Whether `observe` is acting on the tripwire, and so may be called from within itself.
+    is_tending: bool,
     /// How many records the group has reached, and when that last grew.
     reached: u64,
     advanced_at: Nanos,
@@ -63,6 +71,8 @@ pub(super) struct Running {
     pub link: Option<Arc<Link>>,
     pub log: std::path::PathBuf,
     pub ledger: Arc<Ledger>,
+    /// For the effects that are found elsewhere.
+    pub recorder: Recorder,
     /// How much of the ledger the group's state has been given.
     pub cursor: usize,
 }
@@ -74,6 +84,7 @@ impl<'a> Runner<'a> {
         driver: &'a dyn Driver,
         produced: ProducedRecords,
         observer: Observer,
+        effects: Box<dyn Effects>,
     ) -> Result<Self> {
         Ok(Self {
             spec,
@@ -85,6 +96,7 @@ impl<'a> Runner<'a> {
                 offsets: Vec::new(),
                 notes: Notes::default(),
             },
+            tripwire: Tripwire::new(Done::new(&produced)),
             group: GroupState::new(spec, produced),
             control: Control::create(&job.control)?,
             address: job
@@ -96,7 +108,7 @@ impl<'a> Runner<'a> {
             observer,
             payload: Payload::default(),
             feed: None,
-            polling: None,
+            stalled: None,
             tls: None,
             driver,
             processes: Vec::new(),
@@ -104,7 +116,10 @@ impl<'a> Runner<'a> {
                 .proxy
                 .clone()
                 .map(|rules| Proxy::new(rules, &spec.topic)),
-            is_holding: false,
+            effects,
+            next_read: 0,
+            strayed_at: None,
+            is_tending: false,
             reached: 0,
             advanced_at: 0,
             sample_spacing: 0,
@@ -119,11 +134,15 @@ impl<'a> Runner<'a> {
             .context("the trial has no proxy")
     }
 
-    /// Has the proxy stop the worker as its next commit leaves.
-    pub fn aim(&self, worker: WorkerId, withholds: bool) -> Result<()> {
-        let stop = self.processes[worker].worker.stopper();
-        self.link(worker)?.aim(Some(Aim { stop, withholds }));
+    /// Has the proxy freeze the worker as its next commit leaves, and withhold that commit.
+    pub fn stop_at_commit(&self, worker: WorkerId) -> Result<()> {
+        self.link(worker)?
+            .stop_at_commit(Some(self.processes[worker].worker.stopper()));
         Ok(())
+    }
+
+    pub fn has_ended(&self, worker: WorkerId) -> bool {
+        self.processes[worker].exit.is_some()
     }
 
     /// `cause`, with the end of the worker's output.
@@ -144,10 +163,16 @@ impl<'a> Runner<'a> {
             self.memory_sampled_at = now;
             (0..self.processes.len()).for_each(|worker| self.sample_memory(worker));
         }
-        if self.polling.as_ref().is_some_and(Polling::is_due) {
-            self.fetch_effects(Duration::ZERO)?;
+        if now >= self.next_read {
+            self.read_effects(Duration::ZERO)?;
+            self.check_group(now)?;
         }
         self.catch_up_all()?;
+        if !std::mem::replace(&mut self.is_tending, true) {
+            self.tend_tripwire()?;
+            self.is_tending = false;
+        }
+        self.restart_exited()?;
         if let Some(feed) = &mut self.feed {
             feed.top_up(&mut self.group)?;
         }
@@ -176,9 +201,17 @@ impl<'a> Runner<'a> {
             running.exit = running.worker.exit()?;
         }
         let begun = running.ledger.len();
+        let mut done = self
+            .spec
+            .checks_commits()
+            .then(|| locked(&self.tripwire.shared));
         while running.cursor < begun {
             match running.ledger.get(running.cursor) {
-                Some(entry) => self.group.apply(worker, entry),
+                Some(entry) => {
+                    self.group.apply(worker, entry);
+                    done.iter_mut()
+                        .for_each(|shared| shared.done.note(entry.event));
+                }
                 None if running.exit.is_some() => {}
                 None => break,
             }
@@ -192,7 +225,11 @@ impl<'a> Runner<'a> {
         match running.exit {
             Some(status) if !member.dismissed && member.at_fault.is_none() => {
                 self.history.workers[worker].ended_unasked = true;
-                bail!("a worker ended unasked ({status})")
+                // One that cannot start at all would never do better.
+                let may_restart =
+                    self.spec.program.recovery.is_some() && self.group.first_handled.is_some();
+                ensure!(may_restart, "a worker ended unasked ({status})");
+                Ok(())
             }
             _ => Ok(()),
         }

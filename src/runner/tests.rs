@@ -46,7 +46,8 @@ fn run<T>(
         Job::new(spec.clone(), dir.path()),
         ProducedRecords::empty(1).in_turn(3),
     );
-    let mut runner = Runner::new(&spec, job, &fake, produced, observer).unwrap();
+    let effects = crate::effects::of_built_in(&job);
+    let mut runner = Runner::new(&spec, job, &fake, produced, observer, effects).unwrap();
     runner
         .form()
         .and_then(|()| steps(runner))
@@ -112,7 +113,7 @@ fn a_close_that_hangs_is_killed_and_one_that_fails_ends_the_trial() {
         run(fake(&[&[ASSIGNED]], on_term), 0, |mut runner| {
             runner
                 .disband()
-                .map(|()| runner.into_history().workers[0].overdue)
+                .map(|_| runner.into_history().workers[0].overdue)
         })
     };
     assert_eq!([overdue(Some(0)), overdue(None)], [Ok(false), Ok(true)]);

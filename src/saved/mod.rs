@@ -2,6 +2,7 @@
 //! that runs a trial uses them, so either can change without the other.
 
 pub mod distribution;
+pub mod program;
 pub mod results;
 pub mod timeline;
 pub mod trial;

@@ -40,7 +40,15 @@ pub struct Results {
     pub warnings: Vec<String>,
     /// The cadences that `--tune` tried. `null` in any other run.
     pub tuning: Option<Vec<Candidate>>,
+    /// `null` unless `verify` made the run.
+    pub gate: Option<Gate>,
     pub trials: Vec<Trial>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Gate {
+    /// The scenarios that it runs by default, and that `--scenario` left out.
+    pub left_out: Vec<ScenarioInfo>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -149,7 +157,7 @@ pub struct Candidate {
     pub worst_duplicates: Option<u64>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct ScenarioInfo {
     pub name: String,
     pub summary: String,
@@ -158,6 +166,12 @@ pub struct ScenarioInfo {
     /// Its faults are aimed at the worst instants, and so are no sample.
     #[serde(default)]
     pub is_aimed: bool,
+    /// It upsets the commit cycle to bring out a loss, so its repeats are held against no limit.
+    #[serde(default)]
+    pub seeks_loss_only: bool,
+    /// It only learns something about a program.
+    #[serde(default)]
+    pub has_no_verdict: bool,
     /// The flags that only scenarios like this one use.
     #[serde(default)]
     pub flags: Vec<String>,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use super::distribution::Packed;
+use super::program::{Cause, Program};
 use super::timeline::Timeline;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -76,7 +77,7 @@ pub struct Trial {
     /// What a crash of one worker would do at every instant. `null` where it could not be computed.
     #[serde(default)]
     pub every_crash: Option<EveryCrash>,
-    /// For an aimed trial whose effects could not be timed: what was found in place of `every_crash`.
+    /// For a trial whose commits were checked as they left.
     pub probes: Option<Probes>,
     /// For a backlog that was topped up as it was read.
     pub feed: Option<Feed>,
@@ -94,6 +95,10 @@ pub struct Trial {
     /// Those that were armed and did not fire.
     #[serde(default)]
     pub missed_faults: u32,
+    /// Why a fault found nothing to strike, such as no commit to reject.
+    pub nothing_to_strike: Option<String>,
+    /// What was learnt about a user's program.
+    pub program: Option<Program>,
     /// From starting the first worker to its first record.
     pub join_seconds: Option<f64>,
     /// The longest that a worker took from being told to stop until it had closed.
@@ -112,14 +117,6 @@ pub struct Trial {
 }
 
 impl Trial {
-    /// Whether it lost records, could have, or went against its claim.
-    pub fn shows_harm(&self) -> bool {
-        self.lost > Some(0)
-            || self.every_crash.is_some_and(|every| every.worst_lost > 0)
-            || self.effects.is_some_and(|effects| effects.lost > 0)
-            || self.verdict == Some(Verdict::Refuted)
-    }
-
     /// For a trial whose counts stand although it was disturbed.
     pub fn forget_timings(&mut self) {
         (self.records_per_second, self.elapsed_seconds, self.window) = (None, None, None);
@@ -221,6 +218,8 @@ pub struct Witness {
     pub records: Vec<LostRange>,
     /// The few events around it, as sentences.
     pub events: Vec<String>,
+    /// Of a real loss by a user's program.
+    pub cause: Option<Cause>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -231,12 +230,15 @@ pub struct Feed {
     pub lead: u64,
 }
 
-/// Commits at which the worker was stopped and its effects were read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Probes {
+    /// Those that were checked against the records that were done.
     pub commits: u64,
-    /// Those that covered a record which had no effect.
+    /// Those that passed a record which was not done.
     pub ahead_of_effects: u64,
+    /// Those of them after which the worker ended, with the record still not done, and was started again.
+    #[serde(default)]
+    pub kills_inside: u64,
 }
 
 /// What the history says that a kill repeats of the worker's own records, and loses.
@@ -300,6 +302,9 @@ pub struct Latencies {
 pub struct FaultOutcome {
     /// What was done, such as "SIGKILL".
     pub action: String,
+    /// Whether it began with SIGKILL.
+    #[serde(default)]
+    pub is_kill: bool,
     /// From the trial's first record.
     pub at_seconds: f64,
     pub duplicates: u64,

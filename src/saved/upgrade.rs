@@ -14,6 +14,13 @@ pub fn upgrade(results: &mut Results) {
             _ => None,
         };
     }
+    for fault in results
+        .trials
+        .iter_mut()
+        .flat_map(|trial| &mut trial.faults)
+    {
+        fault.is_kill |= fault.action == "SIGKILL";
+    }
     for scenario in results.scenarios.iter_mut().filter(|s| s.flags.is_empty()) {
         let flag = match scenario.name.as_str() {
             "commit-errors" => "commit-error-rate",

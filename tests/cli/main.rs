@@ -24,4 +24,5 @@ mod support;
 mod tokens;
 mod troubles;
 mod troubles_on_kafka;
+mod verdicts;
 mod verify;

@@ -5,10 +5,10 @@ use crate::support::{Sandbox, python};
 use crate::verify::expect;
 
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
-const LOG: &str = r"--effects 'stdout:INFO processed order (\d+)'";
+pub const LOG: &str = r"--effects 'stdout:INFO processed order (\d+)'";
 
 #[track_caller]
-fn verify(flags: &str, command: &str, status: i32, phrases: &[&str]) -> Sandbox {
+pub fn verify(flags: &str, command: &str, status: i32, phrases: &[&str]) -> Sandbox {
     let cluster = format!(
         "--bootstrap-server {} --payload {ROOT}/examples/order.json",
         address()
@@ -28,12 +28,12 @@ pub fn service(file: &str, arguments: &str) -> String {
 }
 
 /// These services commit twice a second.
-const QUICK: &str = "--auto-commit-interval 500ms --scenario crash,crash-aimed --runs 1";
+const QUICK: &str = "--auto-commit-interval 500ms --stall 2s --scenario crash-aimed,stall";
 
 #[test]
 #[ignore = "needs real Kafka"]
 fn a_spring_boot_service_is_judged_by_its_log() {
-    let flags = r"--runs 1 --scenario crash-aimed,restart --effects 'stdout:processed order (\d+)' --env ORDERS_TOPIC={topic}
+    let flags = r"--stall 3s --scenario stall,stall-restart,stall-rebalance --effects 'stdout:processed order (\d+)' --env ORDERS_TOPIC={topic}
         --env SPRING_KAFKA_BOOTSTRAP_SERVERS={bootstrap} --env SPRING_KAFKA_CONSUMER_GROUP_ID={group}";
     let service = format!(
         "java -XX:TieredStopAtLevel=1 -XX:-UsePerfData -jar {ROOT}/examples/spring-kafka/target/orders.jar"
@@ -48,15 +48,17 @@ fn a_spring_boot_service_is_judged_by_its_log() {
         &format!("{flags} --env SPRING_PROFILES_ACTIVE=hand-off"),
         &service,
         3,
-        &["REFUTED", "a kill"],
+        &["REFUTED", "a kill", "in Spring once the listener returns"],
     );
 }
 
 fn judge_rows(store: &str) {
     let judge = |kind: &str, flags: &str, status, phrases: &[&str]| {
+        let (kind, columns) = kind.split_once(' ').unwrap_or((kind, "id"));
         let table = format!("orders_{kind}_{status}");
-        let flags =
-            format!("{QUICK} {flags} --store {store} --effects 'sql:SELECT id FROM {table}'");
+        let flags = format!(
+            "{QUICK} --scenario crash-aimed {flags} --store {store} --effects 'sql:SELECT {columns} FROM {table}'"
+        );
         let sandbox = verify(
             &flags,
             &service("rows", &format!("{store} {table} {kind}")),
@@ -77,7 +79,7 @@ fn judge_rows(store: &str) {
         0,
         &[
             "HELD",
-            "kills aimed by its commits",
+            "that were checked would lose",
             "no kill repeated an effect",
         ],
     );
@@ -86,6 +88,18 @@ fn judge_rows(store: &str) {
         "--claim exactly-once",
         3,
         &["REFUTED", "the worst kill repeated"],
+    );
+    judge(
+        "upsert",
+        "--claim exactly-once",
+        1,
+        &["columns that the query does not select"],
+    );
+    judge(
+        "upsert id,amount",
+        "--claim exactly-once",
+        3,
+        &["REFUTED", "its row changed"],
     );
     judge(
         "auto",
@@ -101,7 +115,7 @@ fn a_service_is_judged_by_its_rows_in_postgresql() {
     let store = std::env::var("COMMITBENCH_STORE").expect("run this under scripts/postgres");
     judge_rows(&store);
     let mut owner = postgres::Client::connect(&store, postgres::NoTls).unwrap();
-    owner.batch_execute("CREATE TABLE watched (id BIGINT); CREATE ROLE watcher LOGIN; GRANT SELECT ON watched TO watcher").unwrap();
+    owner.batch_execute("CREATE TABLE watched (id BIGINT, amount INT); CREATE ROLE watcher LOGIN; GRANT SELECT ON watched TO watcher").unwrap();
     let flags = format!(
         "{QUICK} --store {} --effects 'sql:SELECT id FROM watched'",
         store.replace("commitbench@", "watcher@")
@@ -139,7 +153,12 @@ fn a_service_is_judged_by_its_output_topic() {
         &["HELD", "committed records"],
     );
     judge("flushed", "", 0, &["HELD", "the worst kill repeated"]);
-    judge("unflushed", "", 3, &["REFUTED", "shown by a kill"]);
+    judge(
+        "unflushed",
+        "",
+        3,
+        &["REFUTED", "shown by a kill", "the send was not awaited"],
+    );
 }
 
 #[test]
@@ -164,7 +183,7 @@ fn kafkas_verifiable_consumer_needs_no_adapter() {
 fn a_transactional_java_service_runs_behind_the_proxy() {
     let classpath = std::env::var("COMMITBENCH_KAFKA_CLASSPATH").unwrap();
     verify(
-        "--scenario crash-aimed --runs 1 --claim exactly-once --effects topic:{topic}-out",
+        "--scenario crash-aimed --stall 2s --claim exactly-once --effects topic:{topic}-out",
         &format!(
             "java -XX:TieredStopAtLevel=1 -XX:-UsePerfData -cp '{classpath}' {ROOT}/tests/consumers/Relay.java {{properties}} {{topic}} {{topic}}-out"
         ),
@@ -178,7 +197,7 @@ fn a_transactional_java_service_runs_behind_the_proxy() {
 fn kcat_needs_no_adapter() {
     let kcat = r"kcat -u -b {bootstrap} -G {group} -f 'handled %k\n' {topic}";
     verify(
-        "--scenario crash-aimed --effects 'stdout:handled (.+)'",
+        "--scenario stall --stall 7s --effects 'stdout:handled (.+)'",
         kcat,
         3,
         &["REFUTED", "shown by a kill"],
@@ -200,6 +219,7 @@ fn a_correct_service_is_never_refuted_for_the_way_that_it_logs() {
     for (kind, cause) in [
         ("buffer", "buffer"),
         ("timer", "buffer"),
+        ("memory", "come in bursts"),
         ("queue", "from a queue"),
         ("filter", "filters"),
         ("twice", "one effect for each"),
@@ -246,7 +266,7 @@ fn a_service_that_is_wrongly_set_up_gets_the_remedy() {
     );
     verify(
         LOG,
-        &plain.replace("{group}", "{group}-billing"),
+        &plain.replace("{group}", "billing"),
         1,
         &["Pass it {group}"],
     );

@@ -28,7 +28,7 @@ pub fn expect(line: &str, status: i32, phrases: &[&str]) -> Sandbox {
 #[track_caller]
 fn verify(flags: &str, kind: &str, status: i32, phrases: &[&str]) -> Sandbox {
     let line = format!(
-        "verify --out out --bootstrap-server {} {flags} -- {}",
+        "verify --out out --bootstrap-server {} --stall 2s --auto-commit-interval 500ms {flags} -- {}",
         address(),
         program(kind)
     );
@@ -59,8 +59,21 @@ fn default_auto_commit_is_refuted_by_a_kill() {
 
 #[test]
 #[ignore = "needs real Kafka"]
-fn a_hand_off_to_a_queue_is_refuted() {
-    verify("", "hand-off", 3, &["REFUTED", "a kill"]);
+fn a_hand_off_to_a_queue_is_refuted_by_every_command_that_reads_the_results() {
+    let sandbox = verify("--scenario stall", "hand-off", 3, &["REFUTED", "a kill"]);
+    assert!(
+        sandbox
+            .call("report out")
+            .expect(0, "")
+            .stdout
+            .starts_with("REFUTED")
+    );
+    sandbox.call("report out --max-lost 0").expect(3, "");
+    assert!(
+        sandbox
+            .read("out/report.md")
+            .contains("REFUTED: the program is not")
+    );
 }
 
 #[test]
@@ -85,7 +98,7 @@ fn committing_first_is_at_most_once_and_no_more() {
 fn correct_consumers_pass_unless_they_miss_a_limit() {
     verify("", "watermark", 0, &["HELD", "would lose a record"]);
     verify(
-        "--max-duplicates 10",
+        "--scenario crash-aimed --max-duplicates 10",
         "store-after-handle",
         3,
         &["FAILED", "would lose a record"],
@@ -96,7 +109,7 @@ fn correct_consumers_pass_unless_they_miss_a_limit() {
 #[ignore = "needs real Kafka"]
 fn a_program_that_never_commits_does_not_pass() {
     verify(
-        "--auto-commit-interval 500ms",
+        "--scenario stall",
         "never-commits",
         1,
         &["COULD NOT TELL", "never committed"],

@@ -1,6 +1,8 @@
 """A service that writes a row to PostgreSQL or SQLite for each order.
 
-python3 rows.py BROKERS TOPIC GROUP DATABASE TABLE (idempotent|plain|auto)
+python3 rows.py BROKERS TOPIC GROUP DATABASE TABLE (idempotent|plain|auto|upsert)
+
+`upsert` adds to the amount of a row that is already there, and so charges a repeat twice.
 """
 
 import json
@@ -21,8 +23,9 @@ if database.startswith("postgres"):
     db = psycopg.connect(database, autocommit=True)
 else:
     db = sqlite3.connect(database, isolation_level=None)
-unique = "PRIMARY KEY" if kind == "idempotent" else ""
-db.execute(f"CREATE TABLE IF NOT EXISTS {table} (id BIGINT {unique})")
+unique = "PRIMARY KEY" if kind in ("idempotent", "upsert") else ""
+conflict = f"(id) DO UPDATE SET amount = {table}.amount + 5" if kind == "upsert" else "DO NOTHING"
+db.execute(f"CREATE TABLE IF NOT EXISTS {table} (id BIGINT {unique}, amount INT)")
 
 consumer = Consumer(
     {
@@ -38,7 +41,7 @@ while not stop.is_set():
         continue
     order = json.loads(message.value())
     time.sleep(0.002)
-    db.execute(f"INSERT INTO {table} VALUES ({int(order['id'])}) ON CONFLICT DO NOTHING")
+    db.execute(f"INSERT INTO {table} VALUES ({int(order['id'])}, 5) ON CONFLICT {conflict}")
     if kind != "auto":
         consumer.store_offsets(message)
 consumer.close()

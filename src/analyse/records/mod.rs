@@ -211,7 +211,10 @@ fn sweep(
                     lost: records,
                 },
             );
-            tally.lost.push((index, at..end));
+            match tally.lost.last_mut() {
+                Some((last, records)) if (*last, records.end) == (index, at) => records.end = end,
+                _ => tally.lost.push((index, at..end)),
+            }
         }
         at = end;
         covering.retain(|run| run.end > at);

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, anyhow};
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 
 use kafka_protocol::ResponseError;
@@ -98,22 +98,26 @@ impl Request {
         self.api == Some(ApiKey::Produce)
     }
 
-    /// Learns the topic's id from an answer about topics, and gives those that do not exist.
-    pub fn missing_topics(&self, answer: &Bytes, topic: &Watched) -> Vec<String> {
+    /// Learns the topic's id from an answer about topics. Gives those that do not exist, and whether
+    /// they were asked for together with it.
+    pub fn missing_topics(&self, answer: &Bytes, topic: &Watched) -> (Vec<String>, bool) {
         let metadata = self
             .api
             .filter(|&api| api == ApiKey::Metadata)
             .and_then(|_| self.decode::<MetadataResponse>(answer).ok());
-        let mut missing = Vec::new();
+        let (mut missing, mut is_listed) = (Vec::new(), false);
         for listed in metadata.into_iter().flat_map(|metadata| metadata.topics) {
             let name = listed.name.unwrap_or_default();
             if listed.error_code == ResponseError::UnknownTopicOrPartition.code() {
                 missing.push(name.to_string());
-            } else if name.as_str() == topic.name && !listed.topic_id.is_nil() {
-                topic.id.get_or_init(|| listed.topic_id.as_u128());
+            } else if name.as_str() == topic.name {
+                is_listed = true;
+                if !listed.topic_id.is_nil() {
+                    topic.id.get_or_init(|| listed.topic_id.as_u128());
+                }
             }
         }
-        missing
+        (missing, is_listed)
     }
 
     pub fn expects_answer(&self) -> bool {
@@ -123,26 +127,60 @@ impl Request {
                 .is_ok_and(|produce| produce.acks == 0)
     }
 
-    /// What this commit asks for in `topic`.
-    pub fn offsets(&self, topic: &str) -> Result<Vec<Position>> {
+    /// The group of this commit, and what it asks for in `topic`.
+    pub fn offsets(&self, topic: &str) -> Result<(GroupId, Vec<Position>)> {
         // The two kinds of commit have the same fields but no type in common.
         macro_rules! offsets {
-            ($request:ty) => {
-                (self.body::<$request>()?.topics.iter())
+            ($request:ty) => {{
+                let commit = self.body::<$request>()?;
+                let offsets = (commit.topics.iter())
                     .filter(|asked| asked.name.as_str() == topic)
                     .flat_map(|asked| &asked.partitions)
                     .filter(|asked| asked.committed_offset >= 0)
                     .map(|asked| Position {
                         partition: asked.partition_index as u32,
                         offset: asked.committed_offset,
-                    })
-                    .collect()
-            };
+                    });
+                (commit.group_id.clone(), offsets.collect())
+            }};
         }
         Ok(match self.api {
             Some(ApiKey::TxnOffsetCommit) => offsets!(TxnOffsetCommitRequest),
             _ => offsets!(OffsetCommitRequest),
         })
+    }
+
+    /// If this asks for committed offsets: those of each group in `topic`, -1 where it has none.
+    pub fn committed(&self, answer: &Bytes, topic: &str) -> Option<Vec<(GroupId, Position)>> {
+        self.api.filter(|&api| api == ApiKey::OffsetFetch)?;
+        let (asked, mut all) = (self.body::<OffsetFetchRequest>().ok()?, Vec::new());
+        let answer: OffsetFetchResponse = self.decode(answer).ok()?;
+        // From version 8 the topics stand by group, with the same fields and no type in common.
+        macro_rules! add {
+            ($group:expr, $topics:expr) => {
+                for listed in $topics
+                    .iter()
+                    .filter(|listed| listed.name.as_str() == topic)
+                {
+                    all.extend(listed.partitions.iter().map(|found| {
+                        let (partition, offset) =
+                            (found.partition_index as u32, found.committed_offset);
+                        ($group.clone(), Position { partition, offset })
+                    }));
+                }
+            };
+        }
+        add!(asked.group_id, answer.topics);
+        for group in &answer.groups {
+            add!(group.group_id, group.topics);
+        }
+        Some(all)
+    }
+
+    pub fn client_id(&self) -> Option<StrBytes> {
+        RequestHeader::decode(&mut self.frame.slice(4..), 1)
+            .ok()?
+            .client_id
     }
 
     /// The first error in the answer to this commit, or 0.
@@ -167,13 +205,13 @@ impl Request {
     pub(super) fn body<T: Decodable + HeaderVersion>(&self) -> Result<T> {
         let mut bytes = self.frame.slice(4..);
         RequestHeader::decode(&mut bytes, T::header_version(self.version))?;
-        T::decode(&mut bytes, self.version).with_context(|| self.unreadable("request"))
+        T::decode(&mut bytes, self.version).map_err(|_| anyhow!(self.unreadable("request")))
     }
 
     pub(super) fn decode<T: Decodable + HeaderVersion>(&self, answer: &Bytes) -> Result<T> {
         let mut bytes = answer.slice(4..);
         ResponseHeader::decode(&mut bytes, T::header_version(self.version))?;
-        T::decode(&mut bytes, self.version).with_context(|| self.unreadable("answer"))
+        T::decode(&mut bytes, self.version).map_err(|_| anyhow!(self.unreadable("answer")))
     }
 
     pub(super) fn encode<T: Encodable + HeaderVersion>(&self, body: &T) -> Result<Bytes> {
@@ -189,9 +227,20 @@ impl Request {
     }
 
     fn unreadable(&self, what: &str) -> String {
-        format!(
-            "the proxy cannot read a {:?} v{} {what}",
-            self.api, self.version
-        )
+        let name = self.api.map_or_else(String::new, |api| format!("{api:?}"));
+        match self
+            .api
+            .filter(|api| self.version < api.valid_versions().min)
+        {
+            Some(_) => format!(
+                "the program's client sends version {} of {name}, which Kafka 4 has dropped and commitbench cannot read. \
+                 Use a newer client. With sarama, set config.Version, and before 1.42 also Consumer.Offsets.Retention",
+                self.version
+            ),
+            None => format!(
+                "the proxy cannot read version {} of the {name} {what}",
+                self.version
+            ),
+        }
     }
 }

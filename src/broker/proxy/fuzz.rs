@@ -25,7 +25,9 @@ pub fn exchange(data: &[u8]) {
     );
     let _ = (
         request.transaction_end(),
-        request.joining_session(),
+        request.join(),
+        request.client_id(),
+        request.committed(&answer, "t"),
         request.fetches(&topic),
     );
     if request.is_commit() {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -11,11 +12,13 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 
 use super::frames::Watched;
-use super::tap::{Aim, Hook, Output, Tap, TrialWire};
+use super::guest::Guest;
+use super::tap::{CommitHook, Hook, Output, Tap, TrialWire};
 use super::{connection, upstream};
 use crate::client::tls::Tls;
 use crate::ledger::Ledger;
 use crate::model::error::SpeaksTls;
+use crate::model::program::Seen;
 use crate::model::spec::ProxyRules;
 use crate::model::time::{Nanos, nanos};
 use crate::os::runtime::runtime;
@@ -50,6 +53,7 @@ impl Proxy {
             rules,
             topic: Watched::new(topic),
             missing: Mutex::default(),
+            seen: Mutex::default(),
             commits: 0.into(),
             requests: Mutex::default(),
             met_tls: false.into(),
@@ -100,6 +104,10 @@ impl Proxy {
         Vec::from_iter(locked(&self.wire.missing).iter().cloned())
     }
 
+    pub fn seen(&self) -> Seen {
+        locked(&self.wire.seen).clone()
+    }
+
     pub fn met_stranger(&self) -> bool {
         self.wire.met_stranger.load(Relaxed)
     }
@@ -127,18 +135,49 @@ impl Link {
         locked(&self.tap.orders).flush = Some(flush);
     }
 
-    /// Arms or disarms the rejection of the next commit, and says whether it was armed.
-    pub fn reject_next_commit(&self, armed: bool) -> bool {
-        std::mem::replace(&mut locked(&self.tap.orders).reject_next, armed)
+    pub fn before_commits(&self, hook: Option<CommitHook>) {
+        locked(&self.tap.orders).before_commit = hook;
     }
 
-    /// Takes or gives up an aim, and says whether an earlier one was still waiting for its commit.
-    pub fn aim(&self, aim: Option<Aim>) -> bool {
-        std::mem::replace(&mut locked(&self.tap.orders).aim, aim).is_some()
+    /// Rejects the next commit up to this many times, as long as the worker sends the same offsets.
+    /// Gives how many rejections were left of the order before.
+    pub fn reject_next_commit(&self, times: u32) -> u32 {
+        std::mem::replace(&mut locked(&self.tap.orders).rejections, times)
     }
 
-    pub fn is_aiming(&self) -> bool {
-        locked(&self.tap.orders).aim.is_some()
+    /// Has `stop` called as the next commit leaves, which is then withheld. Says whether an earlier
+    /// order was still waiting for its commit.
+    pub fn stop_at_commit(&self, stop: Option<Hook>) -> bool {
+        std::mem::replace(&mut locked(&self.tap.orders).stop_at_commit, stop).is_some()
+    }
+
+    pub fn awaits_commit(&self) -> bool {
+        locked(&self.tap.orders).stop_at_commit.is_some()
+    }
+
+    /// Has a [`Guest`] visit the worker's group, and gives where to learn that it has left.
+    /// `None` if the worker has joined no group.
+    pub fn invite_guest(&self, session: Duration) -> Result<Option<Receiver<Result<()>>>> {
+        let orders = locked(&self.tap.orders);
+        let own = orders
+            .members
+            .iter()
+            .find(|member| member.group.as_str() == self.tap.group);
+        let Some((join, member)) = orders.join.clone().zip(own) else {
+            return Ok(None);
+        };
+        let guest = Guest {
+            join,
+            topic: self.tap.wire.topic.name.clone(),
+            coordinator: member.coordinator.clone(),
+            tls: self.tls.clone(),
+            session,
+        };
+        let (left, receiver) = mpsc::channel();
+        spawn(self.alive.clone(), async move {
+            _ = left.send(guest.visit().await)
+        })?;
+        Ok(Some(receiver))
     }
 
     pub fn set_output(&self, output: Output) {

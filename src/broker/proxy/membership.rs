@@ -5,11 +5,10 @@ use std::time::Duration;
 use anyhow::Result;
 use bytes::{Buf, Bytes};
 use kafka_protocol::messages::*;
-use kafka_protocol::protocol::{self, Decodable, Encodable, StrBytes};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use kafka_protocol::protocol::{Decodable, StrBytes};
 
+use super::coordinator::Coordinator;
 use super::frames::{Request, Watched};
-use super::upstream;
 use crate::client::tls::Tls;
 use crate::os::runtime::runtime;
 
@@ -22,25 +21,47 @@ pub struct Member {
     /// Of the trial's topic.
     pub partitions: Vec<i32>,
     is_classic: bool,
-    coordinator: String,
+    pub coordinator: String,
+}
+
+/// A request to join a group.
+#[derive(Clone)]
+pub struct Join {
+    pub group: GroupId,
+    /// 0 where the broker sets it.
+    pub session_ms: u64,
+    /// Empty if they are given as a pattern that the broker matches.
+    pub topics: Vec<String>,
+    /// `None` under KIP-848.
+    pub classic: Option<JoinGroupRequest>,
 }
 
 impl Request {
-    /// If this asks to join a group: the session in milliseconds, or 0 where the broker sets it.
-    pub fn joining_session(&self) -> Option<u64> {
+    pub fn join(&self) -> Option<Join> {
         match self.api? {
-            ApiKey::JoinGroup => self
-                .body::<JoinGroupRequest>()
-                .ok()?
-                .session_timeout_ms
-                .try_into()
-                .ok(),
-            ApiKey::ConsumerGroupHeartbeat => (self
-                .body::<ConsumerGroupHeartbeatRequest>()
-                .ok()?
-                .member_epoch
-                == 0)
-                .then_some(0),
+            ApiKey::JoinGroup => {
+                let asked: JoinGroupRequest = self.body().ok()?;
+                let subscription = (asked.protocols.first()).and_then(|first| {
+                    unversioned::<ConsumerProtocolSubscription>(first.metadata.clone())
+                });
+                let topics = subscription.into_iter().flat_map(|wanted| wanted.topics);
+                Some(Join {
+                    group: asked.group_id.clone(),
+                    session_ms: asked.session_timeout_ms.try_into().ok()?,
+                    topics: topics.map(|name| name.to_string()).collect(),
+                    classic: Some(asked),
+                })
+            }
+            ApiKey::ConsumerGroupHeartbeat => {
+                let asked: ConsumerGroupHeartbeatRequest = self.body().ok()?;
+                let topics = asked.subscribed_topic_names.into_iter().flatten();
+                (asked.member_epoch == 0).then(|| Join {
+                    group: asked.group_id,
+                    session_ms: 0,
+                    topics: topics.map(|name| name.to_string()).collect(),
+                    classic: None,
+                })
+            }
             _ => None,
         }
     }
@@ -50,12 +71,8 @@ impl Request {
         let (group, id, partitions) = match self.api? {
             ApiKey::SyncGroup => {
                 let asked: SyncGroupRequest = self.body().ok()?;
-                let mut bytes = self.decode::<SyncGroupResponse>(answer).ok()?.assignment;
-                // Every version starts as version 0 does.
-                bytes.try_get_i16().ok()?;
-                let topics = ConsumerProtocolAssignment::decode(&mut bytes, 0)
-                    .ok()?
-                    .assigned_partitions;
+                let bytes = self.decode::<SyncGroupResponse>(answer).ok()?.assignment;
+                let topics = unversioned::<ConsumerProtocolAssignment>(bytes)?.assigned_partitions;
                 let own = topics
                     .into_iter()
                     .find(|assigned| topic.is(&assigned.topic, 0));
@@ -89,47 +106,20 @@ impl Request {
     }
 }
 
+/// A subscription or an assignment. Every version starts as version 0 does.
+pub fn unversioned<T: Decodable>(mut bytes: Bytes) -> Option<T> {
+    bytes.try_get_i16().ok()?;
+    T::decode(&mut bytes, 0).ok()
+}
+
 impl Member {
     /// Leaves the group in a dead member's name, as the broker would after its session.
     pub fn leave(&self, tls: Option<&Tls>) -> Result<()> {
-        let (group, id) = (self.group.clone(), self.id.clone());
-        match self.is_classic {
-            true => self.send(
-                &LeaveGroupRequest::default()
-                    .with_group_id(group)
-                    .with_member_id(id),
-                1,
-                tls,
-            ),
-            false => self.send(
-                &ConsumerGroupHeartbeatRequest::default()
-                    .with_group_id(group)
-                    .with_member_id(id)
-                    .with_member_epoch(-1),
-                0,
-                tls,
-            ),
-        }
-    }
-
-    fn send<T: protocol::Request>(
-        &self,
-        request: &T,
-        version: i16,
-        tls: Option<&Tls>,
-    ) -> Result<()> {
-        let mut frame = Vec::new();
-        RequestHeader::default()
-            .with_request_api_key(T::KEY)
-            .with_request_api_version(version)
-            .encode(&mut frame, T::header_version(version))?;
-        request.encode(&mut frame, version)?;
         let exchange = async {
-            let mut broker = upstream::connect(&self.coordinator, tls).await?;
-            broker
-                .write_all(&[&(frame.len() as u32).to_be_bytes()[..], &frame].concat())
-                .await?;
-            Ok(broker.read_u32().await.map(drop)?)
+            let mut coordinator = Coordinator::connect(&self.coordinator, tls).await?;
+            coordinator
+                .leave(&self.group, &self.id, self.is_classic)
+                .await
         };
         runtime()?.block_on(async { tokio::time::timeout(TIMEOUT, exchange).await? })
     }

@@ -2,9 +2,11 @@
 //! connections, and writes what it sees into each worker's ledger.
 
 mod connection;
+mod coordinator;
 mod frames;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
+mod guest;
 mod link;
 mod membership;
 mod rejection;
@@ -15,4 +17,4 @@ mod tests;
 mod upstream;
 
 pub use link::{Link, Proxy};
-pub use tap::{Aim, Hook, Output};
+pub use tap::{CommitHook, Hook, Output};

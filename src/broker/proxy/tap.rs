@@ -1,12 +1,8 @@
 //! What the proxy writes down about one worker's requests, and which faults it puts on them.
 
-use std::collections::BTreeSet;
-use std::collections::HashMap;
-use std::collections::HashSet;
-use std::sync::atomic::AtomicBool;
-
-use std::sync::atomic::AtomicU64;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Result, ensure};
@@ -14,11 +10,13 @@ use bytes::Bytes;
 use kafka_protocol::protocol::StrBytes;
 
 use super::frames::{Request, Watched};
-use super::membership::Member;
+use super::membership::{Join, Member};
 use crate::client::codes;
 use crate::ledger::Ledger;
 use crate::model::chance::chance;
 use crate::model::event::Event;
+use crate::model::program::Seen;
+use crate::model::record::{Position, Positions};
 use crate::model::request_fault::Action;
 use crate::model::spec::ProxyRules;
 use crate::model::time::{Nanos, nanos};
@@ -31,12 +29,8 @@ const BEYOND_THE_MOCK: &str = "this client cannot talk to the embedded broker, w
 /// Something that the proxy does to a worker, without waiting for the supervisor's next look.
 pub type Hook = Box<dyn Fn() + Send + Sync>;
 
-/// Stops the worker as its next commit leaves. A window for loss may last under a millisecond.
-pub struct Aim {
-    pub stop: Hook,
-    /// Whether that commit and all later ones are kept from the broker.
-    pub withholds: bool,
-}
+/// Is shown the offsets of each commit as it leaves the worker, before the broker has them.
+pub type CommitHook = Box<dyn FnMut(&[Position]) + Send>;
 
 /// What all the links of a trial share.
 pub struct TrialWire {
@@ -44,6 +38,7 @@ pub struct TrialWire {
     pub topic: Watched,
     /// Topics that a worker asked for, and that do not exist.
     pub missing: Mutex<BTreeSet<String>>,
+    pub seen: Mutex<Seen>,
     pub commits: AtomicU64,
     /// How many requests of each kind the workers have made, for `--request-fault`.
     pub requests: Mutex<HashMap<i16, u64>>,
@@ -82,20 +77,44 @@ pub enum Output {
 pub struct Orders {
     /// Moves all that the worker has reported so far into its ledger.
     pub flush: Option<Hook>,
-    pub aim: Option<Aim>,
-    pub reject_next: bool,
+    pub before_commit: Option<CommitHook>,
+    /// Stops the worker as its next commit leaves. That commit and all later ones are withheld.
+    pub stop_at_commit: Option<Hook>,
     withholds: bool,
+    /// How often the next commit is still to be rejected, should the worker send it again.
+    pub rejections: u32,
+    rejected: Option<Vec<Position>>,
+    /// The offsets of the open transaction, which stand only at its end.
+    in_transaction: Vec<Position>,
+    /// The group's offsets, as the worker was told them.
+    committed: Positions,
     /// The partitions that the worker has fetched.
     fetched: HashSet<u32>,
+    /// Its first request to join the group.
+    pub join: Option<Join>,
     pub output: Output,
     pub members: Vec<Member>,
     hang_ups: u32,
 }
 
+impl Orders {
+    fn rejects(&mut self, offsets: &[Position]) -> bool {
+        let is_due =
+            self.rejections > 0 && self.rejected.get_or_insert_with(|| offsets.into()) == offsets;
+        self.rejections = if is_due { self.rejections - 1 } else { 0 };
+        self.rejected.take_if(|_| self.rejections == 0);
+        is_due
+    }
+
+    fn show(&mut self, offsets: &[Position]) {
+        self.before_commit.iter_mut().for_each(|hook| hook(offsets));
+    }
+}
+
 pub struct Tap {
     pub wire: Arc<TrialWire>,
     pub ledger: Arc<Ledger>,
-    /// The group that the worker was told to join.
+    /// The trial's group. What the worker does in any other is passed on and is no evidence.
     pub group: String,
     /// Locked until a request is in the ledger.
     pub orders: Mutex<Orders>,
@@ -124,22 +143,21 @@ impl Tap {
             !rules.is_mock || !request.software().is_some_and(is_too_strict),
             BEYOND_THE_MOCK
         );
+        locked(&self.wire.seen)
+            .names
+            .extend(request.software().map(|name| name.to_string()));
+        let offsets = self.own_offsets(&request)?;
         let (mut commit, mut own_answer) = (None, request.refusal_of_version()?);
-        let is_withheld = request.is_commit()
-            && (orders.withholds || orders.aim.as_ref().is_some_and(|aim| aim.withholds));
+        if let Some(stop) = orders.stop_at_commit.take_if(|_| offsets.is_some()) {
+            stop();
+            orders.withholds = true;
+        }
+        let is_withheld = offsets.is_some() && orders.withholds;
         let fault = self.fault_on(&request, sent_at, is_withheld);
         if let Some(Action::Reject(error)) = fault {
             own_answer = Some(request.rejection(codes::by_name(error).unwrap_or(-1))?);
         }
-        if request.is_commit() {
-            // A transaction's offsets stand only at its end, so that is where a window is looked for.
-            if let Some(aim) = orders
-                .aim
-                .take_if(|aim| aim.withholds || !request.is_in_transaction())
-            {
-                (aim.stop)();
-                orders.withholds = aim.withholds;
-            }
+        if let Some(offsets) = offsets {
             // A report that was written before this commit must not seem to follow it.
             orders.flush.iter().for_each(|flush| flush());
             let commit = *commit.insert(self.wire.commits.fetch_add(1, SeqCst) + 1);
@@ -148,7 +166,7 @@ impl Tap {
                 note(Event::WireWithheld { commit });
             } else if own_answer.is_some() {
                 note(Event::WireRejection { commit });
-            } else if std::mem::take(&mut orders.reject_next)
+            } else if orders.rejects(&offsets)
                 || rules.reject.contains(&commit)
                 || chance(rules.seed, commit) < rules.reject_share
             {
@@ -158,25 +176,34 @@ impl Tap {
             if request.is_in_transaction() {
                 note(Event::WireInTransaction);
             }
-            request
-                .offsets(&self.wire.topic.name)?
-                .into_iter()
+            offsets
+                .iter()
+                .copied()
                 .map(Event::WireOffset)
                 .for_each(note);
-        } else if let Some(committed) = request.transaction_end() {
-            if let Some(aim) = orders.aim.take_if(|aim| committed && !aim.withholds) {
-                (aim.stop)();
+            match (
+                is_withheld || own_answer.is_some(),
+                request.is_in_transaction(),
+            ) {
+                (true, _) => {}
+                (false, true) => orders.in_transaction.extend(offsets),
+                (false, false) => orders.show(&offsets),
             }
+        } else if let Some(committed) = request.transaction_end() {
             orders.flush.iter().for_each(|flush| flush());
             note(Event::WireTransactionEnd { committed });
-        } else if let Some(session_ms) = request.joining_session() {
-            note(Event::WireJoin { session_ms });
+            let offsets = std::mem::take(&mut orders.in_transaction);
+            if committed && !offsets.is_empty() {
+                orders.show(&offsets);
+            }
+        } else if let Some(join) = request.join() {
+            self.joining(&request, join, sent_at, &mut orders);
         } else {
-            let starts = request
-                .fetches(&self.wire.topic)
-                .into_iter()
-                .filter(|at| orders.fetched.insert(at.partition));
-            starts.map(Event::WireStart).for_each(note);
+            for start in request.fetches(&self.wire.topic) {
+                if self.is_own_fetch(start, &orders) && orders.fetched.insert(start.partition) {
+                    note(Event::WireStart(start));
+                }
+            }
         }
         let applied = fault.filter(|_| own_answer.is_none());
         Ok((!is_withheld).then_some(Owed {
@@ -190,6 +217,49 @@ impl Tap {
             },
             drops_answer: applied == Some(&Action::DropAnswer),
         }))
+    }
+
+    /// Notes that the program reads the trial's topic in this group, and says whether it is the trial's.
+    fn reads_in(&self, group: &str) -> bool {
+        locked(&self.wire.seen).groups.insert(group.into());
+        group == self.group
+    }
+
+    /// `None` unless this is a commit of the trial's own group and topic.
+    fn own_offsets(&self, request: &Request) -> Result<Option<Vec<Position>>> {
+        if !request.is_commit() {
+            return Ok(None);
+        }
+        let (group, offsets) = request.offsets(&self.wire.topic.name)?;
+        Ok((!offsets.is_empty() && self.reads_in(&group)).then_some(offsets))
+    }
+
+    /// A fetch names no group. Where several read the topic, the trial's starts at its offsets.
+    fn is_own_fetch(&self, start: Position, orders: &Orders) -> bool {
+        let committed = orders.committed.get(start.partition);
+        committed.is_some_and(|offset| offset < 0 || offset == start.offset)
+            || locked(&self.wire.seen)
+                .groups
+                .iter()
+                .all(|group| *group == self.group)
+    }
+
+    fn joining(&self, request: &Request, join: Join, at: Nanos, orders: &mut Orders) {
+        let (topic, mut seen) = (&self.wire.topic.name, locked(&self.wire.seen));
+        seen.other_topics
+            .extend(join.topics.iter().filter(|name| *name != topic).cloned());
+        if join.group.as_str() == self.group {
+            let assignors = join.classic.iter().flat_map(|join| &join.protocols);
+            let names = assignors
+                .map(|assignor| assignor.name.clone())
+                .chain(request.client_id());
+            seen.names.extend(names.map(|name| name.to_string()));
+            let session_ms = join.session_ms;
+            self.ledger.append_at(at, Event::WireJoin { session_ms });
+            if join.topics.is_empty() || join.topics.contains(topic) {
+                orders.join.get_or_insert(join);
+            }
+        }
     }
 
     /// Counts the request, and gives the first `--request-fault` that strikes it.
@@ -221,10 +291,27 @@ impl Tap {
                 .append_at(at, Event::WireAnswer { commit, error });
         }
         let topic = &self.wire.topic;
-        locked(&self.wire.missing).extend(owed.request.missing_topics(answer, topic));
+        let (missing, is_subscription) = owed.request.missing_topics(answer, topic);
+        // librdkafka leaves a topic that does not exist out of its request to join.
+        if is_subscription {
+            locked(&self.wire.seen).other_topics.extend(missing.clone());
+        }
+        locked(&self.wire.missing).extend(missing);
+        for (group, position) in owed
+            .request
+            .committed(answer, &topic.name)
+            .into_iter()
+            .flatten()
+        {
+            if self.reads_in(&group) {
+                locked(&self.orders).committed.set(position);
+            }
+        }
         owed.request
             .assignment(answer, topic, broker)
-            .map_or(Ok(()), |member| self.assigned(member, at))
+            .into_iter()
+            .for_each(|member| self.assigned(member, at));
+        Ok(())
     }
 
     /// The embedded broker hangs up on a request that it cannot read.
@@ -238,14 +325,12 @@ impl Tap {
         Ok(())
     }
 
-    fn assigned(&self, member: Member, at: Nanos) -> Result<()> {
+    fn assigned(&self, mut member: Member, at: Nanos) {
         let (rules, members) = (&self.wire.rules, &mut locked(&self.orders).members);
         let note = |event| self.ledger.append_at(at, event);
-        let group = member.group.as_str();
-        ensure!(
-            !rules.checks_group || member.partitions.is_empty() || group == self.group,
-            "the program reads in the group `{group}`, not in the one that it was given. Pass it {{group}}, or add --group {group}"
-        );
+        if !member.partitions.is_empty() && !self.reads_in(&member.group) {
+            member.partitions.clear();
+        }
         let earlier = Vec::from_iter(members.extract_if(.., |known| known.id == member.id));
         for partition in earlier.iter().flat_map(|known| &known.partitions) {
             let is_kept = members
@@ -266,6 +351,5 @@ impl Tap {
             }
         }
         members.push(member);
-        Ok(())
     }
 }

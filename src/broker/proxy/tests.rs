@@ -118,3 +118,15 @@ fn a_later_handshake_is_told_to_fall_back_and_a_bare_token_passes() {
     let token = Request::parse(Bytes::from_static(b"\0\0\0\x04\0a\0b"));
     assert!(token.api.is_none() && token.expects_answer());
 }
+
+#[test]
+fn a_commit_that_is_too_old_to_read_is_refused_with_the_remedy() {
+    let old = Request::parse(Bytes::from_static(
+        b"\0\0\0\x0d\0\x08\0\x01\0\0\0\x07\xff\xff\0\x01g",
+    ));
+    let refusal = old.offsets("t").unwrap_err().to_string();
+    assert!(
+        refusal.contains("version 1 of OffsetCommit") && refusal.contains("Use a newer client"),
+        "{refusal}"
+    );
+}

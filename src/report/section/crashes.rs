@@ -2,22 +2,16 @@
 
 use super::aftermath::in_words;
 use super::guarantees::claim;
+use super::remedy;
 use super::table::Column::Text;
 use super::table::Section;
+use crate::judge::verdict::{Doubt, Verdict};
 use crate::judge::{Design, Summary};
 use crate::model::kinds::{Cadence, Guarantee};
 use crate::model::program::EffectSource;
 use crate::model::shell::quote;
 use crate::report::format::{count, percent};
 use crate::report::words::name;
-
-const AGAINST_LOSS: &str = "The usual remedy is to commit only what has been handled. With librdkafka's auto commit, set \
-    enable.auto.offset.store=false and store each offset after its record. With a queue or a pool, commit only up to the \
-    oldest unfinished record.";
-const AGAINST_REPEATS: &str = "Kafka's offsets alone cannot rule out both repeats and losses. Commit before handling to \
-    repeat nothing, or write effects and offsets in one transaction.";
-
-const UNTIMED: &str = "They cannot be timed, so the verdict rests on kills aimed by its commits, and not on every instant.";
 
 pub fn sections(summary: &Summary) -> Vec<Section> {
     let row = |design: Design| {
@@ -52,22 +46,28 @@ pub fn sections(summary: &Summary) -> Vec<Section> {
 
 /// What the verdict on an unedited service rests on.
 pub fn basis(design: Design) -> Vec<String> {
-    let source = design.strategy.effects.as_ref().and_then(|text| text.parse().ok()).map(|source| match source {
-EffectSource::Stdout(pattern) => format!("Effects: the lines of its output that match `{pattern}`. Each must be written after its record's work and before its commit."),
-EffectSource::Topic(name) => format!("Effects: the committed records in the topic {name}. {UNTIMED}"),
-EffectSource::Sql(query) => format!("Effects: the rows of `{query}`. {UNTIMED}"),
-});
+    let source = design.effect_source().map(|source| match source {
+        EffectSource::Stdout(pattern) => format!("Effects: the lines of its output that match `{pattern}`. Each must be written after its record's work and before its commit."),
+        EffectSource::Topic(name) => format!("Effects: the committed records in the topic {name}."),
+        EffectSource::Sql(query) => format!("Effects: the rows of `{query}`."),
+    });
     let feed = design.trials().find_map(|trial| trial.feed).map(|feed| format!("It was given up to {} records/s, with {} waiting in each partition. More could mean more repeats.", count(feed.per_second), count(feed.lead)));
     source.into_iter().chain(feed).collect()
 }
 
 /// `None` for a design that did no harm, or only the harm that it admits to.
 pub fn witness(design: Design) -> Option<Section> {
-    let (group, trial, witness) = design.witness()?;
-    let (strategy, results) = (design.strategy, design.summary.results);
-    if strategy.claims == Guarantee::AtMostOnce && !design.is_refuted() {
-        return None;
-    }
+    let (group, trial) = match design.verdict() {
+        Some(Verdict::Refuted(group, trial)) => (group, trial),
+        Some(Verdict::Unknown(Doubt::Buffers(_))) => return None,
+        _ if design.strategy.claims == Guarantee::AtMostOnce => return None,
+        _ => design.witness()?,
+    };
+    let (strategy, results, witness) = (
+        design.strategy,
+        design.summary.results,
+        trial.witness.as_ref(),
+    );
     let is_loss = witness.map_or(
         trial.lost > Some(0) || !strategy.claims.forbids_repeats(),
         |witness| witness.is_loss,
@@ -82,19 +82,15 @@ pub fn witness(design: Design) -> Option<Section> {
         (false, _) => "Repeated",
     };
     notes.extend((!records.is_empty()).then(|| format!("{harm}: {}.", in_words(records))));
+    notes.extend(match is_loss {
+        true => remedy::against_loss(design, witness.and_then(|witness| witness.cause)),
+        false => remedy::against_repeats(design),
+    });
     notes.extend(
         trial
             .history
             .iter()
             .map(|folder| format!("The trial's events are in {folder}.")),
-    );
-    notes.push(
-        if is_loss {
-            AGAINST_LOSS
-        } else {
-            AGAINST_REPEATS
-        }
-        .into(),
     );
     notes.push("This shows it again:".into());
     // An aimed kill turns a window into a loss.

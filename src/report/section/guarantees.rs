@@ -2,10 +2,11 @@
 
 use super::table::Column::{Named, Text};
 use super::table::Section;
+use crate::judge::verdict::{Doubt, Verdict};
 use crate::judge::{Design, Group, Harm, Scenario, Summary};
 use crate::report::format::{NOT_MEASURED, count, counted, number};
 use crate::report::words::name;
-use crate::saved::trial::{Status, Verdict};
+use crate::saved::trial::Status;
 
 /// More columns than this fit neither a page nor a terminal.
 const SCENARIOS_PER_TABLE: usize = 3;
@@ -60,17 +61,16 @@ pub fn in_brief(summary: &Summary) -> Vec<Section> {
 }
 
 pub fn claim(design: Design) -> String {
-    let is_tried = design
-        .groups()
-        .any(|group| group.verdict() == Some(Verdict::Confirmed));
-    let verdict = match (design.is_refuted(), is_tried) {
-        (true, _) => ": REFUTED",
-        (false, true) if design.every_crash().is_some_and(|every| every.cycles == 0) => {
-            ": too short to tell"
-        }
-        (false, true) if design.groups().any(|group| group.faults().next().is_some()) => ": held",
-        (false, true) => ": no fault tried",
-        (false, false) => "",
+    let verdict = match design
+        .verdict()
+        .filter(|_| design.trials().next().is_some())
+    {
+        Some(Verdict::Held) => ": held",
+        Some(Verdict::Refuted(..)) => ": REFUTED",
+        Some(Verdict::Unknown(Doubt::TooShort)) => ": too short to tell",
+        Some(Verdict::Unknown(Doubt::NoFault)) => ": no fault tried",
+        Some(Verdict::Unknown(_)) => ": could not tell",
+        None => "",
     };
     format!("{}{verdict}", design.strategy.claims.label())
 }

@@ -12,9 +12,11 @@ pub mod guarantees;
 pub mod paste;
 pub mod recommendation;
 mod remarks;
+mod remedy;
 mod shortfall;
 mod table;
 mod timing;
+pub mod verdict;
 
 use crate::judge::Summary;
 

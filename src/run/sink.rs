@@ -1,20 +1,20 @@
-//! A trial's database or output topic, and the effects found there afterwards.
+//! The database or the output topic of a built-in strategy.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use rdkafka::{Message, Offset};
 
 use super::engine::Engine;
-use crate::broker::{Tail, Topic};
+use crate::broker::Topic;
 use crate::client::settings::properties;
+use crate::effects::topic::Output;
+use crate::effects::{Effects, Found};
 use crate::history::{Entries, History};
 use crate::ledger::Ledger;
 use crate::model::event::Event;
 use crate::model::job::{SinkAddress, StoreAddress};
 use crate::model::kinds::Sink;
-use crate::model::record::RecordId;
 use crate::model::spec::TrialSpec;
 use crate::os::clock;
 use crate::os::scratch::Scratch;
@@ -23,12 +23,12 @@ use crate::store::Store;
 /// How long a dead worker's open transaction can hold up its successors, beyond a batch's time.
 const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub enum EffectStore {
+pub enum TrialSink {
     Store(Box<Store>),
     Topic(Topic),
 }
 
-impl EffectStore {
+impl TrialSink {
     pub fn open(
         engine: &Engine,
         spec: &TrialSpec,
@@ -82,32 +82,21 @@ impl EffectStore {
             history.entries().count() as u64,
         )?;
         let now = clock::now();
-        let found = |id| ledger.append_at(now, Event::Handled(id));
-        match self {
+        let mut note = |found| {
+            if let Found::Effect(id) = found {
+                ledger.append_at(now, Event::Handled(id));
+            }
+        };
+        let effects: &mut dyn Effects = match self {
             Self::Store(store) => {
-                history.notes.stored_offsets =
-                    store.each_effect(found).and_then(|()| store.offsets())?
+                history.notes.stored_offsets = store.offsets()?;
+                &mut **store
             }
-            Self::Topic(topic) => {
-                let mut output = Tail::new(
-                    &topic.broker,
-                    &topic.name,
-                    topic.partitions,
-                    Offset::Beginning,
-                )?;
-                let mut is_ours = true;
-                // The wait covers a transaction that a killed worker left to time out.
-                let is_whole = output.read(history.spec.stall_timeout.0, |record| {
-                    is_ours &= record
-                        .key()
-                        .and_then(RecordId::from_key)
-                        .map(found)
-                        .is_some();
-                })?;
-                ensure!(is_whole, "a transaction on the output topic never ended");
-                ensure!(is_ours, "the output holds a foreign record");
-            }
-        }
+            Self::Topic(topic) => &mut Output::of_strategy(topic)?,
+        };
+        // The wait covers a transaction that a killed worker left to time out.
+        let is_whole = effects.read(history.spec.stall_timeout.0, &mut note)?;
+        ensure!(is_whole, "a transaction on the output topic never ended");
         ensure!(
             !ledger.overflowed(),
             "the sink holds effects that no handler had"
@@ -117,7 +106,7 @@ impl EffectStore {
     }
 }
 
-impl Drop for EffectStore {
+impl Drop for TrialSink {
     fn drop(&mut self) {
         if let Self::Store(store) = self {
             let _ = store.drop_tables();

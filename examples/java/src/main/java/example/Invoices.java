@@ -1,0 +1,27 @@
+package example;
+
+import java.util.Map;
+import org.apache.kafka.common.serialization.Serdes;
+import org.apache.kafka.streams.KafkaStreams;
+import org.apache.kafka.streams.StreamsBuilder;
+import org.apache.kafka.streams.StreamsConfig;
+import org.apache.kafka.streams.kstream.Consumed;
+
+/** Kafka Streams on its defaults. Its arguments are the brokers, the topic, the group and the output topic. */
+public final class Invoices {
+    private Invoices() {}
+
+    public static void main(String[] args) {
+        StreamsBuilder topology = new StreamsBuilder();
+        topology.stream(args[1], Consumed.with(Serdes.String(), Serdes.String()))
+                .mapValues(order -> "{\"invoice\":" + order + "}")
+                .to(args[3]);
+        StreamsConfig settings = new StreamsConfig(Map.of(
+                "bootstrap.servers", args[0],
+                "application.id", args[2],
+                "default.value.serde", Serdes.StringSerde.class));
+        KafkaStreams streams = new KafkaStreams(topology.build(), settings);
+        Runtime.getRuntime().addShutdownHook(new Thread(streams::close));
+        streams.start();
+    }
+}

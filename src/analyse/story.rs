@@ -1,0 +1,203 @@
+//! How a user's program lost its first record: the few events that led there, and their cause.
+
+use super::records::Tally;
+use super::witness::by_offset;
+use crate::history::{History, WorkerHistory};
+use crate::model::event::{Entry, Event};
+use crate::model::program::EffectSource;
+use crate::model::record::{Position, RecordId};
+use crate::model::time::{Nanos, seconds};
+use crate::saved::program::Cause;
+use crate::saved::trial::Witness;
+
+const LISTED_RANGES: usize = 10;
+/// A loop that commits before its work does so within a few records' time of its last effect, or this.
+const PROMPT: Nanos = 50_000_000;
+
+/// A worker's past, at the commit that passed the record.
+#[derive(Default)]
+struct Scene {
+    commit_at: Nanos,
+    offset: i64,
+    /// How many records that commit passed, and the one before it in that partition.
+    passed: u64,
+    passed_before: u64,
+    /// Of that partition: the highest record that was done, and how many of those passed were.
+    highest: Option<u64>,
+    done: u64,
+    first_effect: Option<Nanos>,
+    last_effect: Option<Nanos>,
+    effects: u64,
+    stalled_at: Option<Nanos>,
+    guest_at: Option<Nanos>,
+    guest_left_at: Option<Nanos>,
+    rejected_at: Option<Nanos>,
+    terminated_at: Option<Nanos>,
+}
+
+/// `None` unless a program really lost records. Times count from `start`.
+pub fn tell(history: &History, tally: &Tally, start: Nanos) -> Option<Witness> {
+    let spec = &history.spec;
+    if tally.lost.is_empty()
+        || !spec.can.own_loop
+        || !spec.claims.forbids_loss()
+        || spec.proxy.is_none()
+    {
+        return None;
+    }
+    let firsts = tally
+        .lost
+        .iter()
+        .take(LISTED_RANGES)
+        .map(|(partition, records)| RecordId {
+            partition: *partition,
+            sequence: records.start,
+        });
+    let scenes = firsts.filter_map(|id| {
+        let mut workers = history.workers.iter();
+        workers.find_map(|worker| Some((id, worker, scene(history, worker, id)?)))
+    });
+    let (mut events, cause) = match scenes.min_by_key(|(.., scene)| scene.commit_at) {
+        Some((id, worker, mut scene)) => {
+            let cause = cause(history, id, &scene);
+            scene.rejected_at.take_if(|_| cause != Cause::Rejection);
+            (events(history, id, worker, &scene), cause)
+        }
+        None => (Vec::new(), Cause::Skip),
+    };
+    events.sort_by_key(|&(at, _)| at);
+    let sentence = |(at, what): (Nanos, String)| {
+        format!("At {:.3} s {what}.", seconds(at.saturating_sub(start)))
+    };
+    let records = tally.lost.iter().take(LISTED_RANGES);
+    Some(Witness {
+        is_loss: true,
+        happened: true,
+        records: records
+            .map(|records| by_offset(&history.produced, records))
+            .collect(),
+        events: events.into_iter().map(sentence).collect(),
+        cause: Some(cause),
+    })
+}
+
+/// `None` if no commit of this worker passed the record.
+fn scene(history: &History, worker: &WorkerHistory, id: RecordId) -> Option<Scene> {
+    let (mut scene, mut stands) = (Scene::default(), true);
+    let before =
+        |at: Position| (at.partition == id.partition).then(|| history.produced.records_before(at));
+    for Entry { at, event } in worker.entries.iter() {
+        match event {
+            Event::Handled(done) => {
+                scene.first_effect.get_or_insert(at);
+                (scene.last_effect, scene.effects) = (Some(at), scene.effects + 1);
+                if done.partition == id.partition {
+                    scene.highest = scene.highest.max(Some(done.sequence));
+                    scene.done += u64::from(done.sequence >= scene.passed_before);
+                }
+            }
+            Event::Stalled => scene.stalled_at = Some(at),
+            Event::Released => scene.stalled_at = None,
+            Event::GuestJoined => scene.guest_at = Some(at),
+            Event::GuestLeft => scene.guest_left_at = Some(at),
+            Event::WireCommit { .. } => (scene.commit_at, stands) = (at, true),
+            Event::WireWithheld { .. } => stands = false,
+            Event::WireRejection { .. } => {
+                (scene.rejected_at, stands) = (scene.rejected_at.or(Some(at)), false)
+            }
+            Event::WireStart(start) if let Some(passed) = before(start) => {
+                // What it began beyond was lost before it.
+                (passed <= id.sequence).then(|| scene.passed_before = passed)?;
+            }
+            Event::WireOffset(position)
+                if let Some(passed) = before(position).filter(|_| stands) =>
+            {
+                if passed > id.sequence {
+                    (scene.offset, scene.passed) = (position.offset, passed);
+                    scene.terminated_at = worker.dismissed_at.filter(|&at| at < scene.commit_at);
+                    return Some(scene);
+                }
+                (scene.passed_before, scene.done) = (passed, 0);
+            }
+            _ => {}
+        }
+    }
+    None
+}
+
+fn cause(history: &History, id: RecordId, scene: &Scene) -> Cause {
+    let is_overtaken = scene.highest > Some(id.sequence);
+    let worked = scene
+        .last_effect
+        .zip(scene.first_effect)
+        .map_or(0, |(last, first)| last.saturating_sub(first));
+    let prompt = PROMPT + 3 * worked / scene.effects.max(1);
+    let is_late = scene
+        .last_effect
+        .is_some_and(|at| scene.commit_at > at + prompt);
+    // A commit before the work passes little that is done.
+    let is_amid_work = 2 * scene.done > scene.passed - scene.passed_before;
+    match history.spec.program.effects {
+        _ if scene.terminated_at.is_some() => Cause::Close,
+        _ if scene.guest_at.is_some() => Cause::Revoke,
+        _ if scene.rejected_at.is_some() && is_overtaken => Cause::Rejection,
+        Some(EffectSource::Topic(_)) => Cause::Send,
+        _ if is_overtaken => Cause::Overtaken,
+        _ if is_late => Cause::Timer,
+        _ if is_amid_work => Cause::InHand,
+        _ => Cause::Early,
+    }
+}
+
+fn events(
+    history: &History,
+    id: RecordId,
+    worker: &WorkerHistory,
+    scene: &Scene,
+) -> Vec<(Nanos, String)> {
+    let partition = id.partition;
+    let offset = history.produced.partitions[partition as usize].offset_of(id.sequence);
+    let stall = match history.spec.program.effects {
+        Some(EffectSource::Topic(_)) => "its sends began to wait, as for a slow broker",
+        _ => "its next effect was made to wait, as for a slow server",
+    };
+    let commit = format!(
+        "it committed offset {} of partition {partition}, although offset {offset} was not done",
+        scene.offset
+    );
+    let is_killed =
+        |fault: &&_| history.is_kill(fault) && std::ptr::eq(&history.workers[fault.worker], worker);
+    let resumed = history.entries().find_map(|entry| match entry.event {
+        Event::WireStart(at) if at.partition == partition && entry.at > scene.commit_at => {
+            Some((entry.at, at.offset))
+        }
+        _ => None,
+    });
+    let steps = [
+        (scene.stalled_at, stall),
+        (
+            scene.guest_at,
+            "another member joined, so the group began to revoke partitions",
+        ),
+        (scene.guest_left_at, "that member left again"),
+        (scene.rejected_at, "a commit was rejected"),
+        (scene.terminated_at, "it was sent SIGTERM"),
+        (Some(scene.commit_at), &commit),
+        (
+            history.struck().find(is_killed).map(|fault| fault.at),
+            "it was killed",
+        ),
+    ];
+    let steps = steps
+        .into_iter()
+        .filter_map(|(at, what)| Some((at?, what.into())));
+    let resumed = resumed.map(|(at, from)| {
+        (
+            at,
+            format!(
+                "it had started again and read on from offset {from}. Offset {offset} never came"
+            ),
+        )
+    });
+    steps.chain(resumed).collect()
+}

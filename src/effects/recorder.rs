@@ -1,0 +1,69 @@
+//! Writes a program's effects into its ledger, as a built-in worker would itself.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::ledger::Ledger;
+use crate::ledger::control::Control;
+use crate::model::event::Event;
+use crate::model::job::Job;
+use crate::model::record::RecordId;
+use crate::model::workload::CrashPoint;
+
+pub struct Recorder {
+    pub ledger: Arc<Ledger>,
+    /// How many partitions it is taken to own. A lone consumer need not say.
+    pub unreported_partitions: u32,
+    control: Control,
+    fault_at: Vec<u64>,
+    crash_point: CrashPoint,
+    /// The handler call after which it last said `fault`.
+    faulted_after: u64,
+    has_started: bool,
+}
+
+impl Recorder {
+    pub fn new(job: &Job, ledger: Arc<Ledger>) -> Result<Self> {
+        let (spec, control) = (&job.spec, Control::open(&job.control)?);
+        let is_alone = spec.workload.consumers == 1 && !spec.wire_reports_assignments();
+        Ok(Self {
+            ledger,
+            unreported_partitions: if is_alone {
+                spec.workload.partitions
+            } else {
+                0
+            },
+            fault_at: spec.fault_calls(),
+            crash_point: spec.workload.crash_point,
+            // The fault that ended the worker before is not this one's to report.
+            faulted_after: control.calls(),
+            control,
+            has_started: false,
+        })
+    }
+
+    pub fn handled(&mut self, id: RecordId) {
+        for partition in 0..std::mem::take(&mut self.unreported_partitions) {
+            self.ledger.append(Event::Assigned { partition });
+        }
+        if !std::mem::replace(&mut self.has_started, true) {
+            self.ledger.append(Event::FirstRecord);
+        }
+        self.ledger.append(Event::Handled(id));
+        let previous = self.control.next_call() - 1;
+        if self.fault_at.contains(&previous) && self.faulted_after != previous {
+            self.ledger.append(Event::Overran);
+            self.ledger.append(Event::AtFault);
+        }
+    }
+
+    /// It waits at the handler call of an exact fault.
+    pub fn at_fault(&mut self) {
+        self.faulted_after = match self.crash_point {
+            CrashPoint::BeforeHandle => self.control.next_call(),
+            _ => self.control.calls(),
+        };
+        self.ledger.append(Event::AtFault);
+    }
+}

@@ -1,0 +1,165 @@
+//! A record that is slow to finish. A window for loss that lasts a millisecond then stays open for
+//! as long as the stall, whichever thread or timer commits. The runner's tripwire does the killing.
+
+use std::time::Duration;
+
+use anyhow::ensure;
+
+use super::definition::*;
+use crate::model::event::Event;
+use crate::model::time::{HumanDuration, nanos};
+use crate::model::workload::Workload;
+use crate::os::clock;
+
+/// How long a stall looks for an instant at which a later record has overtaken an earlier one.
+const GAP_SEARCH: Duration = Duration::from_secs(2);
+/// An effect that was made before a stall has been found by then.
+const FINDING: Duration = Duration::from_secs(3);
+const LEAST_CATCH_UP: Duration = Duration::from_secs(5);
+
+const STALLED: Scenario = Scenario {
+    in_default_gate: true,
+    needs: &[Need::Gate(1), Need::Proxy, Need::Stalls],
+    flags: &["stall"],
+    ..Scenario::BASE
+};
+
+/// It meets the rare paths, and its history gives a crash at every instant.
+pub static UNHINDERED: Scenario = Scenario {
+    name: "unhindered",
+    summary: "Check every commit of undisturbed work",
+    fault: Fault::new("kill", |runner, _, _| {
+        runner.guard_claim();
+        watch(runner, runner.spec.workload.stall.0).and(Ok(Outcome::NoWindow))
+    }),
+    needs: &[Need::Gate(2), Need::Proxy],
+    ..STALLED
+};
+
+pub static STALL: Scenario = Scenario {
+    name: "stall",
+    summary: "Stall a record while time passes",
+    fault: Fault::new("stall", |runner, _, worker| {
+        let time = runner.spec.workload.stall;
+        runner.guard_claim();
+        begin(runner, worker)?;
+        keep(runner, worker, time.0).and(fired(&format!("a record stalled for {time}")))
+    }),
+    needs: &[Need::Gate(2), Need::Proxy, Need::Stalls],
+    ..STALLED
+};
+
+/// The stall ends halfway through the grace period, so that a close which waits for it runs too.
+pub static STALL_RESTART: Scenario = Scenario {
+    name: "stall-restart",
+    summary: "SIGTERM a consumer while a record is stalled",
+    fault: Fault::new("restart", |runner, _, worker| {
+        let Workload {
+            stall,
+            grace_period,
+            ..
+        } = runner.spec.workload;
+        let time = HumanDuration::min(stall, grace_period).0 / 2;
+        runner.guard_claim();
+        begin(runner, worker)?;
+        runner.terminate(worker);
+        keep(runner, worker, time)?;
+        runner.await_close(&[worker], grace_period.0 - time)?;
+        runner
+            .replace(worker)
+            .and(fired("a record stalled, SIGTERM"))
+    }),
+    ..STALLED
+};
+
+/// A consumer with one thread meets the rebalance only once the stall has ended.
+pub static STALL_REBALANCE: Scenario = Scenario {
+    name: "stall-rebalance",
+    summary: "A member joins during a stall, then leaves",
+    fault: Fault::new("rebalance", rebalance),
+    needs: &[Need::Gate(1), Need::Proxy, Need::Stalls, Need::Guest],
+    beyond_embedded: Some("it rejects commits as soon as a rebalance starts"),
+    ..STALLED
+};
+
+fn rebalance(runner: &mut Runner, topic: &Topic, worker: WorkerId) -> Result<Outcome> {
+    runner.guard_claim();
+    begin(runner, worker)?;
+    let session = topic.broker.sessions.for_beacon();
+    let Some(visit) = runner.link(worker)?.invite_guest(session)? else {
+        return runner
+            .end_stall()
+            .and(missed("it joins no group, so nothing rebalances"));
+    };
+    runner.note(worker, Event::GuestJoined);
+    keep(runner, worker, runner.spec.workload.stall.0 / 2)?;
+    let mut ended = None;
+    runner.wait("the second member to leave", |_| {
+        ended = visit.try_recv().ok();
+        ended.is_some()
+    })?;
+    ended.transpose()?;
+    runner.note(worker, Event::GuestLeft);
+    await_work_in_hand(runner).and(fired("a record stalled, a member joins and leaves"))
+}
+
+/// A stall stops all of a pool's threads. It shows most where one has overtaken another.
+pub fn begin(runner: &mut Runner, worker: WorkerId) -> Result<()> {
+    let deadline = clock::now() + nanos(GAP_SEARCH);
+    runner.stall(worker)?;
+    while runner.has_a_gap() == Some(false) && clock::now() < deadline {
+        runner.end_stall()?;
+        std::thread::sleep(Duration::from_millis(1));
+        runner.stall(worker)?;
+    }
+    Ok(())
+}
+
+/// Ends the stall after `time`, unless its worker ends first.
+pub fn keep(runner: &mut Runner, worker: WorkerId, time: Duration) -> Result<()> {
+    let quiet_from = clock::now() + nanos(FINDING);
+    runner.wait_at_most(time, "a commit beside a stalled record", |runner| {
+        runner.has_ended(worker)
+    })?;
+    ensure!(
+        runner.has_ended(worker) || runner.group.members[worker].handled_at < quiet_from,
+        "its effects kept coming while they were stalled. It must make them itself, and produce through {{bootstrap}}"
+    );
+    runner.end_stall()
+}
+
+/// Lets the workers work for `time`, unless the tripwire kills one first.
+fn watch(runner: &mut Runner, time: Duration) -> Result<()> {
+    let kills = runner.tripwire.kills;
+    let is_over = |runner: &Runner| runner.tripwire.kills > kills || has_run_out(runner);
+    runner
+        .wait_at_most(time, "a commit to pass a record", is_over)
+        .map(drop)
+}
+
+/// Waits for the program to get through all that it can have fetched, where work that it dropped
+/// would show. A slow one has to show it sooner.
+pub fn await_work_in_hand(runner: &mut Runner) -> Result<()> {
+    let fetched = Vec::from_iter(
+        runner
+            .group
+            .produced
+            .partitions
+            .iter()
+            .map(|offsets| offsets.records()),
+    );
+    let limit = LEAST_CATCH_UP.max(runner.spec.workload.stall.0 / 2);
+    let is_through = |runner: &Runner| {
+        runner
+            .group
+            .highest
+            .iter()
+            .zip(&fetched)
+            .all(|(highest, fetched)| highest >= fetched)
+    };
+    runner
+        .wait_at_most(limit, "the work in hand", |runner| {
+            is_through(runner) || has_run_out(runner)
+        })
+        .map(drop)
+}

@@ -1,0 +1,42 @@
+//! The answer of `verify`: the claim's verdict and the limits together.
+
+use super::cell::{Design, Summary};
+use super::verdict::Verdict;
+use crate::saved::results::Results;
+
+/// From the best to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Answer {
+    Skipped,
+    Held,
+    Unknown,
+    Failed,
+}
+
+impl Design<'_> {
+    pub fn claim_answer(self) -> Answer {
+        match self.verdict() {
+            Some(Verdict::Held) => Answer::Held,
+            Some(Verdict::Refuted(..)) => Answer::Failed,
+            Some(Verdict::Unknown(_)) | None => Answer::Unknown,
+        }
+    }
+
+    pub fn limits_answer(self) -> Answer {
+        let answers = self
+            .misses()
+            .map(|miss| miss.excess().map_or(Answer::Unknown, |_| Answer::Failed));
+        answers.max().unwrap_or(Answer::Held)
+    }
+
+    pub fn answer(self) -> Answer {
+        self.claim_answer().max(self.limits_answer())
+    }
+}
+
+pub fn answer(results: &Results) -> Answer {
+    let cells = Summary::of_cells(results);
+    let answers = cells.iter().flat_map(Summary::designs).map(Design::answer);
+    answers.max().unwrap_or(Answer::Unknown)
+}

@@ -1,0 +1,102 @@
+//! What to change, for the cause of a loss and the client that was seen.
+
+use crate::judge::Design;
+use crate::model::program::EffectSource;
+use crate::saved::program::{Cause, Library};
+
+const ONLY_A_LINE: &str = "What was lost is a line of its log. If its logger writes from a queue or a buffer, the work itself may \
+    have been done. To watch the real effect, give --effects sql:QUERY or topic:NAME.";
+
+pub fn against_loss(design: Design, cause: Option<Cause>) -> Vec<String> {
+    let library = design.programs().find_map(|program| program.library);
+    let library = library.or((!design.is_program()).then_some(Library::Librdkafka));
+    // These have nothing to do with how the client commits.
+    let client =
+        library.filter(|_| !matches!(cause, Some(Cause::Revoke | Cause::Rejection | Cause::Skip)));
+    let reads_log = matches!(design.effect_source(), Some(EffectSource::Stdout(_)));
+    let notes = [
+        Some(for_cause(cause)),
+        client.map(for_library),
+        reads_log.then_some(ONLY_A_LINE),
+    ];
+    notes.into_iter().flatten().map(String::from).collect()
+}
+
+pub fn against_repeats(design: Design) -> Vec<String> {
+    let changed = matches!(design.effect_source(), Some(EffectSource::Sql(_)))
+        .then_some("A record is repeated if it has a second row, or if its row changed when it was delivered again.");
+    let remedy = "Kafka's offsets alone cannot rule out both repeats and losses. Commit before handling to repeat nothing, \
+        skip records that are already done, or write effects and offsets in one transaction.";
+    changed
+        .into_iter()
+        .chain([remedy])
+        .map(String::from)
+        .collect()
+}
+
+fn for_cause(cause: Option<Cause>) -> &'static str {
+    match cause {
+        None => {
+            "Commit only what has been handled. With a queue or a pool, commit only up to the oldest unfinished record."
+        }
+        Some(Cause::Timer) => {
+            "A timer or another thread committed while the record was still in hand. Let an offset be committed only once its record is done. With a queue, that is when the record has left it and been handled."
+        }
+        Some(Cause::InHand) => {
+            "It committed while the record was still in hand, from a timer or on a path that commits first. Let an offset be committed only once its record is done."
+        }
+        Some(Cause::Send) => {
+            "It committed before the broker had acknowledged the record's output, so the send was not awaited. Flush the producer, or wait for each send's result, before the offset can be committed."
+        }
+        Some(Cause::Overtaken) => {
+            "A later record finished first, and its commit covered this one. Commit only up to the oldest unfinished record of each partition."
+        }
+        Some(Cause::Early) => {
+            "It committed before the work was done, or once the work was handed to a queue, a task or a send. Commit after the work, and only up to the oldest unfinished record."
+        }
+        Some(Cause::Close) => {
+            "As it closed, it committed records that it had only read. Finish them first, or commit only the offsets of those that are done."
+        }
+        Some(Cause::Revoke) => {
+            "In the rebalance it gave up work that its commits then passed. On revoke, commit only the offsets of finished records and never the read position. Forget a partition's state with its queued records, so that they are handled when they come again."
+        }
+        Some(Cause::Rejection) => {
+            "When the commit failed, it dropped records that it had read, and a later commit passed them. Handle them whatever becomes of the commit, or seek back to the first of them."
+        }
+        Some(Cause::Skip) => {
+            "No commit passed these records: it began to read beyond them. Start at the group's offsets, and set auto.offset.reset=earliest."
+        }
+    }
+}
+
+fn for_library(library: Library) -> &'static str {
+    match library {
+        Library::Librdkafka => {
+            "Its client is librdkafka, which stores an offset as poll returns it, and commits on a timer unless enable.auto.commit=false. Set enable.auto.offset.store=false, and store each offset after its record."
+        }
+        Library::Java => {
+            "Its client is Java's, which commits all that a poll returned in the next poll, or in Spring once the listener returns. Wait there for the work, as with send(…).get(), or set enable.auto.commit=false and commit or acknowledge by hand afterwards."
+        }
+        Library::Aiokafka => {
+            "Its client is aiokafka, whose auto commit runs while your handler awaits. Set enable_auto_commit=False, and await consumer.commit() after the work."
+        }
+        Library::Faststream => {
+            "It runs on FastStream, which by default leaves commits to aiokafka's timer. Give the subscriber ack_policy=AckPolicy.NACK_ON_ERROR, or auto_commit=False before 0.6, so that it commits after the handler."
+        }
+        Library::KafkaPython => {
+            "Its client is kafka-python, whose auto commit covers all that it has returned. Set enable_auto_commit=False, and call commit() after the work."
+        }
+        Library::FranzGo => {
+            "Its client is franz-go. Use kgo.AutoCommitMarks(), and call MarkCommitRecords after the work."
+        }
+        Library::Sarama => {
+            "Its client is sarama, which commits what has been marked. Call session.MarkMessage after the work."
+        }
+        Library::KafkaGo => {
+            "Its client is kafka-go, whose ReadMessage commits before it returns. Use FetchMessage, and CommitMessages after the work."
+        }
+        Library::Kafkajs => {
+            "Its client is KafkaJS, which commits once eachMessage or eachBatch resolves. Await the work there, and with eachBatchAutoResolve: false call resolveOffset only for records that are done."
+        }
+    }
+}

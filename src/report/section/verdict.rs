@@ -1,0 +1,184 @@
+//! A gate's verdict: its headline, what was tried, and what was not.
+
+use super::crashes;
+use super::recommendation::limits_in_words;
+use super::table::Column::{Figure, Text};
+use super::table::Section;
+use crate::judge::gate::Answer;
+use crate::judge::verdict::{Doubt, Outcome, Verdict};
+use crate::judge::{Design, Group};
+use crate::model::workload::OffsetReset;
+use crate::report::format::{count, counted, or_unmeasured};
+
+/// The headline first.
+pub fn paragraphs(design: Design) -> Vec<String> {
+    let (claim, verdict) = (design.strategy.claims.label(), design.verdict());
+    let mut lines = vec![match (design.answer(), verdict) {
+        (_, Some(Verdict::Refuted(..))) => format!("REFUTED: the program is not {claim}."),
+        (Answer::Failed, _) => "FAILED: the program misses a limit.".into(),
+        (Answer::Held, _) => format!("HELD: the program is {claim}, through all that was tried."),
+        (_, Some(Verdict::Held)) => {
+            format!("COULD NOT TELL whether the program is within the limits. It is {claim}.")
+        }
+        _ => format!("COULD NOT TELL whether the program is {claim}."),
+    }];
+    match verdict {
+        Some(Verdict::Unknown(doubt)) => lines.push(doubt_in_words(doubt)),
+        _ => lines.extend([
+            format!("Losses: {}.", design.loss_in_words()),
+            format!("Repeats: {}.", design.repeats_in_words()),
+        ]),
+    }
+    lines.extend(unmet_limits(design));
+    lines
+}
+
+pub fn unmet_limits(design: Design) -> Option<String> {
+    let (limits, misses) = (
+        limits_in_words(&design.summary.results.limits)?,
+        design.misses_in_words(),
+    );
+    (!misses.is_empty())
+        .then(|| format!("The limits are {limits}. Not met: {}.", misses.join("; ")))
+}
+
+pub fn doubt_in_words(doubt: Doubt) -> String {
+    const SELDOM: &str =
+        "If it commits seldom, raise --stall. If you set --num-records, raise that.";
+    match doubt {
+        Doubt::Inconclusive(reason) => format!("A trial was inconclusive: {reason}"),
+        Doubt::CutShort => "The run was cut short.".into(),
+        Doubt::NoFault => "No fault struck.".into(),
+        Doubt::Missed(scenario) => format!(
+            "Under {} the fault never struck, as the program began at the newest offset, ran out of records or made no commit. {SELDOM}",
+            scenario.name
+        ),
+        Doubt::NoLaterCommit(scenario) => format!("Under {} no later commit passed the records that were touched. {SELDOM}", scenario.name),
+        Doubt::NeverCommitted => "The program never committed. It must commit to Kafka, with the address, topic and group that it is given. If it does so seldom, raise --stall.".into(),
+        Doubt::CommitsUnseen => "Its commits could not be checked on the wire, and random kills alone would miss a narrow window.".into(),
+        Doubt::TooShort => format!("No trial held a whole commit cycle. {SELDOM}"),
+        Doubt::Buffers(cause) => format!(
+            "Lines are missing from its log, but {cause}, so they may only have been waiting in a buffer. Have it write each line straight to its output, or watch the real effect with --effects sql: or topic:."
+        ),
+        Doubt::CommitsAhead => "It commits records before their effects are made, so it can probably lose them, yet no kill did. A write that was on its way may have landed, as it does with several consumers or where its statement cannot be cancelled.".into(),
+        Doubt::NoRedelivery => "No kill had records sent again, so whether it repeats them was not seen. Add --scenario crash-aimed.".into(),
+        Doubt::HiddenChanges => "Rows changed when their records were delivered again, in columns that the query does not select. Select the columns that a repeat would change, such as an amount.".into(),
+    }
+}
+
+pub fn sections(design: Design) -> Vec<Section> {
+    let mut sections = Vec::from_iter(crashes::witness(design));
+    if design.trials().next().is_some() {
+        sections.extend([tried(design), not_tried(design)]);
+    }
+    sections
+}
+
+fn tried(design: Design) -> Section {
+    let row = |group: &Group| {
+        let result = match group.outcome() {
+            Outcome::Held => "held".into(),
+            Outcome::Refuted => match group.worst_lost() {
+                Some(lost @ 1..) if design.strategy.claims.forbids_loss() => {
+                    format!("LOST {}", count(lost))
+                }
+                _ => format!(
+                    "REPEATED {}",
+                    or_unmeasured(group.worst_duplicates(), count)
+                ),
+            },
+            Outcome::NotTried(_) => "not tried".into(),
+            Outcome::Unknown(_) => "unknown".into(),
+        };
+        let commits = group.sum(|trial| Some(trial.wire_commits.as_ref()?.acknowledged));
+        vec![
+            group.scenario.name.clone(),
+            group.scenario.summary.clone(),
+            or_unmeasured(group.sum(|trial| trial.handled), count),
+            or_unmeasured(commits, count),
+            result,
+        ]
+    };
+    let results = design.summary.results;
+    let restarts: u64 = design.programs().map(|program| program.restarts).sum();
+    let restarts = (restarts > 0).then(|| {
+        format!(
+            "It exited by itself {}, and was started again.",
+            counted(restarts, "time")
+        )
+    });
+    Section {
+        title: format!("What was tried, on {}", results.broker.label()),
+        columns: vec![
+            Text("Scenario"),
+            Text("What was done"),
+            Figure("Records"),
+            Figure("Commits"),
+            Text("Result"),
+        ],
+        rows: design.judged_groups().map(row).collect(),
+        notes: (reset(design).into_iter().chain(restarts))
+            .chain(crashes::basis(design))
+            .collect(),
+        ..Section::default()
+    }
+}
+
+fn reset(design: Design) -> Option<String> {
+    let seen = design.programs().find_map(|program| program.reset);
+    let was_asked = design.groups().any(|group| group.scenario.has_no_verdict)
+        && design.trials().next().is_some();
+    let text = match seen {
+        Some(OffsetReset::Latest) => {
+            "With no offset it starts at the newest record. It would skip what an added partition holds before it is noticed, and its whole backlog if an offset expired. auto.offset.reset=earliest prevents that."
+        }
+        Some(OffsetReset::Earliest) => {
+            "With no offset it starts at the oldest record, so an added partition or an expired offset would skip nothing."
+        }
+        None if was_asked => {
+            "Where it starts with no offset was not seen, so what an added partition or an expired offset would skip is not known."
+        }
+        None => return None,
+    };
+    Some(text.into())
+}
+
+fn not_tried(design: Design) -> Section {
+    let mut notes = Vec::from_iter(design.judged_groups().filter_map(
+        |group| match group.outcome() {
+            Outcome::NotTried(why) => Some(format!(
+                "{}: {}.",
+                group.scenario.name,
+                why.trim_end_matches('.')
+            )),
+            _ => None,
+        },
+    ));
+    let left_out = design
+        .summary
+        .results
+        .gate
+        .iter()
+        .flat_map(|gate| &gate.left_out);
+    let left_out = Vec::from_iter(left_out.map(|scenario| scenario.name.as_str())).join(", ");
+    notes.extend((!left_out.is_empty()).then(|| format!("{left_out}: --scenario left them out.")));
+    let topics = std::collections::BTreeSet::from_iter(
+        design.programs().flat_map(|program| &program.other_topics),
+    );
+    notes.extend(topics.into_iter().map(|topic| format!("The topic {topic}, which it also reads, was not tried. Verify again with {{topic}} in its place.")));
+    let stall = design
+        .cell()
+        .workload
+        .more
+        .get("stall")
+        .and_then(|stall| stall.as_str());
+    notes.extend(stall.map(|stall| {
+        format!("A commit timer that is longer than the stall of {stall}. Raise --stall for that.")
+    }));
+    notes.push("A handler or a downstream that fails, and a record that cannot be parsed.".into());
+    Section {
+        title: "Not tried".into(),
+        notes,
+        ..Section::default()
+    }
+}

@@ -1,0 +1,124 @@
+//! Which records are done. The proxy's thread asks as each commit leaves, so it is kept apart
+//! from the group's state.
+
+use crate::model::event::Event;
+use crate::model::produced::ProducedRecords;
+use crate::model::ranges::{Ranges, total};
+use crate::model::record::Position;
+
+#[derive(Default)]
+struct Partition {
+    /// The offset of its first record. A trial that checks commits has no gaps in its offsets.
+    start: i64,
+    done: Ranges,
+    /// One past the highest that is done.
+    highest: u64,
+    /// Where its latest reader began. No commit of that reader's has lost what lies below.
+    floor: u64,
+}
+
+#[derive(Default)]
+pub struct Done {
+    partitions: Vec<Partition>,
+    /// Whether any record was finished after a later one.
+    pub finishes_out_of_order: bool,
+}
+
+impl Done {
+    pub fn new(produced: &ProducedRecords) -> Self {
+        let partitions = produced.partitions.iter().map(|offsets| Partition {
+            start: offsets.start,
+            ..Partition::default()
+        });
+        Self {
+            partitions: partitions.collect(),
+            finishes_out_of_order: false,
+        }
+    }
+
+    /// An event may be given twice.
+    pub fn note(&mut self, event: Event) {
+        match event {
+            Event::Handled(id)
+                if let Some(partition) = self.partitions.get_mut(id.partition as usize) =>
+            {
+                self.finishes_out_of_order |=
+                    partition.done.insert(id.sequence) && id.sequence < partition.highest;
+                partition.highest = partition.highest.max(id.sequence + 1);
+            }
+            Event::WireStart(at)
+                if let Some(partition) = self.partitions.get_mut(at.partition as usize) =>
+            {
+                partition.floor = partition.floor.max(partition.records_before(at));
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether a commit of these offsets passes a record that is not done.
+    pub fn is_overtaken_by(&self, offsets: &[Position]) -> bool {
+        offsets.iter().any(|&at| {
+            let partition = self.partitions.get(at.partition as usize);
+            partition
+                .is_some_and(|partition| partition.lacks_one_below(partition.records_before(at)))
+        })
+    }
+
+    /// Whether a record is not done although a later one is.
+    pub fn has_a_gap(&self) -> bool {
+        self.partitions
+            .iter()
+            .any(|partition| partition.lacks_one_below(partition.highest))
+    }
+
+    /// How many of each partition's first `records` are not done.
+    pub fn missing(&self, records: &[u64]) -> u64 {
+        let partitions = self.partitions.iter().zip(records);
+        partitions
+            .map(|(partition, &records)| total(partition.done.gaps(0..records)))
+            .sum()
+    }
+}
+
+impl Partition {
+    fn records_before(&self, position: Position) -> u64 {
+        (position.offset - self.start).max(0) as u64
+    }
+
+    fn lacks_one_below(&self, records: u64) -> bool {
+        self.done.gaps(self.floor..records).next().is_some()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::record::RecordId;
+
+    #[test]
+    fn a_commit_is_checked_from_where_its_worker_began() {
+        let at = |offset| Position {
+            partition: 0,
+            offset,
+        };
+        let mut done = Done::new(&ProducedRecords::after(&[at(100)].into_iter().collect()));
+        for sequence in [0, 1, 3] {
+            done.note(Event::Handled(RecordId {
+                partition: 0,
+                sequence,
+            }));
+        }
+        let overtakes =
+            |done: &Done| [102, 103, 104, 105].map(|offset| done.is_overtaken_by(&[at(offset)]));
+        assert_eq!(
+            (overtakes(&done), done.has_a_gap()),
+            ([false, true, true, true], true)
+        );
+        done.note(Event::WireStart(at(103)));
+        assert_eq!(
+            (overtakes(&done), done.has_a_gap()),
+            ([false, false, false, true], false)
+        );
+        assert_eq!(done.missing(&[6]), 3);
+    }
+}

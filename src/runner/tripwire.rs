@@ -1,0 +1,69 @@
+//! The one rule: no commit may pass a record that is not done.
+//!
+//! The proxy freezes a worker as a commit leaves that seems to break it, since the window may close
+//! within a millisecond. A frozen worker is exactly as a crash would find it.
+
+use std::sync::{Arc, Mutex};
+
+use super::done::Done;
+use crate::broker::proxy::{CommitHook, Hook};
+use crate::history::WorkerId;
+use crate::ledger::Ledger;
+use crate::model::record::Position;
+use crate::os::locked;
+
+/// What the proxy's thread shares with the supervisor's.
+#[derive(Default)]
+pub(super) struct Shared {
+    pub done: Done,
+    /// Commits that were found to pass only records that are done.
+    pub cleared: u64,
+    /// The workers that the proxy has frozen, each with its commit's offsets.
+    pub frozen: Vec<(WorkerId, Vec<Position>)>,
+}
+
+#[derive(Default)]
+pub struct Tripwire {
+    pub kills: u32,
+    pub(super) shared: Arc<Mutex<Shared>>,
+    pub(super) is_armed: bool,
+    /// The workers whose commits it is shown.
+    pub(super) wired: Vec<WorkerId>,
+}
+
+impl Tripwire {
+    pub(super) fn new(done: Done) -> Self {
+        let shared = Shared {
+            done,
+            ..Shared::default()
+        };
+        Self {
+            shared: Arc::new(Mutex::new(shared)),
+            ..Self::default()
+        }
+    }
+
+    /// For the proxy to call at each of the worker's commits. The supervisor has read its ledger up to `cursor`.
+    pub(super) fn hook(
+        &self,
+        worker: WorkerId,
+        ledger: Arc<Ledger>,
+        mut cursor: usize,
+        freeze: Hook,
+    ) -> CommitHook {
+        let shared = Arc::clone(&self.shared);
+        Box::new(move |offsets| {
+            let mut shared = locked(&shared);
+            while let Some(entry) = ledger.get(cursor) {
+                shared.done.note(entry.event);
+                cursor += 1;
+            }
+            if shared.done.is_overtaken_by(offsets) {
+                freeze();
+                shared.frozen.push((worker, offsets.into()));
+            } else {
+                shared.cleared += 1;
+            }
+        })
+    }
+}

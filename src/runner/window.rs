@@ -1,0 +1,166 @@
+//! Acts on the tripwire. If a record that a commit passed is still not done once all effects have
+//! been read, the worker is killed there and started again.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::state::GroupState;
+use super::supervise::Runner;
+use crate::history::{FaultHistory, Outcome, WorkerId};
+use crate::model::record::Position;
+use crate::model::spec::Trigger;
+use crate::os::process::Signal;
+use crate::os::{clock, locked};
+
+/// A thread on another core may have been in the middle of a report.
+const SIGNAL_TIME: Duration = Duration::from_millis(1);
+/// For a database or a broker to apply what a frozen worker had sent.
+const EFFECT_TIME: Duration = Duration::from_millis(50);
+const READ_PATIENCE: Duration = Duration::from_millis(300);
+/// A kill shows nothing if the commit fails or the effect lands after all, so it gets more tries.
+const MOST_KILLS: u32 = 3;
+
+impl Runner<'_> {
+    /// From now on, a commit that passes a record which is not done gets its worker killed. One
+    /// kill inside such a window is enough for a trial.
+    pub fn arm(&mut self) {
+        self.tripwire.is_armed = self.proxy.is_some()
+            && self.history.notes.kills_inside == 0
+            && self.tripwire.kills < MOST_KILLS;
+        self.wire_workers();
+    }
+
+    pub fn disarm(&mut self) {
+        self.tripwire.is_armed = false;
+        for worker in self.tripwire.wired.drain(..) {
+            self.processes[worker]
+                .link
+                .iter()
+                .for_each(|link| link.before_commits(None));
+        }
+    }
+
+    /// Whether some record is not done although a later one is. `None` if it finishes them in order.
+    pub fn has_a_gap(&self) -> Option<bool> {
+        let done = &locked(&self.tripwire.shared).done;
+        done.finishes_out_of_order.then(|| done.has_a_gap())
+    }
+
+    /// Only once a worker has been heard from, as its processes are known by then.
+    fn wire_workers(&mut self) {
+        for (worker, member) in self.group.active().filter(|_| self.tripwire.is_armed) {
+            let running = &self.processes[worker];
+            let is_due = member.joined_at.is_some() && !self.tripwire.wired.contains(&worker);
+            let Some(link) = running.link.as_ref().filter(|_| is_due) else {
+                continue;
+            };
+            let hook = self.tripwire.hook(
+                worker,
+                Arc::clone(&running.ledger),
+                running.cursor,
+                running.worker.stopper(),
+            );
+            link.before_commits(Some(hook));
+            self.tripwire.wired.push(worker);
+        }
+    }
+
+    /// Kills or thaws each worker that the proxy has frozen.
+    pub(super) fn tend_tripwire(&mut self) -> Result<()> {
+        self.wire_workers();
+        let frozen = {
+            let mut shared = locked(&self.tripwire.shared);
+            self.history.notes.probed_commits += std::mem::take(&mut shared.cleared);
+            std::mem::take(&mut shared.frozen)
+        };
+        for (worker, offsets) in frozen {
+            let is_overtaken = self.is_overtaken_by(&offsets)?;
+            self.history.notes.probed_commits += u64::from(is_overtaken.is_some());
+            match is_overtaken {
+                Some(true) if !self.was_killed_in_a_window(worker) => {
+                    self.kill_in_window(worker)?
+                }
+                _ => self.processes[worker].worker.signal(Signal::CONT),
+            }
+        }
+        // The commit may have left before the tripwire was armed.
+        if let Some(worker) = self.stalled.filter(|_| self.tripwire.is_armed) {
+            let standing = self.standing();
+            let seems_so = locked(&self.tripwire.shared)
+                .done
+                .is_overtaken_by(&standing);
+            if seems_so && self.is_overtaken_by(&standing)? == Some(true) {
+                self.kill_in_window(worker)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The group's offsets, as the broker last gave them.
+    fn standing(&self) -> Vec<Position> {
+        Vec::from_iter(
+            self.group
+                .committed_since(0)
+                .into_iter()
+                .flat_map(|offsets| offsets.iter()),
+        )
+    }
+
+    /// `None` if a lock or an open transaction hides some effects.
+    fn is_overtaken_by(&mut self, offsets: &[Position]) -> Result<Option<bool>> {
+        for wait in [SIGNAL_TIME, EFFECT_TIME + self.spec.workload.rtt.0] {
+            std::thread::sleep(wait);
+            if !self.read_effects(READ_PATIENCE)? {
+                return Ok(None);
+            }
+            if !locked(&self.tripwire.shared).done.is_overtaken_by(offsets) {
+                return Ok(Some(false));
+            }
+        }
+        Ok(Some(true))
+    }
+
+    pub(super) fn was_killed_in_a_window(&self, worker: WorkerId) -> bool {
+        let mut struck = self.history.struck();
+        struck.any(|fault| {
+            fault.worker == worker && matches!(fault.trigger, Some(Trigger::LossWindow { .. }))
+        })
+    }
+
+    fn kill_in_window(&mut self, worker: WorkerId) -> Result<()> {
+        let (at, was_stalled) = (clock::now(), self.stalled == Some(worker));
+        self.disarm();
+        self.tripwire.kills += 1;
+        self.history.faults.push(FaultHistory {
+            trigger: Some(Trigger::LossWindow {
+                stall: Default::default(),
+            }),
+            armed_at: at,
+            at,
+            worker,
+            outcome: Some(Outcome::Fired("SIGKILL".into())),
+            recovered_at: None,
+        });
+        self.end_by_force(worker)?;
+        self.await_last_requests()?;
+        self.await_offsets()?;
+        // Only the broker knows whether it took the commit, and only now can no effect still land.
+        let standing = self.standing();
+        let was_ahead = locked(&self.tripwire.shared)
+            .done
+            .is_overtaken_by(&standing);
+        let is_inside = was_ahead && self.is_overtaken_by(&standing)? != Some(false);
+        let has_landed =
+            was_stalled && self.spec.program.polls_effects() && self.group.last_handled() > at;
+        self.history.notes.open_windows += u64::from(is_inside || has_landed);
+        self.history.notes.kills_inside += u64::from(is_inside);
+        self.replace(worker)?;
+        self.group.disturbed_until = clock::now();
+        self.wait("the group to recover", GroupState::has_recovered)?;
+        self.note_recovery(self.group.resumed_at());
+        self.arm();
+        Ok(())
+    }
+}
