@@ -18,6 +18,11 @@ const BURST_PAUSE: Nanos = 40_000_000;
 /// A longer pause, such as a start or a stall, does not make a longer run of lines a burst.
 const BURST_LONGEST: Nanos = 800_000_000;
 
+/// This kind of trial cannot give an honest answer for this service, however often it runs.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Unanswerable(&'static str);
+
 /// Fails where the effects cannot be taken at their word.
 pub fn check(history: &History, tally: &Tally, trial: &Trial) -> Result<()> {
     let spec = &history.spec;
@@ -53,7 +58,7 @@ fn check_losses(history: &History, tally: &Tally, trial: &Trial) -> Result<()> {
              Have it write each line straight to its output, or watch the real effect with --effects sql: or topic:"
         );
     }
-    let mut firsts = tally
+    let firsts = tally
         .lost
         .iter()
         .take(CHECKED_RANGES)
@@ -61,7 +66,7 @@ fn check_losses(history: &History, tally: &Tally, trial: &Trial) -> Result<()> {
             partition: *partition,
             sequence: missing.start,
         });
-    if let Some(id) = firsts.find(|&id| {
+    if let Some(id) = firsts.clone().find(|&id| {
         history
             .workers
             .iter()
@@ -74,19 +79,60 @@ fn check_losses(history: &History, tally: &Tally, trial: &Trial) -> Result<()> {
             id.partition
         );
     }
-    let was_redelivered = history.notes.kills_inside == 0
-        && !trial.faults.is_empty()
-        && trial
-            .faults
-            .iter()
-            .all(|fault| fault.computed.is_some_and(|harm| harm.lost == 0));
-    if was_redelivered && tally.total.lost > 0 && tally.total.duplicates == 0 {
-        bail!(
+    let ends = firsts
+        .filter(|_| spec.program.reads_log() && tally.total.duplicates == 0)
+        .map(|id| ended_with(history, id));
+    match ends
+        .collect::<Option<Vec<_>>>()
+        .filter(|ends| !ends.is_empty())
+    {
+        // The stall itself came between the work and its line.
+        Some(ends) if ends.iter().all(|worker| ended_stalled(worker)) => bail!(Unanswerable(
+            "it skips repeats, and ended while a record's line was stalled, so its log cannot show that record. \
+             Give --effects the table or the topic that it writes to"
+        )),
+        Some(_) => bail!(
             "a record was sent again after a kill, and neither copy was logged. The program may skip repeats, and have died \
              between an effect and its line. Give --effects the table or the topic that it writes to"
-        );
+        ),
+        None => Ok(()),
     }
-    Ok(())
+}
+
+/// The worker that may have had the record in hand when it ended, if the next was sent it again.
+fn ended_with(history: &History, missing: RecordId) -> Option<&WorkerHistory> {
+    let start = |worker: &WorkerHistory| {
+        worker.entries.iter().find_map(|entry| match entry.event {
+            Event::WireStart(at) if at.partition == missing.partition => {
+                Some(history.produced.records_before(at))
+            }
+            _ => None,
+        })
+    };
+    let reached = |worker: &WorkerHistory| {
+        let handled = worker.entries.iter().filter_map(|entry| match entry.event {
+            Event::Handled(id) if id.partition == missing.partition => Some(id.sequence + 1),
+            _ => None,
+        });
+        handled.max().or(start(worker))
+    };
+    let mut pairs = history.workers.iter().zip(history.workers.iter().skip(1));
+    let had_it = |(ended, next): &(&WorkerHistory, &WorkerHistory)| {
+        reached(ended) >= Some(missing.sequence)
+            && start(next).is_some_and(|start| start <= missing.sequence)
+    };
+    pairs.find(had_it).map(|(ended, _)| ended)
+}
+
+/// Whether no effect followed its last stall.
+fn ended_stalled(worker: &WorkerHistory) -> bool {
+    let steps = worker
+        .entries
+        .iter()
+        .filter(|entry| matches!(entry.event, Event::Stalled | Event::Handled(_)));
+    steps
+        .last()
+        .is_some_and(|entry| entry.event == Event::Stalled)
 }
 
 /// Why lines of its log may die with it, if they may.
@@ -128,10 +174,15 @@ fn comes_in_bursts(history: &History) -> bool {
 
 /// Whether the worker handled records on both sides of this one, long before anything was done to it.
 fn has_passed_over(history: &History, worker: &WorkerHistory, missing: RecordId) -> bool {
+    let stalled = worker
+        .entries
+        .iter()
+        .find(|entry| entry.event == Event::Stalled);
     let disturbances = history
         .struck()
         .map(|fault| fault.at)
-        .chain(worker.dismissed_at);
+        .chain(worker.dismissed_at)
+        .chain(stalled.map(|entry| entry.at));
     let calm_until = disturbances
         .min()
         .unwrap_or(Nanos::MAX)

@@ -29,7 +29,11 @@ const LISTED_LOSSES: usize = 100;
 pub fn analyse(history: &History) -> Trial {
     let spec = &history.spec;
     let trial = measure(history).unwrap_or_else(|reason| Trial {
-        status: Status::Inconclusive,
+        status: if reason.is::<service::Unanswerable>() {
+            Status::Unsupported
+        } else {
+            Status::Inconclusive
+        },
         reason: Some(reason.to_string()),
         ..Trial::default()
     });

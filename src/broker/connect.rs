@@ -148,13 +148,13 @@ impl Broker {
             }
             None => self.make_topic(1)?,
         };
-        match target.place {
+        match &target.place {
             Place::Embedded => {}
-            Place::Local(_) => warm::warm(
+            Place::Local(options) => warm::warm(
                 &self.settings.common,
                 &topic,
                 &self.new_group(),
-                target.is_timed,
+                options.is_timed,
             )?,
             Place::External => {
                 // Better to learn now that the run could not clear up after itself.

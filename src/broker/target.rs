@@ -14,8 +14,6 @@ pub struct Target {
     /// The user's own topic, to use in the place of making any.
     pub topic: Option<String>,
     pub replication: Option<u16>,
-    /// Whether anything will be timed, so that a broker of our own must be warmed up first.
-    pub is_timed: bool,
 }
 
 #[derive(Clone)]

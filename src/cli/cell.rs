@@ -44,7 +44,6 @@ pub fn build(
     adopt_properties(&mut flags, &mut user.settings.consumer);
     let place = flags.local.place(flags.broker, has_apache, &mut user)?;
     let target = Target {
-        is_timed: true,
         topic: flags
             .program
             .topic

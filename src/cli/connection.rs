@@ -105,6 +105,7 @@ impl LocalFlags {
             overrides.insert(key.trim().into(), value.trim().into());
         }
         Ok(local::Options {
+            is_timed: true,
             brokers: self.brokers.unwrap_or(1),
             version: self.kafka_version.clone(),
             overrides,

@@ -27,7 +27,6 @@ pub struct ServeFlags {
 pub fn run(flags: &ServeFlags) -> Result<Exit> {
     interrupt::install()?;
     let target = Target {
-        is_timed: true,
         place: Place::Local(flags.local.options()?),
         prefix: DEFAULT_PREFIX.into(),
         session: flags.local.session_timeout,

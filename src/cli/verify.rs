@@ -9,6 +9,7 @@ use super::flags::RunFlags;
 use super::given::{Flag, Given};
 use super::output::{Exit, print};
 use super::{resolve, run};
+use crate::broker::target::Place;
 use crate::fault;
 use crate::judge;
 use crate::judge::gate::Answer;
@@ -106,10 +107,12 @@ pub fn run(typed: &Given, command: &[String]) -> Result<Exit> {
         .values_mut()
         .for_each(|command| command.shown = words.join(" "));
     (plan.base_command, plan.is_gate) = (None, true);
-    plan.target.is_timed = plan
-        .scenarios
-        .iter()
-        .any(|scenario| scenario.fault.is_none());
+    if let Place::Local(options) = &mut plan.target.place {
+        options.is_timed = plan
+            .scenarios
+            .iter()
+            .any(|scenario| scenario.fault.is_none());
+    }
     // Only a kill that has records sent again shows whether a program skips them.
     if plan.claim.is_some_and(Guarantee::forbids_repeats)
         && plan.scenarios.iter().all(|scenario| !scenario.kills())

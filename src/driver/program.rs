@@ -191,18 +191,26 @@ fn command(programs: &Programs, job: &Job, channel: &Path) -> Result<Command> {
                 .iter()
                 .map(|(name, value)| (name, fill(value, str::to_owned))),
         );
-    if let Some(url) = settings.get(login::names::URL) {
-        // From 4.0, Java's client calls no token endpoint that this does not list.
+    // From 4.0, Java's client calls no token endpoint that is not listed.
+    let allowed = settings
+        .get(login::names::URL)
+        .map(|url| format!("-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls={url}"));
+    // A gate's copies live for seconds, and a JVM's optimising compiler would take most of their time.
+    let quick = spec
+        .program
+        .is_untimed
+        .then(|| "-XX:TieredStopAtLevel=1".to_owned());
+    let options = Vec::from_iter(allowed.into_iter().chain(quick)).join(" ");
+    if !options.is_empty() {
         let given = programs
             .env
             .get(JAVA_OPTIONS)
             .cloned()
             .or(std::env::var(JAVA_OPTIONS).ok());
-        let allowed = format!("-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls={url}");
         command.env(
             JAVA_OPTIONS,
             format!(
-                "{allowed} {}",
+                "{options} {}",
                 fill(&given.unwrap_or_default(), str::to_owned)
             ),
         );

@@ -21,12 +21,14 @@ pub fn at_loss_window(runner: &mut Runner, worker: WorkerId, stall: Duration) ->
     runner.wait_at_most(SEARCH, "a commit to pass a record", |runner| {
         runner.has_ended(worker) || is_half_done(runner) || has_run_out(runner)
     })?;
+    runner.disarm();
     if runner.tripwire.kills == 0 && !runner.has_ended(worker) && !stall.is_zero() {
         stall::begin(runner, worker)?;
+        runner.arm();
         stall::keep(runner, worker, stall)?;
+        runner.disarm();
     }
-    runner.disarm();
-    runner.observe().and(Ok(Due::Never(Outcome::NoWindow)))
+    Ok(Due::Never(Outcome::NoWindow))
 }
 
 /// The commit that would end the cycle is withheld, so the worker dies as if just before sending it.

@@ -40,10 +40,9 @@ pub static STALL: Scenario = Scenario {
     name: "stall",
     summary: "Stall a record while time passes",
     fault: Fault::new("stall", |runner, _, worker| {
-        let time = runner.spec.workload.stall;
-        runner.guard_claim();
         begin(runner, worker)?;
-        keep(runner, worker, time.0).and(fired(&format!("a record stalled for {time}")))
+        runner.guard_claim();
+        keep(runner, worker, runner.spec.workload.stall.0).and(fired("a record stalled"))
     }),
     needs: &[Need::Gate(2), Need::Proxy, Need::Stalls],
     ..STALLED
@@ -60,8 +59,8 @@ pub static STALL_RESTART: Scenario = Scenario {
             ..
         } = runner.spec.workload;
         let time = HumanDuration::min(stall, grace_period).0 / 2;
-        runner.guard_claim();
         begin(runner, worker)?;
+        runner.guard_claim();
         runner.terminate(worker);
         keep(runner, worker, time)?;
         runner.await_close(&[worker], grace_period.0 - time)?;
@@ -83,27 +82,35 @@ pub static STALL_REBALANCE: Scenario = Scenario {
 };
 
 fn rebalance(runner: &mut Runner, topic: &Topic, worker: WorkerId) -> Result<Outcome> {
-    runner.guard_claim();
     begin(runner, worker)?;
-    let session = topic.broker.sessions.for_beacon();
-    let Some(visit) = runner.link(worker)?.invite_guest(session)? else {
+    runner.guard_claim();
+    let (session, time) = (
+        topic.broker.sessions.for_beacon(),
+        runner.spec.workload.stall.0 / 2,
+    );
+    let Some(visit) = runner.link(worker)?.invite_guest(session, time)? else {
         return runner
             .end_stall()
             .and(missed("it joins no group, so nothing rebalances"));
     };
     runner.note(worker, Event::GuestJoined);
-    keep(runner, worker, runner.spec.workload.stall.0 / 2)?;
+    keep(runner, worker, time)?;
     let mut ended = None;
     runner.wait("the second member to leave", |_| {
         ended = visit.try_recv().ok();
         ended.is_some()
     })?;
-    ended.transpose()?;
+    let had_partitions = ended.transpose()? == Some(true);
     runner.note(worker, Event::GuestLeft);
-    await_work_in_hand(runner).and(fired("a record stalled, a member joins and leaves"))
+    await_work_in_hand(runner)?;
+    match had_partitions {
+        true => fired("a record stalled, a member joins and leaves"),
+        false => missed("the member that joined was given no partition. Raise --partitions"),
+    }
 }
 
 /// A stall stops all of a pool's threads. It shows most where one has overtaken another.
+/// The tripwire must be off, since a worker that it froze could hold a lock that the stall needs.
 pub fn begin(runner: &mut Runner, worker: WorkerId) -> Result<()> {
     let deadline = clock::now() + nanos(GAP_SEARCH);
     runner.stall(worker)?;

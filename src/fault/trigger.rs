@@ -60,7 +60,8 @@ fn at_call(runner: &mut Runner) -> Result<Option<(Nanos, WorkerId)>> {
 /// Those that own a partition take turns.
 fn choose_worker(runner: &mut Runner, index: usize) -> Result<Option<WorkerId>> {
     runner.wait("a record", |group| {
-        group.first_handled.is_some() || group.is_drained()
+        let has_owner = group.active().any(|(_, member)| member.partitions() > 0);
+        group.first_handled.is_some() && has_owner || group.is_drained()
     })?;
     let owners = runner
         .group

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::cell::Design;
-use super::group::{CRASH, Group, PACED};
+use super::group::{Group, PACED};
 use crate::model::kinds::Guarantee;
 use crate::model::workload::survivors_replay;
 use crate::saved::trial::{EveryCrash, FaultOutcome, Probes, Trial, Verdict};
@@ -138,12 +138,23 @@ impl<'a> Design<'a> {
 
     /// Real kills, at random and aimed.
     pub fn kills(self) -> impl Iterator<Item = &'a FaultOutcome> {
-        let crashes = self
-            .groups()
-            .filter(|group| group.scenario.name == CRASH || group.scenario.is_aimed);
+        self.kills_in(|_| true)
+    }
+
+    fn kills_in(self, is_wanted: fn(&Group) -> bool) -> impl Iterator<Item = &'a FaultOutcome> {
+        let crashes = self.groups().filter(move |group| {
+            is_wanted(group) && (group.is_random_crashes() || group.scenario.is_aimed)
+        });
         crashes
             .flat_map(Group::faults)
             .filter(|fault| fault.is_kill)
+    }
+
+    /// The most of its own records that a kill repeated, where it was committing as usual.
+    pub fn worst_kill(self) -> Option<u64> {
+        self.kills_in(|group| !group.scenario.seeks_loss_only)
+            .map(FaultOutcome::own_duplicates)
+            .max()
     }
 
     pub fn survivors_seen(self) -> Option<u64> {

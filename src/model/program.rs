@@ -148,16 +148,15 @@ pub struct ProgramSpec {
     pub feed: Option<FeedRules>,
     /// Where it expects its broker.
     pub port: Option<u16>,
-    /// Whether a dead worker with a long session is taken out of its group, and not waited for.
-    pub skips_sessions: bool,
     /// Whether its warm-up showed that its logger writes from a queue.
     pub queues_log: bool,
     /// The name that it is given, where it adds to that to name the group that it joins.
     pub given_group: Option<String>,
     /// For a trial that must show that the program got over its faults.
     pub recovery: Option<RecoveryRules>,
-    /// Whether its last close is cut short, since nothing is learnt from waiting for it.
-    pub hurries_close: bool,
+    /// Whether only its losses and repeats matter. A dead worker's long session and the last close
+    /// are then not waited for.
+    pub is_untimed: bool,
 }
 
 /// A program that exits is started again, and the trial goes on until later commits have passed

@@ -44,6 +44,13 @@ pub struct Ticks {
     pub total: u64,
 }
 
+impl Ticks {
+    pub fn share_since(self, before: Self, part: fn(Self) -> u64) -> f64 {
+        part(self).saturating_sub(part(before)) as f64
+            / self.total.saturating_sub(before.total).max(1) as f64
+    }
+}
+
 /// On Linux only.
 pub fn ticks() -> Option<Ticks> {
     let stat = std::fs::read_to_string("/proc/stat").ok()?;

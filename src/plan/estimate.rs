@@ -9,7 +9,6 @@ use crate::broker::Broker;
 use crate::fault::Need;
 use crate::model::kinds::{BrokerKind, Cadence, Input};
 use crate::model::workload::{HandlerMode, Workload};
-use crate::os::machine;
 use crate::producer::stored_bytes;
 use crate::strategy::Definition;
 
@@ -169,28 +168,47 @@ pub fn seconds(plan: &Plan, cases: &[Case], delays: &Delays) -> f64 {
             .sum::<f64>()
 }
 
-/// Of a gate's trials, which wait side by side or in turn, for a program that takes `start` seconds
-/// to reach its first record. Most start it twice, and its copies share the cores as they start.
-pub fn gate_seconds(plan: &Plan, cases: &[Case], pilot: Pilot, start: f64, at_once: usize) -> f64 {
+/// How a program starts when it has the machine to itself.
+#[derive(Clone, Copy)]
+pub struct Start {
+    /// Until its first record.
+    pub seconds: f64,
+    /// The seconds of the whole machine that its warm-up took.
+    pub cost: f64,
+}
+
+/// What one of a gate's trials takes, for a program that starts at once.
+pub fn gate_trial_seconds(plan: &Plan, case: Case, pilot: Pilot) -> f64 {
+    let workload = &plan.workload(case);
+    let rate = pilot
+        .rate
+        .unwrap_or(input::ceiling_rate(workload, case.strategy));
+    let cycle = schedule::cycle(plan, case, rate, pilot);
+    schedule::usual_time(case.scenario, workload, cycle).as_secs_f64() + RECOVERY_SECONDS
+}
+
+/// Of a gate's trials, which wait side by side or in turn. Every second one starts the program twice.
+pub fn gate_seconds(
+    plan: &Plan,
+    cases: &[Case],
+    pilot: Pilot,
+    start: Start,
+    at_once: usize,
+) -> f64 {
     let runs = cases
         .iter()
         .filter(|&&case| compatibility::refusal(plan, case).is_none());
-    let each = Vec::from_iter(runs.map(|&case| {
-        let workload = &plan.workload(case);
-        let rate = pilot
-            .rate
-            .unwrap_or(input::ceiling_rate(workload, case.strategy));
-        let cycle = schedule::cycle(plan, case, rate, pilot);
-        schedule::usual_time(case.scenario, workload, cycle).as_secs_f64()
-            + 2.0 * start
-            + RECOVERY_SECONDS
-    }));
+    let each = Vec::from_iter(
+        runs.map(|&case| gate_trial_seconds(plan, case, pilot) + 1.5 * start.seconds),
+    );
     let (all, longest) = (
         each.iter().sum::<f64>(),
         each.iter().copied().fold(0.0, f64::max),
     );
-    let beside = at_once.min(each.len()).saturating_sub(1);
-    longest.max(all / at_once as f64) + start * beside as f64 / machine::cores() as f64
+    let starting = 1.5 * each.len() as f64 * start.cost;
+    longest
+        .max(all / at_once as f64)
+        .max(starting + 0.3 * longest)
 }
 
 /// The trials that a run can be expected to hold. Under `--tune`, one strategy gets the faults.

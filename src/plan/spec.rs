@@ -68,11 +68,10 @@ pub fn resolve(
         start_timeout: programs.start_timeout,
         feed: order.feed,
         port: programs.port,
-        skips_sessions: plan.is_gate_trial(case),
         queues_log: pilot.queues_log,
         given_group: prepared.renames.as_ref().map(|_| prepared.group.clone()),
         recovery: recovery(plan, case, rate, pilot),
-        hurries_close: plan.is_gate_trial(case),
+        is_untimed: plan.is_gate_trial(case),
     });
     let program = program.unwrap_or(ProgramSpec {
         ids: prepared.ids,

@@ -8,7 +8,6 @@ use crate::judge::limits::{Bar, Gap, Limit, Miss};
 use crate::judge::{Design, Group, Summary, Vantage, tally};
 use crate::model::program::EffectSource;
 use crate::saved::results::StrategyInfo;
-use crate::saved::trial::FaultOutcome;
 use crate::stats::unseen_bound;
 
 impl Vantage {
@@ -175,7 +174,7 @@ impl<'a> Design<'a> {
 
     /// How much a crash can repeat, and what that answer rests on.
     pub fn repeats_in_words(self) -> String {
-        let killed = self.kills().map(FaultOutcome::own_duplicates).max();
+        let killed = self.worst_kill();
         let mut text = match (self.own_peak(), self.has_whole_cycle()) {
             (Some(0), true) => "no instant would repeat a record".into(),
             (Some(peak), true) if self.skips_repeats() => format!(

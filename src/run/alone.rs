@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::plan::Pilot;
+use crate::plan::estimate::Start;
 use crate::saved::trial::Trial;
 use crate::stats::median;
 
@@ -22,8 +23,7 @@ pub struct Alone {
     pub broken: Option<Trial>,
     pub queues_log: bool,
     transacts: bool,
-    /// From its start to its first record, in seconds.
-    pub start: f64,
+    pub start: Start,
 }
 
 fn per_record(trial: &Trial) -> Option<(f64, f64)> {
@@ -41,7 +41,10 @@ impl Alone {
         broken: None,
         queues_log: false,
         transacts: false,
-        start: 0.0,
+        start: Start {
+            seconds: 0.0,
+            cost: 0.0,
+        },
     };
 
     pub fn pilot(&self) -> Pilot {
@@ -55,7 +58,7 @@ impl Alone {
     }
 
     pub fn learn(&mut self, trial: &Trial, consumers: u32, starts_slowly: bool) {
-        self.start = trial.join_seconds.unwrap_or(self.start);
+        self.start.seconds = trial.join_seconds.unwrap_or(self.start.seconds);
         self.transacts |= trial
             .program
             .as_ref()

@@ -60,12 +60,8 @@ impl Gauge {
         drop(self.running);
         let Lateness { paused, waiting } = self.beats.join().ok()?;
         let (time, ticks) = (clock::now() - self.at, self.machine.zip(machine::ticks()));
-        let share = |part: fn(Ticks) -> u64| {
-            ticks.map(|(a, b)| {
-                part(b).saturating_sub(part(a)) as f64
-                    / b.total.saturating_sub(a.total).max(1) as f64
-            })
-        };
+        let share =
+            |part: fn(Ticks) -> u64| ticks.map(|(before, now)| now.share_since(before, part));
         (time >= SHORTEST).then(|| Load {
             harness: (clock::process_cpu() - self.own_cpu) as f64 / time as f64,
             machine: share(|ticks| ticks.busy),

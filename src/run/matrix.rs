@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::path::Path;
 use std::sync::Mutex;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use rand::SeedableRng;
@@ -19,13 +19,16 @@ use crate::fault::Need;
 use crate::history::{History, WorkerHistory};
 use crate::model::event::Event;
 use crate::model::kinds::Input;
-use crate::os::{locked, machine};
+use crate::os::{interrupt, locked, machine};
 use crate::plan::estimate::{self, Delays, MOST_WORKERS_AT_ONCE};
 use crate::plan::{Case, compatibility, input};
 use crate::saved::trial::{Status, Trial};
 
 /// A timed trial that is disturbed gets this many more attempts.
 const MOST_RERUNS: usize = 2;
+/// Between the starts of trials that overlap.
+const LEAST_STAGGER: Duration = Duration::from_millis(150);
+const MOST_STAGGER: Duration = Duration::from_secs(6);
 
 /// Takes each trial as it ends.
 type Save<'a> = &'a (dyn Fn(Trial) -> Result<()> + Sync);
@@ -196,7 +199,12 @@ impl<'a> Matrix<'a> {
         {
             return Ok(());
         }
+        let (began, before) = (Instant::now(), machine::ticks());
         let mut played = self.attempt(case.warm_up())?;
+        let load = before
+            .zip(machine::ticks())
+            .map(|(before, now)| now.share_since(before, |ticks| ticks.busy));
+        let cost = began.elapsed().as_secs_f64() * load.unwrap_or(0.5);
         if played.trial.disturbed_by.is_some() && plan.effects(case).is_none() {
             played = self.attempt(case.warm_up())?;
         }
@@ -218,6 +226,8 @@ impl<'a> Matrix<'a> {
             locked(&self.evidence).keep(&mut played);
         }
         self.alone.entry(key(case)).and_modify(|alone| {
+            // A long warm-up that waited for something says little of what a start costs.
+            alone.start.cost = cost.min(2.0 * alone.start.seconds);
             (alone.queues_log, alone.broken) = (queues_log, is_broken.then_some(played.trial))
         });
         Ok(())
@@ -235,14 +245,22 @@ impl<'a> Matrix<'a> {
     /// run again with less beside it, and in the end alone.
     fn run_together(&self, cases: &[Case]) -> Result<()> {
         let mut waiting = waiting(cases);
-        waiting.sort_by_key(|waiting| std::cmp::Reverse(self.cycle(waiting.case)));
+        waiting.sort_by_key(|waiting| std::cmp::Reverse(self.length(waiting.case)));
+        // Workers that all start at once would slow each other down. A gate's longest trials can
+        // do their waiting while the others start.
+        let start = cases
+            .first()
+            .filter(|_| self.engine.plan.is_gate)
+            .map_or(0.0, |&case| self.alone(case).start.cost);
+        let stagger = Duration::from_secs_f64(start).clamp(LEAST_STAGGER, MOST_STAGGER);
         let mut overlap = self.first_overlap(cases);
         while !waiting.is_empty() {
             overlap = overlap.min(waiting.len() as u32);
             let queue = &Mutex::new(VecDeque::from(waiting));
             let lane = |lane: u32| {
-                // Workers that all start at once would slow each other down.
-                std::thread::sleep(Duration::from_millis(150) * lane);
+                interrupt::retry(stagger * lane, || {
+                    Ok(locked(queue).is_empty().then_some(()))
+                })?;
                 self.run_lane(queue, overlap)
                     .inspect_err(|_| locked(queue).clear())
             };
@@ -315,12 +333,18 @@ impl<'a> Matrix<'a> {
             || self.alone(case).accept(trial, has_gaps)
     }
 
-    fn cycle(&self, case: Case) -> Duration {
-        let workload = &self.engine.plan.cells[case.cell].workload;
-        let rate = self.alone(case).pilot().rate;
+    /// Puts trials in order of how long they take.
+    fn length(&self, case: Case) -> Duration {
+        let (plan, pilot) = (&self.engine.plan, self.alone(case).pilot());
+        if plan.is_gate {
+            return Duration::from_secs_f64(estimate::gate_trial_seconds(plan, case, pilot));
+        }
+        let workload = &plan.cells[case.cell].workload;
         case.strategy.cycle(
             workload,
-            rate.unwrap_or(input::ceiling_rate(workload, case.strategy)),
+            pilot
+                .rate
+                .unwrap_or(input::ceiling_rate(workload, case.strategy)),
         )
     }
 

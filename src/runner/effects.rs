@@ -83,7 +83,7 @@ impl Runner<'_> {
     pub(super) fn settle_effects(&mut self) -> Result<bool> {
         let program = &self.spec.program;
         // A transaction that was left open would hide the next trial's effects too.
-        let must_be_whole = !program.hurries_close
+        let must_be_whole = !program.is_untimed
             || program
                 .effects
                 .as_ref()

@@ -78,7 +78,7 @@ impl Runner<'_> {
             == (GroupProtocol::Consumer, Some(Membership::Static))
             && !has_left;
         // With nobody else in the group, the wait for a session changes no count.
-        let skips_session = self.spec.program.skips_sessions
+        let skips_session = self.spec.program.is_untimed
             && workload.consumers == 1
             && self.group.asked_session.max(self.spec.session.0) > SHORT_SESSION;
         if skips_session || self.spec.program.polls_effects() {
@@ -234,7 +234,7 @@ impl Runner<'_> {
                 },
                 None => {
                     let history = &mut self.history.workers[worker];
-                    history.overdue = !(history.stayed && self.spec.program.hurries_close);
+                    history.overdue = !(history.stayed && self.spec.program.is_untimed);
                     self.end_by_force(worker)?;
                 }
             }
@@ -330,7 +330,7 @@ impl Runner<'_> {
         workers.iter().for_each(|&worker| self.terminate(worker));
         self.await_close(
             &workers,
-            if self.spec.program.hurries_close {
+            if self.spec.program.is_untimed {
                 grace.min(HURRIED_CLOSE)
             } else {
                 grace

@@ -3,6 +3,7 @@
 //! The proxy freezes a worker as a commit leaves that seems to break it, since the window may close
 //! within a millisecond. A frozen worker is exactly as a crash would find it.
 
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use super::done::Done;
@@ -19,7 +20,7 @@ pub(super) struct Shared {
     /// Commits that were found to pass only records that are done.
     pub cleared: u64,
     /// The workers that the proxy has frozen, each with its commit's offsets.
-    pub frozen: Vec<(WorkerId, Vec<Position>)>,
+    pub frozen: VecDeque<(WorkerId, Vec<Position>)>,
 }
 
 #[derive(Default)]
@@ -60,7 +61,7 @@ impl Tripwire {
             }
             if shared.done.is_overtaken_by(offsets) {
                 freeze();
-                shared.frozen.push((worker, offsets.into()));
+                shared.frozen.push_back((worker, offsets.into()));
             } else {
                 shared.cleared += 1;
             }

@@ -32,6 +32,7 @@ impl Runner<'_> {
         self.wire_workers();
     }
 
+    /// Also thaws any worker that the proxy has just frozen.
     pub fn disarm(&mut self) {
         self.tripwire.is_armed = false;
         for worker in self.tripwire.wired.drain(..) {
@@ -40,6 +41,13 @@ impl Runner<'_> {
                 .iter()
                 .for_each(|link| link.before_commits(None));
         }
+        while let Some((worker, _)) = self.next_frozen() {
+            self.processes[worker].worker.signal(Signal::CONT);
+        }
+    }
+
+    fn next_frozen(&self) -> Option<(WorkerId, Vec<Position>)> {
+        locked(&self.tripwire.shared).frozen.pop_front()
     }
 
     /// Whether some record is not done although a later one is. `None` if it finishes them in order.
@@ -70,18 +78,18 @@ impl Runner<'_> {
     /// Kills or thaws each worker that the proxy has frozen.
     pub(super) fn tend_tripwire(&mut self) -> Result<()> {
         self.wire_workers();
-        let frozen = {
-            let mut shared = locked(&self.tripwire.shared);
-            self.history.notes.probed_commits += std::mem::take(&mut shared.cleared);
-            std::mem::take(&mut shared.frozen)
-        };
-        for (worker, offsets) in frozen {
+        self.history.notes.probed_commits +=
+            std::mem::take(&mut locked(&self.tripwire.shared).cleared);
+        // A worker that commits for every record is frozen again at once, and must not keep this going.
+        let frozen = locked(&self.tripwire.shared).frozen.len();
+        for _ in 0..frozen {
+            let Some((worker, offsets)) = self.next_frozen() else {
+                break;
+            };
             let is_overtaken = self.is_overtaken_by(&offsets)?;
             self.history.notes.probed_commits += u64::from(is_overtaken.is_some());
             match is_overtaken {
-                Some(true) if !self.was_killed_in_a_window(worker) => {
-                    self.kill_in_window(worker)?
-                }
+                Some(true) => self.kill_in_window(worker)?,
                 _ => self.processes[worker].worker.signal(Signal::CONT),
             }
         }
@@ -131,6 +139,7 @@ impl Runner<'_> {
 
     fn kill_in_window(&mut self, worker: WorkerId) -> Result<()> {
         let (at, was_stalled) = (clock::now(), self.stalled == Some(worker));
+        self.processes[worker].worker.signal(Signal::KILL);
         self.disarm();
         self.tripwire.kills += 1;
         self.history.faults.push(FaultHistory {
@@ -152,9 +161,8 @@ impl Runner<'_> {
             .done
             .is_overtaken_by(&standing);
         let is_inside = was_ahead && self.is_overtaken_by(&standing)? != Some(false);
-        let has_landed =
-            was_stalled && self.spec.program.polls_effects() && self.group.last_handled() > at;
-        self.history.notes.open_windows += u64::from(is_inside || has_landed);
+        // A commit that passed a stalled record was ahead, even if the kill kept it from the broker.
+        self.history.notes.open_windows += u64::from(is_inside || was_stalled);
         self.history.notes.kills_inside += u64::from(is_inside);
         self.replace(worker)?;
         self.group.disturbed_until = clock::now();

@@ -238,6 +238,12 @@ fn a_fault_that_missed_gives_no_verdict() {
 #[test]
 #[ignore = "needs real Kafka"]
 fn a_claim_of_no_repeats_is_tried_by_a_kill_whatever_the_scenarios() {
+    habit(
+        "skips-repeats",
+        "--claim exactly-once --scenario stall-restart",
+        0,
+        &["HELD", "handled none twice"],
+    );
     for (kind, status) in [("idempotent", 0), ("plain", 3)] {
         let flags = format!(
             "{SHORT} --claim exactly-once --scenario restart --store a.db --effects 'sql:SELECT * FROM a'"

@@ -26,6 +26,8 @@ pub struct Options {
     pub brokers: usize,
     pub version: Option<String>,
     pub overrides: Properties,
+    /// Whether anything will be timed, so that its JVM must be warmed up first.
+    pub is_timed: bool,
 }
 
 pub struct Local {

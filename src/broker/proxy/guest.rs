@@ -28,20 +28,31 @@ pub struct Guest {
     pub coordinator: String,
     pub tls: Option<Arc<Tls>>,
     pub session: Duration,
+    /// The program may be unable to let go of a partition before this.
+    pub stalled_until: Instant,
 }
 
 /// When the guest should leave.
-#[derive(Default)]
-struct Departure(Option<Instant>);
+struct Departure {
+    at: Option<Instant>,
+    stalled_until: Instant,
+    had_partitions: bool,
+}
 
 impl Departure {
     fn assigned(&mut self, has_partitions: bool) {
-        let at = Instant::now() + if has_partitions { STAY } else { WAIT };
-        self.0 = Some(self.0.map_or(at, |earlier| earlier.min(at)));
+        let now = Instant::now();
+        let at = if has_partitions {
+            now + STAY
+        } else {
+            now.max(self.stalled_until) + WAIT
+        };
+        self.at = Some(self.at.map_or(at, |earlier| earlier.min(at)));
+        self.had_partitions |= has_partitions;
     }
 
     fn is_due(&self) -> bool {
-        self.0.is_some_and(|at| Instant::now() >= at)
+        self.at.is_some_and(|at| Instant::now() >= at)
     }
 }
 
@@ -55,25 +66,38 @@ fn succeeded(error: i16) -> Result<bool> {
 }
 
 impl Guest {
-    /// Ends once it has left.
-    pub async fn visit(self) -> Result<()> {
+    /// Ends once it has left, and says whether it was given any partition.
+    pub async fn visit(self) -> Result<bool> {
+        let mut departure = Departure {
+            at: None,
+            stalled_until: self.stalled_until,
+            had_partitions: false,
+        };
         let mut coordinator = Coordinator::connect(&self.coordinator, self.tls.as_deref()).await?;
         let id = match self.join.classic.clone() {
-            Some(join) => self.stay_in_classic_group(&mut coordinator, join).await?,
-            None => self.stay_in_consumer_group(&mut coordinator).await?,
+            Some(join) => {
+                self.stay_in_classic_group(&mut coordinator, &mut departure, join)
+                    .await?
+            }
+            None => {
+                self.stay_in_consumer_group(&mut coordinator, &mut departure)
+                    .await?
+            }
         };
         coordinator
             .leave(&self.join.group, &id, self.join.classic.is_some())
             .await
+            .and(Ok(departure.had_partitions))
     }
 
     /// Gives its member id.
     async fn stay_in_classic_group(
         &self,
         coordinator: &mut Coordinator,
+        departure: &mut Departure,
         join: JoinGroupRequest,
     ) -> Result<StrBytes> {
-        let (group, mut departure) = (&self.join.group, Departure::default());
+        let group = &self.join.group;
         let mut join = JoinGroupRequest::default()
             .with_group_id(group.clone())
             .with_session_timeout_ms(self.session.as_millis() as i32)
@@ -122,14 +146,17 @@ impl Guest {
     }
 
     /// Under KIP-848. It is given a partition only once the program has let go of it.
-    async fn stay_in_consumer_group(&self, coordinator: &mut Coordinator) -> Result<StrBytes> {
+    async fn stay_in_consumer_group(
+        &self,
+        coordinator: &mut Coordinator,
+        departure: &mut Departure,
+    ) -> Result<StrBytes> {
         let mut heartbeat = ConsumerGroupHeartbeatRequest::default()
             .with_group_id(self.join.group.clone())
             .with_member_id("commitbench".into())
             .with_rebalance_timeout_ms(self.session.as_millis() as i32)
             .with_subscribed_topic_names(Some(vec![TopicName(self.topic.clone().into())]))
             .with_topic_partitions(Some(Vec::new()));
-        let mut departure = Departure::default();
         while !departure.is_due() {
             let answer = coordinator.ask(&heartbeat, 0).await?;
             succeeded(answer.error_code)?;

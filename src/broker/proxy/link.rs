@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use anyhow::Result;
@@ -155,9 +155,14 @@ impl Link {
         locked(&self.tap.orders).stop_at_commit.is_some()
     }
 
-    /// Has a [`Guest`] visit the worker's group, and gives where to learn that it has left.
+    /// Has a [`Guest`] visit the worker's group, while the worker is stalled for `stall`, and gives
+    /// where to learn how the visit ended.
     /// `None` if the worker has joined no group.
-    pub fn invite_guest(&self, session: Duration) -> Result<Option<Receiver<Result<()>>>> {
+    pub fn invite_guest(
+        &self,
+        session: Duration,
+        stall: Duration,
+    ) -> Result<Option<Receiver<Result<bool>>>> {
         let orders = locked(&self.tap.orders);
         let own = orders
             .members
@@ -172,6 +177,7 @@ impl Link {
             coordinator: member.coordinator.clone(),
             tls: self.tls.clone(),
             session,
+            stalled_until: Instant::now() + stall,
         };
         let (left, receiver) = mpsc::channel();
         spawn(self.alive.clone(), async move {
