@@ -42,6 +42,8 @@ pub enum Bar {
     Control,
     NeverCommits,
     Refuted,
+    /// A gate could not tell whether it keeps its claim.
+    Undecided,
     NotMeasured,
 }
 
@@ -61,6 +63,7 @@ impl<'a> Design<'a> {
             (self.strategy.control, Bar::Control),
             (self.strategy.cadence == Cadence::Never, Bar::NeverCommits),
             (refuted, Bar::Refuted),
+            (self.gate_doubt().is_some(), Bar::Undecided),
             (self.trials().next().is_none(), Bar::NotMeasured),
         ];
         Vec::from_iter(

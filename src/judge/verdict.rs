@@ -124,6 +124,14 @@ impl<'a> Design<'a> {
         matches!(self.verdict(), Some(Verdict::Refuted(..)))
     }
 
+    /// Why a gate could not tell. A run that measures need not gather as much evidence.
+    pub fn gate_doubt(self) -> Option<Doubt<'a>> {
+        match self.summary.results.gate.as_ref().and(self.verdict()) {
+            Some(Verdict::Unknown(doubt)) => Some(doubt),
+            _ => None,
+        }
+    }
+
     /// `None` if it claims nothing.
     pub fn verdict(self) -> Option<Verdict<'a>> {
         let refuting = self

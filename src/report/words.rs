@@ -86,6 +86,7 @@ impl<'a> Design<'a> {
             Bar::Control => "a control",
             Bar::NeverCommits => "never commits",
             Bar::Refuted => "its claim was refuted",
+            Bar::Undecided => "its claim could not be told",
             Bar::NotMeasured => "not measured",
         });
         bars.map(String::from)

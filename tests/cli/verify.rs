@@ -108,12 +108,14 @@ fn correct_consumers_pass_unless_they_miss_a_limit() {
 #[test]
 #[ignore = "needs real Kafka"]
 fn a_program_that_never_commits_does_not_pass() {
-    verify(
+    let sandbox = verify(
         "--scenario stall",
         "never-commits",
         1,
         &["COULD NOT TELL", "never committed"],
     );
+    sandbox.call("report out --max-lost 0").expect(3, "");
+    sandbox.call("compare out out --out both").expect(1, "");
 }
 
 #[test]

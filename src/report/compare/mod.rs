@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use super::format::{counted, number, or_unmeasured, percent};
 use super::section::Column::{Figure, Text};
-use super::section::Section;
+use super::section::{Section, verdict};
 use super::terminal;
 use crate::judge::regression::{self, NewHarm};
 use crate::judge::{Design, Summary};
@@ -154,6 +154,12 @@ fn unanswered(old: Design, new: Design) -> Vec<String> {
     let mut doubts = Vec::from_iter(
         missing.map(|group| format!("{name} has no result under {} in B.", group.scenario.name)),
     );
+    doubts.extend(new.gate_doubt().map(|doubt| {
+        format!(
+            "B could not tell about {name}. {}",
+            verdict::doubt_in_words(doubt)
+        )
+    }));
     let has_cycles = |design: Design| design.every_crash().is_some_and(|every| every.cycles > 0);
     let has_crashes = new.kills().next().is_some() && new.every_crash().is_some();
     doubts.extend(
