@@ -171,7 +171,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::effects::Listener;
+    use crate::effects::listener::Listener;
     use crate::ledger::Ledger;
     use crate::ledger::control::Control;
 
