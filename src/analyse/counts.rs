@@ -111,9 +111,18 @@ pub fn handler_runs(history: &History) -> Result<Tally> {
             .filter(|_| history.is_kill(fault));
         let entries = killed.into_iter().flat_map(|worker| worker.entries.iter());
         let handled = entries.filter(|entry| matches!(entry.event, Event::Handled(_)));
+        // Where a kill ended the worker in the middle of another fault, the harm is the kill's.
+        let mut later = history
+            .struck()
+            .filter(|other| other.at > fault.at && other.worker == fault.worker);
+        let is_cut_short = later.any(|other| history.is_kill(other));
         FaultMark {
             at: handled.map(|entry| entry.at).fold(fault.at, u64::max),
-            worker: fault.worker,
+            worker: if is_cut_short {
+                usize::MAX
+            } else {
+                fault.worker
+            },
         }
     });
     let ledgers = history.workers.iter().map(|worker| worker.entries.iter());

@@ -174,10 +174,9 @@ fn comes_in_bursts(history: &History) -> bool {
 
 /// Whether the worker handled records on both sides of this one, long before anything was done to it.
 fn has_passed_over(history: &History, worker: &WorkerHistory, missing: RecordId) -> bool {
-    let stalled = worker
-        .entries
-        .iter()
-        .find(|entry| entry.event == Event::Stalled);
+    // In a trial without faults, a stall only tries its logger.
+    let mut entries = worker.entries.iter().filter(|_| !history.faults.is_empty());
+    let stalled = entries.find(|entry| entry.event == Event::Stalled);
     let disturbances = history
         .struck()
         .map(|fault| fault.at)
