@@ -48,6 +48,11 @@ pub trait Effects {
         self.release(worker)
     }
 
+    /// Whether the worker's latest stall turned out to hold up something other than a record.
+    fn was_stalled_in_vain(&self, _worker: WorkerId) -> bool {
+        false
+    }
+
     /// What is there in place of effects, for a user who expected some.
     fn describe(&self) -> String {
         String::new()

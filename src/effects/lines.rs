@@ -59,6 +59,10 @@ impl Effects for Listeners {
         Ok(interrupt::retry(STALL_TIMEOUT, has_begun)?.is_some())
     }
 
+    fn was_stalled_in_vain(&self, worker: WorkerId) -> bool {
+        self.by_worker[worker].was_stalled_in_vain()
+    }
+
     fn release(&mut self, worker: WorkerId) -> Result<()> {
         self.by_worker[worker].set_stalled(false);
         Ok(())

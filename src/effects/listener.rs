@@ -31,6 +31,9 @@ pub trait Channel: Send {
 
     fn is_stalled(&self) -> bool;
 
+    /// Whether the first line after the latest stall should have been a record's, and was not.
+    fn was_stalled_in_vain(&self) -> bool;
+
     /// The first thing that the program did wrong. `must_be_whole` once it has ended, if it had
     /// no reason to leave part of a line.
     fn error(&self, _must_be_whole: bool) -> Option<String> {
@@ -40,6 +43,41 @@ pub trait Channel: Send {
 
 /// A channel, with the path that the program writes to and the side that is read.
 pub type Opened = (Box<dyn Channel>, PathBuf, File);
+
+/// Tells whether a stall caught a record, from the lines around it.
+#[derive(Default)]
+pub struct Rhythm {
+    /// Other lines since the latest record's, and the fewest that have come between two records'.
+    others: u32,
+    fewest_others: Option<u32>,
+    has_begun: bool,
+    /// Whether the next line is one that was stalled, and that should be a record's.
+    expects_record: bool,
+    pub was_in_vain: bool,
+}
+
+impl Rhythm {
+    pub fn hear(&mut self, is_record: bool) {
+        self.was_in_vain |= std::mem::take(&mut self.expects_record) && !is_record;
+        if !is_record {
+            self.others += 1;
+            return;
+        }
+        let others = std::mem::take(&mut self.others);
+        if std::mem::replace(&mut self.has_begun, true) {
+            self.fewest_others = Some(others.min(self.fewest_others.unwrap_or(others)));
+        }
+    }
+
+    /// Whether this share of the lines that always come before a record's have come.
+    pub fn is_through(&self, share: f64) -> bool {
+        f64::from(self.others) >= share * f64::from(self.fewest_others.unwrap_or(0))
+    }
+
+    pub fn stall_began(&mut self) {
+        (self.expects_record, self.was_in_vain) = (self.is_through(1.0), false);
+    }
+}
 
 /// Cuts what is read into lines.
 pub struct Lines {
@@ -123,6 +161,10 @@ impl Listener {
 
     pub fn is_stalled(&self) -> bool {
         locked(&self.channel).is_stalled()
+    }
+
+    pub fn was_stalled_in_vain(&self) -> bool {
+        locked(&self.channel).was_stalled_in_vain()
     }
 
     /// Why lines may die with the program, if they may.

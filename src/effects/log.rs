@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use regex::Regex;
 
-use super::listener::{Channel, Lines, Opened};
+use super::listener::{Channel, Lines, Opened, Rhythm};
 use super::recorder::Recorder;
 use crate::model::ids::Ids;
 use crate::model::job::Job;
@@ -28,9 +28,7 @@ struct Log {
     ids: Ids,
     recorder: Recorder,
     reports: u64,
-    /// Other lines since the latest record's, and the fewest that have come between two records'.
-    others: u32,
-    fewest_others: Option<u32>,
+    rhythm: Rhythm,
     stall: Stall,
 }
 
@@ -55,8 +53,7 @@ pub fn open(job: &Job, recorder: Recorder) -> Result<Opened> {
         ids: job.spec.program.ids,
         recorder,
         reports: 0,
-        others: 0,
-        fewest_others: None,
+        rhythm: Rhythm::default(),
         stall: Stall::Off,
     };
     Ok((Box::new(log), path, source))
@@ -66,14 +63,8 @@ impl Log {
     fn read(&mut self) {
         let new = self.lines.read(|line| {
             let records = matches(&self.pattern, self.ids, line);
-            if records.is_empty() {
-                self.others += 1;
-                return;
-            }
-            let others = std::mem::take(&mut self.others);
-            self.fewest_others =
-                (self.reports > 0).then(|| others.min(self.fewest_others.unwrap_or(others)));
-            self.reports += 1;
+            self.rhythm.hear(!records.is_empty());
+            self.reports += u64::from(!records.is_empty());
             records.into_iter().for_each(|id| self.recorder.handled(id));
         });
         let _ = self.copy.write_all(&new);
@@ -81,8 +72,8 @@ impl Log {
 
     /// A service that waits in a line such as "committed" has no record in hand.
     fn is_near_a_record(&self, aiming_since: Instant) -> bool {
-        let left = 1.0 - aiming_since.elapsed().div_duration_f64(AIMING);
-        f64::from(self.others) >= left * f64::from(self.fewest_others.unwrap_or(0))
+        self.rhythm
+            .is_through(1.0 - aiming_since.elapsed().div_duration_f64(AIMING))
     }
 }
 
@@ -95,7 +86,10 @@ impl Channel for Log {
             self.terminal.hold(true);
             self.read();
             match self.is_near_a_record(since) {
-                true => self.stall = Stall::On,
+                true => {
+                    self.rhythm.stall_began();
+                    self.stall = Stall::On;
+                }
                 false => self.terminal.hold(false),
             }
         }
@@ -113,6 +107,10 @@ impl Channel for Log {
 
     fn is_stalled(&self) -> bool {
         self.stall == Stall::On
+    }
+
+    fn was_stalled_in_vain(&self) -> bool {
+        self.rhythm.was_in_vain
     }
 }
 
@@ -169,6 +167,9 @@ mod tests {
         };
         assert_eq!(say("done 0@0\ncommitted\ndone 0@1\n", true), (2, false));
         assert_eq!(say("committed\n", false), (2, true));
+        log.set_stalled(false);
+        std::fs::write(&path, "reached the end\n").unwrap();
+        assert_eq!((log.drain(), log.was_stalled_in_vain()), (2, true));
     }
 
     #[test]

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use rdkafka::error::RDKafkaErrorCode;
 use rustix::fs::{CWD, Mode, mkfifoat};
 
-use super::listener::{Channel, Lines, Opened, PADDING, PIPE_BYTES};
+use super::listener::{Channel, Lines, Opened, PADDING, PIPE_BYTES, Rhythm};
 use super::recorder::Recorder;
 use crate::model::event::{Event, TIMER_COMMIT};
 use crate::model::ids::Ids;
@@ -57,8 +57,9 @@ impl Channel for Pipe {
             // A report that got in ahead of the padding must not lie there unread.
             self.is_padded =
                 pipe.write(&[PADDING]).is_err() && rustix::io::ioctl_fionread(pipe) == Ok(padding);
-            if !self.is_padded {
-                self.lines.read(|line| self.translator.hear(line));
+            match self.is_padded {
+                true => self.translator.rhythm.stall_began(),
+                false => _ = self.lines.read(|line| self.translator.hear(line)),
             }
         }
         self.translator.reports
@@ -70,6 +71,10 @@ impl Channel for Pipe {
 
     fn is_stalled(&self) -> bool {
         self.is_padded
+    }
+
+    fn was_stalled_in_vain(&self) -> bool {
+        self.translator.rhythm.was_in_vain
     }
 
     fn error(&self, must_be_whole: bool) -> Option<String> {
@@ -87,6 +92,7 @@ pub struct Translator {
     recorder: Recorder,
     /// Lines that have reported a record.
     reports: u64,
+    rhythm: Rhythm,
     error: Option<String>,
     commits: u64,
     unanswered: VecDeque<u64>,
@@ -98,6 +104,7 @@ impl Translator {
             ids,
             recorder,
             reports: 0,
+            rhythm: Rhythm::default(),
             error: None,
             commits: 0,
             unanswered: VecDeque::new(),
@@ -105,6 +112,7 @@ impl Translator {
     }
 
     pub fn hear(&mut self, line: &str) {
+        self.rhythm.hear(line.trim_start().starts_with("handled"));
         if self.translate(line).is_none() && self.error.is_none() {
             let start: String = line.trim().chars().take(60).collect();
             self.error = Some(format!(

@@ -15,6 +15,7 @@ use crate::os::clock;
 const GAP_SEARCH: Duration = Duration::from_secs(2);
 /// An effect that was made before a stall has been found by then.
 const FINDING: Duration = Duration::from_secs(3);
+const MOST_STALLS: u32 = 4;
 const LEAST_CATCH_UP: Duration = Duration::from_secs(5);
 
 const STALLED: Scenario = Scenario {
@@ -39,14 +40,24 @@ pub static UNHINDERED: Scenario = Scenario {
 pub static STALL: Scenario = Scenario {
     name: "stall",
     summary: "Stall a record while time passes",
-    fault: Fault::new("stall", |runner, _, worker| {
-        begin(runner, worker)?;
-        runner.guard_claim();
-        keep(runner, worker, runner.spec.workload.stall.0).and(fired("a record stalled"))
-    }),
+    fault: Fault::new("stall", while_time_passes),
     needs: &[Need::Gate(2), Need::Proxy, Need::Stalls],
     ..STALLED
 };
+
+/// A stall that caught some other line, such as "committed", has shown nothing and is made again.
+fn while_time_passes(runner: &mut Runner, _: &Topic, worker: WorkerId) -> Result<Outcome> {
+    for _ in 0..MOST_STALLS {
+        runner.disarm();
+        begin(runner, worker)?;
+        runner.guard_claim();
+        keep(runner, worker, runner.spec.workload.stall.0)?;
+        if !runner.was_stalled_in_vain(worker)? {
+            return fired("a record stalled");
+        }
+    }
+    Ok(Outcome::NotReached)
+}
 
 /// The stall ends halfway through the grace period, so that a close which waits for it runs too.
 pub static STALL_RESTART: Scenario = Scenario {

@@ -15,6 +15,7 @@ use crate::os::clock;
 pub(super) const LANDING: Duration = Duration::from_millis(200);
 /// Longer than the usual timeout of a transaction that a dead worker left open.
 const OPEN_TRANSACTION: Duration = Duration::from_secs(90);
+const GETTING_ON: Duration = Duration::from_secs(1);
 const BETWEEN_READS: Nanos = 50_000_000;
 
 impl Runner<'_> {
@@ -39,6 +40,16 @@ impl Runner<'_> {
             }
             None => Ok(()),
         }
+    }
+
+    /// Waits for the worker to get on after a stall, and says whether it had no record in hand.
+    pub fn was_stalled_in_vain(&mut self, worker: WorkerId) -> Result<bool> {
+        let since = clock::now();
+        let has_got_on = |runner: &Self| {
+            runner.has_ended(worker) || runner.group.members[worker].handled_at > since
+        };
+        self.wait_at_most(GETTING_ON, "the line that was stalled", has_got_on)?;
+        Ok(!self.has_ended(worker) && self.effects.was_stalled_in_vain(worker))
     }
 
     /// Writes something that the harness did into the worker's history.
