@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::cli::given::Given;
 use crate::cli::resolve;
-use crate::os::locked;
+use crate::os::{keeper, locked};
 use crate::plan::{Case, Pilot, settings};
 use crate::run::engine::Engine;
 use crate::run::matrix::Matrix;
@@ -38,6 +38,7 @@ pub struct Measurement {
 impl Bench {
     /// `program` is the `commitbench` binary, and `flags` are those of `commitbench run`.
     pub fn start(program: &Path, flags: &[String]) -> Result<Self> {
+        keeper::use_binary(program);
         let given = Given::from_words(&[&["--scenario=steady".to_owned()], flags].concat())?;
         let plan = resolve::resolve(&given)?.plan;
         Engine::start(plan, program).map(Self)

@@ -22,7 +22,7 @@ pub fn feed(target: &str, data: &[u8]) {
         "history" => _ = history::file::read(data).map(|history| analyse::analyse(&history)),
         "jaas" => login(&text()),
         "lines" => lines(data),
-        "payload" => templates(&text()),
+        "payload" => templates(data),
         _ => panic!("there is no target {target}"),
     }
 }
@@ -33,8 +33,8 @@ fn login(text: &str) {
     assert_eq!(jaas::parse(&line).unwrap().options["password"], text);
 }
 
-fn templates(text: &str) {
-    for template in payload::samples(text) {
+fn templates(file: &[u8]) {
+    for template in payload::samples(file, None).unwrap_or_default() {
         let [first, second] = [1, 2].map(|id| {
             let mut value = Vec::new();
             template.write(id, 0, &mut value);

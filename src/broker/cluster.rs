@@ -13,6 +13,7 @@ use super::embedded::Embedded;
 use super::local::Local;
 use super::names::Names;
 use super::probe::{Probe, REQUEST_TIMEOUT};
+use super::proxy::{Guard, Thing};
 use super::timing::Sessions;
 use crate::client::settings::ClientSettings;
 use crate::client::tls::Tls;
@@ -42,7 +43,7 @@ pub struct Broker {
     pub(super) replication: Option<u16>,
     pub(super) probe: Probe,
     pub(super) topics: Mutex<BTreeSet<String>>,
-    pub(super) groups: Mutex<Vec<String>>,
+    pub(super) groups: Mutex<BTreeSet<String>>,
     pub(super) beacon: Mutex<Option<Beacon>>,
     /// Last, so that a broker of our own outlives its clients.
     pub(super) backend: Backend,
@@ -153,13 +154,24 @@ impl Broker {
     /// Names a fresh group, which `tidy` will delete.
     pub fn new_group(&self) -> String {
         let name = self.names.next();
-        locked(&self.groups).push(name.clone());
+        locked(&self.groups).insert(name.clone());
         name
     }
 
-    /// Has `tidy` delete a group that a program named after one of the run's.
-    pub fn adopt_group(&self, name: &str) {
-        locked(&self.groups).push(name.into());
+    /// For a program that may also read and write the `lent` topics.
+    pub fn guard(&self, lent: Vec<String>) -> Guard {
+        Guard::new(self.names.mark(), lent)
+    }
+
+    /// Has `tidy` delete what a program has named after something of the run's.
+    pub fn adopt(&self, things: impl IntoIterator<Item = Thing>) {
+        for thing in things {
+            match thing {
+                Thing::Topic(name) => _ = locked(&self.topics).insert(name),
+                Thing::Group(name) => _ = locked(&self.groups).insert(name),
+                Thing::Transaction(_) => {}
+            }
+        }
     }
 
     /// Clears a group that an earlier trial has used. The embedded broker keeps offsets with their topic.
@@ -190,7 +202,7 @@ impl Broker {
         loop {
             for group in std::mem::take(&mut groups) {
                 if !admin.delete_group(&group)? {
-                    groups.push(group);
+                    groups.insert(group);
                 }
             }
             let Some(group) = groups.first() else {

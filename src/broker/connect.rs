@@ -165,7 +165,7 @@ impl Broker {
                 let session = self.sessions.for_beacon();
                 let beacon = Beacon::light(&self.settings.common, &self.names, &topic, session)?;
                 *locked(&self.beacon) = Some(beacon);
-                locked(&self.groups).push(self.names.beacon());
+                locked(&self.groups).insert(self.names.beacon());
             }
         }
         let metadata = self.probe.metadata(Some(&topic), REQUEST_TIMEOUT)?;

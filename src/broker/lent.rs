@@ -7,17 +7,21 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, ensure};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::groups::GroupInfo;
 use rdkafka::message::Headers;
 use rdkafka::{Message, Offset};
 
 use super::cluster::{Broker, Topic};
 use super::probe::REQUEST_TIMEOUT;
+use super::{groups, names};
 use crate::client::{self, partition_list};
 use crate::model::error::refuse;
 use crate::os::interrupt;
 
 /// The name of a header. It is short enough to fit the room that each record's framing is given.
 pub const MARK: &str = "cbench";
+/// The longest wait for another group to settle.
+const REBALANCE: Duration = Duration::from_secs(10);
 const SILENCE: Duration = Duration::from_secs(30);
 
 pub fn needs(operation: &str, topic: &str) -> anyhow::Error {
@@ -38,6 +42,39 @@ impl Broker {
             is_lent: true,
             broker: Arc::clone(self),
         })
+    }
+
+    /// Refuses topics that another group reads, since it would take the run's records for real ones.
+    /// Gives the groups of which that could not be told.
+    pub fn check_unread(&self, topics: &[String]) -> Result<Vec<String>> {
+        let listed = self.probe.groups()?;
+        // Connect's workers and schema registries form groups too, which read nothing.
+        let may_read = |group: &&GroupInfo| {
+            !["connect", "sr"].contains(&group.protocol_type())
+                && !names::is_derived(&self.names.prefix, group.name())
+        };
+        let others = listed.groups().iter().filter(may_read);
+        let mut open = Vec::from_iter(others.map(|group| group.name().to_owned()));
+        let (client, mut unknown) = (Arc::new(self.reader(&[])?), Vec::new());
+        let checked = interrupt::retry(REBALANCE, || {
+            let readings = groups::readings(&client, &open)?;
+            for (group, reading) in std::mem::take(&mut open).into_iter().zip(readings) {
+                if let Some(topic) = topics.iter().find(|&topic| reading.topics.contains(topic)) {
+                    refuse!(
+                        "the group `{}` reads {topic}, and would take the run's made-up records for real ones. \
+                         Nothing was written. Name a topic that is made for the purpose, or use --broker local.",
+                        group.escape_debug()
+                    );
+                } else if reading.is_rebalancing {
+                    open.push(group);
+                } else if !reading.is_described {
+                    unknown.push(group);
+                }
+            }
+            Ok(open.is_empty().then_some(()))
+        });
+        client::close(&client);
+        checked.and(Ok([unknown, open].concat()))
     }
 
     /// Refuses a topic that is missing or is someone else's. Gives its number of partitions.

@@ -8,6 +8,7 @@ pub mod cleanup;
 mod cluster;
 mod connect;
 pub mod embedded;
+mod groups;
 pub mod lent;
 pub mod local;
 pub mod names;

@@ -40,6 +40,11 @@ impl Names {
         )
     }
 
+    /// Starts every name that this run makes.
+    pub fn mark(&self) -> String {
+        format!("{}{}-", self.prefix, self.run)
+    }
+
     pub fn beacon(&self) -> String {
         name(&self.prefix, &self.run, BEACON)
     }
@@ -58,6 +63,14 @@ pub fn parse<'a>(prefix: &str, candidate: &'a str) -> Option<(&'a str, u32)> {
     let mut parts = candidate.strip_prefix(prefix)?.split('-');
     let (run, serial) = (parts.next()?, parts.next()?.parse().ok()?);
     (run.len() == 12 && name(prefix, run, serial) == candidate).then_some((run, serial))
+}
+
+/// Whether it is, or is derived from, a name that some run with this prefix made.
+pub fn is_derived(prefix: &str, candidate: &str) -> bool {
+    candidate.match_indices(prefix).any(|(start, _)| {
+        let mut parts = (start..=candidate.len()).filter_map(|end| candidate.get(start..end));
+        parts.any(|part| parse(prefix, part).is_some())
+    })
 }
 
 fn name(prefix: &str, run: &str, serial: u32) -> String {
@@ -79,6 +92,8 @@ mod tests {
         let ours = names.next();
         assert_eq!(parse("team.bench-", &ours), Some((names.run.as_str(), 1)));
         assert_eq!(parse("team.", &ours), None);
+        assert!(is_derived("team.bench-", &format!("app.{ours}-server")));
+        assert!(!is_derived("team.bench-", &ours.replace("-1-", "-2-")));
         for other in [
             format!("{ours}-copy"),
             ours.replace("-1-", "-2-"),

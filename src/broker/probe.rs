@@ -11,10 +11,10 @@ use rdkafka::metadata::Metadata;
 use rdkafka::{ClientContext, Offset};
 
 use crate::client::login::{LoggedIn, Open};
-use crate::client::secrets::scrub;
 use crate::client::settings::{ClientSettings, config};
 use crate::client::{partition_list, positions_in};
 use crate::model::record::Positions;
+use crate::model::secret::mask;
 use crate::os::interrupt;
 
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
@@ -42,7 +42,6 @@ impl ConsumerContext for Complaints {}
 pub struct Probe {
     client: LoggedIn<BaseConsumer<Complaints>>,
     address: String,
-    settings: ClientSettings,
 }
 
 impl Probe {
@@ -55,7 +54,6 @@ impl Probe {
             .context("the Kafka client cannot start with these settings")?;
         Ok(Self {
             client,
-            settings: settings.clone(),
             address: common.get("bootstrap.servers").cloned().unwrap_or_default(),
         })
     }
@@ -90,7 +88,7 @@ impl Probe {
     fn complaint(&self) -> Option<(Option<RDKafkaErrorCode>, String)> {
         while self.client.poll(Duration::from_millis(1)).is_some() {}
         let (code, reason) = self.client.context().0.lock().ok()?.clone()?;
-        Some((code, scrub(&reason, self.settings.all())))
+        Some((code, mask(&reason)))
     }
 
     pub fn any_broker(&self) -> Result<i32> {

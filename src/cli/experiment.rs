@@ -166,7 +166,7 @@ pub fn render(given: &Given) -> Result<String> {
         table.insert(flag.name.clone(), saved);
     }
     Ok(format!(
-        "# Repeat this run with: commitbench run --config {FILE_NAME}\n# Secrets that were given as flags are left out.\n{table}"
+        "# Repeat this run with: commitbench run --config {FILE_NAME}\n# Secrets are left out. A bare name under `env` takes its value from the environment.\n{table}"
     ))
 }
 

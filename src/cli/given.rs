@@ -9,6 +9,8 @@ use super::flags::RunFlags;
 use crate::client::secrets::hidden;
 use crate::client::settings::properties;
 use crate::model::error::BadInput;
+use crate::model::program::is_made_of_placeholders;
+use crate::model::secret::mask_command;
 use crate::model::shell::quote;
 use crate::store;
 
@@ -63,7 +65,7 @@ fn matches(words: &[String]) -> Result<ArgMatches> {
         .no_binary_name(true)
         .try_get_matches_from(words);
     parsed.map_err(|error| {
-        let text = error.to_string();
+        let text = mask_command(&error.to_string());
         let cause = text.lines().take_while(|line| {
             !line.starts_with("Usage:") && !line.starts_with("For more information")
         });
@@ -225,7 +227,15 @@ impl Flag {
 
     fn without_secret(&self, value: &str) -> Option<String> {
         match self.name.as_str() {
-            "command-property" | "broker-property" | "sweep" | "env" | "header" => {
+            "env" => Some(match value.split_once('=') {
+                Some((name, value)) if !is_made_of_placeholders(value) => name.trim().into(),
+                _ => value.into(),
+            }),
+            "worker" => value
+                .split_once('=')
+                .map(|(name, line)| format!("{name}={}", mask_command(line))),
+            "worker-cmd" | "payload-cmd" | "header" => Some(mask_command(value)),
+            "command-property" | "broker-property" | "sweep" => {
                 let pair = properties([(key_of(value), value.split_once('=')?.1)]);
                 (hidden(&pair) == pair).then(|| value.into())
             }
@@ -272,7 +282,7 @@ mod tests {
     #[test]
     fn the_repeat_command_keeps_text_as_text_and_drops_secrets() {
         let given = given(
-            r#"--title '$(id) "x"; y' -X sasl.password=hunter2 -X schema.registry.url=https://bob:hunter2@host --store postgres://u:hunter2@h/db --out here"#,
+            r#"--title '$(id) "x"; y' -X sasl.password=hunter2 -X schema.registry.url=https://bob:hunter2@host --store postgres://u:hunter2@h/db --out here --env A=hunter2 --env USERS_TOPIC={topic} --worker 'key=s --pass hunter2'"#,
         );
         let words = shlex::split(&given.repeatable(7).command()).unwrap();
         assert_eq!(
@@ -280,6 +290,12 @@ mod tests {
             [
                 "commitbench",
                 "run",
+                "--worker",
+                "key=s --pass [hidden]",
+                "--env",
+                "A",
+                "--env",
+                "USERS_TOPIC={topic}",
                 "--store",
                 "postgres://u@h/db",
                 "--title",

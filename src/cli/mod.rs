@@ -23,10 +23,12 @@ mod verify;
 
 use std::process::ExitCode;
 
+use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::model::error::{BadInput, Interrupted};
-use crate::os::{say, usage};
+use crate::model::secret::mask_command;
+use crate::os::{keeper, say, usage};
 use crate::worker;
 use given::Given;
 use output::{Exit, print};
@@ -61,6 +63,13 @@ enum Command {
     Serve(serve::ServeFlags),
     #[command(hide = true)]
     Worker,
+    /// Run a user's command, and end all that it starts
+    #[command(hide = true)]
+    Keep {
+        group: i32,
+        #[arg(last = true, required = true)]
+        command: Vec<std::ffi::OsString>,
+    },
     /// Print the result that a kept history gives
     #[command(hide = true)]
     Analyse { history: std::path::PathBuf },
@@ -68,7 +77,20 @@ enum Command {
 
 pub fn main() -> ExitCode {
     usage::keep_exit_statuses();
-    let matches = Cli::command().get_matches();
+    let matches = match Cli::command().try_get_matches() {
+        Ok(matches) => matches,
+        // These quote the word that is wrong, which may be a command with a secret in it.
+        Err(error)
+            if matches!(
+                error.kind(),
+                ErrorKind::ValueValidation | ErrorKind::UnknownArgument
+            ) =>
+        {
+            say(mask_command(error.to_string().trim_end()));
+            return ExitCode::from(Exit::BadInput as u8);
+        }
+        Err(error) => error.exit(),
+    };
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let given = || Given::from_matches(matches.subcommand().map_or(&matches, |(_, own)| own));
     let outcome = match cli.command {
@@ -85,6 +107,9 @@ pub fn main() -> ExitCode {
             print(&String::from_utf8_lossy(&script)).map(|()| Exit::Ran)
         }
         Command::Analyse { history } => saved::analyse(&history),
+        Command::Keep { group, command } => {
+            keeper::main(group, &command).map(|never| match never {})
+        }
         Command::Worker => worker::main().map(|()| Exit::Ran),
     };
     let exit = outcome.unwrap_or_else(|error| {

@@ -11,10 +11,11 @@ use super::values::{count, span};
 use crate::model::error::{BadInput, refuse};
 use crate::model::job::StoreAddress;
 use crate::model::kinds::{BrokerKind, Guarantee};
-use crate::model::program::{Command, EffectSource, Programs, kafka_name};
+use crate::model::program::{Command, EffectSource, PLACEHOLDERS, Programs, kafka_name};
+use crate::model::secret::{Secret, mask_command};
 use crate::model::time::HumanDuration;
 use crate::os::text;
-use crate::payload::{self, Payload, Template, Values};
+use crate::payload::{self, Layout, Payload, Template, Values};
 use crate::{store, strategy};
 
 const PROGRAM: &str = "Your own consumer";
@@ -45,9 +46,9 @@ pub struct ProgramFlags {
     /// Where its effects are: stdout:REGEX, topic:NAME, or sql:QUERY on --store [default: it reports them itself]
     #[arg(long, help_heading = PROGRAM, value_name = "SOURCE")]
     pub effects: Option<EffectSource>,
-    /// A variable to give it, such as KAFKA_BROKERS={bootstrap}
-    #[arg(long, help_heading = PROGRAM, value_name = "NAME=VALUE", value_parser = pair)]
-    env: Vec<(String, String)>,
+    /// A variable to give it, such as KAFKA_BROKERS={bootstrap}. NAME alone takes its value from the environment
+    #[arg(long, help_heading = PROGRAM, value_name = "NAME[=VALUE]")]
+    env: Vec<String>,
     /// The topic that it always reads. On your own cluster: an empty topic for the whole run to use, in place of making any
     #[arg(long, help_heading = PROGRAM, value_name = "NAME", value_parser = kafka_name)]
     pub topic: Option<String>,
@@ -65,6 +66,9 @@ pub struct ProgramFlags {
     /// The records' values: a template in which {{id}} is the record's id, or a sample on each line
     #[arg(long, help_heading = RECORDS, value_name = "FILE", conflicts_with = "record_size")]
     payload: Option<PathBuf>,
+    /// How that file is meant, where that is not evident
+    #[arg(long, help_heading = RECORDS, value_name = "LAYOUT")]
+    payload_as: Option<Layout>,
     /// A shell command that reads an id on each line, and writes that record's value in base64
     #[arg(long, help_heading = RECORDS, value_name = "COMMAND", value_parser = NonEmpty::new())]
     #[arg(conflicts_with_all = ["payload", "record_size"])]
@@ -85,6 +89,35 @@ fn pair(text: &str) -> Result<(String, String), String> {
         .ok_or_else(|| "write a name, `=` and a value".into())
 }
 
+/// An error names the variable only if that cannot be its value.
+fn variable((number, word): (usize, &String)) -> Result<(String, Secret)> {
+    let (name, value) = match word.split_once('=') {
+        Some((name, value)) => (name.trim(), Some(value.to_owned())),
+        None => (
+            word.as_str(),
+            std::env::var_os(word).and_then(|value| value.into_string().ok()),
+        ),
+    };
+    let is_plain = |c: char| matches!(c, 'A'..='Z' | '0'..='9' | '_');
+    match value {
+        _ if name.is_empty() || name.contains([' ', ':', '\0']) => {
+            refuse!("--env number {number} has no name. Write NAME=VALUE, or NAME alone.")
+        }
+        Some(value) => Ok((
+            name.into(),
+            Secret::around(&value, &PLACEHOLDERS.map(|(mark, _)| mark)),
+        )),
+        None => refuse!(
+            "--env {} takes its value from the environment, where it is not set. Export it, or write --env NAME=VALUE.",
+            if name.chars().all(is_plain) {
+                name.into()
+            } else {
+                format!("number {number}")
+            }
+        ),
+    }
+}
+
 fn worker(text: &str) -> Result<(String, String), String> {
     let named = pair(text).ok().filter(|(name, line)| {
         kafka_name(name).is_ok() && name.len() <= 40 && !line.trim().is_empty()
@@ -102,10 +135,12 @@ fn worker(text: &str) -> Result<(String, String), String> {
 
 impl ProgramFlags {
     pub fn programs(&self, broker: BrokerKind, notices: &mut BTreeSet<String>) -> Result<Programs> {
+        // First, so that their values are masked in the commands.
+        let env = (1..).zip(&self.env).map(variable).collect::<Result<_>>()?;
         let command = |line: &String, has_placeholders| Command {
-            line: line.clone(),
+            line: Secret::within(line),
             has_placeholders,
-            shown: line.clone(),
+            shown: mask_command(line),
         };
         let unnamed = self
             .worker_cmd
@@ -136,7 +171,7 @@ impl ProgramFlags {
         }
         Ok(Programs {
             commands,
-            env: self.env.iter().cloned().collect(),
+            env,
             effects: self.effects.clone(),
             topic: self.topic.clone().filter(|_| !is_external),
             group: self.group.clone(),
@@ -156,7 +191,7 @@ impl ProgramFlags {
             (_, Some(path)) if has_query => Some(StoreAddress::Sqlite(path.into())),
             (Some(url), _) => store::check_url(url).map(|_| {
                 Some(StoreAddress::Postgres {
-                    url: url.into(),
+                    url: Secret::within(url),
                     prefix: String::new(),
                 })
             })?,
@@ -170,28 +205,20 @@ impl ProgramFlags {
     pub fn payload(&self, record_size: u32) -> Result<Payload> {
         let values = match (&self.payload, &self.payload_cmd) {
             (Some(path), _) => {
-                let text = text::read(path).map_err(|error| {
-                    BadInput(format!("cannot read --payload {}: {error}", path.display()))
-                })?;
-                match payload::samples(&text) {
-                    none if none.is_empty() => refuse!(
-                        "--payload {} is empty. Write a record's value in it, with {{{{id}}}} for its id.",
-                        path.display()
-                    ),
-                    _ if text.trim_end_matches('\0').contains('\0') => refuse!(
-                        "--payload {} is not text. Binary records come from --payload-cmd.",
-                        path.display()
-                    ),
-                    samples => Values::Samples(samples),
-                }
+                let name = path.display();
+                let file = text::read_bytes(path)
+                    .map_err(|error| BadInput(format!("cannot read --payload {name}: {error}")))?;
+                let samples = payload::samples(&file, self.payload_as)
+                    .map_err(|cause| BadInput(format!("--payload {name} {cause}.")))?;
+                Values::Samples(samples)
             }
-            (None, Some(line)) => Values::Command(line.clone()),
+            (None, Some(line)) => Values::Command(Secret::within(line)),
             (None, None) if self.effects.is_some() => {
                 let padding = "x".repeat(
                     (record_size as usize)
                         .saturating_sub(r#"{"id":100000000000001,"padding":""}"#.len()),
                 );
-                Values::Samples(vec![Template::new(&format!(
+                Values::Samples(vec![Template::new(format!(
                     r#"{{"id":{{{{id}}}},"padding":"{padding}"}}"#
                 ))])
             }

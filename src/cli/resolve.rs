@@ -11,6 +11,7 @@ use super::programs::ProgramFlags;
 use super::{cell, experiment, sweep, unused};
 use crate::model::error::{bad_input, refuse};
 use crate::model::kinds::Guarantee;
+use crate::model::secret::HIDDEN;
 use crate::plan::{CellPlan, Plan, check, input};
 use crate::run::describe;
 use crate::saved::results::Limits;
@@ -59,6 +60,16 @@ pub fn merged(typed: &Given) -> Result<Given> {
 pub fn resolve(typed: &Given) -> Result<Resolved> {
     let given = merged(typed)?;
     let flags = given.parse()?;
+    if given
+        .0
+        .iter()
+        .flat_map(|flag| &flag.values)
+        .any(|value| value.contains(HIDDEN))
+    {
+        refuse!(
+            "a saved command has {HIDDEN} in the place of a secret. Put the secret back, or have the program read it from a variable and add --env NAME."
+        );
+    }
     let wanted = |client: &&driver::Client| match client.can.own_loop {
         true => !flags.program.worker_cmd.is_empty() || !flags.program.worker.is_empty(),
         false => flags.client.iter().any(|name| name == client.name),
@@ -98,7 +109,6 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
     let seed = flags
         .seed
         .unwrap_or_else(|| RandomState::new().hash_one(0) >> 32);
-    let repeatable = given.repeatable(seed);
     let mut asked = flags.scenario.clone();
     if flags.tune {
         // With none asked for, the default scenarios already hold them.
@@ -128,26 +138,29 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
             .collect::<Vec<_>>(),
     )?;
     let target = target.context("the plan has no cell")?;
+    let programs = flags.program.programs(target.kind(), &mut notices)?;
+    let store = flags.program.database(flags.store.as_deref())?;
+    // Only now are all the secrets known that it must leave out.
+    let repeatable = given.repeatable(seed);
     let mut plan = Plan {
         title: flags.judging.title.clone(),
         strategies: strategies(&flags, &limits)?,
         limits,
         clients,
-        programs: flags.program.programs(target.kind(), &mut notices)?,
+        programs,
         payload,
         jobs: flags.jobs,
         kafka_version: flags.local.kafka_version.clone(),
         scenarios,
         cells,
         target,
-        store: flags.program.database(flags.store.as_deref())?,
+        store,
         seed,
         command: repeatable.command(),
         base_command: Some(repeatable.without(&NARROWED).command()),
         claim: flags.program.claim,
         is_gate: false,
         own_login: None,
-        program_speaks_tls: Default::default(),
         tuned: flags.tune.then(BTreeMap::new),
     };
     let trials = plan.cells.len()

@@ -95,10 +95,10 @@ pub fn execute(resolved: Resolved, publish: fn(&Results, &Path) -> Result<Exit>)
         false => matrix.run(&Vec::from_iter(engine.plan.cases())),
     };
     progress.wind_up();
-    locked(&journal).finish();
+    let saved = locked(&journal).save();
     let results = &locked(&journal).results;
     let published = (!results.trials.is_empty()).then(|| publish(results, &folder.path));
-    ended?;
+    ended.and(saved)?;
     published.context("no trial ran")?
 }
 

@@ -16,6 +16,7 @@ use crate::judge::gate::Answer;
 use crate::model::error::refuse;
 use crate::model::kinds::Guarantee;
 use crate::model::program::PLACEHOLDERS;
+use crate::model::secret::mask_command;
 use crate::model::shell::quote;
 use crate::os::file::write_file;
 use crate::os::say;
@@ -93,19 +94,16 @@ pub fn run(typed: &Given, command: &[String]) -> Result<Exit> {
     defaults.extend((!has_cluster).then(|| Flag::new("broker", "local".into())));
 
     let mut resolved = resolve::resolve(&Given(defaults).overridden_by(&given))?;
-    let (plan, words) = (
-        &mut resolved.plan,
-        Vec::from_iter(command.iter().map(|word| quote(word))),
-    );
+    let (plan, words) = (&mut resolved.plan, command.iter().map(|word| quote(word)));
+    let shown = mask_command(&Vec::from_iter(words).join(" "));
     plan.command = format!(
-        "commitbench verify {} -- {}",
-        given.repeatable(plan.seed).quoted(),
-        words.join(" ")
+        "commitbench verify {} -- {shown}",
+        given.repeatable(plan.seed).quoted()
     );
     plan.programs
         .commands
         .values_mut()
-        .for_each(|command| command.shown = words.join(" "));
+        .for_each(|command| command.shown = shown.clone());
     (plan.base_command, plan.is_gate) = (None, true);
     if let Place::Local(options) = &mut plan.target.place {
         options.is_timed = plan

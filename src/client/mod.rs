@@ -5,7 +5,7 @@ pub mod codes;
 pub mod consumer;
 pub mod login;
 pub mod properties;
-mod queue;
+pub mod queue;
 pub mod secrets;
 pub mod settings;
 pub mod tls;

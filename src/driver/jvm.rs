@@ -13,7 +13,6 @@ use super::definition::{Client, Driver, EVERYTHING, Worker};
 use super::java_settings::{LOGIN_HANDLER, client_settings};
 use super::recipe;
 use crate::broker::local::distribution::{LOGGER, PINNED_VERSION};
-use crate::client::secrets::scrub;
 use crate::client::settings::{Properties, as_file, properties, protocol};
 use crate::effects::Listener;
 use crate::model::error::{BadInput, Interrupted};
@@ -152,8 +151,7 @@ impl Driver for Build {
             .map_err(|error| match error.is::<Interrupted>() {
                 true => error,
                 false => BadInput(format!(
-                    "the Java client cannot run with these settings: {}",
-                    scrub(&error.to_string(), settings)
+                    "the Java client cannot run with these settings: {error}"
                 ))
                 .into(),
             })

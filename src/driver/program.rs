@@ -16,6 +16,7 @@ use crate::effects::Listener;
 use crate::ledger::control::Control;
 use crate::model::job::Job;
 use crate::model::program::{PLACEHOLDERS, PROPERTIES, Programs};
+use crate::model::secret::Secret;
 use crate::model::shell::quote;
 use crate::model::spec::Capabilities;
 use crate::model::workload::CrashPoint;
@@ -67,7 +68,7 @@ impl Driver for Programs {
         let channel = listener
             .as_ref()
             .map_or("/dev/null".as_ref(), |listener| listener.path.as_path());
-        let process = Process::spawn_tree(&mut command(self, job, channel)?, &job.log())?;
+        let process = Process::spawn_tree(&command(self, job, channel)?, &job.log())?;
         listener
             .iter()
             .for_each(|listener| listener.watch(process.tree()));
@@ -137,14 +138,17 @@ fn command(programs: &Programs, job: &Job, channel: &Path) -> Result<Command> {
             text.replace(mark, &escape(value))
         })
     };
-    let mut texts = programs.env.values().chain([&program.line]);
+    let mut texts = programs
+        .env
+        .values()
+        .chain([&program.line])
+        .map(Secret::expose);
     let is_wanted = texts.any(|text| text.contains(PROPERTIES.0) || text.contains(PROPERTIES.1));
     write_file(&properties, &java_properties(job, is_wanted)?)?;
 
+    // The trap has the shell wait for the program and pass on how it ended.
+    let mut script = String::from("trap 'exit $?' TERM\n");
     let mut command = Command::new("/bin/sh");
-    // Descriptor 9 is a spare copy of the log, whose lock shows who is still running, even if they
-    // redirect theirs. The trap has the shell wait for the program and pass on how it ended.
-    let mut script = String::from("exec 9>&2; trap 'exit $?' TERM\n");
     if spec.program.reads_log() {
         script += &format!("exec >{} 2>&1\n", quote(&channel.to_string_lossy()));
         command.envs([
@@ -154,9 +158,9 @@ fn command(programs: &Programs, job: &Job, channel: &Path) -> Result<Command> {
         ]);
     }
     script += &if program.has_placeholders {
-        fill(&program.line, quote)
+        fill(program.line.expose(), quote)
     } else {
-        program.line.clone()
+        program.line.expose().into()
     };
     command
         .arg("-c")
@@ -189,7 +193,7 @@ fn command(programs: &Programs, job: &Job, channel: &Path) -> Result<Command> {
             programs
                 .env
                 .iter()
-                .map(|(name, value)| (name, fill(value, str::to_owned))),
+                .map(|(name, value)| (name, fill(value.expose(), str::to_owned))),
         );
     // From 4.0, Java's client calls no token endpoint that is not listed.
     let allowed = settings
@@ -205,7 +209,7 @@ fn command(programs: &Programs, job: &Job, channel: &Path) -> Result<Command> {
         let given = programs
             .env
             .get(JAVA_OPTIONS)
-            .cloned()
+            .map(|value| value.expose().into())
             .or(std::env::var(JAVA_OPTIONS).ok());
         command.env(
             JAVA_OPTIONS,

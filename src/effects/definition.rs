@@ -11,6 +11,7 @@ use crate::history::WorkerId;
 use crate::ledger::Ledger;
 use crate::model::job::Job;
 use crate::model::record::RecordId;
+use crate::model::secret;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Found {
@@ -60,9 +61,5 @@ pub trait Effects {
 }
 
 pub fn excerpt(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes)
-        .replace(char::is_control, " ")
-        .chars()
-        .take(200)
-        .collect()
+    secret::excerpt(&String::from_utf8_lossy(bytes), 200)
 }

@@ -144,7 +144,7 @@ impl Listener {
     }
 
     /// Looks out for buffering in these processes.
-    pub fn watch(&self, tree: Option<Arc<Tree>>) {
+    pub fn watch(&self, tree: Option<Tree>) {
         locked(&self.meter).tree = tree;
     }
 

@@ -1,7 +1,6 @@
 //! Notices a program that buffers its output. What is in a buffer dies with the process, and would
 //! pass for lost records.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use crate::model::time::{Nanos, nanos};
@@ -17,7 +16,7 @@ const UNCOUNTED: u64 = 4;
 /// Compares the lines that arrive with the write calls that the program makes.
 #[derive(Default)]
 pub struct Meter {
-    pub tree: Option<Arc<Tree>>,
+    pub tree: Option<Tree>,
     pids: Vec<i32>,
     refreshed_at: Nanos,
     due: Nanos,
@@ -36,11 +35,7 @@ impl Meter {
     /// `drain` reads all that has been written, and gives the number of reports so far.
     pub fn around(&mut self, drain: impl FnOnce() -> u64) {
         let now = clock::now();
-        let Some(tree) = self
-            .tree
-            .as_ref()
-            .filter(|_| now >= self.due && !self.joins_lines)
-        else {
+        let Some(tree) = self.tree.filter(|_| now >= self.due && !self.joins_lines) else {
             drain();
             return;
         };

@@ -58,7 +58,8 @@ pub fn open(
                 Box::new(Rows::new(sqlite::Sqlite::new(path), fill(query), spec))
             }
             StoreAddress::Postgres { url, .. } => {
-                let database = postgres::Postgres::connect(url, spec.workload.consumers == 1)?;
+                let database =
+                    postgres::Postgres::connect(url.expose(), spec.workload.consumers == 1)?;
                 Box::new(Rows::new(database, fill(query), spec))
             }
         },

@@ -16,6 +16,7 @@ use crate::model::event::{Event, TIMER_COMMIT};
 use crate::model::ids::Ids;
 use crate::model::job::Job;
 use crate::model::record::RecordId;
+use crate::model::secret::excerpt;
 
 const TORN: &str =
     "its last line was cut short, so it is buffering its reports. Flush after every line";
@@ -114,7 +115,7 @@ impl Translator {
     pub fn hear(&mut self, line: &str) {
         self.rhythm.hear(line.trim_start().starts_with("handled"));
         if self.translate(line).is_none() && self.error.is_none() {
-            let start: String = line.trim().chars().take(60).collect();
+            let start = excerpt(line, 60);
             self.error = Some(format!(
                 "it reported {start:?}, which is not in the worker protocol"
             ));

@@ -9,11 +9,6 @@ pub struct BadInput(pub String);
 #[error("interrupted")]
 pub struct Interrupted;
 
-/// A worker has begun a TLS handshake with the proxy, which takes plain connections.
-#[derive(Debug, thiserror::Error)]
-#[error("the program speaks TLS, and this broker does not. Set it up for a plain connection")]
-pub struct SpeaksTls;
-
 /// A program has added this before and after the name that it was given, and joined that group.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("the program gives its group another name each time. Have it join {{group}}")]

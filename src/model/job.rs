@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::secret::Secret;
 use super::spec::TrialSpec;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -37,7 +38,8 @@ pub enum StoreAddress {
     Sqlite(PathBuf),
     /// The trial's tables start with `prefix`.
     Postgres {
-        url: String,
+        #[serde(serialize_with = "Secret::expose_to")]
+        url: Secret,
         prefix: String,
     },
 }

@@ -11,6 +11,7 @@ pub mod program;
 pub mod ranges;
 pub mod record;
 pub mod request_fault;
+pub mod secret;
 pub mod shell;
 pub mod spec;
 pub mod suggest;

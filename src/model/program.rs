@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::ids::Ids;
+use super::secret::Secret;
 use super::time::HumanDuration;
 
 /// Each placeholder, and the variable that holds its value.
@@ -19,6 +20,13 @@ pub const PLACEHOLDERS: [(&str, &str); 4] = [
 ];
 pub const PROPERTIES: (&str, &str) = ("{properties}", "COMMITBENCH_PROPERTIES");
 
+/// Whether the text holds nothing but placeholders and what separates them.
+pub fn is_made_of_placeholders(text: &str) -> bool {
+    let strip = |text: String, (mark, _): &(&str, &str)| text.replace(mark, "");
+    let rest = PLACEHOLDERS.iter().fold(text.to_owned(), strip);
+    rest.chars().all(|letter| " ,.:;/_-".contains(letter))
+}
+
 /// A worker that runs on for this long after it has passed a record no longer has it in hand.
 pub const IN_HAND: Duration = Duration::from_secs(1);
 
@@ -28,7 +36,7 @@ pub struct Programs {
     /// By the name of the strategy that each stands as.
     pub commands: BTreeMap<String, Command>,
     /// Values may hold placeholders.
-    pub env: BTreeMap<String, String>,
+    pub env: BTreeMap<String, Secret>,
     pub effects: Option<EffectSource>,
     pub topic: Option<String>,
     pub group: Option<String>,
@@ -39,9 +47,9 @@ pub struct Programs {
 #[derive(Clone)]
 pub struct Command {
     /// For `sh -c`.
-    pub line: String,
+    pub line: Secret,
     pub has_placeholders: bool,
-    /// As the user wrote it.
+    /// As the user wrote it, but for its secrets.
     pub shown: String,
 }
 

@@ -4,6 +4,8 @@ pub mod clock;
 pub mod file;
 pub mod interrupt;
 pub mod java;
+pub mod keeper;
+pub mod log;
 pub mod machine;
 pub mod peer;
 pub mod process;

@@ -1,93 +1,103 @@
 //! A child and all its descendants, which cannot outlive this process.
 
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom, Write};
+use std::io::{Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 pub use rustix::process::Signal;
 use rustix::process::{Pid, kill_process, kill_process_group};
 
-use super::tree::{self, Tree};
-use super::{interrupt, usage, watcher};
+use super::log::first_errors;
+use super::tree::Tree;
+use super::{interrupt, keeper, usage, watcher};
+
+/// A keeper takes longer only if it may not kill what it keeps.
+const KEEPER_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Process {
+    /// For a user's command, its keeper.
     child: Child,
-    /// Leads the child's process group, and kills it if this process dies.
+    /// Leads the program's process group, and kills it if this process dies.
     watcher: Child,
     log: PathBuf,
     ended: Option<(ExitStatus, Option<Duration>)>,
-    tree_ended: bool,
-    /// For a program that may leave its process group.
-    tree: Option<Arc<Tree>>,
+    is_kept: bool,
 }
 
 impl Process {
-    /// Starts `command` with `input` on its standard input and its output going to `log`.
+    /// Starts a program of our own, with `input` on its standard input and its output going to `log`.
     pub fn spawn(command: &mut Command, input: &[u8], log: &Path) -> Result<Self> {
-        let output =
-            File::create(log).with_context(|| format!("cannot write {}", log.display()))?;
-        // Every descendant inherits this lock with its output, so it is free only when all have ended.
-        let _ = output.lock();
-        command
-            .stdin(Stdio::piped())
-            .stdout(output.try_clone()?)
-            .stderr(output);
-        let is_marked = command.get_envs().any(|(name, _)| name == tree::MARK);
-        let tidy = format!(
-            "{}\nkill -s KILL 0",
-            if is_marked { tree::KILL_MARKED } else { "" }
-        );
-        let mut watcher = watcher::spawn(&tidy, log.as_os_str())?;
-        let spawned = command.process_group(watcher.id() as i32).spawn();
-        command.stdout(Stdio::null()).stderr(Stdio::null());
-        let mut child = match spawned {
-            Ok(child) => child,
-            Err(error) => {
-                let _ = watcher.wait();
-                let program = command.get_program().display();
-                return Err(error).context(format!("cannot start {program}"));
-            }
-        };
-        if let Some(mut stdin) = child.stdin.take() {
+        let output = Self::open(log)?;
+        command.stdout(output.try_clone()?).stderr(output);
+        let watcher = Self::new_group(log)?;
+        let mut process = Self::start(command.process_group(watcher.id() as i32), watcher, log)?;
+        if let Some(mut stdin) = process.child.stdin.take() {
             // A child that ends without reading is noticed by its exit status.
             let _ = stdin.write_all(input);
         }
+        Ok(process)
+    }
+
+    /// Starts a user's command, which may start others in any way.
+    pub fn spawn_tree(command: &Command, log: &Path) -> Result<Self> {
+        let (output, watcher) = (Self::open(log)?, Self::new_group(log)?);
+        let mut keeper = keeper::around(command, watcher.id())?;
+        let mut process = Self::start(keeper.stderr(output), watcher, log)?;
+        process.is_kept = true;
+        // Until then a signal would miss the command. A keeper that fails is noticed by its exit status.
+        if let Some(mut started) = process.child.stdout.take() {
+            let _ = started.read_exact(&mut [0]);
+        }
+        Ok(process)
+    }
+
+    fn new_group(log: &Path) -> Result<Child> {
+        watcher::spawn("kill -s KILL 0", log.as_os_str())
+    }
+
+    fn open(log: &Path) -> Result<File> {
+        // Others add to it too.
+        let opened = File::create(log).and_then(|_| File::options().append(true).open(log));
+        opened.with_context(|| format!("cannot write {}", log.display()))
+    }
+
+    fn start(command: &mut Command, mut watcher: Child, log: &Path) -> Result<Self> {
+        let spawned = command.stdin(Stdio::piped()).spawn();
+        let spawned = spawned.inspect_err(|_| _ = watcher.wait());
         Ok(Self {
-            tree: is_marked.then(|| Arc::new(Tree::new(watcher.id(), log.as_os_str()))),
-            child,
+            child: spawned
+                .with_context(|| format!("cannot start {}", command.get_program().display()))?,
             watcher,
             log: log.into(),
             ended: None,
-            tree_ended: false,
+            is_kept: false,
         })
     }
 
-    /// As [`Self::spawn`], for a program that may start others in any way.
-    pub fn spawn_tree(command: &mut Command, log: &Path) -> Result<Self> {
-        Self::spawn(command.env(tree::MARK, log), b"", log)
-    }
-
-    pub fn tree(&self) -> Option<Arc<Tree>> {
-        self.tree.clone()
+    /// All that a user's command has started, while any of it runs.
+    pub fn tree(&self) -> Option<Tree> {
+        (self.is_kept && self.ended.is_none()).then(|| Tree::below(self.child.id()))
     }
 
     /// Signals the whole tree. The watcher is reaped only on drop, so the group id is still ours.
-    pub fn signal(&self, signal: Signal) {
+    pub fn signal(&mut self, signal: Signal) {
+        if let Some(keeper) = self.child.stdin.as_mut().filter(|_| signal == Signal::TERM) {
+            let _ = keeper.write_all(b"\n");
+        }
         self.signaller()(signal);
+        // The keeper kills whatever has started since the tree was read.
+        self.child.stdin.take_if(|_| signal == Signal::KILL);
     }
 
     /// For another thread, which must not use it once this process has been dropped.
     pub fn signaller(&self) -> impl Fn(Signal) + use<> {
         let group = Pid::from_child(&self.watcher);
-        let others = self.tree.as_ref().map_or(Vec::new(), |tree| {
-            tree.members();
-            tree.other_groups()
-        });
+        let mut others = self.tree().map_or(Vec::new(), Tree::groups);
+        others.retain(|&other| other != group);
         move |signal| {
             if signal == Signal::KILL && !others.is_empty() {
                 // A wrapper must not get to see its child die, and end of its own accord.
@@ -103,23 +113,12 @@ impl Process {
         }
     }
 
-    /// The child's exit status, once it and its descendants have ended. A wrapper such as
-    /// `sh -c` dies of SIGTERM at once, while the program in it is still closing.
+    /// How the program ended. A user's command has ended once all that it started has.
     pub fn status(&mut self) -> Option<ExitStatus> {
         if self.ended.is_none() {
             self.ended = usage::try_reap(self.child.id());
         }
-        if self.ended.is_some() && !self.tree_ended {
-            let lock = File::open(&self.log).map(|log| log.try_lock());
-            self.tree_ended = !matches!(lock, Ok(Err(std::fs::TryLockError::WouldBlock)))
-                && self
-                    .tree
-                    .as_ref()
-                    .is_none_or(|tree| tree.members().is_empty());
-        }
-        self.ended
-            .filter(|_| self.tree_ended)
-            .map(|(status, _)| status)
+        self.ended.map(|(status, _)| status)
     }
 
     /// Waits for a tool to do its job.
@@ -131,22 +130,8 @@ impl Process {
         }
     }
 
-    /// Why a Java program failed: the first errors in its log, without their stack traces.
     pub fn complaint(&self) -> String {
-        let log = std::fs::read(&self.log).unwrap_or_default();
-        let log = String::from_utf8_lossy(&log);
-        let errors = log.lines().filter(|line| {
-            (line.contains("Exception") || line.contains("ERROR")) && !line.starts_with('\t')
-        });
-        let errors: Vec<String> = errors
-            .take(2)
-            .map(|line| line.chars().take(400).collect())
-            .collect();
-        if errors.is_empty() {
-            last_lines(&self.log)
-        } else {
-            errors.join("\n")
-        }
+        first_errors(&self.log)
     }
 
     /// Known once the child has ended.
@@ -155,15 +140,21 @@ impl Process {
     }
 
     pub fn memory_bytes(&self) -> Option<u64> {
-        self.ended
-            .is_none()
-            .then(|| usage::anonymous_memory(self.child.id()))?
+        let measure = match self.is_kept {
+            true => usage::memory_below,
+            false => usage::anonymous_memory,
+        };
+        self.ended.is_none().then(|| measure(self.child.id()))?
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
         self.signal(Signal::KILL);
+        let deadline = Instant::now() + KEEPER_TIMEOUT;
+        while self.is_kept && self.status().is_none() && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(1));
+        }
         if self.ended.is_none() {
             // By id as well, in case the child has left the group.
             let _ = self.child.kill();
@@ -171,25 +162,4 @@ impl Drop for Process {
         }
         let _ = self.watcher.wait();
     }
-}
-
-/// The end of a child's output.
-pub fn log_tail(log: &Path, bytes: u32) -> String {
-    let mut tail = Vec::new();
-    if let Ok(mut file) = File::open(log) {
-        // Fails, harmlessly, on a log shorter than this.
-        let _ = file.seek(SeekFrom::End(-i64::from(bytes)));
-        let _ = file.take(bytes.into()).read_to_end(&mut tail);
-    }
-    String::from_utf8_lossy(&tail).into()
-}
-
-pub fn last_lines(log: &Path) -> String {
-    let text = log_tail(log, 4000).replace(|c: char| c.is_control() && c != '\n', " ");
-    let lines: Vec<&str> = text
-        .lines()
-        .map(str::trim)
-        .filter(|line| !line.is_empty())
-        .collect();
-    lines[lines.len().saturating_sub(5)..].join("\n")
 }

@@ -9,14 +9,18 @@ const LARGEST_BYTES: u64 = 1 << 20;
 
 /// Reads a settings file: UTF-8 or UTF-16 by its byte-order mark, else UTF-8, else Windows-1252.
 pub fn read(path: &Path) -> Result<String> {
+    read_bytes(path).map(|bytes| decode(&bytes))
+}
+
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)?
         .take(LARGEST_BYTES + 1)
         .read_to_end(&mut bytes)?;
     if bytes.len() as u64 > LARGEST_BYTES {
-        return Err(Error::other("it is over 1 MiB, which no settings file is"));
+        return Err(Error::other("it is over the limit of 1 MiB"));
     }
-    Ok(decode(&bytes))
+    Ok(bytes)
 }
 
 pub fn decode(bytes: &[u8]) -> String {

@@ -40,12 +40,17 @@ pub fn try_reap(pid: u32) -> Option<(ExitStatus, Option<Duration>)> {
 /// `ru_maxrss` would count the mapped ledger, and the parent's memory from before `exec`.
 pub fn anonymous_memory(pid: u32) -> Option<u64> {
     let own = kilobytes(&format!("/proc/{pid}/status"), "RssAnon:")?;
+    Some(own + memory_below(pid).unwrap_or(0))
+}
+
+/// That of its descendants alone.
+pub fn memory_below(pid: u32) -> Option<u64> {
     let children = std::fs::read_to_string(format!("/proc/{pid}/task/{pid}/children"));
     let children = children.unwrap_or_default();
     let below = children
         .split_whitespace()
         .filter_map(|child| anonymous_memory(child.parse().ok()?));
-    Some(own + below.sum::<u64>())
+    below.reduce(|a, b| a + b)
 }
 
 /// Reads a `name 123 kB` line of a file under `/proc`, in bytes.

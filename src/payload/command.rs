@@ -52,9 +52,9 @@ fn run(line: &str, first: u64, count: usize) -> Result<Vec<Record>> {
     )?;
     let mut command = Command::new("/bin/sh");
     command
-        .args(["-c", &format!("exec 9>&2 <\"$1\" >\"$2\"\n{line}"), "sh"])
+        .args(["-c", &format!("exec <\"$1\" >\"$2\"\n{line}"), "sh"])
         .args([&ids, &records]);
-    Process::spawn_tree(&mut command, &log)?.succeed(TIMEOUT)?;
+    Process::spawn_tree(&command, &log)?.succeed(TIMEOUT)?;
     let text = std::fs::read(records)?;
     let records: Option<Vec<Record>> = String::from_utf8_lossy(&text).lines().map(parse).collect();
     let records = records.context(

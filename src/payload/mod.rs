@@ -1,6 +1,7 @@
 //! What a record holds: its key, its value and its headers.
 
 mod command;
+mod file;
 mod template;
 
 use std::io::Write;
@@ -11,9 +12,11 @@ use rand_chacha::ChaCha8Rng;
 
 use crate::model::ids::Ids;
 use crate::model::record::RecordId;
+use crate::model::secret::Secret;
 use crate::model::spec::TrialSpec;
 use command::Made;
-pub use template::{Template, samples};
+pub use file::{Layout, samples};
+pub use template::Template;
 
 /// Random values are windows on this much seeded noise.
 const NOISE_BYTES: usize = 1 << 20;
@@ -33,7 +36,7 @@ pub enum Values {
     /// Each partition takes them in turn.
     Samples(Vec<Template>),
     /// A shell command that makes them.
-    Command(String),
+    Command(Secret),
 }
 
 impl Payload {
@@ -141,7 +144,7 @@ impl<'a> Records<'a> {
                 (None, &self.value)
             }
             Values::Command(line) => {
-                let record = self.made.get(line, number)?;
+                let record = self.made.get(line.expose(), number)?;
                 (
                     record.key.as_deref().filter(|_| !self.has_plain_keys),
                     &record.value,

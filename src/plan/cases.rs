@@ -1,7 +1,6 @@
 //! A run's plan, and the trials that it holds.
 
 use std::collections::BTreeMap;
-use std::sync::OnceLock;
 use std::time::Duration;
 
 use super::length;
@@ -50,8 +49,6 @@ pub struct Plan {
     pub is_gate: bool,
     /// The token settings that a program uses itself, where the others ask the run for tokens.
     pub own_login: Option<Properties>,
-    /// Set once a program has been found to speak TLS whatever it is told, which no proxy can read.
-    pub program_speaks_tls: OnceLock<()>,
     /// Under `--tune`: by strategy and client, the cell that holds its cadence, once that is found.
     pub tuned: Option<BTreeMap<(&'static str, &'static str), usize>>,
 }
@@ -131,6 +128,19 @@ impl Case {
 }
 
 impl Plan {
+    /// The topics that the user has named, for programs to read or write.
+    pub fn lent_topics(&self) -> Vec<String> {
+        let output = match &self.programs.effects {
+            Some(EffectSource::Topic(name)) => Some(match &self.target.topic {
+                Some(lent) => name.replace("{topic}", lent),
+                None => name.clone(),
+            }),
+            _ => None,
+        };
+        let fixed = output.filter(|name| !name.contains('{'));
+        self.target.topic.iter().cloned().chain(fixed).collect()
+    }
+
     pub fn claims(&self, strategy: &Definition) -> Guarantee {
         self.claim
             .filter(|_| strategy.role == Role::Custom)

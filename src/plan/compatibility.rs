@@ -11,9 +11,6 @@ use crate::model::workload::{CrashPoint, GroupProtocol, HandlerMode, Membership,
 use crate::os::peer;
 use crate::strategy::Threads;
 
-pub const HIDDEN_BY_TLS: &str = "The program speaks TLS itself, so its commits cannot be seen. Have it take \
-    `security.protocol` from the settings that it is given, or connect without TLS: commitbench adds that on the way to the cluster.";
-
 /// The proxy also watches where it can, for the commits that decide what a crash does.
 pub fn uses_proxy(plan: &Plan, case: Case) -> bool {
     let fault = case.scenario.fault.as_ref();
@@ -24,12 +21,20 @@ pub fn uses_proxy(plan: &Plan, case: Case) -> bool {
         || plan
             .program(case)
             .is_some_and(|programs| programs.effects.is_some() || programs.port.is_some());
-    injection(case, &plan.workload(case)).is_some() || watches && no_proxy(plan, case).is_none()
+    injection(plan, case, &plan.workload(case)).is_some()
+        || watches && no_proxy(plan, case).is_none()
+}
+
+/// Whether the worker must be kept from other people's topics and groups.
+pub fn is_guarded(plan: &Plan, case: Case) -> bool {
+    case.client.can.own_loop && plan.target.kind() == BrokerKind::External
 }
 
 /// What the trial cannot do without the proxy, if anything.
-fn injection(case: Case, workload: &Workload) -> Option<&'static str> {
-    if workload.rtt != HumanDuration::default() {
+fn injection(plan: &Plan, case: Case, workload: &Workload) -> Option<&'static str> {
+    if is_guarded(plan, case) {
+        Some("a program on your own cluster")
+    } else if workload.rtt != HumanDuration::default() {
         Some("--rtt")
     } else if !workload.fail_commit.is_empty() {
         Some("--fail-commit")
@@ -69,7 +74,7 @@ pub fn refusal(plan: &Plan, case: Case) -> Option<String> {
             "--topic gives the run one topic that it may only add to, and {why}."
         ));
     }
-    let (injection, why) = injection(case, workload).zip(no_proxy(plan, case))?;
+    let (injection, why) = injection(plan, case, workload).zip(no_proxy(plan, case))?;
     Some(format!(
         "{injection} needs a proxy on the workers' link. {why}"
     ))
@@ -81,15 +86,9 @@ pub fn no_proxy(plan: &Plan, case: Case) -> Option<&'static str> {
     let has_key = ["ssl.key.pem", "ssl.key.location"]
         .iter()
         .any(|key| settings.common.contains_key(*key));
-    if case.client.can.own_loop && plan.program_speaks_tls.get().is_some() {
-        Some(HIDDEN_BY_TLS)
-    } else if settings.is_encrypted() && has_key && !peer::can_tell() {
-        Some(
-            "Only on Linux can the proxy keep other users from acting under your client certificate, so it is not used.",
-        )
-    } else {
-        None
-    }
+    (settings.is_encrypted() && has_key && !peer::can_tell()).then_some(
+        "Only on Linux can the proxy keep other users from acting under your client certificate, so it is not used.",
+    )
 }
 
 fn beyond_lent_topic(plan: &Plan, case: Case) -> Option<&'static str> {
@@ -192,8 +191,6 @@ fn beyond_service(plan: &Plan, case: Case, workload: &Workload) -> Option<&'stat
         )
     } else if goes_by_offset && scenario.input == Input::Transactions {
         Some("transactions leave gaps in the offsets, so the pattern must find each record's id.")
-    } else if programs.effects.is_some() && is_shared && no_proxy(plan, case).is_some() {
-        Some("the assignments of several consumers are read from the wire, which TLS hides.")
     } else {
         None
     }

@@ -1,8 +1,8 @@
-//! Writes `results.json` as it grows, so that it is a whole file after each trial.
+//! Saves `results.json` as it grows. The file is only ever replaced, so it is whole at every instant.
 
-use std::fs::{File, Permissions};
+use std::fs::Permissions;
 use std::io::{BufWriter, Write};
-use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -11,13 +11,11 @@ use super::store::FILE_NAME;
 use crate::saved::results::Results;
 use crate::saved::trial::Trial;
 
-const END: &str = "\n]}\n";
-
 pub struct Journal {
     pub results: Results,
     path: PathBuf,
-    /// The file, and the number of planned trials that it states.
-    saved: Option<(File, usize)>,
+    /// How many trials the file holds.
+    saved: usize,
 }
 
 impl Journal {
@@ -26,29 +24,27 @@ impl Journal {
         Self {
             results,
             path: dir.join(FILE_NAME),
-            saved: None,
+            saved: 0,
         }
     }
 
-    /// Most trials are only appended, so the bytes written grow in step with the run.
+    /// A long run is saved each time that it has grown by a hundredth, so that the bytes written
+    /// grow in step with it.
     pub fn add(&mut self, trial: Trial) -> Result<()> {
-        let line = serde_json::to_string(&trial)?;
         self.results.trials.push(trial);
-        let is_due = self.results.trials.len().is_power_of_two();
-        match &self.saved {
-            Some((file, planned)) if !is_due && *planned == self.results.planned_trials => {
-                append(file, &line)
-            }
-            _ => self.rewrite(),
+        match self.results.trials.len() >= self.saved + self.saved / 100 {
+            true => self.save(),
+            false => Ok(()),
         }
-        .with_context(|| format!("cannot save {}", self.path.display()))
     }
 
-    /// Brings what precedes the trials up to date. Without this the file can still be read.
-    pub fn finish(&mut self) {
-        if self.saved.is_some() {
-            let _ = self.rewrite();
+    /// A run without trials leaves no file.
+    pub fn save(&mut self) -> Result<()> {
+        if !self.results.trials.is_empty() {
+            self.rewrite()
+                .with_context(|| format!("cannot save {}", self.path.display()))?;
         }
+        Ok(())
     }
 
     /// Replaces the file in one step, with each trial on a line of its own.
@@ -72,27 +68,19 @@ impl Journal {
             out.write_all(if index == 0 { b"\n" } else { b",\n" })?;
             serde_json::to_writer(&mut out, trial)?;
         }
-        out.write_all(END.as_bytes())?;
+        out.write_all(b"\n]}\n")?;
         out.into_inner()
             .map_err(|error| error.into_error())?
             .sync_all()?;
-        self.saved = Some((file.persist(&self.path)?, self.results.planned_trials));
+        file.persist(&self.path)?;
+        self.saved = self.results.trials.len();
         Ok(())
     }
 }
 
-fn append(file: &File, line: &str) -> Result<()> {
-    let (length, text) = (file.metadata()?.len(), format!(",\n{line}{END}"));
-    // Spaces first. If the disk is full, it shows while the file is still whole. They are then
-    // taken off again, so that the next trial finds the file's end where it expects it.
-    file.write_all_at(&vec![b' '; text.len() - END.len()], length)
-        .inspect_err(|_| _ = file.set_len(length))?;
-    file.write_all_at(text.as_bytes(), length - END.len() as u64)?;
-    Ok(file.sync_data()?)
-}
-
 #[cfg(test)]
 mod tests {
+    use std::fs::File;
     use std::os::unix::fs::MetadataExt;
 
     use super::*;
@@ -100,7 +88,7 @@ mod tests {
     use crate::report::{fixture, table};
 
     #[test]
-    fn the_file_is_whole_after_each_trial_and_seldom_rewritten() {
+    fn each_trial_gets_a_new_file_and_the_old_one_is_never_written_to() {
         let (dir, results) = (tempfile::tempdir().unwrap(), fixture::core(2));
         let mut journal = Journal::new(
             Results {
@@ -110,15 +98,15 @@ mod tests {
             dir.path(),
         );
         let (file, mut versions) = (dir.path().join(FILE_NAME), Vec::new());
-        for (count, trial) in (1..).zip(&results.trials) {
+        for trial in &results.trials {
             journal.add(trial.clone()).unwrap();
-            let json: serde_json::Value =
-                serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
-            assert_eq!(json["trials"].as_array().unwrap().len(), count);
-            versions.push(file.metadata().unwrap().ino());
+            versions.push(File::open(&file).unwrap());
         }
-        versions.dedup();
-        assert_eq!(versions.len() as u32, 1 + results.trials.len().ilog2());
+        for (count, version) in (1..).zip(versions) {
+            let json: serde_json::Value =
+                serde_json::from_reader(std::io::BufReader::new(version)).unwrap();
+            assert_eq!(json["trials"].as_array().unwrap().len(), count);
+        }
         assert_eq!(std::fs::read_dir(dir.path()).unwrap().count(), 1);
         for path in [dir.path(), &file] {
             assert_eq!(table(&load(path).unwrap()), table(&results));

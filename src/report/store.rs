@@ -50,7 +50,7 @@ pub fn load(path: &Path) -> Result<Results> {
     let mut results: Results = serde_json::from_slice(&json).map_err(unreadable)?;
     upgrade(&mut results);
     check(&results).map_err(|cause| anyhow!("{name} is inconsistent: {cause}; {RESTORE}"))?;
-    // A run that was killed may have left these behind its trials.
+    // Earlier releases brought these up to date only at the end of a run.
     results.share_settings();
     Ok(results)
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::room;
+use super::{neighbours, room};
 use crate::broker::{Broker, Topic};
 use crate::client::login::{self, Desk};
 use crate::client::settings::{ClientSettings, Properties};
@@ -66,7 +66,7 @@ impl Engine {
             .collect::<Result<_>>()?;
         check::with_drivers(&plan, &drivers)?;
         if let Some(StoreAddress::Postgres { url, .. }) = &plan.store {
-            store::connect(url)?;
+            store::connect(url.expose())?;
         }
         // The program would otherwise read from whatever is there.
         if let Some(port) = plan.programs.port
@@ -88,6 +88,7 @@ impl Engine {
                 .filter(|own| own.contains_key(login::names::CLIENT_SECRET));
         }
         let broker = Broker::connect(&plan.target, plan.cells[0].settings.clone())?;
+        neighbours::check(&plan, &broker)?;
         for cell in &mut plan.cells {
             if let Some(partitions) = broker
                 .lent_partitions
@@ -112,36 +113,6 @@ impl Engine {
             broker,
             scratch,
         })
-    }
-
-    /// Every setting that the user gave, for hiding the secrets among them.
-    pub fn secrets(&self) -> Vec<(String, String)> {
-        let settings = self
-            .plan
-            .cells
-            .iter()
-            .flat_map(|cell| cell.settings.all().chain(&cell.written));
-        let password = match &self.plan.store {
-            Some(StoreAddress::Postgres { url, .. }) => store::password(url),
-            _ => None,
-        };
-        let settings = settings
-            .chain(&self.plan.programs.env)
-            .chain(self.plan.own_login.iter().flatten())
-            .map(|(key, value)| (key.clone(), value.clone()));
-        // A program inherits these, and may print them. A short value or a user's name would hide ordinary words.
-        let inherited = std::env::vars_os().filter_map(|(name, value)| {
-            Some((name.into_string().ok()?, value.into_string().ok()?))
-        });
-        let inherited = inherited.filter(|(name, value)| {
-            value.len() >= 6
-                && !name.ends_with("USER")
-                && !["PWD", "OLDPWD"].contains(&name.as_str())
-        });
-        settings
-            .chain(inherited)
-            .chain(password.map(|password| ("password".into(), password)))
-            .collect()
     }
 
     pub fn order(&self, case: Case, pilot: Pilot) -> Order {

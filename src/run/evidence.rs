@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::trial::Played;
-use crate::client::secrets::{hidden, scrub};
+use crate::client::secrets::hidden;
 use crate::history;
+use crate::model::secret::mask;
 use crate::os::file::write_file;
-use crate::os::process::log_tail;
+use crate::os::log::log_tail;
 use crate::saved::trial::Status;
 
 /// Once a run has kept this much, it keeps no more.
@@ -18,16 +19,14 @@ const OUTPUT_BYTES: usize = 1 << 20;
 
 pub struct Evidence {
     folder: PathBuf,
-    secrets: Vec<(String, String)>,
     kept: usize,
     bytes: usize,
 }
 
 impl Evidence {
-    pub fn new(folder: &Path, secrets: Vec<(String, String)>) -> Self {
+    pub fn new(folder: &Path) -> Self {
         Self {
             folder: folder.into(),
-            secrets,
             kept: 0,
             bytes: 0,
         }
@@ -67,13 +66,13 @@ impl Evidence {
             write_file(&folder.join(file), content)
         };
         for file in (0..workers).map(|worker| format!("worker-{worker}.log")) {
-            // Secrets are hidden before the last cut, so that it cannot leave half of one.
-            let tail = log_tail(&scratch.path().join(&file), 4 * OUTPUT_BYTES as u32);
-            let text = scrub(&tail, self.secrets.iter().map(|(key, value)| (key, value)));
-            let start = text.ceil_char_boundary(text.len().saturating_sub(OUTPUT_BYTES / workers));
-            save(&file, &text.as_bytes()[start..])?;
+            let text = log_tail(&scratch.path().join(&file), OUTPUT_BYTES / workers);
+            save(&file, text.as_bytes())?;
         }
         history.spec.settings = hidden(&history.spec.settings);
+        // A program may take its client's id from a variable.
+        let names = &mut history.notes.seen.names;
+        *names = names.iter().map(|name| mask(name)).collect();
         let mut text = Vec::new();
         history::file::write(history, &mut text)?;
         save("history.jsonl", &text).map(|()| Some(name))

@@ -62,7 +62,7 @@ fn waiting(cases: &[Case]) -> Vec<Waiting> {
 impl<'a> Matrix<'a> {
     /// Histories go into `folder`.
     pub fn new(engine: &'a Engine, folder: &Path, progress: &'a Progress, save: Save<'a>) -> Self {
-        let evidence = Mutex::new(Evidence::new(folder, engine.secrets()));
+        let evidence = Mutex::new(Evidence::new(folder));
         Self {
             engine,
             progress,

@@ -7,6 +7,7 @@ mod evidence;
 pub mod folder;
 mod gauge;
 pub mod matrix;
+mod neighbours;
 pub mod progress;
 mod room;
 mod sink;

@@ -1,5 +1,6 @@
 //! One trial: its spec is resolved, run into a history, and analysed.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -11,21 +12,22 @@ use super::sink::TrialSink;
 use crate::analyse::analyse;
 use crate::broker::Topic;
 use crate::broker::observer::Observer;
-use crate::client::secrets::scrub;
+use crate::broker::proxy::Guard;
 use crate::client::settings::properties;
 use crate::effects;
 use crate::fault::{self, Need};
 use crate::history::History;
-use crate::model::error::{Interrupted, RenamesGroup, SpeaksTls};
+use crate::model::error::{Interrupted, RenamesGroup};
 use crate::model::job::Job;
 use crate::model::kinds::Input;
 use crate::model::produced::Pace;
 use crate::model::program::IN_HAND;
+use crate::model::secret::mask;
 use crate::model::spec::TrialSpec;
 use crate::model::time::nanos;
 use crate::model::workload::GroupProtocol;
 use crate::os::scratch::Scratch;
-use crate::os::{clock, locked, say};
+use crate::os::{clock, locked};
 use crate::payload::Records;
 use crate::plan::spec::{self, Prepared};
 use crate::plan::{Case, Pilot, compatibility};
@@ -64,13 +66,6 @@ impl Played {
 pub fn play(engine: &Engine, case: Case, pilot: Pilot) -> Result<Played> {
     let _span = tracing::info_span!("trial", case = %case.name(), run = case.run).entered();
     match attempt(engine, case, pilot) {
-        Err(error) if error.is::<SpeaksTls>() => {
-            engine
-                .plan
-                .program_speaks_tls
-                .get_or_init(|| say(format_args!("warning: {}", compatibility::HIDDEN_BY_TLS)));
-            attempt(engine, case, pilot)
-        }
         Err(error) if error.is::<RenamesGroup>() => {
             locked(&engine.renames).insert(case.strategy.name, error.downcast()?);
             attempt(engine, case, pilot)
@@ -111,7 +106,21 @@ fn attempt(engine: &Engine, case: Case, pilot: Pilot) -> Result<Played> {
     };
     let spec = spec::resolve(&engine.plan, case, pilot, &order, prepared)?;
     let mut played = Played::without_running(case, Status::Inconclusive, None);
-    if let Err(error) = record(engine, case, &spec, &filled, &mut played.evidence) {
+    let guard = compatibility::is_guarded(&engine.plan, case)
+        .then(|| Arc::new(engine.broker.guard(engine.plan.lent_topics())));
+    let recorded = record(
+        engine,
+        case,
+        &spec,
+        &filled,
+        guard.clone(),
+        &mut played.evidence,
+    );
+    if let Some(guard) = guard {
+        engine.broker.adopt(guard.own());
+        guard.check()?;
+    }
+    if let Err(error) = recorded {
         let reason = Some(explain(engine, case, &spec, error)?);
         match &mut played.evidence {
             Some((history, _)) => history.notes.failure = reason,
@@ -129,9 +138,7 @@ fn attempt(engine: &Engine, case: Case, pilot: Pilot) -> Result<Played> {
 /// Why a trial failed, unless the cause ends the whole run or calls for another attempt.
 fn explain(engine: &Engine, case: Case, spec: &TrialSpec, error: anyhow::Error) -> Result<String> {
     let broker = &engine.broker;
-    if error.is::<Interrupted>()
-        || error.is::<RenamesGroup>() && spec.program.given_group.is_none()
-        || error.is::<SpeaksTls>() && broker.tls.is_some() && case.client.can.own_loop
+    if error.is::<Interrupted>() || error.is::<RenamesGroup>() && spec.program.given_group.is_none()
     {
         return Err(error);
     }
@@ -145,10 +152,7 @@ fn explain(engine: &Engine, case: Case, spec: &TrialSpec, error: anyhow::Error) 
     broker
         .check_alive()
         .context("the broker went away during a trial")?;
-    Ok(scrub(
-        &format!("{error:#}"),
-        engine.secrets().iter().map(|(key, value)| (key, value)),
-    ))
+    Ok(mask(&format!("{error:#}")))
 }
 
 /// Runs the spec. `evidence` gets the history even if that fails.
@@ -157,6 +161,7 @@ fn record(
     case: Case,
     spec: &TrialSpec,
     filled: &Filled,
+    guard: Option<Arc<Guard>>,
     evidence: &mut Option<(History, Scratch)>,
 ) -> Result<()> {
     let (broker, topic) = (&engine.broker, &filled.topic);
@@ -188,10 +193,7 @@ fn record(
     }
     let driver = &*engine.drivers[case.client.name];
     let observer = Observer::start(topic, &spec.group, topic.partitions)?;
-    let (effects, given) = (
-        effects::open(&job, broker, engine.plan.store.as_ref())?,
-        job.settings["group.id"].clone(),
-    );
+    let effects = effects::open(&job, broker, engine.plan.store.as_ref())?;
     let mut runner = Runner::new(
         spec,
         job,
@@ -199,15 +201,12 @@ fn record(
         filled.produced.clone(),
         observer,
         effects,
+        guard,
     )?;
     runner.payload = engine.plan.payload.clone();
     runner.tls = broker.tls.clone();
     let ran = run(engine, case, &mut runner, topic);
     let (history, scratch) = evidence.insert((runner.into_history(), scratch));
-    let groups = history.notes.seen.groups.iter().chain([&spec.group]);
-    groups
-        .filter(|group| **group != given && group.contains(&given))
-        .for_each(|group| broker.adopt_group(group));
     ran?;
     history.notes.log_start = topic.log_start()?;
     // Transactions leave markers beyond the last record.

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, bail};
 use super::supervise::Runner;
 use crate::model::error::RenamesGroup;
 use crate::model::time::{Nanos, nanos, seconds};
-use crate::os::process::log_tail;
+use crate::os::log::log_tail;
 
 /// From a service's first fetch to its first effect.
 const FIRST_EFFECT: Duration = Duration::from_secs(10);
@@ -39,7 +39,6 @@ impl Runner<'_> {
         }
         if self.spec.program.reads_log() {
             let log = log_tail(&self.processes[0].log, 1 << 16);
-            let log = console::strip_ansi_codes(&log);
             let has_id = |line: &&str| !self.spec.program.ids.find([line.as_bytes()]).is_empty();
             let cause = format!(
                 "no line of its output matched the pattern of --effects and held a record's id, {waited}"

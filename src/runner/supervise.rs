@@ -11,7 +11,7 @@ use super::feed::Feed;
 use super::state::GroupState;
 use super::tripwire::Tripwire;
 use crate::broker::observer::Observer;
-use crate::broker::proxy::{Link, Proxy};
+use crate::broker::proxy::{Guard, Link, Proxy};
 use crate::client::tls::Tls;
 use crate::driver::{Driver, Worker};
 use crate::effects::{Effects, Recorder};
@@ -22,7 +22,7 @@ use crate::model::job::Job;
 use crate::model::produced::ProducedRecords;
 use crate::model::spec::TrialSpec;
 use crate::model::time::{Nanos, nanos};
-use crate::os::process::last_lines;
+use crate::os::log::last_lines;
 use crate::os::{clock, interrupt, locked};
 use crate::payload::Payload;
 
@@ -85,6 +85,7 @@ impl<'a> Runner<'a> {
         produced: ProducedRecords,
         observer: Observer,
         effects: Box<dyn Effects>,
+        guard: Option<Arc<Guard>>,
     ) -> Result<Self> {
         Ok(Self {
             spec,
@@ -115,7 +116,7 @@ impl<'a> Runner<'a> {
             proxy: spec
                 .proxy
                 .clone()
-                .map(|rules| Proxy::new(rules, &spec.topic)),
+                .map(|rules| Proxy::new(rules, &spec.topic, guard)),
             effects,
             next_read: 0,
             strayed_at: None,

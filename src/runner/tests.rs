@@ -47,7 +47,7 @@ fn run<T>(
         ProducedRecords::empty(1).in_turn(3),
     );
     let effects = crate::effects::of_built_in(&job);
-    let mut runner = Runner::new(&spec, job, &fake, produced, observer, effects).unwrap();
+    let mut runner = Runner::new(&spec, job, &fake, produced, observer, effects, None).unwrap();
     runner
         .form()
         .and_then(|()| steps(runner))

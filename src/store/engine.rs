@@ -59,10 +59,6 @@ pub fn sqlite_path(store: &str) -> Option<&str> {
     path.or((!store.contains([':', '=', '@'])).then_some(store))
 }
 
-pub fn password(url: &str) -> Option<String> {
-    Some(String::from_utf8_lossy(check_url(url).ok()?.get_password()?).into())
-}
-
 /// The URL as it may be shown. `None` if a password would still be in it.
 pub fn without_password(url: &str) -> Option<String> {
     let bare = url.split_once("://").and_then(|(scheme, rest)| {
@@ -87,7 +83,9 @@ impl Engine {
                 connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")?;
                 Ok(Self::Sqlite(connection))
             }
-            StoreAddress::Postgres { url, .. } => Ok(Self::Postgres(Box::new(connect(url)?))),
+            StoreAddress::Postgres { url, .. } => {
+                Ok(Self::Postgres(Box::new(connect(url.expose())?)))
+            }
         }
     }
 

@@ -2,13 +2,13 @@
 
 use crate::kafka::shared;
 use crate::services::{ROOT, service};
-use crate::support::{Said, Sandbox, run, wait_for};
+use crate::support::{Sandbox, run};
 use crate::verify::expect;
 
 const EXAMPLE: &str = "--scenario crash --quick --effects stdout:processed
     --env KAFKA_BROKERS={bootstrap} --env KAFKA_TOPIC={topic} --env KAFKA_GROUP={group}";
 /// Reports 30 records without reading any.
-const COUNT: &str = "exec >$COMMITBENCH_REPORT; n=0; while [ $n -lt 30 ]; do echo handled 0:$n; n=$((n+1)); sleep 0.02; done; sleep 600";
+pub const COUNT: &str = "exec >$COMMITBENCH_REPORT; n=0; while [ $n -lt 30 ]; do echo handled 0:$n; n=$((n+1)); sleep 0.02; done; sleep 600";
 
 #[test]
 #[ignore = "needs examples/build"]
@@ -94,41 +94,6 @@ fn a_comparison_names_the_programs_and_not_the_brokers_port() {
 }
 
 #[test]
-fn a_wrapper_with_a_process_group_of_its_own_dies_with_the_rest() {
-    for wrapper in [
-        "timeout 600",
-        "setsid --fork --wait env -i COMMITBENCH_REPORT=$COMMITBENCH_REPORT",
-    ] {
-        let sandbox = Sandbox::new();
-        std::fs::write(sandbox.path("count.sh"), format!("echo $$ >>pids; {COUNT}")).unwrap();
-        let flags =
-            "--strategy worker-cmd --scenario crash --partitions 1 --num-records 30 --fault-at 10";
-        sandbox
-            .call(&format!(
-                "run --out out {flags} --worker-cmd '{wrapper} sh count.sh'"
-            ))
-            .expect(0, "");
-        // A survivor would have reported all 30.
-        assert!((10..30).contains(&sandbox.results().harm("worker-cmd").0));
-        for pid in sandbox.read("pids").lines() {
-            let arguments = std::fs::read(format!("/proc/{pid}/cmdline"));
-            assert!(arguments.unwrap_or_default().is_empty(), "{wrapper}");
-        }
-    }
-}
-
-#[test]
-fn such_a_wrapper_does_not_outlive_a_killed_run() {
-    let sandbox = Sandbox::new();
-    let mut command = sandbox
-        .command("run --out out --worker 'a=timeout 600 sh -c \"touch started; sleep 600\"'");
-    let mut run = command.stderr(std::process::Stdio::null()).spawn().unwrap();
-    wait_for("the program", || sandbox.path("started").exists());
-    run.kill().and_then(|()| run.wait()).unwrap();
-    sandbox.await_nothing_left();
-}
-
-#[test]
 #[ignore = "needs kcat"]
 fn records_hold_what_the_flags_say() {
     let seen = |flags: &str| {
@@ -157,6 +122,29 @@ fn records_hold_what_the_flags_say() {
 }
 
 #[test]
+#[ignore = "needs kcat"]
+fn a_payload_arrives_byte_for_byte_or_gets_a_question() {
+    let sandbox = Sandbox::new();
+    let kcat = r#"kcat -C -q -c 1 -b {bootstrap} -t {topic} -f %s >seen"#;
+    let call = |file: &[u8], flags: &str| {
+        std::fs::write(sandbox.path("payload"), file).unwrap();
+        sandbox.call(&format!(
+            "run --scenario steady --runs 1 --partitions 1 --num-records 30 --payload payload {flags} --worker 'a={kcat}; {COUNT}'"
+        ))
+    };
+    let table = b"id,amount\r\n1,5\r\n";
+    call(table, "").expect(2, "--payload-as whole");
+    for (file, flags) in [
+        (&b"\x0a\x04book\x10\x96\x01"[..], ""),
+        (b"MSH|\x92\x8d\x95\xb6|\xe9  \rPID|1\r", ""),
+        (table, "--payload-as whole"),
+    ] {
+        call(file, flags).expect(0, "");
+        assert_eq!(std::fs::read(sandbox.path("seen")).unwrap(), file);
+    }
+}
+
+#[test]
 fn a_program_gets_its_settings_as_java_properties_and_secrets_stay_out_of_the_results() {
     let sandbox = Sandbox::new();
     let flags = "--scenario steady --runs 1 --partitions 1 --num-records 30 --env DB_PASSWORD=hunter-2-hunter --env TO={topic}";
@@ -178,24 +166,6 @@ fn a_program_gets_its_settings_as_java_properties_and_secrets_stay_out_of_the_re
     assert!(
         !sandbox.read("out/results.json").contains("hunter")
             && !sandbox.read("out/experiment.toml").contains("hunter")
-    );
-}
-
-#[test]
-fn an_inherited_secret_that_a_program_prints_is_hidden() {
-    let sandbox = Sandbox::new();
-    let mut command = sandbox.command(
-        "run --out out --scenario steady --runs 1 --worker 'a=echo bad login $DB_PASSWORD'",
-    );
-    let said = Said::from(
-        command
-            .env("DB_PASSWORD", "hunter-2-hunter")
-            .output()
-            .unwrap(),
-    )
-    .expect(1, "bad login [hidden]");
-    assert!(
-        !said.stdout.contains("hunter") && !sandbox.read("out/results.json").contains("hunter")
     );
 }
 

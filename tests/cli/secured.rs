@@ -113,7 +113,7 @@ pub fn configured(settings: &str) -> Sandbox {
     sandbox
 }
 
-fn texts_under(dir: &Path) -> String {
+pub fn texts_under(dir: &Path) -> String {
     let text = |path: std::path::PathBuf| match path.is_dir() {
         true => texts_under(&path),
         false => std::fs::read_to_string(path).unwrap_or_default(),

@@ -123,7 +123,7 @@ fn a_cluster_with_mutual_tls() {
             && sandbox.read("other").contains("Failed to acquire metadata")
     );
 
-    // One that insists on TLS goes straight to the cluster, as it has no use for a proxy.
+    // One that insists on TLS is never given the way around the proxy.
     let [ca, certificate, key] =
         ["ca.pem", "client.pem", "client.key"].map(|name| cluster.file(name));
     let own_tls = format!(
@@ -140,8 +140,8 @@ fn a_cluster_with_mutual_tls() {
     let line = format!(
         "run --out out --command-config client.properties {exact} --worker 'own=sh tls.sh'"
     );
-    sandbox.call(&line).expect(0, "speaks TLS itself");
-    assert_eq!(sandbox.results().harm("own"), (50, 0));
+    sandbox.call(&line).expect(1, "speaks TLS itself");
+    assert_eq!(sandbox.results().trial("own")["status"], "inconclusive");
 }
 
 #[test]

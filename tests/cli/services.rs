@@ -264,12 +264,11 @@ fn a_service_that_is_wrongly_set_up_gets_the_remedy() {
         1,
         &["no line of its output matched", "INFO processed order"],
     );
-    verify(
-        LOG,
-        &plain.replace("{group}", "billing"),
-        1,
-        &["Pass it {group}"],
+    let fixed = plain.replace("{group}", "billing");
+    let line = format!(
+        "verify --out out --broker embedded {LOG} -- {fixed} session.timeout.ms=1500 heartbeat.interval.ms=200"
     );
+    expect(&line, 1, &["Pass it {group}"]);
 }
 
 #[test]

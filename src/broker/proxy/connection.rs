@@ -105,7 +105,7 @@ pub async fn relay(
             {
                 break;
             }
-            to_broker.write_all(&asked.request.frame).await?;
+            to_broker.write_all(&asked.outgoing).await?;
             busy_until = clock::now() + asked.delay;
         }
         tokio::time::sleep(ProxyRules::LINGER).await;

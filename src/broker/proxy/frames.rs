@@ -53,6 +53,16 @@ impl Request {
         }
     }
 
+    /// Its text is no request's key and version.
+    pub fn is_bare_token(&self) -> bool {
+        !(0..32).contains(&self.version)
+    }
+
+    pub fn name(&self) -> String {
+        self.api
+            .map_or_else(|| "an unknown request".into(), |api| format!("{api:?}"))
+    }
+
     pub fn is_commit(&self) -> bool {
         matches!(
             self.api,
@@ -214,12 +224,27 @@ impl Request {
         T::decode(&mut bytes, self.version).map_err(|_| anyhow!(self.unreadable("answer")))
     }
 
+    /// The answer with this body.
     pub(super) fn encode<T: Encodable + HeaderVersion>(&self, body: &T) -> Result<Bytes> {
+        let header = ResponseHeader::default().with_correlation_id(self.correlation_id);
+        self.frame_of(&header, body)
+    }
+
+    /// The request's frame with another body.
+    pub(super) fn with_body<T: Encodable + HeaderVersion>(&self, body: &T) -> Result<Bytes> {
+        let version = T::header_version(self.version);
+        let header = RequestHeader::decode(&mut self.frame.slice(4..), version)?;
+        self.frame_of(&header, body)
+    }
+
+    fn frame_of<T: Encodable + HeaderVersion>(
+        &self,
+        header: &impl Encodable,
+        body: &T,
+    ) -> Result<Bytes> {
         let mut frame = BytesMut::new();
         frame.put_u32(0);
-        ResponseHeader::default()
-            .with_correlation_id(self.correlation_id)
-            .encode(&mut frame, T::header_version(self.version))?;
+        header.encode(&mut frame, T::header_version(self.version))?;
         body.encode(&mut frame, self.version)?;
         let length = frame.len() as u32 - 4;
         frame[..4].copy_from_slice(&length.to_be_bytes());
@@ -227,7 +252,7 @@ impl Request {
     }
 
     fn unreadable(&self, what: &str) -> String {
-        let name = self.api.map_or_else(String::new, |api| format!("{api:?}"));
+        let name = self.name();
         match self
             .api
             .filter(|api| self.version < api.valid_versions().min)

@@ -3,6 +3,7 @@
 use bytes::Bytes;
 
 use super::frames::{Request, Watched};
+use super::guard::Guard;
 
 /// The first byte gives the request's length, and the rest after the request is its answer.
 pub fn exchange(data: &[u8]) {
@@ -37,6 +38,8 @@ pub fn exchange(data: &[u8]) {
         request.rejection(27),
         request.missing_topics(&answer, &topic),
     );
+    let guard = Guard::new("own".into(), Vec::new());
+    let _ = (guard.admit(&request), guard.answered(&request, &answer));
     let _ = request.assignment(&answer, &topic, "broker:9092");
     let _ = request.redirect(answer, |_| Ok(9092));
 }

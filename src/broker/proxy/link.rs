@@ -12,12 +12,12 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 
 use super::frames::Watched;
+use super::guard::Guard;
 use super::guest::Guest;
 use super::tap::{CommitHook, Hook, Output, Tap, TrialWire};
 use super::{connection, upstream};
 use crate::client::tls::Tls;
 use crate::ledger::Ledger;
-use crate::model::error::SpeaksTls;
 use crate::model::program::Seen;
 use crate::model::spec::ProxyRules;
 use crate::model::time::{Nanos, nanos};
@@ -26,6 +26,9 @@ use crate::os::{clock, interrupt, locked, peer};
 
 /// As the start of a frame's length, it would be over 350 MB.
 const TLS_HANDSHAKE: [u8; 2] = [0x16, 0x03];
+
+const SPEAKS_TLS: &str = "the program speaks TLS itself, so its requests can be neither seen nor kept from what is not the run's. \
+    Have it take `security.protocol` from the settings that it is given, or connect without TLS: commitbench adds that on the way to a cluster that needs it";
 
 /// One trial's proxy. Dropping it closes every listener and connection.
 pub struct Proxy {
@@ -48,15 +51,15 @@ pub struct Link {
 }
 
 impl Proxy {
-    pub fn new(rules: ProxyRules, topic: &str) -> Self {
+    pub fn new(rules: ProxyRules, topic: &str, guard: Option<Arc<Guard>>) -> Self {
         let wire = TrialWire {
             rules,
+            guard,
             topic: Watched::new(topic),
             missing: Mutex::default(),
             seen: Mutex::default(),
             commits: 0.into(),
             requests: Mutex::default(),
-            met_tls: false.into(),
             met_stranger: false.into(),
             trouble: Default::default(),
         };
@@ -114,7 +117,6 @@ impl Proxy {
 
     /// Fails if the trial cannot go on.
     pub fn check(&self) -> Result<()> {
-        anyhow::ensure!(!self.wire.met_tls.load(Relaxed), SpeaksTls);
         self.wire
             .trouble
             .get()
@@ -266,10 +268,7 @@ impl Link {
             [0; 2],
         );
         client.peek(&mut start).await?;
-        if start == TLS_HANDSHAKE {
-            wire.met_tls.store(true, Relaxed);
-            return Ok(());
-        }
+        anyhow::ensure!(start != TLS_HANDSHAKE, SPEAKS_TLS);
         connection::relay(&self.tap, client, broker, address, |other| {
             self.port_for(other)
         })

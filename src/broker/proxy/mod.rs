@@ -6,6 +6,7 @@ mod coordinator;
 mod frames;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
+mod guard;
 mod guest;
 mod link;
 mod membership;
@@ -16,5 +17,6 @@ mod tap;
 mod tests;
 mod upstream;
 
+pub use guard::{Guard, Thing};
 pub use link::{Link, Proxy};
 pub use tap::{CommitHook, Hook, Output};

@@ -11,7 +11,21 @@ use super::frames::Request;
 
 /// The requests that the proxy looks into. A broker that has later versions seems a little older
 /// than it is, which every client copes with.
-const NEWEST: [(ApiKey, i16); 13] = [
+const NEWEST: [(ApiKey, i16); 21] = [
+    (ApiKey::InitProducerId, InitProducerIdRequest::VERSIONS.max),
+    (ApiKey::OffsetDelete, OffsetDeleteRequest::VERSIONS.max),
+    (ApiKey::DeleteGroups, DeleteGroupsRequest::VERSIONS.max),
+    (ApiKey::CreateTopics, CreateTopicsRequest::VERSIONS.max),
+    (
+        ApiKey::CreatePartitions,
+        CreatePartitionsRequest::VERSIONS.max,
+    ),
+    (ApiKey::DeleteRecords, DeleteRecordsRequest::VERSIONS.max),
+    (ApiKey::DeleteTopics, DeleteTopicsRequest::VERSIONS.max),
+    (
+        ApiKey::DescribeCluster,
+        DescribeClusterRequest::VERSIONS.max,
+    ),
     (ApiKey::Produce, ProduceRequest::VERSIONS.max),
     (ApiKey::Fetch, FetchRequest::VERSIONS.max),
     (ApiKey::Metadata, MetadataRequest::VERSIONS.max),
@@ -84,6 +98,7 @@ impl Request {
         }
         match (self.api, self.version) {
             (Some(ApiKey::Metadata), _) => each_node!(MetadataResponse, brokers),
+            (Some(ApiKey::DescribeCluster), _) => each_node!(DescribeClusterResponse, brokers),
             // These name a partition's new leader when it has moved.
             (Some(ApiKey::Fetch), 16..) => each_node!(FetchResponse, node_endpoints),
             (Some(ApiKey::Produce), 10..) => each_node!(ProduceResponse, node_endpoints),

@@ -10,6 +10,7 @@ use bytes::Bytes;
 use kafka_protocol::protocol::StrBytes;
 
 use super::frames::{Request, Watched};
+use super::guard::Guard;
 use super::membership::{Join, Member};
 use crate::client::codes;
 use crate::ledger::Ledger;
@@ -35,6 +36,7 @@ pub type CommitHook = Box<dyn FnMut(&[Position]) + Send>;
 /// What all the links of a trial share.
 pub struct TrialWire {
     pub rules: ProxyRules,
+    pub guard: Option<Arc<Guard>>,
     pub topic: Watched,
     /// Topics that a worker asked for, and that do not exist.
     pub missing: Mutex<BTreeSet<String>>,
@@ -42,7 +44,6 @@ pub struct TrialWire {
     pub commits: AtomicU64,
     /// How many requests of each kind the workers have made, for `--request-fault`.
     pub requests: Mutex<HashMap<i16, u64>>,
-    pub met_tls: AtomicBool,
     /// Whether a connection from another user's process was turned away.
     pub met_stranger: AtomicBool,
     /// Why the trial cannot go on, such as a frame that the proxy could not read.
@@ -124,6 +125,8 @@ pub struct Tap {
 #[derive(Clone)]
 pub struct Owed {
     pub request: Request,
+    /// The request's frame as the broker gets it.
+    pub outgoing: Bytes,
     pub sent_at: Nanos,
     commit: Option<u64>,
     /// The answer, when the proxy gives it in the broker's place.
@@ -136,6 +139,10 @@ pub struct Owed {
 impl Tap {
     /// `None` for a request that is withheld.
     pub fn requested(&self, request: Request, sent_at: Nanos) -> Result<Option<Owed>> {
+        let outgoing = match &self.wire.guard {
+            Some(guard) => guard.admit(&request)?,
+            None => request.frame.clone(),
+        };
         let note = |event| self.ledger.append_at(sent_at, event);
         let (rules, mut orders) = (&self.wire.rules, locked(&self.orders));
         let is_too_strict = |name: StrBytes| TOO_STRICT_FOR_THE_MOCK.contains(&name.as_str());
@@ -208,6 +215,7 @@ impl Tap {
         let applied = fault.filter(|_| own_answer.is_none());
         Ok((!is_withheld).then_some(Owed {
             request,
+            outgoing,
             sent_at,
             commit,
             own_answer,
@@ -285,6 +293,9 @@ impl Tap {
     }
 
     pub fn answered(&self, owed: &Owed, answer: &Bytes, at: Nanos, broker: &str) -> Result<()> {
+        if let Some(guard) = &self.wire.guard {
+            guard.answered(&owed.request, answer)?;
+        }
         if let Some(commit) = owed.commit {
             let error = owed.request.commit_error(answer)?;
             self.ledger

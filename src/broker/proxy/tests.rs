@@ -3,6 +3,7 @@ use kafka_protocol::messages::*;
 use kafka_protocol::protocol::{self, Encodable, Message};
 
 use super::frames::Request;
+use super::guard::Guard;
 
 fn request<T: protocol::Request>(body: &T, version: i16) -> Request {
     let mut frame = vec![0; 4];
@@ -129,4 +130,25 @@ fn a_commit_that_is_too_old_to_read_is_refused_with_the_remedy() {
         refusal.contains("version 1 of OffsetCommit") && refusal.contains("Use a newer client"),
         "{refusal}"
     );
+}
+
+#[test]
+fn the_guard_passes_no_kind_of_request_that_it_cannot_read_or_does_not_know() {
+    let guard = || Guard::new("own".into(), vec!["lent".into()]);
+    let passes = |frame: &'static [u8]| {
+        guard()
+            .admit(&Request::parse(Bytes::from_static(frame)))
+            .is_ok()
+    };
+    // A bare token, a request of the future, and a Produce too old to read.
+    assert!(passes(b"\0\0\0\x09\0ann\0pass"));
+    assert!(!passes(b"\0\0\0\x0a\0\x7f\0\0\0\0\0\x07\xff\xff"));
+    assert!(!passes(b"\0\0\0\x0a\0\0\0\0\0\0\0\x07\xff\xff"));
+
+    let on = |name: &'static str| {
+        let mut deletion = DeleteRecordsRequest::default();
+        deletion.topics.push_mut(Default::default()).name = TopicName(name.into());
+        guard().admit(&request(&deletion, 2)).is_ok()
+    };
+    assert_eq!([on("own-retry"), on("lent")], [true, false]);
 }

@@ -14,6 +14,7 @@ use serde_json::json;
 use super::names::*;
 use super::source::{Source, basic};
 use crate::client::settings::{Properties, properties};
+use crate::model::secret::Secret;
 
 const LONGEST_REQUEST: u64 = 8192;
 
@@ -33,7 +34,10 @@ impl Desk {
             (METHOD, "oidc"),
             (URL, &format!("http://{}/token", listener.local_addr()?)),
             (CLIENT_ID, "commitbench-token-desk"),
-            (CLIENT_SECRET, &BASE64_URL_SAFE_NO_PAD.encode(secret)),
+            (
+                CLIENT_SECRET,
+                Secret::new(&BASE64_URL_SAFE_NO_PAD.encode(secret)).expose(),
+            ),
         ]);
         let expected = basic(&own);
         std::thread::spawn(move || {
@@ -71,7 +75,7 @@ fn serve(mut caller: TcpStream, expected: &str, source: &Source) -> Result<()> {
     let (status, body) = match is_ours.then(|| source.token()) {
         Some(Ok(token)) => (
             "200 OK",
-            json!({"access_token": token.value, "token_type": "Bearer", "expires_in": token.time_left().as_secs().max(1)}),
+            json!({"access_token": token.value.expose(), "token_type": "Bearer", "expires_in": token.time_left().as_secs().max(1)}),
         ),
         Some(Err(error)) => ("502 Bad Gateway", json!({"error": format!("{error:#}")})),
         None => ("401 Unauthorized", json!({"error": "invalid_client"})),
@@ -91,23 +95,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_command_runs_once_and_a_stranger_gets_no_token() {
-        let dir = tempfile::tempdir().unwrap();
-        let calls = dir.path().join("calls");
-        let mut settings = properties([(
-            COMMAND,
-            &format!("echo >> {}; echo opaque-0951", calls.display()),
-        )]);
-        Desk::open(&settings)
-            .unwrap()
-            .unwrap()
-            .redirect(&mut settings);
-        assert!(!settings.contains_key(COMMAND));
-        assert_eq!(
-            Source::of(&settings).unwrap().token().unwrap().value,
-            "opaque-0951"
-        );
-        assert_eq!(std::fs::read(calls).unwrap(), b"\n");
+    fn the_token_is_fetched_once_and_a_stranger_does_not_get_it() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "opaque-0951").unwrap();
+        let mut settings = properties([(URL, &format!("file:{}", file.path().display()))]);
+        let desk = Desk::open(&settings).unwrap().unwrap();
+        file.close().unwrap();
+        desk.redirect(&mut settings);
+        let token = Source::of(&settings).unwrap().token().unwrap();
+        assert_eq!(token.value.expose(), "opaque-0951");
 
         settings.insert(CLIENT_SECRET.into(), "a-guess".into());
         let refusal = Source::of(&settings).unwrap().token().err().unwrap();

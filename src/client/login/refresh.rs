@@ -150,7 +150,7 @@ fn give(slot: &Slot, token: &Token, settings: &Properties) -> Result<()> {
     let pairs = extensions(settings).flat_map(|(name, value)| [name, value]);
     let texts = pairs.map(CString::new).collect::<Result<Vec<_>, _>>()?;
     let mut pointers = Vec::from_iter(texts.iter().map(|text| text.as_ptr()));
-    let value = CString::new(token.value.as_str())?;
+    let value = CString::new(token.value.expose())?;
     let expires_ms = token
         .expires
         .duration_since(SystemTime::UNIX_EPOCH)?

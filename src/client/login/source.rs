@@ -16,10 +16,10 @@ use ureq::tls::{Certificate, RootCerts, TlsConfig, TlsProvider};
 use super::iam;
 use super::names::*;
 use super::token::Token;
-use crate::client::secrets::scrub;
 use crate::client::settings::Properties;
 use crate::client::tls;
 use crate::model::error::Interrupted;
+use crate::model::secret::mask_output;
 use crate::os::locked;
 use crate::os::process::Process;
 use crate::os::scratch::Scratch;
@@ -64,7 +64,7 @@ impl Source {
             (Ok(token), _) => Ok(latest.insert(token).clone()),
             (Err(_), Some(old)) if !old.time_left().is_zero() => Ok(old.clone()),
             (Err(error), _) if error.is::<Interrupted>() => Err(error),
-            (Err(error), _) => Err(anyhow!(scrub(&format!("{error:#}"), &self.settings))),
+            (Err(error), _) => Err(anyhow!(mask_output(&format!("{error:#}")))),
         }
     }
 
@@ -97,7 +97,7 @@ fn from_command(line: &str) -> Result<Token> {
     command
         .args(["-c", &format!("exec >\"$1\"\n{line}"), "sh"])
         .arg(&path);
-    Process::spawn_tree(&mut command, &scratch.path().join("log"))?.succeed(COMMAND_TIMEOUT)?;
+    Process::spawn_tree(&command, &scratch.path().join("log"))?.succeed(COMMAND_TIMEOUT)?;
     let mut text = Vec::new();
     // Having nothing more to read is an error here, which leaves what was read before it.
     let _ = pipe.read_to_end(&mut text);

@@ -6,16 +6,15 @@ use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::Value;
 
-use crate::client::secrets;
+use crate::model::secret::Secret;
 
 /// For a token that does not say.
 const ASSUMED_LIFE: Duration = Duration::from_secs(300);
 const LONGEST_LIFE: f64 = 86_400.0;
 
-/// Has no `Debug`, because it is a secret.
 #[derive(Clone)]
 pub struct Token {
-    pub value: String,
+    pub value: Secret,
     pub expires: SystemTime,
     /// Half way there.
     pub stale: SystemTime,
@@ -45,7 +44,6 @@ impl Token {
             value.chars().all(is_legal),
             "it gave something other than a token alone"
         );
-        secrets::remember(value);
         let now = SystemTime::now();
         let since_epoch = now.duration_since(SystemTime::UNIX_EPOCH)?.as_secs_f64();
         let claimed = claimed_expiry(value).map(|expiry| expiry - since_epoch);
@@ -60,7 +58,7 @@ impl Token {
         );
         let life = Duration::from_secs_f64(seconds.min(LONGEST_LIFE));
         Ok(Self {
-            value: value.into(),
+            value: Secret::new(value),
             expires: now + life,
             stale: now + life / 2,
         })

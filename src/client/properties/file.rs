@@ -6,12 +6,16 @@ use anyhow::Result;
 
 use super::entry::{Entry, Taken};
 use super::framework::lookup::{self, Environment, is_variable};
-use super::framework::{connect, quarkus, spring};
+use super::framework::{NOT_ITS_COMMITS, connect, quarkus, spring};
 use super::names;
 use crate::model::error::refuse;
 
 pub fn load(path: &Path, environment: Environment) -> Result<Taken> {
     let documents = lookup::documents(path)?;
+    let of_a_framework = |mut taken: Taken| {
+        taken.notices.push(NOT_ITS_COMMITS.into());
+        taken
+    };
     let has = |test: fn(&str) -> bool| {
         let mut keys = documents.iter().flatten().map(|entry| entry.key.as_str());
         keys.any(|key| names::kind(key).is_none() && test(key))
@@ -19,13 +23,13 @@ pub fn load(path: &Path, environment: Environment) -> Result<Taken> {
     // Quarkus can read some of Spring's keys, and any application may have a `kafka` of its own.
     let is_spring = has(spring::is_about_kafka) || has(spring::is_own) && !has(quarkus::is_own);
     if is_spring {
-        return spring::take(path, documents, environment);
+        return spring::take(path, environment).map(of_a_framework);
     }
     let is_quarkus = has(quarkus::is_about_kafka) || has(quarkus::is_own);
     let is_connect = has(connect::is_own);
     let entries = documents.concat();
     if is_quarkus {
-        return quarkus::take(path, entries, environment);
+        return quarkus::take(path, entries, environment).map(of_a_framework);
     }
     if !entries.is_empty() && entries.iter().all(|entry| is_variable(&entry.key)) {
         refuse!(
@@ -36,7 +40,7 @@ pub fn load(path: &Path, environment: Environment) -> Result<Taken> {
         );
     }
     let mut taken = match is_connect {
-        true => connect::take(path, entries),
+        true => of_a_framework(connect::take(path, entries)),
         false => Taken {
             entries,
             notices: Vec::new(),

@@ -23,6 +23,7 @@ use self::catalog::Scope;
 use self::entry::{Adaptation, Merged, Taken};
 use self::names::Kind;
 
+use super::secrets;
 use super::settings::{ClientSettings, Properties};
 use super::tls::{HOSTNAME_CHECK, Tls};
 use crate::model::error::refuse;
@@ -47,7 +48,9 @@ pub fn load(
     properties: &[String],
     token_command: Option<&str>,
 ) -> Result<UserSettings> {
-    let from_file = file.map(|path| file::load(path, &|name| std::env::var(name).ok()));
+    let variables = std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    let from_file = file.map(|path| file::load(path, &variables.collect()));
     let mut taken = from_file.transpose()?.unwrap_or_default();
     taken.entries.extend(read::words(properties)?);
     resolve(taken, token_command)
@@ -61,7 +64,7 @@ fn resolve(Taken { entries, notices }: Taken, token_command: Option<&str>) -> Re
     for entry in entries {
         merged.add(&names::canonical(&entry)?, entry);
     }
-    let as_written = merged
+    let as_written: Properties = merged
         .entries
         .values()
         .map(|entry| (entry.key.clone(), entry.value.clone()))
@@ -102,6 +105,7 @@ fn resolve(Taken { entries, notices }: Taken, token_command: Option<&str>) -> Re
         role.insert(name, entry.value);
     }
     tls::trust_system_store(&mut settings.common, tls::store_in_environment());
+    secrets::remember(settings.all().chain(&as_written));
     if settings.is_encrypted()
         && let Err(cause) = Tls::new(&settings.common)
     {

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use super::advice::{Advice, number};
 use crate::client::properties::entry::{Entry, Taken};
 use crate::client::properties::names;
 
@@ -21,22 +20,6 @@ pub fn is_own(key: &str) -> bool {
 
 /// Connect gives its consumers the worker's address, and none of its other settings.
 pub fn take(path: &Path, entries: Vec<Entry>) -> Taken {
-    let setting = |key: &str| {
-        number(
-            entries
-                .iter()
-                .rfind(|entry| entry.key == key)
-                .map(|entry| entry.value.clone()),
-        )
-    };
-    let advice = Advice {
-        batch_size: setting("consumer.max.poll.records"),
-        interval_ms: setting("offset.flush.interval.ms").or(Some(60_000)),
-        ..Advice::new(
-            "on a timer without waiting, once its sink has flushed",
-            "async-per-interval",
-        )
-    };
     let (mut taken, mut ignored) = (Taken::default(), Vec::new());
     let has_own_address = entries
         .iter()
@@ -73,6 +56,5 @@ pub fn take(path: &Path, entries: Vec<Entry>) -> Taken {
         format!(" Connect's own are ignored: {}.", ignored.join(", "))
     };
     taken.notices.push(format!("{} is read as a Kafka Connect worker's file, and its `consumer.` settings are taken.{ignored}", path.display()));
-    taken.notices.push(advice.sentence());
     taken
 }

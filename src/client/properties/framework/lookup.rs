@@ -13,10 +13,12 @@ use crate::client::secrets::is_secret;
 use crate::model::error::refuse;
 use crate::os::text;
 
-/// Placeholders within placeholders. Any deeper, and they go round in a circle.
-const DEEPEST: u32 = 8;
+/// In one value, with those in the values that it refers to. Any more go round in a circle.
+const MOST_PLACEHOLDERS: u32 = 100;
+/// Each overrides those before it, in Spring.
+const ENDINGS: [&str; 3] = ["yaml", "yml", "properties"];
 
-pub type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
+pub type Environment<'a> = &'a BTreeMap<String, String>;
 
 /// The entries of each document in a YAML, properties or environment file.
 pub fn documents(path: &Path) -> Result<Vec<Vec<Entry>>> {
@@ -89,14 +91,22 @@ pub fn after<'a>(key: &'a str, prefix: &str) -> Option<&'a str> {
         .then(|| rest.trim_start_matches(is_mark))
 }
 
-/// The file beside `path` that holds one profile, such as `application-prod.yml`.
-pub fn sibling(path: &Path, profile: &str) -> Option<PathBuf> {
-    let (stem, end) = (path.file_stem()?.to_str()?, path.extension()?.to_str()?);
-    let named = |end: &str| path.with_file_name(format!("{stem}-{profile}.{end}"));
-    [end, "properties", "yml", "yaml"]
-        .into_iter()
-        .map(named)
-        .find(|other| other.is_file())
+/// The files that stand for `path`, or for one of its profiles, as `application-prod.yml` does.
+/// In Spring each overrides those before it.
+pub fn siblings(path: &Path, profile: Option<&str>) -> Vec<PathBuf> {
+    let mut stem = path.file_stem().unwrap_or_default().to_owned();
+    stem.push(profile.map_or(String::new(), |name| format!("-{name}")));
+    let named = |folder: &str, ending: &str| {
+        path.with_file_name(folder)
+            .join(&stem)
+            .with_added_extension(ending)
+    };
+    let all = ["", "config"].map(|folder| ENDINGS.map(|ending| named(folder, ending)));
+    let found = Vec::from_iter(all.concat().into_iter().filter(|file| file.is_file()));
+    match profile.is_some() || found.iter().any(|file| file == path) {
+        true => found,
+        false => vec![path.into()],
+    }
 }
 
 /// An application's settings, and the Kafka settings that have been taken from them so far.
@@ -136,7 +146,7 @@ impl<'a> Application<'a> {
 
     /// `None` too where its placeholders cannot be filled in.
     pub fn value(&self, name: &str) -> Option<String> {
-        self.expand(&self.find(name)?.value, 0)
+        self.expand(&self.find(name)?.value, &mut 0)
             .ok()
             .filter(|value| !value.is_empty())
     }
@@ -163,13 +173,23 @@ impl<'a> Application<'a> {
             .extend(entries.into_iter().map(|entry| (entry.key.clone(), entry)));
     }
 
-    /// The value that a Kafka setting has been given.
-    pub fn taken(&self, name: &str) -> Option<String> {
-        self.expand(&self.kafka.get(name)?.value, 0).ok()
+    /// The variables that would override a file in the application, but for those that fill a placeholder.
+    pub fn unused_variables(&self, overrides: impl Fn(&str) -> bool) -> Vec<String> {
+        let is_used = |name: &str| {
+            let marks = ['}', ':'].map(|end| format!("${{{name}{end}"));
+            let mut values = self.entries.iter().map(|entry| &entry.value);
+            values.any(|value| marks.iter().any(|mark| value.contains(mark)))
+        };
+        let names = self.environment.keys();
+        Vec::from_iter(
+            names
+                .filter(|name| overrides(name) && !is_used(name))
+                .cloned(),
+        )
     }
 
     pub fn filled(&self, entry: Entry) -> Result<Entry> {
-        match self.expand(&entry.value, 0) {
+        match self.expand(&entry.value, &mut 0) {
             Ok(value) => Ok(Entry { value, ..entry }),
             Err(name) if is_secret(&entry.key) && !is_variable(&name) => {
                 refuse!(
@@ -183,7 +203,7 @@ impl<'a> Application<'a> {
     }
 
     /// An error is the name of the placeholder that has no value.
-    fn expand(&self, text: &str, depth: u32) -> Result<String, String> {
+    fn expand(&self, text: &str, filled: &mut u32) -> Result<String, String> {
         let (mut done, mut rest) = (String::new(), text);
         while let Some((before, inside, later)) = split_placeholder(rest) {
             let (name, default) = inside
@@ -195,15 +215,21 @@ impl<'a> Application<'a> {
                 variable.replace('-', "_"),
                 variable.replace('-', ""),
             ];
-            let value = match spellings.iter().find_map(|name| (self.environment)(name)) {
-                Some(value) => value,
+            let value = match spellings.iter().find_map(|name| self.environment.get(name)) {
+                Some(value) => value.clone(),
                 None if name.starts_with("random.") => std::process::id().to_string(),
                 None => {
                     let written = self
                         .find(name)
                         .map(|entry| entry.value)
                         .or(default.map(String::from));
-                    self.expand(&written.filter(|_| depth < DEEPEST).ok_or(name)?, depth + 1)?
+                    *filled += 1;
+                    self.expand(
+                        &written
+                            .filter(|_| *filled <= MOST_PLACEHOLDERS)
+                            .ok_or(name)?,
+                        filled,
+                    )?
                 }
             };
             (done, rest) = (done + before + &value, later);
@@ -211,17 +237,12 @@ impl<'a> Application<'a> {
         Ok(done + rest)
     }
 
-    /// `introduction` says how the file was read. A name that no client has is left out, as Java would.
-    pub fn finish(
-        self,
-        path: &Path,
-        introduction: String,
-        advice: String,
-        address_variable: &str,
-    ) -> Result<Taken> {
+    /// `introduction` says how the file was read, and `ignored` names what would override it.
+    /// A name that no client has is left out, as Java would.
+    pub fn finish(self, path: &Path, introduction: String, ignored: Vec<String>) -> Result<Taken> {
         let mut taken = Taken {
             entries: Vec::new(),
-            notices: vec![introduction.clone(), advice],
+            notices: vec![introduction.clone()],
         };
         if self.kafka.is_empty() {
             refuse!(
@@ -229,8 +250,11 @@ impl<'a> Application<'a> {
                 path.display()
             );
         }
-        if (self.environment)(address_variable).is_some() {
-            taken.notices.push(format!("{address_variable} would override the file in your application, but not here. To use it, give --bootstrap-server."));
+        if !ignored.is_empty() {
+            taken.notices.push(format!(
+                "Ignored here, although your application would read them: {}. Give their settings with -X, or the address with --bootstrap-server.",
+                ignored.join(", ")
+            ));
         }
         for entry in self.kafka.values().cloned() {
             match names::kind(names::translated(&entry.key)) {

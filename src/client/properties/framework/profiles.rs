@@ -12,6 +12,8 @@ use crate::model::error::refuse;
 pub struct Active<'a> {
     pub application: Application<'a>,
     pub profiles: Vec<String>,
+    /// Each overrides those before it. Imports are not listed.
+    pub files: Vec<PathBuf>,
     /// Imports of something other than a file that exists.
     pub unread: Vec<Entry>,
 }
@@ -28,11 +30,11 @@ pub fn resource(file: &Path, text: &str) -> PathBuf {
 }
 
 /// Keeps the documents of the active profiles, and adds those profiles' own files and any imports.
-pub fn activate<'a>(
-    path: &Path,
-    mut documents: Vec<Vec<Entry>>,
-    environment: Environment<'a>,
-) -> Result<Active<'a>> {
+pub fn activate<'a>(path: &Path, environment: Environment<'a>) -> Result<Active<'a>> {
+    let (mut files, mut documents) = (lookup::siblings(path, None), Vec::new());
+    for file in &files {
+        documents.extend(lookup::documents(file)?);
+    }
     let condition = |document: &Vec<Entry>| {
         let own = Application::new(document.clone(), environment);
         let names = [
@@ -53,7 +55,9 @@ pub fn activate<'a>(
                 .map(|name| name.trim().to_owned()),
         )
     };
-    let active = environment("SPRING_PROFILES_ACTIVE")
+    let active = environment
+        .get("SPRING_PROFILES_ACTIVE")
+        .cloned()
         .filter(|names| !names.is_empty())
         .or(base.value("spring.profiles.active"));
     let active = active
@@ -66,9 +70,10 @@ pub fn activate<'a>(
     }
     for sibling in profiles
         .iter()
-        .filter_map(|profile| lookup::sibling(path, profile))
+        .flat_map(|profile| lookup::siblings(path, Some(profile)))
     {
         documents.extend(lookup::documents(&sibling)?);
+        files.push(sibling);
     }
     let holds = |term: &str| match term.trim().strip_prefix('!') {
         Some(name) => !profiles.iter().any(|profile| profile == name.trim()),
@@ -113,6 +118,7 @@ pub fn activate<'a>(
     Ok(Active {
         application: Application::new(entries, environment),
         profiles,
+        files,
         unread,
     })
 }

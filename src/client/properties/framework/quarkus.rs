@@ -4,20 +4,12 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::advice::{Advice, number};
 use super::lookup::{self, Application, Environment};
 use crate::client::properties::entry::{Entry, Taken};
 use crate::client::properties::names;
 
 const INCOMING: &str = "mp.messaging.incoming.";
-/// The connector's attributes that the advice reads. Kafka's client has none of them.
-const OF_THE_CONNECTOR: [&str; 5] = [
-    "commit.strategy",
-    "concurrency",
-    "partitions",
-    "batch",
-    "tls.configuration.name",
-];
+const TLS_REGISTRY: &str = "tls.configuration.name";
 
 /// The profiles that a key is for, if it names any, and the rest of it.
 fn split_profiles(key: &str) -> (Option<&str>, &str) {
@@ -42,9 +34,13 @@ pub fn take(path: &Path, entries: Vec<Entry>, environment: Environment) -> Resul
             .cloned(),
     );
     let mut application = Application::new(plain, environment);
-    let profiles = environment("QUARKUS_PROFILE")
+    let profiles = environment
+        .get("QUARKUS_PROFILE")
+        .cloned()
         .or(application.value("quarkus.profile"))
         .unwrap_or("prod".into());
+    let mut unread = lookup::siblings(path, None);
+    unread.retain(|file| file != path);
     for profile in profiles.split(',').map(str::trim) {
         let for_profile = |entry: &Entry| {
             let (names, key) = split_profiles(&entry.key);
@@ -59,10 +55,14 @@ pub fn take(path: &Path, entries: Vec<Entry>, environment: Environment) -> Resul
         application
             .entries
             .extend(entries.iter().filter_map(for_profile));
-        if let Some(sibling) = lookup::sibling(path, profile) {
-            application
-                .entries
-                .extend(lookup::documents(&sibling)?.concat());
+        // Quarkus ranks the other kinds and folders by rules of its own.
+        for file in lookup::siblings(path, Some(profile)) {
+            match (file.parent(), file.extension()) == (path.parent(), path.extension()) {
+                true => application
+                    .entries
+                    .extend(lookup::documents(&file)?.concat()),
+                false => unread.push(file),
+            }
         }
     }
     let channels = channels(&application);
@@ -84,8 +84,7 @@ pub fn take(path: &Path, entries: Vec<Entry>, environment: Environment) -> Resul
         let found = Vec::from_iter(application.entries.iter().filter_map(within));
         // The connector has dozens of attributes of its own, beside Kafka's.
         let is_wanted = |entry: &Entry| {
-            names::kind(names::translated(&entry.key)).is_some()
-                || OF_THE_CONNECTOR.contains(&entry.key.as_str())
+            names::kind(names::translated(&entry.key)).is_some() || entry.key == TLS_REGISTRY
         };
         application.take(found.into_iter().filter(is_wanted));
     }
@@ -99,18 +98,25 @@ pub fn take(path: &Path, entries: Vec<Entry>, environment: Environment) -> Resul
             channels.len()
         );
     }
-    if application.kafka.contains_key("tls.configuration.name") {
+    if application.kafka.remove(TLS_REGISTRY).is_some() {
         introduction +=
             " Its TLS registry is not read: give `security.protocol` and the stores with -X.";
     }
-    let advice = match channel {
-        Some(_) => advice(&application).sentence(),
-        None => "The file has no incoming channel whose connector is smallrye-kafka, so no flags are suggested.".into(),
-    };
-    application
-        .kafka
-        .retain(|key, _| !OF_THE_CONNECTOR.contains(&key.as_str()));
-    application.finish(path, introduction, advice, "KAFKA_BOOTSTRAP_SERVERS")
+    let mut ignored = application.unused_variables(|name| {
+        let name = name.to_lowercase().replace('_', ".");
+        // As in `_PROD_KAFKA_BOOTSTRAP_SERVERS`.
+        let name = name
+            .strip_prefix('.')
+            .and_then(|rest| rest.split_once('.'))
+            .map_or(&*name, |(_, rest)| rest);
+        let is_setting = |key| names::kind(names::translated(key)).is_some();
+        name.strip_prefix("kafka.").is_some_and(is_setting)
+            || ["mp.messaging.", "quarkus.config."]
+                .iter()
+                .any(|start| name.starts_with(start))
+    });
+    ignored.extend(unread.iter().map(|file| file.display().to_string()));
+    application.finish(path, introduction, ignored)
 }
 
 /// The incoming channels that read from Kafka, in the file's order. A name with dots is in quotes.
@@ -134,42 +140,4 @@ fn channels(application: &Application) -> Vec<String> {
         }
     }
     found
-}
-
-fn advice(application: &Application) -> Advice {
-    let is_on = |name| lookup::is_on(application.taken(name));
-    let interval = number(application.taken("auto.commit.interval.ms")).unwrap_or(5000);
-    let advice = match (
-        application.taken("commit.strategy").as_deref(),
-        is_on("enable.auto.commit"),
-    ) {
-        (None | Some("ignore"), true) => {
-            Advice::new("on the client's own timer", "auto").every(interval)
-        }
-        (Some("ignore"), false) => Advice::new("nothing", "none"),
-        (Some("latest"), _) if is_on("batch") => {
-            Advice::new("each batch without waiting (`latest`)", "async")
-        }
-        (Some("latest"), _) => Advice::new(
-            "each record without waiting (`latest`)",
-            "async-per-message",
-        ),
-        (Some("checkpoint"), _) => {
-            Advice::new("to a store of its own (`checkpoint`)", "external-store")
-        }
-        _ => Advice::new(
-            "what is finished on a timer, without waiting (`throttled`)",
-            "async-per-interval",
-        )
-        .every(interval),
-    };
-    Advice {
-        batch_size: number(application.taken("max.poll.records")),
-        consumers: number(
-            application
-                .taken("concurrency")
-                .or(application.taken("partitions")),
-        ),
-        ..advice
-    }
 }

@@ -4,7 +4,6 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::advice::{Advice, number};
 use super::lookup::{Application, Environment, after, is_on};
 use super::profiles::{self, Active, resource};
 use crate::client::properties::catalog::{self, Scope};
@@ -13,6 +12,16 @@ use crate::client::properties::{jaas, names};
 use crate::model::error::refuse;
 
 const BINDER: &str = "spring.cloud.stream.kafka.binder";
+
+/// Variables outside `spring.kafka` that can change a Kafka setting.
+const OTHER_VARIABLES: [&str; 6] = [
+    "SPRING_APPLICATION_JSON",
+    "SPRING_CONFIG_",
+    "SPRING_SSL_",
+    "SPRING_PROFILES_INCLUDE",
+    "SPRING_PROFILES_GROUP",
+    "SPRING_PROFILES_DEFAULT",
+];
 
 /// How a value is written in Spring.
 #[derive(Clone, Copy)]
@@ -91,12 +100,13 @@ pub fn is_own(key: &str) -> bool {
     after(key, "spring").is_some()
 }
 
-pub fn take(path: &Path, documents: Vec<Vec<Entry>>, environment: Environment) -> Result<Taken> {
+pub fn take(path: &Path, environment: Environment) -> Result<Taken> {
     let Active {
         mut application,
         profiles,
+        files,
         unread,
-    } = profiles::activate(path, documents, environment)?;
+    } = profiles::activate(path, environment)?;
     take_login(&mut application)?;
     take_part(&mut application, "spring.kafka", |_| true)?;
     // The producer only fills the topic, and reaches the cluster as the consumer does.
@@ -113,20 +123,22 @@ pub fn take(path: &Path, documents: Vec<Vec<Entry>>, environment: Environment) -
         application.take(application.under(&format!("{BINDER}.{map}")));
     }
     let introduction = format!(
-        "{} is read as a Spring Boot file, with the profile `{}`. SPRING_PROFILES_ACTIVE chooses another. Only Kafka's settings are taken.{}",
+        "{} is read as a Spring Boot file, with the profile `{}`. SPRING_PROFILES_ACTIVE chooses another. Only Kafka's settings are taken, from {}, with any imports, and from no other file.{}",
         path.display(),
         profiles.join(","),
+        Vec::from_iter(files.iter().map(|file| file.display().to_string()))
+            .join(", overridden by "),
         String::from_iter(
             unread
                 .iter()
                 .map(|import| format!(" Not all that {import} names could be read."))
         )
     );
-    let advice = match application.under("spring.cloud.stream").is_empty() {
-        true => advice(&application)?.sentence(),
-        false => "Of Spring Cloud Stream, only the binder's brokers and properties are read. Its bindings decide how the file commits, so no flags are suggested.".into(),
-    };
-    application.finish(path, introduction, advice, "SPRING_KAFKA_BOOTSTRAP_SERVERS")
+    let ignored = application.unused_variables(|name| {
+        name.starts_with("SPRING_")
+            && (is_about_kafka(name) || OTHER_VARIABLES.iter().any(|start| name.starts_with(start)))
+    });
+    application.finish(path, introduction, ignored)
 }
 
 /// As in Spring, the map of properties beats the named settings.
@@ -243,83 +255,4 @@ fn take_login(application: &mut Application) -> Result<()> {
         ..module
     }]);
     Ok(())
-}
-
-fn advice(application: &Application) -> Result<Advice> {
-    // Without their values the advice would be a guess.
-    let mode = application.find("spring.kafka.listener.ack-mode");
-    for entry in mode
-        .into_iter()
-        .chain(application.kafka.get("enable.auto.commit").cloned())
-    {
-        application.filled(entry)?;
-    }
-    let listener = |name: &str| application.value(&format!("spring.kafka.listener.{name}"));
-    let polled = number(application.taken("max.poll.records")).unwrap_or(500);
-    let (count, time) = (
-        number(listener("ack-count")).unwrap_or(1),
-        listener("ack-time")
-            .and_then(|text| milliseconds(&text))
-            .unwrap_or(5000),
-    );
-    let mode = listener("ack-mode")
-        .unwrap_or("batch".into())
-        .to_lowercase()
-        .replace(['-', '_'], "");
-    let takes_batches = listener("type").is_some_and(|kind| kind.eq_ignore_ascii_case("batch"));
-    let (advice, batch_size) = match mode.as_str() {
-        _ if is_on(application.taken("enable.auto.commit")) => {
-            let interval = number(application.taken("auto.commit.interval.ms")).unwrap_or(5000);
-            (
-                Advice::new("on the client's own timer", "auto").every(interval),
-                polled,
-            )
-        }
-        "record" if !takes_batches => (
-            Advice::new("each record (ack mode `record`)", "sync-per-message"),
-            polled,
-        ),
-        "manualimmediate" if !takes_batches => (
-            Advice::new(
-                "each record that its listener acknowledges (ack mode `manual_immediate`)",
-                "sync-per-message",
-            ),
-            polled,
-        ),
-        "manual" | "manualimmediate" => (
-            Advice::new(
-                "what its listener has acknowledged, once for each poll",
-                "sync-per-batch",
-            ),
-            polled,
-        ),
-        "time" => (
-            Advice::new("on a timer (ack mode `time`)", "sync-per-interval").every(time),
-            polled,
-        ),
-        "count" => (
-            Advice::new(
-                "after a number of records (ack mode `count`)",
-                "sync-per-batch",
-            ),
-            count,
-        ),
-        "counttime" => (
-            Advice::new(
-                "after a number of records or a time (ack mode `count_time`)",
-                "sync-per-batch",
-            )
-            .every(time),
-            count,
-        ),
-        _ => (
-            Advice::new("each poll's records (ack mode `batch`)", "sync-per-batch"),
-            polled,
-        ),
-    };
-    Ok(Advice {
-        batch_size: Some(batch_size),
-        consumers: number(listener("concurrency")),
-        ..advice
-    })
 }

@@ -1,18 +1,18 @@
 use crate::client::properties::{UserSettings, file, resolve};
 use crate::client::settings::{Properties, properties};
+use crate::os::file::write_file;
 
 /// The first file is the one that is named.
 fn read(files: &[(&str, &str)], variables: &[(&str, &str)]) -> Result<UserSettings, String> {
     let dir = tempfile::tempdir().unwrap();
     files
         .iter()
-        .for_each(|(name, text)| std::fs::write(dir.path().join(name), text).unwrap());
-    let environment = |name: &str| {
+        .for_each(|(name, text)| write_file(&dir.path().join(name), text.as_bytes()).unwrap());
+    let environment = Properties::from_iter(
         variables
             .iter()
-            .find(|(known, _)| *known == name)
-            .map(|(_, value)| value.to_string())
-    };
+            .map(|&(name, value)| (name.into(), value.into())),
+    );
     let taken = file::load(&dir.path().join(files[0].0), &environment);
     let user = taken
         .and_then(|taken| resolve(taken, None))
@@ -20,7 +20,10 @@ fn read(files: &[(&str, &str)], variables: &[(&str, &str)]) -> Result<UserSettin
     let said = user
         .as_ref()
         .map_or_else(String::clone, |user| user.notices.concat());
-    assert!(!said.contains("hush"), "{said}");
+    assert!(
+        !said.contains("hush") && !said.contains("--strategy"),
+        "{said}"
+    );
     user
 }
 
@@ -96,10 +99,7 @@ fn every_spelling_of_a_spring_file_reads_alike() {
                 ("security.protocol", "sasl_plaintext"),
             ]);
             assert_eq!(all(&user), expected, "{name}");
-            assert_says(
-                &user,
-                "--strategy sync-per-message --batch-size 50 --consumers 3",
-            );
+            assert_says(&user, "`commitbench verify`");
         }
     }
 }
@@ -140,34 +140,72 @@ fn an_import_beats_the_file_and_one_that_cannot_be_read_is_named() {
 }
 
 #[test]
-fn each_ack_mode_has_its_flags() {
-    for (line, flags) in [
-        ("listener.ack-mode=BATCH", "sync-per-batch --batch-size 500"),
-        ("listener.ack-mode=manual-immediate", "sync-per-message"),
+fn springs_files_override_each_other_in_springs_order() {
+    let order = [
+        "app.yaml",
+        "app.yml",
+        "app.properties",
+        "config/app.yml",
+        "app-prod.yml",
+        "app-prod.properties",
+        "config/app-prod.yaml",
+    ];
+    let texts = order.map(|name| format!("spring.kafka.client-id: {name}"));
+    let mut files = Vec::from_iter(order.into_iter().zip(texts.iter().map(String::as_str)));
+    while let Some(&(last, _)) = files.last() {
+        let user = read(&files, &[("SPRING_PROFILES_ACTIVE", "prod")]).unwrap();
+        assert_eq!(user.settings.common["client.id"], last);
+        assert_says(&user, &format!("{last}, with any imports"));
+        files.pop();
+    }
+}
+
+#[test]
+fn what_would_override_a_file_and_is_not_read_is_named() {
+    let variables = [
+        ("KAFKA_CLIENT_ID", "hush"),
+        ("KAFKA_HOME", "hush"),
+        ("SPRING_APPLICATION_JSON", "hush"),
+        ("SPRING_KAFKA_CLIENT_ID", "a"),
+        ("SPRING_KAFKA_CONSUMER_FETCH_MIN_SIZE", "hush"),
+    ];
+    let spring = [("a.yml", "spring.kafka.client-id: ${SPRING_KAFKA_CLIENT_ID}")];
+    assert_says(
+        &read(&spring, &variables).unwrap(),
+        "read them: SPRING_APPLICATION_JSON, SPRING_KAFKA_CONSUMER_FETCH_MIN_SIZE.",
+    );
+    let quarkus = [
+        ("a.properties", "kafka.client.id=a"),
+        ("a-prod.yaml", "kafka.client.id: b"),
+    ];
+    let user = read(&quarkus, &variables).unwrap();
+    assert_says(&user, "read them: KAFKA_CLIENT_ID, /");
+    assert_says(&user, "a-prod.yaml.");
+}
+
+#[test]
+fn a_file_that_nests_or_multiplies_without_end_is_refused() {
+    let chain = |line: fn(usize) -> String| String::from_iter((1..200).map(line));
+    for (text, cause) in [
+        ("- ".repeat(30_000), "64 levels"),
+        ("? ".repeat(30_000), "64 levels"),
+        ("[".repeat(100), "YAML"),
         (
-            "listener.ack-mode=time",
-            "sync-per-interval --batch-size 500 --commit-interval 2s",
+            "k0: &a0 [x]\n".to_owned() + &chain(|n| format!("k{n}: &a{n} [*a{}]\n", n - 1)),
+            "64 levels",
         ),
         (
-            "listener.ack-mode=COUNT_TIME",
-            "sync-per-batch --batch-size 40 --commit-interval 2s",
+            "k0: &a0 [x]\n".to_owned() + &chain(|n| format!("k{n}: &a{n} [*a{0}, *a{0}]\n", n - 1)),
+            "100000 nodes",
         ),
         (
-            "consumer.enable-auto-commit=yes",
-            "auto --client java --batch-size 500 --auto-commit-interval 5s",
+            "k0: ''\nspring.kafka.client-id: ${k7}\n".to_owned()
+                + &chain(|n| format!("k{n}: {}\n", format!("${{k{}}}", n - 1).repeat(50))),
+            "has no value",
         ),
     ] {
-        let text = [
-            "client-id=a",
-            "listener.ack-time=2s",
-            "listener.ack-count=40",
-            line,
-        ]
-        .map(|line| format!("spring.kafka.{line}\n"));
-        assert_says(
-            &read(&[("a.properties", &text.concat())], &[]).unwrap(),
-            &format!("--strategy {flags}"),
-        );
+        let message = read(&[("a.yml", &text)], &[]).err().unwrap();
+        assert!(message.contains(cause), "{message}");
     }
 }
 
@@ -192,10 +230,6 @@ fn a_quarkus_file_gives_its_profile_and_its_first_kafka_channel() {
                 ])
             );
             assert_says(&user, &format!("the profile `{profile}`"));
-            assert_says(
-                &user,
-                "--strategy async-per-interval --batch-size 15 --commit-interval 1s",
-            );
         }
     }
 }
@@ -212,7 +246,6 @@ fn a_connect_worker_gives_its_address_and_its_consumer_settings() {
         &user,
         "ignored: group.id, security.protocol, offset.flush.interval.ms.",
     );
-    assert_says(&user, "--strategy async-per-interval --commit-interval 10s");
 }
 
 #[test]
@@ -263,11 +296,6 @@ fn a_file_that_cannot_be_followed_gets_the_cause() {
             "a.yml",
             "spring.kafka.properties.sasl.password: a${hush}\nspring.kafka.client-id: a",
             "has no value",
-        ),
-        (
-            "a.yml",
-            "spring.kafka: {client-id: a, listener.ack-mode: '${ACK_MODE}'}",
-            "needs `${ACK_MODE}`",
         ),
         (
             "a.yml",

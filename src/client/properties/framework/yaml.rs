@@ -1,16 +1,20 @@
 //! Flattens YAML into dotted keys, as Spring Boot and Quarkus do.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::LazyLock;
 
 use anyhow::Result;
 use regex::Regex;
 use saphyr::{MarkedYaml, ScalarStyle, YamlData, YamlLoader};
-use saphyr_parser::Parser;
+use saphyr_parser::{Event, Parser};
 
 use crate::client::properties::entry::{Entry, Origin};
 use crate::client::properties::read::trimmed;
 use crate::model::error::refuse;
+
+const DEEPEST: usize = 64;
+const MOST_NODES: usize = 100_000;
 
 /// Maven fills these in during a build. Until then they are not YAML.
 static MAVEN: LazyLock<Regex> =
@@ -19,6 +23,7 @@ static MAVEN: LazyLock<Regex> =
 /// Values stay as they were written, so that a password such as `0123` is not read as a number.
 pub fn documents(path: &Path, text: &str) -> Result<Vec<Vec<Entry>>> {
     let text = MAVEN.replace_all(text.trim_end_matches(['\u{1a}', '\0']), ": $1");
+    check_size(path, &text)?;
     let mut loader = YamlLoader::<MarkedYaml>::default();
     loader.early_parse(false);
     let parsed = Parser::new_from_str(&text).load(&mut loader, true);
@@ -41,6 +46,49 @@ pub fn documents(path: &Path, text: &str) -> Result<Vec<Vec<Entry>>> {
         entries
     };
     Ok(loader.into_documents().into_iter().map(flat).collect())
+}
+
+/// The loader recurses, and copies a node for each alias of it. The parser's events do neither.
+fn check_size(path: &Path, text: &str) -> Result<()> {
+    #[derive(Clone, Copy, Default)]
+    struct Size {
+        nodes: usize,
+        depth: usize,
+    }
+    const LEAF: Size = Size { nodes: 1, depth: 0 };
+    // The collections that have begun and not ended, each with its anchor.
+    let (mut open, mut anchored, mut nodes) = (Vec::<(usize, Size)>::new(), HashMap::new(), 0);
+    for (event, span) in Parser::new_from_str(text).map_while(Result::ok) {
+        let (ended, new) = match event {
+            Event::SequenceStart(anchor, _) | Event::MappingStart(anchor, _) => {
+                open.push((anchor, LEAF));
+                (Size::default(), 1)
+            }
+            Event::SequenceEnd | Event::MappingEnd => {
+                let (anchor, mut size) = open.pop().unwrap_or_default();
+                size.depth += 1;
+                anchored.insert(anchor, size);
+                (size, 0)
+            }
+            Event::Alias(anchor) => {
+                let size = anchored.get(&anchor).copied().unwrap_or(LEAF);
+                (size, size.nodes)
+            }
+            _ => (LEAF, 1),
+        };
+        nodes += new;
+        if open.len() + ended.depth > DEEPEST || nodes > MOST_NODES {
+            refuse!(
+                "{}: YAML may nest {DEEPEST} levels deep and hold {MOST_NODES} nodes, with its aliases written out. Put Kafka's settings in a file of their own.",
+                Origin::Line(path.into(), span.start.line())
+            );
+        }
+        if let Some((_, parent)) = open.last_mut() {
+            parent.nodes += ended.nodes;
+            parent.depth = parent.depth.max(ended.depth);
+        }
+    }
+    Ok(())
 }
 
 fn scalar<'a>(node: &'a MarkedYaml) -> Option<&'a str> {
