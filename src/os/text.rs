@@ -18,7 +18,7 @@ pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
         .take(LARGEST_BYTES + 1)
         .read_to_end(&mut bytes)?;
     if bytes.len() as u64 > LARGEST_BYTES {
-        return Err(Error::other("it is over the limit of 1 MiB"));
+        return Err(Error::other("it is over 1 MiB"));
     }
     Ok(bytes)
 }

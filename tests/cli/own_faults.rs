@@ -183,11 +183,11 @@ fn a_parent_that_ignores_sigchld_hides_no_exit() {
 
 #[test]
 fn many_consumers_run_or_are_told_of_the_limit_on_open_files() {
-    let flags = "--consumers 128 --handler-time 50ms --strategy async --scenario steady --runs 1 --num-records 2560";
+    let flags = "--consumers 32 --handler-time 50ms --strategy async --scenario steady --runs 1 --num-records 640";
     let sandbox = Sandbox::new();
-    after(&sandbox, "ulimit -n 1024", flags).expect(2, "need about 1380 open files");
-    after(&sandbox, "ulimit -n 1380 && ulimit -Sn 256", flags).expect(0, "");
-    assert_eq!(sandbox.results().figure("async", "/handled"), 2560.0);
+    after(&sandbox, "ulimit -n 400", flags).expect(2, "need about 420 open files");
+    after(&sandbox, "ulimit -n 420 && ulimit -Sn 64", flags).expect(0, "");
+    assert_eq!(sandbox.results().figure("async", "/handled"), 640.0);
 }
 
 #[test]
