@@ -173,8 +173,17 @@ fn events(
         }
         _ => None,
     });
+    // The stall that its worker died in may have begun just after the commit left.
+    let last_stall = worker
+        .entries
+        .iter()
+        .fold(None, |since, entry| match entry.event {
+            Event::Stalled => Some(entry.at),
+            Event::Released => None,
+            _ => since,
+        });
     let steps = [
-        (scene.stalled_at, stall),
+        (scene.stalled_at.or(last_stall), stall),
         (
             scene.guest_at,
             "another member joined, so the group began to revoke partitions",

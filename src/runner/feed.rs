@@ -22,6 +22,8 @@ pub struct Feed<'a> {
     allowance: Vec<f64>,
     at: Nanos,
     trickled_at: Nanos,
+    /// When a slow `--payload-cmd` last let it go on. The consumer had no records meanwhile.
+    pub(super) held_up_until: Nanos,
 }
 
 impl<'a> Feed<'a> {
@@ -32,6 +34,7 @@ impl<'a> Feed<'a> {
             allowance: vec![0.0; group.produced.partitions.len()],
             at: clock::now(),
             trickled_at: 0,
+            held_up_until: 0,
         }
     }
 
@@ -64,6 +67,9 @@ impl<'a> Feed<'a> {
                 offsets.push(offsets.end_offset());
                 *allowance -= 1.0;
             }
+        }
+        if clock::now() > now + IDLE {
+            self.held_up_until = clock::now();
         }
         group.is_fed = group
             .produced

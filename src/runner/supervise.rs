@@ -279,6 +279,7 @@ impl<'a> Runner<'a> {
                 None if self.spec.can.own_loop => (started, self.spec.program.start_timeout.0),
                 joined_at => (started.max(joined_at.unwrap_or(0)), timeout),
             };
+            let started = started.max(self.feed.as_ref().map_or(0, |feed| feed.held_up_until));
             if now > self.group.last_handled().max(started) + nanos(timeout) {
                 let cause = format!(
                     "stalled: no record was handled for {timeout:.0?} while waiting for {what}{}",

@@ -27,7 +27,8 @@ fn a_refuted_service_that_prints_every_secret_leaves_none() {
         ("tell.sh", TELL),
         (
             "encode.sh",
-            r#"while read id; do printf '{"id":%s}' $id | base64; done"#,
+            r#""$COMMITBENCH_PYTHON" -c 'import base64, sys
+for id in sys.stdin: print(base64.b64encode(b"{\"id\":%d}" % int(id)).decode())'"#,
         ),
         (
             "client.properties",
