@@ -45,6 +45,9 @@ final class Commits {
 
     /** The client does not retry, and calls back only inside a later poll, commit or close. */
     void async(Map<TopicPartition, OffsetAndMetadata> offsets) {
+        if (offsets.isEmpty()) {
+            return;
+        }
         long started = System.nanoTime();
         long commit = ledger.requested(++count);
         Map<TopicPartition, OffsetAndMetadata> sent = Map.copyOf(offsets);

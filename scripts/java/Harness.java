@@ -1,5 +1,4 @@
 import java.io.IOException;
-import java.lang.management.ManagementFactory;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.time.Instant;
@@ -12,38 +11,33 @@ import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 
-/** All that a real service would not have: the job, the stand-in handler and exact faults. */
+/** All that a real service would not have: the job, the warm-up and exact faults. */
 final class Harness {
     // Byte positions of the words in src/ledger/control.rs.
     private static final int CALLS = 0;
     private static final int RELEASED = 8;
     private static final int GATE_OPEN = 16;
-    private static final long SHORTEST_SLEEP = 50_000;
     private static final long WARM_UP = 1_000_000_000;
 
     final Ledger ledger;
     private final Properties job;
     private final ByteBuffer control;
     private final long[] faultAt;
-    private final long handlerNanos;
-    private final boolean burns;
     private volatile boolean stopping;
-    private boolean started;
-    /** Which of the trial's faults is due in this handler call, or less than 0. */
-    private int due = -1;
-    private long overslept;
 
     Harness(Properties job) throws IOException {
         this.job = job;
         ledger = new Ledger(text("ledger"), clockOffset());
         control = Ledger.map(text("control"));
         faultAt = Arrays.stream(text("fault-at").split(",")).filter(call -> !call.isEmpty()).mapToLong(Long::parseLong).toArray();
-        handlerNanos = Long.parseLong(text("handler-nanos"));
-        burns = text("handler-mode").equals("burn");
     }
 
     String text(String key) {
         return job.getProperty(key, "");
+    }
+
+    long number(String key, long otherwise) {
+        return job.containsKey(key) ? Long.parseLong(text(key)) : otherwise;
     }
 
     /** Zero on Linux. Elsewhere nanoTime has its own origin, found by way of the wall clock. */
@@ -52,7 +46,7 @@ final class Harness {
             return 0;
         }
         long sinceJob = Duration.between(Instant.parse(text("wall-clock")), Instant.now()).toNanos();
-        return Long.parseLong(text("clock")) + sinceJob - System.nanoTime();
+        return number("clock", 0) + sinceJob - System.nanoTime();
     }
 
     private Map<String, Object> section(String prefix) {
@@ -128,58 +122,20 @@ final class Harness {
         return (long) Ledger.WORDS.getVolatile(control, GATE_OPEN) == 1;
     }
 
-    /** The key is "partition:sequence". */
-    void handle(byte[] key) {
-        if (!started) {
-            started = true;
-            ledger.append(Ledger.Kind.FIRST_RECORD, 0, 0);
-        }
-        if (faultAt.length > 0) {
-            due = Arrays.binarySearch(faultAt, (long) Ledger.WORDS.getAndAdd(control, CALLS, 1L) + 1);
-        }
-        long partition = 0;
-        long sequence = 0;
-        for (byte digit : key) {
-            partition = digit == ':' ? sequence : partition;
-            sequence = digit == ':' ? 0 : sequence * 10 + digit - '0';
-        }
-        work();
-        pass("before-handle");
-        ledger.append(Ledger.Kind.HANDLED, (int) partition, sequence);
-        pass("after-handle");
+    /** Which of the trial's faults is due in this handler call, or less than 0. */
+    int beginCall() {
+        return faultAt.length == 0 ? -1 : Arrays.binarySearch(faultAt, (long) Ledger.WORDS.getAndAdd(control, CALLS, 1L) + 1);
     }
 
-    void afterCommit() {
-        pass("after-commit");
-    }
-
-    /** As in src/worker/handler.rs, oversleeping is taken off later sleeps. */
-    private void work() {
-        if (handlerNanos == 0) {
-            return;
-        }
-        if (burns) {
-            var threads = ManagementFactory.getThreadMXBean();
-            long until = threads.getCurrentThreadCpuTime() + handlerNanos;
-            while (threads.getCurrentThreadCpuTime() < until) {
-                Thread.onSpinWait();
-            }
-            return;
-        }
-        long credit = Math.min(overslept, handlerNanos / 2);
-        long until = System.nanoTime() + handlerNanos - credit;
-        long now;
-        while ((now = System.nanoTime()) < until) {
-            LockSupport.parkNanos(handlerNanos >= SHORTEST_SLEEP ? until - now : 0);
-        }
-        overslept = Math.min(overslept - credit + now - until, 4 * handlerNanos);
+    boolean isAt(int fault, String point) {
+        return fault >= 0 && point.equals(text("crash-point"));
     }
 
     /** Waits here for the supervisor's fault. Java cannot send itself SIGKILL. */
-    private void pass(String point) {
-        if (due >= 0 && !stopping && point.equals(text("crash-point"))) {
+    void pass(int fault, String point) {
+        if (isAt(fault, point) && !stopping) {
             ledger.append(Ledger.Kind.AT_FAULT, 0, 0);
-            while ((long) Ledger.WORDS.getVolatile(control, RELEASED) <= due && !stopping) {
+            while ((long) Ledger.WORDS.getVolatile(control, RELEASED) <= fault && !stopping) {
                 LockSupport.parkNanos(200_000);
             }
         }

@@ -20,7 +20,7 @@ final class Ledger {
     /** In the order of src/ledger/codec.rs, from 1. */
     enum Kind {
         HANDLED, FIRST_RECORD, COMMIT_REQUESTED, COMMIT_ANSWERED, COMMITTED, BLOCKED, ASSIGNED, REVOKED,
-        AT_END, AT_FAULT, STOPPING, CLOSING, CLOSED, SOUGHT, POISONED, READY
+        AT_END, AT_FAULT, STOPPING, CLOSING, CLOSED, SOUGHT, POISONED, READY, FLUSHED
     }
 
     private final ByteBuffer file;
@@ -42,7 +42,7 @@ final class Ledger {
         appendAt(System.nanoTime(), kind, narrow, wide);
     }
 
-    private void appendAt(long nanoTime, Kind kind, int narrow, long wide) {
+    void appendAt(long nanoTime, Kind kind, int narrow, long wide) {
         int at = Math.toIntExact(HEADER_BYTES + ENTRY_BYTES * (long) WORDS.getAndAdd(file, 0, 1L));
         if (at % PAGE_BYTES == 0 && at < file.capacity() - PAGE_BYTES) {
             WORDS.getAndAdd(file, at + PAGE_BYTES, 0L);

@@ -17,7 +17,7 @@ import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 
-/** The strategies as a Java team writes them: a batch is whatever one poll returns. */
+/** The strategies as a Java team writes them. */
 public final class Worker implements ConsumerRebalanceListener {
     private static final Duration POLL_TIMEOUT = Duration.ofMillis(10);
 
@@ -25,7 +25,9 @@ public final class Worker implements ConsumerRebalanceListener {
     private final String strategy;
     private final KafkaConsumer<byte[], byte[]> consumer;
     private final Commits commits;
-    /** The next offset to read, in each owned partition that has been read from. */
+    private final Handler handler;
+    private final Batch batch;
+    /** The next offset to read, in each owned partition. It may be committed once the handler has finished. */
     private final Map<TopicPartition, OffsetAndMetadata> handled = new HashMap<>();
     private final Set<TopicPartition> notAtEnd = new HashSet<>();
     private boolean held;
@@ -36,6 +38,8 @@ public final class Worker implements ConsumerRebalanceListener {
         strategy = harness.text("strategy");
         consumer = new KafkaConsumer<>(harness.clientSettings(), new ByteArrayDeserializer(), new ByteArrayDeserializer());
         commits = new Commits(consumer, harness.ledger);
+        handler = new Handler(harness);
+        batch = new Batch(harness);
         held = !harness.isGateOpen();
     }
 
@@ -56,6 +60,8 @@ public final class Worker implements ConsumerRebalanceListener {
             process(consumer.poll(POLL_TIMEOUT));
             notAtEnd.removeIf(partition -> consumer.currentLag(partition).orElse(1) == 0 && harness.ledger.atEnd(partition));
         }
+        endBatch();
+        handler.finish();
         harness.ledger.closing();
         closing = true;
         if (strategy.equals("async-with-sync-on-close")) {
@@ -66,23 +72,33 @@ public final class Worker implements ConsumerRebalanceListener {
 
     private void process(ConsumerRecords<byte[], byte[]> records) {
         int left = records.count();
-        for (ConsumerRecord<byte[], byte[]> record : records) {
-            harness.handle(record.key());
-            if (strategy.equals("sync-per-message")) {
-                commits.sync(Map.of(new TopicPartition(record.topic(), record.partition()), new OffsetAndMetadata(record.offset() + 1)));
+        for (TopicPartition partition : records.partitions()) {
+            for (ConsumerRecord<byte[], byte[]> record : records.records(partition)) {
+                handler.handle(record.key());
+                var next = new OffsetAndMetadata(record.offset() + 1);
+                handled.put(partition, next);
+                if (strategy.equals("sync-per-message")) {
+                    handler.finish();
+                    commits.sync(Map.of(partition, next));
+                }
+                if (batch.add(--left == 0)) {
+                    endBatch();
+                }
+                handler.afterCommit();
             }
-            if (--left == 0) {
-                endBatch(records);
-            }
-            harness.afterCommit();
+        }
+        if (batch.isStale()) {
+            endBatch();
+            handler.afterCommit();
         }
     }
 
-    private void endBatch(ConsumerRecords<byte[], byte[]> records) {
-        for (TopicPartition partition : records.partitions()) {
-            var own = records.records(partition);
-            handled.put(partition, new OffsetAndMetadata(own.get(own.size() - 1).offset() + 1));
+    private void endBatch() {
+        // Under auto commit nothing waits for a pool.
+        if (!batch.end() || strategy.equals("auto") && !handler.buffers()) {
+            return;
         }
+        handler.finish();
         switch (strategy) {
             case "sync-per-batch", "commit-on-revoke" -> commits.sync(handled);
             case "async", "async-with-sync-on-close" -> commits.async(handled);
@@ -101,6 +117,7 @@ public final class Worker implements ConsumerRebalanceListener {
 
     @Override
     public void onPartitionsRevoked(Collection<TopicPartition> partitions) {
+        handler.finish();
         if (strategy.equals("commit-on-revoke") && !closing) {
             commits.sync(handled);
         }
@@ -109,6 +126,7 @@ public final class Worker implements ConsumerRebalanceListener {
 
     @Override
     public void onPartitionsLost(Collection<TopicPartition> partitions) {
+        handler.finish();
         giveUp(partitions, true);
     }
 

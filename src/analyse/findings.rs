@@ -75,13 +75,6 @@ pub fn list(history: &History, trial: &Trial, wire: &Wire) -> Vec<String> {
         "The program did not stop at --fault-at, so the fault came some records later.",
     );
     add(
-        trial
-            .commits
-            .as_ref()
-            .is_some_and(|commits| commits.backwards > Some(0)),
-        "The committed offset went backwards: a commit landed after one that was further on.",
-    );
-    add(
         spec.input == Input::Paced && trial.unseen > Some(0),
         "The consumer fell behind the producer and was cut off, so end-to-end latency is understated.",
     );
@@ -138,6 +131,7 @@ fn bottlenecks(history: &History, trial: &Trial) -> Vec<&'static str> {
         .as_ref()
         .map_or(0, |times| times.p50);
     let only_handles = workload.handler_tail.is_none()
+        && workload.flush_time.is_none()
         && workload.batch_size > 2
         && ![Cadence::EachRecord, Cadence::Unknown].contains(&history.spec.cadence);
     let findings = [

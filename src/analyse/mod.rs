@@ -5,6 +5,7 @@ mod cycles;
 mod every_crash;
 mod exposure;
 mod findings;
+mod killed;
 mod ownership;
 mod program;
 mod records;

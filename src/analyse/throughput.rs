@@ -62,6 +62,11 @@ pub fn refine(history: &History, trial: &mut Trial) {
         trial.records_per_second = trial
             .records_per_second
             .filter(|_| tail.is_none() || trial.window.is_some());
+    } else if spec.workload.flush_time.is_some()
+        && trial.window.is_none()
+        && trial.latency_ns.end_to_end.is_none()
+    {
+        trial.too_short_for = Some("two flushes".into());
     }
 
     let paused = history.notes.load.map_or(0.0, |load| load.paused);

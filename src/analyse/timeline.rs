@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::exposure::Tracker;
-use super::ownership;
 use super::standing::{Step, Steps};
+use super::{killed, ownership};
 use crate::history::{History, WorkerHistory};
 use crate::model::event::Event;
 use crate::model::record::Sample;
@@ -75,6 +75,7 @@ pub fn build(history: &History, trial: &Trial, start: Nanos, gaps: &[Range<Nanos
         lag: samples.iter().map(|&sample| sample?.lag()).collect(),
         exposure: trace.exposure,
         close_up_seconds: close_up.map(|close_up| close_up.span),
+        killed: Some(killed::follow(history, trial, start, &instants).unwrap_or_default()),
         rebalances: rebalances
             .map(|period| [seconds(period.start), seconds(period.end)])
             .collect(),
@@ -90,7 +91,7 @@ struct CloseUp {
 }
 
 fn close_up(trial: &Trial, consumers: u32) -> Option<CloseUp> {
-    let fault = trial.faults.iter().max_by_key(|fault| fault.duplicates)?;
+    let fault = trial.worst_kill()?;
     let cycles = trial
         .commits_per_second
         .map(|rate| CLOSE_UP_CYCLES * f64::from(consumers) / rate);

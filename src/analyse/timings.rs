@@ -29,6 +29,14 @@ pub struct Timings {
     tails: Vec<Vec<Range<Nanos>>>,
 }
 
+/// A worker's latest flush.
+struct Flush {
+    /// Its records share the time since the flush before.
+    each: Option<Nanos>,
+    /// These count once another flush follows. The last buffer waits for records that never come.
+    latencies: Vec<Nanos>,
+}
+
 impl Timings {
     pub fn add_worker(
         &mut self,
@@ -41,13 +49,31 @@ impl Timings {
         let (mut owed, mut owed_since, mut tail) = (0_u64, 0, Vec::new());
         let (mut previous, mut stopping, mut closing) = (None, None, false);
         let (mut committed, mut went_back) = (Positions::default(), None);
+        let mut flush: Option<Flush> = None;
         for Entry { at, event } in ledger {
             match event {
+                Event::Flushed { records } => {
+                    let each = previous.map(|before| at.saturating_sub(before) / records.max(1));
+                    let earlier = flush.replace(Flush {
+                        each,
+                        latencies: Vec::new(),
+                    });
+                    for latency in earlier.into_iter().flat_map(|flush| flush.latencies) {
+                        self.end_to_end.record(latency);
+                    }
+                }
                 Event::Handled(id) => {
-                    match (pace, previous.replace(at)) {
-                        (Some(pace), _) => self.end_to_end.record(at.saturating_sub(pace.due(id))),
-                        (None, Some(previous)) => {
-                            self.per_record.record(at.saturating_sub(previous));
+                    let gap = previous.replace(at).map(|before| at.saturating_sub(before));
+                    match (pace, flush.as_ref().map_or(gap, |flush| flush.each)) {
+                        (Some(pace), _) => {
+                            let latency = at.saturating_sub(pace.due(id));
+                            match &mut flush {
+                                Some(flush) => flush.latencies.push(latency),
+                                None => self.end_to_end.record(latency),
+                            }
+                        }
+                        (None, Some(time)) => {
+                            self.per_record.record(time);
                             self.slow += u64::from(is_slow(id));
                         }
                         (None, None) => {}
@@ -192,6 +218,23 @@ mod tests {
             (timings.end_to_end.0.max(), timings.end_to_end.0.min()),
             (500, 401)
         );
+    }
+
+    #[test]
+    fn a_flush_shares_out_its_time_and_the_last_gives_no_latency() {
+        let flush = |at, first| {
+            [Flushed { records: 2 }, handled(first), handled(first + 1)].map(|event| (at, event))
+        };
+        let events = [flush(500, 0), flush(900, 2), flush(1300, 4)].concat();
+        let times = timings(&events, None).per_record.0;
+        assert_eq!((times.len(), times.min(), times.max()), (4, 200, 200));
+        let pace = Pace {
+            start: 0,
+            per_second: 10_000_000,
+            partitions: 1,
+        };
+        let times = timings(&events, Some(pace)).end_to_end.0;
+        assert_eq!((times.len(), times.max()), (4, 700));
     }
 
     #[test]

@@ -139,14 +139,16 @@ impl Marks {
             },
             Mark::default(),
         );
-        let longest = nanos(spec.workload.longest_handler_time());
+        let longest = nanos(spec.workload.longest_gap(spec.cadence, spec.threads));
+        // Only a flush's last record marks a whole number of buffers.
+        let mut flushed_up_to = 0;
         for Entry { at, event } in worker.entries.iter() {
             now.at = at;
             match event {
                 Event::Handled(id) => {
                     now.records += 1;
                     now.slow += u64::from(spec.workload.is_slow(spec.seed, id));
-                    if window.contains(&at) {
+                    if window.contains(&at) && now.records >= flushed_up_to {
                         if let Some((_, before)) = marks.records.0 {
                             let explained = before.at + longest + now.blocked - before.blocked;
                             marks.longest_stall =
@@ -155,6 +157,7 @@ impl Marks {
                         marks.records.add(now);
                     }
                 }
+                Event::Flushed { records } => flushed_up_to = now.records + records,
                 Event::Blocked { nanos } => now.blocked += nanos,
                 Event::CommitRequested { commit } | Event::WireCommit { commit }
                     if on_wire == matches!(event, Event::WireCommit { .. }) =>

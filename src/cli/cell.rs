@@ -31,7 +31,9 @@ pub fn build(
             .as_written
             .get("max.poll.records")
             .and_then(|count| count.parse().ok());
-        flags.batch_size = flags.batch_size.or(polled.filter(|&count| count > 0));
+        // A buffer is filled over several polls.
+        let is_a_batch = |&count: &u64| count > 0 && flags.flush_time.is_none();
+        flags.batch_size = flags.batch_size.or(polled.filter(is_a_batch));
         user.adaptations
             .retain(|adaptation| adaptation.key != "max.poll.records");
     }

@@ -46,11 +46,7 @@ pub fn text(plan: &Plan) -> Result<String> {
             .collect::<Vec<_>>()
             .join(", ")
     )?;
-    writeln!(
-        text,
-        "Trials:     {}, taking {time}",
-        estimate::expected(plan).len()
-    )?;
+    writeln!(text, "Trials:     {}, taking {time}", plan.cases().count())?;
     writeln!(
         text,
         "Writes:     about {records} records, {} before replication, to {}",

@@ -25,6 +25,7 @@ const ZERO: HumanDuration = HumanDuration::millis(0);
 const MILLISECOND: HumanDuration = HumanDuration::millis(1);
 const HOUR: HumanDuration = HumanDuration::millis(3_600_000);
 const BUDGET: HumanDuration = HumanDuration::millis(30_000);
+const QUICK_BUDGET: HumanDuration = HumanDuration::millis(1500);
 const MOST_RECORDS: u64 = 1_000_000_000;
 
 const WHAT: &str = "What to compare";
@@ -83,7 +84,7 @@ pub struct RunFlags {
     /// Time limit for a trial without faults [default: what its figures need, from 1s; none with --num-records]
     #[arg(long, help_heading = WORKLOAD, value_name = "TIME", value_parser = span(HumanDuration::millis(10), HOUR))]
     pub duration: Option<HumanDuration>,
-    /// The most time for all of one strategy's trials under `steady` or `paced` [default: 30s]
+    /// The most time for all of one strategy's trials under `steady` or `paced` [default: 30s; 1.5s with --quick]
     #[arg(long, help_heading = WORKLOAD, value_name = "TIME", value_parser = span(HumanDuration::millis(1000), HOUR))]
     #[arg(conflicts_with_all = ["duration", "num_records"])]
     pub budget: Option<HumanDuration>,
@@ -101,6 +102,9 @@ pub struct RunFlags {
     /// How the handler spends its time
     #[arg(long, help_heading = WORKLOAD, value_name = "MODE", default_value = "sleep")]
     pub handler_mode: HandlerMode,
+    /// The handler buffers, and writes each batch at this cost. Only then are its records done
+    #[arg(long, help_heading = WORKLOAD, value_name = "TIME", value_parser = span(ZERO, HOUR))]
+    pub flush_time: Option<HumanDuration>,
     /// Handler threads in each worker [default: 1, or 4 for the pool strategies]
     #[arg(long, help_heading = WORKLOAD, value_name = "N", value_parser = count::<u32>(1..=1024))]
     pub handler_threads: Option<u32>,
@@ -118,7 +122,7 @@ pub struct RunFlags {
 
     /// Records in a batch [default: 100]
     ///
-    /// For Java, this is max.poll.records.
+    /// For Java, this is max.poll.records, unless a batch spans polls.
     #[arg(long, help_heading = CADENCE, value_name = "N", value_parser = count::<u64>(1..=10_000_000))]
     pub batch_size: Option<u64>,
     /// Also end a batch after this long. The per-interval strategies go by it alone [their default: 1s]
@@ -188,7 +192,7 @@ pub struct RunFlags {
     #[arg(long, help_heading = BROKER, value_name = "KIND")]
     pub membership: Option<Membership>,
 
-    /// Trials for each strategy and scenario [default: 6, the fewest that give a 95% interval; 4 with --tune; 1 with --fault-at]
+    /// Trials for each strategy and scenario [default: 6, the fewest that give a 95% interval; with --tune, 4 without faults and 1 with; 1 with --fault-at]
     #[arg(long, help_heading = RUN, value_name = "N", value_parser = count::<u32>(1..=1000))]
     pub runs: Option<u32>,
     /// The most trials to run at once [default: as many as the machine can take]
@@ -207,7 +211,7 @@ pub struct RunFlags {
     pub sweep: Vec<String>,
     /// Find the best cadence for the limits
     ///
-    /// Each strategy gets its own cadence, and the winner is confirmed with real kills.
+    /// Each strategy gets its own cadence, and is then timed and killed at it.
     #[arg(long, help_heading = RUN, conflicts_with_all = ["sweep", "fault_at"])]
     pub tune: bool,
     /// An experiment in TOML, whose keys are these flags. Flags given here win
@@ -260,10 +264,10 @@ impl RunFlags {
                 .unwrap_or(PARTITIONS_PER_CONSUMER * self.consumers),
             consumers: self.consumers,
             duration: self.duration.or(default_duration),
-            budget: self.budget.or((self.duration.is_none()
-                && self.num_records.is_none()
-                && !self.quick)
-                .then_some(BUDGET)),
+            budget: self
+                .budget
+                .or((self.duration.is_none() && self.num_records.is_none())
+                    .then_some(if self.quick { QUICK_BUDGET } else { BUDGET })),
             throughput: self.throughput.unwrap_or(200),
             demand: self.throughput,
             batch_size: self.batch_size.unwrap_or(100),
@@ -293,6 +297,7 @@ impl RunFlags {
             group_protocol,
             handler_tail: self.handler_tail,
             handler_mode: self.handler_mode,
+            flush_time: self.flush_time,
             handler_threads: self.handler_threads,
             read_ahead: self.read_ahead,
             commit_error_rate: self.commit_error_rate,

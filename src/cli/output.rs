@@ -4,6 +4,8 @@ use std::io::Write;
 
 use anyhow::Result;
 
+use crate::judge::gate::Answer;
+
 #[derive(Clone, Copy)]
 pub enum Exit {
     Ran = 0,
@@ -12,6 +14,16 @@ pub enum Exit {
     /// A stated limit or a comparison failed.
     Unmet = 3,
     Interrupted = 130,
+}
+
+impl From<Answer> for Exit {
+    fn from(answer: Answer) -> Self {
+        match answer {
+            Answer::Held => Self::Ran,
+            Answer::Failed => Self::Unmet,
+            Answer::Unknown | Answer::Skipped => Self::Failed,
+        }
+    }
 }
 
 /// Writes to standard output. A reader that has gone, as `head` does, is no error.

@@ -162,6 +162,7 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
         is_gate: false,
         own_login: None,
         tuned: flags.tune.then(BTreeMap::new),
+        repeats_faults: !flags.tune || flags.runs.is_some(),
     };
     let trials = plan.cells.len()
         * plan.cells[0].workload.runs as usize
@@ -173,6 +174,7 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
         );
     }
     unused::check(&given, &mut plan, &mut notices)?;
+    check::has_something_to_measure(&plan)?;
     input::size_backlogs(&mut plan)?;
     check::with_librdkafka(&plan)?;
     Ok(Resolved {

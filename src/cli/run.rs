@@ -9,11 +9,10 @@ use super::given::Given;
 use super::output::{Exit, print};
 use super::resolve::{self, Resolved};
 use super::{dry_run, experiment, saved};
-use crate::judge::choice;
 use crate::os::file::write_file;
 use crate::os::{interrupt, locked, say};
 use crate::plan::estimate::{self, Delays};
-use crate::plan::{Case, warnings};
+use crate::plan::warnings;
 use crate::report;
 use crate::report::journal::Journal;
 use crate::run::engine::Engine;
@@ -90,10 +89,15 @@ pub fn execute(resolved: Resolved, publish: fn(&Results, &Path) -> Result<Exit>)
         }
     };
     let mut matrix = Matrix::new(&engine, &folder.path, &progress, &save);
-    let ended = match engine.plan.tunes() {
-        true => run_tuned(&engine, &mut matrix, &progress, &journal),
-        false => matrix.run(&Vec::from_iter(engine.plan.cases())),
-    };
+    let cases = Vec::from_iter(engine.plan.cases());
+    if engine.plan.tunes() {
+        let delays = Delays::of(&engine.plan, &engine.broker);
+        progress.expect(
+            cases.len(),
+            estimate::seconds(&engine.plan, &cases, &delays),
+        );
+    }
+    let ended = matrix.run(&cases);
     progress.wind_up();
     let saved = locked(&journal).save();
     let results = &locked(&journal).results;
@@ -105,7 +109,7 @@ pub fn execute(resolved: Resolved, publish: fn(&Results, &Path) -> Result<Exit>)
 fn announce(engine: &Engine, progress: &Progress) {
     let Engine { plan, broker, .. } = engine;
     let (trials, time) = (
-        estimate::expected(plan).len(),
+        plan.cases().count(),
         estimate::duration(plan, &Delays::of(plan, broker)),
     );
     // How long a gate takes is known only once its program has been seen to start.
@@ -119,32 +123,4 @@ fn announce(engine: &Engine, progress: &Progress) {
         broker.info.label()
     ));
     progress.expect(trials, time.unwrap_or_default().as_secs_f64());
-}
-
-/// Every strategy is timed at its own cadence. Only the leader is killed, and if that shows it to
-/// miss a limit, the next is.
-fn run_tuned(
-    engine: &Engine,
-    matrix: &mut Matrix,
-    progress: &Progress,
-    journal: &Mutex<Journal>,
-) -> Result<()> {
-    let (plan, delays) = (&engine.plan, Delays::of(&engine.plan, &engine.broker));
-    let (timed, faulty): (Vec<Case>, Vec<Case>) =
-        plan.cases().partition(|case| case.scenario.fault.is_none());
-    let expected = estimate::expected(plan);
-    progress.expect(expected.len(), estimate::seconds(plan, &expected, &delays));
-    locked(journal).results.planned_trials = timed.len();
-    matrix.run(&timed)?;
-    loop {
-        let Some(leader) = choice::unconfirmed_leader(&locked(journal).results) else {
-            return Ok(());
-        };
-        let is_own =
-            |case: &Case| case.strategy.name == leader.name && case.client.name == leader.client;
-        let cases = Vec::from_iter(faulty.iter().copied().filter(is_own));
-        locked(journal).results.planned_trials += cases.len();
-        progress.expect(cases.len(), estimate::seconds(plan, &cases, &delays));
-        matrix.run(&cases)?;
-    }
 }

@@ -49,7 +49,7 @@ pub fn report(flags: &ReportFlags) -> Result<Exit> {
     publish(&results, &dir)
 }
 
-/// Prints the tables and writes the report.
+/// Prints the answer and writes the report.
 pub fn publish(results: &Results, dir: &Path) -> Result<Exit> {
     let printed = print(&report::table(results));
     results
@@ -61,13 +61,7 @@ pub fn publish(results: &Results, dir: &Path) -> Result<Exit> {
         "Report: {}",
         dir.join("report.html").display()
     ));
-    printed.map(|()| {
-        if choice::limits_are_met(results) {
-            Exit::Ran
-        } else {
-            Exit::Unmet
-        }
-    })
+    printed.map(|()| choice::limits_answer(results).into())
 }
 
 pub fn compare(flags: &CompareFlags) -> Result<Exit> {

@@ -12,7 +12,7 @@ use crate::saved::results::Swept;
 const MOST_SWEEPS: usize = 3;
 const MOST_CELLS: usize = 200;
 
-const FLAGS: [&str; 21] = [
+const FLAGS: [&str; 22] = [
     "batch-size",
     "commit-interval",
     "auto-commit-interval",
@@ -21,6 +21,7 @@ const FLAGS: [&str; 21] = [
     "handler-tail",
     "handler-mode",
     "handler-threads",
+    "flush-time",
     "read-ahead",
     "partitions",
     "consumers",

@@ -12,7 +12,6 @@ use super::{resolve, run};
 use crate::broker::target::Place;
 use crate::fault;
 use crate::judge;
-use crate::judge::gate::Answer;
 use crate::model::error::refuse;
 use crate::model::kinds::Guarantee;
 use crate::model::program::PLACEHOLDERS;
@@ -76,8 +75,8 @@ pub fn run(typed: &Given, command: &[String]) -> Result<Exit> {
     for (limit, scenario) in [("min-throughput", "steady"), ("max-p99", "paced")] {
         scenarios.extend(given.values(limit).first().map(|_| scenario));
     }
-    // A rate or a latency needs more than one trial.
-    let runs = if flags.judging.limits_timings() { 2 } else { 1 };
+    // A rate or a latency needs enough trials to show its noise.
+    let runs = if flags.judging.limits_timings() { 4 } else { 1 };
     let mut defaults = vec![
         Flag::new("strategy", "worker-cmd".into()),
         Flag::new("worker-cmd", shell_line(command)),
@@ -141,9 +140,5 @@ fn publish(results: &Results, folder: &Path) -> Result<Exit> {
         "Report: {}",
         folder.join("report.html").display()
     ));
-    printed.map(|()| match answer {
-        Answer::Held => Exit::Ran,
-        Answer::Failed => Exit::Unmet,
-        Answer::Unknown | Answer::Skipped => Exit::Failed,
-    })
+    printed.map(|()| answer.into())
 }

@@ -11,6 +11,7 @@ use crate::broker::proxy::Hook;
 use crate::client::settings::Properties;
 use crate::effects::Listener;
 use crate::model::job::Job;
+use crate::model::kinds::Cadence;
 use crate::model::program::Programs;
 use crate::model::spec::Capabilities;
 use crate::model::workload::Workload;
@@ -32,7 +33,7 @@ pub struct Client {
     /// Whether it reads the user's properties as written, and is fetched at `--kafka-version`.
     pub is_apache: bool,
     /// Its settings, from the trial's in librdkafka's names and the user's as they were written.
-    pub settings: fn(Properties, &Properties, &Workload) -> Properties,
+    pub settings: fn(Properties, &Properties, &Workload, Cadence) -> Properties,
     /// The language and the code of a strategy's loop, for the report.
     pub recipe: fn(&Definition, &Workload) -> Option<(&'static str, String)>,
     pub prepare: fn(&Options) -> Result<Box<dyn Driver>>,
@@ -110,8 +111,6 @@ impl Worker for Process {
 /// A worker of our own that does everything, for other clients to start from.
 pub const EVERYTHING: Capabilities = Capabilities {
     own_loop: false,
-    shapes_loop: true,
-    burns: true,
     obeys: true,
     stops_at_calls: true,
     batches_by_fetch: false,

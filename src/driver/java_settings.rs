@@ -4,6 +4,7 @@ use crate::client::login::names as tokens;
 use crate::client::properties::jaas::quote;
 use crate::client::settings::{Properties, is_for_tls, properties, protocol};
 use crate::client::tls::{self, HOSTNAME_CHECK, Identity};
+use crate::model::kinds::Cadence;
 use crate::model::workload::Workload;
 
 const SECURITY: &str = "org.apache.kafka.common.security";
@@ -39,7 +40,30 @@ const SHARED: [(&str, &str); 7] = [
     ("sasl.mechanism", "sasl.mechanism"),
 ];
 
-pub fn client_settings(trial: Properties, written: &Properties, workload: &Workload) -> Properties {
+/// Java's default `max.poll.records`.
+const USUAL_POLL: u64 = 500;
+
+/// Whether the loop counts and times its batches. Otherwise a batch is what one poll returns.
+pub fn spans_polls(workload: &Workload) -> bool {
+    workload.flush_time.is_some() || workload.commit_interval.is_some() || workload.read_ahead > 1
+}
+
+fn poll_size(written: Option<&String>, workload: &Workload, cadence: Cadence) -> String {
+    let (batch, _) = workload.batch(cadence);
+    match (workload.read_ahead, workload.flush_time, written) {
+        (records @ 2.., ..) => records.to_string(),
+        (_, None, _) => batch.to_string(),
+        (.., Some(records)) => records.clone(),
+        _ => batch.min(USUAL_POLL).to_string(),
+    }
+}
+
+pub fn client_settings(
+    trial: Properties,
+    written: &Properties,
+    workload: &Workload,
+    cadence: Cadence,
+) -> Properties {
     let mut settings: Properties = SHARED
         .iter()
         .filter_map(|(ours, java)| Some(((*java).into(), trial.get(*ours)?.clone())))
@@ -69,7 +93,10 @@ pub fn client_settings(trial: Properties, written: &Properties, workload: &Workl
             .iter()
             .filter_map(|&key| Some((key.into(), trial.get(key)?.clone()))),
     );
-    settings.insert("max.poll.records".into(), workload.batch_size.to_string());
+    settings.insert(
+        "max.poll.records".into(),
+        poll_size(written.get("max.poll.records"), workload, cadence),
+    );
     // Flags and the group protocol have had their say on these two.
     settings.retain(|key, _| {
         !["heartbeat.interval.ms", "partition.assignment.strategy"].contains(&key.as_str())
@@ -211,7 +238,7 @@ mod tests {
         ];
         let workload = crate::model::spec::TrialSpec::example().workload;
         assert_eq!(
-            client_settings(trial, &written, &workload),
+            client_settings(trial, &written, &workload, Cadence::EachBatch),
             properties(expected)
         );
     }

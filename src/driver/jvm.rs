@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 
 use super::definition::{Client, Driver, EVERYTHING, Worker};
-use super::java_settings::{LOGIN_HANDLER, client_settings};
+use super::java_settings::{LOGIN_HANDLER, client_settings, spans_polls};
 use super::recipe;
 use crate::broker::local::distribution::{LOGGER, PINNED_VERSION};
 use crate::client::settings::{Properties, as_file, properties, protocol};
@@ -18,7 +18,7 @@ use crate::effects::Listener;
 use crate::model::error::{BadInput, Interrupted};
 use crate::model::job::Job;
 use crate::model::spec::Capabilities;
-use crate::model::time::nanos;
+use crate::model::time::{HumanDuration, nanos};
 use crate::os::process::Process;
 use crate::os::scratch::Scratch;
 use crate::os::{clock, java};
@@ -36,7 +36,6 @@ pub static CLIENT: Client = Client {
         "commit-on-revoke",
     ]),
     can: Capabilities {
-        shapes_loop: false,
         obeys: false,
         batches_by_fetch: true,
         warms_up: true,
@@ -57,7 +56,12 @@ pub static CLIENT: Client = Client {
     prepare: |options| Ok(Box::new(Build::prepare(options.kafka_version)?)),
 };
 
-const SOURCES: [(&str, &str); 6] = [
+const SOURCES: [(&str, &str); 8] = [
+    ("Batch.java", include_str!("../../scripts/java/Batch.java")),
+    (
+        "Handler.java",
+        include_str!("../../scripts/java/Handler.java"),
+    ),
     ("Check.java", include_str!("../../scripts/java/Check.java")),
     ("Login.java", include_str!("../../scripts/java/Login.java")),
     (
@@ -170,22 +174,44 @@ fn name(value: impl ValueEnum) -> String {
 
 /// The job as a properties file, for the worker's standard input.
 fn input(job: &Job) -> Result<Vec<u8>> {
-    let calls: Vec<String> = job.spec.fault_calls().iter().map(u64::to_string).collect();
+    let (spec, workload) = (&job.spec, &job.spec.workload);
+    let calls: Vec<String> = spec.fault_calls().iter().map(u64::to_string).collect();
     let mut all = properties([
-        ("strategy", &job.spec.strategy),
-        ("topic", &job.spec.topic),
+        ("strategy", &spec.strategy),
+        ("topic", &spec.topic),
         ("ledger", &job.ledger.to_string_lossy()),
         ("control", &job.control.to_string_lossy()),
         ("fault-at", &calls.join(",")),
-        ("crash-point", &name(job.spec.workload.crash_point)),
+        ("crash-point", &name(workload.crash_point)),
+        ("handler-mode", &name(workload.handler_mode)),
         (
-            "handler-nanos",
-            &nanos(job.spec.workload.handler_time.0).to_string(),
+            "tail-share",
+            &workload
+                .handler_tail
+                .map_or(0.0, |tail| tail.share)
+                .to_string(),
         ),
-        ("handler-mode", &name(job.spec.workload.handler_mode)),
-        ("clock", &clock::now().to_string()),
+        ("seed", &spec.seed.cast_signed().to_string()),
         ("wall-clock", &jiff::Timestamp::now().to_string()),
     ]);
+    let ((size, interval), time) = (workload.batch(spec.cadence), |time: HumanDuration| {
+        nanos(time.0)
+    });
+    let numbers = [
+        ("clock", Some(clock::now())),
+        ("partitions", Some(workload.partitions.into())),
+        ("threads", Some(spec.threads.into())),
+        ("handler-nanos", Some(time(workload.handler_time))),
+        (
+            "tail-nanos",
+            workload.handler_tail.map(|tail| time(tail.time)),
+        ),
+        ("flush-nanos", workload.flush_time.map(time)),
+        ("batch-size", spans_polls(workload).then_some(size)),
+        ("batch-nanos", interval.map(time)),
+    ];
+    let numbers = numbers.into_iter();
+    all.extend(numbers.filter_map(|(key, number)| Some((key.into(), number?.to_string()))));
     for (section, settings) in [("client", &job.settings), ("warm-up", &job.warm_up)] {
         all.extend(
             settings

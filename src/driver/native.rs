@@ -20,7 +20,7 @@ pub static CLIENT: Client = Client {
     can: EVERYTHING,
     beyond_embedded: None,
     is_apache: false,
-    settings: |settings, _, _| settings,
+    settings: |settings, _, _, _| settings,
     recipe: |strategy, workload| {
         Some((
             "rust",

@@ -30,8 +30,6 @@ pub static CLIENT: Client = Client {
     strategies: None,
     can: Capabilities {
         own_loop: true,
-        shapes_loop: false,
-        burns: false,
         obeys: false,
         stops_at_calls: false,
         reports_assignments: false,
@@ -45,7 +43,7 @@ pub static CLIENT: Client = Client {
     beyond_embedded: None,
     is_apache: false,
     // How it commits is the program's own business, and it expects no end-of-partition errors.
-    settings: |mut settings, _, _| {
+    settings: |mut settings, _, _, _| {
         settings.retain(|key, _| key != "enable.auto.commit" && key != "enable.partition.eof");
         settings
     },
@@ -240,8 +238,12 @@ fn command(programs: &Programs, job: &Job, channel: &Path) -> Result<Command> {
 
 /// Secrets reach the disk only for a program that is known to read the file.
 fn java_properties(job: &Job, with_secrets: bool) -> Result<Vec<u8>> {
-    let mut all =
-        java_settings::client_settings(job.settings.clone(), &job.written, &job.spec.workload);
+    let mut all = java_settings::client_settings(
+        job.settings.clone(),
+        &job.written,
+        &job.spec.workload,
+        job.spec.cadence,
+    );
     // These are the program's own business, unless the user has set them.
     for key in java_settings::OF_THE_APPLICATION
         .into_iter()

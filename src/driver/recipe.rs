@@ -2,6 +2,7 @@
 
 use minijinja::{Environment, context};
 
+use super::java_settings::spans_polls;
 use crate::model::kinds::Cadence;
 use crate::model::workload::Workload;
 use crate::strategy::{Definition, Role, Threads};
@@ -14,14 +15,16 @@ pub fn render(template: &str, strategy: &Definition, workload: &Workload) -> Opt
         steps => strategy.steps.to_vec(),
         by_hand => strategy.cadence.is_by_hand(),
         each_record => is(Cadence::EachRecord),
-        by_count => is(Cadence::EachBatch),
-        by_time => is(Cadence::Interval) || is(Cadence::EachBatch) && workload.commit_interval.is_some(),
+        by_count => !is(Cadence::Interval),
+        by_time => workload.batch(strategy.cadence).1.is_some(),
         timer => is(Cadence::ClientTimer),
         stores => strategy.settings.contains(&("enable.auto.offset.store", "false")),
         blocks => !strategy.commits_async,
         on_revoke => strategy.commits_on_revoke,
         on_close => strategy.commits_on_close,
         has_pool,
+        flushes => workload.flush_time.is_some(),
+        spans_polls => spans_polls(workload),
         waits_for_pool => has_pool && strategy.threads == Threads::Batched,
     };
     let code = Environment::new().render_str(template, facts).ok();

@@ -17,8 +17,13 @@ pub fn at_loss_window(runner: &mut Runner, worker: WorkerId, stall: Duration) ->
         let done: u64 = runner.group.highest.iter().sum();
         runner.spec.workload.num_records.is_some() && 2 * done > runner.group.produced.records()
     };
+    // A worker that cannot be stalled is watched for that long instead.
+    let (search, stall) = match runner.spec.can.obeys || runner.spec.can.own_loop {
+        true => (SEARCH, stall),
+        false => (SEARCH.max(stall), Duration::ZERO),
+    };
     runner.arm();
-    runner.wait_at_most(SEARCH, "a commit to pass a record", |runner| {
+    runner.wait_at_most(search, "a commit to pass a record", |runner| {
         runner.has_ended(worker) || is_half_done(runner) || has_run_out(runner)
     })?;
     runner.disarm();

@@ -24,7 +24,7 @@ mod trigger;
 
 pub use add_partitions::{PARTITIONS as ADDED_PARTITIONS, RECORDS as ADDED_RECORDS};
 pub use aim::SEARCH;
-pub use crash::AIMED;
+pub use crash::{AIMED, CRASH};
 pub use definition::{Need, Scenario};
 pub use inject::inject_all;
 pub use none::STEADY;

@@ -5,7 +5,6 @@ use crate::saved::results::{Cell, Results, ScenarioInfo, StrategyInfo, Swept};
 use crate::saved::trial::{Status, Trial};
 use crate::stats::{self, Estimate};
 
-const RESTART: &str = "restart";
 const RESTART_COMMIT_REJECTED: &str = "restart-commit-rejected";
 
 /// The trials of one cell, by scenario and strategy.
@@ -129,14 +128,6 @@ impl<'a> Design<'a> {
         (self.summary.index, self.place) == (other.summary.index, other.place)
     }
 
-    /// Under `--tune`, only the leaders are put through faults.
-    pub fn was_spared(self) -> bool {
-        let is_untried = |group: &Group| {
-            group.scenario.fault.is_none() || group.ok.len() + group.left_out.len() == 0
-        };
-        self.summary.results.tuning.is_some() && self.groups().all(is_untried)
-    }
-
     /// `None` without an `ok` trial.
     pub fn under(self, scenario: &str) -> Option<&'a Group<'a>> {
         self.groups()
@@ -148,9 +139,9 @@ impl<'a> Design<'a> {
         self.under(CRASH)
     }
 
-    /// A clean restart, and one whose first commit after the signal is rejected.
-    pub fn deploys(self) -> [Option<&'a Group<'a>>; 2] {
-        [RESTART, RESTART_COMMIT_REJECTED].map(|name| self.under(name))
+    /// Restarts whose first commit after the signal is rejected.
+    pub fn failed_deploys(self) -> Option<&'a Group<'a>> {
+        self.under(RESTART_COMMIT_REJECTED)
     }
 
     /// The trials that give its throughput.
@@ -171,19 +162,15 @@ impl<'a> Design<'a> {
         self.under(STEADY)?.rate()
     }
 
-    /// Commit requests per second in each trial, and whether they were counted between crashes: a
-    /// steady trial can be shorter than one commit cycle.
-    pub fn commit_rates(self) -> Option<(Vec<f64>, bool)> {
-        [STEADY, CRASH].into_iter().find_map(|scenario| {
-            let rates = self
-                .under(scenario)?
-                .values(|trial| trial.commits_per_second);
-            (!rates.is_empty()).then_some((rates, scenario == CRASH))
-        })
-    }
-
+    /// Counted between crashes, where a steady trial is shorter than one commit cycle.
     pub fn commit_rate(self) -> Option<Estimate> {
-        stats::median_estimate(&self.commit_rates()?.0)
+        [STEADY, CRASH].into_iter().find_map(|scenario| {
+            stats::median_estimate(
+                &self
+                    .under(scenario)?
+                    .values(|trial| trial.commits_per_second),
+            )
+        })
     }
 }
 

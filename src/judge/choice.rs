@@ -1,11 +1,11 @@
 //! The recommendation, made once for each environment.
 
 use super::cell::{Design, Summary, label};
+use super::gate::Answer;
 use super::group::{CRASH, STEADY};
 use super::harm::Harm;
-use super::limits::Limit;
-use crate::saved::results::{Cell, Limits, Results, StrategyInfo, Swept};
-use crate::stats::{Difference, compare, median};
+use crate::saved::results::{Cell, Limits, Results, Swept};
+use crate::stats::{Difference, compare};
 
 const CADENCES: [&str; 3] = ["batch-size", "commit-interval", "auto-commit-interval"];
 /// With too few trials for a test, throughput within this share of the highest is a tie.
@@ -48,6 +48,17 @@ pub enum Reason<'a> {
     Blocks,
     /// Under this scenario.
     Repeats(&'a str),
+}
+
+#[derive(Clone, Copy)]
+pub enum Standing<'a> {
+    Chosen,
+    Tied,
+    /// At this step of the ranking.
+    PassedOver(usize, Reason<'a>),
+    MissesALimit,
+    /// Ruled out whatever the limits.
+    Barred,
 }
 
 pub fn is_property(cell: &Cell, swept: &Swept) -> bool {
@@ -107,9 +118,7 @@ impl<'a> Choice<'a> {
             provisional: false,
         };
         // A design whose crashes were to be measured, and were not, cannot be set beside the rest.
-        choice.prefer(Reason::NotKilled, |design| {
-            design.was_spared() || design.kills().next().is_some()
-        });
+        choice.prefer(Reason::NotKilled, |design| design.kills().next().is_some());
         choice.prefer(Reason::CanLose, |design| design.worst_loss() == Some(0));
         choice.prefer(Reason::PromisesLess, |design| {
             design.strategy.claims.forbids_loss()
@@ -119,7 +128,6 @@ impl<'a> Choice<'a> {
         choice.keep_promptest();
         choice.keep_least_blocked();
         choice.keep_least_exposed();
-        choice.prefer(Reason::NotKilled, |design| design.kills().next().is_some());
 
         let scenarios = choice
             .best
@@ -135,20 +143,31 @@ impl<'a> Choice<'a> {
         for scenario in &faulted {
             choice.keep_fewest_duplicates(&scenario.name);
         }
-        let sum = |design: Design| {
-            faulted
-                .iter()
-                .filter_map(|s| duplicates(design, &s.name))
-                .sum::<f64>()
-        };
+        // Their figures differ only by noise. A last, blocking commit can only help a deploy.
         choice
             .best
-            .sort_by(|&a, &b| sum(a).total_cmp(&sum(b)).then(rate(b).total_cmp(&rate(a))));
-        // What no kill has told apart goes by design: a last, blocking commit can only help a deploy.
+            .sort_by_key(|design| !design.strategy.commits_on_close);
         choice
-            .best
-            .sort_by_key(|design| design.was_spared() && !design.strategy.commits_on_close);
-        choice
+    }
+
+    pub fn standing(&self, design: Design) -> Standing<'a> {
+        let is_among = |designs: &[Design]| designs.iter().position(|other| other.is(design));
+        let step = self
+            .passed_over
+            .iter()
+            .position(|(_, designs)| is_among(designs).is_some());
+        match (is_among(&self.best), step) {
+            (Some(0), _) => Standing::Chosen,
+            (Some(_), _) => Standing::Tied,
+            (None, Some(step)) => Standing::PassedOver(step, self.passed_over[step].0),
+            _ if is_among(&self.candidates).is_some() => Standing::MissesALimit,
+            _ => Standing::Barred,
+        }
+    }
+
+    /// Whether a design may meet the limits, although none is known to.
+    pub fn is_too_close(&self) -> bool {
+        self.best.is_empty() && self.candidates.iter().any(|design| design.is_too_close())
     }
 
     /// The candidate that comes closest to the limits.
@@ -159,7 +178,13 @@ impl<'a> Choice<'a> {
                 .map(|miss| miss.excess().unwrap_or(f64::MAX).ln())
                 .sum::<f64>()
         };
-        let flaws = |design: &Design| (design.worst_loss() > Some(0), design.falls_behind());
+        let flaws = |design: &Design| {
+            (
+                !design.is_too_close(),
+                design.worst_loss() > Some(0),
+                design.falls_behind(),
+            )
+        };
         let order = |a: &Design, b: &Design| {
             flaws(a)
                 .cmp(&flaws(b))
@@ -168,7 +193,7 @@ impl<'a> Choice<'a> {
         self.candidates.iter().copied().min_by(order)
     }
 
-    /// One design for each strategy, at the best of its swept cadences.
+    /// One design for each strategy, at the best of its swept cadences. The better ones come first.
     pub fn rows(&self) -> Vec<Design<'a>> {
         let first_cell = self
             .all
@@ -180,7 +205,15 @@ impl<'a> Choice<'a> {
             let best = self.best.iter().chain(&own.best).find(is_own).copied();
             best.or_else(|| own.nearest()).unwrap_or(first)
         };
-        first_cell.map(row).collect()
+        let mut rows = Vec::from_iter(first_cell.map(row));
+        rows.sort_by_key(|&design| match self.standing(design) {
+            Standing::Chosen => (0, 0),
+            Standing::Tied => (1, 0),
+            Standing::PassedOver(step, _) => (2, self.passed_over.len() - step),
+            Standing::MissesALimit => (3, design.misses().count()),
+            Standing::Barred => (4, 0),
+        });
+        rows
     }
 
     /// Keeps those that pass, unless none does.
@@ -222,17 +255,11 @@ impl<'a> Choice<'a> {
     }
 
     fn keep_promptest(&mut self) {
-        // One bad trial decides a pooled p99, and not the median of the trials' own.
-        let p99 = |design: Design| {
-            design
-                .p99()
-                .map(|pooled| median(&design.p99_by_trial()).unwrap_or(pooled))
-        };
-        if let Some((prompt, least)) = self.least(p99) {
+        // The end of each interval that favours a tie.
+        if let Some((_, least)) = self.least(|design| Some(design.p99()?.bounds().1)) {
             self.prefer(Reason::Later, |design| {
-                p99(design) <= Some((LATENCY_RATIO * least).max(least + LATENCY_NANOS))
-                    || compare(&design.p99_by_trial(), &prompt.p99_by_trial())
-                        == Difference::Unclear
+                let p99 = design.p99().map(|p99| p99.bounds().0);
+                p99 <= Some((LATENCY_RATIO * least).max(least + LATENCY_NANOS))
             });
         }
     }
@@ -249,7 +276,7 @@ impl<'a> Choice<'a> {
 
     /// By the mean over every instant, which a few random kills only sample.
     fn keep_least_exposed(&mut self) {
-        let mean = |design: Design| Some(design.worst_instant().and(design.exposure())?.mean());
+        let mean = |design: Design| Some(design.worst_instant().and(design.exposure())?.mean);
         if let Some((_, least)) = self.least(mean) {
             self.prefer(Reason::Repeats(CRASH), |design| {
                 mean(design) <= Some((REPEATS_RATIO * least).max(least + REPEATS_RECORDS))
@@ -264,11 +291,19 @@ impl<'a> Choice<'a> {
                 .map(|g| g.judged_each(Harm::Duplicates))
                 .unwrap_or_default()
         };
-        if let Some((least, _)) = self.least(|design| duplicates(design, scenario)) {
-            self.prefer(Reason::Repeats(scenario), |design| {
-                compare(&each(design), &each(least)) != Difference::Clear
-            });
-        }
+        let Some((best, fewest)) = self.least(|design| duplicates(design, scenario)) else {
+            return;
+        };
+        self.prefer(Reason::Repeats(scenario), |design| {
+            match compare(&each(design), &each(best)) {
+                Difference::Clear => false,
+                Difference::Unclear => true,
+                // A crash may repeat nothing by luck. Elsewhere none against some needs no test.
+                Difference::TooFewSamples => {
+                    scenario == CRASH || fewest > 0.0 || duplicates(design, scenario) <= Some(0.0)
+                }
+            }
+        });
     }
 }
 
@@ -297,26 +332,17 @@ fn duplicates(design: Design, scenario: &str) -> Option<f64> {
     )
 }
 
-/// Whether every environment has a strategy to recommend. True when no limit was set.
-pub fn limits_are_met(results: &Results) -> bool {
-    let cells = Summary::of_cells(results);
-    results.limits == Limits::default()
-        || choose(&cells).iter().all(|choice| !choice.best.is_empty())
-}
-
-/// In a tuned run, the strategy that would be recommended, if it has yet to be put through faults.
-pub fn unconfirmed_leader(results: &Results) -> Option<StrategyInfo> {
-    let cells = Summary::of_cells(results);
-    let choice = choose(&cells).into_iter().next()?;
-    // Kills may show that the survivors repeat less than was allowed for.
-    let may_fit = |design: &Design| {
-        design.survivors_peak() > Some(0)
-            && design.misses().all(|miss| miss.limit == Limit::Duplicates)
+/// Held if every environment has a design to recommend, or if no limit was set.
+pub fn limits_answer(results: &Results) -> Answer {
+    let answer = |choice: &Choice| match choice.best.is_empty() {
+        true if choice.is_too_close() => Answer::Unknown,
+        true if results.limits != Limits::default() => Answer::Failed,
+        _ => Answer::Held,
     };
-    let leader = choice
-        .best
-        .first()
-        .copied()
-        .or(choice.nearest().filter(may_fit))?;
-    leader.was_spared().then(|| leader.strategy.clone())
+    let cells = Summary::of_cells(results);
+    choose(&cells)
+        .iter()
+        .map(answer)
+        .max()
+        .unwrap_or(Answer::Held)
 }

@@ -5,7 +5,6 @@ use std::cmp::Reverse;
 use super::cell::Design;
 use super::group::{Group, PACED};
 use crate::model::kinds::Guarantee;
-use crate::model::workload::survivors_replay;
 use crate::saved::trial::{EveryCrash, FaultOutcome, Probes, Trial, Verdict};
 
 /// Whether a design can lose records, by the best evidence that there is.
@@ -132,8 +131,10 @@ impl<'a> Design<'a> {
             .max(computed)
     }
 
+    /// The most of its own records that a killed worker could repeat, or did.
     pub fn own_peak(self) -> Option<u64> {
-        self.usual_trials().filter_map(Trial::own_peak).max()
+        let computed = self.usual_trials().filter_map(Trial::own_peak).max()?;
+        Some(computed.max(self.worst_kill().unwrap_or(0)))
     }
 
     /// Real kills, at random and aimed.
@@ -168,16 +169,6 @@ impl<'a> Design<'a> {
     pub fn survivors_peak(self) -> Option<u64> {
         let workload = &self.summary.cell.workload;
         let others = workload.working_consumers().saturating_sub(1);
-        let strategy = self.strategy;
-        if self.was_spared()
-            && survivors_replay(
-                strategy.cadence,
-                strategy.commits_on_revoke,
-                workload.membership,
-            )
-        {
-            return Some(self.own_peak()?.saturating_mul(others.into()));
-        }
         let seen = self.survivors_seen()?;
         let possible = self
             .own_peak()
@@ -219,6 +210,21 @@ impl<'a> Design<'a> {
                     Reverse(witness.map(|witness| witness.events.len())),
                 )
             })
+    }
+
+    /// `None` if it lost nothing, but not every instant of a backlog could be checked.
+    pub fn can_lose(self) -> Option<bool> {
+        let claims = self.strategy.claims;
+        match (self.worst_loss()?, self.loss()) {
+            (1.., _) => Some(true),
+            _ if claims == Guarantee::AtMostOnce => Some(true),
+            (_, Loss::AtNoInstant(_) | Loss::AtNoCommit(_) | Loss::BroughtBack)
+                if claims.forbids_loss() || self.has_whole_cycle() =>
+            {
+                Some(false)
+            }
+            _ => None,
+        }
     }
 
     /// Whether it can lose records, and what that answer rests on.

@@ -21,6 +21,13 @@ impl Trial {
             .is_some_and(|program| program.commits_passed == Some(false))
     }
 
+    /// Whether a commit landed after one that was further on.
+    pub fn went_backwards(&self) -> bool {
+        self.commits
+            .as_ref()
+            .is_some_and(|commits| commits.backwards > Some(0))
+    }
+
     /// Its consumer skipped the whole backlog, so its faults missed and it says nothing about them.
     pub fn never_began(&self) -> bool {
         self.handled == Some(0) && self.missed_faults > 0
@@ -94,10 +101,6 @@ impl Group<'_> {
             duplicates: self.sum(|trial| Harm::Duplicates.of_effects(trial))?,
             lost: self.sum(|trial| Harm::Lost.of_effects(trial))?,
         })
-    }
-
-    pub fn judged_total(&self, harm: Harm) -> Option<u64> {
-        self.sum(|trial| harm.of_effects(trial).or(harm.of_trial(trial)))
     }
 
     /// A value for each fault. Effects are counted once a trial, so they give each trial's mean.

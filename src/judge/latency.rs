@@ -4,6 +4,7 @@ use super::cell::Design;
 use super::group::{Group, PACED, Vantage};
 use crate::saved::distribution::{Distribution, Packed};
 use crate::saved::trial::{Latencies, Trial};
+use crate::stats::{Estimate, median_estimate};
 
 pub type Field = fn(&Latencies) -> Option<&Packed>;
 
@@ -17,10 +18,6 @@ pub struct Percentile {
 pub const P50: Percentile = Percentile {
     label: "p50",
     one_in: 2,
-};
-pub const P90: Percentile = Percentile {
-    label: "p90",
-    one_in: 10,
 };
 pub const P99: Percentile = Percentile {
     label: "p99",
@@ -37,14 +34,23 @@ pub struct Latency {
 }
 
 impl Design<'_> {
-    /// End to end under `paced`, in nanoseconds.
-    pub fn p99(self) -> Option<f64> {
+    /// End to end under `paced`, in nanoseconds. Slow records come in runs, so trials differ by more
+    /// than the count of samples suggests. The interval covers both kinds of doubt.
+    pub fn p99(self) -> Option<Estimate> {
         let group = self
             .under(PACED)
             .filter(|group| group.ok.iter().all(|trial| trial.too_short_for.is_none()))?;
-        group
-            .latency(|all| all.end_to_end.as_ref(), Vantage::ByWorker)?
-            .at(P99)
+        let pooled = group.latency(|all| all.end_to_end.as_ref(), Vantage::ByWorker)?;
+        let (value, by_rank) = (pooled.at(P99)?, pooled.interval(P99));
+        let by_trial = median_estimate(&self.p99_by_trial()).map_or(by_rank, Estimate::bounds);
+        let (min, max) = (by_rank.0.min(by_trial.0), by_rank.1.max(by_trial.1));
+        Some(Estimate {
+            value,
+            interval: Some((min, max)),
+            min,
+            max,
+            samples: group.ok.len(),
+        })
     }
 
     pub fn p99_by_trial(self) -> Vec<f64> {
@@ -83,6 +89,14 @@ impl Latency {
         let quantile = 1.0 - 1.0 / percentile.one_in as f64;
         (self.samples() >= percentile.one_in)
             .then(|| self.pooled.0.value_at_quantile(quantile) as f64)
+    }
+
+    /// The samples between which the percentile would lie, if they were independent.
+    fn interval(&self, percentile: Percentile) -> (f64, f64) {
+        let beyond = 1.0 / percentile.one_in as f64;
+        let margin = 1.96 * (beyond * (1.0 - beyond) / self.samples() as f64).sqrt();
+        let at = |quantile: f64| self.pooled.0.value_at_quantile(quantile.min(1.0)) as f64;
+        (at(1.0 - beyond - margin), at(1.0 - beyond + margin))
     }
 
     pub fn max(&self) -> f64 {

@@ -4,6 +4,7 @@ use super::cell::{Design, Summary};
 use super::group::{CRASH, Group};
 use crate::model::kinds::Cadence;
 use crate::saved::trial::Status;
+use crate::stats::Estimate;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Limit {
@@ -34,6 +35,8 @@ pub struct Over {
 pub enum Gap {
     NotMeasured,
     TooShort,
+    /// The limit lies inside the figure's interval.
+    TooClose,
 }
 
 /// What rules a design out whatever the limits.
@@ -51,6 +54,18 @@ impl Miss {
     /// `None` when the run could not tell.
     pub fn excess(&self) -> Option<f64> {
         self.found.ok().map(|over| over.excess)
+    }
+}
+
+/// Both ends of the interval must agree.
+fn decide(estimate: Estimate, excess: impl Fn(f64) -> f64) -> Result<Over, Gap> {
+    let (low, high) = estimate.bounds();
+    match (excess(low) > 1.0) == (excess(high) > 1.0) {
+        true => Ok(Over {
+            figure: estimate.value,
+            excess: excess(estimate.value),
+        }),
+        false => Err(Gap::TooClose),
     }
 }
 
@@ -82,8 +97,14 @@ impl<'a> Design<'a> {
                     .worst_duplicates()
                     .filter(|_| !group.scenario.seeks_loss_only)
             })
-            .filter(|_| is_faulted || self.was_spared());
+            .filter(|_| is_faulted);
         seen.map(|seen| seen.max(instant.unwrap_or(0)))
+    }
+
+    /// Whether only noise keeps it from meeting the limits.
+    pub fn is_too_close(self) -> bool {
+        let mut misses = self.misses().peekable();
+        misses.peek().is_some() && misses.all(|miss| miss.found.err() == Some(Gap::TooClose))
     }
 
     pub fn misses(self) -> impl Iterator<Item = Miss> {
@@ -120,13 +141,13 @@ impl<'a> Design<'a> {
             counted(worst, most, is_short && self.every_crash().is_some())
         });
         let throughput = limits.min_throughput.map(|least| {
-            let rate = self.throughput().ok_or(Gap::NotMeasured)?.value;
-            Ok(over(rate, least / rate))
+            decide(self.throughput().ok_or(Gap::NotMeasured)?, |rate| {
+                least / rate
+            })
         });
         let p99 = limits.max_p99.filter(|_| behind.is_none()).map(|most| {
             let gap = self.paced().map_or(Gap::NotMeasured, |_| Gap::TooShort);
-            let p99 = self.p99().ok_or(gap)?;
-            Ok(over(p99, p99 / most.0.as_nanos() as f64))
+            decide(self.p99().ok_or(gap)?, |p99| p99 / most.0.as_nanos() as f64)
         });
         [
             (Limit::Capacity, capacity),
@@ -159,6 +180,6 @@ impl<'a> Design<'a> {
         self.groups()
             .filter_map(figure)
             .max()
-            .filter(|_| self.was_spared() || !self.groups().any(missing))
+            .filter(|_| !self.groups().any(missing))
     }
 }

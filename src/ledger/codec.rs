@@ -25,7 +25,7 @@ pub fn encode(event: Event) -> u64 {
         Event::Sought(position) => (14, position.partition, position.offset as u64),
         Event::Poisoned => (15, 0, 0),
         Event::Ready { cpu } => (16, 0, cpu),
-        Event::Overran => (17, 0, 0),
+        Event::Flushed { records } => (17, 0, records),
         Event::WireCommit { commit } => (18, 0, commit),
         Event::WireOffset(position) => (19, position.partition, position.offset as u64),
         Event::WireRejection { commit } => (20, 0, commit),
@@ -41,6 +41,7 @@ pub fn encode(event: Event) -> u64 {
         Event::Released => (30, 0, 0),
         Event::GuestJoined => (31, 0, 0),
         Event::GuestLeft => (32, 0, 0),
+        Event::Overran => (33, 0, 0),
     };
     kind << 56 | u64::from(narrow as u16) << 40 | wide.min(WIDE)
 }
@@ -79,7 +80,7 @@ pub fn decode(word: u64) -> Option<Event> {
         14 => Event::Sought(position),
         15 => Event::Poisoned,
         16 => Event::Ready { cpu: wide },
-        17 => Event::Overran,
+        17 => Event::Flushed { records: wide },
         18 => Event::WireCommit { commit: wide },
         19 => Event::WireOffset(position),
         20 => Event::WireRejection { commit: wide },
@@ -100,6 +101,7 @@ pub fn decode(word: u64) -> Option<Event> {
         30 => Event::Released,
         31 => Event::GuestJoined,
         32 => Event::GuestLeft,
+        33 => Event::Overran,
         _ => return None,
     })
 }

@@ -19,6 +19,10 @@ pub struct Entry {
 pub enum Event {
     /// The handler's effect.
     Handled(RecordId),
+    /// A buffer has been written. A `Handled` follows for each of its records.
+    Flushed {
+        records: u64,
+    },
     /// The worker has started and warmed up, having used this much processor time.
     Ready {
         cpu: Nanos,

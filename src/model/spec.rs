@@ -75,15 +75,11 @@ pub struct TrialSpec {
 pub struct Capabilities {
     /// Runs a loop of its own, and none of the built-in strategies.
     pub own_loop: bool,
-    /// Follows the flags for threads, read-ahead, slow records and a commit interval.
-    pub shapes_loop: bool,
-    /// Follows `--handler-mode burn`.
-    pub burns: bool,
     /// Seeks, or makes a record slow, when the supervisor asks.
     pub obeys: bool,
     /// Stops at any point of a chosen handler call.
     pub stops_at_calls: bool,
-    /// Takes a batch from one fetch of a partition, so fetches must hold whole batches.
+    /// A batch is what one poll returns, so fetches must hold whole batches. Its timer commits only in a poll.
     pub batches_by_fetch: bool,
     /// Starts slowly, and first exercises itself in another group.
     pub warms_up: bool,

@@ -13,6 +13,8 @@ use serde::{Deserialize, Serialize};
 use super::time::HumanDuration;
 
 pub const DEFAULT_INTERVAL: HumanDuration = HumanDuration::millis(1000);
+/// Above what one consumer reaches with no handler at all.
+const FASTEST_RATE: f64 = 2e6;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Workload {
@@ -38,6 +40,9 @@ pub struct Workload {
     /// A share of the records takes longer.
     pub handler_tail: Option<Tail>,
     pub handler_mode: HandlerMode,
+    /// When set, the handler only buffers, and each batch is written at this cost.
+    #[serde(default)]
+    pub flush_time: Option<HumanDuration>,
     /// When unset, 1, or 4 for the pool strategies.
     pub handler_threads: Option<u32>,
     /// Records polled before the first of them is handled. 1 is a plain loop.
@@ -119,16 +124,44 @@ impl Workload {
             .max(self.handler_tail.map(|tail| tail.time).unwrap_or_default())
             .0
     }
-}
 
-/// Whether the rebalance after a crash can be expected to make the other consumers repeat records.
-/// An incremental one can too, as the replacement joins before the dead member has been dropped.
-pub fn survivors_replay(
-    cadence: Cadence,
-    commits_on_revoke: bool,
-    membership: Option<Membership>,
-) -> bool {
-    cadence != Cadence::EachRecord && !commits_on_revoke && membership != Some(Membership::Static)
+    /// The records per second that one consumer's handler allows, flushes aside.
+    pub fn handler_rate(&self, threads: u32) -> f64 {
+        (f64::from(threads.max(1)) / self.mean_handler_time().as_secs_f64()).min(FASTEST_RATE)
+    }
+
+    /// The records that end a batch, and the time that does.
+    pub fn batch(&self, cadence: Cadence) -> (u64, Option<HumanDuration>) {
+        match cadence {
+            Cadence::Interval => (u64::MAX, Some(self.interval())),
+            // A record must be written before it is committed.
+            Cadence::EachRecord if self.flush_time.is_some() => (1, None),
+            _ => (self.batch_size, self.commit_interval),
+        }
+    }
+
+    /// The seconds in which a batch fills, at `rate` records a second.
+    pub fn fill_seconds(&self, cadence: Cadence, rate: f64) -> f64 {
+        let (size, interval) = self.batch(cadence);
+        (size as f64 / rate).min(interval.map_or(f64::MAX, |time| time.0.as_secs_f64()))
+    }
+
+    /// Zero for a handler that does not buffer.
+    pub fn flush_seconds(&self) -> f64 {
+        self.flush_time.unwrap_or_default().0.as_secs_f64()
+    }
+
+    /// The seconds from one flush to the next, on a backlog. Zero without flushes.
+    pub fn flush_cycle(&self, cadence: Cadence, threads: u32) -> f64 {
+        self.flush_time.map_or(0.0, |_| {
+            self.fill_seconds(cadence, self.handler_rate(threads)) + self.flush_seconds()
+        })
+    }
+
+    /// The longest that a consumer with a backlog works without a record being done.
+    pub fn longest_gap(&self, cadence: Cadence, threads: u32) -> Duration {
+        self.longest_handler_time() + Duration::from_secs_f64(self.flush_cycle(cadence, threads))
+    }
 }
 
 /// The share of a group's rate that it can keep up. Records go evenly to the partitions, so the

@@ -1,155 +1,255 @@
 //! Which cadence `--tune` tries next. A longer commit cycle costs less time and repeats more, so
-//! the best is the shortest whose commits cost next to nothing, if the limit on duplicates allows it.
+//! the best is the shortest whose commits and flushes cost next to nothing, if the limits allow it.
 
-use std::time::Duration;
-
-use super::length;
-use crate::model::kinds::Cadence;
+use super::cases::{Case, Plan};
+use super::{length, settings, warnings};
+use crate::model::kinds::{Cadence, Guarantee};
 use crate::model::time::HumanDuration;
-use crate::model::workload::{Workload, survivors_replay};
+use crate::model::workload::Workload;
 use crate::saved::results::Swept;
-use crate::strategy::Definition;
 
-/// Commits that are free to the loop still load the broker, so it gets ten a second at most.
-const SHORTEST_CYCLE: f64 = 0.1;
-pub const LONGEST_CYCLE: Duration = Duration::from_secs(3);
-/// The share of the time in commit calls that counts as next to nothing.
+/// Commits that are free to the loop still load the broker, so a group makes no more in a second.
+const MOST_COMMITS: f64 = 10.0;
+/// The share of the time in commit calls and flushes that counts as next to nothing.
 const BLOCKED_SHARE: f64 = 0.008;
-/// Where the worst crash varies from cycle to cycle, a later trial may find a worse one.
-const MARGIN: f64 = 0.85;
+/// Where a figure varies from cycle to cycle, a later trial may find a worse one.
+const MARGIN: f64 = 0.9;
 
 /// What one consumer does at some cadence.
 #[derive(Clone, Copy)]
 pub struct Behaviour {
-    /// Records per second.
-    pub rate: f64,
     /// Seconds in each commit call.
     pub blocked: f64,
     /// What a crash would repeat at worst, for each record or millisecond of the cadence.
     pub repeats_per_step: f64,
 }
 
+/// The setting that bounds a strategy's repeats.
+#[derive(Clone, Copy, PartialEq)]
+enum Setting {
+    BatchSize,
+    CommitInterval,
+    Timer,
+    /// A timer that commits only between polls or flushes is no finer than they are. So the batch
+    /// is turned, under this name, and the timer is set to fire once in each.
+    BatchAndTimer(&'static str),
+}
+
 /// A cadence is a number of steps: records in a batch, or milliseconds on a timer.
 pub struct Dial {
-    cadence: Cadence,
+    setting: Setting,
     /// The most that one worker may repeat.
     pub allowed: f64,
-    aim: f64,
-    largest_batch: u64,
-    /// In seconds. The timed trials must hold a whole one.
+    /// Whether a crash repeats at most one batch, to the record.
+    is_exact: bool,
+    /// Of one consumer's handler, in records per second.
+    rate: f64,
+    /// In seconds.
+    flush: f64,
+    most_steps: f64,
+    /// In seconds.
+    shortest_cycle: f64,
+    /// The timed trials must hold a whole one.
     longest_cycle: f64,
 }
 
 impl Dial {
     /// `None` for a strategy that has no cadence to choose.
-    pub fn of(
-        strategy: &Definition,
-        workload: &Workload,
-        max_duplicates: Option<u64>,
-        largest_batch: u64,
-    ) -> Option<Self> {
-        let others_replay = survivors_replay(
-            strategy.cadence,
-            strategy.commits_on_revoke,
-            workload.membership,
-        );
-        let sharing = if others_replay {
-            workload.working_consumers()
-        } else {
-            1
+    pub fn of(plan: &Plan, case: Case) -> Option<Self> {
+        let (strategy, workload) = (case.strategy, &plan.cells[case.cell].workload);
+        let setting = match strategy.cadence {
+            Cadence::EachBatch => Setting::BatchSize,
+            Cadence::Interval => Setting::CommitInterval,
+            Cadence::ClientTimer if workload.flush_time.is_some() => {
+                Setting::BatchAndTimer("batch-size")
+            }
+            Cadence::ClientTimer if case.client.can.batches_by_fetch => {
+                Setting::BatchAndTimer("max.poll.records")
+            }
+            Cadence::ClientTimer => Setting::Timer,
+            _ => return None,
         };
         // A strategy that never repeats a record is bound by no such limit.
-        let limit = max_duplicates.filter(|_| !strategy.claims.forbids_repeats());
-        let allowed = limit.map_or(f64::INFINITY, |most| (most / u64::from(sharing)) as f64);
-        let is_exact = strategy.cadence == Cadence::EachBatch && !strategy.commits_async;
-        [Cadence::EachBatch, Cadence::Interval, Cadence::ClientTimer]
-            .contains(&strategy.cadence)
-            .then_some(Self {
-                cadence: strategy.cadence,
-                allowed,
-                aim: if is_exact { allowed } else { MARGIN * allowed },
-                largest_batch,
-                longest_cycle: length::longest_cycle(workload).min(LONGEST_CYCLE.as_secs_f64()),
-            })
+        let limit = plan
+            .limits
+            .max_duplicates
+            .filter(|_| !strategy.claims.forbids_repeats());
+        let longest_cycle =
+            length::longest_cycle(workload).min(length::LONGEST_TUNED_CYCLE.as_secs_f64());
+        let fill = longest_fill(plan, workload, longest_cycle);
+        Some(Self {
+            setting,
+            allowed: limit.map_or(f64::INFINITY, |most| most as f64),
+            is_exact: setting == Setting::BatchSize && !strategy.commits_async,
+            rate: strategy.handler_rate(workload),
+            flush: workload.flush_seconds(),
+            most_steps: match setting {
+                Setting::CommitInterval => 1e3 * fill,
+                Setting::Timer => f64::INFINITY,
+                _ => largest_batch(plan, case, fill),
+            },
+            shortest_cycle: f64::from(workload.working_consumers()) / MOST_COMMITS,
+            longest_cycle,
+        })
+    }
+
+    /// For when the survivors of a crash repeat records too.
+    pub fn share_among(&mut self, consumers: u32) {
+        self.allowed = (self.allowed / f64::from(consumers)).floor();
+    }
+
+    fn steps_per_second(&self) -> f64 {
+        match self.setting {
+            Setting::CommitInterval | Setting::Timer => 1e3,
+            _ => self.rate,
+        }
     }
 
     /// Before anything is measured.
-    pub fn guess(&self, rate: f64, blocked: f64) -> Behaviour {
-        let repeats_per_step = if self.cadence == Cadence::EachBatch {
-            1.0
-        } else {
-            rate / 1e3
-        };
+    pub fn guess(&self, blocked: f64) -> Behaviour {
         Behaviour {
-            rate,
             blocked,
-            repeats_per_step,
+            repeats_per_step: self.rate / self.steps_per_second(),
         }
     }
 
     pub fn best(&self, seen: Behaviour) -> u64 {
-        let cycle = (seen.blocked / BLOCKED_SHARE)
-            .max(SHORTEST_CYCLE)
+        let cycle = ((seen.blocked + self.flush) / BLOCKED_SHARE)
+            .max(self.shortest_cycle)
             .min(self.longest_cycle);
-        let cheap = match self.cadence {
-            Cadence::EachBatch => (cycle * seen.rate).min(self.largest_batch as f64),
-            _ => cycle * 1e3,
+        let cheap = (cycle - self.flush).max(self.flush) * self.steps_per_second();
+        let aim = if self.is_exact {
+            self.allowed
+        } else {
+            MARGIN * self.allowed
         };
         // Two digits, for a figure that someone will type.
-        let steps = (cheap.min(self.aim / seen.repeats_per_step) as u64).max(1);
+        let steps = (cheap.min(self.most_steps).min(aim / seen.repeats_per_step) as u64).max(1);
         steps - steps % 10_u64.pow(steps.ilog10().saturating_sub(1))
     }
 
-    /// Sets the cadence, and gives it as a flag and its value.
-    pub fn turn(&self, workload: &mut Workload, steps: u64) -> Swept {
-        let time = HumanDuration::millis(steps);
-        let (name, value) = match self.cadence {
-            Cadence::EachBatch => {
-                workload.batch_size = steps;
-                ("batch-size", steps.to_string())
+    /// Sets the cadence, and gives it as settings and their values.
+    pub fn turn(&self, workload: &mut Workload, steps: u64) -> Vec<Swept> {
+        let swept = |name: &str, value: &dyn ToString| Swept {
+            name: name.into(),
+            value: value.to_string(),
+        };
+        let (batch, timer) = match self.setting {
+            Setting::CommitInterval => {
+                let interval = workload
+                    .commit_interval
+                    .insert(HumanDuration::millis(steps));
+                return vec![swept("commit-interval", interval)];
             }
-            Cadence::Interval => (
-                "commit-interval",
-                workload.commit_interval.insert(time).to_string(),
-            ),
-            _ => {
-                workload.auto_commit_interval = time;
-                ("auto-commit-interval", time.to_string())
+            Setting::BatchSize => (Some("batch-size"), None),
+            Setting::Timer => (None, Some(steps)),
+            Setting::BatchAndTimer(name) => {
+                // Most batches meet no slow record.
+                let usual = workload
+                    .handler_time
+                    .0
+                    .div_duration_f64(workload.mean_handler_time());
+                let seconds = usual.min(1.0) * steps as f64 / self.rate + self.flush;
+                (Some(name), Some(((1e3 * MARGIN * seconds) as u64).max(1)))
             }
         };
-        Swept {
-            name: name.into(),
-            value,
-        }
+        let batch = batch.map(|name| {
+            workload.batch_size = steps;
+            swept(name, &steps)
+        });
+        let timer = timer.map(|millis| {
+            workload.auto_commit_interval = HumanDuration::millis(millis);
+            swept("auto-commit-interval", &workload.auto_commit_interval)
+        });
+        batch.into_iter().chain(timer).collect()
     }
+}
+
+/// The seconds for which a record may wait in a buffer, at the rate that is offered.
+fn longest_fill(plan: &Plan, workload: &Workload, longest_cycle: f64) -> f64 {
+    let (limit, flush) = (plan.limits.max_p99, workload.flush_seconds());
+    if workload.flush_time.is_none() || limit.is_none() && workload.demand.is_none() {
+        return f64::INFINITY;
+    }
+    let allowed = limit.map_or(f64::INFINITY, |most| MARGIN * most.0.as_secs_f64());
+    // Under too tight a limit, the nearest design shows how far off it is.
+    (allowed.min(longest_cycle) - flush).max(flush)
+}
+
+fn largest_batch(plan: &Plan, case: Case, fill: f64) -> f64 {
+    let (cell, strategy) = (&plan.cells[case.cell], case.strategy);
+    let (workload, consumers) = (&cell.workload, f64::from(cell.workload.working_consumers()));
+    let poll_limit = settings::poll_limit(plan, case).unwrap_or(warnings::USUAL_POLL_LIMIT);
+    let between_polls = strategy.handler_rate(workload) * poll_limit.as_secs_f64() / 2.0;
+    let in_backlog = cell.backlog as f64 / (4.0 * consumers);
+    // Committing first, a crash loses up to a batch.
+    let losable = plan
+        .limits
+        .max_lost
+        .filter(|_| strategy.claims == Guarantee::AtMostOnce);
+    let is_ended_sooner = workload
+        .commit_interval
+        .is_some_and(|time| time.0.as_secs_f64() <= fill);
+    let buffered = (!is_ended_sooner).then(|| fill * workload.throughput as f64 / consumers);
+    let bounds = [
+        Some(between_polls),
+        Some(in_backlog),
+        losable.map(|most| most as f64),
+        buffered,
+    ];
+    bounds.into_iter().flatten().fold(f64::INFINITY, f64::min)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::model::spec::TrialSpec;
-    use crate::strategy::find;
+
+    fn dial(setting: Setting, allowed: f64) -> Dial {
+        Dial {
+            setting,
+            allowed,
+            is_exact: setting == Setting::BatchSize,
+            rate: 1000.0,
+            flush: 0.0,
+            most_steps: 10_000.0,
+            shortest_cycle: 0.1,
+            longest_cycle: 1.65,
+        }
+    }
 
     #[test]
     fn the_cadence_is_as_long_as_pays_and_as_the_limit_allows() {
-        let best = |name, consumers, limit, blocked| {
-            let workload = Workload {
-                consumers,
-                partitions: 12,
-                budget: Some(HumanDuration::millis(30_000)),
-                ..TrialSpec::example().workload
-            };
-            let dial = Dial::of(find(name).unwrap(), &workload, limit, 10_000)?;
-            Some(dial.best(dial.guess(1000.0, blocked)))
-        };
-        assert_eq!(best("sync-per-batch", 1, None, 0.003), Some(370));
-        assert_eq!(best("async", 1, None, 0.0), Some(100));
-        assert_eq!(best("sync-per-batch", 1, None, 0.08), Some(1600));
-        assert_eq!(best("sync-per-batch", 1, Some(200), 0.003), Some(200));
-        assert_eq!(best("sync-per-batch", 6, Some(200), 0.003), Some(33));
-        assert_eq!(best("commit-on-revoke", 6, Some(200), 0.003), Some(200));
-        assert_eq!(best("auto-store-after-handle", 1, Some(40), 0.0), Some(34));
-        assert_eq!(best("async", 1, Some(0), 0.0), Some(1));
-        assert_eq!(best("sync-per-message", 1, None, 0.003), None);
+        let best = |dial: Dial, blocked| dial.best(dial.guess(blocked));
+        let batch = |allowed| dial(Setting::BatchSize, allowed);
+        assert_eq!(best(batch(f64::INFINITY), 0.003), 370);
+        assert_eq!(best(batch(f64::INFINITY), 0.0), 100);
+        assert_eq!(best(batch(f64::INFINITY), 0.08), 1600);
+        assert_eq!(
+            best(
+                Dial {
+                    flush: 0.4,
+                    ..batch(f64::INFINITY)
+                },
+                0.0
+            ),
+            1200
+        );
+        assert_eq!(best(batch(200.0), 0.003), 200);
+        assert_eq!(best(batch(0.0), 0.0), 1);
+        assert_eq!(best(dial(Setting::Timer, 40.0), 0.0), 36);
+        let mut shared = batch(200.0);
+        shared.share_among(6);
+        assert_eq!(best(shared, 0.003), 33);
+    }
+
+    #[test]
+    fn a_timer_that_commits_between_polls_fires_in_each() {
+        let mut workload = TrialSpec::example().workload;
+        dial(Setting::BatchAndTimer("max.poll.records"), 50.0).turn(&mut workload, 40);
+        assert_eq!(
+            (workload.batch_size, workload.auto_commit_interval),
+            (40, HumanDuration::millis(36))
+        );
     }
 }

@@ -51,6 +51,8 @@ pub struct Plan {
     pub own_login: Option<Properties>,
     /// Under `--tune`: by strategy and client, the cell that holds its cadence, once that is found.
     pub tuned: Option<BTreeMap<(&'static str, &'static str), usize>>,
+    /// Whether the scenarios with faults get all of the runs, and not only the first.
+    pub repeats_faults: bool,
 }
 
 #[derive(Clone)]
@@ -177,7 +179,7 @@ impl Plan {
         if case.is_warm_up {
             let least = self.effects(case).map_or(WARM_UP, |_| SERVICE_WARM_UP);
             workload.duration = Some(HumanDuration(
-                least.max(3 * workload.longest_handler_time()),
+                least.max(3 * case.strategy.longest_gap(&workload)),
             ));
             workload.fail_commit.clear();
             // A standing delay is part of the rate that the warm-up is there to learn.
@@ -237,6 +239,8 @@ impl Plan {
         let runs = 0..self.cells[cell].workload.runs;
         let rounds =
             runs.flat_map(|run| self.scenarios.iter().map(move |&scenario| (run, scenario)));
+        let rounds = rounds
+            .filter(|(run, scenario)| *run == 0 || self.repeats_faults || scenario.fault.is_none());
         rounds.flat_map(move |(run, scenario)| {
             let is_here = move |&(strategy, client): &_| {
                 self.cell_of(strategy, client).is_none_or(|own| own == cell)

@@ -1,4 +1,4 @@
-//! Has each client that will run check its settings together, before anything connects.
+//! Refuses a plan that cannot run, before anything connects. Each client checks its own settings.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -27,6 +27,17 @@ enum Role {
 fn cases(plan: &Plan) -> impl Iterator<Item = Case> {
     plan.cases()
         .filter(|&case| case.run == 0 && compatibility::refusal(plan, case).is_none())
+}
+
+pub fn has_something_to_measure(plan: &Plan) -> Result<()> {
+    let reasons = plan.cases().map(|case| compatibility::refusal(plan, case));
+    if let Some(reasons) = reasons.collect::<Option<BTreeSet<_>>>() {
+        refuse!(
+            "there is nothing to measure, as no trial can run:\n  - {}",
+            Vec::from_iter(reasons).join("\n  - ")
+        );
+    }
+    Ok(())
 }
 
 fn of_consumer(plan: &Plan, case: Case) -> Properties {

@@ -16,7 +16,7 @@ pub fn uses_proxy(plan: &Plan, case: Case) -> bool {
     let fault = case.scenario.fault.as_ref();
     // Tuning reads the worst crash from trials without faults, whose workers may not show their commits.
     let watches = case.scenario.kills()
-        || plan.tunes() && case.strategy.commits_async && !case.client.can.times_async_commits
+        || plan.tunes() && !case.client.can.times_async_commits
         || case.client.can.own_loop && (fault.is_some() || case.is_warm_up)
         || plan
             .program(case)
@@ -114,7 +114,10 @@ fn mismatch(case: Case, workload: &Workload) -> Option<String> {
     let commits_to_kafka = strategy.cadence != Cadence::Never && strategy.sink != Sink::Store;
     let plain_loop = strategy.handler_threads(workload) == 1
         && workload.read_ahead == 1
-        && workload.handler_tail.is_none();
+        && workload.handler_tail.is_none()
+        && workload.handler_mode == HandlerMode::Sleep
+        && workload.commit_interval.is_none()
+        && workload.flush_time.is_none();
     let Client {
         title,
         can,
@@ -125,12 +128,10 @@ fn mismatch(case: Case, workload: &Workload) -> Option<String> {
         Some(format!("{title} has only {}.", names.join(", ")))
     } else if scenario.share_of_stall().is_some() && !can.own_loop {
         Some("this scenario is for your own program. crash-aimed finds a built-in strategy's losses.".into())
-    } else if !can.shapes_loop && (!plain_loop || workload.commit_interval.is_some()) {
+    } else if can.own_loop && !plain_loop {
         Some(format!(
-            "{title} does not follow --handler-threads, --read-ahead, --handler-tail or --commit-interval."
+            "{title} does not follow --handler-threads, --read-ahead, --handler-tail, --handler-mode, --commit-interval or --flush-time."
         ))
-    } else if !can.burns && workload.handler_mode == HandlerMode::Burn {
-        Some(format!("{title} does not follow --handler-mode."))
     } else if !can.obeys && (scenario.has(Need::Poison) || scenario.has(Need::Seek)) {
         Some(format!("{title} cannot be told to do this."))
     } else if strategy.threads == Threads::One && strategy.handler_threads(workload) > 1 {

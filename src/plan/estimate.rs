@@ -79,7 +79,7 @@ pub fn rate(strategy: &Definition, workload: &Workload, round_trip: f64) -> f64 
         Cadence::EachBatch => 1.0 / workload.batch_size as f64,
         _ => 0.0,
     };
-    1.0 / (1.0 / input::ceiling_rate(workload, strategy) + commits_per_record * round_trip)
+    1.0 / (1.0 / strategy.ceiling_rate(workload) + commits_per_record * round_trip)
 }
 
 fn trial_seconds(plan: &Plan, case: Case, delays: &Delays) -> f64 {
@@ -180,9 +180,7 @@ pub struct Start {
 /// What one of a gate's trials takes, for a program that starts at once.
 pub fn gate_trial_seconds(plan: &Plan, case: Case, pilot: Pilot) -> f64 {
     let workload = &plan.workload(case);
-    let rate = pilot
-        .rate
-        .unwrap_or(input::ceiling_rate(workload, case.strategy));
+    let rate = pilot.rate.unwrap_or(case.strategy.ceiling_rate(workload));
     let cycle = schedule::cycle(plan, case, rate, pilot);
     schedule::usual_time(case.scenario, workload, cycle).as_secs_f64() + RECOVERY_SECONDS
 }
@@ -211,19 +209,6 @@ pub fn gate_seconds(
         .max(starting + 0.3 * longest)
 }
 
-/// The trials that a run can be expected to hold. Under `--tune`, one strategy gets the faults.
-pub fn expected(plan: &Plan) -> Vec<Case> {
-    let winner = plan.contenders().last().filter(|_| plan.tunes());
-    let is_run = |case: &Case| {
-        winner.is_none_or(|(strategy, client)| {
-            (strategy.name, client.name) == (case.strategy.name, case.client.name)
-        })
-    };
-    plan.cases()
-        .filter(|case| case.scenario.fault.is_none() || is_run(case))
-        .collect()
-}
-
 /// Of the whole run, once its broker is up.
 pub fn duration(plan: &Plan, delays: &Delays) -> Duration {
     let candidates = if plan.tunes() {
@@ -231,8 +216,15 @@ pub fn duration(plan: &Plan, delays: &Delays) -> Duration {
     } else {
         0.0
     };
-    let search = candidates * (delays.join(&plan.cells[0].workload) + 2.0);
-    Duration::from_secs_f64(search + seconds(plan, &expected(plan), delays))
+    let workload = &plan.cells[0].workload;
+    // A kill shows whether survivors share the limit on duplicates.
+    let kill = plan
+        .limits
+        .max_duplicates
+        .filter(|_| workload.consumers > 1);
+    let each = delays.join(workload) + 2.0;
+    let search = candidates * (each + kill.map_or(0.0, |_| 2.0 * (each + delays.session)));
+    Duration::from_secs_f64(search + seconds(plan, &Vec::from_iter(plan.cases()), delays))
 }
 
 /// Such as "about 3 min".

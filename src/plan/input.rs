@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::cases::{Case, Pilot, Plan};
-use super::{cadence, length, schedule};
+use super::{length, schedule};
 use crate::broker::embedded;
 use crate::client::settings::Properties;
 use crate::fault::{ADDED_PARTITIONS, ADDED_RECORDS, Need, Scenario};
@@ -16,10 +16,7 @@ use crate::model::kinds::{BrokerKind, Input};
 use crate::model::program::FeedRules;
 use crate::model::workload::Workload;
 use crate::producer::{BATCH_HEADER_BYTES, stored_bytes};
-use crate::strategy;
 
-/// Above what one consumer reaches with no handler at all.
-const FASTEST_RATE: f64 = 2e6;
 /// The most that a run writes to one topic unless `--num-records` asks for more.
 const LARGEST_BACKLOG_BYTES: u64 = 256 << 20;
 const LARGEST_CHUNK_BYTES: u64 = 1_000_000;
@@ -31,12 +28,6 @@ const FEED_RATE: u64 = 2000;
 const LARGEST_WARM_UP: f64 = 100_000.0;
 const CHUNK_HEADER_SHARE: u64 = BATCH_HEADER_BYTES / SMALLEST_CHUNK + 1;
 
-/// The rate that the handler alone allows one consumer.
-pub fn ceiling_rate(workload: &Workload, strategy: &strategy::Definition) -> f64 {
-    (f64::from(strategy.handler_threads(workload)) / workload.mean_handler_time().as_secs_f64())
-        .min(FASTEST_RATE)
-}
-
 /// Records in a produced batch and in one partition's share of a fetch: about 100 ms of work.
 ///
 /// A slow consumer given megabyte chunks would stay on one partition for a whole trial, and not
@@ -46,7 +37,7 @@ pub fn chunk_records(plan: &Plan, case: Case, pilot: Pilot, round_trip: Duration
     let fastest = plan
         .strategies
         .iter()
-        .map(|strategy| ceiling_rate(workload, strategy))
+        .map(|strategy| strategy.handler_rate(workload))
         .fold(0.0, f64::max);
     let rate = pilot
         .rate
@@ -61,7 +52,11 @@ pub fn chunk_records(plan: &Plan, case: Case, pilot: Pilot, round_trip: Duration
         .iter()
         .any(|client| client.can.batches_by_fetch)
     {
-        wanted.next_multiple_of(workload.batch_size)
+        // A real fetch does not end with a buffer. One that did would hide what auto commit loses.
+        let odd = workload
+            .flush_time
+            .map_or(0, |_| 1 + 3 * workload.batch_size / 8);
+        wanted.next_multiple_of(workload.batch_size) + odd
     } else {
         wanted
     };
@@ -75,7 +70,7 @@ pub fn chunk_records(plan: &Plan, case: Case, pilot: Pilot, round_trip: Duration
 pub fn needs_small_fetches(case: Case, workload: &Workload, rate: f64) -> bool {
     case.scenario.fault.is_some()
         && workload.num_records.is_none()
-        && rate < ceiling_rate(workload, case.strategy) / 16.0
+        && rate < case.strategy.handler_rate(workload) / 16.0
 }
 
 pub fn paced_records(workload: &Workload) -> u64 {
@@ -100,11 +95,10 @@ pub fn size_backlogs(plan: &mut Plan) -> Result<()> {
     for cell in 0..plan.cells.len() {
         let workload = &plan.cells[cell].workload;
         let times = plan.strategies.iter().map(|strategy| {
-            let rate = ceiling_rate(workload, strategy);
-            let tuned = if plan.tunes() {
-                cadence::LONGEST_CYCLE
-            } else {
-                Duration::ZERO
+            // A tuned batch may be far larger, and so flush far less often.
+            let (rate, tuned) = match plan.tunes() {
+                true => (strategy.handler_rate(workload), length::LONGEST_TUNED_CYCLE),
+                false => (strategy.ceiling_rate(workload), Duration::ZERO),
             };
             let timed = length::on_backlog(strategy, workload, rate, plan.tunes());
             rate * longest_work(

@@ -6,10 +6,15 @@ use crate::model::kinds::Cadence;
 use crate::model::workload::Workload;
 use crate::strategy::Definition;
 
+pub const LONGEST_TUNED_CYCLE: Duration = Duration::from_secs(3);
 /// What a p99 needs, over all the trials.
 const P99_SAMPLES: u32 = 100;
+/// With this many times as many, the upper end of its interval is no longer the largest sample.
+const FOR_AN_INTERVAL: f64 = 4.0;
 /// The first commit opens the window, and the second ends a whole cycle.
 const CYCLES: f64 = 2.3;
+/// A consumer's first and last flushes may lie outside the time in which all of them work.
+const SPARE_FLUSHES: f64 = 2.0;
 /// Slow records for a rate, in each trial, and for a p99, over all of them.
 const SLOW_FOR_A_RATE: f64 = 3.0;
 const SLOW_FOR_A_P99: f64 = 30.0;
@@ -27,8 +32,10 @@ pub fn on_backlog(
     let (consumers, mut needs) = (workload.working_consumers(), Vec::new());
     let tail = workload.weighty_tail();
     let cycle = strategy.cycle(workload, rate).as_secs_f64();
+    let flushes = workload.flush_cycle(strategy.cadence, strategy.handler_threads(workload));
+    needs.push((CYCLES + SPARE_FLUSHES) * flushes);
     if strategy.cadence.is_by_hand() || needs_cycles && strategy.cadence == Cadence::ClientTimer {
-        needs.push(CYCLES * cycle);
+        needs.push(CYCLES * cycle + SPARE_FLUSHES * flushes);
         // Slow records make some cycles much longer than the mean.
         needs.extend(tail.map(|tail| CYCLES * (1.5 * cycle + tail.time.0.as_secs_f64())));
     }
@@ -51,7 +58,14 @@ pub fn on_backlog(
 
 pub fn paced(workload: &Workload) -> Option<Duration> {
     let rate = workload.throughput as f64 * f64::from(workload.runs);
-    let mut needs = vec![f64::from(P99_SAMPLES) / rate];
+    let samples = f64::from(P99_SAMPLES) / rate;
+    let mut needs = vec![samples, FOR_AN_INTERVAL * samples];
+    if workload.flush_time.is_some() {
+        // The last buffer of each trial is left out, as the end of the input cuts it short.
+        let each = workload.throughput as f64 / f64::from(workload.working_consumers());
+        let cycle = workload.fill_seconds(Cadence::EachBatch, each) + workload.flush_seconds();
+        needs.extend([samples + 1.3 * cycle, (CYCLES + SPARE_FLUSHES) * cycle]);
+    }
     if let Some(tail) = workload.weighty_tail() {
         needs.extend([
             SLOW_FOR_A_P99 / (tail.share * rate),
@@ -63,8 +77,9 @@ pub fn paced(workload: &Workload) -> Option<Duration> {
 
 /// In seconds: the longest commit cycle that a trial is sure to hold whole.
 pub fn longest_cycle(workload: &Workload) -> f64 {
+    let cycles = CYCLES.ceil() + workload.flush_time.map_or(0.0, |_| SPARE_FLUSHES);
     workload.duration.map_or(f64::MAX, |time| {
-        time.0.as_secs_f64().max(share_of_budget(workload)) / CYCLES.ceil()
+        time.0.as_secs_f64().max(share_of_budget(workload)) / cycles
     })
 }
 

@@ -78,12 +78,7 @@ fn aimed_stall(case: Case, workload: &Workload) -> HumanDuration {
         Cadence::ClientTimer | Cadence::Unknown => workload.auto_commit_interval.0,
         _ => Duration::ZERO,
     };
-    let can_be_stalled = case.client.can.obeys || case.client.can.own_loop;
-    HumanDuration(if can_be_stalled {
-        (timer + TIMER_MARGIN).min(workload.stall.0)
-    } else {
-        Duration::ZERO
-    })
+    HumanDuration((timer + TIMER_MARGIN).min(workload.stall.0))
 }
 
 /// Where in the cycle each of one trial's faults falls.
@@ -164,10 +159,10 @@ pub fn choose(
             cycle: HumanDuration(cycle),
             commits: match strategy.cadence {
                 Cadence::Never => 0,
-                // So that the trial holds a whole cycle.
+                // So that the trial holds a whole cycle. A gate has longer trials for that.
                 _ if index == 0
                     && scenario.has(Need::Cycles)
-                    && (workload.runs > 1 || plan.limits != Limits::default()) =>
+                    && (!plan.is_gate || workload.runs > 1 || plan.limits != Limits::default()) =>
                 {
                     2
                 }

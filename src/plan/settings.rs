@@ -17,6 +17,9 @@ pub const BROKER_SIDE: [&str; 3] = [
     "partition.assignment.strategy",
 ];
 
+/// librdkafka allows no more.
+const MOST_QUEUED: u64 = 10_000_000;
+
 fn millis(duration: Duration) -> String {
     duration.as_millis().to_string()
 }
@@ -74,9 +77,12 @@ pub fn for_trial(plan: &Plan, case: Case, sessions: Sessions, chunk: u64) -> Pro
         && (moves || workload.num_records.is_none() && !scenario.has(Need::Stalls))
     {
         // A partition that starts late would otherwise wait behind 100,000 prefetched records.
+        let buffer = workload.flush_time.map_or(0, |_| workload.batch_size);
         default(
             "queued.min.messages",
-            (8 * chunk + u64::from(workload.read_ahead)).to_string(),
+            (8 * chunk + u64::from(workload.read_ahead) + buffer)
+                .min(MOST_QUEUED)
+                .to_string(),
         );
     }
     if scenario.has(Need::Poison) {
@@ -95,7 +101,12 @@ pub fn for_trial(plan: &Plan, case: Case, sessions: Sessions, chunk: u64) -> Pro
             settings.insert("auto.offset.reset".into(), "latest".into());
         }
     }
-    (case.client.settings)(settings, &plan.cells[case.cell].written, workload)
+    (case.client.settings)(
+        settings,
+        &plan.cells[case.cell].written,
+        workload,
+        case.strategy.cadence,
+    )
 }
 
 /// What every strategy shares. The user's properties replace the defaults.

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::cases::{Case, Pilot, Plan};
 use super::input::Order;
-use super::{compatibility, estimate, input, schedule, settings};
+use super::{compatibility, estimate, schedule, settings};
 use crate::broker::timing::Sessions;
 use crate::client::codes;
 use crate::fault::Need;
@@ -59,9 +59,7 @@ pub fn resolve(
         ..
     } = case;
     let (mut workload, sessions) = (plan.workload(case), prepared.sessions);
-    let rate = pilot
-        .rate
-        .unwrap_or(input::ceiling_rate(&workload, strategy));
+    let rate = pilot.rate.unwrap_or(strategy.ceiling_rate(&workload));
     let program = plan.program(case).map(|programs| ProgramSpec {
         ids: prepared.ids,
         effects: programs.effects.clone(),
@@ -103,8 +101,8 @@ pub fn resolve(
     let poison_time = scenario
         .has(Need::Poison)
         .then(|| settings::poll_limit(plan, case).unwrap_or(session) + POISON_MARGIN);
-    let handler = workload
-        .longest_handler_time()
+    let handler = strategy
+        .longest_gap(&workload)
         .max(poison_time.unwrap_or_default());
     let waited = if settings::is_undisturbed(case, &workload) {
         session.min(sessions.short)

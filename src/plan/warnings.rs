@@ -22,13 +22,11 @@ pub fn over_capacity(plan: &Plan) -> Vec<String> {
     let mut behind: BTreeMap<(u64, u32, u64), BTreeSet<&str>> = BTreeMap::new();
     for case in built_in(plan) {
         let workload = &plan.cells[case.cell].workload;
-        // The batch is still to be chosen.
-        let rtt = if plan.tunes() && case.strategy.cadence == Cadence::EachBatch {
-            Duration::ZERO
-        } else {
-            workload.rtt.0
+        // Under --tune the batch is still to be chosen.
+        let each = match plan.tunes() && case.strategy.cadence != Cadence::EachRecord {
+            true => case.strategy.handler_rate(workload),
+            false => estimate::rate(case.strategy, workload, workload.rtt.0.as_secs_f64()),
         };
-        let each = estimate::rate(case.strategy, workload, rtt.as_secs_f64());
         let most = each
             * f64::from(workload.working_consumers())
             * balance(workload.partitions, workload.consumers);

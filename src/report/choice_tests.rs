@@ -1,11 +1,16 @@
 use super::tests::check;
 use super::*;
-use crate::judge::choice::limits_are_met;
+use crate::judge::choice::limits_answer;
+use crate::judge::gate::Answer;
 use crate::model::kinds::{Cadence, Guarantee};
 use crate::model::time::HumanDuration;
 use crate::saved::results::Limits;
 use crate::saved::trial::{Computed, EveryCrash, Status};
 use crate::saved::trial::{Trial, Window};
+
+fn limits_are_met(results: &Results) -> bool {
+    limits_answer(results) == Answer::Held
+}
 
 fn limited(results: Results, limits: Limits) -> Results {
     Results { limits, ..results }
@@ -25,10 +30,11 @@ fn ties_are_ties() {
     check(
         &results,
         &[
-            "Recommended: async. It reached 938 records/s",
+            "Recommended: async-with-sync-on-close. It reached 936 records/s on a backlog. At 200 records/s its end-to-end p99 was 9.27 ms (",
             "sync-per-message and sync-per-batch ran slower; auto repeated more under crash.",
-            "It is a tie with async-with-sync-on-close:",
-            "async 938 9.27 ms 108 not seen n/a",
+            "It is a tie with async:",
+            "108 not seen async 938 9.27 ms",
+            "sync-per-message: 67% slower.",
         ],
     );
 }
@@ -54,7 +60,7 @@ fn limits_narrow_the_choice() {
     let results = limited(
         results,
         Limits {
-            min_throughput: Some(900.0),
+            min_throughput: Some(905.0),
             ..at_most(96)
         },
     );
@@ -116,7 +122,7 @@ fn a_cadence_is_chosen_for_each_environment() {
     check(
         &results,
         &[
-            "At rtt=5ms: Recommended: async [batch-size=500]",
+            "At rtt=5ms: Recommended: async-with-sync-on-close [batch-size=500]",
             "commit every 500 records",
             "10 5ms async 6 684",
         ],
@@ -236,9 +242,9 @@ fn a_design_over_capacity_is_never_recommended_and_gets_a_remedy() {
     check(
         &results,
         &[
-            "Recommended: async.",
+            "Recommended: async-with-sync-on-close.",
             "sync-per-message would be over capacity",
-            "310 falls behind",
+            "310 ✗ falls behind",
         ],
     );
 
@@ -303,9 +309,62 @@ fn a_design_whose_trials_gave_no_rate_is_not_taken_for_slow() {
     check(
         &results,
         &[
-            "Recommended: sync-per-batch.",
+            "Recommended: async-with-sync-on-close.",
             "sync-per-message ran slower",
             "provisional",
         ],
     );
+}
+
+#[test]
+fn a_limit_inside_an_interval_is_too_close_to_call() {
+    let mut results = fixture::core(6);
+    for trial in &mut results.trials {
+        trial.latency_ns.end_to_end = fixture::times(20_000_000 * (2 + u64::from(trial.run)), 400)
+            .filter(|_| trial.scenario == "paced");
+    }
+    let answer = |millis| {
+        let max_p99 = Some(HumanDuration::millis(millis));
+        limited(
+            results.clone(),
+            Limits {
+                max_p99,
+                ..Limits::default()
+            },
+        )
+    };
+    assert_eq!(
+        [50, 250, 500].map(|millis| limits_answer(&answer(millis))),
+        [Answer::Failed, Answer::Unknown, Answer::Held]
+    );
+    check(
+        &answer(250),
+        &[
+            "Too close to call:",
+            "is too close to call. Take more samples",
+        ],
+    );
+}
+
+#[test]
+fn none_against_some_is_no_tie_however_few_the_trials() {
+    let mut results = fixture::core(1);
+    results.scenarios[2].name = "restart-commit-rejected".into();
+    for trial in results
+        .trials
+        .iter_mut()
+        .filter(|trial| trial.scenario == "crash")
+    {
+        trial.scenario = "restart-commit-rejected".into();
+        let repeats = if trial.strategy == "async-with-sync-on-close" {
+            0
+        } else {
+            42
+        };
+        trial
+            .faults
+            .iter_mut()
+            .for_each(|fault| fault.duplicates = repeats);
+    }
+    check(&results, &["async: repeats if a deploy's commit fails."]);
 }

@@ -33,6 +33,35 @@ pub fn setup(cells: &[Summary]) -> Vec<String> {
     lines
 }
 
+/// The little that a reader must know of the workload, in one sentence.
+pub fn in_a_sentence(summary: &Summary) -> String {
+    let w = &summary.cell.workload;
+    let group = format!(
+        "{} on {}",
+        counted(w.consumers.into(), "consumer"),
+        counted(w.partitions.into(), "partition")
+    );
+    let tail = w
+        .handler_tail
+        .map(|tail| format!(" ({} take {})", percent(tail.share), tail.time));
+    let is_shaped = summary
+        .results
+        .strategies
+        .iter()
+        .any(|s| s.command.is_none());
+    let parts = [
+        Some(group),
+        is_shaped.then(|| format!("{} a record{}", w.handler_time, tail.unwrap_or_default())),
+        w.handler_threads
+            .map(|threads| counted(threads.into(), "thread")),
+        w.flush_time.map(|time| format!("{time} a flush")),
+        w.demand
+            .map(|rate| format!("{} records/s offered", count(rate))),
+        (!w.rtt.0.is_zero()).then(|| format!("{} added to each round trip", w.rtt)),
+    ];
+    Vec::from_iter(parts.into_iter().flatten()).join(", ") + "."
+}
+
 /// What makes the figures less than the run that was planned.
 pub fn caveats(results: &Results) -> Vec<String> {
     let debug = results
@@ -101,6 +130,7 @@ fn workload(summary: &Summary) -> Vec<String> {
         (w.handler_mode == HandlerMode::Burn).then(|| "handler burns CPU".into()),
         w.handler_threads
             .map(|threads| counted(threads.into(), "handler thread")),
+        w.flush_time.map(|time| format!("flush time {time}")),
         (w.read_ahead > 1).then(|| format!("read-ahead {}", w.read_ahead)),
         Some(format!("added round trip {}", w.rtt)),
         is_shaped.then(|| {
@@ -157,7 +187,7 @@ fn workload(summary: &Summary) -> Vec<String> {
     parts.into_iter().flatten().collect()
 }
 
-fn machine(machine: &Machine) -> String {
+pub fn machine(machine: &Machine) -> String {
     let parts = [
         machine.cpu.clone(),
         Some(counted(machine.cores as u64, "core")),

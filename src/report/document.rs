@@ -1,9 +1,9 @@
 //! The written report's content and order, which Markdown and HTML share.
 
-use super::chart::{Charts, DRAWN_CELLS, Picture};
+use super::chart::{DRAWN_CELLS, Picture, Place};
 use super::context;
 use super::section::{
-    self, Section, across, answer, background, decision, guarantees, paste, recommendation, verdict,
+    self, Section, across, answer, background, decision, paste, recommendation, verdict, warnings,
 };
 use crate::judge::Summary;
 use crate::judge::choice::Choice;
@@ -23,43 +23,60 @@ pub enum Block {
     /// The language, and the text.
     Code(String, String),
     Chart(Picture),
-    /// A chart, and the text that stands beside it on a wide screen.
-    Lead(Vec<Block>, Option<Picture>),
+    /// The first screen.
+    Lead(Vec<Block>),
     /// Shown on request, under its title.
     Fold(&'static str, Vec<Block>),
 }
 
 impl Document {
-    pub fn new(results: &Results, cells: &[Summary], choices: &[Choice], charts: Charts) -> Self {
+    pub fn new(
+        results: &Results,
+        cells: &[Summary],
+        choices: &[Choice],
+        charts: Vec<Picture>,
+    ) -> Self {
         let title = results
             .title
             .as_deref()
             .unwrap_or("Kafka offset-commit strategies compared");
+        let mut charts = charts;
+        let mut take = |place| {
+            Vec::from_iter(
+                charts
+                    .extract_if(.., |chart| chart.place == place)
+                    .map(Block::Chart),
+            )
+        };
         let mut page = Self {
             title: title.into(),
-            blocks: vec![Block::Lead(lead(results, cells, choices), charts.lead)],
+            blocks: Vec::new(),
         };
+        let slide = take(Place::Slide)
+            .into_iter()
+            .filter(|_| results.gate.is_none());
+        page.blocks.push(Block::Lead(
+            slide.chain(lead(results, cells, choices)).collect(),
+        ));
         let snippets = paste::snippets(choices);
         if !snippets.is_empty() {
             page.heading("What to paste");
             for snippet in snippets {
-                let (is_loop, code) =
-                    (snippet.is_loop, Block::Code(snippet.language, snippet.text));
-                page.blocks.push(if is_loop {
-                    Block::Fold("The loop that was measured", vec![code])
-                } else {
-                    code
+                let code = Block::Code(snippet.language, snippet.text);
+                page.blocks.push(match snippet.title {
+                    Some(title) => Block::Fold(title, vec![code]),
+                    None => code,
                 });
             }
         }
-        let (timeline, others): (Vec<_>, Vec<_>) =
-            charts.all.into_iter().partition(|chart| chart.explains);
-        if !timeline.is_empty() {
-            page.heading("Why a crash repeats records");
-            page.blocks.extend(timeline.into_iter().map(Block::Chart));
+        let close_ups = take(Place::CloseUp);
+        if !close_ups.is_empty() {
+            page.heading("What happens in one crash");
+            page.blocks.extend(close_ups);
         }
 
         page.heading("The detail");
+        page.fold("Charts", |part| part.charts(charts, cells.len()));
         page.fold("Limits and tuning", |part| {
             part.sections(across(cells, |summary| {
                 recommendation::against_limits(summary, cells)
@@ -68,22 +85,17 @@ impl Document {
         });
         page.fold("Crashes, losses and their evidence", |part| {
             part.sections(across(cells, section::crashes::sections));
-            part.sections(across(cells, guarantees::in_brief));
         });
-        page.fold("Charts", |part| part.charts(others, cells.len()));
         page.fold("Throughput, latency and the other figures", |part| {
             part.sections(across(cells, section::figures))
         });
         page.fold("Findings, and trials left out", |part| {
             part.sections(across(cells, section::remarks))
         });
-        page.fold("Words and method", |part| {
-            part.sections(background::glossary(results));
-            part.list("Method", background::METHOD.map(String::from).into());
-            part.list("Caveats", background::CAVEATS.map(String::from).into());
+        page.fold("Strategies and scenarios", |part| {
+            part.sections(background::glossary(results))
         });
-        page.fold("Set-up, and repeating the run", |part| {
-            part.list("Set-up", context::setup(cells));
+        page.fold("Settings, and repeating the run", |part| {
             part.sections([background::settings(results)]);
             part.heading("Repeating the run");
             part.blocks.extend([
@@ -102,6 +114,10 @@ impl Document {
                 ),
             ]);
         });
+        // Never folded, so that any browser prints them.
+        page.list("Set-up", context::setup(cells));
+        page.list("Method", background::METHOD.map(String::from).into());
+        page.list("Caveats", background::CAVEATS.map(String::from).into());
         page
     }
 
@@ -152,7 +168,7 @@ impl Document {
             );
             self.blocks.push(Block::Paragraph(text));
         }
-        charts.sort_by_key(|chart| chart.folded);
+        charts.sort_by_key(|chart| chart.place == Place::OnRequest);
         self.blocks.extend(charts.into_iter().map(Block::Chart));
     }
 }
@@ -170,21 +186,20 @@ fn lead(results: &Results, cells: &[Summary], choices: &[Choice]) -> Vec<Block> 
         part.sections(verdict::sections(design));
         return part.blocks;
     }
-    let mut blocks = Vec::from_iter(
-        answer::paragraphs(results, cells, choices)
-            .into_iter()
-            .map(Block::Paragraph),
-    );
-    // The last paragraph says where the figures come from, and closes the screen.
-    let source = blocks.pop();
-    blocks.extend(recommendation::by_environment(choices).map(Block::Table));
-    for choice in choices.iter().take(1) {
-        let table = decision::table(choice);
-        blocks.extend((choices.len() > 1).then(|| Block::Paragraph(format!("{}:", table.title))));
-        blocks.push(Block::Table(table));
-    }
-    let warnings = decision::warnings(results, cells, choices);
-    blocks.extend((!warnings.is_empty()).then_some(Block::List(warnings)));
-    blocks.extend(source);
-    blocks
+    let paragraphs = answer::paragraphs(results, cells, choices, true);
+    let mut part = Document::default();
+    part.blocks
+        .extend(paragraphs.into_iter().map(Block::Paragraph));
+    part.sections(recommendation::by_environment(choices));
+    // The paragraphs have said what its notes would.
+    let table = choices.first().map(decision::table);
+    part.sections(table.map(|table| Section {
+        notes: Vec::new(),
+        ..table
+    }));
+    let warnings = warnings::all(results, cells, choices);
+    part.blocks
+        .extend((!warnings.is_empty()).then_some(Block::List(warnings)));
+    part.blocks.push(Block::Paragraph(answer::trust(results)));
+    part.blocks
 }

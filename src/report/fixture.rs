@@ -4,9 +4,9 @@ use crate::model::kinds::{Cadence, Guarantee};
 use crate::model::spec::TrialSpec;
 use crate::saved::distribution::{Distribution, Packed};
 use crate::saved::results::*;
-use crate::saved::timeline::{PartitionTimeline, Timeline};
+use crate::saved::timeline::{Killed, Timeline};
 use crate::saved::trial::{
-    Commits, Effects, FaultOutcome, Latencies, LostRange, Status, Trial, Verdict,
+    Commits, Effects, FaultOutcome, Latencies, LostRange, Status, Trial, Verdict, Witness,
 };
 
 pub const MARKUP: &str = "=<b>\"a\"|b</b> & c";
@@ -81,6 +81,13 @@ pub fn mixed() -> Results {
                     first_offset: 40,
                     last_offset: 42,
                 }];
+                trial.witness = Some(Witness {
+                    is_loss: true,
+                    happened: true,
+                    records: trial.lost_records.clone(),
+                    events: vec!["At 1.0000 s the fault came (SIGKILL).".into()],
+                    cause: None,
+                });
             }
             _ => {}
         }
@@ -206,6 +213,7 @@ fn build(names: &[String], runs: u32) -> Results {
         index,
         commits_on_revoke: false,
         commits_on_close: index == 4,
+        commits_async: index % 5 > 2,
         cell: None,
         recipe: None,
         command: None,
@@ -292,7 +300,7 @@ fn trial(strategy: &str, kind: usize, scenario: &str, run: u32) -> Trial {
         commits_per_second: Some([0.2, 300.0, 8.8, 9.3, 9.3][kind])
             .filter(|_| manual || scenario == "crash"),
         exposure: exposure([4000, 1, 96, 108, 108][kind]),
-        timeline: (run == 0 && scenario == "crash").then(|| timeline([33, 1, 7, 9, 9][kind])),
+        timeline: (run == 0 && scenario == "crash").then(|| timeline(faults[1].duplicates)),
         faults,
         close_seconds: Some(0.004),
         cpu_seconds: Some(0.08),
@@ -307,35 +315,23 @@ fn exposure(most: u64) -> Option<Packed> {
     exposure.packed()
 }
 
-/// Commits every `cycle` steps, and falls back to the commit after each fault.
-fn timeline(cycle: u64) -> Timeline {
-    let mut timeline = Timeline {
-        rebalances: vec![[2.0, 2.5], [5.0, 5.5]],
-        ..Timeline::default()
+/// Commits each second, and is killed at 5 s with `repeats` records uncommitted.
+fn timeline(repeats: u64) -> Timeline {
+    let at = |step: u64| match step {
+        ..50 => (step * repeats / 10, step / 10 * repeats),
+        50 => (5 * repeats, 4 * repeats),
+        _ => (
+            4 * repeats + step.saturating_sub(55).min(10) * repeats / 10,
+            4 * repeats,
+        ),
     };
-    let mut partition = PartitionTimeline::default();
-    let (mut position, mut committed) = (0, 0);
-    for step in 0..80 {
-        position = if step == 25 || step == 55 {
-            committed
-        } else {
-            position + 30
-        };
-        if step % cycle == 0 {
-            committed = position;
-        }
-        timeline.seconds.push(step as f64 / 10.0);
-        timeline.lag.push(Some(150_000 - 3 * committed));
-        timeline.exposure.push(3 * (position - committed));
-        partition.log_end.push(Some(50_000));
-        partition.position.push(Some(position as i64));
-        partition.committed.push(Some(committed as i64));
+    let (handled, committed) = (0..80).map(at).unzip();
+    Timeline {
+        seconds: Vec::from_iter((0..80).map(|step| f64::from(step) / 10.0)),
+        close_up_seconds: Some(2.4),
+        killed: Some(Killed { handled, committed }),
+        ..Timeline::default()
     }
-    timeline.partitions = Vec::from_iter((0..3).map(|number| PartitionTimeline {
-        partition: number,
-        ..partition.clone()
-    }));
-    timeline
 }
 
 /// From `least` upwards, with a long tail.

@@ -46,14 +46,40 @@ pub fn number(value: f64) -> String {
     text.trim_end_matches('0').trim_end_matches('.').into()
 }
 
+fn unit_for(nanos: f64) -> (&'static str, f64) {
+    let units = [("s", 1e9), ("ms", 1e6), ("µs", 1e3)];
+    let fitting = units.into_iter().find(|(_, scale)| nanos >= scale * 0.9995);
+    fitting.unwrap_or(("ns", 1.0))
+}
+
 pub fn duration(nanos: f64) -> String {
     if nanos == 0.0 {
         return "0".into();
     }
-    let units = [("s", 1e9), ("ms", 1e6), ("µs", 1e3)];
-    let fitting = units.into_iter().find(|(_, scale)| nanos >= scale * 0.9995);
-    let (unit, scale) = fitting.unwrap_or(("ns", 1.0));
+    let (unit, scale) = unit_for(nanos);
     format!("{} {unit}", number(nanos / scale))
+}
+
+/// Such as "82.5 ms (70.1–184)".
+pub fn duration_with_bounds(nanos: Estimate) -> String {
+    let ((low, high), (_, scale)) = (nanos.bounds(), unit_for(nanos.value));
+    format!(
+        "{} ({}–{})",
+        duration(nanos.value),
+        number(low / scale),
+        number(high / scale)
+    )
+}
+
+/// With a capital letter.
+pub fn capitalised(text: &str) -> String {
+    let mut letters = text.chars();
+    letters
+        .next()
+        .into_iter()
+        .flat_map(char::to_uppercase)
+        .chain(letters)
+        .collect()
 }
 
 /// The interval, or else a range that cannot be taken for one.

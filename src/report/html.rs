@@ -1,9 +1,9 @@
 //! `report.html`: the document as one file that needs no network.
 
-use super::chart::Picture;
 use anyhow::Result;
 use minijinja::{Environment, Value, context};
 
+use super::chart::{Picture, Place};
 use super::document::{Block, Document};
 use super::format::plain;
 use super::section::{Column, Section};
@@ -23,9 +23,7 @@ fn block(block: &Block) -> Value {
         Block::Code(_, text) => context!(kind => "code", text => text.clone()),
         Block::Table(section) => table(section),
         Block::Chart(picture) => chart(picture),
-        Block::Lead(text, picture) => {
-            context!(kind => "lead", blocks => blocks(text), chart => picture.as_ref().map(chart))
-        }
+        Block::Lead(inner) => context!(kind => "lead", blocks => blocks(inner)),
         Block::Fold(title, inner) => {
             context!(kind => "fold", title => *title, blocks => blocks(inner))
         }
@@ -41,7 +39,8 @@ fn chart(picture: &Picture) -> Value {
     context!(
         kind => "chart",
         title => plain(&picture.title),
-        folded => picture.folded,
+        folded => picture.place == Place::OnRequest,
+        slide => picture.place == Place::Slide,
         svg => Value::from_safe_string(picture.svg.clone())
     )
 }

@@ -1,5 +1,6 @@
 //! The latencies that a report shows, and where each is taken from.
 
+use super::format::count;
 use crate::judge::latency::{Field, Latency};
 use crate::judge::{Group, Scenario, Summary, Vantage};
 
@@ -8,6 +9,8 @@ pub struct Measure {
     pub key: &'static str,
     pub title: &'static str,
     pub meaning: &'static str,
+    /// The others are only in the tables.
+    pub is_drawn: bool,
     /// Whether it means what its title says on a backlog, which is best, and under a paced producer.
     on_backlog: bool,
     when_paced: bool,
@@ -20,6 +23,7 @@ pub const MEASURES: [Measure; 4] = [
         key: "commit",
         title: "Commit latency",
         meaning: "From a commit's request to its answer.",
+        is_drawn: true,
         on_backlog: true,
         when_paced: true,
         field: |l| l.commit.as_ref(),
@@ -29,6 +33,7 @@ pub const MEASURES: [Measure; 4] = [
         key: "blocked",
         title: "Time blocked",
         meaning: "Spent by the consume loop inside each commit call.",
+        is_drawn: false,
         on_backlog: true,
         when_paced: true,
         field: |l| l.blocked.as_ref(),
@@ -38,6 +43,7 @@ pub const MEASURES: [Measure; 4] = [
         key: "per_record",
         title: "Time per record",
         meaning: "From one handler completion to the next.",
+        is_drawn: false,
         on_backlog: true,
         when_paced: false,
         field: |l| l.per_record.as_ref(),
@@ -46,7 +52,8 @@ pub const MEASURES: [Measure; 4] = [
     Measure {
         key: "end_to_end",
         title: "End-to-end latency",
-        meaning: "From the intended send time to the handler's completion.",
+        meaning: "From the intended send time until the record is done. A design that falls behind has none.",
+        is_drawn: true,
         on_backlog: false,
         when_paced: true,
         field: |l| l.end_to_end.as_ref(),
@@ -58,7 +65,7 @@ pub const WIRE_NOTE: &str = "On the wire: seen by the proxy between worker and b
     the client does not report commits on its own timer. In a trial shorter than that timer, \
     only the closing commit is seen.";
 
-pub const SUPPORT_NOTE: &str = "Samples are pooled over trials. p50 needs 2 of them, p90 needs 10, p99 100 and p99.9 1,000. \
+pub const SUPPORT_NOTE: &str = "Samples are pooled over trials. p50 needs 2 of them, p99 needs 100 and p99.9 needs 1,000. \
     With too few, the run was too short to tell: raise --budget or --duration.";
 
 /// One measure for every strategy, from the scenario that measures it best.
@@ -69,11 +76,21 @@ pub struct Comparison<'a> {
 }
 
 pub fn comparisons<'a>(summary: &'a Summary) -> Vec<Comparison<'a>> {
+    let when_paced = |measure: &'static Measure| {
+        let load = format!("at {} records/s", count(summary.cell.workload.throughput));
+        let mut comparison =
+            measure.compare(summary.paced().filter(|_| measure.when_paced)?, &load)?;
+        // Behind a lag that grows for ever, a latency tells only how long the trial was.
+        for ((_, latency), design) in comparison.rows.iter_mut().zip(summary.designs()) {
+            latency.take_if(|_| !measure.on_backlog && design.falls_behind());
+        }
+        Some(comparison)
+    };
     let best = |measure: &'static Measure| {
         let steady = summary.steady().filter(|_| measure.on_backlog);
-        let paced = summary.paced().filter(|_| measure.when_paced);
-        let mut scenarios = steady.into_iter().chain(paced);
-        scenarios.find_map(|scenario| measure.compare(scenario))
+        steady
+            .and_then(|steady| measure.compare(steady, "on a backlog"))
+            .or_else(|| when_paced(measure))
     };
     MEASURES.iter().filter_map(best).collect()
 }
@@ -96,7 +113,7 @@ impl Measure {
             .or_else(|| group.latency(self.on_wire, Vantage::OnWire))
     }
 
-    fn compare<'a>(&'static self, scenario: &'a Scenario) -> Option<Comparison<'a>> {
+    fn compare<'a>(&'static self, scenario: &'a Scenario, load: &str) -> Option<Comparison<'a>> {
         let rows: Vec<_> = scenario
             .groups
             .iter()
@@ -104,7 +121,7 @@ impl Measure {
             .collect();
         rows.iter().any(|row| row.1.is_some()).then(|| Comparison {
             measure: self,
-            title: format!("{} ({})", self.title, scenario.info.name),
+            title: format!("{} {load} ({})", self.title, scenario.info.name),
             rows,
         })
     }

@@ -1,6 +1,6 @@
 //! A document as Markdown.
 
-use super::chart::Picture;
+use super::chart::{Picture, Place};
 use super::document::{Block, Document};
 use super::format::plain;
 use super::section::{Column, Section};
@@ -21,12 +21,7 @@ fn blocks(all: &[Block], level: &str) -> String {
         Block::Table(section) => table(section),
         Block::Code(language, text) => code(language, text),
         Block::Chart(chart) => picture(chart),
-        Block::Lead(text, chart) => {
-            let chart = chart
-                .as_ref()
-                .map(|chart| format!("\n\n{}", picture(chart)));
-            blocks(text, level) + &chart.unwrap_or_default()
-        }
+        Block::Lead(inner) => blocks(inner, level),
         Block::Fold(title, inner) => {
             format!(
                 "<details><summary>{title}</summary>\n\n{}\n\n</details>",
@@ -38,7 +33,11 @@ fn blocks(all: &[Block], level: &str) -> String {
 }
 
 fn picture(chart: &Picture) -> String {
-    let shown = if chart.folded { "" } else { "!" };
+    let shown = if chart.place == Place::OnRequest {
+        ""
+    } else {
+        "!"
+    };
     format!("{shown}[{}]({})", escape(&chart.title), chart.path)
 }
 

@@ -60,7 +60,7 @@ pub fn write(results: &Results, dir: &Path) -> Result<()> {
     )
 }
 
-/// The answer and the main tables, or a gate's verdict, for a terminal of 100 columns.
+/// The answer and its table, or a gate's verdict, for a terminal of 100 columns.
 pub fn table(results: &Results) -> String {
     match results.gate {
         Some(_) => gate::text(results),

@@ -1,49 +1,34 @@
-//! The sections as plain text.
+//! The answer on one screen, and sections as plain text.
 
 use comfy_table::{CellAlignment, ContentArrangement, Table, presets};
 
 use super::context;
-use super::format::{plain, wrap};
-use super::section::{self, Section, across, answer, decision, guarantees, paste, recommendation};
+use super::format::{counted, plain, wrap};
+use super::section::{Section, answer, decision, recommendation, warnings};
 use crate::judge::{Summary, choice};
-use crate::saved::results::{Limits, Results};
+use crate::saved::results::Results;
 
 const WIDTH: u16 = 100;
+const WARNINGS: usize = 3;
 
 pub fn render(results: &Results) -> String {
     let cells = &Summary::of_cells(results);
     let choices = choice::choose(cells);
-    let mut header = answer::paragraphs(results, cells, &choices);
-    let warnings = decision::warnings(results, cells, &choices);
-    header.extend(warnings.iter().map(|warning| format!("Warning: {warning}")));
-    header.push(String::new());
-    header.extend(context::setup(cells));
-
     let mut sections = Vec::from_iter(recommendation::by_environment(&choices));
     sections.extend(choices.first().map(decision::table));
-    sections.extend(across(cells, |summary| {
-        recommendation::against_limits(summary, cells)
-    }));
-    for part in [
-        section::crashes::sections,
-        section::figures,
-        guarantees::in_brief,
-        section::remarks,
-    ] {
-        sections.extend(
-            across(cells, part)
-                .into_iter()
-                .filter(|section| !section.detail),
-        );
-    }
-    let mut text = lay_out(&header, &sections);
-    // Whoever sets limits is choosing, and will want the settings. The loop is left to the report.
-    let snippets = paste::snippets(&choices);
-    let settings = snippets
-        .iter()
-        .filter(|snippet| !snippet.is_loop && results.limits != Limits::default());
-    text.extend(settings.map(|snippet| format!("\n{}\n", snippet.text)));
-    text
+    let mut warnings = warnings::all(results, cells, &choices);
+    let more = warnings.drain(WARNINGS.min(warnings.len())..).count() as u64;
+    warnings
+        .extend((more > 0).then(|| format!("The report has {}.", counted(more, "more warning"))));
+    let mut footer = Vec::from_iter(warnings.iter().map(|warning| format!("Warning: {warning}")));
+    footer.extend(
+        cells
+            .first()
+            .map(|cell| format!("Workload: {}", context::in_a_sentence(cell))),
+    );
+    footer.push(answer::trust(results));
+    let header = answer::paragraphs(results, cells, &choices, false);
+    format!("{}\n{}", lay_out(&header, &sections), lay_out(&footer, &[]))
 }
 
 pub fn lay_out(header: &[String], sections: &[Section]) -> String {

@@ -4,14 +4,16 @@ use std::fs;
 use hdrhistogram::serialization::interval_log::{IntervalLogIterator, LogEntry};
 
 use super::*;
-use crate::saved::trial::EveryCrash;
+
+fn written(results: &Results) -> String {
+    let cells = Summary::of_cells(results);
+    markdown::render(&Document::new(results, &cells, &choose(&cells), Vec::new()))
+}
 
 /// Checks a row or sentence, whatever its spacing and wrapping.
 #[track_caller]
 pub fn check(results: &Results, expected: &[&str]) {
-    let cells = Summary::of_cells(results);
-    let document = Document::new(results, &cells, &choose(&cells), chart::Charts::default());
-    let table = table(results) + &markdown::render(&document).replace('|', " ");
+    let table = table(results) + &written(results).replace('|', " ");
     let words = table.split_whitespace().collect::<Vec<_>>().join(" ");
     for text in expected {
         assert!(words.contains(text), "no {text:?} in\n{table}");
@@ -36,19 +38,6 @@ fn tables_give_figures_with_their_uncertainty() {
 }
 
 #[test]
-fn the_worst_instant_is_not_rounded_up_by_its_histogram() {
-    let mut results = fixture::core(6);
-    check(&results, &["3,961 4,001 12"]);
-    for trial in &mut results.trials {
-        trial.every_crash = Some(EveryCrash {
-            worst_duplicates: 4000,
-            ..EveryCrash::default()
-        });
-    }
-    check(&results, &["3,961 4,000 12"]);
-}
-
-#[test]
 fn clients_effects_and_replays_are_kept_apart() {
     check(
         &fixture::mixed(),
@@ -57,7 +46,7 @@ fn clients_effects_and_replays_are_kept_apart() {
             "auto (Java) 6 936 926–946",
             "pool-watermark (4 threads) 6 890",
             "external-store exactly once: held loss not computed, as its commits were not seen on the wire; no loss seen in 12 crashes (95% bound: 22.1% of them)",
-            "at least once: REFUTED 50.5 (100), 30 LOST",
+            "at least once: REFUTED can lose 5 records",
             "external-store crash 12 5,400 0 0",
             "pool-watermark paced 60 n/a n/a",
             "run 0: 1:40–42 and 2 more",
@@ -104,7 +93,7 @@ fn tables_open_with_the_answer_and_fit_the_terminal() {
                 .contains("recommended"),
             "{case}"
         );
-        assert!(table.contains("\nBroker: embedded broker"), "{case}");
+        assert!(table.contains("embedded broker"), "{case}");
         for line in table.lines() {
             assert!(
                 line.chars().count() <= 100 && !line.contains('\u{1b}'),
@@ -200,8 +189,8 @@ fn histogram_logs_read_back() {
 #[test]
 fn kills_that_contradict_the_estimate_are_flagged() {
     let mut results = fixture::core(6);
-    check(&results, &["sync-per-batch 48 96 96 12 45 (26.7–63.3) 89"]);
-    assert!(!table(&results).contains("disagree"));
+    check(&results, &["sync-per-batch 48 12 45 (26.7–63.3)"]);
+    assert!(!written(&results).contains("disagree"));
     results
         .trials
         .iter_mut()

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::format::{count, counted, duration, number, percent};
+use super::format::{
+    count, counted, duration, duration_with_bounds, number, or_unmeasured, percent, spread,
+};
 use crate::judge::crashes::Loss;
 use crate::judge::limits::{Bar, Gap, Limit, Miss};
 use crate::judge::{Design, Group, Summary, Vantage, tally};
@@ -82,6 +84,11 @@ impl<'a> Design<'a> {
 
     /// Why it cannot be recommended. Empty when it can.
     pub fn objections(self, cells: &'a [Summary<'a>]) -> Vec<String> {
+        let bars = self.bars_in_words(cells).into_iter().map(String::from);
+        bars.chain(self.misses_in_words()).collect()
+    }
+
+    pub fn bars_in_words(self, cells: &'a [Summary<'a>]) -> Vec<&'static str> {
         let bars = self.bars(cells).into_iter().map(|bar| match bar {
             Bar::Control => "a control",
             Bar::NeverCommits => "never commits",
@@ -89,9 +96,7 @@ impl<'a> Design<'a> {
             Bar::Undecided => "its claim could not be told",
             Bar::NotMeasured => "not measured",
         });
-        bars.map(String::from)
-            .chain(self.misses_in_words())
-            .collect()
+        bars.collect()
     }
 
     pub fn misses_in_words(self) -> Vec<String> {
@@ -107,6 +112,14 @@ impl<'a> Design<'a> {
             (Limit::Lost, Ok(records)) => format!("{} lost", count(records as u64)),
             (Limit::Throughput, Ok(rate)) => format!("{} records/s", number(rate)),
             (Limit::P99, Ok(nanos)) => format!("p99 of {}", duration(nanos)),
+            (Limit::P99, Err(Gap::TooClose)) => format!(
+                "its p99 of {} is too close to call",
+                or_unmeasured(self.p99(), duration_with_bounds)
+            ),
+            (_, Err(Gap::TooClose)) => format!(
+                "its rate ({}) is too close to call",
+                or_unmeasured(self.throughput(), spread)
+            ),
             (Limit::P99, Err(Gap::TooShort)) => "too short to tell its p99".into(),
             (_, Err(Gap::TooShort)) => "no trial held a whole commit cycle".into(),
             (Limit::Duplicates, Err(_)) => "duplicates not measured".into(),

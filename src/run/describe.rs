@@ -100,6 +100,7 @@ fn contender(plan: &Plan, strategy: &Definition, client: &Client) -> StrategyInf
             .unwrap_or_default(),
         commits_on_revoke: strategy.commits_on_revoke,
         commits_on_close: strategy.commits_on_close,
+        commits_async: strategy.commits_async,
         cell,
         recipe: code.map(|(language, code)| Recipe {
             language: language.into(),

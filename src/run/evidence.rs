@@ -35,7 +35,10 @@ impl Evidence {
     /// Notes in the trial where its history is, or why it could not be kept.
     pub fn keep(&mut self, played: &mut Played) {
         let trial = &played.trial;
-        if trial.status == Status::Inconclusive || trial.shows_harm() || trial.lacks_later_commits()
+        if trial.status == Status::Inconclusive
+            || trial.shows_harm()
+            || trial.lacks_later_commits()
+            || trial.went_backwards()
         {
             match self.write(played) {
                 Ok(name) => played.trial.history = name.or(played.trial.history.take()),

@@ -21,7 +21,7 @@ use crate::model::event::Event;
 use crate::model::kinds::Input;
 use crate::os::{interrupt, locked, machine};
 use crate::plan::estimate::{self, Delays, MOST_WORKERS_AT_ONCE};
-use crate::plan::{Case, compatibility, input};
+use crate::plan::{Case, compatibility};
 use crate::saved::trial::{Status, Trial};
 
 /// A timed trial that is disturbed gets this many more attempts.
@@ -342,9 +342,7 @@ impl<'a> Matrix<'a> {
         let workload = &plan.cells[case.cell].workload;
         case.strategy.cycle(
             workload,
-            pilot
-                .rate
-                .unwrap_or(input::ceiling_rate(workload, case.strategy)),
+            pilot.rate.unwrap_or(case.strategy.ceiling_rate(workload)),
         )
     }
 

@@ -129,6 +129,9 @@ pub struct StrategyInfo {
     /// Whether it makes one more, blocking commit as it closes.
     #[serde(default)]
     pub commits_on_close: bool,
+    /// Whether its loop goes on without waiting for a commit's answer.
+    #[serde(default)]
+    pub commits_async: bool,
     /// In a tuned run, the one cell that it ran in.
     pub cell: Option<usize>,
     pub recipe: Option<Recipe>,

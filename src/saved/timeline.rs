@@ -16,8 +16,19 @@ pub struct Timeline {
     pub exposure: Vec<u64>,
     /// Start and end of each period in which some partition had no owner.
     pub rebalances: Vec<[f64; 2]>,
-    /// The instants are dense for this long before the fault that repeated most, and after its recovery.
+    /// The instants are dense for this long before the kill that repeated most, and after its recovery.
     pub close_up_seconds: Option<f64>,
+    /// The worker of that kill.
+    pub killed: Option<Killed>,
+}
+
+/// In records, over all of the worker's partitions. Both are empty where they are not known.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Killed {
+    /// Up to the kill, those that it had handled. After it, `committed` and those handled again.
+    pub handled: Vec<u64>,
+    /// Those of them that a crash would not repeat.
+    pub committed: Vec<u64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -136,6 +136,12 @@ impl Trial {
             .or(reported)
     }
 
+    /// The kill that its timeline shows in close-up.
+    pub fn worst_kill(&self) -> Option<&FaultOutcome> {
+        let kills = self.faults.iter().filter(|fault| fault.is_kill);
+        kills.max_by_key(|kill| kill.duplicates)
+    }
+
     /// The most duplicates of one fault. Those that cannot be split between faults count as one's.
     pub fn worst_duplicates(&self) -> Option<u64> {
         let each = self.faults.iter().map(|fault| fault.duplicates);

@@ -27,6 +27,7 @@ pub struct SavedWorkload {
     pub handler_tail: Option<Tail>,
     pub handler_mode: HandlerMode,
     pub handler_threads: Option<u32>,
+    pub flush_time: Option<HumanDuration>,
     pub read_ahead: u32,
     pub rtt: HumanDuration,
     pub runs: u32,

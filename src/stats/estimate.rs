@@ -13,6 +13,13 @@ pub struct Estimate {
     pub samples: usize,
 }
 
+impl Estimate {
+    /// Its interval, or else the range of its sample.
+    pub fn bounds(self) -> (f64, f64) {
+        self.interval.unwrap_or((self.min, self.max))
+    }
+}
+
 pub fn sorted(values: &[f64]) -> Vec<f64> {
     let mut values = values.to_vec();
     values.sort_by(f64::total_cmp);

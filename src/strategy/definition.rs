@@ -7,6 +7,7 @@ use crate::client::settings::Properties;
 use crate::model::job::Job;
 pub use crate::model::kinds::{Cadence, Guarantee, Sink};
 pub use crate::model::record::{Position, Positions, Record};
+use crate::model::time::HumanDuration;
 use crate::model::workload::Workload;
 use std::time::Duration;
 
@@ -133,17 +134,32 @@ impl Definition {
         if self.threads == Threads::Pool { 4 } else { 1 }
     }
 
+    /// The records per second that one consumer's handler and flushes allow.
+    pub fn ceiling_rate(&self, workload: &Workload) -> f64 {
+        let rate = self.handler_rate(workload);
+        let fill = workload.fill_seconds(self.cadence, rate);
+        rate * fill / (fill + workload.flush_seconds())
+    }
+
+    pub fn handler_rate(&self, workload: &Workload) -> f64 {
+        workload.handler_rate(self.handler_threads(workload))
+    }
+
+    /// As [`Workload::longest_gap`].
+    pub fn longest_gap(&self, workload: &Workload) -> Duration {
+        workload.longest_gap(self.cadence, self.handler_threads(workload))
+    }
+
     /// The time between commits, for a consumer that handles `rate` records a second.
     pub fn cycle(&self, workload: &Workload, rate: f64) -> Duration {
         let records = |count: u64| Duration::from_secs_f64(count as f64 / rate);
+        let flushed =
+            |interval: HumanDuration| interval.0 + workload.flush_time.unwrap_or_default().0;
         match self.cadence {
             Cadence::EachRecord => records(1),
-            Cadence::EachBatch => records(workload.batch_size).min(
-                workload
-                    .commit_interval
-                    .map_or(Duration::MAX, |span| span.0),
-            ),
-            Cadence::Interval => workload.interval().0,
+            Cadence::EachBatch => records(workload.batch_size)
+                .min(workload.commit_interval.map_or(Duration::MAX, flushed)),
+            Cadence::Interval => flushed(workload.interval()),
             Cadence::ClientTimer | Cadence::Unknown => workload.auto_commit_interval.0,
             // Any stretch will do: there is no cycle to be fair to.
             Cadence::Never => Duration::from_millis(500),

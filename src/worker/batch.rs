@@ -18,17 +18,11 @@ pub struct Batch {
 
 impl Batch {
     pub fn new(workload: &Workload, cadence: Cadence) -> Self {
-        let (size, interval, idle) = match cadence {
-            Cadence::Interval => (u64::MAX, Some(workload.interval()), Nanos::MAX),
-            _ if workload.commit_interval.is_some() => {
-                (workload.batch_size, workload.commit_interval, Nanos::MAX)
-            }
-            _ => (workload.batch_size, None, IDLE),
-        };
+        let (size, interval) = workload.batch(cadence);
         Self {
             size,
             interval: interval.map_or(Nanos::MAX, |span| nanos(span.0)),
-            idle,
+            idle: interval.map_or(IDLE, |_| Nanos::MAX),
             records: 0,
             began: 0,
             latest: 0,

@@ -12,7 +12,10 @@ use crate::os::clock;
 
 /// The kernel cannot sleep for less than about this, so shorter work spins.
 const SHORTEST_SLEEP: Nanos = 50_000;
+/// About as long as another process may keep a core.
+const TIME_SLICE: Nanos = 1_000_000;
 
+/// A record that the handler is through with. Under `--flush-time` it has had no effect yet.
 #[derive(Clone, Copy)]
 pub struct Done {
     pub record: Record,
@@ -22,21 +25,25 @@ pub struct Done {
 
 pub struct Handler {
     shared: Arc<Shared>,
-    usual: Nanos,
+    work: Sleeper,
+    flush: Option<Sleeper>,
     may_be_held: bool,
-    /// How far earlier sleeps ran over. Taking it off later ones keeps the mean at the stated
-    /// handler time, on a busy machine too.
-    overslept: Nanos,
 }
 
 impl Handler {
     pub fn new(shared: Arc<Shared>) -> Self {
+        let workload = &shared.job.spec.workload;
         Self {
-            usual: nanos(shared.job.spec.workload.handler_time.0),
+            work: Sleeper::new(nanos(workload.handler_time.0)),
+            flush: workload.flush_time.map(|time| Sleeper::new(nanos(time.0))),
             may_be_held: shared.job.spec.looks_for_a_window(),
             shared,
-            overslept: 0,
         }
+    }
+
+    #[inline]
+    pub fn buffers(&self) -> bool {
+        self.flush.is_some()
     }
 
     #[inline(always)]
@@ -55,13 +62,45 @@ impl Handler {
             }
             None => self.work(self.time_for(record.id)),
         }
-        while self.may_be_held && self.shared.control.is_held() && !self.shared.is_stopping() {
-            clock::sleep_until(clock::now() + SHORTEST_SLEEP);
+        if self.buffers() {
+            self.shared.pass(fault, CrashPoint::BeforeHandle);
+            return Done {
+                record,
+                at: clock::now(),
+                fault,
+            };
         }
+        self.wait_while_held();
         self.shared.pass(fault, CrashPoint::BeforeHandle);
         let at = self.shared.ledger.append(Event::Handled(record.id));
         self.shared.pass(fault, CrashPoint::AfterHandle);
         Done { record, at, fault }
+    }
+
+    /// Writes the buffered records, which are only then done.
+    pub fn flush(&mut self, buffer: &[Done]) {
+        let Some(flush) = self.flush.as_mut().filter(|_| !buffer.is_empty()) else {
+            return;
+        };
+        flush.sleep(flush.usual);
+        self.wait_while_held();
+        let records = buffer.len() as u64;
+        let at = self.shared.ledger.append(Event::Flushed { records });
+        for done in buffer {
+            self.shared
+                .ledger
+                .append_at(at, Event::Handled(done.record.id));
+        }
+        for done in buffer {
+            self.shared.pass(done.fault, CrashPoint::AfterHandle);
+        }
+    }
+
+    #[inline]
+    fn wait_while_held(&self) {
+        while self.may_be_held && self.shared.control.is_held() && !self.shared.is_stopping() {
+            clock::sleep_until(clock::now() + SHORTEST_SLEEP);
+        }
     }
 
     /// The same records are slow for every strategy, and on every delivery.
@@ -70,7 +109,7 @@ impl Handler {
         let spec = &self.shared.job.spec;
         match spec.workload.handler_tail {
             Some(tail) if spec.workload.is_slow(spec.seed, id) => nanos(tail.time.0),
-            _ => self.usual,
+            _ => self.work.usual,
         }
     }
 
@@ -83,8 +122,29 @@ impl Handler {
             // Counted in processor time, so that threads which share a core take longer.
             let until = clock::thread_cpu() + time;
             while clock::thread_cpu() < until {}
-            return;
+        } else {
+            self.work.sleep(time);
         }
+    }
+}
+
+struct Sleeper {
+    usual: Nanos,
+    /// How far earlier sleeps ran over. Taking it off later ones keeps the mean at the stated
+    /// time, on a busy machine too.
+    overslept: Nanos,
+}
+
+impl Sleeper {
+    fn new(usual: Nanos) -> Self {
+        Self {
+            usual,
+            overslept: 0,
+        }
+    }
+
+    #[inline]
+    fn sleep(&mut self, time: Nanos) {
         let credit = self.overslept.min(time / 2);
         let until = clock::now() + time - credit;
         if time >= SHORTEST_SLEEP {
@@ -95,6 +155,7 @@ impl Handler {
             now = clock::now();
         }
         // Bounded, so that a long stall is not made up for by a burst.
-        self.overslept = (self.overslept - credit + now - until).min(4 * self.usual);
+        self.overslept =
+            (self.overslept - credit + now - until).min(4 * self.usual.max(TIME_SLICE));
     }
 }

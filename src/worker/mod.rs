@@ -26,7 +26,7 @@ use crate::strategy::{self, Definition, Strategy, Threads};
 use batch::Batch;
 use handler::{Done, Handler};
 use pool::Pool;
-use shared::Shared;
+use shared::{Due, Shared};
 
 /// Bounds how long SIGTERM waits to be noticed when there is no input.
 const POLL_TIMEOUT: Duration = Duration::from_millis(10);
@@ -60,6 +60,8 @@ struct Worker<'a> {
     handler: Handler,
     pool: Option<Pool>,
     batch: Batch,
+    /// Under `--flush-time`, the records that wait to be written.
+    buffer: Vec<Done>,
     read_ahead: u32,
     handled: Positions,
     /// Partitions stay paused until the whole group has formed.
@@ -88,6 +90,7 @@ impl<'a> Worker<'a> {
                 .then(|| Pool::start(shared, threads))
                 .transpose()?,
             batch: Batch::new(&job.spec.workload, definition.cadence),
+            buffer: Vec::new(),
             read_ahead: match definition.takes_whole_batch {
                 true => job.spec.workload.batch_size as u32,
                 false => job.spec.workload.read_ahead,
@@ -161,19 +164,37 @@ impl<'a> Worker<'a> {
 
     #[inline(always)]
     fn finish(&mut self, done: Done) -> Result<()> {
-        self.note(done)?;
+        self.add_to_batch(done)?;
         if self.batch.is_complete() {
             self.end_batch()?;
         }
-        if self.shared.is_at(done.fault, CrashPoint::AfterCommit) {
-            self.consumer.await_async_commits();
-            self.shared.pass(done.fault, CrashPoint::AfterCommit);
+        if !self.handler.buffers() {
+            self.pass_commit(done.fault);
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn note(&mut self, Done { record, at, fault }: Done) -> Result<()> {
+    fn add_to_batch(&mut self, done: Done) -> Result<()> {
+        self.batch.add(done.at);
+        if self.handler.buffers() {
+            self.buffer.push(done);
+            return Ok(());
+        }
+        self.note(done)
+    }
+
+    #[inline(always)]
+    fn pass_commit(&self, fault: Due) {
+        if self.shared.is_at(fault, CrashPoint::AfterCommit) {
+            self.consumer.await_async_commits();
+            self.shared.pass(fault, CrashPoint::AfterCommit);
+        }
+    }
+
+    /// Tells the strategy of a record that has had its effect.
+    #[inline(always)]
+    fn note(&mut self, Done { record, fault, .. }: Done) -> Result<()> {
         if self.shared.is_at(fault, CrashPoint::MidCommit) {
             let shared = Arc::clone(self.shared);
             self.consumer
@@ -183,7 +204,6 @@ impl<'a> Worker<'a> {
         if self.pool.is_none() || self.handled.get(record.id.partition) <= Some(record.offset) {
             self.handled.set(record.next());
         }
-        self.batch.add(at);
         self.strategy.after_handle(&self.consumer, record)
     }
 
@@ -197,12 +217,27 @@ impl<'a> Worker<'a> {
     fn end_batch(&mut self) -> Result<()> {
         if self.definition.threads == Threads::Batched {
             while let Some(done) = self.pool.as_mut().and_then(Pool::await_done) {
-                self.note(done)?;
+                self.add_to_batch(done)?;
             }
         }
-        if self.batch.end() {
-            self.strategy.end_of_batch(&self.consumer, &self.handled)?;
-        }
+        self.flush(|worker| match worker.batch.end() {
+            true => worker
+                .strategy
+                .end_of_batch(&worker.consumer, &worker.handled),
+            false => Ok(()),
+        })
+    }
+
+    /// Writes the buffer, if there is one, and then lets the strategy commit.
+    fn flush(&mut self, commit: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let mut buffer = std::mem::take(&mut self.buffer);
+        self.handler.flush(&buffer);
+        buffer.iter().try_for_each(|&done| self.note(done))?;
+        commit(self)?;
+        buffer
+            .drain(..)
+            .for_each(|done| self.pass_commit(done.fault));
+        self.buffer = buffer;
         Ok(())
     }
 
@@ -220,8 +255,11 @@ impl<'a> Worker<'a> {
             }
             Rebalance::Revoke { partitions, lost } => {
                 self.drain_pool()?;
-                self.strategy
-                    .on_revoke(&self.consumer, &self.handled, &partitions, lost)?;
+                self.flush(|worker| {
+                    worker
+                        .strategy
+                        .on_revoke(&worker.consumer, &worker.handled, &partitions, lost)
+                })?;
                 partitions
                     .iter()
                     .for_each(|&partition| self.handled.forget(partition));

@@ -29,15 +29,15 @@ fn a_rejection_counts_only_if_it_fired() {
         );
     }
     let sandbox = Sandbox::new();
-    let said = sandbox.call("run --out out --strategy commit-before-handle --scenario restart-commit-rejected --num-records 50 --fault-at 20").expect(0, "");
+    sandbox.call("run --out out --strategy commit-before-handle --scenario restart-commit-rejected --num-records 50 --fault-at 20").expect(0, "");
     assert_eq!(
         sandbox.results().trial("commit-before-handle")["faults"],
         serde_json::json!([])
     );
     assert!(
-        said.stdout.contains("no fault fired") && said.stdout.contains("no commit followed"),
-        "{}",
-        said.stdout
+        sandbox
+            .read("out/report.md")
+            .contains("A fault did not fire, and is not counted: no commit followed")
     );
 }
 

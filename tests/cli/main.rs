@@ -17,6 +17,7 @@ mod programs;
 mod rates;
 mod reports;
 mod request_faults;
+mod review;
 mod secrets;
 mod secured;
 mod security;

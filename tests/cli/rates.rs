@@ -197,14 +197,16 @@ fn a_batch_that_outlasts_the_poll_interval_gets_a_warning_and_the_report_a_whole
 }
 
 #[test]
-fn tuning_finds_a_cadence_for_each_strategy_and_kills_only_the_winner() {
+fn tuning_finds_a_cadence_for_each_strategy_and_kills_them_all() {
     let sandbox = Sandbox::new();
     let flags = "--tune --strategy sync-per-batch,auto --scenario steady --handler-time 5ms --rtt 10ms --max-duplicates 40 --max-lost 0 \
                  --runs 1 --duration 1s";
     let text = answer(&sandbox, flags, 0);
     assert!(
         text.contains("Recommended: sync-per-batch [batch-size=40]")
-            && text.contains("commit every 40 records"),
+            && sandbox
+                .read("out/report.md")
+                .contains("commit every 40 records"),
         "{text}"
     );
     let results = sandbox.results();
@@ -212,6 +214,7 @@ fn tuning_finds_a_cadence_for_each_strategy_and_kills_only_the_winner() {
         .trials()
         .iter()
         .filter(|trial| trial["scenario"] == "crash-aimed");
+    assert_eq!(aimed.clone().count(), 2);
     let winner = aimed
         .find(|trial| trial["strategy"] == "sync-per-batch")
         .unwrap();

@@ -174,6 +174,11 @@ fn version_1_files_open_whole() {
             .sum::<u64>()
     );
     assert!(shown > 0);
+    assert!(
+        sandbox
+            .read("out/charts/timeline.svg")
+            .contains("repeated 90 records")
+    );
     sandbox
         .call("run --dry-run --config out/experiment.toml")
         .expect(0, "");

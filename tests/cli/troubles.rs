@@ -95,13 +95,17 @@ fn a_retried_async_commit_moves_the_offset_back() {
     let sandbox = Sandbox::new();
     let line = "run --out out --strategy async --scenario steady --runs 1 --partitions 1 --num-records 30 --batch-size 10 --handler-time 0 \
                 --fail-commit 1 --commit-error COORDINATOR_LOAD_IN_PROGRESS -X retry.backoff.ms=1000";
-    sandbox.call(line).expect(0, "");
+    let said = sandbox.call(line).expect(0, "");
     assert_eq!(sandbox.results().figure("async", "/commits/backwards"), 1.0);
     assert_eq!(
         sandbox.results().figure("async", "/committed_offsets/0"),
         10.0
     );
-    assert!(sandbox.read("out/report.md").contains("went backwards"));
+    assert!(
+        said.stdout.contains("went backwards") && said.stdout.contains("histories/1-async-steady"),
+        "{}",
+        said.stdout
+    );
 }
 
 #[test]
@@ -241,6 +245,11 @@ fn the_timeline_shows_why_a_crash_repeats_records() {
             .unwrap()
             .contains(&500.into())
     );
+    let killed = &timeline["killed"];
+    assert_eq!(
+        [&killed["handled"][fault], &killed["committed"][fault]],
+        [890, 500]
+    );
     assert_eq!(timeline["rebalances"].as_array().unwrap().len(), 1);
     assert!(
         results.figure("sync-per-batch", "/faults/0/idle_seconds")
@@ -257,14 +266,11 @@ fn what_the_embedded_broker_cannot_answer_points_to_a_real_one() {
         "--strategy async --scenario crash --membership static",
         "--strategy async --scenario reset,add-partitions,expired,transactional-input",
     ] {
-        for trial in run(&format!("--quick {flags}")).trials() {
-            assert!(
-                trial["status"] == "unsupported"
-                    && trial["reason"].as_str().unwrap().contains("--broker local"),
-                "{trial}"
-            );
-            assert!(trial["duplicates"].is_null());
-        }
+        let sandbox = Sandbox::new();
+        let said = sandbox
+            .call(&format!("run --out out --quick {flags}"))
+            .expect(2, "nothing to measure");
+        assert!(said.stderr.contains("--broker local") && !sandbox.path("out").exists());
     }
 }
 

@@ -1,10 +1,9 @@
 //! Scales for values that are never negative: linear from zero, or logarithmic.
 
 use crate::report::format;
-use crate::stats::Estimate;
 
-/// Beyond this ratio a linear axis flattens the smaller values.
-const LOG_RATIO: f64 = 100.0;
+/// Up to this ratio, a log axis also has lines at 2 and 5.
+const NARROW: f64 = 100.0;
 /// The share of a log axis set aside for zero, which has no logarithm.
 const ZERO_GAP: f64 = 0.12;
 
@@ -33,12 +32,17 @@ enum Scale {
 }
 
 impl Axis {
-    /// Logarithmic if the values span decades.
-    pub fn fit(values: &[f64], unit: Unit) -> Self {
-        let (least, most) = positive_range(values).unwrap_or((1.0, 1.0));
-        if most / least > LOG_RATIO {
-            return Self::log(values, unit);
+    /// Logarithmic if the largest value is over `ratio` times the smallest.
+    pub fn fit(values: &[f64], unit: Unit, ratio: f64) -> Self {
+        match positive_range(values) {
+            Some((least, most)) if most / least > ratio => Self::log(values, unit),
+            _ => Self::linear(values, unit),
         }
+    }
+
+    /// In whole steps.
+    pub fn linear(values: &[f64], unit: Unit) -> Self {
+        let (_, most) = positive_range(values).unwrap_or((1.0, 1.0));
         let rough = (most / 6.0).max(1.0);
         let decade = 10_f64.powf(rough.log10().floor());
         let round = [1.0, 2.0, 5.0]
@@ -54,15 +58,10 @@ impl Axis {
         }
     }
 
-    /// With room for the estimates and their intervals.
-    pub fn around(estimates: impl Iterator<Item = Estimate>, unit: Unit) -> Self {
-        Self::fit(&Vec::from_iter(estimates.flat_map(extent)), unit)
-    }
-
-    pub fn log(values: &[f64], unit: Unit) -> Self {
+    fn log(values: &[f64], unit: Unit) -> Self {
         let (least, most) = positive_range(values).unwrap_or((1.0, 1.0));
         // A narrow range would get too few grid lines, and too little room, from whole decades.
-        let multiples: &[f64] = if most / least <= LOG_RATIO {
+        let multiples: &[f64] = if most / least <= NARROW {
             &[1.0, 2.0, 5.0]
         } else {
             &[1.0]
@@ -95,7 +94,7 @@ impl Axis {
         }
     }
 
-    pub fn is_log(&self) -> bool {
+    fn is_log(&self) -> bool {
         matches!(self.scale, Scale::Log { .. })
     }
 
@@ -108,7 +107,7 @@ impl Axis {
 
     /// How far along the axis a value lies, from 0 to 1.
     pub fn share(&self, value: f64) -> f64 {
-        let share = match self.scale {
+        match self.scale {
             Scale::Linear { step, steps } => value / (step * f64::from(steps)),
             Scale::Log { .. } if value <= 0.0 => 0.0,
             Scale::Log {
@@ -117,8 +116,7 @@ impl Axis {
                 let gap = if zero { ZERO_GAP } else { 0.0 };
                 gap + (1.0 - gap) * ((value / low).log10() / (high / low).log10())
             }
-        };
-        share.clamp(0.0, 1.0)
+        }
     }
 
     /// The share and label of every grid line.
@@ -138,22 +136,6 @@ impl Axis {
     }
 }
 
-/// A lower end near zero is clamped to the axis rather than given decades of its own.
-pub fn extent(estimate: Estimate) -> [f64; 3] {
-    let (low, high) = estimate
-        .interval
-        .unwrap_or((estimate.value, estimate.value));
-    [
-        estimate.value,
-        if low < estimate.value / 10.0 {
-            low.floor()
-        } else {
-            low
-        },
-        high,
-    ]
-}
-
 fn positive_range(values: &[f64]) -> Option<(f64, f64)> {
     let positive = || {
         values
@@ -169,7 +151,7 @@ mod tests {
     use super::*;
 
     fn labels(values: &[f64]) -> Vec<String> {
-        let ticks = Axis::fit(values, Unit::Count).ticks();
+        let ticks = Axis::fit(values, Unit::Count, 100.0).ticks();
         ticks.into_iter().map(|(_, label)| label).collect()
     }
 
@@ -185,7 +167,7 @@ mod tests {
 
     #[test]
     fn keeps_zero_apart_on_a_log_scale() {
-        let axis = Axis::fit(&[0.0, 1.0, 1e6], Unit::Count);
+        let axis = Axis::fit(&[0.0, 1.0, 1e6], Unit::Count, 100.0);
         assert_eq!(
             [0.0, 1.0, 1e6].map(|value| axis.share(value)),
             [0.0, ZERO_GAP, 1.0]

@@ -36,7 +36,6 @@ pub struct Canvas {
     pub shapes: Vec<Shape>,
     /// Where the free space starts.
     pub y: f64,
-    pub width: f64,
 }
 
 impl Default for Canvas {
@@ -44,7 +43,6 @@ impl Default for Canvas {
         Self {
             shapes: Vec::new(),
             y: MARGIN - 6.0,
-            width: WIDTH,
         }
     }
 }
@@ -101,7 +99,7 @@ impl Canvas {
 
     /// Wrapped text across the page, below what is already drawn.
     pub fn paragraph(&mut self, text: &str, font: Font) {
-        self.column(text, (MARGIN, self.width - MARGIN), font);
+        self.column(text, (MARGIN, RIGHT), font);
     }
 
     pub fn column(&mut self, text: &str, (left, right): (f64, f64), font: Font) {

@@ -64,8 +64,7 @@ fn panel(canvas: &mut Canvas, panel: &Panel) {
             .flat_map(|&(low, high)| [low, high])
             .chain([row.change])
     });
-    // Small changes are the usual case, and must not turn the scale logarithmic.
-    let axis = Axis::fit(&[ends.map(f64::abs).fold(1.0, f64::max)], Unit::Count);
+    let axis = Axis::linear(&Vec::from_iter(ends.map(f64::abs)), Unit::Count);
     let (left, right) = (rows.left + 20.0, CAPTION_LEFT - 44.0);
     let at = |share: f64| left.midpoint(right) + share * (right - left) / 2.0;
     let x = |value: f64| at(axis.share(value.abs()).copysign(value));

@@ -30,9 +30,8 @@ fn draw(summary: &Summary, canvas: &mut Canvas) {
     let unprovoked = outside_faults(summary);
     if !faulted.is_empty() {
         canvas.paragraph(
-            "Lower is better. Markers are the n faults; one large marker means that all were equal. \
-             The black line and the figure are the mean. The whiskers and the numbers below the \
-             figure are its 95% interval. Each panel has its own scale.",
+            "Lower is better. Each marker is a fault at a random instant, and one large marker means that all were equal. \
+             The whiskers are the 95% interval of their mean.",
             Font::NOTE,
         );
         // Random faults miss a narrow window, and their zeros must not pass for safety.
@@ -107,13 +106,18 @@ fn panel(canvas: &mut Canvas, scenario: &Scenario, fault: &str) {
     });
     let mut right = RIGHT;
     if has(scenario, Harm::Lost) {
-        rows.samples(canvas, (RIGHT - LOSSES_WIDTH, RIGHT), "lost records", &lost);
+        rows.samples(
+            canvas,
+            (RIGHT - LOSSES_WIDTH, RIGHT),
+            ("mean", "lost records"),
+            &lost,
+        );
         right -= LOSSES_WIDTH + 36.0;
     }
     rows.samples(
         canvas,
         (rows.left, right),
-        &format!("duplicate records per {fault}"),
+        ("mean", &format!("duplicate records per {fault}")),
         &duplicates,
     );
     for group in &scenario.groups {

@@ -13,6 +13,7 @@ pub const LINE_HEIGHT: f64 = 1.164;
 pub const INK: RGBColor = RGBColor(0x1F, 0x23, 0x28);
 pub const MUTED: RGBColor = RGBColor(0x57, 0x60, 0x6A);
 pub const RED: RGBColor = RGBColor(0xCF, 0x22, 0x2E);
+pub const GREEN: RGBColor = RGBColor(0x1A, 0x7F, 0x37);
 
 pub fn register() -> Result<()> {
     register_font(FAMILY, FontStyle::Normal, dejavu::sans::regular())
@@ -86,6 +87,21 @@ impl Font {
             .into_iter()
             .map(|text| self.width(text.as_ref()))
             .fold(0.0, f64::max)
+    }
+
+    /// Made as much smaller as the text needs, down to `least`, and then the text is cut.
+    pub fn squeeze(self, text: &str, width: f64, least: f64) -> (String, Self) {
+        let size =
+            (0.99 * self.size * width / self.width(text)).clamp(least.min(self.size), self.size);
+        let (font, mut kept) = (
+            Self { size, ..self },
+            String::from_iter(text.chars().take(300)),
+        );
+        if font.width(text) <= width {
+            return (text.into(), font);
+        }
+        while font.width(&format!("{kept}…")) > width && kept.pop().is_some() {}
+        (kept + "…", font)
     }
 
     pub fn wrap(self, text: &str, width: f64) -> Vec<String> {

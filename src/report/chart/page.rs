@@ -21,13 +21,22 @@ pub struct Chart {
 
 /// A chart in the frame that lets it stand alone.
 pub struct Page {
-    /// Paths under `charts/`, without their extension.
-    pub names: Vec<String>,
+    /// Its path under `charts/`, without an extension.
+    pub name: String,
     pub title: String,
     pub canvas: Canvas,
     pub has_data: bool,
-    pub folded: bool,
-    pub explains: bool,
+    pub place: Place,
+}
+
+/// Where the report shows a chart.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Place {
+    Slide,
+    /// It explains the answer, and so stands ahead of the detail.
+    CloseUp,
+    Detail,
+    OnRequest,
 }
 
 /// A chart as the written report shows it.
@@ -36,10 +45,7 @@ pub struct Picture {
     pub path: String,
     pub title: String,
     pub svg: String,
-    /// Shown only on request, to keep the report short.
-    pub folded: bool,
-    /// Whether it explains the answer, and so stands ahead of the detail.
-    pub explains: bool,
+    pub place: Place,
 }
 
 impl Page {
@@ -63,36 +69,28 @@ impl Page {
             lines.iter().for_each(|line| canvas.paragraph(line, font));
         }
         Self {
-            names: vec![name.into()],
+            name: name.into(),
             title,
             canvas,
             has_data,
-            folded: false,
-            explains: false,
+            place: Place::Detail,
         }
     }
 
     pub fn write(self, dir: &Path) -> Result<Option<Picture>> {
         let svg = paint::svg(&self.canvas)?;
-        let file = |name: &str, extension: &str| dir.join(format!("charts/{name}.{extension}"));
-        let painted = file(&self.names[0], "png");
-        for name in &self.names {
-            write_file(&file(name, "svg"), svg.as_bytes())?;
-            let png = file(name, "png");
-            let written = if png == painted {
-                paint::png(&self.canvas, &png)
-            } else {
-                std::fs::copy(&painted, &png).map(drop).map_err(Into::into)
-            };
-            written.with_context(|| format!("cannot write {}", png.display()))?;
-        }
-        let path = format!("charts/{}.svg", self.names[0]);
+        let (path, png) = (
+            format!("charts/{}.svg", self.name),
+            dir.join(format!("charts/{}.png", self.name)),
+        );
+        write_file(&dir.join(&path), svg.as_bytes())?;
+        paint::png(&self.canvas, &png)
+            .with_context(|| format!("cannot write {}", png.display()))?;
         Ok(self.has_data.then_some(Picture {
             path,
             title: self.title,
             svg,
-            folded: self.folded,
-            explains: self.explains,
+            place: self.place,
         }))
     }
 }

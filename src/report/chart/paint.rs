@@ -8,11 +8,11 @@ use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::canvas::{Canvas, Point, Shape};
+use super::canvas::{Canvas, Point, Shape, WIDTH};
 use super::font::{Font, LINE_HEIGHT};
 
 /// plotters takes whole coordinates, so both formats are drawn finer than they are laid out.
-const SCALE: f64 = 2.0;
+pub const SCALE: f64 = 2.0;
 /// plotters' SVG backend divides a font's size by this.
 const SVG_FONT_FACTOR: f64 = 1.24;
 
@@ -28,11 +28,7 @@ pub fn svg(canvas: &Canvas) -> Result<String> {
     })?;
     // The view box keeps the fine coordinates, and the picture shows at its laid-out size.
     let drawn = format!(r#"width="{width}" height="{height}""#);
-    let shown = format!(
-        r#"width="{}" height="{}""#,
-        canvas.width,
-        f64::from(height) / SCALE
-    );
+    let shown = format!(r#"width="{WIDTH}" height="{}""#, f64::from(height) / SCALE);
     Ok(svg.replacen(&drawn, &shown, 1))
 }
 
@@ -121,10 +117,7 @@ fn raster_text(
 }
 
 fn size(canvas: &Canvas) -> (u32, u32) {
-    (
-        (canvas.width * SCALE) as u32,
-        (canvas.height() * SCALE) as u32,
-    )
+    ((WIDTH * SCALE) as u32, (canvas.height() * SCALE) as u32)
 }
 
 fn pixel((x, y): Point) -> (i32, i32) {

@@ -3,7 +3,7 @@
 use plotters::style::Color;
 use plotters::style::text_anchor::HPos;
 
-use super::axis::{self, Axis, Unit};
+use super::axis::{Axis, Unit};
 use super::canvas::{Canvas, GRID, MARGIN};
 use super::font::{Font, INK};
 use super::palette::Look;
@@ -107,11 +107,12 @@ impl Rows {
     }
 
     /// A marker for each value, and a black line and whiskers for the estimate and its interval.
+    /// `kind` says what the estimate is, such as a mean.
     pub fn samples(
         &self,
         canvas: &mut Canvas,
         span: (f64, f64),
-        quantity: &str,
+        (kind, quantity): (&str, &str),
         samples: &[Sample],
     ) {
         let mut extent: Vec<f64> = samples.iter().flat_map(|s| s.values.clone()).collect();
@@ -119,18 +120,17 @@ impl Rows {
             samples
                 .iter()
                 .filter_map(|sample| sample.estimate)
-                .flat_map(axis::extent),
+                .map(|estimate| estimate.bounds().1),
         );
-        let axis = Axis::fit(&extent, Unit::Count);
-        let captions: Vec<_> = samples.iter().map(Sample::caption).collect();
+        let axis = Axis::linear(&extent, Unit::Count);
+        let captions: Vec<_> = samples.iter().map(|sample| sample.caption(kind)).collect();
         let plot = self.plot(canvas, span, &axis, quantity, &captions);
         for (row, sample) in samples.iter().enumerate() {
             let Some(estimate) = sample.estimate else {
                 continue;
             };
             let (x, y) = (plot.x(estimate.value), self.middle(row));
-            // A bar's length means something only from a true zero.
-            if !axis.is_log() && estimate.value > 0.0 {
+            if estimate.value > 0.0 {
                 canvas.rectangle(
                     (plot.left, y - 10.0),
                     (x, y + 10.0),
@@ -160,7 +160,7 @@ impl Rows {
 
 impl<'a> Plot<'a> {
     /// Draws the grid lines, their labels and the title of a horizontal scale.
-    pub fn new(
+    fn new(
         canvas: &mut Canvas,
         axis: &'a Axis,
         (left, right): (f64, f64),
@@ -196,9 +196,11 @@ impl<'a> Plot<'a> {
 }
 
 impl Sample {
-    fn caption(&self) -> Caption {
+    fn caption(&self, kind: &str) -> Caption {
         Caption {
-            figure: or_unmeasured(self.estimate, |estimate| format::number(estimate.value)),
+            figure: or_unmeasured(self.estimate, |estimate| {
+                format!("{kind} {}", format::number(estimate.value))
+            }),
             detail: self
                 .estimate
                 .map(|e| format!("{}, n={}", format::spread(e), e.samples)),

@@ -8,21 +8,21 @@ use super::canvas::{Canvas, MARGIN, RIGHT, WIDTH};
 use super::font::Font;
 use super::frame::Frame;
 use super::palette::Look;
-use crate::judge::{Design, Harm, Summary, label};
+use crate::judge::{Design, Summary, label};
 use crate::model::time::HumanDuration;
 use crate::stats::{Estimate, median_estimate};
 
 type Figure = (&'static str, Unit, fn(Design) -> Option<Estimate>);
 
 const FIGURES: [Figure; 4] = [
-    ("records per second", Unit::Count, |design| {
+    ("records per second, on a backlog", Unit::Count, |design| {
         design.throughput()
     }),
-    ("duplicates per crash", Unit::Count, |design| {
-        design.crashes()?.judged_per_fault(Harm::Duplicates)
+    ("records repeated, at worst", Unit::Count, |design| {
+        median_estimate(&[design.worst_repeats()? as f64])
     }),
-    ("end-to-end p99", Unit::Nanoseconds, |design| {
-        median_estimate(&[design.p99()?])
+    ("end-to-end p99, under paced", Unit::Nanoseconds, |design| {
+        design.p99().filter(|_| !design.falls_behind())
     }),
     ("commit requests per second", Unit::Count, |design| {
         design.commit_rate()
@@ -30,6 +30,8 @@ const FIGURES: [Figure; 4] = [
 ];
 /// The most combinations of the other swept names that get plots.
 const SLICES: usize = 4;
+/// Beyond this ratio a linear axis flattens the smaller values.
+const LINEAR_RATIO: f64 = 100.0;
 const HEIGHT: f64 = 190.0;
 const LABEL_WIDTH: f64 = 56.0;
 
@@ -51,7 +53,7 @@ pub fn draw<'a>(cells: &'a [Summary<'a>], name: &str, canvas: &mut Canvas) {
         return;
     };
     let shown = slices.len().min(SLICES);
-    let mut text = "Values are evenly spaced, whatever their size. Vertical lines are 95% intervals. A strategy that writes to a store or a topic shows its repeated effects.".to_string();
+    let mut text = "Values are evenly spaced, whatever their size. Vertical lines are intervals. Markers differ in size only so that equal ones show. A design that falls behind has no p99.".to_string();
     if shown < slices.len() {
         text += &format!(
             " {shown} of the {} combinations of the other settings are drawn; the tables hold all of them.",
@@ -143,7 +145,9 @@ fn panel(
     let columns = Vec::from_iter(slice.iter().map(|(_, summary)| {
         Vec::from_iter(summary.designs().map(|d| (Look::of(d.strategy), figure(d))))
     }));
-    let axis = Axis::around(columns.iter().flatten().filter_map(|entry| entry.1), unit);
+    let estimates = columns.iter().flatten().filter_map(|entry| entry.1);
+    let ends = estimates.flat_map(|estimate| <[f64; 2]>::from(estimate.bounds()));
+    let axis = Axis::fit(&Vec::from_iter(ends), unit, LINEAR_RATIO);
     let frame = Frame::new(canvas, span, HEIGHT, &axis, quantity);
     let slot = (frame.right - frame.left) / slice.len().max(1) as f64;
     let x = |place: usize| frame.left + (place as f64 + 0.5) * slot;
@@ -163,14 +167,12 @@ fn panel(
     let indent = ((frame.right - frame.left - Font::NOTE.width(name)) / 2.0).max(0.0);
     canvas.column(name, (frame.left + indent, frame.right), Font::NOTE);
 
-    // Strategies stand side by side at each value, because equal figures are common.
     let strategies = columns.first().map_or(0, Vec::len);
-    let step = (0.5 * slot / strategies as f64).min(6.0);
     let mut markers = Vec::new();
     for row in 0..strategies {
-        let (shift, mut previous) = ((row as f64 - (strategies as f64 - 1.0) / 2.0) * step, None);
+        let (radius, mut previous) = (7.0 - 4.5 * (row + 1) as f64 / strategies as f64, None);
         for (place, column) in columns.iter().enumerate() {
-            let ((look, estimate), x) = (column[row], x(place) + shift);
+            let ((look, estimate), x) = (column[row], x(place));
             let point = estimate.map(|estimate| (x, frame.y(estimate.value)));
             if let Some((from, to)) = previous.zip(point) {
                 look.join(canvas, from, to);
@@ -178,11 +180,11 @@ fn panel(
             if let Some((low, high)) = estimate.and_then(|estimate| estimate.interval) {
                 canvas.line((x, frame.y(low)), (x, frame.y(high)), 1.0, look.colour);
             }
-            markers.extend(point.map(|point| (look, point)));
+            markers.extend(point.map(|point| (look, point, radius)));
             previous = point;
         }
     }
-    for (look, point) in markers {
-        look.mark(canvas, point, 3.5);
+    for (look, point, radius) in markers {
+        look.mark(canvas, point, radius);
     }
 }

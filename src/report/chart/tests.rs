@@ -13,7 +13,14 @@ fn nothing_is_clipped_and_no_texts_overlap() {
         let cells = Summary::of_cells(&results);
         let mut pages = pages(&cells, &choose(&cells));
         pages.extend(compare(&results, &results, 0.1).iter().map(change::page));
-        for Page { canvas, title, .. } in pages {
+        for Page {
+            canvas,
+            title,
+            place,
+            ..
+        } in pages
+        {
+            assert!(place != Place::Slide || canvas.height() * 16.0 == WIDTH * 9.0);
             let inside = |(x, y): (f64, f64)| {
                 let fits = (0.0..WIDTH).contains(&x) && (0.0..canvas.height()).contains(&y);
                 assert!(fits, "{case}, {title}: ({x}, {y})");
@@ -71,8 +78,8 @@ fn every_svg_stands_alone_and_keeps_markup_as_text() {
             "2 cores",
             "cut short",
         ] {
-            // The timeline shows one strategy.
-            let is_excused = page.explains && expected == fixture::MARKUP;
+            // A close-up shows one strategy.
+            let is_excused = page.place == Place::CloseUp && expected == fixture::MARKUP;
             assert!(
                 is_excused || text.contains(expected),
                 "{}: {expected}",

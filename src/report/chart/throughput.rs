@@ -9,7 +9,7 @@ use crate::judge::{Design, Group, Summary};
 
 pub(super) const CHART: Chart = Chart {
     name: "throughput",
-    title: "Throughput by commit strategy",
+    title: "Throughput on a backlog",
     draw,
 };
 
@@ -24,9 +24,7 @@ fn draw(summary: &Summary, canvas: &mut Canvas) {
     };
     let samples: Vec<_> = steady.groups.iter().map(sample).collect();
     canvas.paragraph(
-        "Draining a backlog (steady); higher is better. Markers are the n trials. The black line \
-         and the figure are the median. The whiskers and the numbers below the figure are its 95% \
-         interval, which needs 6 trials.",
+        "Higher is better. Each marker is a trial. The whiskers are the 95% interval of their median, which needs 6 trials.",
         Font::NOTE,
     );
     canvas.y += 6.0;
@@ -37,7 +35,7 @@ fn draw(summary: &Summary, canvas: &mut Canvas) {
     rows.samples(
         canvas,
         (rows.left, RIGHT),
-        "distinct records per second",
+        ("median", "distinct records per second"),
         &samples,
     );
 }

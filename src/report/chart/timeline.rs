@@ -1,4 +1,6 @@
-//! One real fault in close-up, to show a newcomer where its duplicates came from.
+//! One real kill in close-up, to show a newcomer where its duplicates came from.
+
+use std::ops::Range;
 
 use plotters::style::Color;
 use plotters::style::text_anchor::HPos;
@@ -6,252 +8,184 @@ use plotters::style::text_anchor::HPos;
 use super::canvas::{Canvas, GRID, MARGIN, Point, RIGHT};
 use super::font::{Font, INK, MUTED, RED};
 use super::palette::Look;
-use crate::judge::{Design, Group, Summary};
-use crate::report::format::{count, counted, duration, number};
-use crate::saved::timeline::{PartitionTimeline, Timeline};
+use crate::judge::{Design, Group};
+use crate::report::format::{count, counted, duration};
+use crate::saved::timeline::Killed;
 use crate::saved::trial::FaultOutcome;
 
 const HEIGHT: f64 = 240.0;
-
-/// The stretches before the fault, without a worker, and after the recovery.
+/// The stretches before the kill, without a worker, and after the recovery.
 const EDGES: [f64; 4] = [MARGIN + 64.0, 390.0, 530.0, RIGHT - 104.0];
+/// Instants are saved to a tenth of a millisecond.
+const GRAIN: f64 = 1e-4;
 
-pub struct Story<'a> {
-    pub group: &'a Group<'a>,
-    timeline: &'a Timeline,
-    fault: &'a FaultOutcome,
+pub struct Crash<'a> {
+    pub design: Design<'a>,
+    group: &'a Group<'a>,
+    kill: &'a FaultOutcome,
+    seconds: &'a [f64],
+    records: &'a Killed,
+    /// The instant of the kill.
+    struck: usize,
     recovered: f64,
-    /// The last instant before the recovery.
-    resumed: usize,
-    partitions: Vec<&'a PartitionTimeline>,
+    /// The seconds that are shown before the kill.
+    span: f64,
 }
 
-fn committed(partition: &PartitionTimeline, index: usize) -> f64 {
-    let series = if partition.standing.is_empty() {
-        &partition.committed
-    } else {
-        &partition.standing
-    };
-    series
-        .get(index)
-        .copied()
-        .flatten()
-        .unwrap_or(partition.start) as f64
-}
-
-fn position(partition: &PartitionTimeline, index: usize) -> f64 {
-    partition
-        .position
-        .get(index)
-        .copied()
-        .flatten()
-        .unwrap_or(partition.start) as f64
-}
-
-impl<'a> Story<'a> {
-    /// A fault with something to show: a crash if possible, and the recommended design's.
-    pub fn choose(summary: &'a Summary, chosen: Option<Design>) -> Option<Self> {
-        let stories = summary
-            .groups()
-            .filter_map(|group| Self::of(group, summary));
-        stories.max_by_key(|story| {
-            let is_chosen =
-                chosen.is_some_and(|design| std::ptr::eq(design.strategy, story.group.strategy));
+impl<'a> Crash<'a> {
+    /// One with something to show, of the best design that has one, and at a random instant if possible.
+    pub fn choose(designs: &[Design<'a>]) -> Option<Self> {
+        let all = designs.iter().enumerate().flat_map(|(place, &design)| {
+            design
+                .groups()
+                .filter_map(move |group| Some((place, Self::of(design, group)?)))
+        });
+        let best = all.min_by_key(|(place, crash)| {
             (
-                story.fault.duplicates > 1,
-                story.group.is_random_crashes(),
-                is_chosen,
-                story.fault.duplicates,
+                crash.kill.own_duplicates() < 2,
+                *place,
+                !crash.group.is_random_crashes(),
             )
-        })
+        });
+        best.map(|(_, crash)| crash)
     }
 
-    fn of(group: &'a Group, summary: &Summary) -> Option<Self> {
+    /// `None` unless the picture would agree with the count.
+    fn of(design: Design<'a>, group: &'a Group) -> Option<Self> {
         let (trial, timeline) = group.timeline()?;
-        let fault = trial.faults.iter().max_by_key(|fault| fault.duplicates)?;
-        let recovered = fault.at_seconds + fault.recovery_seconds?;
-        let resumed = timeline
+        let (kill, records) = (trial.worst_kill()?, timeline.killed.as_ref()?);
+        let struck = timeline
             .seconds
             .iter()
-            .rposition(|&second| second < recovered - 1e-4)?;
-        let (workload, mut partitions) =
-            (&summary.cell.workload, Vec::from_iter(&timeline.partitions));
-        // The offsets of other workers' partitions would blur the picture.
-        if workload.consumers > 1 || partitions.len() < workload.partitions as usize {
-            let struck = timeline
-                .seconds
-                .iter()
-                .rposition(|&second| second <= fault.at_seconds)?;
-            let rank = |partition| {
-                let gap = position(partition, resumed) - committed(partition, resumed);
-                // One that moved on meanwhile was a survivor's.
-                (
-                    gap > 0.0,
-                    position(partition, resumed) <= position(partition, struck) + 1.0,
-                    gap as i64,
-                )
-            };
-            partitions = Vec::from_iter(
-                partitions
-                    .into_iter()
-                    .max_by_key(|&partition| rank(partition)),
-            );
-        }
-        (!partitions.is_empty()).then_some(Self {
+            .rposition(|&second| second <= kill.at_seconds)?;
+        let gap = records
+            .handled
+            .get(struck)?
+            .checked_sub(*records.committed.get(struck)?)?;
+        (gap == kill.own_duplicates() && gap > 0).then_some(Self {
+            design,
             group,
-            timeline,
-            fault,
-            recovered,
-            resumed,
-            partitions,
+            kill,
+            seconds: &timeline.seconds,
+            records,
+            struck,
+            recovered: kill.at_seconds + kill.recovery_seconds?,
+            span: timeline
+                .close_up_seconds
+                .unwrap_or(kill.at_seconds)
+                .max(GRAIN),
         })
-    }
-
-    fn noun(&self) -> &str {
-        self.group.scenario.fault.as_deref().unwrap_or("fault")
     }
 
     pub fn title(&self) -> String {
         format!(
-            "One {} of {}: {}",
-            self.noun(),
+            "One crash of {} repeated {}",
             self.group.name(),
-            counted(self.fault.duplicates, "duplicate")
+            counted(self.kill.own_duplicates(), "record")
         )
     }
 
-    /// Each instant's time, with the offsets that were handled and committed by then.
-    fn series(&self) -> Vec<(f64, [f64; 2])> {
-        // A partition that the next worker has yet to read from stands at its committed offset.
-        let mut is_read = vec![false; self.partitions.len()];
-        let sums = |(index, &second): (usize, &f64)| {
-            let mut sums = [0.0; 2];
-            for (&partition, is_read) in self.partitions.iter().zip(&mut is_read) {
-                *is_read |= index > self.resumed
-                    && position(partition, index) != position(partition, self.resumed);
-                sums[0] += if index <= self.resumed || *is_read {
-                    position(partition, index)
-                } else {
-                    committed(partition, self.resumed)
-                };
-                sums[1] += committed(partition, index);
-            }
-            (second, sums)
-        };
-        self.timeline.seconds.iter().enumerate().map(sums).collect()
-    }
-
     pub fn draw(&self, canvas: &mut Canvas) {
-        let (series, at, colour) = (
-            self.series(),
-            self.fault.at_seconds,
-            Look::of(self.group.strategy).colour,
-        );
-        let span = self.timeline.close_up_seconds.unwrap_or(at).max(1e-4);
-        let [handled, kept] = series[self.resumed].1;
-        let within = |from: f64| {
-            series
-                .iter()
-                .copied()
-                .filter(move |(second, _)| (from - 1e-4..=from + span).contains(second))
-        };
-        let before = Vec::from_iter(within(at - span));
-        let after = Vec::from_iter(
-            [(self.recovered, [kept; 2])]
-                .into_iter()
-                .chain(within(self.recovered).filter(|point| point.0 > self.recovered)),
-        );
-        let offsets = || {
-            before
-                .iter()
-                .chain(&after)
-                .flat_map(|point| point.1)
-                .chain([handled])
-        };
-        let low = offsets().fold(kept, f64::min);
-        let high = offsets().fold(low + 1.0, f64::max);
-
-        let whose = match self.partitions[..] {
-            [partition] => format!("partition {}", partition.partition),
-            _ => "all partitions, added up".into(),
-        };
-        let rest = match self
-            .fault
-            .duplicates
-            .saturating_sub((handled - kept) as u64)
-        {
-            rest @ 1.. if self.partitions.len() == 1 => {
-                format!(" Other partitions had {} more.", count(rest))
-            }
-            _ => String::new(),
-        };
+        let survivors = self
+            .kill
+            .survivors_duplicates
+            .filter(|&records| records > 0);
+        let survivors = survivors.map(|records| {
+            format!(
+                " In the rebalance, the other consumers repeated {} of their own.",
+                count(records)
+            )
+        });
         canvas.paragraph(
             &format!(
-                "The coloured line is how far the handler has got, and the black line is the committed offset, for {whose}. \
-                 Kafka remembers only the black line, so whatever lies between the two is handled again.{rest}"
+                "The coloured line counts the records that one consumer has handled, and the black line those that it has committed. \
+                 Kafka remembers only the black line, so whatever lies between the two is handled again.{}",
+                survivors.unwrap_or_default()
             ),
             Font::NOTE,
         );
-        self.steps(canvas);
+        steps(canvas);
+        let (at, Killed { handled, committed }) = (self.kill.at_seconds, self.records);
+        let (high, kept) = (handled[self.struck], committed[self.struck]);
+        // Other partitions may come first, so the replay can outlast the span.
+        let again = self
+            .seconds
+            .iter()
+            .zip(handled)
+            .skip(self.struck + 1)
+            .find(|&(_, &records)| records >= high);
+        let replay = again
+            .map_or(0.0, |(second, _)| second - self.recovered)
+            .max(self.span);
+        let before = self.stretch(committed, (at - self.span, self.span), 0..self.struck + 1);
+        let low = before
+            .iter()
+            .map(|&(_, records)| records)
+            .fold(kept, u64::min);
         let (top, bottom) = (canvas.y + 12.0, canvas.y + 12.0 + HEIGHT);
-        let y = |offset: f64| bottom - (offset - low) / (high - low) * HEIGHT;
-        for offset in [low, high] {
-            canvas.line((EDGES[0], y(offset)), (EDGES[3], y(offset)), 1.0, GRID);
+        let y =
+            |records: u64| bottom - (records as f64 - low as f64) / (high - low) as f64 * HEIGHT;
+        for records in [low, high] {
+            canvas.line((EDGES[0], y(records)), (EDGES[3], y(records)), 1.0, GRID);
             canvas.text(
-                &number(offset),
-                (EDGES[0] - 8.0, y(offset)),
+                &count(records),
+                (EDGES[0] - 8.0, y(records)),
                 HPos::Right,
                 Font::SMALL,
             );
         }
         canvas.text(
-            "offset",
+            "records",
             (EDGES[0] - 8.0, top.midpoint(bottom)),
             HPos::Right,
             Font::SMALL,
         );
         canvas.rectangle((EDGES[1], top), (EDGES[2], bottom), MUTED.mix(0.08));
-        canvas.rectangle((EDGES[0], y(handled)), (EDGES[3], y(kept)), RED.mix(0.1));
+        canvas.rectangle((EDGES[0], y(high)), (EDGES[3], y(kept)), RED.mix(0.1));
         canvas.line((EDGES[1], top), (EDGES[1], bottom), 1.5, RED);
         canvas.line((EDGES[1], y(kept)), (EDGES[2], y(kept)), 1.5, INK);
-        for (points, from, edges) in [
-            (&before, at - span, &EDGES[..2]),
-            (&after, self.recovered, &EDGES[2..]),
-        ] {
-            let x = |second: f64| {
-                edges[0] + ((second - from) / span).clamp(0.0, 1.0) * (edges[1] - edges[0])
-            };
-            let line = |which: usize| {
-                Vec::from_iter(
-                    points
-                        .iter()
-                        .map(|&(second, offsets)| (x(second), y(offsets[which]))),
-                )
-            };
-            canvas.path(stepped(line(1)), 1.5, INK);
-            canvas.path(line(0), 2.5, colour);
-            let label = format!("{} of work", duration(span * 1e9));
+        let place = |points: Vec<(f64, u64)>, edges: &[f64]| {
+            let point = |(share, records)| (edges[0] + share * (edges[1] - edges[0]), y(records));
+            Vec::from_iter(points.into_iter().map(point))
+        };
+        let colour = Look::of(self.group.strategy).colour;
+        canvas.path(stepped(place(before, &EDGES[..2])), 1.5, INK);
+        canvas.path(
+            place(
+                self.stretch(handled, (at - self.span, self.span), 0..self.struck + 1),
+                &EDGES[..2],
+            ),
+            2.5,
+            colour,
+        );
+        canvas.path(
+            place(
+                self.stretch(
+                    handled,
+                    (self.recovered, replay),
+                    self.struck + 1..usize::MAX,
+                ),
+                &EDGES[2..],
+            ),
+            2.5,
+            colour,
+        );
+
+        let worked = |seconds: f64| format!("{} of work", duration(seconds * 1e9));
+        let waited = format!("{}, shortened", duration((self.recovered - at) * 1e9));
+        for (label, edges) in [worked(self.span), waited, worked(replay)]
+            .iter()
+            .zip(EDGES.windows(2))
+        {
             canvas.text(
-                &label,
+                label,
                 (edges[0].midpoint(edges[1]), bottom + 13.0),
                 HPos::Center,
                 Font::SMALL,
             );
         }
-        let waited = format!("{}, shortened", duration((self.recovered - at) * 1e9));
-        canvas.text(
-            &waited,
-            (EDGES[1].midpoint(EDGES[2]), bottom + 13.0),
-            HPos::Center,
-            Font::SMALL,
-        );
-        let fate = if handled < kept {
-            "never handled"
-        } else {
-            "handled twice"
-        };
-        canvas.y = (y(handled.midpoint(kept)) - 16.0).max(top);
-        let text = format!("{} {fate}", count((handled - kept).abs() as u64));
+        canvas.y = (y(high).midpoint(y(kept)) - 16.0).max(top);
+        let text = format!("{} handled twice", count(high - kept));
         canvas.column(
             &text,
             (EDGES[3] + 8.0, RIGHT),
@@ -263,20 +197,38 @@ impl<'a> Story<'a> {
         canvas.y = bottom + 26.0;
     }
 
-    fn steps(&self, canvas: &mut Canvas) {
-        let steps = [
-            "1. The worker handles records, and commits now and then.".into(),
-            format!("2. The {} comes. The group waits.", self.noun()),
-            "3. The next worker starts from the committed offset.".into(),
-        ];
-        let (top, mut bottom) = (canvas.y + 12.0, canvas.y);
-        for (step, edges) in steps.iter().zip(EDGES.windows(2)) {
-            canvas.y = top;
-            canvas.column(step, (edges[0], edges[1] - 12.0), Font::ALERT);
-            bottom = bottom.max(canvas.y);
-        }
-        canvas.y = bottom;
+    /// Those of these instants that lie in the span, each as a share of it.
+    fn stretch(
+        &self,
+        series: &[u64],
+        (from, span): (f64, f64),
+        instants: Range<usize>,
+    ) -> Vec<(f64, u64)> {
+        let points = self
+            .seconds
+            .iter()
+            .zip(series)
+            .take(instants.end)
+            .skip(instants.start);
+        let shown = points
+            .filter(|&(&second, _)| (from - 3.0 * GRAIN..=from + span + GRAIN).contains(&second));
+        Vec::from_iter(shown.map(|(second, &records)| (((second - from) / span).max(0.0), records)))
     }
+}
+
+fn steps(canvas: &mut Canvas) {
+    let steps = [
+        "1. A consumer handles records, and commits now and then.",
+        "2. It is killed. The group waits.",
+        "3. The group starts again from the last commit.",
+    ];
+    let (top, mut bottom) = (canvas.y + 12.0, canvas.y);
+    for (step, edges) in steps.iter().zip(EDGES.windows(2)) {
+        canvas.y = top;
+        canvas.column(step, (edges[0], edges[1] - 12.0), Font::ALERT);
+        bottom = bottom.max(canvas.y);
+    }
+    canvas.y = bottom;
 }
 
 /// Each value holds until the next.

@@ -108,7 +108,6 @@ fn by_group(
         intro: intro.into(),
         columns: [&[Text("Strategy"), Text("Scenario")], columns].concat(),
         rows: summary.groups().filter_map(named).collect(),
-        detail: true,
         ..Section::default()
     }
 }

@@ -8,14 +8,20 @@ use crate::judge::choice::{Choice, Reason};
 use crate::judge::limits::Limit;
 use crate::judge::{Design, Summary};
 use crate::model::kinds::{BrokerKind, Cadence, Guarantee};
-use crate::report::format::{counted, duration, number};
+use crate::report::format::{count, counted, duration_with_bounds, number};
 use crate::report::words::name;
 use crate::saved::results::{Limits, Results};
 
 /// More environments than this are left to the table of recommendations.
 const SPELLED_OUT: usize = 3;
 
-pub fn paragraphs(results: &Results, cells: &[Summary], choices: &[Choice]) -> Vec<String> {
+/// `explains` adds why the recommendation beat each of the others, which the table's notes give in brief.
+pub fn paragraphs(
+    results: &Results,
+    cells: &[Summary],
+    choices: &[Choice],
+    explains: bool,
+) -> Vec<String> {
     let limits = limits_in_words(&results.limits);
     let mut paragraphs = own_programs(cells);
     if choices.len() > SPELLED_OUT {
@@ -29,7 +35,12 @@ pub fn paragraphs(results: &Results, cells: &[Summary], choices: &[Choice]) -> V
         ));
     } else {
         for choice in choices {
-            let parts = [vec![verdict(choice, results)], reasons(choice)].concat();
+            let mut parts = vec![verdict(choice, results)];
+            parts.extend(
+                reasons(choice)
+                    .into_iter()
+                    .filter(|_| explains || choice.best.is_empty()),
+            );
             paragraphs.extend(if choices.len() > 1 {
                 vec![parts.join(" ")]
             } else {
@@ -40,12 +51,11 @@ pub fn paragraphs(results: &Results, cells: &[Summary], choices: &[Choice]) -> V
     paragraphs.extend(losers(cells));
     paragraphs.extend(limits.map(|limits| format!("Limits: {limits}.")));
     paragraphs.extend(trade(results, choices));
-    paragraphs.push(trust(results));
     paragraphs
 }
 
 /// One sentence.
-pub fn verdict(choice: &Choice, results: &Results) -> String {
+fn verdict(choice: &Choice, results: &Results) -> String {
     let place = match choice.environment.as_str() {
         "" => String::new(),
         environment => format!("At {environment}: "),
@@ -53,6 +63,9 @@ pub fn verdict(choice: &Choice, results: &Results) -> String {
     let is_limited = results.limits != Limits::default();
     place
         + &match (choice.best.first().copied().map(described), choice.eligible) {
+            (None, _) if choice.is_too_close() => {
+                "Too close to call: no strategy is known to meet the limits.".into()
+            }
             (None, _) if is_limited => "No strategy meets the limits.".into(),
             (None, _) => "No strategy can be recommended.".into(),
             (Some(name), 1) if is_limited => {
@@ -66,14 +79,14 @@ pub fn verdict(choice: &Choice, results: &Results) -> String {
 }
 
 /// Why that is the verdict, in a paragraph or two.
-pub fn reasons(choice: &Choice) -> Vec<String> {
+fn reasons(choice: &Choice) -> Vec<String> {
     let Some((&design, ties)) = choice.best.split_first() else {
         return shortfall::paragraphs(choice);
     };
     let mut against = Vec::from_iter(choice.passed_over.iter().map(|(reason, designs)| {
         let what = match reason {
             Reason::CanLose => "can lose records".into(),
-            Reason::PromisesLess => "may lose records by design".into(),
+            Reason::PromisesLess => "promised nothing against loss".into(),
             Reason::FallsBehind => "would fall behind".into(),
             Reason::NotKilled => "had no kills to judge by".into(),
             Reason::Slower => "ran slower".into(),
@@ -93,7 +106,7 @@ pub fn reasons(choice: &Choice) -> Vec<String> {
         .partition(|row| row.misses().any(|miss| miss.limit == Limit::Capacity));
     for (designs, what) in [
         (behind, "would be over capacity"),
-        (missing, "missed a limit"),
+        (missing, "did not meet a limit"),
     ] {
         against.extend((!designs.is_empty()).then(|| format!("{} {what}", listed(&designs))));
     }
@@ -118,21 +131,17 @@ pub fn reasons(choice: &Choice) -> Vec<String> {
 }
 
 fn merits(design: Design) -> String {
-    let costs = [
-        design
-            .throughput()
-            .map(|rate| format!("{} records/s", number(rate.value))),
-        design
-            .p99()
-            .map(|p99| format!("an end-to-end p99 of {}", duration(p99))),
-    ];
-    let mut text = match Vec::from_iter(costs.into_iter().flatten())
-        .join(" and ")
-        .as_str()
-    {
-        "" => String::new(),
-        costs => format!("It reached {costs}. "),
-    };
+    let rate = design
+        .throughput()
+        .map(|rate| format!("It reached {} records/s on a backlog. ", number(rate.value)));
+    let p99 = design.p99().map(|p99| {
+        let offered = count(design.cell().workload.throughput);
+        format!(
+            "At {offered} records/s its end-to-end p99 was {}. ",
+            duration_with_bounds(p99)
+        )
+    });
+    let mut text = String::from_iter(rate.into_iter().chain(p99));
     text += &format!(
         "Losses: {}. Repeats: {}.",
         design.loss_in_words(),
@@ -143,7 +152,7 @@ fn merits(design: Design) -> String {
     }
     if design.worst_loss() == Some(0) && !design.strategy.claims.forbids_loss() {
         text += &format!(
-            " Its design can lose records ({}).",
+            " It promises nothing against loss ({}).",
             design.strategy.claims.label()
         );
     }
@@ -214,9 +223,9 @@ fn trade(results: &Results, choices: &[Choice]) -> Option<String> {
         .then(|| "The strategy at-most-once repeats nothing, but a crash can lose a whole batch. Add it to --strategy to measure that.".into())
 }
 
-fn trust(results: &Results) -> String {
+pub fn trust(results: &Results) -> String {
     let broker = match results.broker.kind {
-        BrokerKind::Embedded => "on a mock broker with no disk or replication; confirm them with --broker local or on your own cluster".into(),
+        BrokerKind::Embedded => "on the embedded broker, a mock with no disk or replication; confirm them with --broker local or on your own cluster".into(),
         _ if results.runs_only_services() => format!("on {}", results.broker.label()),
 _ => format!("on {}, with a synthetic handler", results.broker.label()),
     };

@@ -10,12 +10,13 @@ use crate::report::words::name;
 use crate::saved::results::Results;
 use crate::saved::trial::Status;
 
-pub const METHOD: [&str; 8] = [
+pub const METHOD: [&str; 9] = [
     "A crash at any instant repeats what its worker has handled at or beyond the committed offset, and loses what lies below that offset unhandled. A commit counts from when it leaves the client, if the broker accepts it. Limits are held against the worst such instant. Aimed kills prove it, and are left out of every mean.",
     "Throughput is timed while every worker is at work, over whole commit cycles, with slow records weighted to their stated share. It is the median of the trials. Its 95% interval lies between two order statistics, assumes no distribution, and needs 6 trials.",
+    "The end-to-end p99 is pooled over the paced trials. Its interval covers both the doubt in the rank of that sample and the spread between the trials. A limit that lies inside a figure's interval is too close to call.",
     "Two strategies differ only if a two-sided Mann-Whitney test says so at 5% and their medians are more than 1% apart. Each is tested against the best, with no correction for the number of tests. Otherwise there is no clear difference, which does not show that they are equal.",
     "Duplicates and losses per fault are means with a 95% Student's t interval, cut off at 0. It treats faults as independent, and is rough when they are few or when most cost nothing.",
-    "The recommendation rules out controls, strategies that never commit, refuted claims and whatever misses a limit or cannot keep up with --throughput. Of the rest it prefers those that cannot lose, then those that claim to lose nothing, then the fastest, then those with the shortest p99, then those that wait least for commits, then those with the fewest duplicates in each scenario, crash first. Among ties it names the one with the fewest duplicates seen.",
+    "The recommendation rules out controls, strategies that never commit, refuted claims and whatever misses a limit or cannot keep up with --throughput. Of the rest it prefers those that cannot lose, then those that claim to lose nothing, then the fastest, then those with the shortest p99, then those that wait least for commits, then those with the fewest duplicates in each scenario, crash first. Among ties it names one that makes a blocking commit on close, or else the first.",
     "A strategy that writes to a store or a topic is judged by the effects found there. These are counted once a trial, so a limit on duplicates is held against the trial's total.",
     "A commit that was neither acknowledged (acked) nor failed was in flight when its worker died.",
     "Unsupported and inconclusive trials count towards no figure. \"n/a\" means not measured.",

@@ -30,7 +30,6 @@ pub fn per_scenario(summary: &Summary) -> Vec<Section> {
             .filter(|group| !group.ok.is_empty())
             .map(row)
             .collect(),
-        detail: true,
         ..Section::default()
     };
     summary.measured().map(section).collect()
@@ -86,7 +85,6 @@ pub fn trouble(summary: &Summary) -> Section {
     Section {
         title: "Commit errors, and offsets that went backwards".into(),
         notes: summary.groups().filter_map(sentence).collect(),
-        detail: true,
         ..Section::default()
     }
 }

@@ -1,7 +1,6 @@
 //! What a crash can do at its worst instant, and the witness of each loss or refuted claim.
 
 use super::aftermath::in_words;
-use super::guarantees::claim;
 use super::remedy;
 use super::table::Column::Text;
 use super::table::Section;
@@ -33,7 +32,7 @@ pub fn sections(summary: &Summary) -> Vec<Section> {
         .any(|scenario| scenario.info.fault.is_some());
     let table = Section {
         title: "What a crash can do".into(),
-        intro: "From the records handled and the commits sent, at every instant of the trials. Repeats are handler runs.".into(),
+        intro: "From the records handled and the commits sent, at every instant of the trials. Repeats are handler runs, at worst.".into(),
         columns: ["Strategy", "Claim", "Losses", "Repeats"].map(Text).into(),
         rows: summary.designs().filter(|design| has_faults && design.trials().next().is_some()).map(row).collect(),
         notes: summary.designs().map(basis).find(|notes| !notes.is_empty()).unwrap_or_default(),
@@ -42,6 +41,18 @@ pub fn sections(summary: &Summary) -> Vec<Section> {
     std::iter::once(table)
         .chain(summary.designs().filter_map(witness))
         .collect()
+}
+
+fn claim(design: Design) -> String {
+    let verdict = match design.verdict() {
+        Some(Verdict::Held) => ": held",
+        Some(Verdict::Refuted(..)) => ": REFUTED",
+        Some(Verdict::Unknown(Doubt::TooShort)) => ": too short to tell",
+        Some(Verdict::Unknown(Doubt::NoFault)) => ": no fault tried",
+        Some(Verdict::Unknown(_)) => ": could not tell",
+        None => "",
+    };
+    format!("{}{verdict}", design.strategy.claims.label())
 }
 
 /// What the verdict on an unedited service rests on.
@@ -126,7 +137,6 @@ pub fn witness(design: Design) -> Option<Section> {
         intro: format!("One worker, under {}.", group.scenario.name),
         notes,
         command: narrowed.or(Some(results.command.clone())),
-        detail: strategy.control,
         ..Section::default()
     })
 }

@@ -2,45 +2,37 @@
 
 use super::table::Column::{Figure, Text};
 use super::table::Section;
+use crate::judge::exposure::Exposure;
 use crate::judge::{Design, Summary};
 use crate::report::format::{count, number, or_unmeasured, spread};
 use crate::report::words::name;
 use crate::stats::{Estimate, mean_estimate};
 
-pub const MEANING: &str = "Computed for every instant of the steady and crash trials, from what was \
-    handled and what was committed. The kills are the random ones of the crash scenario. Both count \
-    the killed worker's own repeated handler runs.";
-
 pub fn table(summary: &Summary) -> Section {
     let row = |design: Design| {
-        let exposure = design.exposure()?;
-        let mut row = vec![name(design.strategy)];
-        row.extend([exposure.mean(), exposure.p99(), exposure.worst()].map(number));
-        row.extend([
-            or_unmeasured(exposure.kills, |kills| count(kills.samples as u64)),
-            or_unmeasured(exposure.kills, |kills| {
+        let Exposure { mean, kills, .. } = design.exposure()?;
+        Some(vec![
+            name(design.strategy),
+            number(mean),
+            or_unmeasured(kills, |kills| count(kills.samples as u64)),
+            or_unmeasured(kills, |kills| {
                 format!("{} ({})", number(kills.value), spread(kills))
             }),
-            or_unmeasured(exposure.kills, |kills| number(kills.max)),
             or_unmeasured(survivors(design), |mean| number(mean.value)),
-        ]);
-        Some(row)
+        ])
     };
     Section {
-        title: "Duplicates of a crash at every instant".into(),
-        intro: MEANING.into(),
+        title: "What the average crash repeats".into(),
+        intro: "The mean is computed over every instant of the steady and crash trials, and the random kills are a check on it. \
+            Both count the killed worker's own repeated handler runs.".into(),
         columns: vec![
             Text("Strategy"),
-            Figure("Mean"),
-            Figure("p99"),
-            Figure("Worst"),
+            Figure("Mean of every instant"),
             Figure("Kills"),
-            Figure("Their mean (95%)"),
-            Figure("Their worst"),
+            Figure("Mean of the kills (95%)"),
             Figure("Survivors' mean"),
         ],
         rows: summary.designs().filter_map(row).collect(),
-        detail: true,
         ..Section::default()
     }
 }
@@ -61,7 +53,7 @@ pub fn disagreements(summary: &Summary) -> Section {
         Some(format!(
             "{}: the computed mean is {} duplicates per crash, but {} kills gave {} ({}). Go by the kills.",
             name(design.strategy),
-            number(exposure.mean()),
+            number(exposure.mean),
             kills.samples,
             number(kills.value),
             spread(kills)

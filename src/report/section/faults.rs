@@ -24,14 +24,13 @@ pub fn per_fault(summary: &Summary) -> Vec<Section> {
                 "{}. Duplicates are repeated handler runs. Times are medians (and the longest).",
                 scenario.info.summary.trim_end_matches('.')
             ),
-            detail: true,
             columns: vec![
                 Text("Strategy"),
                 Figure("Faults"),
                 Figure("Mean duplicates (95%)"),
-                Figure("Worst"),
+                Figure("Most seen"),
                 Figure("Mean lost (95%)"),
-                Figure("Worst"),
+                Figure("Most seen"),
                 Figure("Recovery"),
                 Figure("Partition idle"),
             ],

@@ -6,17 +6,18 @@ pub mod background;
 mod costs;
 pub mod crashes;
 pub mod decision;
-pub mod exposure;
+mod exposure;
 mod faults;
-pub mod guarantees;
 pub mod paste;
 pub mod recommendation;
 mod remarks;
 mod remedy;
 mod shortfall;
+mod spring;
 mod table;
 mod timing;
 pub mod verdict;
+pub mod warnings;
 
 use crate::judge::Summary;
 

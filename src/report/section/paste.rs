@@ -1,5 +1,6 @@
 //! What there is to paste: the settings and the loop that were measured.
 
+use super::spring;
 use crate::judge::Design;
 use crate::judge::choice::{Choice, is_property};
 use crate::model::kinds::{Cadence, Guarantee};
@@ -28,17 +29,20 @@ const FOR_SHORT_TRIALS: [&str; 4] = [
 
 #[derive(PartialEq)]
 pub struct Snippet {
-    /// Otherwise it holds settings.
-    pub is_loop: bool,
+    /// One that has a title is shown on request.
+    pub title: Option<&'static str>,
     pub language: String,
     pub text: String,
 }
 
-/// For each distinct recommendation, its settings and then its loop.
+/// For each distinct recommendation: its settings, the same for Spring Kafka, and its loop.
 pub fn snippets(choices: &[Choice]) -> Vec<Snippet> {
     let mut all = Vec::new();
     for &design in choices.iter().filter_map(|choice| choice.best.first()) {
-        let own = Vec::from_iter([Some(settings(design)), code(design)].into_iter().flatten());
+        let spring = spring::texts(design).into_iter();
+        let mut own = vec![settings(design)];
+        own.extend(spring.map(|(language, text)| snippet(language, text.lines())));
+        own.extend(code(design));
         if !all.contains(&own) {
             all.push(own);
         }
@@ -48,7 +52,7 @@ pub fn snippets(choices: &[Choice]) -> Vec<Snippet> {
 
 fn snippet(language: &str, lines: impl Iterator<Item = impl AsRef<str>>) -> Snippet {
     Snippet {
-        is_loop: false,
+        title: None,
         language: language.replace(|letter: char| !letter.is_ascii_alphabetic(), ""),
         text: Vec::from_iter(lines.map(|line| plain(line.as_ref()))).join("\n"),
     }
@@ -83,6 +87,11 @@ fn settings(design: Design) -> Snippet {
     lines.extend(
         cadence(design).map(|cadence| format!("# In your consume loop, commit {cadence}.")),
     );
+    lines.extend(
+        cell.workload
+            .flush_time
+            .map(|_| "# Write the buffer before each commit, and on revoke.".into()),
+    );
     if cell.workload.read_ahead > 1 {
         lines.push(format!(
             "# The measured loop polled up to {} before it handled the first.",
@@ -108,7 +117,8 @@ fn settings(design: Design) -> Snippet {
     snippet("properties", lines.iter())
 }
 
-fn cadence(design: Design) -> Option<String> {
+/// Such as "every 100 records".
+pub fn cadence(design: Design) -> Option<String> {
     let workload = &design.cell().workload;
     match design.strategy.cadence {
         Cadence::EachRecord => Some("each record".into()),
@@ -149,7 +159,7 @@ fn code(design: Design) -> Option<Snippet> {
                 .to_string(),
         );
     Some(Snippet {
-        is_loop: true,
+        title: Some("The loop that was measured"),
         ..snippet(&recipe.language, code.lines())
     })
 }

@@ -5,20 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::table::Section;
 use crate::judge::{Group, Summary};
 use crate::report::format::counted;
-use crate::saved::trial::Status;
-
-const TERMINAL_NOTES: usize = 6;
 
 pub fn left_out(summary: &Summary) -> Section {
-    let section = gather("Trials left out of the figures", summary, |group| {
+    gather("Trials left out of the figures", summary, |group| {
         group.reasons()
-    });
-    // The terminal's tables already say what is unsupported, which can run to pages.
-    let detail = section.notes.len() > TERMINAL_NOTES
-        && !summary
-            .groups()
-            .any(|group| group.left_out_as(Status::Inconclusive) > 0);
-    Section { detail, ..section }
+    })
 }
 
 pub fn findings(summary: &Summary) -> Section {
@@ -32,8 +23,7 @@ pub fn histories(summary: &Summary) -> Section {
     let folders = BTreeSet::from_iter(trials.filter_map(|trial| trial.history.clone()));
     Section {
         title: "Histories kept".into(),
-        intro: "These trials lost records or could have, refuted a claim, or were inconclusive. Each folder holds the trial's events and its workers' output.".into(),
-        detail: folders.len() > TERMINAL_NOTES,
+        intro: "These trials lost records or could have, refuted a claim, moved an offset backwards or were inconclusive. Each folder holds the trial's events and its workers' output.".into(),
         notes: folders.into_iter().collect(),
         ..Section::default()
     }

@@ -16,6 +16,12 @@ pub fn paragraphs(choice: &Choice) -> Vec<String> {
     let Some(nearest) = choice.nearest() else {
         return vec!["Controls, strategies that never commit, refuted claims and the unmeasured are ruled out.".into()];
     };
+    if choice.is_too_close() {
+        let (name, doubt) = (described(nearest), nearest.misses_in_words().join("; "));
+        return vec![format!(
+            "{name} may meet the limits, but {doubt}. Take more samples: raise --runs or --duration."
+        )];
+    }
     let misses = Vec::from_iter(nearest.misses());
     let mut sentences =
         Vec::from_iter(misses.iter().filter_map(|miss| binding(choice, miss.limit)));
@@ -165,7 +171,11 @@ fn shorter_latency(design: Design) -> String {
         .handler_tail
         .filter(|tail| tail.share > 0.01)
         .map_or(workload.handler_time, |tail| tail.time);
-    if Some(slow) >= limits.max_p99 {
+    if let Some(flush) = workload.flush_time {
+        format!(
+            "Records wait for their batch to fill, and then for a flush of {flush}. Lower --batch-size or --commit-interval, or raise --max-p99."
+        )
+    } else if Some(slow) >= limits.max_p99 {
         format!("The handler alone takes {slow} at its p99, so make it faster or raise --max-p99.")
     } else if workload.handler_tail.is_some() || design.utilisation() > Some(0.5) {
         format!(

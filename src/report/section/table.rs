@@ -13,8 +13,6 @@ pub struct Section {
     pub notes: Vec<String>,
     /// To copy into a shell, and so never wrapped.
     pub command: Option<String>,
-    /// Left to the written report, to keep the terminal's short.
-    pub detail: bool,
 }
 
 #[derive(Clone, PartialEq)]
@@ -62,10 +60,7 @@ pub fn across(cells: &[Summary], sections: impl Fn(&Summary) -> Vec<Section>) ->
                     .map(|note| (place, note, summary.label())),
             );
             match joined.get_mut(place) {
-                Some(earlier) => {
-                    earlier.rows.extend(section.rows);
-                    earlier.detail &= section.detail;
-                }
+                Some(earlier) => earlier.rows.extend(section.rows),
                 None => joined.push(section),
             }
         }

@@ -93,7 +93,6 @@ fn percentiles(comparison: &Comparison) -> Section {
         rows: rows.collect(),
         columns,
         notes: Vec::from_iter(comparison.uses_wire().then(|| WIRE_NOTE.into())),
-        detail: !["commit", "end_to_end"].contains(&comparison.measure.key),
         command: None,
     }
 }

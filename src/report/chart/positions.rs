@@ -1,0 +1,351 @@
+//! Reads marks back from each chart's SVG, and measures them against the chart's own labels.
+
+use plotters::style::RGBColor;
+
+use super::font::{INK, RED};
+use super::palette::Look;
+use super::*;
+use crate::judge::Harm;
+use crate::judge::choice::choose;
+use crate::judge::latency::P99;
+use crate::report::compare::compare;
+use crate::report::fixture;
+use crate::report::latency::comparisons;
+use crate::report::section::decision;
+use crate::saved::results::Results;
+
+type Point = (f64, f64);
+
+struct Svg {
+    texts: Vec<(String, Point)>,
+    /// The element's name, its colour and its points.
+    shapes: Vec<(String, String, Vec<Point>)>,
+}
+
+/// Two labelled places on an axis, as pixel and value.
+#[derive(Clone, Copy)]
+struct Ruler([Point; 2]);
+
+impl Ruler {
+    fn pixel(self, value: f64) -> f64 {
+        let [(a, from), (b, to)] = self.0;
+        a + (value - from) / (to - from) * (b - a)
+    }
+}
+
+/// Coordinates are rounded to whole pixels, and so are the labels' own.
+fn is_at(pixel: f64, wanted: f64) -> bool {
+    (pixel - wanted).abs() <= 1.6
+}
+
+/// Of a label such as "1,000" or "2.5 ms".
+fn value(label: &str) -> Option<f64> {
+    let (digits, unit) = label.split_once(' ').unwrap_or((label, "ns"));
+    let units = ["ns", "µs", "ms", "s"]
+        .iter()
+        .position(|known| *known == unit)?;
+    Some(digits.replace(',', "").parse::<f64>().ok()? * 1e3_f64.powi(units as i32))
+}
+
+impl Svg {
+    fn read(page: &Page) -> Self {
+        let text = paint::svg(&page.canvas).unwrap();
+        let mut svg = Self {
+            texts: Vec::new(),
+            shapes: Vec::new(),
+        };
+        for node in roxmltree::Document::parse(&text).unwrap().descendants() {
+            let number = |name| node.attribute(name).unwrap().parse().unwrap();
+            let kind = node.tag_name().name();
+            if let Some(points) = node.attribute("points") {
+                let pairs = points
+                    .split_whitespace()
+                    .map(|pair| pair.split_once(',').unwrap());
+                let points = pairs.map(|(x, y)| (x.parse().unwrap(), y.parse().unwrap()));
+                let colour = node.attribute(if kind == "polygon" { "fill" } else { "stroke" });
+                svg.shapes
+                    .push((kind.into(), colour.unwrap().into(), points.collect()));
+            } else if kind == "text" {
+                let text = node.text().unwrap_or_default().trim().into();
+                svg.texts.push((text, (number("x"), number("y"))));
+            }
+        }
+        svg
+    }
+
+    fn of(results: &Results, name: &str) -> Self {
+        font::register().unwrap();
+        let cells = Summary::of_cells(results);
+        let pages = pages(&cells, &choose(&cells));
+        Self::read(pages.iter().find(|page| page.name == name).expect(name))
+    }
+
+    /// The first that starts with these words.
+    fn place(&self, words: &str) -> Point {
+        self.texts
+            .iter()
+            .find(|(text, _)| text.starts_with(words))
+            .expect(words)
+            .1
+    }
+
+    fn row(&self, name: &str) -> f64 {
+        self.texts
+            .iter()
+            .find(|(text, _)| text == name)
+            .expect(name)
+            .1
+            .1
+    }
+
+    fn shapes(&self, kind: &str, RGBColor(r, g, b): RGBColor) -> Vec<&[Point]> {
+        let colour = format!("#{r:02X}{g:02X}{b:02X}");
+        let own = self
+            .shapes
+            .iter()
+            .filter(|shape| shape.0 == kind && shape.1 == colour);
+        own.map(|shape| shape.2.as_slice()).collect()
+    }
+
+    /// The centres of a strategy's markers.
+    fn markers(&self, look: Look) -> Vec<Point> {
+        let small = self
+            .shapes("polygon", look.colour)
+            .into_iter()
+            .filter(|points| {
+                let (left, right, top, bottom) = extent(points);
+                right - left < 40.0 && bottom - top < 39.0
+            });
+        let centre = |points: &[Point]| {
+            let (x, y) = points
+                .iter()
+                .fold((0.0, 0.0), |sum, at| (sum.0 + at.0, sum.1 + at.1));
+            (x / points.len() as f64, y / points.len() as f64)
+        };
+        small.map(centre).collect()
+    }
+
+    /// From the labels just before an axis's title, or just after it for an upright axis.
+    fn ruler(&self, title: &str, is_upright: bool, scale: fn(f64) -> f64) -> Ruler {
+        let index = self
+            .texts
+            .iter()
+            .position(|(text, _)| text.starts_with(title))
+            .expect(title);
+        let (before, after) = (
+            self.texts[..index].iter().rev(),
+            self.texts[index + 1..].iter(),
+        );
+        let labels = if is_upright {
+            Vec::from_iter(after)
+        } else {
+            Vec::from_iter(before)
+        };
+        let along = |(x, y): Point| if is_upright { (y, x) } else { (x, y) };
+        let in_line = labels
+            .iter()
+            .take_while(|(_, at)| along(*at).1 == along(labels[0].1).1);
+        let ticks = Vec::from_iter(
+            in_line.map(|(text, at)| (along(*at).0, scale(value(text).expect(text)))),
+        );
+        Ruler([ticks[0], ticks[ticks.len() - 1]])
+    }
+}
+
+/// Left, right, top and bottom.
+fn extent(points: &[Point]) -> (f64, f64, f64, f64) {
+    let start = (f64::MAX, f64::MIN, f64::MAX, f64::MIN);
+    points.iter().fold(start, |(l, r, t, b), &(x, y)| {
+        (l.min(x), r.max(x), t.min(y), b.max(y))
+    })
+}
+
+#[test]
+fn the_slides_bars_are_as_long_as_their_figures() {
+    for (case, results) in fixture::extremes()
+        .into_iter()
+        .filter(|(case, _)| ["core", "wide", "limited"].contains(case))
+    {
+        let (svg, cells) = (Svg::of(&results, "summary"), Summary::of_cells(&results));
+        let rows = decision::rows(&choose(&cells)[0]);
+        let mut bars = [slide::CHOSEN, slide::OTHER]
+            .map(|colour| svg.shapes("polygon", colour))
+            .concat();
+        bars.sort_by(|a, b| a[0].1.total_cmp(&b[0].1));
+        for (column, title) in ["Throughput", "Latency", "Repeats"].into_iter().enumerate() {
+            let left = svg
+                .texts
+                .iter()
+                .find(|(text, _)| text == title)
+                .unwrap()
+                .1
+                .0;
+            let ends = Vec::from_iter(
+                bars.iter()
+                    .map(|bar| extent(bar))
+                    .filter(|bar| bar.0 == left)
+                    .map(|bar| bar.1),
+            );
+            let entries = Vec::from_iter(
+                rows.iter()
+                    .map(|row| &row.entries[column])
+                    .filter(|entry| entry.value.is_some()),
+            );
+            let values = Vec::from_iter(entries.iter().filter_map(|entry| entry.value));
+            assert_eq!(ends.len(), values.len(), "{case}, {title}");
+            let longest = |all: &[f64]| all.iter().copied().fold(0.0, f64::max);
+            let ruler = Ruler([(left, 0.0), (longest(&ends), longest(&values))]);
+            let lines = svg.shapes("polyline", INK);
+            for ((end, value), entry) in ends.iter().zip(values).zip(entries) {
+                assert!(is_at(*end, ruler.pixel(value)), "{case}, {title}: {value}");
+                let (low, high) = entry.bounds.map_or((left, left), |(low, high)| {
+                    (ruler.pixel(low), ruler.pixel(high))
+                });
+                let is_drawn =
+                    |line: &&[Point]| is_at(extent(line).0, low) && is_at(extent(line).1, high);
+                assert!(
+                    high - low < 2.0 || lines.iter().any(is_drawn),
+                    "{case}, {title}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn every_trial_and_fault_is_marked_at_its_value() {
+    let results = fixture::core(6);
+    let cells = Summary::of_cells(&results);
+    let repeats: fn(Design) -> Vec<f64> =
+        |design| design.crashes().unwrap().each_fault(Harm::Duplicates);
+    for (chart, title, values) in [
+        ("duplicates", "duplicate records per crash", repeats),
+        ("throughput", "distinct records per second", |design| {
+            design.rates()
+        }),
+    ] {
+        let svg = Svg::of(&results, chart);
+        let ruler = svg.ruler(title, false, |value| value);
+        for design in cells[0].designs() {
+            let (markers, values) = (svg.markers(Look::of(design.strategy)), values(design));
+            assert!(
+                markers.len() == values.len()
+                    || markers.len() == 1 && values.iter().all(|v| *v == values[0])
+            );
+            for ((x, y), value) in markers.into_iter().zip(values) {
+                assert!(is_at(x, ruler.pixel(value)), "{chart}: {value}");
+                assert!((y - svg.row(&design.strategy.name)).abs() < 30.0);
+            }
+        }
+    }
+}
+
+#[test]
+fn histograms_span_their_samples_and_mark_their_p99() {
+    let results = fixture::core(6);
+    let (svg, cells) = (Svg::of(&results, "latency"), Summary::of_cells(&results));
+    let ruler = svg.ruler("time", false, |time| time);
+    for (group, latency) in &comparisons(&cells[0]).last().unwrap().rows {
+        let (latency, y) = (latency.as_ref().unwrap(), svg.row(&group.name()));
+        let in_row = |points: &&[Point]| (extent(points).3 - y - 32.0).abs() < 4.0;
+        let bars = Vec::from_iter(
+            svg.shapes("polygon", Look::of(group.strategy).colour)
+                .into_iter()
+                .filter(in_row)
+                .map(extent),
+        );
+        let holds = |bar: &(f64, f64, f64, f64), time: f64| {
+            (bar.0 - 2.0..=bar.1 + 2.0).contains(&ruler.pixel(time))
+        };
+        assert!(
+            latency
+                .recorded()
+                .all(|(time, _)| bars.iter().any(|bar| holds(bar, time)))
+        );
+        assert!(
+            bars.iter()
+                .all(|bar| latency.recorded().any(|(time, _)| holds(bar, time)))
+        );
+        let line = svg
+            .shapes("polyline", INK)
+            .into_iter()
+            .find(in_row)
+            .unwrap();
+        assert!(is_at(line[0].0, ruler.pixel(latency.at(P99).unwrap())));
+    }
+}
+
+#[test]
+fn a_sweeps_markers_stand_at_both_of_their_values() {
+    let results = fixture::swept(fixture::core(6), &[("rtt", &["1ms", "2ms", "3ms"])]);
+    let (svg, cells) = (Svg::of(&results, "sweep-rtt"), Summary::of_cells(&results));
+    let ruler = svg.ruler("records per second", true, |value| value);
+    for design in cells.iter().flat_map(Summary::designs) {
+        let x = svg.place(&design.cell().swept[0].value).0;
+        let y = ruler.pixel(design.throughput().unwrap().value);
+        let markers = svg.markers(Look::of(design.strategy));
+        assert!(
+            markers.iter().any(|at| is_at(at.0, x) && is_at(at.1, y)),
+            "{}",
+            design.strategy.name
+        );
+    }
+}
+
+#[test]
+fn the_timeline_shows_the_repeats_that_it_names() {
+    let svg = Svg::of(&fixture::core(6), "timeline");
+    svg.place("One crash of async-with-sync-on-close repeated 10 records");
+    let ticks = svg
+        .texts
+        .iter()
+        .filter_map(|(text, at)| Some((at.1, text.parse().ok()?)));
+    let ruler = Ruler(Vec::from_iter(ticks).try_into().unwrap());
+    let (high, (_, _, top, bottom)) = (ruler.0[1].1, extent(svg.shapes("polygon", RED)[0]));
+    assert!(is_at(top, ruler.pixel(high)) && is_at(bottom, ruler.pixel(high - 10.0)));
+    let kill = svg.shapes("polyline", RED)[0][0].0;
+    let look = Look::of(&fixture::core(6).strategies[4]);
+    let (x, y) = *svg.shapes("polyline", look.colour)[0].last().unwrap();
+    assert!(is_at(x, kill) && is_at(y, top));
+}
+
+#[test]
+fn a_loss_lies_at_its_offsets() {
+    let svg = Svg::of(&fixture::mixed(), "loss");
+    let ruler = Ruler([
+        (svg.place("offset 32").0, 32.0),
+        (svg.place("offset 50").0, 51.0),
+    ]);
+    let (left, right, ..) = extent(svg.shapes("polygon", RED)[0]);
+    assert!(is_at(left, ruler.pixel(40.0)) && is_at(right, ruler.pixel(43.0)));
+    svg.place("3 lost");
+}
+
+#[test]
+fn a_change_is_marked_at_its_size() {
+    font::register().unwrap();
+    let (old, mut new) = (fixture::core(6), fixture::core(6));
+    for trial in &mut new.trials {
+        trial.records_per_second = trial.records_per_second.map(|rate| 0.7 * rate);
+    }
+    let svg = Svg::read(&change::page(&compare(&old, &new, 0.1).unwrap()));
+    let (label, (end, _)) = svg
+        .texts
+        .iter()
+        .find(|(text, _)| text.starts_with('+'))
+        .unwrap();
+    let reach = value(label.trim_matches(['+', '%'])).unwrap();
+    let ruler = Ruler([
+        (
+            svg.texts.iter().find(|(text, _)| text == "0").unwrap().1.0,
+            0.0,
+        ),
+        (*end, reach),
+    ]);
+    for strategy in &old.strategies {
+        assert!(is_at(
+            svg.markers(Look::of(strategy))[0].0,
+            ruler.pixel(-30.0)
+        ));
+    }
+}
