@@ -17,10 +17,12 @@ pub fn at_loss_window(runner: &mut Runner, worker: WorkerId, stall: Duration) ->
         let done: u64 = runner.group.highest.iter().sum();
         runner.spec.workload.num_records.is_some() && 2 * done > runner.group.produced.records()
     };
-    // A worker that cannot be stalled is watched for that long instead.
-    let (search, stall) = match runner.spec.can.obeys || runner.spec.can.own_loop {
-        true => (SEARCH, stall),
-        false => (SEARCH.max(stall), Duration::ZERO),
+    let can_be_stalled = runner.spec.can.obeys || runner.spec.can.own_loop;
+    let (search, stall) = match (can_be_stalled, runner.spec.workload.flush_time) {
+        (true, None) => (SEARCH, stall),
+        // A stalled flush holds a full buffer, and so shows the largest loss.
+        (true, Some(_)) => (Duration::ZERO, stall),
+        (false, _) => (SEARCH.max(stall), Duration::ZERO),
     };
     runner.arm();
     runner.wait_at_most(search, "a commit to pass a record", |runner| {

@@ -2,7 +2,7 @@
 
 use bytesize::ByteSize;
 
-use super::format::{count, counted, percent};
+use super::format::{capitalised, count, counted, percent};
 use crate::judge::Summary;
 use crate::model::workload::{HandlerMode, OffsetReset, ResetTo, StoreKind};
 use crate::saved::results::{Machine, Results};
@@ -60,6 +60,22 @@ pub fn in_a_sentence(summary: &Summary) -> String {
         (!w.rtt.0.is_zero()).then(|| format!("{} added to each round trip", w.rtt)),
     ];
     Vec::from_iter(parts.into_iter().flatten()).join(", ") + "."
+}
+
+/// The broker, the built-in clients and the machine, on one line.
+pub fn source(results: &Results) -> String {
+    let (versions, mut strategies) = (&results.versions, results.strategies.iter());
+    let has_default = strategies.any(|s| s.client_label.is_none() && s.command.is_none());
+    let parts = [
+        Some(capitalised(&results.broker.label())),
+        has_default.then(|| format!("librdkafka {}", versions.librdkafka)),
+        versions
+            .fetched_client
+            .as_ref()
+            .map(|version| format!("Java client {version}")),
+        Some(machine(&results.machine)),
+    ];
+    Vec::from_iter(parts.into_iter().flatten()).join(" · ")
 }
 
 /// What makes the figures less than the run that was planned.
@@ -187,7 +203,7 @@ fn workload(summary: &Summary) -> Vec<String> {
     parts.into_iter().flatten().collect()
 }
 
-pub fn machine(machine: &Machine) -> String {
+fn machine(machine: &Machine) -> String {
     let parts = [
         machine.cpu.clone(),
         Some(counted(machine.cores as u64, "core")),

@@ -89,11 +89,7 @@ pub fn page(choice: &Choice) -> Option<Page> {
         504.0,
         font(11.0, INK, true),
     );
-    let source = format!(
-        "{} · {}",
-        capitalised(&results.broker.label()),
-        context::machine(&results.machine)
-    );
+    let source = context::source(results);
     write(
         &mut canvas,
         &source,
