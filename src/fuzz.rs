@@ -58,7 +58,10 @@ fn lines(data: &[u8]) {
         JOB.spec.program.ids,
         Arc::new(Ledger::holding(&[]).unwrap()),
     );
-    let mut translator = Translator::new(ids, Recorder::new(&JOB, ledger).unwrap());
+    let mut translator = Translator::new(
+        ids,
+        Recorder::new(&JOB, ledger, Default::default()).unwrap(),
+    );
     for line in String::from_utf8_lossy(data).lines() {
         translator.hear(line);
         log::matches(&PATTERN, ids, line);

@@ -7,6 +7,7 @@ mod bench;
 mod broker;
 mod cli;
 mod client;
+mod downstream;
 mod driver;
 mod effects;
 mod fault;

@@ -15,9 +15,9 @@ use crate::broker::{Topic, acl, lent};
 use crate::client::codes;
 use crate::client::login::{LoggedIn, Open};
 use crate::client::settings::{ClientSettings, Properties, config, properties};
-use crate::model::ids::ABORTED;
+use crate::model::ids::{ABORTED, MALFORMED};
 use crate::model::produced::{Pace, ProducedRecords};
-use crate::model::record::RecordId;
+use crate::model::record::{Position, RecordId};
 use crate::os::{clock, interrupt, locked};
 use crate::payload::{Content, Records};
 
@@ -57,7 +57,7 @@ struct Receipts(Mutex<Result<ProducedRecords, RDKafkaErrorCode>>);
 impl ClientContext for Receipts {}
 
 impl ProducerContext for Receipts {
-    /// The record's sequence number.
+    /// The record's sequence number, or `ABORTED` if it has none.
     type DeliveryOpaque = usize;
 
     fn delivery(&self, result: &DeliveryResult<'_>, sequence: usize) {
@@ -82,6 +82,7 @@ pub struct Producer<'a> {
     client: LoggedIn<BaseProducer<Receipts>>,
     topic: &'a Topic,
     records: Records<'a>,
+    malformed: u64,
 }
 
 impl<'a> Producer<'a> {
@@ -152,6 +153,7 @@ impl<'a> Producer<'a> {
             client,
             topic,
             records,
+            malformed: 0,
         })
     }
 
@@ -178,17 +180,20 @@ impl<'a> Producer<'a> {
             if first > 0 {
                 self.client.begin_transaction()?;
                 (0..partitions).try_for_each(|partition| {
-                    self.send(RecordId {
-                        partition,
-                        sequence: ABORTED,
-                    })
+                    self.send_slot(
+                        RecordId {
+                            partition,
+                            sequence: ABORTED,
+                        },
+                        None,
+                    )
                 })?;
                 self.flush()?;
                 self.client.abort_transaction(DELIVERY_TIMEOUT)?;
             }
             self.client.begin_transaction()?;
             (first..records.min(first + each))
-                .try_for_each(|index| self.send(RecordId::nth(index, partitions)))?;
+                .try_for_each(|index| self.send(RecordId::nth(index, partitions)).map(drop))?;
             self.flush()?;
             self.client.commit_transaction(DELIVERY_TIMEOUT)?;
         }
@@ -205,6 +210,7 @@ impl<'a> Producer<'a> {
                     partition,
                     sequence,
                 })
+                .map(drop)
             })?;
         }
         self.flush()
@@ -232,18 +238,53 @@ impl<'a> Producer<'a> {
         Ok((self.finish()?, Duration::from_nanos(worst)))
     }
 
-    /// Records must come in the order of their partition.
-    pub fn send(&mut self, id: RecordId) -> Result<()> {
+    /// Records must come in the order of their partition. Any that the service filters out go
+    /// before them. Gives the offset that it will have, outside transactions.
+    pub fn send(&mut self, id: RecordId) -> Result<i64> {
+        let slots = self.records.yields.slots_up_to(id);
+        let own = *slots.end();
+        for sequence in slots {
+            let receipt = (sequence == own).then_some(id.sequence);
+            self.send_slot(RecordId { sequence, ..id }, receipt)?;
+        }
+        Ok(self.offset_of(id.partition, own))
+    }
+
+    /// Sends it after its partition's first `records`, and gives its place.
+    pub fn send_malformed(&mut self, records: u64) -> Result<Position> {
+        let partition = MALFORMED.partition;
+        let offset = self.offset_of(
+            partition,
+            self.records.yields.slots_taken(partition, records),
+        );
+        self.malformed += 1;
+        self.send_slot(MALFORMED, None)?;
+        Ok(Position { partition, offset })
+    }
+
+    /// Of a slot that comes after all that has been sent.
+    fn offset_of(&self, partition: u32, slot: u64) -> i64 {
+        let malformed = if partition == MALFORMED.partition {
+            self.malformed
+        } else {
+            0
+        };
+        self.topic.start.get(partition).unwrap_or(0) + (slot + malformed) as i64
+    }
+
+    /// `receipt` is its sequence number, if it has one.
+    fn send_slot(&mut self, id: RecordId, receipt: Option<u64>) -> Result<()> {
         loop {
             let Content {
                 key,
                 value,
                 headers,
             } = self.records.make(id)?;
-            let mut record = BaseRecord::with_opaque_to(&self.topic.name, id.sequence as usize)
-                .partition(id.partition as i32)
-                .key(key)
-                .payload(value);
+            let mut record =
+                BaseRecord::with_opaque_to(&self.topic.name, receipt.unwrap_or(ABORTED) as usize)
+                    .partition(id.partition as i32)
+                    .key(key)
+                    .payload(value);
             let mark = self.topic.is_lent.then_some((lent::MARK, Vec::new()));
             for (key, value) in headers.iter().chain(&mark) {
                 let header = Header {
@@ -316,12 +357,17 @@ impl<'a> Producer<'a> {
         let ends = self.topic.log_end(self.topic.partitions)?;
         for (end, offsets) in ends.iter().zip(&produced.partitions) {
             // A retried send may be stored twice, which would pass for a consumer's duplicate.
+            let slots = self
+                .records
+                .yields
+                .slots_taken(end.partition, offsets.records());
+            let due = self.offset_of(end.partition, slots);
             ensure!(
-                end.offset - offsets.start <= offsets.records() as i64,
+                end.offset <= due,
                 "partition {} holds {} records where {} were sent: run again with -X enable.idempotence=true",
                 end.partition,
                 end.offset - offsets.start,
-                offsets.records()
+                due - offsets.start
             );
         }
         Ok(produced)

@@ -1,12 +1,14 @@
 //! Sets the checker to work on a history's handler runs and effects.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use anyhow::{Result, ensure};
 
 use super::records::{self, FaultMark, Partition, Tally};
-use crate::history::{History, WorkerHistory};
-use crate::model::event::Event;
+use crate::history::{Entries, History, WorkerHistory};
+use crate::ledger::Ledger;
+use crate::model::event::{Entry, Event};
+use crate::model::ids::MALFORMED;
 use crate::model::kinds::{Input, Sink};
 use crate::model::produced::OffsetMap;
 use crate::model::record::Position;
@@ -53,6 +55,25 @@ fn finished(worker: &WorkerHistory) -> HashSet<u32> {
         };
     }
     finished
+}
+
+/// The records that were set aside and never handled, as if they had been handled then.
+pub fn only_set_aside(history: &History) -> Vec<Entry> {
+    let mut aside = BTreeMap::from_iter(history.entries().filter_map(|entry| match entry.event {
+        Event::SetAside(id) if id != MALFORMED => Some((id, entry.at)),
+        _ => None,
+    }));
+    let mut entries = history.entries();
+    while let Some(entry) = entries.next().filter(|_| !aside.is_empty()) {
+        if let Event::Handled(id) = entry.event {
+            aside.remove(&id);
+        }
+    }
+    let as_handled = |(id, at)| Entry {
+        at,
+        event: Event::Handled(id),
+    };
+    aside.into_iter().map(as_handled).collect()
 }
 
 pub fn handler_runs(history: &History) -> Result<Tally> {
@@ -126,7 +147,18 @@ pub fn handler_runs(history: &History) -> Result<Tally> {
         }
     });
     let ledgers = history.workers.iter().map(|worker| worker.entries.iter());
-    let tally = records::check(&partitions, ledgers, &Vec::from_iter(faults));
+    // A record that was set aside counts as handled once, so that it is not lost.
+    let aside = Entries(Some(Ledger::holding(&only_set_aside(history))?.into()));
+    let mut tally = records::check(
+        &partitions,
+        ledgers.chain([aside.iter()]),
+        &Vec::from_iter(faults),
+    );
+    let count = aside.iter().count() as u64;
+    (tally.handled, tally.distinct) = (
+        tally.handled.saturating_sub(count),
+        tally.distinct.saturating_sub(count),
+    );
     ensure!(
         tally.unknown == 0,
         "{} handled records were never produced, or were aborted",
@@ -135,7 +167,7 @@ pub fn handler_runs(history: &History) -> Result<Tally> {
     Ok(tally)
 }
 
-/// For a service that is watched in a database or a topic, `handled` already counts its effects.
+/// For a service whose effects are polled, `handled` already counts its effects.
 pub fn effects(history: &History, handled: &Tally) -> Result<Option<Effects>> {
     let tally = match history.spec.sink {
         Sink::None if history.spec.program.polls_effects() => handled,

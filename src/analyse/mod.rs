@@ -5,6 +5,7 @@ mod cycles;
 mod every_crash;
 mod exposure;
 mod findings;
+pub mod habits;
 mod killed;
 mod ownership;
 mod program;

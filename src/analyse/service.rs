@@ -38,7 +38,7 @@ pub fn check(history: &History, tally: &Tally, trial: &Trial) -> Result<()> {
         && spec.workload.request_fault.is_empty();
     ensure!(
         !is_calm || tally.total.duplicates as f64 <= usual * tally.distinct as f64,
-        "{} records had {} effects without any fault, so repeats cannot be counted. Narrow --effects to one effect for each record",
+        "{} records had {} effects without any fault, so repeats cannot be counted. Each sample of --payload must always have the same number of effects",
         tally.distinct,
         tally.handled
     );
@@ -55,7 +55,7 @@ fn check_losses(history: &History, tally: &Tally, trial: &Trial) -> Result<()> {
     if let Some(cause) = buffering(history) {
         bail!(
             "lines are missing from its log, but {cause}, so they may only have been waiting in a buffer. \
-             Have it write each line straight to its output, or watch the real effect with --effects sql: or topic:"
+             Have it write each line straight to its output, or watch the real effect, as with --effects sql:, topic: or http"
         );
     }
     let firsts = tally
@@ -73,8 +73,8 @@ fn check_losses(history: &History, tally: &Tally, trial: &Trial) -> Result<()> {
             .any(|worker| has_passed_over(history, worker, id))
     }) {
         bail!(
-            "offset {} of partition {} had no effect, although no fault was near. If the program filters or rejects records, \
-             give --payload only those that it acts on. If it skips repeats, it must know them by id, as trials may use the same offsets",
+            "offset {} of partition {} had no effect, although no fault was near. If the program filters records, it must do so \
+             by their sample in --payload alone. If it skips repeats, it must know them by id, as trials may use the same offsets",
             history.produced.partitions[id.partition as usize].offset_of(id.sequence),
             id.partition
         );

@@ -43,6 +43,7 @@ pub fn analyse(history: &History) -> Trial {
         scenario: spec.scenario.clone(),
         cell: spec.cell,
         run: spec.run,
+        step: spec.program.step_index,
         group: Some(
             history
                 .notes

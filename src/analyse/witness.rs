@@ -79,5 +79,6 @@ pub fn tell(history: &History, moment: Moment, start: Nanos) -> Witness {
             .collect(),
         events: events.into_iter().map(sentence).collect(),
         cause: None,
+        gave_up: None,
     }
 }

@@ -100,6 +100,9 @@ impl Broker {
 
     /// Makes the topic for the rest of the run, unless it exists. Gives its number of partitions.
     pub fn ensure_topic(&self, name: &str, partitions: u32) -> Result<u32> {
+        // Trials that run side by side may want the same one.
+        static MAKING: Mutex<()> = Mutex::new(());
+        let _alone = locked(&MAKING);
         // Asking for one topic by name could make it.
         let all = self.probe.metadata(None, REQUEST_TIMEOUT)?;
         match all.topics().iter().find(|topic| topic.name() == name) {

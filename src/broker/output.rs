@@ -9,11 +9,14 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::message::BorrowedMessage;
 
 use super::cluster::Broker;
+use super::probe::REQUEST_TIMEOUT;
 use crate::client::login::{LoggedIn, Open};
 use crate::client::settings::config;
 use crate::client::{self, offset_list, positions_in};
-use crate::model::record::Positions;
+use crate::model::record::{Position, Positions};
 use crate::os::interrupt;
+
+const BETWEEN_COUNTS: Duration = Duration::from_millis(500);
 
 impl Broker {
     /// A consumer that reads by itself. The client wants a group for it, which it never joins.
@@ -32,6 +35,7 @@ impl Broker {
 pub struct Tail {
     pub topic: String,
     partitions: u32,
+    counted_at: Instant,
     /// The offsets that come next.
     reached: Positions,
     reader: LoggedIn<BaseConsumer>,
@@ -47,10 +51,38 @@ impl Tail {
         Ok(Self {
             topic: topic.into(),
             partitions,
+            counted_at: Instant::now(),
             reached,
             reader,
             broker: Arc::clone(broker),
         })
+    }
+
+    /// A service may add partitions to its output.
+    fn follow_new_partitions(&mut self) -> Result<()> {
+        let metadata = self
+            .broker
+            .probe
+            .metadata(Some(&self.topic), REQUEST_TIMEOUT)?;
+        let listed = metadata
+            .topics()
+            .iter()
+            .flat_map(|topic| topic.partitions());
+        let now = listed
+            .take_while(|partition| partition.leader() >= 0)
+            .count() as u32;
+        if now > self.partitions {
+            let added = (self.partitions..now).map(|partition| Position {
+                partition,
+                offset: 0,
+            });
+            added.for_each(|position| self.reached.set(position));
+            self.reader
+                .assign(&offset_list(&self.topic, self.reached.iter()))?;
+            self.partitions = now;
+        }
+        self.counted_at = Instant::now();
+        Ok(())
     }
 
     /// Reads on to the log's end, and says whether it got there. An open transaction holds it up,
@@ -60,6 +92,9 @@ impl Tail {
         patience: Duration,
         mut found: impl FnMut(&BorrowedMessage),
     ) -> Result<bool> {
+        if !patience.is_zero() || self.counted_at.elapsed() > BETWEEN_COUNTS {
+            self.follow_new_partitions()?;
+        }
         let end = (!patience.is_zero())
             .then(|| {
                 self.broker

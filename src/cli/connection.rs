@@ -13,8 +13,8 @@ use crate::broker::target::Place;
 use crate::client::login::iam;
 use crate::client::properties::{self, UserSettings};
 use crate::client::secrets::is_secret;
+use crate::model::effect_source::kafka_name;
 use crate::model::error::{BadInput, refuse};
-use crate::model::program::kafka_name;
 use crate::model::time::HumanDuration;
 
 pub const HEADING: &str = "Broker and client";

@@ -111,7 +111,7 @@ pub struct RunFlags {
     /// Records to poll before handling the first of them
     #[arg(long, help_heading = WORKLOAD, value_name = "N", default_value = "1", value_parser = count::<u32>(1..=1_000_000))]
     pub read_ahead: u32,
-    /// The database for `external-store` or --effects: postgres://USER@HOST/DATABASE, or for --effects an SQLite file
+    /// The database for `external-store`, sql: and {store}: postgres://USER@HOST/DATABASE, or for a program an SQLite file
     #[arg(long, help_heading = WORKLOAD, value_name = "URL")]
     pub store: Option<String>,
     /// Network round trip to add [default: 2ms]

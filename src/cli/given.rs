@@ -8,8 +8,9 @@ use clap::{Arg, ArgAction, ArgMatches, CommandFactory, FromArgMatches};
 use super::flags::RunFlags;
 use crate::client::secrets::hidden;
 use crate::client::settings::properties;
+use crate::model::effect_source::EffectSource;
 use crate::model::error::BadInput;
-use crate::model::program::is_made_of_placeholders;
+use crate::model::placeholder;
 use crate::model::secret::mask_command;
 use crate::model::shell::quote;
 use crate::store;
@@ -161,6 +162,15 @@ impl Given {
         self
     }
 
+    pub fn placeholders(&self) -> Vec<String> {
+        let pairs = self.values("downstream");
+        placeholder::all(
+            pairs
+                .iter()
+                .filter_map(|pair| Some(pair.split_once('=')?.0.trim())),
+        )
+    }
+
     /// What can be shown and saved: no secrets, and the seed that was used.
     pub fn repeatable(&self, seed: u64) -> Self {
         let kept = self
@@ -171,7 +181,7 @@ impl Given {
                 let values: Vec<String> = flag
                     .values
                     .iter()
-                    .filter_map(|value| flag.without_secret(value))
+                    .filter_map(|value| flag.without_secret(value, &self.placeholders()))
                     .collect();
                 (values.is_empty() == flag.values.is_empty()).then(|| Flag {
                     name: flag.name.clone(),
@@ -225,16 +235,19 @@ impl Flag {
             .map_or(Form::One, |(_, form)| form)
     }
 
-    fn without_secret(&self, value: &str) -> Option<String> {
+    fn without_secret(&self, value: &str, placeholders: &[String]) -> Option<String> {
         match self.name.as_str() {
             "env" => Some(match value.split_once('=') {
-                Some((name, value)) if !is_made_of_placeholders(value) => name.trim().into(),
+                Some((name, value)) if !placeholder::make_up(value, placeholders) => {
+                    name.trim().into()
+                }
                 _ => value.into(),
             }),
             "worker" => value
                 .split_once('=')
                 .map(|(name, line)| format!("{name}={}", mask_command(line))),
             "worker-cmd" | "payload-cmd" | "header" => Some(mask_command(value)),
+            "effects" | "dead-letters" => Some(value.parse::<EffectSource>().ok()?.to_string()),
             "command-property" | "broker-property" | "sweep" => {
                 let pair = properties([(key_of(value), value.split_once('=')?.1)]);
                 (hidden(&pair) == pair).then(|| value.into())

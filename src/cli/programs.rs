@@ -8,10 +8,13 @@ use clap::Args;
 use clap::builder::NonEmptyStringValueParser as NonEmpty;
 
 use super::values::{count, span};
+use crate::downstream::Downstream;
+use crate::model::effect_source::{EffectSource, kafka_name};
 use crate::model::error::{BadInput, refuse};
 use crate::model::job::StoreAddress;
 use crate::model::kinds::{BrokerKind, Guarantee};
-use crate::model::program::{Command, EffectSource, PLACEHOLDERS, Programs, kafka_name};
+use crate::model::placeholder::{self, HTTP, STORE};
+use crate::model::program::{Command, Programs};
 use crate::model::secret::{Secret, mask_command};
 use crate::model::time::HumanDuration;
 use crate::os::text;
@@ -20,9 +23,13 @@ use crate::{store, strategy};
 
 const PROGRAM: &str = "Your own consumer";
 const RECORDS: &str = "Records";
+/// Every program gets variables of these names.
+const RESERVED: [&str; 4] = ["report", "settings", "batch-size", "handler-seconds"];
 /// The flags that are of no use without a program.
-pub const FOR_PROGRAMS: [&str; 8] = [
+pub const FOR_PROGRAMS: [&str; 10] = [
     "claim",
+    "dead-letters",
+    "downstream",
     "effects",
     "env",
     "topic",
@@ -43,9 +50,15 @@ pub struct ProgramFlags {
     /// What your consumer promises [default: at-least-once]
     #[arg(long, help_heading = PROGRAM, value_name = "GUARANTEE")]
     pub claim: Option<Guarantee>,
-    /// Where its effects are: stdout:REGEX, topic:NAME, or sql:QUERY on --store [default: it reports them itself]
+    /// Where its effects are: stdout:REGEX, topic:NAME, sql:QUERY on --store, http, http:URL, file:PATH or command:COMMAND [default: it reports them itself]
     #[arg(long, help_heading = PROGRAM, value_name = "SOURCE")]
     pub effects: Option<EffectSource>,
+    /// A server that it calls, to be stalled and failed. Give it {NAME} as that server's address
+    #[arg(long, help_heading = PROGRAM, value_name = "NAME=HOST:PORT", value_parser = downstream)]
+    downstream: Vec<Downstream>,
+    /// Where it puts the records that it gives up on, if not in a topic. Written as for --effects
+    #[arg(long, help_heading = PROGRAM, value_name = "SOURCE")]
+    dead_letters: Option<EffectSource>,
     /// A variable to give it, such as KAFKA_BROKERS={bootstrap}. NAME alone takes its value from the environment
     #[arg(long, help_heading = PROGRAM, value_name = "NAME[=VALUE]")]
     env: Vec<String>,
@@ -90,7 +103,7 @@ fn pair(text: &str) -> Result<(String, String), String> {
 }
 
 /// An error names the variable only if that cannot be its value.
-fn variable((number, word): (usize, &String)) -> Result<(String, Secret)> {
+fn variable(number: usize, word: &String, marks: &[&str]) -> Result<(String, Secret)> {
     let (name, value) = match word.split_once('=') {
         Some((name, value)) => (name.trim(), Some(value.to_owned())),
         None => (
@@ -103,10 +116,7 @@ fn variable((number, word): (usize, &String)) -> Result<(String, Secret)> {
         _ if name.is_empty() || name.contains([' ', ':', '\0']) => {
             refuse!("--env number {number} has no name. Write NAME=VALUE, or NAME alone.")
         }
-        Some(value) => Ok((
-            name.into(),
-            Secret::around(&value, &PLACEHOLDERS.map(|(mark, _)| mark)),
-        )),
+        Some(value) => Ok((name.into(), Secret::around(&value, marks))),
         None => refuse!(
             "--env {} takes its value from the environment, where it is not set. Export it, or write --env NAME=VALUE.",
             if name.chars().all(is_plain) {
@@ -116,6 +126,30 @@ fn variable((number, word): (usize, &String)) -> Result<(String, Secret)> {
             }
         ),
     }
+}
+
+fn downstream(text: &str) -> Result<Downstream, String> {
+    const FORM: &str =
+        "write NAME=HOST:PORT, as in db=localhost:5432, with a name of letters, digits, `_` or `-`";
+    let (name, address) = pair(text).map_err(|_| FORM)?;
+    let is_plain = |text: &str, more: &str| {
+        !text.is_empty()
+            && text
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || more.contains(c))
+    };
+    let (host, port) = address.trim().rsplit_once(':').ok_or(FORM)?;
+    if !is_plain(&name, "_-")
+        || !is_plain(host, "._-[]:")
+        || !matches!(port.parse::<u16>(), Ok(1..))
+    {
+        return Err(FORM.into());
+    }
+    Ok(Downstream {
+        name,
+        address: address.trim().into(),
+        url: None,
+    })
 }
 
 fn worker(text: &str) -> Result<(String, String), String> {
@@ -136,7 +170,20 @@ fn worker(text: &str) -> Result<(String, String), String> {
 impl ProgramFlags {
     pub fn programs(&self, broker: BrokerKind, notices: &mut BTreeSet<String>) -> Result<Programs> {
         // First, so that their values are masked in the commands.
-        let env = (1..).zip(&self.env).map(variable).collect::<Result<_>>()?;
+        let names = placeholder::all(self.downstream.iter().map(|to| to.name.as_str()));
+        let marks = Vec::from_iter(names.iter().map(|name| placeholder::mark(name)));
+        let marks = Vec::from_iter(marks.iter().map(String::as_str));
+        let env = (1..)
+            .zip(&self.env)
+            .map(|(number, word)| variable(number, word, &marks));
+        let env = env.collect::<Result<_>>()?;
+        let mut variables = BTreeSet::from(RESERVED.map(placeholder::variable));
+        if let Some(name) = names
+            .iter()
+            .find(|name| !variables.insert(placeholder::variable(name)))
+        {
+            refuse!("the name `{name}` is taken. Give each --downstream a name of its own.");
+        }
         let command = |line: &String, has_placeholders| Command {
             line: Secret::within(line),
             has_placeholders,
@@ -162,33 +209,50 @@ impl ProgramFlags {
                  Use --broker local, or pass the program {{bootstrap}} and {{group}}."
             );
         }
-        if let Some(EffectSource::Topic(output)) = &self.effects
-            && (output == "{topic}" || Some(output) == self.topic.as_ref())
-        {
-            refuse!(
-                "--effects names the topic that the program reads. Name the one that it writes to."
-            );
-        }
-        Ok(Programs {
+        let programs = Programs {
             commands,
             env,
             effects: self.effects.clone(),
+            dead_letters: self.dead_letters.clone(),
             topic: self.topic.clone().filter(|_| !is_external),
             group: self.group.clone(),
             port: self.port,
             start_timeout: self.start_timeout,
-        })
+        };
+        self.check_sources(&programs).and(Ok(programs))
     }
 
-    /// A file is a database only to a query. `external-store` makes its own.
-    pub fn database(&self, store: Option<&str>) -> Result<Option<StoreAddress>> {
-        let has_query = matches!(self.effects, Some(EffectSource::Sql(_)));
+    fn check_sources(&self, programs: &Programs) -> Result<()> {
+        let is_input = |source: &EffectSource| matches!(source, EffectSource::Topic(name) if name == "{topic}" || Some(name) == self.topic.as_ref());
+        let served = programs
+            .sources()
+            .filter(|source| matches!(source, EffectSource::Http(_)))
+            .count();
+        let names = BTreeSet::from_iter(programs.sources().map(ToString::to_string));
+        if programs.sources().any(is_input) {
+            refuse!(
+                "--effects or --dead-letters names the topic that the program reads. Name one that it writes to."
+            );
+        } else if served > 1 || names.len() < programs.sources().count() {
+            refuse!(
+                "--effects and --dead-letters name one place, where they could not be told apart. Give each its own."
+            );
+        } else if served == 0 && programs.mention(HTTP) {
+            refuse!(
+                "the program is given {{http}}, which nothing serves. Add --effects http, or use --downstream."
+            );
+        }
+        Ok(())
+    }
+
+    /// A file is a database only to a program. `external-store` makes its own.
+    pub fn database(programs: &Programs, store: Option<&str>) -> Result<Option<StoreAddress>> {
         Ok(match (store, store.and_then(store::sqlite_path)) {
-            (None, _) if has_query => refuse!(
-                "--effects sql: needs the database. Add --store, with a postgres:// URL or the path of an SQLite file."
+            (None, _) if programs.use_store() => refuse!(
+                "sql: and {{store}} need the database. Add --store, with a postgres:// URL or the path of an SQLite file."
             ),
             (None, _) => None,
-            (_, Some(path)) if has_query => Some(StoreAddress::Sqlite(path.into())),
+            (_, Some(path)) if programs.use_store() => Some(StoreAddress::Sqlite(path.into())),
             (Some(url), _) => store::check_url(url).map(|_| {
                 Some(StoreAddress::Postgres {
                     url: Secret::within(url),
@@ -196,6 +260,23 @@ impl ProgramFlags {
                 })
             })?,
         })
+    }
+
+    pub fn downstreams(
+        &self,
+        programs: &Programs,
+        store: Option<&StoreAddress>,
+    ) -> Result<Vec<Downstream>> {
+        let mut all = self.downstream.clone();
+        if let Some(StoreAddress::Postgres { url, .. }) = store.filter(|_| programs.mention(STORE))
+        {
+            all.push(Downstream {
+                name: STORE.into(),
+                address: store::address(url.expose())?,
+                url: Some(url.clone()),
+            });
+        }
+        Ok(all)
     }
 
     pub fn has_payload(&self) -> bool {

@@ -139,7 +139,8 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
     )?;
     let target = target.context("the plan has no cell")?;
     let programs = flags.program.programs(target.kind(), &mut notices)?;
-    let store = flags.program.database(flags.store.as_deref())?;
+    let store = ProgramFlags::database(&programs, flags.store.as_deref())?;
+    let downstreams = flags.program.downstreams(&programs, store.as_ref())?;
     // Only now are all the secrets known that it must leave out.
     let repeatable = given.repeatable(seed);
     let mut plan = Plan {
@@ -155,6 +156,7 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
         cells,
         target,
         store,
+        downstreams,
         seed,
         command: repeatable.command(),
         base_command: Some(repeatable.without(&NARROWED).command()),

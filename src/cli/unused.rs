@@ -9,7 +9,6 @@ use super::programs::FOR_PROGRAMS;
 use crate::fault;
 use crate::model::error::refuse;
 use crate::model::kinds::Sink;
-use crate::model::program::EffectSource;
 use crate::plan::Plan;
 
 /// An unused flag gets a notice. Sweeping one is refused, since noise would pass for its effect.
@@ -24,7 +23,7 @@ pub fn check(given: &Given, plan: &mut Plan, notices: &mut BTreeSet<String>) -> 
         .any(|strategy| strategy.sink == Sink::Store);
     let is_used = |flag: &str| match flag {
         "faults" | "fault-at" => has_faults,
-        "store" => has_store || matches!(plan.programs.effects, Some(EffectSource::Sql(_))),
+        "store" => has_store || plan.programs.use_store(),
         "topic" if plan.target.topic.is_some() => true,
         _ if FOR_PROGRAMS.contains(&flag) => !plan.programs.commands.is_empty(),
         "commit-error" if !given.values("fail-commit").is_empty() => true,

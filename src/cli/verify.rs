@@ -14,7 +14,7 @@ use crate::fault;
 use crate::judge;
 use crate::model::error::refuse;
 use crate::model::kinds::Guarantee;
-use crate::model::program::PLACEHOLDERS;
+use crate::model::placeholder;
 use crate::model::secret::mask_command;
 use crate::model::shell::quote;
 use crate::os::file::write_file;
@@ -35,10 +35,12 @@ const NOT_FOR_A_GATE: [&str; 7] = [
 ];
 pub const EXAMPLES: &str = "\
 Unless told otherwise it starts local Kafka. It stalls, stops, rebalances and kills your consumer,
-and rejects its commits. Exit status: 0 held, 3 refuted or a limit missed, 1 could not tell.
+rejects its commits, fails its downstream and sends it a bad record.
+Exit status: 0 held, 3 refuted or a limit missed, 1 could not tell.
 
 Examples:
   commitbench verify --effects stdout:done -- ./service {bootstrap} {topic} {group}
+  commitbench verify --effects http --env 'API_URL={http}' -- ./service {bootstrap} {topic} {group}
   commitbench verify --effects topic:out --port 9092 --topic in --group g -- ./service
   commitbench verify --max-duplicates 500 -- python3 scripts/python/consumer.py";
 
@@ -79,7 +81,7 @@ pub fn run(typed: &Given, command: &[String]) -> Result<Exit> {
     let runs = if flags.judging.limits_timings() { 4 } else { 1 };
     let mut defaults = vec![
         Flag::new("strategy", "worker-cmd".into()),
-        Flag::new("worker-cmd", shell_line(command)),
+        Flag::new("worker-cmd", shell_line(command, &given.placeholders())),
         Flag::new("scenario", scenarios.join(",")),
         Flag::new("runs", runs.to_string()),
         Flag::new("faults", "1".into()),
@@ -120,13 +122,14 @@ pub fn run(typed: &Given, command: &[String]) -> Result<Exit> {
 }
 
 /// Each word stays one word and stays text, but for its placeholders.
-fn shell_line(command: &[String]) -> String {
+fn shell_line(command: &[String], placeholders: &[String]) -> String {
     let word = |word: &String| {
         let quoted = format!("'{}'", word.replace('\'', r"'\''"));
-        let fill = |text: String, (mark, variable): &(&str, &str)| {
-            text.replace(mark, &format!("'\"${variable}\"'"))
-        };
-        PLACEHOLDERS.iter().fold(quoted, fill)
+        let variable = |name| (name, format!("'\"${}\"'", placeholder::variable(name)));
+        placeholder::fill(
+            &quoted,
+            placeholders.iter().map(String::as_str).map(variable),
+        )
     };
     Vec::from_iter(command.iter().map(word)).join(" ")
 }

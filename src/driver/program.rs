@@ -15,8 +15,8 @@ use crate::client::settings::as_file;
 use crate::effects::Listener;
 use crate::ledger::control::Control;
 use crate::model::job::Job;
-use crate::model::program::{PLACEHOLDERS, PROPERTIES, Programs};
-use crate::model::secret::Secret;
+use crate::model::placeholder::{self, PROPERTIES};
+use crate::model::program::Programs;
 use crate::model::shell::quote;
 use crate::model::spec::Capabilities;
 use crate::model::workload::CrashPoint;
@@ -123,26 +123,20 @@ fn command(programs: &Programs, job: &Job, channel: &Path) -> Result<Command> {
         .get(&spec.strategy)
         .context("the program has no command")?;
     let properties = job.ledger.with_extension("properties");
-    let values = [
-        &settings["bootstrap.servers"],
-        &spec.topic,
-        &settings["group.id"],
-        &*properties.to_string_lossy(),
-    ]
-    .map(String::from);
+    let mut values = job.addresses.clone();
+    values.extend(job.names().map(|(name, value)| (name.into(), value)));
+    values.insert("bootstrap".into(), settings["bootstrap.servers"].clone());
+    values.insert(PROPERTIES.into(), properties.to_string_lossy().into());
     let fill = |text: &str, escape: fn(&str) -> String| {
-        let marks = PLACEHOLDERS.iter().zip(&values);
-        marks.fold(text.to_owned(), |text, ((mark, _), value)| {
-            text.replace(mark, &escape(value))
-        })
+        placeholder::fill(
+            text,
+            values.iter().map(|(name, value)| (name, escape(value))),
+        )
     };
-    let mut texts = programs
-        .env
-        .values()
-        .chain([&program.line])
-        .map(Secret::expose);
-    let is_wanted = texts.any(|text| text.contains(PROPERTIES.0) || text.contains(PROPERTIES.1));
-    write_file(&properties, &java_properties(job, is_wanted)?)?;
+    write_file(
+        &properties,
+        &java_properties(job, programs.mention(PROPERTIES))?,
+    )?;
 
     // The trap has the shell wait for the program and pass on how it ended.
     let mut script = String::from("trap 'exit $?' TERM\n");
@@ -171,10 +165,9 @@ fn command(programs: &Programs, job: &Job, channel: &Path) -> Result<Command> {
                 .map_or(channel, |_| "/dev/null".as_ref()),
         )
         .envs(
-            PLACEHOLDERS
+            values
                 .iter()
-                .map(|(_, variable)| variable)
-                .zip(&values),
+                .map(|(name, value)| (placeholder::variable(name), value)),
         )
         .envs([
             ("COMMITBENCH_SETTINGS", serde_json::to_string(&settings)?),

@@ -6,13 +6,17 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::listener::Listener;
+use super::recorder::{Counts, Recorder};
 use crate::broker::proxy::Link;
+use crate::downstream::Valve;
 use crate::history::WorkerId;
 use crate::ledger::Ledger;
+use crate::model::habits::Step;
 use crate::model::job::Job;
 use crate::model::record::RecordId;
 use crate::model::secret;
 
+/// It names its record by slot.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Found {
     Effect(RecordId),
@@ -23,15 +27,27 @@ pub enum Found {
     },
 }
 
-/// One trial's effects.
+/// What belongs to one worker, before it starts.
+pub struct Wiring<'a> {
+    pub job: &'a mut Job,
+    pub ledger: &'a Arc<Ledger>,
+    pub link: Option<&'a Arc<Link>>,
+    pub valve: &'a Arc<Valve>,
+    /// The trial's.
+    pub counts: Counts,
+}
+
+impl Wiring<'_> {
+    pub fn recorder(&self) -> Result<Recorder> {
+        Recorder::new(self.job, Arc::clone(self.ledger), Arc::clone(&self.counts))
+    }
+}
+
+/// One trial's effects, or its dead letters. Those that are made by a request are stalled and
+/// failed in the worker's [`Valve`]. The others may have a way of their own to be stalled.
 pub trait Effects {
-    /// Is told of each worker, in order, before it starts. Gives where it must write, if anywhere.
-    fn attach(
-        &mut self,
-        _job: &Job,
-        _ledger: &Arc<Ledger>,
-        _link: Option<&Arc<Link>>,
-    ) -> Result<Option<Arc<Listener>>> {
+    /// Is told of each worker, in order. Gives where it must write, if anywhere.
+    fn attach(&mut self, _worker: &mut Wiring) -> Result<Option<Arc<Listener>>> {
         Ok(None)
     }
 
@@ -39,14 +55,18 @@ pub trait Effects {
     /// whether that is all: an open transaction or a lock may hide some for longer than `patience`.
     fn read(&mut self, patience: Duration, found: &mut dyn FnMut(Found)) -> Result<bool>;
 
-    /// Makes the worker's next effect wait, as it would for a slow server. Says whether it could.
-    fn stall(&mut self, worker: WorkerId) -> Result<bool>;
+    /// Those that `stall` can stop at.
+    fn steps(&self) -> Vec<Step> {
+        Vec::new()
+    }
 
-    fn release(&mut self, worker: WorkerId) -> Result<()>;
+    /// Makes the worker wait when it next comes to that step. Says whether it could.
+    fn stall(&mut self, _worker: WorkerId, _step: &Step) -> Result<bool> {
+        Ok(false)
+    }
 
-    /// Ends the stall of a worker that has died. What was waiting is dropped, as if it was never sent.
-    fn discard(&mut self, worker: WorkerId) -> Result<()> {
-        self.release(worker)
+    fn release(&mut self, _worker: WorkerId) -> Result<()> {
+        Ok(())
     }
 
     /// Whether the worker's latest stall turned out to hold up something other than a record.

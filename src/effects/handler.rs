@@ -8,6 +8,7 @@ use anyhow::Result;
 use super::definition::{Effects, Found};
 use crate::history::WorkerId;
 use crate::ledger::control::Control;
+use crate::model::habits::Step;
 
 /// Holds the path of the trial's control words.
 pub struct Handler(pub PathBuf);
@@ -17,7 +18,7 @@ impl Effects for Handler {
         Ok(true)
     }
 
-    fn stall(&mut self, _: WorkerId) -> Result<bool> {
+    fn stall(&mut self, _: WorkerId, _: &Step) -> Result<bool> {
         Control::open(&self.0)?.hold(true);
         Ok(true)
     }

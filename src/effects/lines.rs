@@ -5,12 +5,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::definition::{Effects, Found};
+use super::definition::{Effects, Found, Wiring};
 use super::listener::{Listener, Opened};
 use super::recorder::Recorder;
-use crate::broker::proxy::Link;
 use crate::history::WorkerId;
-use crate::ledger::Ledger;
+use crate::model::habits::Step;
 use crate::model::job::Job;
 use crate::os::interrupt;
 
@@ -31,14 +30,9 @@ impl Listeners {
 }
 
 impl Effects for Listeners {
-    fn attach(
-        &mut self,
-        job: &Job,
-        ledger: &Arc<Ledger>,
-        link: Option<&Arc<Link>>,
-    ) -> Result<Option<Arc<Listener>>> {
-        let listener = Listener::start((self.open)(job, Recorder::new(job, Arc::clone(ledger))?)?);
-        if let Some(link) = link {
+    fn attach(&mut self, worker: &mut Wiring) -> Result<Option<Arc<Listener>>> {
+        let listener = Listener::start((self.open)(worker.job, worker.recorder()?)?);
+        if let Some(link) = worker.link {
             let listener = Arc::clone(&listener);
             link.flush_before_commits(Box::new(move || _ = listener.drain()));
         }
@@ -52,7 +46,11 @@ impl Effects for Listeners {
         Ok(true)
     }
 
-    fn stall(&mut self, worker: WorkerId) -> Result<bool> {
+    fn steps(&self) -> Vec<Step> {
+        vec![Step::Write]
+    }
+
+    fn stall(&mut self, worker: WorkerId, _: &Step) -> Result<bool> {
         let listener = &self.by_worker[worker];
         listener.set_stalled(true);
         let has_begun = || Ok(listener.is_stalled().then_some(()));

@@ -10,9 +10,9 @@ use regex::Regex;
 
 use super::listener::{Channel, Lines, Opened, Rhythm};
 use super::recorder::Recorder;
+use crate::model::effect_source::EffectSource;
 use crate::model::ids::Ids;
 use crate::model::job::Job;
-use crate::model::program::EffectSource;
 use crate::model::record::RecordId;
 use crate::os::terminal::Terminal;
 
@@ -65,7 +65,7 @@ impl Log {
             let records = matches(&self.pattern, self.ids, line);
             self.rhythm.hear(!records.is_empty());
             self.reports += u64::from(!records.is_empty());
-            records.into_iter().for_each(|id| self.recorder.handled(id));
+            records.into_iter().for_each(|id| self.recorder.effect(id));
         });
         let _ = self.copy.write_all(&new);
     }
@@ -127,7 +127,7 @@ pub fn matches(pattern: &Regex, ids: Ids, line: &str) -> Vec<RecordId> {
             .flatten()
             .map(|group| group.as_str().as_bytes());
         match (number("partition"), number("offset")) {
-            // Without transactions, a record's offset is its sequence number.
+            // Without transactions, a record's offset is its slot.
             (Some(partition), Some(offset)) => records.push(RecordId {
                 partition,
                 sequence: offset.into(),
@@ -157,7 +157,11 @@ mod tests {
         let job = Job::new(spec, dir.path());
         Control::create(&job.control).unwrap();
         let ledger = Ledger::create(&job.ledger, 100).unwrap().into();
-        let (mut log, path, _source) = open(&job, Recorder::new(&job, ledger).unwrap()).unwrap();
+        let (mut log, path, _source) = open(
+            &job,
+            Recorder::new(&job, ledger, Default::default()).unwrap(),
+        )
+        .unwrap();
         let mut say = |text: &str, stall: bool| {
             std::fs::write(&path, text).unwrap();
             if stall {

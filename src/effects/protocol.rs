@@ -129,7 +129,7 @@ impl Translator {
             Some("handled") => {
                 let (word, ids) = (words.next()?.as_bytes(), self.ids);
                 self.recorder
-                    .handled(RecordId::from_key(word).or_else(|| ids.find([word]).pop())?);
+                    .effect(RecordId::from_key(word).or_else(|| ids.find([word]).pop())?);
                 self.reports += 1;
             }
             Some(verb @ ("assigned" | "revoked")) => {
@@ -189,8 +189,13 @@ mod tests {
         let job = Job::new(crate::model::spec::TrialSpec::example(), dir.path());
         Control::create(&job.control).unwrap();
         let ledger = Arc::new(Ledger::create(&job.ledger, 1000).unwrap());
-        let listener =
-            Listener::start(open(&job, Recorder::new(&job, Arc::clone(&ledger)).unwrap()).unwrap());
+        let listener = Listener::start(
+            open(
+                &job,
+                Recorder::new(&job, Arc::clone(&ledger), Default::default()).unwrap(),
+            )
+            .unwrap(),
+        );
         std::fs::write(&listener.path, bytes).unwrap();
         let error = listener.error(Some(ExitStatus::default()));
         (ledger.entries().map(|entry| entry.event).collect(), error)
@@ -237,8 +242,13 @@ mod tests {
         let job = Job::new(crate::model::spec::TrialSpec::example(), dir.path());
         Control::create(&job.control).unwrap();
         let ledger = Arc::new(Ledger::create(&job.ledger, 1000).unwrap());
-        let listener =
-            Listener::start(open(&job, Recorder::new(&job, Arc::clone(&ledger)).unwrap()).unwrap());
+        let listener = Listener::start(
+            open(
+                &job,
+                Recorder::new(&job, Arc::clone(&ledger), Default::default()).unwrap(),
+            )
+            .unwrap(),
+        );
         let pipe = File::options()
             .write(true)
             .custom_flags(libc::O_NONBLOCK)

@@ -1,20 +1,29 @@
 //! Writes a program's effects into its ledger, as a built-in worker would itself.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 
 use crate::ledger::Ledger;
 use crate::ledger::control::Control;
 use crate::model::event::Event;
+use crate::model::ids::MALFORMED;
 use crate::model::job::Job;
 use crate::model::record::RecordId;
 use crate::model::workload::CrashPoint;
+use crate::model::yields::Yields;
+use crate::os::locked;
+
+/// By slot: the effects so far of each record that has several.
+pub type Counts = Arc<Mutex<HashMap<RecordId, u32>>>;
 
 pub struct Recorder {
     pub ledger: Arc<Ledger>,
     /// How many partitions it is taken to own. A lone consumer need not say.
     pub unreported_partitions: u32,
+    yields: Yields,
+    counts: Counts,
     control: Control,
     fault_at: Vec<u64>,
     crash_point: CrashPoint,
@@ -24,7 +33,7 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(job: &Job, ledger: Arc<Ledger>) -> Result<Self> {
+    pub fn new(job: &Job, ledger: Arc<Ledger>, counts: Counts) -> Result<Self> {
         let (spec, control) = (&job.spec, Control::open(&job.control)?);
         let is_alone = spec.workload.consumers == 1 && !spec.wire_reports_assignments();
         Ok(Self {
@@ -34,6 +43,8 @@ impl Recorder {
             } else {
                 0
             },
+            yields: spec.program.habits.yields.clone(),
+            counts,
             fault_at: spec.fault_calls(),
             crash_point: spec.workload.crash_point,
             // The fault that ended the worker before is not this one's to report.
@@ -43,7 +54,26 @@ impl Recorder {
         })
     }
 
-    pub fn handled(&mut self, id: RecordId) {
+    /// A record is handled with the last of its effects, and handled again with the first of another round.
+    pub fn effect(&mut self, slot: RecordId) {
+        if slot == MALFORMED {
+            self.ledger.append(Event::HandledMalformed);
+        } else if let Some(id) = self.yields.record(slot) {
+            let due = self.yields.effects_of(slot);
+            let count = match due {
+                1 => 1,
+                _ => *locked(&self.counts)
+                    .entry(slot)
+                    .and_modify(|count| *count += 1)
+                    .or_insert(1),
+            };
+            if count == due || count > due && count % due == 1 {
+                self.handled(id);
+            }
+        }
+    }
+
+    fn handled(&mut self, id: RecordId) {
         for partition in 0..std::mem::take(&mut self.unreported_partitions) {
             self.ledger.append(Event::Assigned { partition });
         }

@@ -8,6 +8,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::rows::{Answer, Database};
+use crate::model::habits::Step;
 
 /// A busy writer leaves only short gaps, which SQLite's own back-off would sleep through.
 const RETRY: Duration = Duration::from_micros(100);
@@ -26,6 +27,18 @@ impl Sqlite {
             connection: None,
         }
     }
+}
+
+/// Copies a file that nobody has open, with any journal. A missing one is left for the service to make.
+pub fn copy(from: &Path, to: &Path) -> Result<()> {
+    for ending in ["", "-wal", "-journal"] {
+        let [from, to] =
+            [from, to].map(|path| PathBuf::from(format!("{}{ending}", path.display())));
+        if from.exists() {
+            std::fs::copy(from, to)?;
+        }
+    }
+    Ok(())
 }
 
 /// `None` if the file stayed locked.
@@ -106,20 +119,37 @@ impl Database for Sqlite {
         Ok(Answer::Whole)
     }
 
-    fn lock(&mut self, _: &str) -> Result<bool> {
-        let begin = |connection: &Connection| {
+    /// With a write-ahead log, no lock can come between a write and its commit.
+    fn steps(&self) -> Vec<Step> {
+        let mode = |connection: &Connection| {
             when_free(LOCK_PATIENCE, || {
-                connection.execute_batch("BEGIN IMMEDIATE")
+                connection.query_row("PRAGMA journal_mode", [], |row| row.get::<_, String>(0))
             })
         };
-        Ok(matches!(
-            self.connection.as_ref().and_then(begin),
-            Some(Ok(()))
-        ))
+        match self.connection.as_ref().and_then(mode) {
+            Some(Ok(mode)) if mode != "wal" => vec![Step::Write, Step::Commit],
+            _ => vec![Step::Write],
+        }
     }
 
-    /// A dead process's write has died with it.
-    fn unlock(&mut self, _: bool) -> Result<()> {
+    /// A reader lets a write through, and holds up its commit. A writer that kept out only other
+    /// writers would fail at once any transaction that has read first.
+    fn lock(&mut self, step: &Step) -> bool {
+        let begin = |connection: &Connection| {
+            when_free(LOCK_PATIENCE, || match step {
+                Step::Commit => {
+                    if connection.is_autocommit() {
+                        connection.execute_batch("BEGIN")?;
+                    }
+                    connection.query_row("SELECT count(*) FROM sqlite_master", [], |_| Ok(()))
+                }
+                _ => connection.execute_batch("BEGIN EXCLUSIVE"),
+            })
+        };
+        matches!(self.connection.as_ref().and_then(begin), Some(Ok(())))
+    }
+
+    fn unlock(&mut self) -> Result<()> {
         match &self.connection {
             Some(connection) if !connection.is_autocommit() => {
                 Ok(connection.execute_batch("ROLLBACK")?)

@@ -5,21 +5,11 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::definition::{Effects, Found};
-use crate::history::WorkerId;
 use crate::store::Store;
 
 impl Effects for Store {
     fn read(&mut self, _: Duration, found: &mut dyn FnMut(Found)) -> Result<bool> {
         self.each_effect(|id| found(Found::Effect(id)))
             .and(Ok(true))
-    }
-
-    /// Such a worker is stalled in its handler.
-    fn stall(&mut self, _: WorkerId) -> Result<bool> {
-        Ok(false)
-    }
-
-    fn release(&mut self, _: WorkerId) -> Result<()> {
-        Ok(())
     }
 }

@@ -1,5 +1,4 @@
-//! An output topic, as a `read_committed` consumer downstream sees it. A stall keeps the worker's
-//! produce requests waiting in the proxy.
+//! An output topic, as a `read_committed` consumer downstream sees it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,33 +7,31 @@ use anyhow::{Result, ensure};
 use rdkafka::message::Headers;
 use rdkafka::{Message, Offset};
 
-use super::definition::{Effects, Found, excerpt};
+use super::definition::{Effects, Found, Wiring, excerpt};
 use super::listener::Listener;
-use crate::broker::proxy::{self, Link};
-use crate::broker::{Broker, Tail, Topic};
-use crate::history::WorkerId;
-use crate::ledger::Ledger;
+use crate::broker::{Broker, Tail, Topic, proxy};
 use crate::model::ids::Ids;
-use crate::model::job::Job;
 use crate::model::record::RecordId;
+use crate::model::spec::TrialSpec;
 
 pub struct Output {
     tail: Tail,
     /// Without them, each record has its input's key.
     ids: Option<Ids>,
     sample: Option<String>,
-    /// By worker.
-    links: Vec<Option<Arc<Link>>>,
 }
 
 impl Output {
-    /// Makes the topic with `partitions` if it is missing. What it already holds is passed over.
-    pub fn of_service(broker: &Arc<Broker>, name: &str, partitions: u32, ids: Ids) -> Result<Self> {
-        let partitions = broker.ensure_topic(name, partitions)?;
-        Ok(Self::new(
-            Tail::new(broker, name, partitions, Offset::End)?,
-            Some(ids),
-        ))
+    /// Makes the topic with the trial's partitions if it is missing. `start` is its beginning or its end.
+    pub fn of_service(
+        broker: &Arc<Broker>,
+        name: &str,
+        spec: &TrialSpec,
+        start: Offset,
+    ) -> Result<Self> {
+        let partitions = broker.ensure_topic(name, spec.workload.partitions)?;
+        let tail = Tail::new(broker, name, partitions, start)?;
+        Ok(Self::new(tail, Some(spec.program.ids)))
     }
 
     /// All that a built-in strategy has written.
@@ -53,27 +50,18 @@ impl Output {
             tail,
             ids,
             sample: None,
-            links: Vec::new(),
         }
-    }
-
-    /// Says whether the worker has a link.
-    fn set(&self, worker: WorkerId, output: proxy::Output) -> bool {
-        self.links[worker]
-            .as_ref()
-            .map(|link| link.set_output(output))
-            .is_some()
     }
 }
 
 impl Effects for Output {
-    fn attach(
-        &mut self,
-        _: &Job,
-        _: &Arc<Ledger>,
-        link: Option<&Arc<Link>>,
-    ) -> Result<Option<Arc<Listener>>> {
-        self.links.push(link.cloned());
+    fn attach(&mut self, worker: &mut Wiring) -> Result<Option<Arc<Listener>>> {
+        if let Some(link) = worker.link {
+            link.set_output(proxy::Output {
+                topic: self.tail.topic.clone(),
+                valve: Arc::clone(worker.valve),
+            });
+        }
         Ok(None)
     }
 
@@ -98,20 +86,6 @@ impl Effects for Output {
         })?;
         ensure!(!is_foreign, "the output holds a foreign record");
         Ok(is_whole)
-    }
-
-    fn stall(&mut self, worker: WorkerId) -> Result<bool> {
-        Ok(self.set(worker, proxy::Output::Waits))
-    }
-
-    fn release(&mut self, worker: WorkerId) -> Result<()> {
-        self.set(worker, proxy::Output::Passes);
-        Ok(())
-    }
-
-    fn discard(&mut self, worker: WorkerId) -> Result<()> {
-        self.set(worker, proxy::Output::IsDropped);
-        Ok(())
     }
 
     fn describe(&self) -> String {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::definition::*;
 use super::stall;
+use crate::model::program::Reach;
 use crate::os::clock;
 
 /// How long commits are checked before a record is stalled.
@@ -17,7 +18,8 @@ pub fn at_loss_window(runner: &mut Runner, worker: WorkerId, stall: Duration) ->
         let done: u64 = runner.group.highest.iter().sum();
         runner.spec.workload.num_records.is_some() && 2 * done > runner.group.produced.records()
     };
-    let can_be_stalled = runner.spec.can.obeys || runner.spec.can.own_loop;
+    let can_be_stalled = runner.spec.can.obeys
+        || runner.spec.can.own_loop && runner.spec.program.reach >= Reach::Stall;
     let (search, stall) = match (can_be_stalled, runner.spec.workload.flush_time) {
         (true, None) => (SEARCH, stall),
         // A stalled flush holds a full buffer, and so shows the largest loss.

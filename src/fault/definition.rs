@@ -70,6 +70,14 @@ pub enum Need {
     /// It looks for a loss in a user's program, and takes this many halves of `--stall`. Its fault
     /// comes as soon as the program is at work.
     Gate(u32),
+    /// Work that can be made to wait.
+    Stall,
+    /// A downstream that can be made to fail.
+    Outage,
+    /// A trial for each step of a record's work.
+    EachStep,
+    /// Records that are produced as they are read.
+    Feed,
     /// It only learns something about the program, and has no say in the verdict.
     NoVerdict,
     /// A member of the harness's own in the group.

@@ -79,7 +79,9 @@ fn act(
     runner.history.faults[index].outcome = Some(outcome);
     runner.release();
     runner.group.disturbed_until = clock::now();
-    runner.wait_unless_due("the group to recover", GroupState::has_recovered)?;
+    if !runner.history.notes.is_stuck {
+        runner.wait_unless_due("the group to recover", GroupState::has_recovered)?;
+    }
     runner.note_recovery(runner.group.resumed_at());
     Ok(())
 }

@@ -3,9 +3,11 @@
 
 mod add_partitions;
 mod aim;
+mod bad_record;
 mod crash;
 mod cut;
 mod definition;
+mod downstream;
 mod expire;
 mod freeze;
 mod inject;
@@ -57,6 +59,8 @@ pub static ALL: &[&Scenario] = &[
     &stall::STALL,
     &stall::STALL_RESTART,
     &stall::STALL_REBALANCE,
+    &downstream::DOWNSTREAM_FAILS,
+    &bad_record::BAD_RECORD,
     &reject_commit::COMMIT_REJECTED,
     &no_offsets::NO_OFFSETS,
 ];

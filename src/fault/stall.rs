@@ -7,7 +7,8 @@ use anyhow::ensure;
 
 use super::definition::*;
 use crate::model::event::Event;
-use crate::model::time::{HumanDuration, nanos};
+use crate::model::program::Reach;
+use crate::model::time::{HumanDuration, Nanos, nanos};
 use crate::model::workload::Workload;
 use crate::os::clock;
 
@@ -20,7 +21,7 @@ const LEAST_CATCH_UP: Duration = Duration::from_secs(5);
 
 const STALLED: Scenario = Scenario {
     in_default_gate: true,
-    needs: &[Need::Gate(1), Need::Proxy, Need::Stalls],
+    needs: &[Need::Gate(1), Need::Proxy, Need::Stalls, Need::Stall],
     flags: &["stall"],
     ..Scenario::BASE
 };
@@ -41,7 +42,13 @@ pub static STALL: Scenario = Scenario {
     name: "stall",
     summary: "Stall a record while time passes",
     fault: Fault::new("stall", while_time_passes),
-    needs: &[Need::Gate(2), Need::Proxy, Need::Stalls],
+    needs: &[
+        Need::Gate(2),
+        Need::Proxy,
+        Need::Stalls,
+        Need::Stall,
+        Need::EachStep,
+    ],
     ..STALLED
 };
 
@@ -53,7 +60,7 @@ fn while_time_passes(runner: &mut Runner, _: &Topic, worker: WorkerId) -> Result
         runner.guard_claim();
         keep(runner, worker, runner.spec.workload.stall.0)?;
         if !runner.was_stalled_in_vain(worker)? {
-            return fired("a record stalled");
+            return runner.revive(worker).and(fired("a record stalled"));
         }
     }
     Ok(Outcome::NotReached)
@@ -87,7 +94,13 @@ pub static STALL_REBALANCE: Scenario = Scenario {
     name: "stall-rebalance",
     summary: "A member joins during a stall, then leaves",
     fault: Fault::new("rebalance", rebalance),
-    needs: &[Need::Gate(1), Need::Proxy, Need::Stalls, Need::Guest],
+    needs: &[
+        Need::Gate(1),
+        Need::Proxy,
+        Need::Stalls,
+        Need::Stall,
+        Need::Guest,
+    ],
     beyond_embedded: Some("it rejects commits as soon as a rebalance starts"),
     ..STALLED
 };
@@ -120,12 +133,15 @@ fn rebalance(runner: &mut Runner, topic: &Topic, worker: WorkerId) -> Result<Out
     }
 }
 
-/// A stall stops all of a pool's threads. It shows most where one has overtaken another.
+/// Without a valve, a stall stops all of a pool's threads. It then shows most where one has overtaken another.
 /// The tripwire must be off, since a worker that it froze could hold a lock that the stall needs.
 pub fn begin(runner: &mut Runner, worker: WorkerId) -> Result<()> {
     let deadline = clock::now() + nanos(GAP_SEARCH);
     runner.stall(worker)?;
-    while runner.has_a_gap() == Some(false) && clock::now() < deadline {
+    while runner.spec.program.reach < Reach::Fail
+        && runner.has_a_gap() == Some(false)
+        && clock::now() < deadline
+    {
         runner.end_stall()?;
         std::thread::sleep(Duration::from_millis(1));
         runner.stall(worker)?;
@@ -133,17 +149,28 @@ pub fn begin(runner: &mut Runner, worker: WorkerId) -> Result<()> {
     Ok(())
 }
 
-/// Ends the stall after `time`, unless its worker ends first.
+/// Ends the stall after `time`, unless its worker ends first. For the first part of it, other
+/// records may overtake the one that waits.
 pub fn keep(runner: &mut Runner, worker: WorkerId, time: Duration) -> Result<()> {
-    let quiet_from = clock::now() + nanos(FINDING);
-    runner.wait_at_most(time, "a commit beside a stalled record", |runner| {
+    let (what, has_ended) = ("a commit beside a stalled record", |runner: &Runner| {
         runner.has_ended(worker)
-    })?;
-    ensure!(
-        runner.has_ended(worker) || runner.group.members[worker].handled_at < quiet_from,
-        "its effects kept coming while they were stalled. It must make them itself, and produce through {{bootstrap}}"
-    );
+    });
+    runner.wait_at_most(time / 4, what, has_ended)?;
+    runner.stall_all(worker)?;
+    let since = clock::now();
+    runner.wait_at_most(time - time / 4, what, has_ended)?;
+    check_quiet(runner, worker, since)?;
     runner.end_stall()
+}
+
+/// Effects that went on while all of its work was held up show that the fault missed that work.
+pub fn check_quiet(runner: &Runner, worker: WorkerId, since: Nanos) -> Result<()> {
+    ensure!(
+        runner.has_ended(worker)
+            || runner.group.members[worker].handled_at < since + nanos(FINDING),
+        "its effects kept coming while its downstream was stalled or failing. It must make them itself, and by way of the placeholders that it is given"
+    );
+    Ok(())
 }
 
 /// Lets the workers work for `time`, unless the tripwire kills one first.

@@ -1,11 +1,13 @@
 //! The parts of a history. What grows with the number of records is in ledgers, on the disk.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::Ledger;
 use crate::model::event::Entry;
+use crate::model::habits::Step;
 use crate::model::produced::{Pace, ProducedRecords};
 use crate::model::program::Seen;
 use crate::model::record::{Position, Positions, Sample};
@@ -60,6 +62,16 @@ pub struct Notes {
     /// Rows that changed on a second delivery, in columns that the query does not select.
     pub hidden_changes: u64,
     pub seen: Seen,
+    /// In the trial that learns them.
+    pub steps: Vec<Step>,
+    /// How many records came to each place that may hold dead letters.
+    pub set_aside: BTreeMap<String, u64>,
+    /// When and where the record that cannot be parsed was sent.
+    pub malformed: Option<(Nanos, Position)>,
+    /// Whether the program never got beyond it.
+    pub is_stuck: bool,
+    /// How often it neither went back to work nor exited after a fault, and was restarted.
+    pub revivals: u64,
     /// Whether its logger writes from a queue, where that was tried and could be told.
     pub queues_log: Option<bool>,
     /// What the database or the output topic held at the end, as `Handled` entries.
@@ -156,6 +168,21 @@ pub struct Load {
 impl History {
     pub fn entries(&self) -> impl Iterator<Item = Entry> + '_ {
         self.workers.iter().flat_map(|worker| worker.entries.iter())
+    }
+
+    /// Whether the history shows what a crash would do at any instant. Dead letters are found too
+    /// late for that.
+    pub fn shows_commits(&self) -> bool {
+        self.spec.shows_commits()
+            && (self.notes.set_aside.is_empty() || self.spec.triggers.is_empty())
+    }
+
+    /// How often a worker ended by itself.
+    pub fn exits(&self) -> usize {
+        self.workers
+            .iter()
+            .filter(|worker| worker.ended_unasked)
+            .count()
     }
 
     /// The faults whose trigger came, in order of time.

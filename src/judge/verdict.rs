@@ -35,6 +35,8 @@ pub enum Doubt<'a> {
     Buffers(&'a str),
     /// A commit passed a record that was not done, and no kill came while it still was not.
     CommitsAhead,
+    /// No write to its PostgreSQL could be stalled.
+    Bypassed,
     /// It forbids repeats, and no kill had records sent again.
     NoRedelivery,
     /// It forbids repeats, and rows changed in columns that the query does not select.
@@ -69,6 +71,12 @@ pub fn of_trial(claim: Guarantee, is_program: bool, trial: &Trial) -> Option<tri
 }
 
 impl<'a> Group<'a> {
+    /// How many steps of a record's work it strikes. 0 if it does not go by steps.
+    pub fn steps(&self) -> usize {
+        let programs = self.ok.iter().filter_map(|trial| trial.program.as_ref());
+        programs.map(|program| program.steps).max().unwrap_or(0)
+    }
+
     /// To hold, its faults must have struck, and later commits must have passed what they touched.
     pub fn outcome(&self) -> Outcome<'a> {
         let reason = |trial: &&'a Trial| trial.reason.as_deref().unwrap_or_default();
@@ -85,6 +93,8 @@ impl<'a> Group<'a> {
         } else if self.ok.is_empty() {
             let unsupported = self.left_out.first().map(reason);
             unsupported.map_or(Outcome::Unknown(Doubt::CutShort), Outcome::NotTried)
+        } else if self.ok.len() + self.left_out.len() < self.steps() {
+            Outcome::Unknown(Doubt::CutShort)
         } else if self.ok.iter().any(|trial| trial.lacks_later_commits()) {
             Outcome::Unknown(Doubt::NoLaterCommit(self.scenario))
         } else if has_missed {
@@ -187,6 +197,10 @@ impl<'a> Design<'a> {
         let could_repeat =
             self.is_program() && claims.forbids_repeats() && self.own_peak() != Some(0);
         let checks = [
+            (
+                claims.forbids_loss() && self.programs().any(|program| program.is_bypassed),
+                Doubt::Bypassed,
+            ),
             (!is_tried, Doubt::NoFault),
             (
                 self.is_program()

@@ -42,6 +42,10 @@ pub fn encode(event: Event) -> u64 {
         Event::GuestJoined => (31, 0, 0),
         Event::GuestLeft => (32, 0, 0),
         Event::Overran => (33, 0, 0),
+        Event::TryFailed => (34, 0, 0),
+        Event::Tried(id) => (35, id.partition, id.sequence),
+        Event::SetAside(id) => (36, id.partition, id.sequence),
+        Event::HandledMalformed => (37, 0, 0),
     };
     kind << 56 | u64::from(narrow as u16) << 40 | wide.min(WIDE)
 }
@@ -54,11 +58,12 @@ pub fn decode(word: u64) -> Option<Event> {
         partition,
         offset: wide as i64,
     };
+    let id = RecordId {
+        partition,
+        sequence: wide,
+    };
     Some(match word >> 56 {
-        1 => Event::Handled(RecordId {
-            partition,
-            sequence: wide,
-        }),
+        1 => Event::Handled(id),
         2 => Event::FirstRecord,
         3 => Event::CommitRequested { commit: wide },
         4 => Event::CommitAnswered {
@@ -102,6 +107,10 @@ pub fn decode(word: u64) -> Option<Event> {
         31 => Event::GuestJoined,
         32 => Event::GuestLeft,
         33 => Event::Overran,
+        34 => Event::TryFailed,
+        35 => Event::Tried(id),
+        36 => Event::SetAside(id),
+        37 => Event::HandledMalformed,
         _ => return None,
     })
 }

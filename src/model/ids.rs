@@ -9,6 +9,13 @@ const DIGITS: usize = 15;
 const LEAST: u64 = 10_u64.pow(DIGITS as u32 - 1);
 /// In place of a sequence number, marks a record whose transaction will be aborted.
 pub const ABORTED: u64 = 999_999_999_999;
+/// The record that cannot be parsed. It has no sequence number either.
+pub const MALFORMED: RecordId = RecordId {
+    partition: 0,
+    sequence: ABORTED - 1,
+};
+/// These two have the ids just below a trial's first.
+const UNNUMBERED: u64 = 2;
 
 /// Numbers a topic's records from `first`, going round `partitions`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -23,25 +30,25 @@ impl Ids {
     /// they can write to one table or topic.
     pub fn new(salt: u64, partitions: u32, each: u64) -> Self {
         Self {
-            first: LEAST + 1 + salt % (8 * LEAST),
+            first: LEAST + UNNUMBERED + salt % (8 * LEAST),
             partitions,
             count: each * u64::from(partitions),
         }
     }
 
     pub fn number(self, id: RecordId) -> u64 {
-        match id.sequence {
-            ABORTED => self.first - 1,
-            _ => self.first + id.index(self.partitions),
+        match id.sequence < MALFORMED.sequence {
+            true => self.first + id.index(self.partitions),
+            false => self.first - 1 - (ABORTED - id.sequence),
         }
     }
 
     fn record(self, number: u64) -> Option<RecordId> {
         match number.checked_sub(self.first) {
             Some(index) => (index < self.count).then(|| RecordId::nth(index, self.partitions)),
-            None => (number + 1 == self.first).then_some(RecordId {
+            None => (self.first - number <= UNNUMBERED).then(|| RecordId {
                 partition: 0,
-                sequence: ABORTED,
+                sequence: ABORTED + 1 - (self.first - number),
             }),
         }
     }

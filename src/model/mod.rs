@@ -1,11 +1,14 @@
 //! Plain data that every layer shares.
 
 pub mod chance;
+pub mod effect_source;
 pub mod error;
 pub mod event;
+pub mod habits;
 pub mod ids;
 pub mod job;
 pub mod kinds;
+pub mod placeholder;
 pub mod produced;
 pub mod program;
 pub mod ranges;
@@ -17,3 +20,4 @@ pub mod spec;
 pub mod suggest;
 pub mod time;
 pub mod workload;
+pub mod yields;

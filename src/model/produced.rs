@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::record::{Position, Positions, RecordId};
 use super::time::Nanos;
+use super::yields::Yields;
 
 /// What a ledger entry can hold.
 pub const LARGEST_OFFSET: i64 = (1 << 40) - 1;
@@ -32,11 +33,11 @@ impl ProducedRecords {
     }
 
     /// What the topic holds once `records` have gone round its partitions.
-    pub fn in_turn(mut self, records: u64) -> Self {
+    pub fn in_turn(mut self, records: u64, yields: &Yields) -> Self {
         let partitions = self.partitions.len() as u32;
         for id in (0..records).map(|index| RecordId::nth(index, partitions)) {
             let offsets = &mut self.partitions[id.partition as usize];
-            offsets.push(offsets.end_offset());
+            offsets.push(offsets.start + yields.slot(id) as i64);
         }
         self
     }

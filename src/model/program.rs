@@ -1,31 +1,16 @@
 //! How the user's own programs are started and watched.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
-use std::str::FromStr;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::effect_source::EffectSource;
+use super::habits::{Habits, Step};
 use super::ids::Ids;
+use super::placeholder;
 use super::secret::Secret;
 use super::time::HumanDuration;
-
-/// Each placeholder, and the variable that holds its value.
-pub const PLACEHOLDERS: [(&str, &str); 4] = [
-    ("{bootstrap}", "COMMITBENCH_BOOTSTRAP_SERVERS"),
-    ("{topic}", "COMMITBENCH_TOPIC"),
-    ("{group}", "COMMITBENCH_GROUP"),
-    PROPERTIES,
-];
-pub const PROPERTIES: (&str, &str) = ("{properties}", "COMMITBENCH_PROPERTIES");
-
-/// Whether the text holds nothing but placeholders and what separates them.
-pub fn is_made_of_placeholders(text: &str) -> bool {
-    let strip = |text: String, (mark, _): &(&str, &str)| text.replace(mark, "");
-    let rest = PLACEHOLDERS.iter().fold(text.to_owned(), strip);
-    rest.chars().all(|letter| " ,.:;/_-".contains(letter))
-}
 
 /// A worker that runs on for this long after it has passed a record no longer has it in hand.
 pub const IN_HAND: Duration = Duration::from_secs(1);
@@ -38,6 +23,7 @@ pub struct Programs {
     /// Values may hold placeholders.
     pub env: BTreeMap<String, Secret>,
     pub effects: Option<EffectSource>,
+    pub dead_letters: Option<EffectSource>,
     pub topic: Option<String>,
     pub group: Option<String>,
     pub port: Option<u16>,
@@ -58,91 +44,24 @@ impl Programs {
         self.effects.as_ref().is_some_and(EffectSource::is_polled)
     }
 
-    /// Whether trials would meet in a topic, a group, a port or a table.
-    pub fn take_turns(&self) -> bool {
-        matches!(self.effects, Some(EffectSource::Sql(_)))
-            || self.topic.is_some()
-            || self.group.is_some()
-            || self.port.is_some()
-    }
-}
-
-/// Where the effects of a program that reports nothing are found.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum EffectSource {
-    /// A regular expression for lines of its output.
-    Stdout(String),
-    Topic(String),
-    Sql(String),
-}
-
-impl EffectSource {
-    /// Whether effects are found some time after they happened, and so cannot be put in order
-    /// with commits.
-    pub fn is_polled(&self) -> bool {
-        !matches!(self, Self::Stdout(_))
+    /// The places of effects and of dead letters.
+    pub fn sources(&self) -> impl Iterator<Item = &EffectSource> {
+        self.effects.iter().chain(&self.dead_letters)
     }
 
-    /// Whether every trial's effects go to one place.
-    pub fn is_shared(&self) -> bool {
-        match self {
-            Self::Stdout(_) => false,
-            Self::Topic(name) => !name.contains('{'),
-            Self::Sql(_) => true,
-        }
+    pub fn use_store(&self) -> bool {
+        self.mention(placeholder::STORE)
+            || self
+                .sources()
+                .any(|source| matches!(source, EffectSource::Sql(_)))
     }
 
-    /// Whether an effect names its record by partition and offset, and not by id.
-    pub fn goes_by_offset(&self) -> bool {
-        matches!(self, Self::Stdout(pattern) if pattern.contains("<offset>"))
+    /// Whether a command or a variable refers to this placeholder.
+    pub fn mention(&self, name: &str) -> bool {
+        let lines = self.commands.values().map(|command| &command.line);
+        let mut texts = lines.chain(self.env.values());
+        texts.any(|text| placeholder::is_in(text.expose(), name))
     }
-}
-
-impl FromStr for EffectSource {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match text
-            .split_once(':')
-            .filter(|(_, rest)| !rest.trim().is_empty())
-        {
-            Some(("stdout", pattern)) => {
-                let regex = regex::Regex::new(pattern).map_err(|error| error.to_string())?;
-                let has = |name| regex.capture_names().any(|group| group == Some(name));
-                match has("partition") == has("offset") {
-                    true => Ok(Self::Stdout(pattern.into())),
-                    false => Err("the groups (?<partition>…) and (?<offset>…) go together".into()),
-                }
-            }
-            Some(("topic", name)) => {
-                kafka_name(&name.trim().replace("{topic}", "t").replace("{group}", "g"))?;
-                Ok(Self::Topic(name.trim().into()))
-            }
-            Some(("sql", query)) => Ok(Self::Sql(query.into())),
-            _ => Err("write stdout:REGEX, topic:NAME or sql:QUERY".into()),
-        }
-    }
-}
-
-impl fmt::Display for EffectSource {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Stdout(pattern) => write!(f, "stdout:{pattern}"),
-            Self::Topic(name) => write!(f, "topic:{name}"),
-            Self::Sql(query) => write!(f, "sql:{query}"),
-        }
-    }
-}
-
-/// A name that Kafka allows for a topic, and that is plain text to a shell and in SQL's quotes.
-pub fn kafka_name(text: &str) -> Result<String, String> {
-    let is_legal = text
-        .chars()
-        .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
-    (is_legal && (1..=200).contains(&text.len()))
-        .then(|| text.into())
-        .ok_or_else(|| "write 1 to 200 letters, digits, `.`, `_` or `-`".into())
 }
 
 /// The part of a trial's spec that only a program has.
@@ -151,6 +70,16 @@ pub fn kafka_name(text: &str) -> Result<String, String> {
 pub struct ProgramSpec {
     pub ids: Ids,
     pub effects: Option<EffectSource>,
+    pub dead_letters: Option<EffectSource>,
+    pub habits: Habits,
+    /// Whether this is the trial that learns them.
+    pub learns_habits: bool,
+    /// Where its fault strikes, and which of the scenario's trials that makes it.
+    pub step: Step,
+    pub step_index: usize,
+    /// How many steps the scenario strikes, each in a trial of its own.
+    pub step_count: usize,
+    pub reach: Reach,
     /// From a worker's start until it joins its group.
     pub start_timeout: HumanDuration,
     pub feed: Option<FeedRules>,
@@ -165,6 +94,20 @@ pub struct ProgramSpec {
     /// Whether only its losses and repeats matter. A dead worker's long session and the last close
     /// are then not waited for.
     pub is_untimed: bool,
+}
+
+/// What can be done to a program's work.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reach {
+    /// Its rows are in a PostgreSQL that it reaches by itself.
+    Bypassed,
+    /// Its effects can only be read.
+    Watch,
+    #[default]
+    Stall,
+    /// Its requests pass through the harness, which can stall them and fail them.
+    Fail,
 }
 
 /// A program that exits is started again, and the trial goes on until later commits have passed
@@ -187,6 +130,10 @@ pub struct Seen {
     pub groups: BTreeSet<String>,
     /// What else it subscribes to.
     pub other_topics: BTreeSet<String>,
+    /// The topics that it writes to, or has asked Kafka to make.
+    pub outputs: BTreeSet<String>,
+    /// Those of its transactional producers.
+    pub transactional_ids: BTreeSet<String>,
 }
 
 impl ProgramSpec {

@@ -8,7 +8,7 @@ use super::time::Nanos;
 
 /// A record's identity. It travels in the key as `partition:sequence`, so that the checker
 /// never depends on offsets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct RecordId {
     pub partition: u32,
     /// Counts the records sent to that partition, from 0.

@@ -166,6 +166,12 @@ impl TrialSpec {
         self.looks_for_a_window() || self.program.recovery.is_some()
     }
 
+    /// Whether what comes to this place matters: as dead letters, or to learn that it holds none.
+    pub fn may_set_aside_in(&self, place: &str) -> bool {
+        self.program.learns_habits
+            || !self.triggers.is_empty() && !self.program.habits.usual_outputs.contains(place)
+    }
+
     pub fn wire_reports_assignments(&self) -> bool {
         self.proxy
             .as_ref()

@@ -11,6 +11,7 @@ pub mod peer;
 pub mod process;
 pub mod runtime;
 pub mod scratch;
+pub mod server;
 pub mod terminal;
 pub mod text;
 pub mod tree;

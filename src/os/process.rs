@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 pub use rustix::process::Signal;
 use rustix::process::{Pid, kill_process, kill_process_group};
 
@@ -121,13 +121,15 @@ impl Process {
         self.ended.map(|(status, _)| status)
     }
 
+    pub fn wait(&mut self, limit: Duration) -> Result<ExitStatus> {
+        let status = interrupt::retry(limit, || Ok(self.status()))?;
+        status.with_context(|| format!("it was still running after {} s", limit.as_secs()))
+    }
+
     /// Waits for a tool to do its job.
     pub fn succeed(&mut self, limit: Duration) -> Result<()> {
-        match interrupt::retry(limit, || Ok(self.status()))? {
-            Some(status) if status.success() => Ok(()),
-            Some(_) => bail!(self.complaint()),
-            None => bail!("it was still running after {} s", limit.as_secs()),
-        }
+        ensure!(self.wait(limit)?.success(), self.complaint());
+        Ok(())
     }
 
     pub fn complaint(&self) -> String {

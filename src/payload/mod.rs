@@ -10,10 +10,11 @@ use anyhow::Result;
 use rand::{Rng, RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::model::ids::Ids;
+use crate::model::ids::{Ids, MALFORMED};
 use crate::model::record::RecordId;
 use crate::model::secret::Secret;
 use crate::model::spec::TrialSpec;
+use crate::model::yields::{Yields, sample_of};
 use command::Made;
 pub use file::{Layout, samples};
 pub use template::Template;
@@ -52,6 +53,13 @@ impl Payload {
             || self.headers.iter().any(|(_, header)| header.has_id())
     }
 
+    pub fn samples(&self) -> usize {
+        match &self.values {
+            Values::Samples(samples) => samples.len(),
+            Values::Noise | Values::Command(_) => 1,
+        }
+    }
+
     /// The size of the largest value, unless they are noise. This runs a command once.
     pub fn largest(&self) -> Result<Option<u32>> {
         let count = match &self.values {
@@ -71,6 +79,7 @@ impl Payload {
 pub struct Records<'a> {
     payload: &'a Payload,
     ids: Ids,
+    pub yields: Yields,
     /// Whether keys are `partition:sequence` whatever the payload says, as the built-in loop needs.
     has_plain_keys: bool,
     pub size: u32,
@@ -96,6 +105,7 @@ impl<'a> Records<'a> {
         Self {
             payload,
             ids,
+            yields: Yields::default(),
             has_plain_keys: false,
             size,
             noise,
@@ -114,6 +124,11 @@ impl<'a> Records<'a> {
             spec.seed,
         )
         .with_plain_keys(!spec.can.own_loop)
+        .with_yields(spec.program.habits.yields.clone())
+    }
+
+    pub fn with_yields(self, yields: Yields) -> Self {
+        Self { yields, ..self }
     }
 
     pub fn with_plain_keys(self, has_plain_keys: bool) -> Self {
@@ -123,6 +138,7 @@ impl<'a> Records<'a> {
         }
     }
 
+    /// The record in this slot.
     pub fn make(&mut self, id: RecordId) -> Result<Content<'_>> {
         let (payload, number) = (self.payload, self.ids.number(id));
         let write =
@@ -134,13 +150,16 @@ impl<'a> Records<'a> {
             None => write!(self.key, "{id}")?,
         }
         let (key, value): (Option<&[u8]>, &[u8]) = match &payload.values {
+            _ if id == MALFORMED => {
+                write!(self.value, "<cannot be parsed {number}")?;
+                (None, &self.value)
+            }
             Values::Noise => (
                 None,
                 &self.noise[self.random.random_range(0..NOISE_BYTES)..][..self.size as usize],
             ),
             Values::Samples(samples) => {
-                let turn = id.sequence as usize + id.partition as usize;
-                write(&samples[turn % samples.len()], &mut self.value);
+                write(&samples[sample_of(id, samples.len())], &mut self.value);
                 (None, &self.value)
             }
             Values::Command(line) => {

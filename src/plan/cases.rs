@@ -6,11 +6,14 @@ use std::time::Duration;
 use super::length;
 use crate::broker::target::Target;
 use crate::client::settings::{ClientSettings, Properties};
+use crate::downstream::Downstream;
 use crate::driver::Client;
 use crate::fault::{STEADY, Scenario};
+use crate::model::effect_source::EffectSource;
 use crate::model::job::StoreAddress;
 use crate::model::kinds::{Guarantee, Input};
-use crate::model::program::{EffectSource, Programs};
+use crate::model::placeholder::STORE;
+use crate::model::program::{Programs, Reach};
 use crate::model::request_fault::Which;
 use crate::model::time::HumanDuration;
 use crate::model::workload::Workload;
@@ -38,6 +41,8 @@ pub struct Plan {
     pub target: Target,
     /// The database of `--store`.
     pub store: Option<StoreAddress>,
+    /// What programs reach through a proxy, that database included.
+    pub downstreams: Vec<Downstream>,
     pub seed: u64,
     /// A command that repeats the run.
     pub command: String,
@@ -76,6 +81,8 @@ pub struct Case {
     pub client: &'static Client,
     pub scenario: &'static Scenario,
     pub run: u32,
+    /// Which step of a record's work it strikes, in a scenario that takes each.
+    pub step: usize,
     pub is_warm_up: bool,
 }
 
@@ -89,8 +96,7 @@ pub struct Pilot {
     /// Records per second of the whole group.
     pub capacity: Option<f64>,
     pub queues_log: bool,
-    /// Whether it commits in transactions.
-    pub transacts: bool,
+    pub transacts_alone: bool,
 }
 
 impl Case {
@@ -101,6 +107,7 @@ impl Case {
             client,
             scenario: &STEADY,
             run: 0,
+            step: 0,
             is_warm_up: false,
         }
     }
@@ -132,14 +139,15 @@ impl Case {
 impl Plan {
     /// The topics that the user has named, for programs to read or write.
     pub fn lent_topics(&self) -> Vec<String> {
-        let output = match &self.programs.effects {
-            Some(EffectSource::Topic(name)) => Some(match &self.target.topic {
-                Some(lent) => name.replace("{topic}", lent),
-                None => name.clone(),
-            }),
-            _ => None,
-        };
-        let fixed = output.filter(|name| !name.contains('{'));
+        let outputs =
+            self.programs
+                .sources()
+                .filter_map(|source| match (source, &self.target.topic) {
+                    (EffectSource::Topic(name), Some(lent)) => Some(name.replace("{topic}", lent)),
+                    (EffectSource::Topic(name), None) => Some(name.clone()),
+                    _ => None,
+                });
+        let fixed = outputs.filter(|name| !name.contains('{'));
         self.target.topic.iter().cloned().chain(fixed).collect()
     }
 
@@ -158,11 +166,35 @@ impl Plan {
         self.program(case)?.effects.as_ref()
     }
 
-    /// Whether the trial must have no other of its kind beside it. Copies of a service that writes
-    /// to a topic may share a transactional id, and outside a gate they would disturb each other's reading.
+    pub fn reach(&self) -> Reach {
+        use EffectSource::*;
+        match (&self.programs.effects, &self.store) {
+            _ if !self.downstreams.is_empty() => Reach::Fail,
+            (Some(Http(_) | Topic(_)), _) => Reach::Fail,
+            (None | Some(Stdout(_)), _) | (Some(Sql(_)), Some(StoreAddress::Sqlite(_))) => {
+                Reach::Stall
+            }
+            (Some(Sql(_)), _) => Reach::Bypassed,
+            (Some(File(_) | Command(_)), _) => Reach::Watch,
+        }
+    }
+
+    /// Whether the trial must have no other of its kind beside it. Outside a gate, trials that read
+    /// effects would disturb each other's timing.
     pub fn takes_turns(&self, case: Case, pilot: Pilot) -> bool {
         let meets_others = |programs: &Programs| {
-            programs.take_turns() || programs.polls_effects() && (pilot.transacts || !self.is_gate)
+            let is_one_file = |source: &EffectSource| {
+                matches!(source, EffectSource::File(_)) && source.is_shared()
+            };
+            let can_copy =
+                programs.mention(STORE) && matches!(programs.effects, Some(EffectSource::Sql(_)));
+            programs.topic.is_some()
+                || programs.group.is_some()
+                || programs.port.is_some()
+                || programs.sources().any(is_one_file)
+                || matches!(self.store, Some(StoreAddress::Sqlite(_))) && !can_copy
+                || pilot.transacts_alone
+                || programs.polls_effects() && !self.is_gate
         };
         self.program(case).is_some_and(meets_others) || self.jobs == Some(1)
     }
@@ -253,6 +285,7 @@ impl Plan {
                     client,
                     scenario,
                     run,
+                    step: 0,
                     is_warm_up: false,
                 })
         })

@@ -4,8 +4,10 @@ use super::cases::{Case, Plan};
 use crate::client::settings::protocol;
 use crate::driver::Client;
 use crate::fault::Need;
+use crate::model::effect_source::EffectSource;
+use crate::model::job::StoreAddress;
 use crate::model::kinds::{BrokerKind, Cadence, Input, Sink};
-use crate::model::program::EffectSource;
+use crate::model::program::Reach;
 use crate::model::time::HumanDuration;
 use crate::model::workload::{CrashPoint, GroupProtocol, HandlerMode, Membership, Workload};
 use crate::os::peer;
@@ -170,7 +172,29 @@ fn beyond_service(plan: &Plan, case: Case, workload: &Workload) -> Option<&'stat
         .as_ref()
         .is_some_and(EffectSource::goes_by_offset);
     if programs.polls_effects() && scenario.fault.is_none() && !case.is_warm_up {
-        Some("effects in a database or a topic are found too late to be timed.")
+        Some("these effects are found too late to be timed.")
+    } else if scenario.has(Need::Stall) && plan.reach() < Reach::Stall
+        || scenario.has(Need::Outage) && plan.reach() < Reach::Fail
+    {
+        Some(match (plan.reach(), &plan.store) {
+            (Reach::Bypassed, _) => {
+                "it reaches PostgreSQL by itself. Give it {store} as its database's URL."
+            }
+            (_, Some(StoreAddress::Sqlite(_)))
+                if matches!(programs.effects, Some(EffectSource::Sql(_))) =>
+            {
+                "an SQLite file can only be locked, which `stall` does. For a server that it calls, add --downstream."
+            }
+            _ => {
+                "commitbench is not between it and what it writes to. For a server, add --downstream NAME=HOST:PORT and give the program {NAME} as the address."
+            }
+        })
+    } else if scenario.has(Need::Feed) && workload.num_records.is_some() {
+        Some("it adds records as the program works, so leave out --num-records.")
+    } else if scenario.has(Need::Feed) && goes_by_offset {
+        Some(
+            "the bad record leaves a gap in the offsets, so the pattern must find each record's id.",
+        )
     } else if programs.port.is_some() && is_shared {
         Some(
             "several consumers cannot be told apart on one --port. Pass the program {bootstrap} instead.",

@@ -11,6 +11,7 @@ use crate::broker::embedded;
 use crate::client::settings::Properties;
 use crate::fault::{ADDED_PARTITIONS, ADDED_RECORDS, Need, Scenario};
 use crate::model::error::refuse;
+use crate::model::habits::Habits;
 use crate::model::ids::Ids;
 use crate::model::kinds::{BrokerKind, Input};
 use crate::model::program::FeedRules;
@@ -25,6 +26,8 @@ const SMALLEST_CHUNK: u64 = 32;
 const LEAD: u64 = 1000;
 /// The most records that are added to it in a second, unless the flags call for more.
 const FEED_RATE: u64 = 2000;
+/// For the records around a malformed one.
+const SPARE_IDS: u64 = 100;
 const LARGEST_WARM_UP: f64 = 100_000.0;
 const CHUNK_HEADER_SHARE: u64 = BATCH_HEADER_BYTES / SMALLEST_CHUNK + 1;
 
@@ -143,17 +146,19 @@ pub struct Order {
     /// Whether other trials may read the same topic.
     pub is_shared: bool,
     pub ids: Ids,
+    pub habits: Habits,
 }
 
-pub fn order(plan: &Plan, case: Case, pilot: Pilot, round_trip: Duration) -> Order {
+pub fn order(plan: &Plan, case: Case, pilot: Pilot, habits: Habits, round_trip: Duration) -> Order {
+    let kept = habits.yields.share_kept();
     let (cell, feed, effects) = (
         &plan.cells[case.cell],
-        feed(plan, case, pilot),
+        feed(plan, case, pilot, kept),
         plan.effects(case),
     );
     let (workload, input) = (&cell.workload, case.scenario.input);
     // A user's program keeps a pace and a cycle of its own.
-    let records = match (feed, needed_by_program(plan, case, pilot)) {
+    let records = match (feed, needed_by_program(plan, case, pilot, kept)) {
         _ if input == Input::Paced => paced_records(workload),
         (Some(feed), _) => feed.lead * u64::from(workload.partitions),
         (None, Some(needed)) => backlog(plan, workload, needed).0,
@@ -169,7 +174,8 @@ pub fn order(plan: &Plan, case: Case, pilot: Pilot, round_trip: Duration) -> Ord
     } else {
         0
     };
-    let most_each = feed.map_or(records.max(ADDED_RECORDS), |feed| feed.most);
+    let most_each = feed.map_or(records.max(ADDED_RECORDS), |feed| feed.most + SPARE_IDS);
+    let most_each = (most_each as f64 / kept) as u64 + habits.yields.by_sample().len() as u64;
     Order {
         shape: Shape {
             records,
@@ -188,18 +194,23 @@ pub fn order(plan: &Plan, case: Case, pilot: Pilot, round_trip: Duration) -> Ord
         ids: Ids::new(salt, workload.partitions + added, most_each),
         feed,
         name,
+        habits,
     }
 }
 
-fn needed_by_program(plan: &Plan, case: Case, pilot: Pilot) -> Option<f64> {
+/// `kept` is the share of records that it does not filter out. Only those are counted.
+fn needed_by_program(plan: &Plan, case: Case, pilot: Pilot, kept: f64) -> Option<f64> {
     let (workload, effects) = (
         &plan.cells[case.cell].workload,
         &plan.program(case)?.effects,
     );
     let consumers = f64::from(workload.working_consumers());
     if case.is_warm_up {
-        let each = (6.0 * pilot.rate.unwrap_or(0.0)).clamp(2.0 * LEAD as f64, LARGEST_WARM_UP);
-        return effects.as_ref().map(|_| each * consumers);
+        let each =
+            (6.0 * pilot.rate.unwrap_or(0.0)).clamp(2.0 * LEAD as f64 * kept, LARGEST_WARM_UP);
+        let every_sample =
+            2.0 * kept * plan.payload.samples() as f64 * f64::from(workload.partitions);
+        return effects.as_ref().map(|_| every_sample.max(each * consumers));
     }
     let (rate, cycle) = (
         pilot.rate?,
@@ -221,7 +232,7 @@ fn needed_by_program(plan: &Plan, case: Case, pilot: Pilot) -> Option<f64> {
 
 /// A service's backlog is topped up during its faults. So is that of any program in a gate, or
 /// which would outrun the largest backlog.
-fn feed(plan: &Plan, case: Case, pilot: Pilot) -> Option<FeedRules> {
+fn feed(plan: &Plan, case: Case, pilot: Pilot, kept: f64) -> Option<FeedRules> {
     let workload = &plan.workload(case);
     let is_fixed = workload.num_records.is_some()
         || !workload.fault_at.is_empty()
@@ -229,13 +240,19 @@ fn feed(plan: &Plan, case: Case, pilot: Pilot) -> Option<FeedRules> {
         || [Need::OwnTopic, Need::Reset]
             .iter()
             .any(|&need| case.scenario.has(need));
-    let outruns = needed_by_program(plan, case, pilot)
+    let outruns = needed_by_program(plan, case, pilot, kept)
         .is_some_and(|needed| needed as u64 > room(plan, workload, CHUNK_HEADER_SHARE));
     let partitions = u64::from(workload.partitions);
-    let most = (room(plan, workload, BATCH_HEADER_BYTES) / partitions).max(1);
+    let counted = |records: u64| ((records as f64 * kept) as u64).max(1);
+    let most = counted(room(plan, workload, BATCH_HEADER_BYTES) / partitions);
     // The program must have enough records to exceed a limit on duplicates, even in one partition.
     let limit = plan.limits.max_duplicates.unwrap_or(0);
-    let lead = LEAD.max(2 * workload.batch_size) * u64::from(workload.consumers);
+    let mut lead = counted(LEAD.max(2 * workload.batch_size));
+    // It has to get through its backlog first.
+    if let Some(rate) = pilot.rate.filter(|_| case.scenario.has(Need::Feed)) {
+        lead = lead.min((10.0 * rate) as u64);
+    }
+    let lead = lead * u64::from(workload.consumers);
     (!is_fixed && (outruns || plan.effects(case).is_some() || plan.is_gate_trial(case))).then(
         || FeedRules {
             lead: lead
@@ -243,7 +260,8 @@ fn feed(plan: &Plan, case: Case, pilot: Pilot) -> Option<FeedRules> {
                 .max(limit.saturating_add(limit / 10 + 1))
                 .min(most / 4)
                 .max(1),
-            per_second: FEED_RATE.max(workload.throughput).max(limit) as f64 / partitions as f64,
+            per_second: counted(FEED_RATE.max(workload.throughput)).max(limit) as f64
+                / partitions as f64,
             most,
         },
     )

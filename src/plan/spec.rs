@@ -11,6 +11,7 @@ use crate::broker::timing::Sessions;
 use crate::client::codes;
 use crate::fault::Need;
 use crate::model::error::RenamesGroup;
+use crate::model::habits::{Habits, Step};
 use crate::model::ids::Ids;
 use crate::model::kinds::{BrokerKind, Input};
 use crate::model::produced::ProducedRecords;
@@ -60,9 +61,17 @@ pub fn resolve(
     } = case;
     let (mut workload, sessions) = (plan.workload(case), prepared.sessions);
     let rate = pilot.rate.unwrap_or(strategy.ceiling_rate(&workload));
+    let steps = steps(case, &order.habits);
     let program = plan.program(case).map(|programs| ProgramSpec {
         ids: prepared.ids,
         effects: programs.effects.clone(),
+        dead_letters: programs.dead_letters.clone(),
+        habits: order.habits.clone(),
+        learns_habits: case.is_warm_up,
+        step: steps.get(case.step).cloned().unwrap_or_default(),
+        step_index: case.step,
+        step_count: steps.len(),
+        reach: plan.reach(),
         start_timeout: programs.start_timeout,
         feed: order.feed,
         port: programs.port,
@@ -188,6 +197,15 @@ pub fn resolve(
         workload,
         program,
     })
+}
+
+/// Those that the scenario strikes, each in a trial of its own.
+pub fn steps(case: Case, habits: &Habits) -> Vec<Step> {
+    let is_struck = |step: &&Step| {
+        case.scenario.has(Need::EachStep)
+            && (step.shape().is_some() || !case.scenario.has(Need::Outage))
+    };
+    habits.steps.iter().filter(is_struck).cloned().collect()
 }
 
 pub fn joined_group(given: &str, renames: Option<&RenamesGroup>) -> String {

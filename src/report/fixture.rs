@@ -87,6 +87,7 @@ pub fn mixed() -> Results {
                     records: trial.lost_records.clone(),
                     events: vec!["At 1.0000 s the fault came (SIGKILL).".into()],
                     cause: None,
+                    gave_up: None,
                 });
             }
             _ => {}

@@ -31,6 +31,8 @@ impl Journal {
     /// A long run is saved each time that it has grown by a hundredth, so that the bytes written
     /// grow in step with it.
     pub fn add(&mut self, trial: Trial) -> Result<()> {
+        // The plan was made before the steps of a program's work were known.
+        self.results.planned_trials += usize::from(trial.step > 0);
         self.results.trials.push(trial);
         match self.results.trials.len() >= self.saved + self.saved / 100 {
             true => self.save(),

@@ -8,7 +8,7 @@ use super::format::{
 use crate::judge::crashes::Loss;
 use crate::judge::limits::{Bar, Gap, Limit, Miss};
 use crate::judge::{Design, Group, Summary, Vantage, tally};
-use crate::model::program::EffectSource;
+use crate::model::effect_source::EffectSource;
 use crate::saved::results::StrategyInfo;
 use crate::stats::unseen_bound;
 

@@ -22,7 +22,7 @@ pub struct Alone {
     /// The failed warm-up of a user's program. Every trial would wait as long to fail alike.
     pub broken: Option<Trial>,
     pub queues_log: bool,
-    transacts: bool,
+    pub transacts_alone: bool,
     pub start: Start,
 }
 
@@ -40,7 +40,7 @@ impl Alone {
         load: 1.0,
         broken: None,
         queues_log: false,
-        transacts: false,
+        transacts_alone: false,
         start: Start {
             seconds: 0.0,
             cost: 0.0,
@@ -53,16 +53,12 @@ impl Alone {
             cycle: self.cycle,
             capacity: median(&self.rates),
             queues_log: self.queues_log,
-            transacts: self.transacts,
+            transacts_alone: self.transacts_alone,
         }
     }
 
     pub fn learn(&mut self, trial: &Trial, consumers: u32, starts_slowly: bool) {
         self.start.seconds = trial.join_seconds.unwrap_or(self.start.seconds);
-        self.transacts |= trial
-            .program
-            .as_ref()
-            .is_some_and(|program| program.transacts);
         if let (Some((mean, typical)), Some(elapsed)) = (per_record(trial), trial.elapsed_seconds) {
             let consumers = f64::from(consumers);
             self.means.push(mean);

@@ -12,8 +12,10 @@ use super::{neighbours, room};
 use crate::broker::{Broker, Topic};
 use crate::client::login::{self, Desk};
 use crate::client::settings::{ClientSettings, Properties};
+use crate::downstream::Downstream;
 use crate::driver::{Driver, Options};
 use crate::model::error::{RenamesGroup, refuse};
+use crate::model::habits::Habits;
 use crate::model::ids::Ids;
 use crate::model::job::StoreAddress;
 use crate::model::kinds::{BrokerKind, Input};
@@ -41,6 +43,8 @@ pub struct Engine {
     last_appended: Mutex<Option<(Option<Shape>, Arc<Filled>)>>,
     /// By strategy: what a program has been found to add to the name of its group.
     pub renames: Mutex<BTreeMap<&'static str, RenamesGroup>>,
+    /// By strategy too.
+    pub habits: Mutex<BTreeMap<&'static str, Habits>>,
     pub broker: Arc<Broker>,
     pub scratch: Scratch,
     /// At once, in all trials.
@@ -68,6 +72,7 @@ impl Engine {
         if let Some(StoreAddress::Postgres { url, .. }) = &plan.store {
             store::connect(url.expose())?;
         }
+        plan.downstreams.iter().try_for_each(Downstream::check)?;
         // The program would otherwise read from whatever is there.
         if let Some(port) = plan.programs.port
             && let Err(error) = TcpListener::bind(("127.0.0.1", port))
@@ -110,6 +115,7 @@ impl Engine {
             backlogs: Mutex::default(),
             last_appended: Mutex::default(),
             renames: Mutex::default(),
+            habits: Mutex::default(),
             broker,
             scratch,
         })
@@ -118,7 +124,14 @@ impl Engine {
     pub fn order(&self, case: Case, pilot: Pilot) -> Order {
         let round_trip =
             Duration::from_secs_f64(self.broker.info.round_trip_seconds.unwrap_or(0.0));
-        input::order(&self.plan, case, pilot, round_trip)
+        input::order(&self.plan, case, pilot, self.habits_of(case), round_trip)
+    }
+
+    pub fn habits_of(&self, case: Case) -> Habits {
+        locked(&self.habits)
+            .get(case.strategy.name)
+            .cloned()
+            .unwrap_or_default()
     }
 
     /// The topic that a trial reads. A paced one is still empty, and `produced` is what it will hold.
@@ -166,9 +179,12 @@ impl Engine {
             (None, None) => self.broker.create_topic(shape.partitions)?,
         };
         let records = Records::new(&self.plan.payload, ids, shape.record_size, self.plan.seed)
-            .with_plain_keys(shape.has_plain_keys);
+            .with_plain_keys(shape.has_plain_keys)
+            .with_yields(order.habits.yields.clone());
         let produced = match shape.input {
-            Input::Paced => ProducedRecords::after(&topic.start).in_turn(shape.records),
+            Input::Paced => {
+                ProducedRecords::after(&topic.start).in_turn(shape.records, &order.habits.yields)
+            }
             Input::Transactions => {
                 Producer::for_transactions(settings, &topic, records, shape.chunk)?
                     .fill_in_transactions(shape.records)?

@@ -15,13 +15,14 @@ use super::engine::Engine;
 use super::evidence::Evidence;
 use super::progress::Progress;
 use super::trial::{self, Played};
+use crate::analyse::habits;
 use crate::fault::Need;
 use crate::history::{History, WorkerHistory};
 use crate::model::event::Event;
 use crate::model::kinds::Input;
 use crate::os::{interrupt, locked, machine};
 use crate::plan::estimate::{self, Delays, MOST_WORKERS_AT_ONCE};
-use crate::plan::{Case, compatibility};
+use crate::plan::{Case, compatibility, spec};
 use crate::saved::trial::{Status, Trial};
 
 /// A timed trial that is disturbed gets this many more attempts.
@@ -79,6 +80,9 @@ impl<'a> Matrix<'a> {
             self.warm_up(case)?;
         }
         self.run_timed(timed)?;
+        let planned = faulty.len();
+        let faulty = Vec::from_iter(faulty.into_iter().flat_map(|case| self.for_each_step(case)));
+        self.progress.add(faulty.len() - planned);
 
         let (alone, mut together): (Vec<Case>, Vec<Case>) = faulty.into_iter().partition(|&case| {
             let pilot = self.alone(case).pilot();
@@ -101,6 +105,14 @@ impl<'a> Matrix<'a> {
             self.finish(case, self.attempt(case)?)?;
         }
         Ok(())
+    }
+
+    fn for_each_step(&self, case: Case) -> impl Iterator<Item = Case> + use<> {
+        let steps = match compatibility::refusal(&self.engine.plan, case) {
+            Some(_) => 1,
+            None => spec::steps(case, &self.engine.habits_of(case)).len().max(1),
+        };
+        (0..steps).map(move |step| Case { step, ..case })
     }
 
     /// A gate's trials mostly wait, so the clock tells how far they have got.
@@ -205,8 +217,12 @@ impl<'a> Matrix<'a> {
             .zip(machine::ticks())
             .map(|(before, now)| now.share_since(before, |ticks| ticks.busy));
         let cost = began.elapsed().as_secs_f64() * load.unwrap_or(0.5);
-        if played.trial.disturbed_by.is_some() && plan.effects(case).is_none() {
+        // What it has shown of filters and of several effects is checked by counting again.
+        if self.learn_habits(case, &played)
+            || played.trial.disturbed_by.is_some() && plan.effects(case).is_none()
+        {
             played = self.attempt(case.warm_up())?;
+            self.learn_habits(case, &played);
         }
         self.progress.passed(self.weight(case.warm_up()));
         self.learn(case, &played.trial);
@@ -225,12 +241,28 @@ impl<'a> Matrix<'a> {
         if is_broken {
             locked(&self.evidence).keep(&mut played);
         }
+        let transacts_alone = self.engine.habits_of(case).transacts_alone;
         self.alone.entry(key(case)).and_modify(|alone| {
+            alone.transacts_alone = transacts_alone;
             // A long warm-up that waited for something says little of what a start costs.
             alone.start.cost = cost.min(2.0 * alone.start.seconds);
             (alone.queues_log, alone.broken) = (queues_log, is_broken.then_some(played.trial))
         });
         Ok(())
+    }
+
+    /// Says whether its records must now be counted in another way.
+    fn learn_habits(&self, case: Case, played: &Played) -> bool {
+        let history = played.evidence.as_ref().map(|(history, _)| history);
+        let Some(history) = history.filter(|history| {
+            history.spec.program.learns_habits && history.notes.failure.is_none()
+        }) else {
+            return false;
+        };
+        let habits = habits::learn(history, self.engine.plan.payload.samples());
+        let is_new = habits.yields != history.spec.program.habits.yields;
+        locked(&self.engine.habits).insert(case.strategy.name, habits);
+        is_new
     }
 
     fn learn(&mut self, case: Case, trial: &Trial) {
@@ -309,7 +341,8 @@ impl<'a> Matrix<'a> {
             played.evidence.as_ref().map(|(history, _)| history),
         );
         if trial.status == Status::Inconclusive {
-            // Copies of a service may have met at a port as they started. Any other death stands.
+            // Copies of a service may have met at a port as they started, or at a lock that a
+            // stalled one held in their database. Any other failure stands.
             let failed_to_start = |worker: &WorkerHistory| {
                 worker.ended_unasked
                     && !worker
@@ -318,8 +351,15 @@ impl<'a> Matrix<'a> {
                         .any(|entry| matches!(entry.event, Event::Handled(_)))
             };
             let has_collided = |history: &History| {
-                history.spec.program.effects.is_some()
-                    && history.workers.iter().any(failed_to_start)
+                history
+                    .spec
+                    .program
+                    .effects
+                    .as_ref()
+                    .is_some_and(|effects| {
+                        effects.is_shared() && history.notes.failure.is_some()
+                            || history.workers.iter().any(failed_to_start)
+                    })
             };
             return !history
                 .is_some_and(|history| history.ran_out_of_records() || has_collided(history));

@@ -87,6 +87,11 @@ impl Progress {
         }
     }
 
+    /// Trials that only a warm-up could tell of.
+    pub fn add(&self, trials: usize) {
+        locked(&self.0).planned += trials;
+    }
+
     pub fn doing(&self, what: String) {
         locked(&self.0).doing = what;
     }

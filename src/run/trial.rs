@@ -14,14 +14,13 @@ use crate::broker::Topic;
 use crate::broker::observer::Observer;
 use crate::broker::proxy::Guard;
 use crate::client::settings::properties;
-use crate::effects;
+use crate::effects::{self, Outputs};
 use crate::fault::{self, Need};
 use crate::history::History;
 use crate::model::error::{Interrupted, RenamesGroup};
-use crate::model::job::Job;
+use crate::model::job::{Job, StoreAddress};
 use crate::model::kinds::Input;
 use crate::model::produced::Pace;
-use crate::model::program::IN_HAND;
 use crate::model::secret::mask;
 use crate::model::spec::TrialSpec;
 use crate::model::time::nanos;
@@ -50,6 +49,7 @@ impl Played {
             scenario: case.scenario.name.into(),
             cell: case.cell,
             run: case.run,
+            step: case.step,
             overlap: 1,
             status,
             reason,
@@ -111,6 +111,7 @@ fn attempt(engine: &Engine, case: Case, pilot: Pilot) -> Result<Played> {
     let recorded = record(
         engine,
         case,
+        pilot,
         &spec,
         &filled,
         guard.clone(),
@@ -159,6 +160,7 @@ fn explain(engine: &Engine, case: Case, spec: &TrialSpec, error: anyhow::Error) 
 fn record(
     engine: &Engine,
     case: Case,
+    pilot: Pilot,
     spec: &TrialSpec,
     filled: &Filled,
     guard: Option<Arc<Guard>>,
@@ -193,14 +195,20 @@ fn record(
     }
     let driver = &*engine.drivers[case.client.name];
     let observer = Observer::start(topic, &spec.group, topic.partitions)?;
-    let effects = effects::open(&job, broker, engine.plan.store.as_ref())?;
+    let outputs = match spec.can.own_loop {
+        true => {
+            let store = database(engine, case, pilot, &scratch)?;
+            Outputs::of_program(&job, broker, store.as_ref(), &engine.plan.downstreams)?
+        }
+        false => Outputs::of_built_in(&job),
+    };
     let mut runner = Runner::new(
         spec,
         job,
         driver,
         filled.produced.clone(),
         observer,
-        effects,
+        outputs,
         guard,
     )?;
     runner.payload = engine.plan.payload.clone();
@@ -221,6 +229,25 @@ fn record(
     sink.map_or(Ok(()), |mut sink| sink.read(history, scratch))
 }
 
+/// Trials that run side by side each get a copy of an SQLite file, since a stall locks all of it.
+fn database(
+    engine: &Engine,
+    case: Case,
+    pilot: Pilot,
+    scratch: &Scratch,
+) -> Result<Option<StoreAddress>> {
+    match &engine.plan.store {
+        Some(StoreAddress::Sqlite(path))
+            if !case.is_warm_up && !engine.plan.takes_turns(case, pilot) =>
+        {
+            let copy = scratch.path().join("store.db");
+            effects::copy_sqlite(path, &copy).context("cannot copy the file of --store")?;
+            Ok(Some(StoreAddress::Sqlite(copy)))
+        }
+        store => Ok(store.clone()),
+    }
+}
+
 fn run<'a>(
     engine: &'a Engine,
     case: Case,
@@ -237,6 +264,7 @@ fn run<'a>(
             Producer::for_feed(settings, topic, records())?,
             rules,
             &runner.group,
+            &runner.tripwire,
         ));
     }
     runner.form()?;
@@ -259,8 +287,8 @@ fn run<'a>(
     if case.is_warm_up && spec.program.reads_log() {
         runner.history.notes.queues_log = runner.queues_log()?;
     }
-    if case.is_warm_up && spec.program.effects.is_some() {
-        runner.pause(IN_HAND.mul_f64(1.3), "a record without an effect to show")?;
+    if spec.program.learns_habits {
+        runner.watch_habits()?;
     }
     runner.disband().map(drop)
 }

@@ -2,14 +2,13 @@
 //! from the group's state.
 
 use crate::model::event::Event;
-use crate::model::produced::ProducedRecords;
+use crate::model::produced::{OffsetMap, ProducedRecords};
 use crate::model::ranges::{Ranges, total};
 use crate::model::record::Position;
 
 #[derive(Default)]
 struct Partition {
-    /// The offset of its first record. A trial that checks commits has no gaps in its offsets.
-    start: i64,
+    offsets: OffsetMap,
     done: Ranges,
     /// One past the highest that is done.
     highest: u64,
@@ -27,13 +26,20 @@ pub struct Done {
 impl Done {
     pub fn new(produced: &ProducedRecords) -> Self {
         let partitions = produced.partitions.iter().map(|offsets| Partition {
-            start: offsets.start,
+            offsets: offsets.clone(),
             ..Partition::default()
         });
         Self {
             partitions: partitions.collect(),
             finishes_out_of_order: false,
         }
+    }
+
+    /// Is told of each record that is added to the topic.
+    pub fn expect(&mut self, at: Position) {
+        self.partitions[at.partition as usize]
+            .offsets
+            .push(at.offset);
     }
 
     /// An event may be given twice.
@@ -45,6 +51,11 @@ impl Done {
                 self.finishes_out_of_order |=
                     partition.done.insert(id.sequence) && id.sequence < partition.highest;
                 partition.highest = partition.highest.max(id.sequence + 1);
+            }
+            Event::SetAside(id)
+                if let Some(partition) = self.partitions.get_mut(id.partition as usize) =>
+            {
+                partition.done.insert(id.sequence);
             }
             Event::WireStart(at)
                 if let Some(partition) = self.partitions.get_mut(at.partition as usize) =>
@@ -82,7 +93,7 @@ impl Done {
 
 impl Partition {
     fn records_before(&self, position: Position) -> u64 {
-        (position.offset - self.start).max(0) as u64
+        self.offsets.records_before(position.offset)
     }
 
     fn lacks_one_below(&self, records: u64) -> bool {
@@ -102,6 +113,7 @@ mod tests {
             offset,
         };
         let mut done = Done::new(&ProducedRecords::after(&[at(100)].into_iter().collect()));
+        (100..106).for_each(|offset| done.expect(at(offset)));
         for sequence in [0, 1, 3] {
             done.note(Event::Handled(RecordId {
                 partition: 0,

@@ -1,4 +1,4 @@
-//! Reads a trial's effects, and stalls them.
+//! Reads a trial's effects and dead letters.
 
 use std::time::Duration;
 
@@ -8,6 +8,7 @@ use super::supervise::Runner;
 use crate::effects::Found;
 use crate::history::WorkerId;
 use crate::model::event::Event;
+use crate::model::ids::MALFORMED;
 use crate::model::time::Nanos;
 use crate::os::clock;
 
@@ -15,43 +16,10 @@ use crate::os::clock;
 pub(super) const LANDING: Duration = Duration::from_millis(200);
 /// Longer than the usual timeout of a transaction that a dead worker left open.
 const OPEN_TRANSACTION: Duration = Duration::from_secs(90);
-const GETTING_ON: Duration = Duration::from_secs(1);
-const BETWEEN_READS: Nanos = 50_000_000;
+/// The least and the most.
+const BETWEEN_READS: (Nanos, Nanos) = (50_000_000, 1_000_000_000);
 
 impl Runner<'_> {
-    /// Keeps the record in the worker's hands from being done, until the stall ends or the worker does.
-    pub fn stall(&mut self, worker: WorkerId) -> Result<()> {
-        ensure!(
-            self.effects.stall(worker)?,
-            "its effects could not be held up, so a window for loss may have been missed. For rows, give --store a role that may write to the query's tables, as locking them needs that"
-        );
-        self.stalled = Some(worker);
-        self.note(worker, Event::Stalled);
-        self.read_effects(Duration::ZERO).map(drop)
-    }
-
-    /// The stalled work of a worker that has ended is discarded.
-    pub fn end_stall(&mut self) -> Result<()> {
-        match self.stalled.take() {
-            Some(worker) if self.processes[worker].exit.is_some() => self.effects.discard(worker),
-            Some(worker) => {
-                self.note(worker, Event::Released);
-                self.effects.release(worker)
-            }
-            None => Ok(()),
-        }
-    }
-
-    /// Waits for the worker to get on after a stall, and says whether it had no record in hand.
-    pub fn was_stalled_in_vain(&mut self, worker: WorkerId) -> Result<bool> {
-        let since = clock::now();
-        let has_got_on = |runner: &Self| {
-            runner.has_ended(worker) || runner.group.members[worker].handled_at > since
-        };
-        self.wait_at_most(GETTING_ON, "the line that was stalled", has_got_on)?;
-        Ok(!self.has_ended(worker) && self.effects.was_stalled_in_vain(worker))
-    }
-
     /// Writes something that the harness did into the worker's history.
     pub fn note(&self, worker: WorkerId, event: Event) {
         self.processes[worker].ledger.append(event);
@@ -60,21 +28,32 @@ impl Runner<'_> {
     /// Brings the group's state up to date, and says whether it now has all the effects that there are.
     pub(super) fn read_effects(&mut self, patience: Duration) -> Result<bool> {
         let (started, mut all) = (clock::now(), Vec::new());
-        let is_whole = self.effects.read(patience, &mut |found| all.push(found))?;
-        // A slow query must leave the database to the service for most of the time.
+        let mut is_whole = self
+            .outputs
+            .effects
+            .read(patience, &mut |found| all.push(found))?;
+        is_whole &= self.read_dead_letters(patience)?;
+        // Slow queries must leave the database to the service for most of the time.
         let took = if patience.is_zero() {
             clock::now() - started
         } else {
             0
         };
-        self.next_read = clock::now() + BETWEEN_READS.max(4 * took);
+        self.next_read =
+            clock::now() + (8 * took).clamp(BETWEEN_READS.0, BETWEEN_READS.1.max(took));
         // A worker's fetch is in its ledger before any effect of it can be found.
         self.catch_up_all()?;
+        let yields = &self.spec.program.habits.yields;
         for found in all {
+            let was_redelivered = |slot| {
+                yields
+                    .record(slot)
+                    .is_some_and(|id| self.group.was_redelivered(id))
+            };
             let id = match found {
                 Found::Effect(id) => id,
                 // A row may be written in several steps, so only a second delivery can repeat a write.
-                Found::Change { id, .. } if !self.group.was_redelivered(id) => continue,
+                Found::Change { id, .. } if !was_redelivered(id) => continue,
                 Found::Change {
                     id,
                     is_selected: true,
@@ -85,9 +64,38 @@ impl Runner<'_> {
                 }
             };
             let reader = &mut self.processes[self.group.reader(id.partition)];
-            reader.recorder.handled(id);
+            reader.recorder.effect(id);
         }
         self.catch_up_all().and(Ok(is_whole))
+    }
+
+    fn read_dead_letters(&mut self, patience: Duration) -> Result<bool> {
+        let Some(letters) = &mut self.outputs.dead_letters else {
+            return Ok(true);
+        };
+        // Until it reads the trial's topic, one that it asks for is likelier to be a wrong input.
+        let proxy = self
+            .proxy
+            .as_ref()
+            .filter(|_| self.group.first_fetch.is_some());
+        for topic in proxy.iter().flat_map(|proxy| proxy.seen().outputs) {
+            letters.notice(&topic, &self.job)?;
+        }
+        let (spec, counts) = (self.spec, &mut self.history.notes.set_aside);
+        letters.read(patience, |place, slot| {
+            let id = match slot {
+                MALFORMED => Some(slot),
+                _ => spec.program.habits.yields.record(slot),
+            };
+            let Some(id) = id.filter(|_| spec.may_set_aside_in(place)) else {
+                return;
+            };
+            *counts.entry(place.into()).or_default() += 1;
+            if !spec.program.learns_habits {
+                let reader = &self.processes[self.group.reader(id.partition)];
+                reader.ledger.append(Event::SetAside(id));
+            }
+        })
     }
 
     /// Reads the effects of workers that have ended, until no more come. Says whether that was all.
@@ -99,7 +107,7 @@ impl Runner<'_> {
                 .effects
                 .as_ref()
                 .is_some_and(|source| source.is_shared());
-        let mut is_whole = true;
+        let mut is_whole = program.polls_effects() || self.read_effects(LANDING)?;
         while program.polls_effects() {
             let latest = self.group.last_handled();
             self.pause(2 * LANDING, "the last effects")?;
@@ -110,7 +118,7 @@ impl Runner<'_> {
             })?;
             ensure!(
                 is_whole || !must_be_whole,
-                "a transaction or a lock still hides some of its effects"
+                "its effects cannot all be read: a transaction or a lock still hides some, or their command fails"
             );
             if self.group.last_handled() == latest {
                 break;

@@ -1,23 +1,31 @@
 //! Tops a backlog up as it is read. No backlog of a fixed size suits both a service that handles
 //! ten records a second and one that handles a million.
 
+use std::sync::{Arc, Mutex};
+
 use anyhow::Result;
 
 use super::state::GroupState;
+use super::tripwire::{Shared, Tripwire};
+use crate::model::ids::MALFORMED;
 use crate::model::program::FeedRules;
-use crate::model::record::RecordId;
+use crate::model::record::{Position, RecordId};
 use crate::model::time::{Nanos, seconds};
-use crate::os::clock;
+use crate::os::{clock, locked};
 use crate::producer::Producer;
 
 /// Unused allowance is kept for this many seconds, for a consumer that works in bursts.
 const SAVED_SECONDS: f64 = 0.5;
 /// A consumer that has been idle for this long gets one more record, as it may have skipped to the end.
 const IDLE: Nanos = 500_000_000;
+/// Before and after a malformed record. As the seventh, it ends no batch of a round size.
+const NEIGHBOURS: (u64, u64) = (6, 20);
 
 pub struct Feed<'a> {
     producer: Producer<'a>,
     rules: FeedRules,
+    tripwire: Arc<Mutex<Shared>>,
+    pub is_paused: bool,
     /// By partition: the records that may be added now.
     allowance: Vec<f64>,
     at: Nanos,
@@ -27,10 +35,17 @@ pub struct Feed<'a> {
 }
 
 impl<'a> Feed<'a> {
-    pub fn new(producer: Producer<'a>, rules: FeedRules, group: &GroupState) -> Self {
+    pub fn new(
+        producer: Producer<'a>,
+        rules: FeedRules,
+        group: &GroupState,
+        tripwire: &Tripwire,
+    ) -> Self {
         Self {
             producer: producer.after(group.produced.clone()),
             rules,
+            tripwire: Arc::clone(&tripwire.shared),
+            is_paused: false,
             allowance: vec![0.0; group.produced.partitions.len()],
             at: clock::now(),
             trickled_at: 0,
@@ -48,25 +63,20 @@ impl<'a> Feed<'a> {
             now,
         ) = (self.rules, clock::now());
         let earned = per_second * seconds(now - std::mem::replace(&mut self.at, now));
+        let is_paused = self.is_paused;
         let trickles = group.first_handled.is_some()
             && now > group.last_handled().max(self.trickled_at) + IDLE;
         if trickles {
             self.trickled_at = now;
         }
-        for ((partition, allowance), reached) in (0..).zip(&mut self.allowance).zip(group.reached())
-        {
+        for (partition, reached) in (0..).zip(group.reached()).filter(|_| !is_paused) {
+            let allowance = &mut self.allowance[partition as usize];
             *allowance = (*allowance + earned).min(1.0 + per_second * SAVED_SECONDS);
-            let offsets = &mut group.produced.partitions[partition as usize];
-            let wanted = most.min((reached + lead).max(offsets.records() + u64::from(trickles)));
-            while offsets.records() < wanted && *allowance >= 1.0 {
-                self.producer.send(RecordId {
-                    partition,
-                    sequence: offsets.records(),
-                })?;
-                // The topic is new and has no other writer. `confirm` checks that.
-                offsets.push(offsets.end_offset());
-                *allowance -= 1.0;
-            }
+            let sent = group.produced.partitions[partition as usize].records();
+            let wanted = most.min((reached + lead).max(sent + u64::from(trickles)));
+            let count = wanted.saturating_sub(sent).min(*allowance as u64);
+            *allowance -= count as f64;
+            self.send(group, partition, count)?;
         }
         if clock::now() > now + IDLE {
             self.held_up_until = clock::now();
@@ -77,6 +87,31 @@ impl<'a> Feed<'a> {
             .iter()
             .any(|offsets| offsets.records() < most);
         self.producer.take_receipts(std::time::Duration::ZERO)
+    }
+
+    fn send(&mut self, group: &mut GroupState, partition: u32, count: u64) -> Result<()> {
+        let offsets = &mut group.produced.partitions[partition as usize];
+        for sequence in offsets.records()..offsets.records() + count {
+            // The topic is new and has no other writer. `confirm` checks that.
+            let offset = self.producer.send(RecordId {
+                partition,
+                sequence,
+            })?;
+            offsets.push(offset);
+            locked(&self.tripwire)
+                .done
+                .expect(Position { partition, offset });
+        }
+        Ok(())
+    }
+
+    /// Sends it amid sound records, all at once, so that a consumer finds it inside a batch.
+    pub fn send_malformed(&mut self, group: &mut GroupState) -> Result<Position> {
+        let (partition, (before, after)) = (MALFORMED.partition, NEIGHBOURS);
+        self.send(group, partition, before)?;
+        let sent = group.produced.partitions[partition as usize].records();
+        let at = self.producer.send_malformed(sent)?;
+        self.send(group, partition, after).and(Ok(at))
     }
 
     /// Waits until the broker has every record that was sent.

@@ -13,7 +13,8 @@ use super::state::{GroupState, Member};
 use super::supervise::{Runner, Running, TICK};
 use crate::broker::proxy::Proxy;
 use crate::client::settings::{Properties, drop_tls, protocol};
-use crate::effects::Recorder;
+use crate::downstream::Valve;
+use crate::effects::Wiring;
 use crate::history::{Entries, History, WorkerHistory, WorkerId};
 use crate::ledger::Ledger;
 use crate::model::job::SinkAddress;
@@ -152,8 +153,15 @@ impl Runner<'_> {
             route(settings);
         }
         route(&mut job.settings);
-        let listener = self.effects.attach(&job, &ledger, link.as_ref())?;
-        let recorder = Recorder::new(&job, Arc::clone(&ledger))?;
+        let valve = Valve::new(&self.spec.program, Arc::clone(&ledger), self.outage_end);
+        let mut wiring = Wiring {
+            job: &mut job,
+            ledger: &ledger,
+            link: link.as_ref(),
+            valve: &valve,
+            counts: Arc::clone(&self.outputs.counts),
+        };
+        let (listener, recorder) = (self.outputs.attach(&mut wiring)?, wiring.recorder()?);
         let (started_at, worker) = (clock::now(), self.driver.start(&job, listener)?);
         self.group.members.push(Member::default());
         let entries = Entries(Some(Arc::clone(&ledger)));
@@ -167,6 +175,7 @@ impl Runner<'_> {
             worker,
             exit: None,
             link,
+            valve,
             log: job.log(),
             ledger,
             recorder,

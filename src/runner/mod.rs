@@ -1,8 +1,10 @@
 //! Runs one trial's workers, bounds every wait, and writes the history. It judges nothing.
 
+mod disturb;
 mod done;
 mod effects;
 mod feed;
+mod habits;
 mod lifecycle;
 mod recovery;
 mod silence;

@@ -7,12 +7,14 @@ use anyhow::Result;
 
 use super::state::GroupState;
 use super::supervise::Runner;
+use crate::history::WorkerId;
 use crate::model::program::RecoveryRules;
-use crate::os::locked;
+use crate::os::{clock, locked};
 
 /// In a row, with no record handled between them.
 const MOST_RESTARTS: usize = 5;
 const RESTART_PAUSE: Duration = Duration::from_millis(500);
+const REVIVAL_GRACE: Duration = Duration::from_secs(5);
 
 impl Runner<'_> {
     /// A program that exits has lost nothing yet. It is started again, as an orchestrator would.
@@ -21,15 +23,47 @@ impl Runner<'_> {
         let Some(worker) = self.group.workers().into_iter().find(has_exited) else {
             return Ok(());
         };
-        let members = self.group.members.iter().rev();
-        if members.take_while(|member| member.handled == 0).count() >= MOST_RESTARTS {
+        let all = self.group.members.iter().zip(&self.history.workers).rev();
+        let in_vain = all.take_while(|(member, _)| member.handled == 0);
+        let starts = Vec::from_iter(in_vain.map(|(_, worker)| worker.started_at));
+        if starts.iter().filter(|&&at| at > self.outage_end).count() >= MOST_RESTARTS {
             let cause = format!(
                 "it was started again {MOST_RESTARTS} times, and each time it exited before it had handled a record"
             );
             return Err(self.blame(worker, cause));
         }
         self.end_by_force(worker)?;
-        self.pause(RESTART_PAUSE, "a restart")?;
+        // Each start that meets an outage is followed by a longer pause.
+        let outage = Duration::from_nanos(self.outage_end.saturating_sub(clock::now()));
+        let pause = RESTART_PAUSE * (1 << (2 * starts.len()).min(16));
+        self.pause(pause.min(outage).max(RESTART_PAUSE), "a restart")?;
+        self.replace(worker)
+    }
+
+    /// After a fault, a program may neither work nor exit. It is restarted, as a liveness probe would have it.
+    pub fn revive(&mut self, struck: WorkerId) -> Result<()> {
+        let (since, seat) = (clock::now(), self.processes[struck].seat);
+        let worker = self
+            .processes
+            .iter()
+            .rposition(|running| running.seat == seat)
+            .unwrap_or(struck);
+        self.wait("it to join its group", |group| {
+            group.members[worker].joined_at.is_some() || group.members[worker].dismissed
+        })?;
+        let is_alive = |runner: &Self| {
+            let member = &runner.group.members[worker];
+            member.handled_at > since || member.dismissed || runner.group.is_drained()
+        };
+        if self.wait_at_most(self.longest_silence(), "it to go back to work", is_alive)? {
+            return Ok(());
+        }
+        self.history.notes.revivals += 1;
+        self.terminate(worker);
+        self.await_close(
+            &[worker],
+            self.spec.workload.grace_period.0.min(REVIVAL_GRACE),
+        )?;
         self.replace(worker)
     }
 
@@ -43,7 +77,11 @@ impl Runner<'_> {
     /// Takes the place of `await_replay` and `disband`.
     pub fn recover_and_disband(&mut self, rules: RecoveryRules) -> Result<()> {
         self.guard_claim();
-        let (horizon, has_passed) = self.await_later_commits(rules)?;
+        let (horizon, has_passed) = match self.history.notes.is_stuck {
+            // It will commit no further, so it answers for what it has committed.
+            true => (self.group.passed(), true),
+            false => self.await_later_commits(rules)?,
+        };
         self.disarm();
         self.history.notes.commits_passed = Some(has_passed);
         self.history.notes.horizon = Some(horizon.clone());

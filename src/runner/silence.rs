@@ -10,7 +10,7 @@ use crate::model::time::{Nanos, nanos, seconds};
 use crate::os::log::log_tail;
 
 /// From a service's first fetch to its first effect.
-const FIRST_EFFECT: Duration = Duration::from_secs(10);
+pub(super) const FIRST_EFFECT: Duration = Duration::from_secs(10);
 /// Its output is held up for as long as this many records take, within these seconds.
 const HELD_RECORDS: f64 = 40.0;
 const HOLD_SECONDS: (f64, f64) = (0.4, 4.0);
@@ -18,9 +18,14 @@ const HOLD_SECONDS: (f64, f64) = (0.4, 4.0);
 const POOL_THREADS: u64 = 16;
 
 impl Runner<'_> {
+    /// That of a service which has records and is at work on them.
+    pub fn longest_silence(&self) -> Duration {
+        FIRST_EFFECT + 2 * self.spec.workload.handler_time.0
+    }
+
     /// Whether it has had records for long enough, and done nothing that can be seen.
     pub(super) fn is_silent(&self, now: Nanos) -> bool {
-        let limit = nanos(FIRST_EFFECT + 2 * self.spec.workload.handler_time.0);
+        let limit = nanos(self.longest_silence());
         self.spec.program.effects.is_some()
             && self.group.first_handled.is_none()
             && self.group.first_fetch.is_some_and(|at| now > at + limit)
@@ -58,7 +63,10 @@ impl Runner<'_> {
         }
         Err(self.blame(
             0,
-            format!("no effect was found {waited}. {}", self.effects.describe()),
+            format!(
+                "no effect was found {waited}. {}",
+                self.outputs.effects.describe()
+            ),
         ))
     }
 

@@ -13,8 +13,9 @@ use super::tripwire::Tripwire;
 use crate::broker::observer::Observer;
 use crate::broker::proxy::{Guard, Link, Proxy};
 use crate::client::tls::Tls;
+use crate::downstream::Valve;
 use crate::driver::{Driver, Worker};
-use crate::effects::{Effects, Recorder};
+use crate::effects::{Outputs, Recorder};
 use crate::history::{History, Notes, WorkerId};
 use crate::ledger::Ledger;
 use crate::ledger::control::Control;
@@ -50,7 +51,9 @@ pub struct Runner<'a> {
     pub(super) address: String,
     pub(super) processes: Vec<Running>,
     pub(super) proxy: Option<Proxy>,
-    pub(super) effects: Box<dyn Effects>,
+    pub(super) outputs: Outputs,
+    /// When its downstream recovers, or last did.
+    pub(super) outage_end: Nanos,
     pub(super) next_read: Nanos,
     /// When the program was first seen to read the topic in other groups alone.
     pub(super) strayed_at: Option<Nanos>,
@@ -69,6 +72,7 @@ pub(super) struct Running {
     pub worker: Box<dyn Worker>,
     pub exit: Option<ExitStatus>,
     pub link: Option<Arc<Link>>,
+    pub valve: Arc<Valve>,
     pub log: std::path::PathBuf,
     pub ledger: Arc<Ledger>,
     /// For the effects that are found elsewhere.
@@ -84,7 +88,7 @@ impl<'a> Runner<'a> {
         driver: &'a dyn Driver,
         produced: ProducedRecords,
         observer: Observer,
-        effects: Box<dyn Effects>,
+        outputs: Outputs,
         guard: Option<Arc<Guard>>,
     ) -> Result<Self> {
         Ok(Self {
@@ -117,7 +121,8 @@ impl<'a> Runner<'a> {
                 .proxy
                 .clone()
                 .map(|rules| Proxy::new(rules, &spec.topic, guard)),
-            effects,
+            outputs,
+            outage_end: 0,
             next_read: 0,
             strayed_at: None,
             is_tending: false,

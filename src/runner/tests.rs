@@ -44,9 +44,9 @@ fn run<T>(
     });
     let (job, produced) = (
         Job::new(spec.clone(), dir.path()),
-        ProducedRecords::empty(1).in_turn(3),
+        ProducedRecords::empty(1).in_turn(3, &Default::default()),
     );
-    let effects = crate::effects::of_built_in(&job);
+    let effects = crate::effects::Outputs::of_built_in(&job);
     let mut runner = Runner::new(&spec, job, &fake, produced, observer, effects, None).unwrap();
     runner
         .form()

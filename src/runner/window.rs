@@ -138,7 +138,10 @@ impl Runner<'_> {
     }
 
     fn kill_in_window(&mut self, worker: WorkerId) -> Result<()> {
-        let (at, was_stalled) = (clock::now(), self.stalled == Some(worker));
+        let (at, was_stalled) = (
+            clock::now(),
+            self.stalled == Some(worker) || self.is_in_outage(),
+        );
         self.processes[worker].worker.signal(Signal::KILL);
         self.disarm();
         self.tripwire.kills += 1;
@@ -153,6 +156,7 @@ impl Runner<'_> {
             recovered_at: None,
         });
         self.end_by_force(worker)?;
+        self.end_outage();
         self.await_last_requests()?;
         self.await_offsets()?;
         // Only the broker knows whether it took the commit, and only now can no effect still land.

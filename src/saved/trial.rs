@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use super::distribution::Packed;
-use super::program::{Cause, Program};
+use super::program::{Cause, GaveUp, Program};
 use super::timeline::Timeline;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -19,6 +19,9 @@ pub struct Trial {
     pub cell: usize,
     /// Which repeat this is, from 0.
     pub run: u32,
+    /// Which step of a program's work it strikes, from 0, in a scenario that takes each in turn.
+    #[serde(default)]
+    pub step: usize,
     pub status: Status,
     /// Why the status is not `ok`.
     pub reason: Option<String>,
@@ -226,6 +229,7 @@ pub struct Witness {
     pub events: Vec<String>,
     /// Of a real loss by a user's program.
     pub cause: Option<Cause>,
+    pub gave_up: Option<GaveUp>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use postgres::config::SslMode;
+use postgres::config::{Host, SslMode};
 use postgres::fallible_iterator::FallibleIterator;
 
 use crate::model::error::refuse;
@@ -49,6 +49,36 @@ pub fn connect(url: &str) -> Result<postgres::Client> {
     check_url(url)?
         .connect(postgres::NoTls)
         .context("cannot connect to the PostgreSQL of --store")
+}
+
+/// The server's `host:port`.
+pub fn address(url: &str) -> Result<String> {
+    let config = check_url(url)?;
+    let port = config.get_ports().first().unwrap_or(&5432);
+    match (config.get_hosts(), url.contains("://")) {
+        ([Host::Tcp(host)], true) if host.contains(':') => Ok(format!("[{host}]:{port}")),
+        ([Host::Tcp(host)], true) => Ok(format!("{host}:{port}")),
+        _ => refuse!(
+            "{{store}} needs one server that is reached by TCP. Write --store as postgres://USER@HOST:PORT/DATABASE."
+        ),
+    }
+}
+
+/// The URL with another server in it.
+pub fn url_at(url: &str, host: &str, port: &str) -> String {
+    let (scheme, rest) = url.split_once("://").unwrap_or_default();
+    let (login, rest) = rest.split_at(rest.find('@').map_or(0, |at| at + 1));
+    let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
+    let database = rest.split_once('/').unwrap_or_default().1;
+    let is_kept = |pair: &&str| {
+        !matches!(
+            pair.split('=').next(),
+            Some("" | "host" | "hostaddr" | "port")
+        )
+    };
+    let query = Vec::from_iter(query.split('&').filter(is_kept)).join("&");
+    let mark = if query.is_empty() { "" } else { "?" };
+    format!("{scheme}://{login}{host}:{port}/{database}{mark}{query}")
 }
 
 /// The file that `--store` names, unless it names a server.

@@ -11,7 +11,7 @@ use anyhow::{Result, bail};
 use crate::model::job::{Job, SinkAddress, StoreAddress};
 use crate::model::record::{Position, Positions, Record, RecordId};
 use engine::Engine;
-pub use engine::{check_url, connect, sqlite_path, without_password};
+pub use engine::{address, check_url, connect, sqlite_path, url_at, without_password};
 
 const PAGE: usize = 50_000;
 

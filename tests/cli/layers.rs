@@ -19,7 +19,7 @@ const ROWS: [&[&str]; 11] = [
     &[
         "driver", "history", "strategy", "producer", "payload", "effects",
     ],
-    &["broker", "client", "ledger", "store"],
+    &["broker", "client", "downstream", "ledger", "store"],
     &["os"],
     &["saved"],
     &["model"],

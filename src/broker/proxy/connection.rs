@@ -13,12 +13,12 @@ use tokio::net::TcpStream;
 use tokio::sync::mpsc;
 
 use super::frames::Request;
-use super::tap::{Output, Tap};
+use super::tap::Tap;
 use super::upstream::Stream;
 use crate::model::spec::ProxyRules;
 use crate::model::time::{Nanos, nanos};
+use crate::os::clock;
 use crate::os::runtime::wait_until;
-use crate::os::{clock, locked};
 
 /// Frames in flight in one direction, beyond which the sender feels back-pressure.
 const WINDOW: usize = 4096;
@@ -75,9 +75,10 @@ pub async fn relay(
     let take_requests = async move {
         let mut from_client = BufReader::new(from_client);
         while let Some((sent_at, frame)) = next_frame(&mut from_client).await {
-            let Some(asked) = tap.requested(Request::parse(frame), sent_at)? else {
+            let Some(mut asked) = tap.requested(Request::parse(frame), sent_at)? else {
                 continue;
             };
+            let ticket = tap.admit_write(&mut asked)?;
             let (passing, is_last) = (
                 asked.own_answer.is_none().then(|| asked.clone()),
                 asked.drops_answer,
@@ -86,7 +87,10 @@ pub async fn relay(
                 let _ = owe.send(asked);
             }
             if let Some(asked) = passing {
-                requests_in.send(asked).await?;
+                requests_in
+                    .send((asked, ticket))
+                    .await
+                    .map_err(|_| Error::from(ErrorKind::BrokenPipe))?;
             }
             if is_last {
                 // What the client sends from here on is lost with the connection.
@@ -98,10 +102,13 @@ pub async fn relay(
     };
     let forward = async {
         let mut busy_until = 0;
-        while let Some(asked) = requests.recv().await {
+        while let Some((asked, ticket)) = requests.recv().await {
             delay.pass(asked.sent_at).await?;
-            if !gets_its_turn(busy_until, client_is_gone).await?
-                || asked.request.is_produce() && !may_produce(tap).await
+            if !gets_its_turn(busy_until, client_is_gone).await? {
+                break;
+            }
+            if let Some(mut ticket) = ticket
+                && !ticket.pass().await
             {
                 break;
             }
@@ -169,16 +176,6 @@ async fn gets_its_turn(busy_until: Nanos, client_is_gone: &AtomicBool) -> Result
     }
     wait_until(busy_until).await?;
     Ok(true)
-}
-
-async fn may_produce(tap: &Tap) -> bool {
-    loop {
-        let output = locked(&tap.orders).output;
-        if output != Output::Waits {
-            return output == Output::Passes;
-        }
-        tokio::time::sleep(Duration::from_millis(1)).await;
-    }
 }
 
 /// A frame, length included, with its time of arrival. `None` once the connection has ended.

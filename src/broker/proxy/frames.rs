@@ -104,8 +104,35 @@ impl Request {
         Some(self.body::<ApiVersionsRequest>().ok()?.client_software_name)
     }
 
-    pub fn is_produce(&self) -> bool {
-        self.api == Some(ApiKey::Produce)
+    fn produce(&self) -> Option<ProduceRequest> {
+        self.api.filter(|&api| api == ApiKey::Produce)?;
+        self.body().ok()
+    }
+
+    pub fn written_topics(&self) -> Vec<String> {
+        let topics = self
+            .produce()
+            .into_iter()
+            .flat_map(|asked| asked.topic_data);
+        topics.map(|topic| topic.name.to_string()).collect()
+    }
+
+    /// If this starts a transactional producer.
+    pub fn transactional_id(&self) -> Option<String> {
+        self.api.filter(|&api| api == ApiKey::InitProducerId)?;
+        let id = self
+            .body::<InitProducerIdRequest>()
+            .ok()?
+            .transactional_id?;
+        (!id.is_empty()).then(|| id.to_string())
+    }
+
+    /// Asking about a topic makes it, if the client and the broker both allow that.
+    pub fn may_make_topics(&self) -> bool {
+        self.api == Some(ApiKey::Metadata)
+            && self
+                .body::<MetadataRequest>()
+                .is_ok_and(|asked| asked.allow_auto_topic_creation)
     }
 
     /// Learns the topic's id from an answer about topics. Gives those that do not exist, and whether
@@ -131,10 +158,7 @@ impl Request {
     }
 
     pub fn expects_answer(&self) -> bool {
-        !self.is_produce()
-            || !self
-                .body::<ProduceRequest>()
-                .is_ok_and(|produce| produce.acks == 0)
+        self.produce().is_none_or(|produce| produce.acks != 0)
     }
 
     /// The group of this commit, and what it asks for in `topic`.

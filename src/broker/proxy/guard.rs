@@ -142,13 +142,11 @@ impl Guard {
         anyhow::bail!("the program tried to {}", self.stopped.get_or_init(|| deed))
     }
 
-    /// Asking about a topic makes it, if the client and the broker both allow that.
     fn would_make(&self, request: &Request) -> Vec<Act> {
         let asked = request
-            .api
-            .filter(|&api| api == ApiKey::Metadata)
-            .and_then(|_| request.body::<MetadataRequest>().ok())
-            .filter(|asked| asked.allow_auto_topic_creation);
+            .may_make_topics()
+            .then(|| request.body::<MetadataRequest>().ok())
+            .flatten();
         let topics = asked.and_then(|asked| asked.topics).into_iter().flatten();
         let names = topics.filter_map(|topic| topic.name);
         Vec::from_iter(names.map(|name| ("make", Thing::Topic(name.to_string()))))
@@ -193,9 +191,9 @@ impl Guard {
             }
             // This would fence whoever has the id now. A transaction's other requests need its answer.
             InitProducerId => {
-                let id = request.body::<InitProducerIdRequest>()?.transactional_id;
-                let id = id.filter(|id| !id.is_empty());
-                Vec::from_iter(id.map(|id| ("take over", Thing::Transaction(id.to_string()))))
+                request.body::<InitProducerIdRequest>()?;
+                let id = request.transactional_id();
+                Vec::from_iter(id.map(|id| ("take over", Thing::Transaction(id))))
             }
             JoinGroup => in_group!("join", JoinGroupRequest),
             SyncGroup => in_group!("join", SyncGroupRequest),

@@ -22,6 +22,7 @@ use crate::model::program::Seen;
 use crate::model::spec::ProxyRules;
 use crate::model::time::{Nanos, nanos};
 use crate::os::runtime::runtime;
+use crate::os::server::listen;
 use crate::os::{clock, interrupt, locked, peer};
 
 /// As the start of a frame's length, it would be over 350 MB.
@@ -76,6 +77,7 @@ impl Proxy {
                 wire: Arc::clone(&self.wire),
                 ledger,
                 group: group.into(),
+                output: Default::default(),
                 orders: Mutex::default(),
             },
             tls,
@@ -189,7 +191,7 @@ impl Link {
     }
 
     pub fn set_output(&self, output: Output) {
-        locked(&self.tap.orders).output = output;
+        let _ = self.tap.output.set(output);
     }
 
     /// Takes a dead worker out of its group, and says whether that could be asked for. A cluster
@@ -274,13 +276,6 @@ impl Link {
         })
         .await
     }
-}
-
-fn listen(port: u16) -> Result<TcpListener> {
-    let listener = std::net::TcpListener::bind(("127.0.0.1", port))?;
-    listener.set_nonblocking(true)?;
-    let _inside = runtime()?.enter();
-    Ok(TcpListener::from_std(listener)?)
 }
 
 async fn accept(listener: &TcpListener, wire: &TrialWire) -> Option<TcpStream> {

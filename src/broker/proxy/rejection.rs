@@ -1,4 +1,4 @@
-//! The answer of a broker that refuses a request of the group protocol.
+//! The answer of a broker that refuses a write, or a request of the group protocol.
 
 use anyhow::{Result, bail};
 use bytes::Bytes;
@@ -33,6 +33,7 @@ impl Request {
             Some(ApiKey::TxnOffsetCommit) => {
                 each_partition!(TxnOffsetCommitRequest, TxnOffsetCommitResponse)
             }
+            Some(ApiKey::Produce) => self.encode(&self.not_written(error)?),
             Some(ApiKey::OffsetFetch) => self.encode(&self.no_offsets(error)?),
             Some(ApiKey::FindCoordinator) => self.encode(&self.no_coordinator(error)?),
             Some(ApiKey::JoinGroup) => self.encode(
@@ -56,6 +57,20 @@ impl Request {
             }
             other => bail!("the proxy cannot reject {other:?}"),
         }
+    }
+
+    fn not_written(&self, error: i16) -> Result<ProduceResponse> {
+        let mut response = ProduceResponse::default();
+        for asked in self.body::<ProduceRequest>()?.topic_data {
+            let topic = response.responses.push_mut(Default::default());
+            topic.name = asked.name;
+            for asked in asked.partition_data {
+                let partition = topic.partition_responses.push_mut(Default::default());
+                (partition.index, partition.error_code, partition.base_offset) =
+                    (asked.index, error, -1);
+            }
+        }
+        Ok(response)
     }
 
     /// The error stands by each partition in version 1, and by each group from version 8.

@@ -26,7 +26,8 @@ const NEWEST: [(ApiKey, i16); 21] = [
         ApiKey::DescribeCluster,
         DescribeClusterRequest::VERSIONS.max,
     ),
-    (ApiKey::Produce, ProduceRequest::VERSIONS.max),
+    // Later versions do not name their topics.
+    (ApiKey::Produce, 12),
     (ApiKey::Fetch, FetchRequest::VERSIONS.max),
     (ApiKey::Metadata, MetadataRequest::VERSIONS.max),
     (ApiKey::OffsetCommit, OffsetCommitRequest::VERSIONS.max),

@@ -7,12 +7,14 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Result, ensure};
 use bytes::Bytes;
+use kafka_protocol::ResponseError;
 use kafka_protocol::protocol::StrBytes;
 
 use super::frames::{Request, Watched};
 use super::guard::Guard;
 use super::membership::{Join, Member};
 use crate::client::codes;
+use crate::downstream::{Ticket, Valve};
 use crate::ledger::Ledger;
 use crate::model::chance::chance;
 use crate::model::event::Event;
@@ -26,6 +28,8 @@ use crate::os::locked;
 /// These libraries cannot read the embedded broker's answer to their handshake.
 const TOO_STRICT_FOR_THE_MOCK: [&str; 3] = ["apache-kafka-java", "kgo", "kafka-python"];
 const BEYOND_THE_MOCK: &str = "this client cannot talk to the embedded broker, which is only a mock of Kafka. Use --broker local";
+
+const OUTPUT: &str = "its output topic";
 
 /// Something that the proxy does to a worker, without waiting for the supervisor's next look.
 pub type Hook = Box<dyn Fn() + Send + Sync>;
@@ -64,14 +68,10 @@ impl TrialWire {
     }
 }
 
-/// What becomes of the records that the worker produces.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum Output {
-    #[default]
-    Passes,
-    Waits,
-    /// The worker was killed while they waited, so it dies as if it had not yet sent them.
-    IsDropped,
+/// The topic that holds the worker's effects, and the valve that its writes there go through.
+pub struct Output {
+    pub topic: String,
+    pub valve: Arc<Valve>,
 }
 
 #[derive(Default)]
@@ -93,7 +93,6 @@ pub struct Orders {
     fetched: HashSet<u32>,
     /// Its first request to join the group.
     pub join: Option<Join>,
-    pub output: Output,
     pub members: Vec<Member>,
     hang_ups: u32,
 }
@@ -117,6 +116,7 @@ pub struct Tap {
     pub ledger: Arc<Ledger>,
     /// The trial's group. What the worker does in any other is passed on and is no evidence.
     pub group: String,
+    pub output: OnceLock<Output>,
     /// Locked until a request is in the ledger.
     pub orders: Mutex<Orders>,
 }
@@ -203,6 +203,8 @@ impl Tap {
             if committed && !offsets.is_empty() {
                 orders.show(&offsets);
             }
+        } else if let Some(id) = request.transactional_id() {
+            locked(&self.wire.seen).transactional_ids.insert(id);
         } else if let Some(join) = request.join() {
             self.joining(&request, join, sent_at, &mut orders);
         } else {
@@ -225,6 +227,26 @@ impl Tap {
             },
             drops_answer: applied == Some(&Action::DropAnswer),
         }))
+    }
+
+    /// Puts a write to the output topic through the valve. Its error is one that no client retries
+    /// by itself, so that the program gets to hear of it.
+    pub fn admit_write(&self, asked: &mut Owed) -> Result<Option<Ticket>> {
+        let topics = asked.request.written_topics();
+        let output = self
+            .output
+            .get()
+            .filter(|output| topics.contains(&output.topic));
+        locked(&self.wire.seen).outputs.extend(topics);
+        let Some(Output { valve, .. }) = output else {
+            return Ok(None);
+        };
+        let ticket = valve.admit(OUTPUT, None, [&*asked.request.frame]);
+        if ticket.is_none() {
+            let error = ResponseError::UnknownServerError.code();
+            asked.own_answer = Some(asked.request.rejection(error)?);
+        }
+        Ok(ticket)
     }
 
     /// Notes that the program reads the trial's topic in this group, and says whether it is the trial's.
@@ -306,6 +328,9 @@ impl Tap {
         // librdkafka leaves a topic that does not exist out of its request to join.
         if is_subscription {
             locked(&self.wire.seen).other_topics.extend(missing.clone());
+        }
+        if !missing.is_empty() && owed.request.may_make_topics() {
+            locked(&self.wire.seen).outputs.extend(missing.clone());
         }
         locked(&self.wire.missing).extend(missing);
         for (group, position) in owed

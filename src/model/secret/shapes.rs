@@ -13,13 +13,17 @@ pub enum Source {
 }
 
 /// The first group of each is the secret.
-static SHAPES: LazyLock<[Regex; 5]> = LazyLock::new(|| {
+static SHAPES: LazyLock<[Regex; 8]> = LazyLock::new(|| {
     [
         // A URL's password, a token in the place of its user, and the password in a Go DSN.
         r#"://[^\s/:@]*:([^\s"]+)@"#,
         r"://([^\s/:@]{16,})@",
         r"[\w.-]:(\S+)@(?:tcp|unix)\(",
         r"\b(?:Bearer|Basic) +([\w.~+/=-]{8,})",
+        // The short flags of the usual commands that read effects.
+        r#"\b(?:redis|valkey)-cli\b[^|;&\n]*? -a +["']?([^\s"']+)"#,
+        r#"\b(?:mysql|mariadb|mongosh)\b[^|;&\n]*? -p *["']?([^\s"'-][^\s"']*)"#,
+        r#"\bcurl\b[^|;&\n]*? (?:-u|--user) *["']?[^\s:]*:([^\s"']+)"#,
         // A JWT.
         r"(eyJ[\w=-]+\.eyJ[\w=-]+\.[\w=-]*)",
     ]

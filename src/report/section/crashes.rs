@@ -1,13 +1,13 @@
 //! What a crash can do at its worst instant, and the witness of each loss or refuted claim.
 
 use super::aftermath::in_words;
-use super::remedy;
 use super::table::Column::Text;
 use super::table::Section;
+use super::{habits, remedy};
 use crate::judge::verdict::{Doubt, Verdict};
 use crate::judge::{Design, Summary};
+use crate::model::effect_source::EffectSource;
 use crate::model::kinds::{Cadence, Guarantee};
-use crate::model::program::EffectSource;
 use crate::model::shell::quote;
 use crate::report::format::{count, percent};
 use crate::report::words::name;
@@ -61,9 +61,16 @@ pub fn basis(design: Design) -> Vec<String> {
         EffectSource::Stdout(pattern) => format!("Effects: the lines of its output that match `{pattern}`. Each must be written after its record's work and before its commit."),
         EffectSource::Topic(name) => format!("Effects: the committed records in the topic {name}."),
         EffectSource::Sql(query) => format!("Effects: the rows of `{query}`."),
+        EffectSource::Http(_) => "Effects: the requests to {http} that were answered with success.".into(),
+        EffectSource::File(path) => format!("Effects: the lines of the file {path}."),
+        EffectSource::Command(line) => format!("Effects: the lines that `{line}` prints."),
     });
     let feed = design.trials().find_map(|trial| trial.feed).map(|feed| format!("It was given up to {} records/s, with {} waiting in each partition. More could mean more repeats.", count(feed.per_second), count(feed.lead)));
-    source.into_iter().chain(feed).collect()
+    source
+        .into_iter()
+        .chain(habits::yields(design))
+        .chain(feed)
+        .collect()
 }
 
 /// `None` for a design that did no harm, or only the harm that it admits to.
@@ -93,6 +100,11 @@ pub fn witness(design: Design) -> Option<Section> {
         (false, _) => "Repeated",
     };
     notes.extend((!records.is_empty()).then(|| format!("{harm}: {}.", in_words(records))));
+    notes.extend(
+        witness
+            .and_then(|witness| witness.gave_up)
+            .map(habits::gave_up),
+    );
     notes.extend(match is_loss {
         true => remedy::against_loss(design, witness.and_then(|witness| witness.cause)),
         false => remedy::against_repeats(design),

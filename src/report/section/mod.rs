@@ -8,6 +8,7 @@ pub mod crashes;
 pub mod decision;
 mod exposure;
 mod faults;
+mod habits;
 pub mod paste;
 pub mod recommendation;
 mod remarks;

@@ -1,22 +1,25 @@
 //! What to change, for the cause of a loss and the client that was seen.
 
 use crate::judge::Design;
-use crate::model::program::EffectSource;
+use crate::model::effect_source::EffectSource;
 use crate::saved::program::{Cause, Library};
 
 const ONLY_A_LINE: &str = "What was lost is a line of its log. If its logger writes from a queue or a buffer, the work itself may \
-    have been done. To watch the real effect, give --effects sql:QUERY or topic:NAME.";
+    have been done. To watch the real effect, give --effects sql:QUERY, topic:NAME or http.";
 
 pub fn against_loss(design: Design, cause: Option<Cause>) -> Vec<String> {
     let library = design.programs().find_map(|program| program.library);
     let library = library.or((!design.is_program()).then_some(Library::Librdkafka));
-    // These have nothing to do with how the client commits.
-    let client =
-        library.filter(|_| !matches!(cause, Some(Cause::Revoke | Cause::Rejection | Cause::Skip)));
+    let client = library.and_then(|library| match cause {
+        Some(Cause::GaveUp) => against_giving_up(library),
+        // These have nothing to do with how the client commits.
+        Some(Cause::Revoke | Cause::Rejection | Cause::BadRecord | Cause::Skip) => None,
+        _ => Some(for_library(library)),
+    });
     let reads_log = matches!(design.effect_source(), Some(EffectSource::Stdout(_)));
     let notes = [
         Some(for_cause(cause)),
-        client.map(for_library),
+        client,
         reads_log.then_some(ONLY_A_LINE),
     ];
     notes.into_iter().flatten().map(String::from).collect()
@@ -63,9 +66,28 @@ fn for_cause(cause: Option<Cause>) -> &'static str {
         Some(Cause::Rejection) => {
             "When the commit failed, it dropped records that it had read, and a later commit passed them. Handle them whatever becomes of the commit, or seek back to the first of them."
         }
+        Some(Cause::GaveUp) => {
+            "A write failed or timed out, and the record was committed all the same. Check the result of every write and send. On a failure, try again until it works, exit without committing, or put the record in a dead-letter topic first. If it does keep such records somewhere, name the place with --dead-letters."
+        }
+        Some(Cause::BadRecord) => {
+            "It dropped sound records along with the one that cannot be parsed, and committed them. Catch the error for each record and not for the whole batch, or commit only as far as it got."
+        }
         Some(Cause::Skip) => {
             "No commit passed these records: it began to read beyond them. Start at the group's offsets, and set auto.offset.reset=earliest."
         }
+    }
+}
+
+/// For the frameworks that give a record up by default.
+fn against_giving_up(library: Library) -> Option<&'static str> {
+    match library {
+        Library::Java => Some(
+            "Under Spring Kafka, the default error handler tries ten times, logs and commits. Declare a DefaultErrorHandler with a back-off that never ends, or with a DeadLetterPublishingRecoverer.",
+        ),
+        Library::Faststream => Some(
+            "It runs on FastStream, which by default commits a record whose handler raised. Give the subscriber ack_policy=AckPolicy.NACK_ON_ERROR.",
+        ),
+        _ => None,
     }
 }
 

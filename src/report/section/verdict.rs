@@ -1,9 +1,11 @@
 //! A gate's verdict: its headline, what was tried, and what was not.
 
-use super::crashes;
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::recommendation::limits_in_words;
 use super::table::Column::{Figure, Text};
 use super::table::Section;
+use super::{crashes, habits};
 use crate::judge::gate::Answer;
 use crate::judge::verdict::{Doubt, Outcome, Verdict};
 use crate::judge::{Design, Group};
@@ -29,6 +31,7 @@ pub fn paragraphs(design: Design) -> Vec<String> {
             format!("Repeats: {}.", design.repeats_in_words()),
         ]),
     }
+    lines.extend(habits::under_failure(design));
     lines.extend(unmet_limits(design));
     lines
 }
@@ -58,9 +61,10 @@ pub fn doubt_in_words(doubt: Doubt) -> String {
         Doubt::CommitsUnseen => "Its commits could not be checked on the wire, and random kills alone would miss a narrow window.".into(),
         Doubt::TooShort => format!("No trial held a whole commit cycle. {SELDOM}"),
         Doubt::Buffers(cause) => format!(
-            "Lines are missing from its log, but {cause}, so they may only have been waiting in a buffer. Have it write each line straight to its output, or watch the real effect with --effects sql: or topic:."
+            "Lines are missing from its log, but {cause}, so they may only have been waiting in a buffer. Have it write each line straight to its output, or watch the real effect, as with --effects sql:, topic: or http."
         ),
-        Doubt::CommitsAhead => "It commits records before their effects are made, so it can probably lose them, yet no kill did. A write that was on its way may have landed, as it does with several consumers or where its statement cannot be cancelled.".into(),
+        Doubt::CommitsAhead => "It commits records before their effects are made, so it can probably lose them, yet no kill did. A write that was on its way may have landed.".into(),
+        Doubt::Bypassed => "It reaches PostgreSQL by itself, so no write could be stalled or failed, and a loss may have been missed. Give it {store} as its database's URL, or add --downstream NAME=HOST:PORT and give it {NAME} as the address.".into(),
         Doubt::NoRedelivery => "No kill had records sent again, so whether it repeats them was not seen. Add --scenario crash-aimed.".into(),
         Doubt::HiddenChanges => "Rows changed when their records were delivered again, in columns that the query does not select. Select the columns that a repeat would change, such as an amount.".into(),
     }
@@ -93,20 +97,16 @@ fn tried(design: Design) -> Section {
         let commits = group.sum(|trial| Some(trial.wire_commits.as_ref()?.acknowledged));
         vec![
             group.scenario.name.clone(),
-            group.scenario.summary.clone(),
+            match group.steps() {
+                0 | 1 => group.scenario.summary.clone(),
+                steps => format!("{}, at each of {steps} steps", group.scenario.summary),
+            },
             or_unmeasured(group.sum(|trial| trial.handled), count),
             or_unmeasured(commits, count),
             result,
         ]
     };
     let results = design.summary.results;
-    let restarts: u64 = design.programs().map(|program| program.restarts).sum();
-    let restarts = (restarts > 0).then(|| {
-        format!(
-            "It exited by itself {}, and was started again.",
-            counted(restarts, "time")
-        )
-    });
     Section {
         title: format!("What was tried, on {}", results.broker.label()),
         columns: vec![
@@ -117,7 +117,7 @@ fn tried(design: Design) -> Section {
             Text("Result"),
         ],
         rows: design.judged_groups().map(row).collect(),
-        notes: (reset(design).into_iter().chain(restarts))
+        notes: (reset(design).into_iter().chain(habits::notes(design)))
             .chain(crashes::basis(design))
             .collect(),
         ..Section::default()
@@ -144,16 +144,16 @@ fn reset(design: Design) -> Option<String> {
 }
 
 fn not_tried(design: Design) -> Section {
-    let mut notes = Vec::from_iter(design.judged_groups().filter_map(
-        |group| match group.outcome() {
-            Outcome::NotTried(why) => Some(format!(
-                "{}: {}.",
-                group.scenario.name,
-                why.trim_end_matches('.')
-            )),
-            _ => None,
-        },
-    ));
+    let mut by_reason = BTreeMap::<&str, Vec<&str>>::new();
+    for group in design.judged_groups() {
+        if let Outcome::NotTried(why) = group.outcome() {
+            by_reason.entry(why).or_default().push(&group.scenario.name);
+        }
+    }
+    let note = |(why, names): (&str, Vec<&str>)| {
+        format!("{}: {}.", names.join(", "), why.trim_end_matches('.'))
+    };
+    let mut notes = Vec::from_iter(by_reason.into_iter().map(note));
     let left_out = design
         .summary
         .results
@@ -162,9 +162,7 @@ fn not_tried(design: Design) -> Section {
         .flat_map(|gate| &gate.left_out);
     let left_out = Vec::from_iter(left_out.map(|scenario| scenario.name.as_str())).join(", ");
     notes.extend((!left_out.is_empty()).then(|| format!("{left_out}: --scenario left them out.")));
-    let topics = std::collections::BTreeSet::from_iter(
-        design.programs().flat_map(|program| &program.other_topics),
-    );
+    let topics = BTreeSet::from_iter(design.programs().flat_map(|program| &program.other_topics));
     notes.extend(topics.into_iter().map(|topic| format!("The topic {topic}, which it also reads, was not tried. Verify again with {{topic}} in its place.")));
     let stall = design
         .cell()
@@ -173,9 +171,18 @@ fn not_tried(design: Design) -> Section {
         .get("stall")
         .and_then(|stall| stall.as_str());
     notes.extend(stall.map(|stall| {
-        format!("A commit timer that is longer than the stall of {stall}. Raise --stall for that.")
+        format!("A commit timer, or an outage, that is longer than the stall of {stall}. Raise --stall for that.")
     }));
-    notes.push("A handler or a downstream that fails, and a record that cannot be parsed.".into());
+    let steps = design
+        .programs()
+        .map(|program| program.steps_left_out)
+        .max();
+    notes.extend(steps.filter(|&steps| steps > 0).map(|steps| {
+        format!(
+            "The rarest {} of its work, as there were too many.",
+            counted(steps as u64, "step")
+        )
+    }));
     Section {
         title: "Not tried".into(),
         notes,

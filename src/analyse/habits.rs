@@ -1,0 +1,79 @@
+//! Learns a service's habits from a trial without faults.
+
+use std::collections::HashMap;
+
+use crate::history::History;
+use crate::model::effect_source::EffectSource;
+use crate::model::event::Event;
+use crate::model::habits::Habits;
+use crate::model::program::IN_HAND;
+use crate::model::record::RecordId;
+use crate::model::time::{Nanos, nanos};
+use crate::model::yields::{Yields, sample_of};
+
+/// Each takes two more copies of the service.
+const MOST_STEPS: usize = 8;
+
+pub fn learn(history: &History, samples: usize) -> Habits {
+    let (spec, notes) = (&history.spec, &history.notes);
+    let (program, ids) = (&spec.program, &notes.seen.transactional_ids);
+    let group = program.given_group.as_ref().unwrap_or(&spec.group);
+    let shares_output =
+        matches!(&program.effects, Some(source @ EffectSource::Topic(_)) if source.is_shared());
+    Habits {
+        yields: match program.effects.is_some() && program.habits.yields == Yields::default() {
+            true => yields(history, samples),
+            false => program.habits.yields.clone(),
+        },
+        usual_outputs: notes.set_aside.keys().cloned().collect(),
+        steps: notes.steps.iter().take(MOST_STEPS).cloned().collect(),
+        steps_left_out: notes.steps.len().saturating_sub(MOST_STEPS),
+        transacts_alone: ids
+            .iter()
+            .any(|id| shares_output || !id.contains(group) && !id.contains(&spec.topic)),
+    }
+}
+
+/// Each effect of this trial stands in its ledgers as a record that was handled.
+fn yields(history: &History, samples: usize) -> Yields {
+    let stopped = history
+        .workers
+        .iter()
+        .filter_map(|worker| worker.dismissed_at)
+        .min();
+    let settled_by = stopped.unwrap_or(Nanos::MAX).saturating_sub(nanos(IN_HAND));
+    let (mut effects, mut settled) = (HashMap::<RecordId, u32>::new(), HashMap::<u32, u64>::new());
+    for entry in history.entries() {
+        if let Event::Handled(id) = entry.event
+            && id.sequence < history.produced.records()
+        {
+            *effects.entry(id).or_default() += 1;
+            if entry.at < settled_by {
+                let settled = settled.entry(id.partition).or_default();
+                *settled = (*settled).max(id.sequence + 1);
+            }
+        }
+    }
+    let mut by_sample = vec![Vec::new(); samples];
+    for (&partition, &records) in &settled {
+        for slot in (0..records).map(|sequence| RecordId {
+            partition,
+            sequence,
+        }) {
+            by_sample[sample_of(slot, samples)].push(effects.get(&slot).copied().unwrap_or(0));
+        }
+    }
+    Vec::from_iter(by_sample.into_iter().map(usual)).into()
+}
+
+/// A record may be repeated as a group forms, so the low counts are the true ones. A sample whose
+/// records only sometimes have an effect is no filter, and the next trial will say so.
+fn usual(mut counts: Vec<u32>) -> u32 {
+    let was_met = !counts.is_empty();
+    counts.retain(|&count| count > 0);
+    counts.sort_unstable();
+    counts
+        .get(counts.len() / 10)
+        .copied()
+        .unwrap_or(u32::from(!was_met))
+}

@@ -1,0 +1,146 @@
+//! Tells the steps of a record's work apart, without knowing the downstream's protocol.
+//!
+//! Nearly every protocol names its verb early in a request, or else a prepared statement. Requests
+//! that are alike in that are told apart by how many came before them for the same record.
+
+use std::collections::{BTreeMap, HashMap};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+use crate::model::habits::Shape;
+use crate::model::record::RecordId;
+
+const LEADING_BYTES: usize = 96;
+const LEADING_WORDS: usize = 3;
+/// The turn and the first word, which is the verb.
+const VERB_MARKS: usize = 2;
+/// A verb with more forms than this is followed by data, and is one step.
+const MOST_FORMS: usize = 3;
+/// A record that is named more often than this is being retried or polled for.
+const MOST_TURNS: u64 = 8;
+const MOST_REMEMBERED: usize = 50_000;
+
+#[derive(Default)]
+pub struct Shapes {
+    /// How many requests have named each record.
+    turns: HashMap<RecordId, u64>,
+    seen: BTreeMap<Shape, Sightings>,
+    requests: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Sightings {
+    count: u64,
+    /// Its number among all requests.
+    latest: u64,
+}
+
+/// Names and keywords. Ids, hashes and other numbers differ from record to record.
+fn words(request: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let start = &request[..request.len().min(LEADING_BYTES)];
+    let words = start.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_');
+    words.filter(|word| {
+        let digits = word.iter().filter(|byte| byte.is_ascii_digit()).count();
+        word.len() >= 3 && digits <= 2 && !word.iter().all(u8::is_ascii_hexdigit)
+    })
+}
+
+impl Shapes {
+    /// `named` is the first record whose id is in the request.
+    pub fn note(&mut self, place: &str, request: &[u8], named: Option<RecordId>) -> Shape {
+        if self.turns.len() > MOST_REMEMBERED {
+            self.turns.clear();
+        }
+        let turn = named.map_or(0, |id| {
+            let turn = self.turns.entry(id).or_default();
+            *turn = MOST_TURNS.min(*turn + 1);
+            *turn
+        });
+        let hashes =
+            words(request).map(|word| BuildHasherDefault::<DefaultHasher>::new().hash_one(word));
+        let hashes = hashes.chain(std::iter::repeat(0)).take(LEADING_WORDS);
+        let shape = Shape {
+            place: place.into(),
+            marks: [turn].into_iter().chain(hashes).collect(),
+        };
+        self.requests += 1;
+        if self.seen.len() < MOST_REMEMBERED {
+            let sightings = self.seen.entry(shape.clone()).or_default();
+            (sightings.count, sightings.latest) = (sightings.count + 1, self.requests);
+        }
+        shape
+    }
+
+    /// The most frequent first. What came only in the first half was a part of starting up.
+    pub fn steps(&self) -> Vec<Shape> {
+        let lasting = self
+            .seen
+            .iter()
+            .filter(|(_, sightings)| 2 * sightings.latest > self.requests);
+        let verb = |shape: &Shape| Shape {
+            place: shape.place.clone(),
+            marks: shape.marks[..VERB_MARKS].into(),
+        };
+        let mut steps = Vec::new();
+        for forms in Vec::from_iter(lasting).chunk_by(|a, b| verb(a.0) == verb(b.0)) {
+            let counted = forms
+                .iter()
+                .map(|&(shape, sightings)| (sightings.count, shape.clone()));
+            match forms.len() > MOST_FORMS {
+                true => steps.push((counted.map(|(count, _)| count).sum(), verb(forms[0].0))),
+                false => steps.extend(counted),
+            }
+        }
+        steps.sort_by_key(|&(count, _)| std::cmp::Reverse(count));
+        steps.into_iter().map(|(_, shape)| shape).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// For each request of the last record: the step that covers it.
+    fn steps_of(start: &[&str], work: impl Fn(u64) -> Vec<String>) -> (usize, Vec<usize>) {
+        let (mut shapes, mut last) = (Shapes::default(), Vec::new());
+        start
+            .iter()
+            .for_each(|request| _ = shapes.note("db", request.as_bytes(), None));
+        for n in 0..100 {
+            let (id, text) = (RecordId::nth(n, 1), (100_000 + n).to_string());
+            let note = |request: &String| {
+                shapes.note(
+                    "db",
+                    request.as_bytes(),
+                    request.contains(&text).then_some(id),
+                )
+            };
+            last = work(100_000 + n).iter().map(note).collect();
+        }
+        let steps = shapes.steps();
+        let covering = |request| steps.iter().position(|step| step.covers(request)).unwrap();
+        let mut covered = Vec::from_iter(last.iter().map(covering));
+        covered.sort();
+        covered.dedup();
+        (steps.len(), covered)
+    }
+
+    #[test]
+    fn a_rare_commit_is_a_step_and_a_login_is_not() {
+        let work = |id| {
+            let insert = format!("INSERT INTO orders VALUES ({id})");
+            [insert]
+                .into_iter()
+                .chain((id % 50 == 49).then(|| "COMMIT".into()))
+                .collect()
+        };
+        assert_eq!(steps_of(&["user alice", "SET zone"], work), (2, vec![0, 1]));
+    }
+
+    #[test]
+    fn requests_that_look_alike_are_told_apart_and_data_is_passed_over() {
+        let twice = |id| vec![format!("POST /events/{id} HTTP/1.1"); 2];
+        assert_eq!(steps_of(&[], twice), (2, vec![0, 1]));
+        let prepared = |id| vec![format!("B\0S_1\0 name{}", id % 97), "B\0S_2\0".into()];
+        assert_eq!(steps_of(&[], prepared), (2, vec![0, 1]));
+    }
+}

@@ -1,0 +1,192 @@
+//! Lets one worker's requests through, makes them wait, or fails them.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::sync::watch;
+
+use super::shapes::Shapes;
+use crate::ledger::Ledger;
+use crate::model::event::Event;
+use crate::model::habits::Shape;
+use crate::model::ids::{Ids, MALFORMED};
+use crate::model::program::ProgramSpec;
+use crate::model::record::RecordId;
+use crate::model::time::{Nanos, nanos};
+use crate::model::yields::Yields;
+use crate::os::{clock, locked};
+
+/// What is done at the request that the valve is aimed at.
+#[derive(Clone, Copy)]
+pub enum Order {
+    Stall,
+    /// That request fails, and so does every other for this long.
+    Fail(Duration),
+}
+
+#[derive(Clone)]
+enum Mode {
+    Open,
+    /// Without a shape, at the next request.
+    Aimed(Option<Shape>, Order),
+    /// Only the request that was aimed at waits, so later records may overtake it.
+    HoldsOne,
+    HoldsAll,
+    FailsUntil(Nanos),
+    /// The worker has died, as if before it had sent what was waiting.
+    Shut,
+}
+
+pub struct Valve {
+    mode: watch::Sender<Mode>,
+    shapes: Mutex<Shapes>,
+    ledger: Arc<Ledger>,
+    ids: Ids,
+    yields: Yields,
+}
+
+/// A request on its way. Dropping one that waits means that the worker has given up on it.
+pub struct Ticket {
+    valve: Arc<Valve>,
+    /// The slots whose ids are in it.
+    pub named: Vec<RecordId>,
+    is_chosen: bool,
+    has_passed: bool,
+}
+
+impl Valve {
+    /// It fails every request until `outage_end`, if that is yet to come.
+    pub fn new(program: &ProgramSpec, ledger: Arc<Ledger>, outage_end: Nanos) -> Arc<Self> {
+        Arc::new(Self {
+            mode: watch::Sender::new(Mode::FailsUntil(outage_end)),
+            shapes: Mutex::default(),
+            ledger,
+            ids: program.ids,
+            yields: program.habits.yields.clone(),
+        })
+    }
+
+    pub fn aim(&self, shape: Option<Shape>, order: Order) {
+        self.mode.send_replace(Mode::Aimed(shape, order));
+    }
+
+    /// Gives up the shape that it waits for, and takes the next request.
+    pub fn aim_at_any(&self) {
+        self.mode.send_modify(|mode| {
+            if let Mode::Aimed(shape, _) = mode {
+                *shape = None;
+            }
+        });
+    }
+
+    pub fn is_aimed(&self) -> bool {
+        matches!(*self.mode.borrow(), Mode::Aimed(..))
+    }
+
+    /// If one request waits, all others now wait too.
+    pub fn hold_all(&self) {
+        self.mode.send_modify(|mode| {
+            if matches!(mode, Mode::HoldsOne) {
+                *mode = Mode::HoldsAll;
+            }
+        });
+    }
+
+    pub fn open(&self) {
+        self.mode.send_replace(Mode::Open);
+    }
+
+    pub fn shut(&self) {
+        self.mode.send_replace(Mode::Shut);
+    }
+
+    pub fn outage_end(&self) -> Nanos {
+        match *self.mode.borrow() {
+            Mode::FailsUntil(end) => end,
+            _ => 0,
+        }
+    }
+
+    pub fn steps(&self) -> Vec<Shape> {
+        locked(&self.shapes).steps()
+    }
+
+    /// `None` if the request is to fail. `heading` is the part of it that says what it does, if it
+    /// can do more than one thing.
+    pub fn admit<'a>(
+        self: &Arc<Self>,
+        place: &str,
+        heading: Option<&[u8]>,
+        parts: impl IntoIterator<Item = &'a [u8]>,
+    ) -> Option<Ticket> {
+        let named = self.ids.find(parts);
+        let first = heading.and(named.first().copied());
+        let shape = locked(&self.shapes).note(place, heading.unwrap_or_default(), first);
+        let is_chosen = self.mode.send_if_modified(|mode| match mode {
+            Mode::Aimed(wanted, order)
+                if wanted.as_ref().is_none_or(|wanted| wanted.covers(&shape)) =>
+            {
+                *mode = match *order {
+                    Order::Stall => {
+                        self.ledger.append(Event::Stalled);
+                        Mode::HoldsOne
+                    }
+                    Order::Fail(time) => Mode::FailsUntil(clock::now() + nanos(time)),
+                };
+                true
+            }
+            _ => false,
+        });
+        (!self.refuses(&named)).then(|| Ticket {
+            valve: Arc::clone(self),
+            named,
+            is_chosen,
+            has_passed: false,
+        })
+    }
+
+    /// Whether the downstream is out. If so, this counts as a try for the records in these slots.
+    pub fn refuses(&self, named: &[RecordId]) -> bool {
+        let is_out = clock::now() < self.outage_end();
+        if is_out {
+            self.note_failure(named);
+        }
+        is_out
+    }
+
+    fn note_failure(&self, named: &[RecordId]) {
+        self.ledger.append(Event::TryFailed);
+        let slots = named.iter().filter(|&&slot| slot != MALFORMED);
+        for id in slots.filter_map(|&slot| self.yields.record(slot)) {
+            self.ledger.append(Event::Tried(id));
+        }
+    }
+}
+
+impl Ticket {
+    fn waits(&self, mode: &Mode) -> bool {
+        matches!(
+            (mode, self.is_chosen),
+            (Mode::HoldsAll, _) | (Mode::HoldsOne, true)
+        )
+    }
+
+    /// Waits for any stall to end, and says whether the request is to be passed on.
+    pub async fn pass(&mut self) -> bool {
+        let mut modes = self.valve.mode.subscribe();
+        let mode = modes.wait_for(|mode| !self.waits(mode)).await;
+        self.has_passed = true;
+        mode.is_ok_and(|mode| !matches!(*mode, Mode::Shut))
+    }
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        let was_waiting = !self.has_passed && self.waits(&self.valve.mode.borrow());
+        if was_waiting {
+            self.valve.note_failure(&self.named);
+            // Its next try would otherwise end the stall.
+            self.valve.hold_all();
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! Effects that are read all at once, again and again. What is new in a reading is found by
+//! comparing it with the one before.
+
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+use super::definition::{Found, excerpt};
+use crate::model::ids::Ids;
+use crate::model::record::RecordId;
+
+/// The rows that name one record.
+#[derive(Clone, Copy, Default)]
+struct Named {
+    rows: usize,
+    /// Of their columns, in any order of the rows.
+    hash: u64,
+}
+
+#[derive(Default)]
+pub struct Snapshot {
+    records: BTreeMap<RecordId, Named>,
+    /// For a user who expected an id in it.
+    pub first_row: Option<String>,
+}
+
+impl Snapshot {
+    pub fn add(&mut self, ids: Ids, columns: &[&[u8]]) {
+        self.first_row
+            .get_or_insert_with(|| excerpt(&columns.join(&b", "[..])));
+        let ids = ids.find(columns.iter().copied());
+        // A row that lists several records changes as it gains more.
+        let hash = match ids.len() {
+            1 => BuildHasherDefault::<DefaultHasher>::new().hash_one(columns),
+            _ => 0,
+        };
+        for id in ids {
+            let named = self.records.entry(id).or_default();
+            (named.rows, named.hash) = (named.rows + 1, named.hash.wrapping_add(hash));
+        }
+    }
+
+    pub fn names_no_record(&self) -> bool {
+        self.records.is_empty()
+    }
+
+    /// Rows are effects only if `is_selected`. Otherwise they are watched for changes alone.
+    pub fn update(&mut self, later: Self, is_selected: bool, found: &mut dyn FnMut(Found)) {
+        self.first_row = later.first_row;
+        for (id, now) in later.records {
+            let before = self.records.entry(id).or_default();
+            if is_selected {
+                (before.rows..now.rows).for_each(|_| found(Found::Effect(id)));
+            }
+            if now.rows == before.rows && now.hash != before.hash {
+                found(Found::Change { id, is_selected });
+            }
+            if now.rows >= before.rows {
+                *before = now;
+            }
+        }
+    }
+}

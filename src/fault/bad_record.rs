@@ -1,0 +1,55 @@
+//! One record that cannot be parsed. A service may skip it, set it aside or stop, but it must not
+//! lose the records around it.
+
+use std::time::Duration;
+
+use anyhow::Context;
+
+use super::definition::*;
+use crate::model::time::nanos;
+use crate::os::clock;
+
+/// A service that has done nothing for this long is waiting for more records.
+const IDLE: Duration = Duration::from_secs(1);
+/// One that exits at the record this often would do so for ever.
+const MOST_EXITS: usize = 2;
+
+pub static BAD_RECORD: Scenario = Scenario {
+    name: "bad-record",
+    summary: "Send one record that cannot be parsed",
+    in_default_gate: true,
+    fault: Fault::new("bad record", act),
+    needs: &[Need::Gate(1), Need::Proxy, Need::Stalls, Need::Feed],
+    flags: &["stall"],
+    ..Scenario::BASE
+};
+
+fn act(runner: &mut Runner, _: &Topic, _: WorkerId) -> Result<Outcome> {
+    runner.guard_claim();
+    let limit = runner.spec.workload.stall.0.max(runner.longest_silence());
+    // Only with no backlog is it known where in a batch the record will be.
+    runner.feed.as_mut().context("it has no feed")?.is_paused = true;
+    runner.wait_at_most(limit, "its backlog to be done", |runner| {
+        let group = &runner.group;
+        group.highest.iter().sum::<u64>() >= group.produced.records()
+            || clock::now() > group.last_handled() + nanos(IDLE)
+    })?;
+    let feed = runner.feed.as_mut().context("it has no feed")?;
+    let at = feed.send_malformed(&mut runner.group)?;
+    feed.is_paused = false;
+    runner.history.notes.malformed = Some((clock::now(), at));
+
+    let (partition, before) = (
+        at.partition as usize,
+        runner.group.produced.records_before(at),
+    );
+    let exits = |runner: &Runner| runner.history.exits();
+    let is_passed = |runner: &Runner| runner.group.passed()[partition] > before;
+    let most_exits = exits(runner) + MOST_EXITS;
+    runner.wait_at_most(limit, "a commit beyond the bad record", |runner| {
+        is_passed(runner) || exits(runner) >= most_exits
+    })?;
+    let works_on = runner.group.highest[partition] > before && exits(runner) < most_exits;
+    runner.history.notes.is_stuck = !is_passed(runner) && !works_on;
+    fired("a record that cannot be parsed")
+}

@@ -1,0 +1,39 @@
+//! A downstream that fails and then recovers. Most records are lost on the error path, and not in a crash.
+
+use super::definition::*;
+use super::stall::{await_work_in_hand, check_quiet};
+use crate::os::clock;
+
+pub static DOWNSTREAM_FAILS: Scenario = Scenario {
+    name: "downstream-fails",
+    summary: "Fail its downstream, then let that recover",
+    in_default_gate: true,
+    fault: Fault::new("outage", act),
+    needs: &[
+        Need::Gate(2),
+        Need::Proxy,
+        Need::Stalls,
+        Need::Outage,
+        Need::EachStep,
+    ],
+    flags: &["stall"],
+    ..Scenario::BASE
+};
+
+fn act(runner: &mut Runner, _: &Topic, worker: WorkerId) -> Result<Outcome> {
+    let time = runner.spec.workload.stall.0;
+    runner.begin_outage(worker, time)?;
+    runner.guard_claim();
+    let since = clock::now();
+    let mut was_quiet = Ok(());
+    runner.wait_at_most(time, "the downstream to recover", |runner| {
+        let is_out = runner.is_in_outage();
+        if is_out {
+            was_quiet = check_quiet(runner, worker, since);
+        }
+        !is_out
+    })?;
+    was_quiet?;
+    runner.revive(worker)?;
+    await_work_in_hand(runner).and(fired("its downstream failed"))
+}

@@ -1,0 +1,125 @@
+//! The value of `--effects` and of `--dead-letters`.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize, Serializer};
+
+use super::placeholder;
+use super::secret::{Secret, mask_command};
+
+/// Where the effects of a program that reports nothing are found.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum EffectSource {
+    /// A regular expression for lines of its output.
+    Stdout(String),
+    Topic(String),
+    Sql(String),
+    /// Requests to a server of the trial's own, which may pass them on to this URL.
+    Http(Option<Masked>),
+    File(String),
+    Command(Masked),
+}
+
+/// Text that is shown and saved without the secrets in it.
+#[derive(Clone, Deserialize)]
+pub struct Masked(pub Secret);
+
+impl fmt::Display for Masked {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&mask_command(self.0.expose()))
+    }
+}
+
+impl Serialize for Masked {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl EffectSource {
+    /// Whether effects are found some time after they happened, and so cannot be put in order
+    /// with commits.
+    pub fn is_polled(&self) -> bool {
+        !matches!(self, Self::Stdout(_) | Self::Http(_))
+    }
+
+    /// Whether every trial's effects may go to one place.
+    pub fn is_shared(&self) -> bool {
+        match self {
+            Self::Stdout(_) | Self::Http(None) => false,
+            Self::Topic(name) | Self::File(name) => !name.contains('{'),
+            Self::Sql(_) | Self::Http(Some(_)) | Self::Command(_) => true,
+        }
+    }
+
+    /// Whether an effect names its record by partition and offset, and not by id.
+    pub fn goes_by_offset(&self) -> bool {
+        matches!(self, Self::Stdout(pattern) if pattern.contains("<offset>"))
+    }
+}
+
+impl FromStr for EffectSource {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let masked = |text: &str| Masked(Secret::within(text.trim()));
+        match text
+            .split_once(':')
+            .filter(|(_, rest)| !rest.trim().is_empty())
+        {
+            Some(("stdout", pattern)) => {
+                let regex = regex::Regex::new(pattern).map_err(|error| error.to_string())?;
+                let has = |name| regex.capture_names().any(|group| group == Some(name));
+                match has("partition") == has("offset") {
+                    true => Ok(Self::Stdout(pattern.into())),
+                    false => Err("the groups (?<partition>…) and (?<offset>…) go together".into()),
+                }
+            }
+            Some(("topic", name)) => {
+                let any = ["topic", "group"].map(|name| (name, name.into()));
+                kafka_name(&placeholder::fill(name.trim(), any))?;
+                Ok(Self::Topic(name.trim().into()))
+            }
+            Some(("sql", query)) => Ok(Self::Sql(query.into())),
+            Some(("file", path)) => Ok(Self::File(path.trim().into())),
+            Some(("command", line)) => Ok(Self::Command(masked(line))),
+            Some(("http" | "https", rest)) if rest.starts_with("//") => {
+                Ok(Self::Http(Some(masked(text))))
+            }
+            Some(("http", url)) if url.starts_with("http://") || url.starts_with("https://") => {
+                Ok(Self::Http(Some(masked(url))))
+            }
+            Some(("http", _)) => Err("write the server's whole URL, as in http:http://localhost:8080".into()),
+            None if text.trim() == "http" => Ok(Self::Http(None)),
+            _ => Err(
+                "write stdout:REGEX, topic:NAME, sql:QUERY, http, http:URL, file:PATH or command:COMMAND".into(),
+            ),
+        }
+    }
+}
+
+impl fmt::Display for EffectSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Stdout(pattern) => write!(f, "stdout:{pattern}"),
+            Self::Topic(name) => write!(f, "topic:{name}"),
+            Self::Sql(query) => write!(f, "sql:{query}"),
+            Self::Http(None) => write!(f, "http"),
+            Self::Http(Some(url)) => write!(f, "http:{url}"),
+            Self::File(path) => write!(f, "file:{path}"),
+            Self::Command(line) => write!(f, "command:{line}"),
+        }
+    }
+}
+
+/// A name that Kafka allows for a topic, and that is plain text to a shell and in SQL's quotes.
+pub fn kafka_name(text: &str) -> Result<String, String> {
+    let is_legal = text
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+    (is_legal && (1..=200).contains(&text.len()))
+        .then(|| text.into())
+        .ok_or_else(|| "write 1 to 200 letters, digits, `.`, `_` or `-`".into())
+}

@@ -1,0 +1,144 @@
+//! What a program was seen to do with failures, with a bad record and with its samples.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::judge::Design;
+use crate::report::format::{count, counted, number};
+use crate::saved::program::{BadRecord, GaveUp, Program};
+
+pub fn gave_up(
+    GaveUp {
+        tries,
+        seconds,
+        records,
+    }: GaveUp,
+) -> String {
+    let tries = match tries {
+        1 => "1 failed try".into(),
+        _ => format!("{} failed tries", count(tries)),
+    };
+    let time = match seconds < 1.0 {
+        true => format!("{:.0} ms", 1e3 * seconds),
+        false => format!("{} s", number(seconds)),
+    };
+    match records {
+        1 => format!(
+            "It gave the record up after {tries} in {time}, so it survives no outage longer than that."
+        ),
+        _ => format!(
+            "It gave {} up after {tries} in {time} between them, so it survives no outage longer than that.",
+            counted(records, "record")
+        ),
+    }
+}
+
+/// For the top of a verdict.
+pub fn under_failure(design: Design) -> Vec<String> {
+    let gave_up = design
+        .trials()
+        .filter_map(|trial| trial.witness.as_ref()?.gave_up);
+    let soonest = gave_up.min_by(|a, b| a.seconds.total_cmp(&b.seconds));
+    let outage = soonest.map(|soonest| format!("Failures: {}", lowercase(&self::gave_up(soonest))));
+    let bad_record = design.programs().find_map(|program| program.bad_record).map(|fate| {
+        let words = match fate {
+            BadRecord::Handled => "it handled it like any other",
+            BadRecord::Skipped => "it skipped it",
+            BadRecord::SetAside => "it set it aside",
+            BadRecord::Stops => "it stayed at that record and went no further. One bad record stops its partition for good",
+            BadRecord::Exits => "it exited at that record after every start. One bad record stops it for good",
+        };
+        format!("A record that cannot be parsed: {words}.")
+    });
+    outage
+        .into_iter()
+        .chain(bad_record)
+        .chain(dead_letters(design))
+        .collect()
+}
+
+fn lowercase(sentence: &str) -> String {
+    sentence[..1].to_lowercase() + &sentence[1..]
+}
+
+fn dead_letters(design: Design) -> Option<String> {
+    let mut places = BTreeMap::<&str, u64>::new();
+    for (place, records) in design.programs().flat_map(|program| &program.set_aside) {
+        let sum = places.entry(place).or_default();
+        *sum = sum.saturating_add(*records);
+    }
+    let places = Vec::from_iter(
+        places
+            .iter()
+            .map(|(place, &records)| format!("{} in {place}", counted(records, "record"))),
+    );
+    let left = total(design, |program| program.left_aside);
+    (!places.is_empty()).then(|| {
+        format!(
+            "Dead letters and retries, which count as not lost: {}.{}",
+            places.join(", "),
+            if left > 0 {
+                format!(
+                    " {} of the sound ones had no effect by the end.",
+                    count(left)
+                )
+            } else {
+                String::new()
+            }
+        )
+    })
+}
+
+fn total(design: Design, figure: fn(&Program) -> u64) -> u64 {
+    design.programs().map(figure).fold(0, u64::saturating_add)
+}
+
+pub fn yields(design: Design) -> Vec<String> {
+    let Some(program) = design.programs().next() else {
+        return Vec::new();
+    };
+    let filtered = (program.filtered_samples > 0).then(|| {
+        format!(
+            "Without faults, {} of --payload had no effect. It is taken to filter those out, and their records are in no count.",
+            counted(program.filtered_samples as u64, "sample")
+        )
+    });
+    let several = (program.most_effects > 1).then(|| {
+        format!(
+            "A record has up to {} effects, and is done once it has them all.",
+            program.most_effects
+        )
+    });
+    filtered.into_iter().chain(several).collect()
+}
+
+/// Notes under the table of what was tried.
+pub fn notes(design: Design) -> Vec<String> {
+    let downstreams = BTreeSet::from_iter(
+        design
+            .programs()
+            .filter_map(|program| program.downstream.as_deref()),
+    );
+    let usual = BTreeSet::from_iter(
+        design
+            .programs()
+            .flat_map(|program| &program.usual_outputs)
+            .map(String::as_str),
+    );
+    let list = |names: BTreeSet<&str>| {
+        Some(Vec::from_iter(names).join(" and ")).filter(|list| !list.is_empty())
+    };
+    let times = |figure| {
+        Some(total(design, figure))
+            .filter(|&times| times > 0)
+            .map(|times| counted(times, "time"))
+    };
+    let notes = [
+        list(downstreams).map(|list| format!("The faults struck its requests to {list}.")),
+        list(usual).map(|list| format!("Records also went to {list} when nothing failed, so those are no dead letters.")),
+        times(|program| program.restarts).map(|times| format!("It exited by itself {times}, and was started again.")),
+        times(|program| program.revivals).map(|times| {
+            format!("After a fault it neither went back to work nor exited, {times}, and had to be restarted.")
+        }),
+    ];
+    notes.into_iter().flatten().collect()
+}
