@@ -4,7 +4,6 @@ use super::{counts, service};
 use crate::history::History;
 use crate::model::event::Event;
 use crate::model::ids::MALFORMED;
-use crate::model::program::Reach;
 use crate::model::workload::OffsetReset;
 use crate::saved::program::{BadRecord, Library, Program};
 
@@ -41,7 +40,7 @@ pub fn describe(history: &History) -> Program {
             0
         },
         revivals: notes.revivals,
-        is_bypassed: program.reach == Reach::Bypassed,
+        reach: program.reach,
         steps: program.step_count,
         steps_left_out: program.habits.steps_left_out,
         downstream: program.step.shape().map(|shape| shape.place.clone()),

@@ -25,6 +25,8 @@ pub struct Shapes {
     turns: HashMap<RecordId, u64>,
     seen: BTreeMap<Shape, Sightings>,
     requests: u64,
+    /// Whether the latest request named a record.
+    was_named: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -32,6 +34,8 @@ struct Sightings {
     count: u64,
     /// Its number among all requests.
     latest: u64,
+    /// Whether it names a record or follows one that does, as a COMMIT does.
+    is_near_a_record: bool,
 }
 
 /// Names and keywords. Ids, hashes and other numbers differ from record to record.
@@ -63,14 +67,16 @@ impl Shapes {
             marks: [turn].into_iter().chain(hashes).collect(),
         };
         self.requests += 1;
+        let was_named = std::mem::replace(&mut self.was_named, named.is_some());
         if self.seen.len() < MOST_REMEMBERED {
             let sightings = self.seen.entry(shape.clone()).or_default();
             (sightings.count, sightings.latest) = (sightings.count + 1, self.requests);
+            sightings.is_near_a_record |= was_named || named.is_some();
         }
         shape
     }
 
-    /// The most frequent first. What came only in the first half was a part of starting up.
+    /// Those nearest to the records first, and then the most frequent. What came only in the first half was a part of starting up.
     pub fn steps(&self) -> Vec<Shape> {
         let lasting = self
             .seen
@@ -82,15 +88,15 @@ impl Shapes {
         };
         let mut steps = Vec::new();
         for forms in Vec::from_iter(lasting).chunk_by(|a, b| verb(a.0) == verb(b.0)) {
-            let counted = forms
+            let ranked = forms
                 .iter()
-                .map(|&(shape, sightings)| (sightings.count, shape.clone()));
+                .map(|&(shape, seen)| ((seen.is_near_a_record, seen.count), shape.clone()));
             match forms.len() > MOST_FORMS {
-                true => steps.push((counted.map(|(count, _)| count).sum(), verb(forms[0].0))),
-                false => steps.extend(counted),
+                true => steps.extend(ranked.max().map(|(rank, shape)| (rank, verb(&shape)))),
+                false => steps.extend(ranked),
             }
         }
-        steps.sort_by_key(|&(count, _)| std::cmp::Reverse(count));
+        steps.sort_by_key(|&(rank, _)| std::cmp::Reverse(rank));
         steps.into_iter().map(|(_, shape)| shape).collect()
     }
 }

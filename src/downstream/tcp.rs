@@ -9,7 +9,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::net::tcp::{ReadHalf, WriteHalf};
 
-use super::valve::Valve;
+use super::valve::{Request, Valve};
 use crate::model::error::refuse;
 use crate::model::placeholder;
 use crate::model::secret::Secret;
@@ -96,7 +96,12 @@ async fn requests(
 ) -> Result<()> {
     let mut request = Vec::with_capacity(CHUNK);
     while client.read_buf(&mut request).await? > 0 {
-        let Some(mut ticket) = valve.admit(place, Some(&request), [&*request]) else {
+        let Some(mut ticket) = valve.admit(Request {
+            place,
+            heading: Some(&request),
+            parts: &[&request],
+            can_fail_alone: false,
+        }) else {
             anyhow::bail!("the downstream is out");
         };
         // A request whose client hangs up while it waits is lost on the way.

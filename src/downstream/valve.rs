@@ -20,7 +20,8 @@ use crate::os::{clock, locked};
 #[derive(Clone, Copy)]
 pub enum Order {
     Stall,
-    /// That request fails, and so does every other for this long.
+    /// That request fails, and so does every other for this long. Where a record can fail alone,
+    /// the others are spared for the first part of it.
     Fail(Duration),
 }
 
@@ -33,6 +34,8 @@ enum Mode {
     HoldsOne,
     HoldsAll,
     FailsUntil(Nanos),
+    /// Only the requests for this record fail at first.
+    FailsOne(RecordId, Nanos),
     /// The worker has died, as if before it had sent what was waiting.
     Shut,
 }
@@ -43,6 +46,16 @@ pub struct Valve {
     ledger: Arc<Ledger>,
     ids: Ids,
     yields: Yields,
+}
+
+pub struct Request<'a> {
+    pub place: &'a str,
+    /// The part that says what it does, where requests do more than one thing.
+    pub heading: Option<&'a [u8]>,
+    /// Those that may hold ids.
+    pub parts: &'a [&'a [u8]],
+    /// Whether it can be refused while others are served.
+    pub can_fail_alone: bool,
 }
 
 /// A request on its way. Dropping one that waits means that the worker has given up on it.
@@ -83,12 +96,12 @@ impl Valve {
         matches!(*self.mode.borrow(), Mode::Aimed(..))
     }
 
-    /// If one request waits, all others now wait too.
-    pub fn hold_all(&self) {
-        self.mode.send_modify(|mode| {
-            if matches!(mode, Mode::HoldsOne) {
-                *mode = Mode::HoldsAll;
-            }
+    /// What has been done to one record is now done to all.
+    pub fn widen(&self) {
+        self.mode.send_modify(|mode| match *mode {
+            Mode::HoldsOne => *mode = Mode::HoldsAll,
+            Mode::FailsOne(_, end) => *mode = Mode::FailsUntil(end),
+            _ => {}
         });
     }
 
@@ -102,7 +115,7 @@ impl Valve {
 
     pub fn outage_end(&self) -> Nanos {
         match *self.mode.borrow() {
-            Mode::FailsUntil(end) => end,
+            Mode::FailsUntil(end) | Mode::FailsOne(_, end) => end,
             _ => 0,
         }
     }
@@ -111,17 +124,12 @@ impl Valve {
         locked(&self.shapes).steps()
     }
 
-    /// `None` if the request is to fail. `heading` is the part of it that says what it does, if it
-    /// can do more than one thing.
-    pub fn admit<'a>(
-        self: &Arc<Self>,
-        place: &str,
-        heading: Option<&[u8]>,
-        parts: impl IntoIterator<Item = &'a [u8]>,
-    ) -> Option<Ticket> {
-        let named = self.ids.find(parts);
-        let first = heading.and(named.first().copied());
-        let shape = locked(&self.shapes).note(place, heading.unwrap_or_default(), first);
+    /// `None` if the request is to fail.
+    pub fn admit(self: &Arc<Self>, request: Request) -> Option<Ticket> {
+        let named = self.ids.find(request.parts.iter().copied());
+        let first = request.heading.and(named.first().copied());
+        let shape =
+            locked(&self.shapes).note(request.place, request.heading.unwrap_or_default(), first);
         let is_chosen = self.mode.send_if_modified(|mode| match mode {
             Mode::Aimed(wanted, order)
                 if wanted.as_ref().is_none_or(|wanted| wanted.covers(&shape)) =>
@@ -131,7 +139,10 @@ impl Valve {
                         self.ledger.append(Event::Stalled);
                         Mode::HoldsOne
                     }
-                    Order::Fail(time) => Mode::FailsUntil(clock::now() + nanos(time)),
+                    Order::Fail(time) => match first.filter(|_| request.can_fail_alone) {
+                        Some(slot) => Mode::FailsOne(slot, clock::now() + nanos(time)),
+                        None => Mode::FailsUntil(clock::now() + nanos(time)),
+                    },
                 };
                 true
             }
@@ -147,7 +158,9 @@ impl Valve {
 
     /// Whether the downstream is out. If so, this counts as a try for the records in these slots.
     pub fn refuses(&self, named: &[RecordId]) -> bool {
-        let is_out = clock::now() < self.outage_end();
+        let is_spared =
+            matches!(*self.mode.borrow(), Mode::FailsOne(slot, _) if !named.contains(&slot));
+        let is_out = !is_spared && clock::now() < self.outage_end();
         if is_out {
             self.note_failure(named);
         }
@@ -186,7 +199,7 @@ impl Drop for Ticket {
         if was_waiting {
             self.valve.note_failure(&self.named);
             // Its next try would otherwise end the stall.
-            self.valve.hold_all();
+            self.valve.widen();
         }
     }
 }

@@ -19,7 +19,7 @@ use ureq::Agent;
 use super::definition::{Effects, Found, Wiring, excerpt};
 use super::listener::Listener;
 use super::recorder::Recorder;
-use crate::downstream::Valve;
+use crate::downstream::{self, Valve};
 use crate::model::placeholder::{self, HTTP};
 use crate::model::record::RecordId;
 use crate::model::secret::Secret;
@@ -129,8 +129,13 @@ impl Desk {
         let body = body.map_err(|error| anyhow!(error))?.to_bytes();
         let line = format!("{} {}", head.method, target(&head));
         let heading = format!("{} {}", head.method, head.uri.path());
-        let (place, parts) = (placeholder::mark(HTTP), [line.as_bytes(), &body]);
-        let Some(mut ticket) = self.valve.admit(&place, Some(heading.as_bytes()), parts) else {
+        let admitted = self.valve.admit(downstream::Request {
+            place: &placeholder::mark(HTTP),
+            heading: Some(heading.as_bytes()),
+            parts: &[line.as_bytes(), &body],
+            can_fail_alone: true,
+        });
+        let Some(mut ticket) = admitted else {
             return Ok(own_answer(StatusCode::SERVICE_UNAVAILABLE));
         };
         ensure!(ticket.pass().await);

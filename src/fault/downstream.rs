@@ -24,6 +24,9 @@ fn act(runner: &mut Runner, _: &Topic, worker: WorkerId) -> Result<Outcome> {
     let time = runner.spec.workload.stall.0;
     runner.begin_outage(worker, time)?;
     runner.guard_claim();
+    let is_over = |runner: &Runner| !runner.is_in_outage();
+    runner.wait_at_most(time / 4, "a commit beside a record that fails", is_over)?;
+    runner.widen(worker)?;
     let since = clock::now();
     let mut was_quiet = Ok(());
     runner.wait_at_most(time, "the downstream to recover", |runner| {

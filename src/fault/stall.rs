@@ -1,7 +1,7 @@
 //! A record that is slow to finish. A window for loss that lasts a millisecond then stays open for
 //! as long as the stall, whichever thread or timer commits. The runner's tripwire does the killing.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::ensure;
 
@@ -21,7 +21,7 @@ const LEAST_CATCH_UP: Duration = Duration::from_secs(5);
 
 const STALLED: Scenario = Scenario {
     in_default_gate: true,
-    needs: &[Need::Gate(1), Need::Proxy, Need::Stalls, Need::Stall],
+    needs: &[Need::Gate(1), Need::Proxy, Need::Stalls],
     flags: &["stall"],
     ..Scenario::BASE
 };
@@ -80,8 +80,9 @@ pub static STALL_RESTART: Scenario = Scenario {
         begin(runner, worker)?;
         runner.guard_claim();
         runner.terminate(worker);
+        let since = Instant::now();
         keep(runner, worker, time)?;
-        runner.await_close(&[worker], grace_period.0 - time)?;
+        runner.await_close(&[worker], grace_period.0.saturating_sub(since.elapsed()))?;
         runner
             .replace(worker)
             .and(fired("a record stalled, SIGTERM"))
@@ -94,13 +95,7 @@ pub static STALL_REBALANCE: Scenario = Scenario {
     name: "stall-rebalance",
     summary: "A member joins during a stall, then leaves",
     fault: Fault::new("rebalance", rebalance),
-    needs: &[
-        Need::Gate(1),
-        Need::Proxy,
-        Need::Stalls,
-        Need::Stall,
-        Need::Guest,
-    ],
+    needs: &[Need::Gate(1), Need::Proxy, Need::Stalls, Need::Guest],
     beyond_embedded: Some("it rejects commits as soon as a rebalance starts"),
     ..STALLED
 };
@@ -135,7 +130,11 @@ fn rebalance(runner: &mut Runner, topic: &Topic, worker: WorkerId) -> Result<Out
 
 /// Without a valve, a stall stops all of a pool's threads. It then shows most where one has overtaken another.
 /// The tripwire must be off, since a worker that it froze could hold a lock that the stall needs.
+/// Work that can only be watched is not stalled, and meets the rest of the fault all the same.
 pub fn begin(runner: &mut Runner, worker: WorkerId) -> Result<()> {
+    if runner.spec.program.reach < Reach::Stall {
+        return Ok(());
+    }
     let deadline = clock::now() + nanos(GAP_SEARCH);
     runner.stall(worker)?;
     while runner.spec.program.reach < Reach::Fail
@@ -152,11 +151,14 @@ pub fn begin(runner: &mut Runner, worker: WorkerId) -> Result<()> {
 /// Ends the stall after `time`, unless its worker ends first. For the first part of it, other
 /// records may overtake the one that waits.
 pub fn keep(runner: &mut Runner, worker: WorkerId, time: Duration) -> Result<()> {
+    if runner.spec.program.reach < Reach::Stall {
+        return Ok(());
+    }
     let (what, has_ended) = ("a commit beside a stalled record", |runner: &Runner| {
         runner.has_ended(worker)
     });
     runner.wait_at_most(time / 4, what, has_ended)?;
-    runner.stall_all(worker)?;
+    runner.widen(worker)?;
     let since = clock::now();
     runner.wait_at_most(time - time / 4, what, has_ended)?;
     check_quiet(runner, worker, since)?;

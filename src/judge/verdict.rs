@@ -6,6 +6,7 @@
 use super::cell::Design;
 use super::group::Group;
 use crate::model::kinds::{Cadence, Guarantee};
+use crate::model::program::Reach;
 use crate::saved::program::Program;
 use crate::saved::results::ScenarioInfo;
 use crate::saved::trial::{self, Status, Trial};
@@ -198,7 +199,10 @@ impl<'a> Design<'a> {
             self.is_program() && claims.forbids_repeats() && self.own_peak() != Some(0);
         let checks = [
             (
-                claims.forbids_loss() && self.programs().any(|program| program.is_bypassed),
+                claims.forbids_loss()
+                    && self
+                        .programs()
+                        .any(|program| program.reach == Reach::Bypassed),
                 Doubt::Bypassed,
             ),
             (!is_tried, Doubt::NoFault),

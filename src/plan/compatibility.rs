@@ -11,6 +11,7 @@ use crate::model::program::Reach;
 use crate::model::time::HumanDuration;
 use crate::model::workload::{CrashPoint, GroupProtocol, HandlerMode, Membership, Workload};
 use crate::os::peer;
+use crate::payload::Values;
 use crate::strategy::Threads;
 
 /// The proxy also watches where it can, for the commits that decide what a crash does.
@@ -191,6 +192,8 @@ fn beyond_service(plan: &Plan, case: Case, workload: &Workload) -> Option<&'stat
         })
     } else if scenario.has(Need::Feed) && workload.num_records.is_some() {
         Some("it adds records as the program works, so leave out --num-records.")
+    } else if scenario.has(Need::Feed) && matches!(plan.payload.values, Values::Noise) {
+        Some("all of its records are random bytes. Give it some that it parses, with --payload.")
     } else if scenario.has(Need::Feed) && goes_by_offset {
         Some(
             "the bad record leaves a gap in the offsets, so the pattern must find each record's id.",

@@ -221,7 +221,7 @@ fn recovery(plan: &Plan, case: Case, rate: f64, pilot: Pilot) -> Option<Recovery
         plan.is_gate_trial(case) && scenario.fault.is_some() && scenario.leaves_offsets_alone();
     is_needed.then(|| RecoveryRules {
         commit_timeout: HumanDuration(
-            stall.max(2 * schedule::cycle(plan, case, rate, pilot)) + COMMIT_MARGIN,
+            2 * stall.max(schedule::cycle(plan, case, rate, pilot)) + COMMIT_MARGIN,
         ),
         patience: HumanDuration((stall / 4).max(LEAST_PATIENCE)),
     })

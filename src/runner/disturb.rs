@@ -29,9 +29,9 @@ impl Runner<'_> {
         self.read_effects(Duration::ZERO).map(drop)
     }
 
-    /// A stall of one request lets other records go by. From now on none do.
-    pub fn stall_all(&mut self, worker: WorkerId) -> Result<()> {
-        self.processes[worker].valve.hold_all();
+    /// A fault that has struck one record lets the others go by. From now on it strikes them all.
+    pub fn widen(&mut self, worker: WorkerId) -> Result<()> {
+        self.processes[worker].valve.widen();
         self.read_effects(Duration::ZERO).map(drop)
     }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::model::program::Reach;
 use crate::model::workload::OffsetReset;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -20,8 +21,7 @@ pub struct Program {
     pub restarts: u64,
     /// How often it neither went back to work nor exited after a fault, and was restarted.
     pub revivals: u64,
-    /// Whether its rows are in a PostgreSQL that it reaches by itself, so that no write could be stalled.
-    pub is_bypassed: bool,
+    pub reach: Reach,
     /// How many steps of a record's work the scenario strikes, each in a trial of its own.
     pub steps: usize,
     /// Further steps, which were too many to try.

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod counting;
+mod downstreams;
 mod every_crash;
 mod exact;
 mod guard;

@@ -61,7 +61,7 @@ fn judge_rows(store: &str) {
         );
         let sandbox = verify(
             &flags,
-            &service("rows", &format!("{store} {table} {kind}")),
+            &service("rows", &format!("{{store}} {table} {kind}")),
             status,
             phrases,
         );
@@ -114,17 +114,11 @@ fn judge_rows(store: &str) {
 fn a_service_is_judged_by_its_rows_in_postgresql() {
     let store = std::env::var("COMMITBENCH_STORE").expect("run this under scripts/postgres");
     judge_rows(&store);
-    let mut owner = postgres::Client::connect(&store, postgres::NoTls).unwrap();
-    owner.batch_execute("CREATE TABLE watched (id BIGINT, amount INT); CREATE ROLE watcher LOGIN; GRANT SELECT ON watched TO watcher").unwrap();
-    let flags = format!(
-        "{QUICK} --store {} --effects 'sql:SELECT id FROM watched'",
-        store.replace("commitbench@", "watcher@")
-    );
     verify(
-        &flags,
-        &service("rows", &format!("{store} watched plain")),
+        &format!("{QUICK} --store {store} --effects 'sql:SELECT id FROM bypassed'"),
+        &service("rows", &format!("{store} bypassed plain")),
         1,
-        &["could not be held up"],
+        &["COULD NOT TELL", "Give it {store}", "not tried"],
     );
 }
 
@@ -215,14 +209,18 @@ fn kcat_needs_no_adapter() {
 #[ignore = "needs real Kafka"]
 fn a_correct_service_is_never_refuted_for_the_way_that_it_logs() {
     let flags = format!("{QUICK} {LOG}");
-    verify(&flags, &service("logs", "plain"), 0, &["HELD"]);
+    verify(
+        &flags,
+        &service("logs", "twice"),
+        0,
+        &["HELD", "up to 2 effects"],
+    );
     for (kind, cause) in [
         ("buffer", "buffer"),
         ("timer", "buffer"),
         ("memory", "come in bursts"),
         ("queue", "from a queue"),
         ("filter", "filters"),
-        ("twice", "one effect for each"),
     ] {
         verify(
             &flags,

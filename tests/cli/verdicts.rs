@@ -151,6 +151,7 @@ fn a_default_verdict_says_what_was_tried_and_what_was_not() {
         "It would skip what an added partition holds",
         "Not tried",
         "stall of 2s",
+        "downstream-fails: commitbench is not between it and what it writes to",
     ];
     let results = habit("plain", "", 0, &phrases).results();
     let judged = results
@@ -161,7 +162,7 @@ fn a_default_verdict_says_what_was_tried_and_what_was_not() {
         judged
             .filter(|trial| trial["program"]["commits_passed"] == true)
             .count(),
-        8
+        9
     );
     habit(
         "plain auto.offset.reset=earliest",
@@ -282,11 +283,17 @@ fn kafka_streams_holds_on_its_defaults() {
     let classpath =
         format!("{ROOT}/examples/java/target/classes:{ROOT}/examples/java/target/dependency/*");
     verify(
-        "--scenario stall,stall-rebalance --stall 4s --auto-commit-interval 30s --effects topic:{topic}-out",
+        &format!(
+            "--scenario stall,stall-rebalance --stall 4s --auto-commit-interval 30s --effects topic:{{topic}}-out --payload {ROOT}/tests/consumers/orders.jsonl"
+        ),
         &format!(
             "java -XX:TieredStopAtLevel=1 -XX:-UsePerfData -Djava.io.tmpdir=. -cp '{classpath}' example.Invoices {{bootstrap}} {{topic}} {{group}} {{topic}}-out"
         ),
         0,
-        &["HELD"],
+        &[
+            "HELD",
+            "2 samples of --payload had no effect",
+            "up to 3 effects",
+        ],
     );
 }

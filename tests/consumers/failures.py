@@ -51,7 +51,7 @@ def attempt(times, work, *arguments):
         try:
             work(*arguments)
             return True
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001
             print("failed:", error)
             times = times and times - 1
             time.sleep(0.1)
@@ -98,7 +98,8 @@ def with_table():
 
 
 def new_producer():
-    return Producer({"bootstrap.servers": mistakes.brokers, "linger.ms": 0})
+    at_once = {"linger.ms": 0, "sticky.partitioning.linger.ms": 0}
+    return Producer({"bootstrap.servers": mistakes.brokers, **at_once})
 
 
 def send(producer, topic, value):
@@ -278,8 +279,8 @@ def one_for_each_copy():
     """An order has as many effects as its quantity. The lossy one commits before the last."""
     consumer = by_hand()
     for message in records(consumer):
-        number, left = order(message), json.loads(message.value())["quantity"]
-        for left in range(left, 0, -1):
+        number, quantity = order(message), json.loads(message.value())["quantity"]
+        for left in range(quantity, 0, -1):
             if lossy and left == 1:
                 commit(consumer)
             post("/orders", number)
@@ -297,13 +298,7 @@ def grows_its_output():
     while len(admin.list_topics(sink).topics[sink].partitions) < 8:
         time.sleep(0.1)
     producer = new_producer()
-
-    def work(batch):
-        for message in batch:
-            producer.produce(sink, message.value(), partition=order(message) % 8)
-        producer.flush()
-
-    each_batch(work)
+    each_order(lambda number, _: attempt(None, send, producer, sink, str(number)))
 
 
 @service

@@ -104,7 +104,7 @@ impl Guard {
             refuse!(
                 "the program tried to {deed}. That was stopped before it reached your cluster, where a program may use only \
                  what the run makes or is lent.\nPass it {{topic}} and {{group}}, and have it derive any other name from those, \
-                 or name its output with --effects topic:NAME. On --broker local it may use any name."
+                 or name its output with --effects or --dead-letters topic:NAME. On --broker local it may use any name."
             );
         }
         Ok(())

@@ -14,7 +14,7 @@ use super::frames::{Request, Watched};
 use super::guard::Guard;
 use super::membership::{Join, Member};
 use crate::client::codes;
-use crate::downstream::{Ticket, Valve};
+use crate::downstream::{self, Ticket, Valve};
 use crate::ledger::Ledger;
 use crate::model::chance::chance;
 use crate::model::event::Event;
@@ -28,8 +28,6 @@ use crate::os::locked;
 /// These libraries cannot read the embedded broker's answer to their handshake.
 const TOO_STRICT_FOR_THE_MOCK: [&str; 3] = ["apache-kafka-java", "kgo", "kafka-python"];
 const BEYOND_THE_MOCK: &str = "this client cannot talk to the embedded broker, which is only a mock of Kafka. Use --broker local";
-
-const OUTPUT: &str = "its output topic";
 
 /// Something that the proxy does to a worker, without waiting for the supervisor's next look.
 pub type Hook = Box<dyn Fn() + Send + Sync>;
@@ -241,7 +239,12 @@ impl Tap {
         let Some(Output { valve, .. }) = output else {
             return Ok(None);
         };
-        let ticket = valve.admit(OUTPUT, None, [&*asked.request.frame]);
+        let ticket = valve.admit(downstream::Request {
+            place: "its output topic",
+            heading: None,
+            parts: &[&asked.request.frame],
+            can_fail_alone: false,
+        });
         if ticket.is_none() {
             let error = ResponseError::UnknownServerError.code();
             asked.own_answer = Some(asked.request.rejection(error)?);

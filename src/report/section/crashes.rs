@@ -100,11 +100,7 @@ pub fn witness(design: Design) -> Option<Section> {
         (false, _) => "Repeated",
     };
     notes.extend((!records.is_empty()).then(|| format!("{harm}: {}.", in_words(records))));
-    notes.extend(
-        witness
-            .and_then(|witness| witness.gave_up)
-            .map(habits::gave_up),
-    );
+
     notes.extend(match is_loss {
         true => remedy::against_loss(design, witness.and_then(|witness| witness.cause)),
         false => remedy::against_repeats(design),

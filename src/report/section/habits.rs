@@ -6,28 +6,37 @@ use crate::judge::Design;
 use crate::report::format::{count, counted, number};
 use crate::saved::program::{BadRecord, GaveUp, Program};
 
-pub fn gave_up(
+fn gave_up(
     GaveUp {
         tries,
         seconds,
         records,
     }: GaveUp,
 ) -> String {
-    let tries = match tries {
-        1 => "1 failed try".into(),
-        _ => format!("{} failed tries", count(tries)),
-    };
-    let time = match seconds < 1.0 {
+    let time = |seconds: f64| match seconds < 1.0 {
         true => format!("{:.0} ms", 1e3 * seconds),
         false => format!("{} s", number(seconds)),
     };
-    match records {
-        1 => format!(
-            "It gave the record up after {tries} in {time}, so it survives no outage longer than that."
-        ),
+    let (all, whole) = (counted(records, "record"), time(seconds));
+    let tried = if tries == 1 {
+        "1 try".into()
+    } else {
+        format!("{} tries", count(tries))
+    };
+    let each = (tries as f64 / records as f64).round() as u64;
+    match (records, each) {
+        _ if tries == 1 && seconds == 0.0 => {
+            "gave a record up after 1 try, so it survives no outage".into()
+        }
+        (1, _) => {
+            format!("gave a record up after {tried} in {whole}, so it survives no longer outage")
+        }
+        (_, 0) => {
+            format!("gave {all} up after {tried} in {whole}, so it survives no longer outage")
+        }
         _ => format!(
-            "It gave {} up after {tries} in {time} between them, so it survives no outage longer than that.",
-            counted(records, "record")
+            "gave {all} up after {tried} in {whole}. That is about {each} in {} for each, so it survives no longer outage",
+            time(seconds / records as f64)
         ),
     }
 }
@@ -38,7 +47,8 @@ pub fn under_failure(design: Design) -> Vec<String> {
         .trials()
         .filter_map(|trial| trial.witness.as_ref()?.gave_up);
     let soonest = gave_up.min_by(|a, b| a.seconds.total_cmp(&b.seconds));
-    let outage = soonest.map(|soonest| format!("Failures: {}", lowercase(&self::gave_up(soonest))));
+    let outage =
+        soonest.map(|soonest| format!("A downstream that fails: it {}.", self::gave_up(soonest)));
     let bad_record = design.programs().find_map(|program| program.bad_record).map(|fate| {
         let words = match fate {
             BadRecord::Handled => "it handled it like any other",
@@ -54,10 +64,6 @@ pub fn under_failure(design: Design) -> Vec<String> {
         .chain(bad_record)
         .chain(dead_letters(design))
         .collect()
-}
-
-fn lowercase(sentence: &str) -> String {
-    sentence[..1].to_lowercase() + &sentence[1..]
 }
 
 fn dead_letters(design: Design) -> Option<String> {
@@ -132,12 +138,17 @@ pub fn notes(design: Design) -> Vec<String> {
             .filter(|&times| times > 0)
             .map(|times| counted(times, "time"))
     };
+    let by_steps = design.judged_groups().filter(|group| group.steps() > 1);
+    let steps = Vec::from_iter(
+        by_steps.map(|group| format!("{} at each of {} steps", group.scenario.name, group.steps())),
+    );
     let notes = [
+        (!steps.is_empty()).then(|| format!("A record's work was struck in turn: {}.", steps.join(", and "))),
         list(downstreams).map(|list| format!("The faults struck its requests to {list}.")),
         list(usual).map(|list| format!("Records also went to {list} when nothing failed, so those are no dead letters.")),
         times(|program| program.restarts).map(|times| format!("It exited by itself {times}, and was started again.")),
         times(|program| program.revivals).map(|times| {
-            format!("After a fault it neither went back to work nor exited, {times}, and had to be restarted.")
+            format!("About 10 s after a fault it had neither gone back to work nor exited, and had to be restarted ({times}).")
         }),
     ];
     notes.into_iter().flatten().collect()

@@ -43,7 +43,7 @@ fn for_cause(cause: Option<Cause>) -> &'static str {
             "Commit only what has been handled. With a queue or a pool, commit only up to the oldest unfinished record."
         }
         Some(Cause::Timer) => {
-            "A timer or another thread committed while the record was still in hand. Let an offset be committed only once its record is done. With a queue, that is when the record has left it and been handled."
+            "A timer or another thread committed while the record was still in hand. Let an offset be committed only once its record is done. With a queue, that is when the record has left it and been handled. With a database, it is after the COMMIT."
         }
         Some(Cause::InHand) => {
             "It committed while the record was still in hand, from a timer or on a path that commits first. Let an offset be committed only once its record is done."

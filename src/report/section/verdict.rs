@@ -9,6 +9,7 @@ use super::{crashes, habits};
 use crate::judge::gate::Answer;
 use crate::judge::verdict::{Doubt, Outcome, Verdict};
 use crate::judge::{Design, Group};
+use crate::model::program::Reach;
 use crate::model::workload::OffsetReset;
 use crate::report::format::{count, counted, or_unmeasured};
 
@@ -97,10 +98,7 @@ fn tried(design: Design) -> Section {
         let commits = group.sum(|trial| Some(trial.wire_commits.as_ref()?.acknowledged));
         vec![
             group.scenario.name.clone(),
-            match group.steps() {
-                0 | 1 => group.scenario.summary.clone(),
-                steps => format!("{}, at each of {steps} steps", group.scenario.summary),
-            },
+            group.scenario.summary.clone(),
             or_unmeasured(group.sum(|trial| trial.handled), count),
             or_unmeasured(commits, count),
             result,
@@ -164,6 +162,14 @@ fn not_tried(design: Design) -> Section {
     notes.extend((!left_out.is_empty()).then(|| format!("{left_out}: --scenario left them out.")));
     let topics = BTreeSet::from_iter(design.programs().flat_map(|program| &program.other_topics));
     notes.extend(topics.into_iter().map(|topic| format!("The topic {topic}, which it also reads, was not tried. Verify again with {{topic}} in its place.")));
+    if design
+        .programs()
+        .any(|program| program.reach < Reach::Stall)
+    {
+        notes.push(
+            "A stall in any scenario. SIGTERM and the rebalance met it at its usual work.".into(),
+        );
+    }
     let stall = design
         .cell()
         .workload
@@ -179,7 +185,7 @@ fn not_tried(design: Design) -> Section {
         .max();
     notes.extend(steps.filter(|&steps| steps > 0).map(|steps| {
         format!(
-            "The rarest {} of its work, as there were too many.",
+            "{} of its work, as it has too many.",
             counted(steps as u64, "step")
         )
     }));

@@ -28,7 +28,7 @@ public class Orders {
     }
 
     @Component
-    @Profile("!hand-off")
+    @Profile("default")
     static class Listener {
         @KafkaListener(topics = "${orders.topic}")
         void on(String order) {
