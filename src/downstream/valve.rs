@@ -16,6 +16,9 @@ use crate::model::time::{Nanos, nanos};
 use crate::model::yields::Yields;
 use crate::os::{clock, locked};
 
+/// Of one failed request. A bulk request that is retried without a pause would fill the ledger.
+const MOST_NAMED: usize = 16;
+
 /// What is done at the request that the valve is aimed at.
 #[derive(Clone, Copy)]
 pub enum Order {
@@ -170,7 +173,10 @@ impl Valve {
     fn note_failure(&self, named: &[RecordId]) {
         self.ledger.append(Event::TryFailed);
         let slots = named.iter().filter(|&&slot| slot != MALFORMED);
-        for id in slots.filter_map(|&slot| self.yields.record(slot)) {
+        for id in slots
+            .filter_map(|&slot| self.yields.record(slot))
+            .take(MOST_NAMED)
+        {
             self.ledger.append(Event::Tried(id));
         }
     }

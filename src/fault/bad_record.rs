@@ -13,6 +13,8 @@ use crate::os::clock;
 const IDLE: Duration = Duration::from_secs(1);
 /// One that exits at the record this often would do so for ever.
 const MOST_EXITS: usize = 2;
+/// This many commits that do not pass it show that none will.
+const TELLING_COMMITS: u64 = 6;
 
 pub static BAD_RECORD: Scenario = Scenario {
     name: "bad-record",
@@ -31,8 +33,7 @@ fn act(runner: &mut Runner, _: &Topic, _: WorkerId) -> Result<Outcome> {
     runner.feed.as_mut().context("it has no feed")?.is_paused = true;
     runner.wait_at_most(limit, "its backlog to be done", |runner| {
         let group = &runner.group;
-        group.highest.iter().sum::<u64>() >= group.produced.records()
-            || clock::now() > group.last_handled() + nanos(IDLE)
+        group.highest.iter().sum::<u64>() >= group.produced.records() || is_idle(runner, IDLE)
     })?;
     let feed = runner.feed.as_mut().context("it has no feed")?;
     let at = feed.send_malformed(&mut runner.group)?;
@@ -45,11 +46,27 @@ fn act(runner: &mut Runner, _: &Topic, _: WorkerId) -> Result<Outcome> {
     );
     let exits = |runner: &Runner| runner.history.exits();
     let is_passed = |runner: &Runner| runner.group.passed()[partition] > before;
-    let most_exits = exits(runner) + MOST_EXITS;
-    runner.wait_at_most(limit, "a commit beyond the bad record", |runner| {
-        is_passed(runner) || exits(runner) >= most_exits
-    })?;
-    let works_on = runner.group.highest[partition] > before && exits(runner) < most_exits;
-    runner.history.notes.is_stuck = !is_passed(runner) && !works_on;
+    let commits = |runner: &Runner| -> u64 {
+        let members = runner.group.members.iter();
+        members.map(|member| member.answers.count).sum()
+    };
+    let (most_exits, enough_commits) = (
+        exits(runner) + MOST_EXITS,
+        commits(runner) + TELLING_COMMITS,
+    );
+    let is_decided = |runner: &Runner| is_passed(runner) || exits(runner) >= most_exits;
+    runner.wait_at_most(limit, "a commit beyond the bad record", is_decided)?;
+    // One that has gone on to later records may only commit seldom.
+    if runner.group.highest[partition] > before {
+        let longer = commit_timeout(runner).saturating_sub(limit);
+        runner.wait_at_most(longer, "its next commits", |runner| {
+            is_decided(runner) || commits(runner) >= enough_commits || is_idle(runner, limit / 2)
+        })?;
+    }
+    runner.history.notes.is_stuck = !is_passed(runner);
     fired("a record that cannot be parsed")
+}
+
+fn is_idle(runner: &Runner, time: Duration) -> bool {
+    clock::now() > runner.group.last_handled() + nanos(time)
 }

@@ -274,12 +274,17 @@ def drops_batch_on_rejection():
 @mistake
 def unawaited_send():
     consumer, producer = by_hand(), Producer({"bootstrap.servers": brokers, "linger.ms": 0})
+    errors = []
     for batch in batches(consumer, 50):
         for message in batch:
-            producer.produce(f"{topic}-out", message.value())
+            producer.produce(
+                f"{topic}-out", message.value(), on_delivery=lambda error, _: errors.append(error)
+            )
             time.sleep(0.003)
         if not lossy:
             producer.flush()
+            if any(errors):
+                sys.exit("a delivery failed")
         commit(consumer)
     producer.flush()
     consumer.close()

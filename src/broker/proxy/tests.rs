@@ -104,7 +104,7 @@ fn a_later_broker_keeps_its_features_and_all_versions_that_can_be_read() {
     let passed: ApiVersionsResponse = asked.decode(&answer).unwrap();
     assert_eq!(
         [0, 1].map(|index| passed.api_keys[index].max_version),
-        [ProduceRequest::VERSIONS.max, 99]
+        [12, 99]
     );
     assert_eq!(passed.finalized_features, offered.finalized_features);
 }

@@ -54,7 +54,7 @@ pub fn under_failure(design: Design) -> Vec<String> {
             BadRecord::Handled => "it handled it like any other",
             BadRecord::Skipped => "it skipped it",
             BadRecord::SetAside => "it set it aside",
-            BadRecord::Stops => "it stayed at that record and went no further. One bad record stops its partition for good",
+            BadRecord::Stops => "it ran on, but no commit passed that record. One bad record stops its partition for good",
             BadRecord::Exits => "it exited at that record after every start. One bad record stops it for good",
         };
         format!("A record that cannot be parsed: {words}.")
