@@ -16,6 +16,8 @@ public final class Check {
         settings.put("group.id", "check");
         settings.put("key.deserializer", ByteArrayDeserializer.class);
         settings.put("value.deserializer", ByteArrayDeserializer.class);
+        // Only a share consumer takes these, and it would connect at once.
+        settings.keySet().removeIf(key -> key.toString().startsWith("share."));
         try {
             new ConsumerConfig(settings);
             // Under the other protocol a thread would connect at once.

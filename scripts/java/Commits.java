@@ -55,7 +55,7 @@ final class Commits {
         ledger.blocked(System.nanoTime() - started);
     }
 
-    private static int code(Exception error) {
+    static int code(Exception error) {
         // The client folds every "no longer a member" answer into this one exception.
         if (error instanceof CommitFailedException) {
             return Errors.UNKNOWN_MEMBER_ID.code();

@@ -1,5 +1,7 @@
 import java.io.IOException;
+import java.io.InputStreamReader;
 import java.nio.ByteBuffer;
+import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.Arrays;
@@ -25,11 +27,17 @@ final class Harness {
     private final long[] faultAt;
     private volatile boolean stopping;
 
-    Harness(Properties job) throws IOException {
+    private Harness(Properties job) throws IOException {
         this.job = job;
         ledger = new Ledger(text("ledger"), clockOffset());
         control = Ledger.map(text("control"));
         faultAt = Arrays.stream(text("fault-at").split(",")).filter(call -> !call.isEmpty()).mapToLong(Long::parseLong).toArray();
+    }
+
+    static Harness fromInput() throws IOException {
+        Properties job = new Properties();
+        job.load(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+        return new Harness(job);
     }
 
     String text(String key) {
@@ -102,6 +110,7 @@ final class Harness {
         if (settings.isEmpty()) {
             return;
         }
+        settings.keySet().removeIf(key -> key.startsWith("share."));
         try (var consumer = new KafkaConsumer<>(settings, new ByteArrayDeserializer(), new ByteArrayDeserializer())) {
             String topic = text("topic");
             consumer.assign(consumer.partitionsFor(topic).stream().map(info -> new TopicPartition(topic, info.partition())).toList());

@@ -1,13 +1,10 @@
 import java.io.IOException;
-import java.io.InputStreamReader;
-import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.Properties;
 import java.util.Set;
 import org.apache.kafka.clients.consumer.ConsumerRebalanceListener;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
@@ -44,9 +41,7 @@ public final class Worker implements ConsumerRebalanceListener {
     }
 
     public static void main(String[] arguments) throws IOException {
-        Properties job = new Properties();
-        job.load(new InputStreamReader(System.in, StandardCharsets.UTF_8));
-        Harness harness = new Harness(job);
+        Harness harness = Harness.fromInput();
         harness.supervise(() -> new Worker(harness).run());
     }
 

@@ -1,7 +1,7 @@
 //! What a crash of one worker would do at every instant of a history.
 //!
-//! It repeats what the worker has handled at or beyond the offset that would stand. It loses what
-//! lies below that offset and has not been handled by anyone.
+//! It repeats what the worker has handled and the broker would deliver again. It loses what the
+//! broker would not deliver again, and nobody has handled.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -32,18 +32,36 @@ pub struct Crashes {
     pub witness: Option<Moment>,
 }
 
+/// What one worker at a time answers for: a partition, or in a share group its own part of one.
 #[derive(Clone, Default)]
-struct Partition {
-    /// By anyone.
-    handled: Ranges,
+struct Holding {
+    partition: u32,
     owner: Option<WorkerId>,
-    /// By the owner, since it took the partition.
+    /// What the owner has handled since it took over.
     own: Ranges,
-    standing: u64,
+    /// What the broker will not deliver again.
+    settled: Ranges,
     /// Whatever is missing below this was lost by a worker that has already ended.
-    settled: u64,
+    floor: u64,
     /// Its part of the owner's.
     harm: Computed,
+}
+
+impl Holding {
+    /// Where a new worker would start.
+    fn standing(&self) -> u64 {
+        self.settled
+            .gaps(0..u64::MAX)
+            .next()
+            .map_or(0, |gap| gap.start)
+    }
+
+    fn harm_in(&self, records: &Range<u64>, handled: &Ranges) -> Computed {
+        Computed {
+            lost: total(handled.gaps(records.start.max(self.floor)..records.end)),
+            duplicates: total(self.own.within(records.clone())),
+        }
+    }
 }
 
 #[derive(Clone, Default)]
@@ -64,7 +82,10 @@ struct Time {
 
 struct Sweep<'a> {
     history: &'a History,
-    partitions: Vec<Partition>,
+    /// By partition, by anyone.
+    handled: Vec<Ranges>,
+    /// By partition, and in a share group first by worker.
+    holdings: Vec<Holding>,
     workers: Vec<Worker>,
     every: EveryCrash,
     duplicates: Distribution,
@@ -80,9 +101,20 @@ pub fn compute(history: &History) -> Crashes {
         cycles: cycles::whole(worker, on_wire),
         ..Worker::default()
     };
+    let partitions = history.produced.partitions.len();
+    let sets = if spec.workload.shares_partitions {
+        history.workers.len()
+    } else {
+        1
+    };
+    let holding = |index| Holding {
+        partition: (index % partitions) as u32,
+        ..Holding::default()
+    };
     let mut sweep = Sweep {
         history,
-        partitions: vec![Partition::default(); history.produced.partitions.len()],
+        handled: vec![Ranges::default(); partitions],
+        holdings: (0..sets * partitions).map(holding).collect(),
         workers: history.workers.iter().map(worker).collect(),
         every: EveryCrash::default(),
         duplicates: Distribution::default(),
@@ -150,74 +182,85 @@ impl Sweep<'_> {
         match step {
             Step::Handled(id) => {
                 self.workers[worker].last_handled = Some((at, id));
-                self.change(id.partition, worker, at, |partition| {
-                    let is_covered = id.sequence < partition.standing;
-                    let is_first = partition.handled.insert(id.sequence);
-                    partition.harm.lost -=
-                        u64::from(is_first && is_covered && id.sequence >= partition.settled);
-                    partition.harm.duplicates +=
-                        u64::from(partition.own.insert(id.sequence) && !is_covered);
+                self.change(id.partition, worker, at, |holding, handled| {
+                    let is_covered = holding.settled.contains(id.sequence);
+                    let is_first = handled.insert(id.sequence);
+                    let was_lost = is_first && is_covered && id.sequence >= holding.floor;
+                    holding.harm.lost = holding.harm.lost.saturating_sub(was_lost.into());
+                    holding.harm.duplicates +=
+                        u64::from(holding.own.insert(id.sequence) && !is_covered);
                 });
             }
             Step::Commit => {
                 self.every.commits += 1;
                 self.workers[worker].last_commit = Some(at);
             }
-            Step::Stands(position) => {
-                let new = self.history.produced.records_before(position);
-                self.change(position.partition, worker, at, |partition| {
-                    let old = std::mem::replace(&mut partition.standing, new);
-                    let missing = |from: u64, to| {
-                        total(partition.handled.gaps(from.max(partition.settled)..to))
-                    };
-                    partition.harm = Computed {
-                        lost: partition.harm.lost + missing(old, new) - missing(new, old),
-                        duplicates: total(partition.own.within(new..u64::MAX)),
-                    };
+            Step::Stands(settled) => {
+                let records = self.history.produced.records_in(settled);
+                self.change(settled.to.partition, worker, at, |holding, handled| {
+                    let [added, dropped] = holding.settled.settle(records, settled.from.is_none());
+                    for records in &added {
+                        let Computed { duplicates, lost } = holding.harm_in(records, handled);
+                        holding.harm.duplicates -= duplicates;
+                        holding.harm.lost += lost;
+                    }
+                    for records in &dropped {
+                        let Computed { duplicates, lost } = holding.harm_in(records, handled);
+                        holding.harm.duplicates += duplicates;
+                        holding.harm.lost = holding.harm.lost.saturating_sub(lost);
+                    }
                 });
             }
             // What it leaves uncommitted is repeated by the rebalance, crash or no crash.
-            Step::Released(index)
-                if self
-                    .partitions
-                    .get(index as usize)
-                    .is_some_and(|partition| partition.owner == Some(worker)) =>
-            {
-                self.change(index, worker, at, |partition| {
-                    (partition.own, partition.harm.duplicates) = (Ranges::default(), 0)
-                });
+            Step::Released(partition) => {
+                let place = self.place(partition, worker);
+                if place.is_some_and(|place| self.holdings[place].owner == Some(worker)) {
+                    self.change(partition, worker, at, |holding, _| {
+                        (holding.own, holding.harm.duplicates) = (Ranges::default(), 0)
+                    });
+                }
             }
-            Step::Released(_) => {}
         }
     }
 
-    /// Makes `worker` the partition's owner, and changes the partition.
+    #[inline]
+    fn place(&self, partition: u32, worker: WorkerId) -> Option<usize> {
+        let (partition, partitions) = (partition as usize, self.handled.len());
+        let set = if self.history.spec.workload.shares_partitions {
+            worker
+        } else {
+            0
+        };
+        (partition < partitions).then_some(set * partitions + partition)
+    }
+
+    /// Makes `worker` the holding's owner, and changes it and what has been handled of its partition.
     #[inline]
     fn change(
         &mut self,
-        index: u32,
+        partition: u32,
         worker: WorkerId,
         at: Nanos,
-        change: impl FnOnce(&mut Partition),
+        change: impl FnOnce(&mut Holding, &mut Ranges),
     ) {
-        let index = index as usize;
-        let Some(&Partition { owner, harm, .. }) = self.partitions.get(index) else {
+        let Some(place) = self.place(partition, worker) else {
             return;
         };
+        let Holding { owner, harm, .. } = self.holdings[place];
         self.pass_time(worker, at);
         if let Some(owner) = owner {
             self.pass_time(owner, at);
             self.workers[owner].harm.duplicates -= harm.duplicates;
             self.workers[owner].harm.lost -= harm.lost;
         }
-        let partition = &mut self.partitions[index];
-        if partition.owner.replace(worker) != Some(worker) {
-            (partition.own, partition.harm.duplicates) = (Ranges::default(), 0);
+        let holding = &mut self.holdings[place];
+        if holding.owner.replace(worker) != Some(worker) {
+            (holding.own, holding.harm.duplicates) = (Ranges::default(), 0);
         }
-        change(partition);
+        change(holding, &mut self.handled[partition as usize]);
         let harm = &mut self.workers[worker].harm;
-        harm.duplicates += partition.harm.duplicates;
-        harm.lost += partition.harm.lost;
+        harm.duplicates += holding.harm.duplicates;
+        harm.lost += holding.harm.lost;
         self.every.worst_duplicates = self.every.worst_duplicates.max(harm.duplicates);
         if harm.lost > self.every.worst_lost {
             self.every.worst_lost = harm.lost;
@@ -258,13 +301,13 @@ impl Sweep<'_> {
         if harm.lost > 0 || harm.duplicates > 0 && is_replayed && spec.claims.forbids_repeats() {
             self.testify(worker, at, harm.lost > 0, true);
         }
-        for partition in self
-            .partitions
+        for holding in self
+            .holdings
             .iter_mut()
-            .filter(|partition| partition.owner == Some(worker))
+            .filter(|holding| holding.owner == Some(worker))
         {
-            (partition.owner, partition.harm) = (None, Computed::default());
-            partition.settled = partition.settled.max(partition.standing);
+            (holding.owner, holding.harm) = (None, Computed::default());
+            holding.floor = holding.floor.max(holding.standing());
         }
         harm
     }
@@ -282,36 +325,41 @@ impl Sweep<'_> {
         }) {
             return;
         }
-        let own = (0..)
-            .zip(&self.partitions)
-            .filter(|(_, partition)| partition.owner == Some(worker));
-        let records = own.clone().flat_map(|(index, partition)| {
+        let own = self
+            .holdings
+            .iter()
+            .filter(|holding| holding.owner == Some(worker));
+        let records = own.clone().flat_map(|holding| {
+            let handled = &self.handled[holding.partition as usize];
+            let lost = holding
+                .settled
+                .within(holding.floor..u64::MAX)
+                .flat_map(|settled| handled.gaps(settled));
+            let repeated = holding
+                .settled
+                .gaps(0..u64::MAX)
+                .flat_map(|open| holding.own.within(open));
             let ranges: Vec<Range<u64>> = match is_loss {
-                true => partition
-                    .handled
-                    .gaps(partition.settled..partition.standing)
-                    .take(LISTED_RANGES)
-                    .collect(),
-                false => partition
-                    .own
-                    .within(partition.standing..u64::MAX)
-                    .take(LISTED_RANGES)
-                    .collect(),
+                true => lost.take(LISTED_RANGES).collect(),
+                false => repeated.take(LISTED_RANGES).collect(),
             };
-            ranges.into_iter().map(move |range| (index, range))
+            ranges.into_iter().map(|range| (holding.partition, range))
         });
         let records = Vec::from_iter(records.take(LISTED_RANGES));
-        let touched =
-            own.filter(|(index, _)| records.iter().any(|(partition, _)| partition == index));
+        let touched = own.filter(|holding| {
+            records
+                .iter()
+                .any(|(partition, _)| *partition == holding.partition)
+        });
         self.witness = Some(Moment {
             worker,
             at,
             is_loss,
             happened,
             standing: touched
-                .map(|(partition, state)| RecordId {
-                    partition,
-                    sequence: state.standing,
+                .map(|holding| RecordId {
+                    partition: holding.partition,
+                    sequence: holding.standing(),
                 })
                 .collect(),
             records,

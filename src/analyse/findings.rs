@@ -1,5 +1,6 @@
 //! Sentences on what happened in a trial that its figures do not show.
 
+use super::deliveries;
 use super::wire::Wire;
 use crate::history::{History, Outcome};
 use crate::model::event::Event;
@@ -52,6 +53,20 @@ pub fn list(history: &History, trial: &Trial, wire: &Wire) -> Vec<String> {
             "A worker had not closed when the grace period of {} ran out, and was killed.",
             workload.grace_period
         ),
+    );
+    let first_fault = history
+        .struck()
+        .map(|fault| fault.at)
+        .min()
+        .unwrap_or(u64::MAX);
+    add(
+        deliveries::all(history).any(|delivery| delivery.count > 1 && delivery.at < first_fault)
+            && trial.duplicates > Some(0),
+        "Records were delivered again with no crash, as their handler outlasted the share group's lock on them.",
+    );
+    add(
+        trial.lost > Some(0) && deliveries::last(history).next().is_some(),
+        "Records reached the share group's delivery limit, and Kafka archived them unhandled. A crash uses up a delivery of every record in hand.",
     );
     let evicted = saw(|event| matches!(event, Event::Revoked { lost: true, .. }));
     add(

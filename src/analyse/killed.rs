@@ -11,22 +11,22 @@ use crate::model::time::{Nanos, seconds};
 use crate::saved::timeline::Killed;
 use crate::saved::trial::Trial;
 
-/// By partition: what the worker has handled since it took it, and where its commits stand.
+/// By partition: what the worker has handled since it took it, and what it has settled.
 #[derive(Default)]
-struct Holdings(BTreeMap<u32, (Ranges, u64)>);
+struct Holdings(BTreeMap<u32, (Ranges, Ranges)>);
 
 impl Holdings {
     fn uncommitted(&self) -> u64 {
-        let each = self
-            .0
-            .values()
-            .map(|(own, standing)| total(own.within(*standing..u64::MAX)));
-        each.sum()
+        let open = |(own, settled): &(Ranges, Ranges)| {
+            total(settled.gaps(0..u64::MAX).flat_map(|open| own.within(open)))
+        };
+        self.0.values().map(open).sum()
     }
 
     fn is_uncommitted(&self, id: RecordId) -> bool {
-        self.0.get(&id.partition).is_some_and(|(own, standing)| {
-            id.sequence >= *standing && own.within(id.sequence..id.sequence + 1).next().is_some()
+        let holding = self.0.get(&id.partition);
+        holding.is_some_and(|(own, settled)| {
+            own.contains(id.sequence) && !settled.contains(id.sequence)
         })
     }
 }
@@ -53,9 +53,9 @@ pub fn follow(
                     let (own, _) = holdings.0.entry(id.partition).or_default();
                     handled += u64::from(own.insert(id.sequence));
                 }
-                Step::Stands(at) => {
-                    holdings.0.entry(at.partition).or_default().1 =
-                        history.produced.records_before(at)
+                Step::Stands(new) => {
+                    let (_, settled) = holdings.0.entry(new.to.partition).or_default();
+                    settled.settle(history.produced.records_in(new), new.from.is_none());
                 }
                 Step::Released(partition) => _ = holdings.0.remove(&partition),
                 Step::Commit => {}

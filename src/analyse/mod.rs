@@ -2,6 +2,7 @@
 
 mod counts;
 mod cycles;
+mod deliveries;
 mod every_crash;
 mod exposure;
 mod findings;

@@ -41,6 +41,7 @@ pub fn describe(history: &History) -> Program {
         },
         revivals: notes.revivals,
         reach: program.reach,
+        shares_partitions: history.spec.workload.shares_partitions,
         steps: program.step_count,
         steps_left_out: program.habits.steps_left_out,
         downstream: program.step.shape().map(|shape| shape.place.clone()),
@@ -75,7 +76,9 @@ fn bad_record(history: &History) -> Option<BadRecord> {
 
 /// With no offsets to go by, a second group's fetches cannot be told from the trial's.
 fn reset(history: &History) -> Option<OffsetReset> {
-    let is_clear = !history.spec.seeds_offsets && history.notes.seen.groups.len() == 1;
+    let is_clear = !history.spec.seeds_offsets
+        && !history.spec.workload.shares_partitions
+        && history.notes.seen.groups.len() == 1;
     let mut entries = history.workers.first().filter(|_| is_clear)?.entries.iter();
     entries.find_map(|entry| match entry.event {
         Event::WireStart(at) if history.produced.records_before(at) > 0 => {

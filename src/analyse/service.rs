@@ -3,6 +3,7 @@
 
 use anyhow::{Result, bail, ensure};
 
+use super::deliveries;
 use super::records::Tally;
 use crate::history::{History, WorkerHistory};
 use crate::model::event::Event;
@@ -119,7 +120,10 @@ fn ended_with(history: &History, missing: RecordId) -> Option<&WorkerHistory> {
     let mut pairs = history.workers.iter().zip(history.workers.iter().skip(1));
     let had_it = |(ended, next): &(&WorkerHistory, &WorkerHistory)| {
         reached(ended) >= Some(missing.sequence)
-            && start(next).is_some_and(|start| start <= missing.sequence)
+            && match history.spec.workload.shares_partitions {
+                true => deliveries::to(next, history).any(|delivery| delivery.holds(missing)),
+                false => start(next).is_some_and(|start| start <= missing.sequence),
+            }
     };
     pairs.find(had_it).map(|(ended, _)| ended)
 }

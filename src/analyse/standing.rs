@@ -7,9 +7,10 @@ use std::collections::HashMap;
 use std::collections::VecDeque;
 use std::iter::Peekable;
 
+use super::deliveries;
 use crate::history::WorkerHistory;
 use crate::model::event::{Entry, Event};
-use crate::model::record::{Position, RecordId};
+use crate::model::record::{Position, RecordId, Settled};
 use crate::model::spec::{ProxyRules, TrialSpec};
 use crate::model::time::{Nanos, nanos};
 
@@ -21,7 +22,7 @@ pub enum Step {
     Handled(RecordId),
     /// A commit stands. Its offsets follow.
     Commit,
-    Stands(Position),
+    Stands(Settled),
     /// The worker has given a partition up.
     Released(u32),
 }
@@ -43,8 +44,14 @@ pub struct Steps<'a> {
     previous_answer: Option<Nanos>,
     /// From when the latest commit stands, if it does.
     stands_at: Option<Nanos>,
+    was_refused: bool,
     /// The open transaction's offsets.
-    held: Option<Vec<Position>>,
+    held: Option<Vec<Settled>>,
+    /// The start of the range that is being read.
+    from: Option<Position>,
+    /// A record that is delivered this often will not be delivered again.
+    delivery_limit: Option<u16>,
+    shares_partitions: bool,
     coming: VecDeque<(Nanos, Step)>,
 }
 
@@ -66,7 +73,12 @@ impl<'a> Steps<'a> {
             now: 0,
             previous_answer: Some(0),
             stands_at: None,
+            was_refused: false,
             held: None,
+            from: None,
+            // A program may mean to let a record run out of deliveries. Only a real loss counts against it.
+            delivery_limit: spec.delivery_limit().filter(|_| !spec.can.own_loop),
+            shares_partitions: spec.workload.shares_partitions,
             coming: VecDeque::new(),
         }
     }
@@ -89,6 +101,7 @@ impl<'a> Steps<'a> {
             matches!(entry.event, Event::WireAnswer { error: 0, .. })
         });
         let begun = self.previous_answer.unwrap_or(0).saturating_sub(self.grace);
+        self.was_refused = answer.is_some() && !is_accepted;
         self.stands_at = is_accepted.then_some(begun.max(self.now));
         self.previous_answer = answer.map(|entry| entry.at);
     }
@@ -96,9 +109,14 @@ impl<'a> Steps<'a> {
     fn take(&mut self, event: Event) -> Option<Step> {
         match event {
             Event::Handled(id) => return Some(Step::Handled(id)),
-            Event::Revoked { partition, .. } => return Some(Step::Released(partition)),
+            // A share consumer keeps the records that it has been handed.
+            Event::Revoked { partition, .. } if !self.shares_partitions => {
+                return Some(Step::Released(partition));
+            }
             Event::CommitAnswered { error: 0, .. } if !self.on_wire => return Some(Step::Commit),
-            Event::Committed(position) if !self.on_wire => return Some(Step::Stands(position)),
+            Event::Committed(position) if !self.on_wire => {
+                return Some(Step::Stands(position.into()));
+            }
             _ if !self.on_wire => {}
             Event::WireCommit { commit } => {
                 self.sent(commit);
@@ -114,11 +132,26 @@ impl<'a> Steps<'a> {
             }
             Event::WireWithheld { .. } => self.stands_at = None,
             Event::WireInTransaction => _ = self.held.get_or_insert_default(),
-            Event::WireOffset(position) => match (self.stands_at, &mut self.held) {
-                (Some(_), Some(held)) => held.push(position),
-                (Some(at), None) => self.coming.push_back((at, Step::Stands(position))),
-                (None, _) => {}
-            },
+            Event::WireFrom(position) => self.from = Some(position),
+            Event::WireDelivery { records, count } => {
+                let is_last = self.delivery_limit.is_some_and(|limit| count >= limit);
+                let from = self.from.take().filter(|_| is_last)?;
+                return Some(Step::Stands(deliveries::span(from, records)));
+            }
+            Event::WireOffset(to) => {
+                let from = self.from.take().map(|from| from.offset);
+                match (self.stands_at, &mut self.held) {
+                    (Some(_), Some(held)) => held.push(to.into()),
+                    (Some(at), None) => self
+                        .coming
+                        .push_back((at, Step::Stands(Settled { from, to }))),
+                    // Their lock had run out, so they are repeated, crash or no crash.
+                    (None, _) if from.is_some() && self.was_refused => {
+                        return Some(Step::Released(to.partition));
+                    }
+                    (None, _) => {}
+                }
+            }
             Event::WireTransactionEnd { committed } => {
                 let held = self.held.take().filter(|_| committed).into_iter().flatten();
                 self.coming

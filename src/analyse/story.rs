@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use super::deliveries;
 use super::records::Tally;
 use super::witness::by_offset;
 use crate::history::{History, WorkerHistory};
@@ -21,6 +22,8 @@ const PROMPT: Nanos = 50_000_000;
 struct Scene {
     commit_at: Nanos,
     offset: i64,
+    /// Where its range begins, if it is an acknowledgement.
+    from: Option<Position>,
     /// How many records that commit passed, and the one before it in that partition.
     passed: u64,
     passed_before: u64,
@@ -73,7 +76,10 @@ pub fn tell(history: &History, tally: &Tally, start: Nanos) -> Option<Witness> {
             scene.rejected_at.take_if(|_| cause != Cause::Rejection);
             (events(history, id, worker, &scene), cause)
         }
-        None => (Vec::new(), Cause::Skip),
+        None => match archived(history, tally) {
+            Some(event) => (vec![event], Cause::Archived),
+            None => (Vec::new(), Cause::Skip),
+        },
     };
     events.sort_by_key(|&(at, _)| at);
     let sentence = |(at, what): (Nanos, String)| {
@@ -90,6 +96,22 @@ pub fn tell(history: &History, tally: &Tally, start: Nanos) -> Option<Witness> {
         cause: Some(cause),
         gave_up,
     })
+}
+
+/// The last delivery of a lost record that nobody acknowledged.
+fn archived(history: &History, tally: &Tally) -> Option<(Nanos, String)> {
+    let (partition, records) = tally.lost.first()?;
+    let id = RecordId {
+        partition: *partition,
+        sequence: records.start,
+    };
+    let last = deliveries::last(history).find(|delivery| delivery.holds(id))?;
+    let offset = history.produced.partitions[id.partition as usize].offset_of(id.sequence);
+    let what = format!(
+        "offset {offset} of partition {partition} came to its last delivery, number {}. It was not done then either, and Kafka archived it",
+        last.count
+    );
+    Some((last.at, what))
 }
 
 /// `None` if no commit of this worker passed the record.
@@ -128,6 +150,9 @@ fn scene(history: &History, worker: &WorkerHistory, id: RecordId) -> Option<Scen
                 // What it began beyond was lost before it.
                 (passed <= id.sequence).then(|| scene.passed_before = passed)?;
             }
+            Event::WireFrom(position) => scene.from = Some(position),
+            // An acknowledgement passes only its own records.
+            Event::WireOffset(_) if scene.from.and_then(before) > Some(id.sequence) => {}
             Event::WireOffset(position)
                 if let Some(passed) = before(position).filter(|_| stands) =>
             {
@@ -212,10 +237,16 @@ fn events(
         Some(EffectSource::Topic(_)) => "its sends began to wait, as for a slow broker",
         _ => "its next effect was made to wait, as for a slow server",
     };
-    let commit = format!(
-        "it committed offset {} of partition {partition}, although offset {offset} was not done",
-        scene.offset
-    );
+    let commit = match scene.from {
+        Some(from) => format!(
+            "it acknowledged offsets {} to {}",
+            from.offset,
+            scene.offset - 1
+        ),
+        None => format!("it committed offset {}", scene.offset),
+    };
+    let commit =
+        format!("{commit} of partition {partition}, although offset {offset} was not done");
     let last_try = format!("its last try for offset {offset} failed");
     let is_killed =
         |fault: &&_| history.is_kill(fault) && std::ptr::eq(&history.workers[fault.worker], worker);
@@ -265,9 +296,10 @@ fn events(
     let resumed = resumed.map(|(at, from)| {
         (
             at,
-            format!(
-                "it had started again and read on from offset {from}. Offset {offset} never came"
-            ),
+            match scene.from {
+                Some(_) => format!("it had started again. Offset {offset} never came"),
+                None => format!("it had started again and read on from offset {from}. Offset {offset} never came"),
+            },
         )
     });
     steps.chain(resumed).collect()

@@ -7,7 +7,7 @@ use super::standing::{Step, Steps};
 use super::{killed, ownership};
 use crate::history::{History, WorkerHistory};
 use crate::model::event::Event;
-use crate::model::record::Sample;
+use crate::model::record::{Sample, Settled};
 use crate::model::time::Nanos;
 use crate::saved::timeline::{PartitionTimeline, Timeline};
 use crate::saved::trial::Trial;
@@ -73,7 +73,12 @@ pub fn build(history: &History, trial: &Trial, start: Nanos, gaps: &[Range<Nanos
         seconds: instants.iter().map(|&at| seconds(at)).collect(),
         partitions: partitions.collect(),
         lag: samples.iter().map(|&sample| sample?.lag()).collect(),
-        exposure: trace.exposure,
+        // It goes by offsets, which do not tell what a share consumer has in hand.
+        exposure: if history.spec.workload.shares_partitions {
+            Vec::new()
+        } else {
+            trace.exposure
+        },
         close_up_seconds: close_up.map(|close_up| close_up.span),
         killed: Some(killed::follow(history, trial, start, &instants).unwrap_or_default()),
         rebalances: rebalances
@@ -124,7 +129,10 @@ fn standing(history: &History, instants: &[Nanos], shown: usize) -> Vec<Vec<Opti
         .iter()
         .flat_map(|worker| Steps::new(worker, spec));
     for (at, step) in steps {
-        if let Step::Stands(position) = step
+        if let Step::Stands(Settled {
+            from: None,
+            to: position,
+        }) = step
             && let Some(series) = latest.get_mut(position.partition as usize)
             && let Some(slot) = series.get_mut(instants.partition_point(|&instant| instant < at))
         {

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::deliveries;
 use crate::history::{History, Outcome, WorkerId};
 use crate::model::produced::ProducedRecords;
 use crate::model::record::RecordId;
@@ -58,7 +59,19 @@ pub fn tell(history: &History, moment: Moment, start: Nanos) -> Witness {
             .last_handled
             .map(|(at, id)| (at, format!("it handled its last record, at {}", place(&id)))),
     );
-    events.extend(moment.last_commit.map(|at| {
+    let last =
+        deliveries::last(history).filter(|delivery| moment.is_loss && delivery.at <= moment.at);
+    events.extend(last.max_by_key(|delivery| delivery.at).map(|delivery| {
+        let what = format!(
+            "records came to their last delivery, number {}, after which Kafka archives them",
+            delivery.count
+        );
+        (delivery.at, what)
+    }));
+    let last_commit = moment
+        .last_commit
+        .filter(|_| !history.spec.workload.shares_partitions);
+    events.extend(last_commit.map(|at| {
         (
             at,
             format!("it sent a commit that left the group at {standing}"),

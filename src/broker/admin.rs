@@ -15,6 +15,7 @@ use super::probe::REQUEST_TIMEOUT;
 use crate::client::login::{LoggedIn, Open};
 use crate::client::offset_list;
 use crate::client::settings::{Properties, config};
+use crate::model::error::NoShareGroups;
 use crate::model::record::Positions;
 use crate::os::runtime::runtime;
 
@@ -146,13 +147,40 @@ impl Admin {
 
     pub fn set_session(&self, group: &str, session: Duration) -> Result<()> {
         let millis = session.as_millis().to_string();
-        let change = AlterConfig::new(ResourceSpecifier::Group(group))
-            .set("consumer.session.timeout.ms", &millis);
-        for answer in runtime()?.block_on(self.client.alter_configs([&change], &options()))? {
-            answer
-                .map_err(|(_, code)| anyhow!("cannot set the session of group {group}: {code}"))?;
-        }
-        Ok(())
+        self.set_for_group(group, "consumer.session.timeout.ms", &millis)?
+            .map_err(|code| anyhow!("cannot set the session of group {group}: {code}"))
+    }
+
+    /// A share group would otherwise start at the newest record.
+    pub fn start_share_group_at_oldest(&self, group: &str) -> Result<()> {
+        use RDKafkaErrorCode::{
+            InvalidConfig, InvalidRequest, UnsupportedFeature, UnsupportedVersion,
+        };
+        let answer = self.set_for_group(group, "share.auto.offset.reset", "earliest")?;
+        answer.map_err(|code| match code {
+            InvalidConfig | InvalidRequest | UnsupportedFeature | UnsupportedVersion => {
+                NoShareGroups.into()
+            }
+            _ => acl::explain(
+                code,
+                &format!("configure group {group}"),
+                "AlterConfigs",
+                &self.prefix,
+            ),
+        })
+    }
+
+    fn set_for_group(
+        &self,
+        group: &str,
+        key: &str,
+        value: &str,
+    ) -> Result<Result<(), RDKafkaErrorCode>> {
+        let change = AlterConfig::new(ResourceSpecifier::Group(group)).set(key, value);
+        let answers = runtime()?.block_on(self.client.alter_configs([&change], &options()))?;
+        Ok(answers
+            .into_iter()
+            .try_for_each(|answer| answer.map(drop).map_err(|(_, code)| code)))
     }
 
     /// `false` while the group still has members.

@@ -41,6 +41,13 @@ impl Broker {
         Ok(())
     }
 
+    pub fn prepare_share_group(&self, group: &str) -> Result<()> {
+        match &self.backend {
+            Backend::Kafka { admin, .. } => admin.start_share_group_at_oldest(group),
+            Backend::Embedded(_) => bail!(crate::model::error::NoShareGroups),
+        }
+    }
+
     pub fn grow_topic(&self, topic: &Topic, partitions: u32) -> Result<()> {
         self.admin()?.grow_topic(&topic.name, partitions)?;
         self.await_leaders(&topic.name, partitions)

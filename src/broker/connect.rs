@@ -22,7 +22,11 @@ use crate::os::{interrupt, locked};
 use crate::saved::results::BrokerInfo;
 
 /// The broker settings that shape commit latency and recovery.
-const RECORDED: [&str; 14] = [
+const RECORDED: [&str; 18] = [
+    "group.share.delivery.count.limit",
+    "group.share.partition.max.record.locks",
+    "group.share.record.lock.duration.ms",
+    "group.share.session.timeout.ms",
     "group.coordinator.append.linger.ms",
     "group.coordinator.threads",
     "offsets.topic.replication.factor",

@@ -12,6 +12,7 @@ use crate::client::secrets::hidden;
 use crate::client::settings::Properties;
 use crate::plan::estimate::{self, Delays};
 use crate::plan::{Pilot, Plan, compatibility, input, settings, warnings};
+use crate::saved::results::BrokerInfo;
 
 pub fn text(plan: &Plan) -> Result<String> {
     let mut text = String::new();
@@ -57,9 +58,13 @@ pub fn text(plan: &Plan) -> Result<String> {
             .unwrap_or(format!("topics named {}*", plan.target.prefix))
     )?;
     writeln!(text, "Repeat:     {}", plan.command)?;
+    let mut assumed = BrokerInfo::default();
+    if let Place::Local(options) = &plan.target.place {
+        assumed.settings = options.overrides.clone();
+    }
     for warning in warnings::over_capacity(plan)
         .into_iter()
-        .chain(warnings::evictions(plan))
+        .chain(warnings::evictions(plan, assumed.share_rules().lock))
     {
         writeln!(text, "Warning:    {warning}")?;
     }

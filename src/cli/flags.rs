@@ -308,6 +308,7 @@ impl RunFlags {
             reset_partitions: self.reset_partitions.clone(),
             auto_offset_reset: self.auto_offset_reset.unwrap_or(OffsetReset::Earliest),
             membership: self.membership,
+            shares_partitions: false,
             store: if self
                 .store
                 .as_deref()

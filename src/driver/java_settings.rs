@@ -12,7 +12,9 @@ pub const LOGIN_HANDLER: &str = "sasl.login.callback.handler.class";
 /// The TLS settings that librdkafka has no say in, and that pass as they were written.
 const JAVA_TLS: [&str; 3] = ["ssl.protocol", "ssl.enabled.protocols", "ssl.provider"];
 /// The trial decides these, whatever the user's file says. Both clients use these names.
-const FROM_THE_TRIAL: [&str; 8] = [
+const FROM_THE_TRIAL: [&str; 10] = [
+    "share.acknowledgement.mode",
+    "share.acquire.mode",
     "bootstrap.servers",
     "group.id",
     "group.instance.id",
@@ -38,6 +40,19 @@ const SHARED: [(&str, &str); 7] = [
     ("isolation.level", "isolation.level"),
     ("security.protocol", "security.protocol"),
     ("sasl.mechanism", "sasl.mechanism"),
+];
+
+/// A share consumer refuses these. Its group has settings of its own for some.
+const NOT_FOR_A_SHARE_GROUP: [&str; 9] = [
+    "auto.offset.reset",
+    "enable.auto.commit",
+    "group.instance.id",
+    "group.protocol",
+    "group.remote.assignor",
+    "heartbeat.interval.ms",
+    "isolation.level",
+    "partition.assignment.strategy",
+    "session.timeout.ms",
 ];
 
 /// Java's default `max.poll.records`.
@@ -119,6 +134,9 @@ pub fn client_settings(
             .collect();
         settings.insert("partition.assignment.strategy".into(), classes.join(","));
     }
+    settings.retain(|key, _| {
+        !workload.shares_partitions || !NOT_FOR_A_SHARE_GROUP.contains(&key.as_str())
+    });
     settings
 }
 

@@ -12,7 +12,7 @@ use clap::ValueEnum;
 use super::definition::{Client, Driver, EVERYTHING, Worker};
 use super::java_settings::{LOGIN_HANDLER, client_settings, spans_polls};
 use super::recipe;
-use crate::broker::local::distribution::{LOGGER, PINNED_VERSION};
+use crate::broker::local::distribution::{LOGGER, PINNED_VERSION, has_share_groups};
 use crate::client::settings::{Properties, as_file, properties, protocol};
 use crate::effects::Listener;
 use crate::model::error::{BadInput, Interrupted};
@@ -34,6 +34,8 @@ pub static CLIENT: Client = Client {
         "async",
         "async-with-sync-on-close",
         "commit-on-revoke",
+        "share-implicit",
+        "share-explicit",
     ]),
     can: Capabilities {
         obeys: false,
@@ -48,10 +50,11 @@ pub static CLIENT: Client = Client {
     is_apache: true,
     settings: client_settings,
     recipe: |strategy, workload| {
-        Some((
-            "java",
-            recipe::render(include_str!("jvm.jinja"), strategy, workload)?,
-        ))
+        let template = match strategy.shares_partitions {
+            true => include_str!("jvm-share.jinja"),
+            false => include_str!("jvm.jinja"),
+        };
+        Some(("java", recipe::render(template, strategy, workload)?))
     },
     prepare: |options| Ok(Box::new(Build::prepare(options.kafka_version)?)),
 };
@@ -82,6 +85,12 @@ const SOURCES: [(&str, &str); 8] = [
     ),
 ];
 
+/// Older clients cannot compile it.
+const SHARE_SOURCE: (&str, &str) = (
+    "ShareWorker.java",
+    include_str!("../../scripts/java/ShareWorker.java"),
+);
+
 struct Build {
     version: String,
     java: PathBuf,
@@ -110,11 +119,16 @@ impl Build {
         )?
         .join("*");
         let mut hasher = DefaultHasher::new();
-        SOURCES.hash(&mut hasher);
+        let sources = Vec::from_iter(
+            SOURCES
+                .into_iter()
+                .chain(has_share_groups(version).then_some(SHARE_SOURCE)),
+        );
+        sources.hash(&mut hasher);
         let classes = java::cached(
             &format!("worker-{version}-{:016x}", hasher.finish()),
             |dir| {
-                SOURCES
+                sources
                     .iter()
                     .try_for_each(|(name, source)| std::fs::write(dir.join(name), source))?;
                 let mut javac = Command::new(java::tool("javac")?);
@@ -122,7 +136,7 @@ impl Build {
                     .current_dir(dir)
                     .args(["--release", "17", "-d", "out", "-cp"])
                     .arg(&jars)
-                    .args(SOURCES.map(|(name, _)| name));
+                    .args(sources.iter().map(|(name, _)| name));
                 Process::spawn(&mut javac, b"", &dir.join("log"))?
                     .succeed(Duration::from_secs(300))
                     .context("the Java worker did not compile")
@@ -162,7 +176,12 @@ impl Driver for Build {
     }
 
     fn start(&self, job: &Job, _: Option<Arc<Listener>>) -> Result<Box<dyn Worker>> {
-        Ok(Box::new(self.run("Worker", &input(job)?, &job.log())?))
+        let class = if job.spec.workload.shares_partitions {
+            "ShareWorker"
+        } else {
+            "Worker"
+        };
+        Ok(Box::new(self.run(class, &input(job)?, &job.log())?))
     }
 }
 

@@ -51,7 +51,8 @@ fn act(runner: &mut Runner, _: &Topic, _: WorkerId) -> Result<Outcome> {
         members.map(|member| member.answers.count).sum()
     };
     let (most_exits, enough_commits) = (
-        exits(runner) + MOST_EXITS,
+        // A share group gives the record up in the end.
+        exits(runner) + MOST_EXITS + usize::from(runner.spec.delivery_limit().unwrap_or(0)),
         commits(runner) + TELLING_COMMITS,
     );
     let is_decided = |runner: &Runner| is_passed(runner) || exits(runner) >= most_exits;

@@ -43,7 +43,7 @@ pub enum Need {
     OneFault,
     /// Its fault stalls the workers, so their mean rate says nothing about the machine.
     Stalls,
-    /// A commit after the signal, to reject.
+    /// A commit to reject.
     Rejection,
     /// Commits rejected at `--commit-error-rate`.
     CommitErrors,
@@ -65,6 +65,8 @@ pub enum Need {
     Reset,
     /// Its faults come at the worst instants, whatever the flags say.
     Aim,
+    /// Partitions that each have one owner.
+    Owners,
     /// Workers that seek when asked.
     Seek,
     /// It looks for a loss in a user's program, and takes this many halves of `--stall`. Its fault

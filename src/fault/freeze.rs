@@ -11,7 +11,7 @@ pub static FREEZE: Scenario = Scenario {
     name: "freeze",
     summary: "SIGSTOP a consumer (of at least two) past its session, then SIGCONT",
     fault: Fault::new("freeze", act),
-    needs: &[Need::Peers, Need::Stalls],
+    needs: &[Need::Peers, Need::Stalls, Need::Owners],
     ..Scenario::BASE
 };
 

@@ -43,7 +43,7 @@ pub fn inject_all(runner: &mut Runner, topic: &Topic, fault: &Fault) -> Result<(
         act(runner, topic, fault.act, at, worker)?;
         if let Some(restore) = fault.restore.filter(|_| index + 1 < spec.triggers.len()) {
             arm(runner, None);
-            runner.wait_unless_due("the replay to end", GroupState::is_caught_up)?;
+            runner.wait_unless_due("the replay to end", runner.group.catching_up())?;
             let at = runner
                 .group
                 .pending_fault()

@@ -36,7 +36,7 @@ pub static COMMIT_REJECTED: Scenario = Scenario {
     summary: "Reject a commit in mid-run, and its retries",
     in_default_gate: true,
     fault: Fault::new("rejection", in_mid_run),
-    needs: &[Need::Gate(0), Need::Proxy, Need::Stalls],
+    needs: &[Need::Gate(0), Need::Proxy, Need::Stalls, Need::Rejection],
     flags: &["commit-error", "stall"],
     ..Scenario::BASE
 };

@@ -95,7 +95,13 @@ pub static STALL_REBALANCE: Scenario = Scenario {
     name: "stall-rebalance",
     summary: "A member joins during a stall, then leaves",
     fault: Fault::new("rebalance", rebalance),
-    needs: &[Need::Gate(1), Need::Proxy, Need::Stalls, Need::Guest],
+    needs: &[
+        Need::Gate(1),
+        Need::Proxy,
+        Need::Stalls,
+        Need::Guest,
+        Need::Owners,
+    ],
     beyond_embedded: Some("it rejects commits as soon as a rebalance starts"),
     ..STALLED
 };

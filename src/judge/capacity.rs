@@ -2,7 +2,7 @@
 
 use super::cell::{Design, Summary};
 use super::group::{PACED, STEADY};
-use crate::model::workload::balance;
+use crate::model::workload::{balance, working_consumers};
 use crate::saved::trial::Trial;
 
 impl Summary<'_> {
@@ -14,12 +14,32 @@ impl Summary<'_> {
 }
 
 impl Design<'_> {
+    pub fn shares_partitions(self) -> bool {
+        self.strategy.shares_partitions || self.programs().any(|program| program.shares_partitions)
+    }
+
+    /// Those that get records.
+    pub fn working_consumers(self) -> u32 {
+        let workload = &self.summary.cell.workload;
+        working_consumers(
+            workload.partitions,
+            workload.consumers,
+            self.shares_partitions(),
+        )
+    }
+
     /// Records per second, spread evenly over the partitions. Without `steady`, the warm-up gives it.
     pub fn capacity(self) -> Option<f64> {
         let on_backlog = self.throughput().map(|rate| rate.value);
         let rate = on_backlog.or_else(|| self.under(PACED)?.median(|trial| trial.capacity))?;
         let workload = &self.summary.cell.workload;
-        Some(rate * balance(workload.partitions, workload.consumers))
+        Some(
+            rate * balance(
+                workload.partitions,
+                workload.consumers,
+                self.shares_partitions(),
+            ),
+        )
     }
 
     /// The share of its capacity that is offered. Above 1, its lag grows for ever.
@@ -47,8 +67,7 @@ impl Design<'_> {
 
     /// Of one worker's time.
     pub fn blocked_share(self) -> Option<f64> {
-        let workload = &self.summary.cell.workload;
-        let workers = f64::from(workload.working_consumers());
+        let workers = f64::from(self.working_consumers());
         let blocked =
             |trial: &Trial| Some(trial.window?.blocked_ns_per_record? * trial.records_per_second?);
         Some(self.under(STEADY)?.median(blocked)? / 1e9 / workers)

@@ -309,13 +309,12 @@ impl<'a> Choice<'a> {
 
 /// Trials that were too short to give a rate still show roughly how fast a design is.
 fn rate(design: Design) -> f64 {
-    let workload = &design.summary.cell.workload;
     let each = || {
         design
             .under(STEADY)?
             .median(|trial| trial.seconds_per_record)
     };
-    let rough = || Some(f64::from(workload.working_consumers()) / each()?);
+    let rough = || Some(f64::from(design.working_consumers()) / each()?);
     design
         .throughput()
         .map(|rate| rate.value)

@@ -166,13 +166,13 @@ impl<'a> Design<'a> {
 
     /// The most that the other workers could repeat, if kills showed that they replay at all. The
     /// rebalance comes a session after the crash, and may find each of them at its own peak.
+    /// A share group has no such rebalance.
     pub fn survivors_peak(self) -> Option<u64> {
-        let workload = &self.summary.cell.workload;
-        let others = workload.working_consumers().saturating_sub(1);
+        let others = self.working_consumers().saturating_sub(1);
         let seen = self.survivors_seen()?;
         let possible = self
             .own_peak()
-            .filter(|_| seen > 0)
+            .filter(|_| seen > 0 && !self.shares_partitions())
             .map(|peak| peak.saturating_mul(others.into()));
         Some(seen.max(possible.unwrap_or(0)))
     }

@@ -46,6 +46,8 @@ pub fn encode(event: Event) -> u64 {
         Event::Tried(id) => (35, id.partition, id.sequence),
         Event::SetAside(id) => (36, id.partition, id.sequence),
         Event::HandledMalformed => (37, 0, 0),
+        Event::WireFrom(position) => (38, position.partition, position.offset as u64),
+        Event::WireDelivery { records, count } => (39, count.into(), records),
     };
     kind << 56 | u64::from(narrow as u16) << 40 | wide.min(WIDE)
 }
@@ -111,6 +113,11 @@ pub fn decode(word: u64) -> Option<Event> {
         35 => Event::Tried(id),
         36 => Event::SetAside(id),
         37 => Event::HandledMalformed,
+        38 => Event::WireFrom(position),
+        39 => Event::WireDelivery {
+            records: wide,
+            count: narrow,
+        },
         _ => return None,
     })
 }

@@ -14,6 +14,15 @@ pub struct Interrupted;
 #[error("the program gives its group another name each time. Have it join {{group}}")]
 pub struct RenamesGroup(pub String, pub String);
 
+/// A program has joined a share group, where the trial was set up for a consumer group.
+#[derive(Debug, thiserror::Error)]
+#[error("the program joins a share group")]
+pub struct JoinsShareGroup;
+
+#[derive(Debug, thiserror::Error)]
+#[error("share groups need Kafka 4.2 or later.")]
+pub struct NoShareGroups;
+
 /// For an error that can only be the fault of the input.
 pub fn bad_input(error: anyhow::Error) -> BadInput {
     BadInput(format!("{error:#}"))

@@ -89,6 +89,14 @@ pub enum Event {
     },
     /// One partition of the latest `WireCommit`.
     WireOffset(Position),
+    /// Where the range that follows begins: that of an acknowledgement, which a `WireOffset` ends,
+    /// or that of a `WireDelivery`.
+    WireFrom(Position),
+    /// A share group has handed the worker this many records, each for the `count`-th time.
+    WireDelivery {
+        records: u64,
+        count: u16,
+    },
     /// The proxy answers this commit with an error, and the broker never sees it.
     WireRejection {
         commit: u64,

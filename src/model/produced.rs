@@ -1,8 +1,10 @@
 //! What the broker confirmed: which records each partition holds, and at which offsets.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
-use super::record::{Position, Positions, RecordId};
+use super::record::{Position, Positions, RecordId, Settled};
 use super::time::Nanos;
 use super::yields::Yields;
 
@@ -46,6 +48,12 @@ impl ProducedRecords {
     pub fn records_before(&self, position: Position) -> u64 {
         let offsets = self.partitions.get(position.partition as usize);
         offsets.map_or(0, |offsets| offsets.records_before(position.offset))
+    }
+
+    /// The sequence numbers of its records.
+    pub fn records_in(&self, settled: Settled) -> Range<u64> {
+        let offsets = self.partitions.get(settled.to.partition as usize);
+        offsets.map_or(0..0, |offsets| offsets.records_in(settled))
     }
 
     pub fn is_at_end(&self, position: Position) -> bool {
@@ -109,6 +117,11 @@ impl OffsetMap {
     /// One past the offset of the last record.
     pub fn end_offset(&self) -> i64 {
         self.offset_of(self.records)
+    }
+
+    pub fn records_in(&self, Settled { from, to }: Settled) -> Range<u64> {
+        let end = self.records_before(to.offset);
+        from.map_or(0, |from| self.records_before(from).min(end))..end
     }
 
     /// How many records a consumer at `offset` has passed.

@@ -135,6 +135,8 @@ pub struct Seen {
     pub other_topics: BTreeSet<String>,
     /// The topics that it writes to, or has asked Kafka to make.
     pub outputs: BTreeSet<String>,
+    /// The share groups among them.
+    pub share_groups: BTreeSet<String>,
     /// Those of its transactional producers.
     pub transactional_ids: BTreeSet<String>,
 }

@@ -82,6 +82,21 @@ pub struct Position {
     pub offset: i64,
 }
 
+/// Offsets that the broker will not deliver again. A commit settles all that lie below it, and
+/// takes the place of the commit before. An acknowledgement settles its own, and adds to the rest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Settled {
+    /// `None` for a commit.
+    pub from: Option<i64>,
+    pub to: Position,
+}
+
+impl From<Position> for Settled {
+    fn from(to: Position) -> Self {
+        Self { from: None, to }
+    }
+}
+
 /// At most one position for each partition, indexed by partition.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Positions(Vec<Option<i64>>);

@@ -113,6 +113,9 @@ pub struct ProxyRules {
     /// Whether the proxy reports assignments for workers that cannot.
     #[serde(default)]
     pub reports_assignments: bool,
+    /// For a share group: how often it delivers a record before archiving it.
+    #[serde(default)]
+    pub delivery_limit: Option<u16>,
     /// Whether an unknown client meets the embedded broker.
     #[serde(default)]
     pub is_mock: bool,
@@ -170,6 +173,11 @@ impl TrialSpec {
     pub fn may_set_aside_in(&self, place: &str) -> bool {
         self.program.learns_habits
             || !self.triggers.is_empty() && !self.program.habits.usual_outputs.contains(place)
+    }
+
+    /// `None` unless the group is a share group.
+    pub fn delivery_limit(&self) -> Option<u16> {
+        self.proxy.as_ref()?.delivery_limit
     }
 
     pub fn wire_reports_assignments(&self) -> bool {

@@ -80,6 +80,9 @@ pub struct Workload {
     pub membership: Option<Membership>,
     /// Where `external-store` writes.
     pub store: StoreKind,
+    /// Whether this trial's consumers form a share group. It is no flag, and no cell has it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shares_partitions: bool,
 }
 
 impl Workload {
@@ -90,7 +93,7 @@ impl Workload {
 
     /// Those that get a partition.
     pub fn working_consumers(&self) -> u32 {
-        self.consumers.min(self.partitions)
+        working_consumers(self.partitions, self.consumers, self.shares_partitions)
     }
 
     pub fn mean_handler_time(&self) -> Duration {
@@ -164,9 +167,21 @@ impl Workload {
     }
 }
 
+/// Those that get records.
+pub fn working_consumers(partitions: u32, consumers: u32, shares_partitions: bool) -> u32 {
+    if shares_partitions {
+        consumers
+    } else {
+        consumers.min(partitions)
+    }
+}
+
 /// The share of a group's rate that it can keep up. Records go evenly to the partitions, so the
 /// consumer that has the most of them falls behind first.
-pub fn balance(partitions: u32, consumers: u32) -> f64 {
+pub fn balance(partitions: u32, consumers: u32, shares_partitions: bool) -> f64 {
+    if shares_partitions {
+        return 1.0;
+    }
     let working = consumers.min(partitions).max(1);
     f64::from(partitions) / f64::from(partitions.div_ceil(working).max(1)) / f64::from(working)
 }

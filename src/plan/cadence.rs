@@ -88,7 +88,7 @@ impl Dial {
                 Setting::Timer => f64::INFINITY,
                 _ => largest_batch(plan, case, fill),
             },
-            shortest_cycle: f64::from(workload.working_consumers()) / MOST_COMMITS,
+            shortest_cycle: f64::from(plan.workload(case).working_consumers()) / MOST_COMMITS,
             longest_cycle,
         })
     }

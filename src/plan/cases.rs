@@ -84,6 +84,8 @@ pub struct Case {
     /// Which step of a record's work it strikes, in a scenario that takes each.
     pub step: usize,
     pub is_warm_up: bool,
+    /// Whether its consumers form a share group. For a user's program, only a trial can tell.
+    pub shares_partitions: bool,
 }
 
 /// What earlier trials showed of one consumer of a strategy.
@@ -109,6 +111,7 @@ impl Case {
             run: 0,
             step: 0,
             is_warm_up: false,
+            shares_partitions: strategy.shares_partitions,
         }
     }
 
@@ -208,6 +211,7 @@ impl Plan {
     /// As the trial runs it.
     pub fn workload(&self, case: Case) -> Workload {
         let mut workload = case.scenario.adapt(&self.cells[case.cell].workload);
+        workload.shares_partitions = case.shares_partitions;
         if case.is_warm_up {
             let least = self.effects(case).map_or(WARM_UP, |_| SERVICE_WARM_UP);
             workload.duration = Some(HumanDuration(
@@ -287,6 +291,7 @@ impl Plan {
                     run,
                     step: 0,
                     is_warm_up: false,
+                    shares_partitions: strategy.shares_partitions,
                 })
         })
     }

@@ -1,6 +1,7 @@
 //! Trials that cannot give an honest answer, and why.
 
 use super::cases::{Case, Plan};
+use crate::broker::local::distribution::has_share_groups;
 use crate::client::settings::protocol;
 use crate::driver::Client;
 use crate::fault::Need;
@@ -37,6 +38,8 @@ pub fn is_guarded(plan: &Plan, case: Case) -> bool {
 fn injection(plan: &Plan, case: Case, workload: &Workload) -> Option<&'static str> {
     if is_guarded(plan, case) {
         Some("a program on your own cluster")
+    } else if case.shares_partitions {
+        Some("a share group")
     } else if workload.rtt != HumanDuration::default() {
         Some("--rtt")
     } else if !workload.fail_commit.is_empty() {
@@ -61,6 +64,13 @@ pub fn refusal(plan: &Plan, case: Case) -> Option<String> {
         mismatch(case, workload).or_else(|| beyond_service(plan, case, workload).map(String::from))
     {
         return Some(reason);
+    }
+    if let Some(reason) = case
+        .shares_partitions
+        .then(|| beyond_share_groups(plan, case, workload))
+        .flatten()
+    {
+        return Some(reason.into());
     }
     if plan.target.kind() == BrokerKind::Embedded {
         return beyond_embedded(case, workload).map(|why| {
@@ -92,6 +102,42 @@ pub fn no_proxy(plan: &Plan, case: Case) -> Option<&'static str> {
     (settings.is_encrypted() && has_key && !peer::can_tell()).then_some(
         "Only on Linux can the proxy keep other users from acting under your client certificate, so it is not used.",
     )
+}
+
+fn beyond_share_groups(plan: &Plan, case: Case, workload: &Workload) -> Option<&'static str> {
+    let needs = |needs: &[Need]| needs.iter().any(|&need| case.scenario.has(need));
+    let is_old = plan
+        .kafka_version
+        .as_deref()
+        .is_some_and(|version| !has_share_groups(version));
+    if plan.target.kind() == BrokerKind::Embedded {
+        Some("the embedded broker has no share groups. Use --broker local.")
+    } else if is_old {
+        Some("share groups need Kafka 4.2 or later. Raise --kafka-version.")
+    } else if plan.target.topic.is_some() {
+        Some("a share group would read earlier trials' records in --topic.")
+    } else if needs(&[Need::Rejection, Need::CommitErrors])
+        || !workload.fail_commit.is_empty()
+        || !workload.request_fault.is_empty()
+    {
+        Some("the proxy cannot reject a share group's requests.")
+    } else if needs(&[Need::Owners]) || workload.membership.is_some() {
+        Some("in a share group no consumer owns a partition.")
+    } else if !case.scenario.leaves_offsets_alone()
+        || needs(&[Need::NewGroup, Need::WholeCluster])
+        || case.scenario.input == Input::Transactions
+    {
+        Some("this scenario is about a consumer group's offsets or its coordinator.")
+    } else if workload.flush_time.is_some()
+        || workload.commit_interval.is_some()
+        || workload.read_ahead > 1
+    {
+        Some(
+            "a share consumer finishes each poll's records before the next, so it does not follow --flush-time, --commit-interval or --read-ahead.",
+        )
+    } else {
+        None
+    }
 }
 
 fn beyond_lent_topic(plan: &Plan, case: Case) -> Option<&'static str> {
@@ -129,6 +175,8 @@ fn mismatch(case: Case, workload: &Workload) -> Option<String> {
     } = case.client;
     if let Some(names) = strategies.filter(|names| !names.contains(&strategy.name)) {
         Some(format!("{title} has only {}.", names.join(", ")))
+    } else if strategy.shares_partitions && !case.client.is_apache {
+        Some("librdkafka's share consumer is a preview that is not for production, and rdkafka does not wrap it. Use --client java.".into())
     } else if scenario.share_of_stall().is_some() && !can.own_loop {
         Some("this scenario is for your own program. crash-aimed finds a built-in strategy's losses.".into())
     } else if can.own_loop && !plain_loop {
@@ -155,6 +203,7 @@ fn mismatch(case: Case, workload: &Workload) -> Option<String> {
         Some("this strategy makes no commit to aim at.".into())
     } else if (scenario.has(Need::Peers) || scenario.has(Need::Newcomers))
         && workload.partitions < consumers
+        && !case.shares_partitions
     {
         Some(format!(
             "this scenario runs {consumers} consumers, so it needs --partitions {consumers} or more."

@@ -18,9 +18,10 @@ use crate::model::produced::ProducedRecords;
 use crate::model::program::{ProgramSpec, RecoveryRules};
 use crate::model::record::Position;
 use crate::model::request_fault::GroupRequest;
-use crate::model::spec::{ProxyRules, TrialSpec};
+use crate::model::spec::{Capabilities, ProxyRules, TrialSpec};
 use crate::model::time::HumanDuration;
 use crate::model::workload::{CrashPoint, OffsetReset, ResetTo, Workload};
+use crate::saved::results::ShareRules;
 
 /// The client checks `max.poll.interval.ms` only twice a second.
 const POISON_MARGIN: Duration = Duration::from_millis(1500);
@@ -44,6 +45,7 @@ pub struct Prepared<'a> {
     pub renames: Option<RenamesGroup>,
     pub ids: Ids,
     pub sessions: Sessions,
+    pub share_rules: ShareRules,
 }
 
 pub fn resolve(
@@ -106,7 +108,11 @@ pub fn resolve(
             CrashPoint::BeforeHandle
         };
     }
-    let session = settings::session(plan, case, &workload, sessions);
+    let share_rules = Some(prepared.share_rules).filter(|_| case.shares_partitions);
+    let session = share_rules.map_or_else(
+        || settings::session(plan, case, &workload, sessions),
+        |rules| rules.session.0,
+    );
     let poison_time = scenario
         .has(Need::Poison)
         .then(|| settings::poll_limit(plan, case).unwrap_or(session) + POISON_MARGIN);
@@ -140,7 +146,9 @@ pub fn resolve(
         seed: plan.seed.wrapping_add(case.run.into()),
         error: codes::by_name(&workload.commit_error).context("unknown --commit-error")?,
         faults: workload.request_fault.clone(),
-        reports_assignments: program.effects.is_some() && scenario.peak_consumers(&workload) > 1,
+        reports_assignments: case.shares_partitions
+            || program.effects.is_some() && scenario.peak_consumers(&workload) > 1,
+        delivery_limit: share_rules.map(|rules| rules.delivery_limit),
         is_mock: client.can.own_loop && plan.target.kind() == BrokerKind::Embedded,
     };
     Ok(TrialSpec {
@@ -153,7 +161,12 @@ pub fn resolve(
         cadence: strategy.cadence,
         commits_async: strategy.commits_async,
         sink: strategy.sink,
-        can: client.can,
+        // A share consumer learns neither offsets nor the ends of partitions.
+        can: Capabilities {
+            reports_commits: client.can.reports_commits && !case.shares_partitions,
+            reports_partition_ends: client.can.reports_partition_ends && !case.shares_partitions,
+            ..client.can
+        },
         threads: strategy.handler_threads(&workload),
         capacity: capacity(case, &workload, pilot).filter(|_| scenario.input == Input::Paced),
         // Each repeat meets other slow records.
@@ -163,7 +176,9 @@ pub fn resolve(
         group: joined_group(&prepared.group, prepared.renames.as_ref()),
         // With offsets to start from, a program's own reset policy cannot skip the backlog, and only
         // partitions that are added later are left to the policy.
-        seeds_offsets: client.can.own_loop && !scenario.has(Need::ResetPolicy)
+        seeds_offsets: client.can.own_loop
+            && !case.shares_partitions
+            && !scenario.has(Need::ResetPolicy)
             || scenario.has(Need::NewPartitions)
             || plan.target.topic.is_some(),
         settings: settings::for_trial(plan, case, sessions, order.shape.chunk),

@@ -21,7 +21,7 @@ fn built_in(plan: &Plan) -> impl Iterator<Item = Case> {
 pub fn over_capacity(plan: &Plan) -> Vec<String> {
     let mut behind: BTreeMap<(u64, u32, u64), BTreeSet<&str>> = BTreeMap::new();
     for case in built_in(plan) {
-        let workload = &plan.cells[case.cell].workload;
+        let workload = &plan.workload(case);
         // Under --tune the batch is still to be chosen.
         let each = match plan.tunes() && case.strategy.cadence != Cadence::EachRecord {
             true => case.strategy.handler_rate(workload),
@@ -29,7 +29,11 @@ pub fn over_capacity(plan: &Plan) -> Vec<String> {
         };
         let most = each
             * f64::from(workload.working_consumers())
-            * balance(workload.partitions, workload.consumers);
+            * balance(
+                workload.partitions,
+                workload.consumers,
+                case.shares_partitions,
+            );
         if most < workload.throughput as f64
             && (workload.demand.is_some() || case.scenario.input == Input::Paced)
         {
@@ -48,7 +52,8 @@ pub fn over_capacity(plan: &Plan) -> Vec<String> {
 }
 
 /// The built-in loop polls for each record, which hides a batch that outlasts the poll interval.
-pub fn evictions(plan: &Plan) -> BTreeSet<String> {
+/// A share consumer's batch must be done within the `lock` on its records.
+pub fn evictions(plan: &Plan, lock: HumanDuration) -> BTreeSet<String> {
     let sentence = |case: Case| {
         let workload = &plan.cells[case.cell].workload;
         let limit = settings::poll_limit(plan, case).unwrap_or(USUAL_POLL_LIMIT);
@@ -57,6 +62,16 @@ pub fn evictions(plan: &Plan) -> BTreeSet<String> {
             .mean_handler_time()
             .mul_f64(workload.batch_size as f64 / threads);
         let batch = batch.max(workload.longest_handler_time());
+        if case.shares_partitions {
+            return (batch > lock.0).then(|| {
+                format!(
+                    "A batch of {} takes {}, and a share group locks its records for {lock}. They are then delivered again, \
+                     with no crash. Lower --batch-size, or raise the broker's group.share.record.lock.duration.ms.",
+                    workload.batch_size,
+                    HumanDuration::millis(batch.as_millis() as u64)
+                )
+            });
+        }
         (case.strategy.cadence == Cadence::EachBatch && batch > limit).then(|| {
             format!(
                 "A batch of {} takes {}, and max.poll.interval.ms allows {}. A client that takes a whole batch in each poll, \

@@ -200,6 +200,7 @@ fn build(names: &[String], runs: u32) -> Results {
     let strategy = |(index, name): (usize, &String)| StrategyInfo {
         name: name.clone(),
         summary: "Commits somehow.".into(),
+        shares_partitions: false,
         claims: Guarantee::AtLeastOnce,
         client: String::new(),
         client_label: None,

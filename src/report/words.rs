@@ -78,6 +78,17 @@ impl<'a> Design<'a> {
         )
     }
 
+    /// What a share group gives up. It goes wherever one is recommended or passed.
+    pub fn share_caveat(self) -> Option<String> {
+        let rules = self.summary.results.broker.share_rules();
+        self.shares_partitions().then(|| {
+            format!(
+                "A share group does not keep the order of a partition. It repeats a record that is held for over {}, and drops one after {} deliveries.",
+                rules.lock, rules.delivery_limit
+            )
+        })
+    }
+
     pub fn effect_source(self) -> Option<EffectSource> {
         self.strategy.effects.as_ref()?.parse().ok()
     }

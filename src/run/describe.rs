@@ -25,7 +25,7 @@ pub fn run(engine: &Engine) -> Result<Results> {
         })
     };
     let mut warnings = broker.warnings.clone();
-    warnings.extend(warnings::evictions(plan));
+    warnings.extend(warnings::evictions(plan, broker.info.share_rules().lock));
     if cfg!(debug_assertions) {
         warnings
             .push("This is a debug build, so its timings mislead. Build with --release.".into());
@@ -76,7 +76,9 @@ fn contender(plan: &Plan, strategy: &Definition, client: &Client) -> StrategyInf
     let cell = plan.cell_of(strategy, client);
     let is_offered = client
         .strategies
-        .is_none_or(|names| names.contains(&strategy.name));
+        .map_or(!strategy.shares_partitions, |names| {
+            names.contains(&strategy.name)
+        });
     let code =
         (client.recipe)(strategy, &plan.cells[cell.unwrap_or(0)].workload).filter(|_| is_offered);
     let command = plan.programs.commands.get(strategy.name);
@@ -101,6 +103,7 @@ fn contender(plan: &Plan, strategy: &Definition, client: &Client) -> StrategyInf
         commits_on_revoke: strategy.commits_on_revoke,
         commits_on_close: strategy.commits_on_close,
         commits_async: strategy.commits_async,
+        shares_partitions: strategy.shares_partitions,
         cell,
         recipe: code.map(|(language, code)| Recipe {
             language: language.into(),

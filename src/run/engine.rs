@@ -1,6 +1,6 @@
 //! A broker and its filled topics, ready to run trials.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::TcpListener;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -43,6 +43,8 @@ pub struct Engine {
     last_appended: Mutex<Option<(Option<Shape>, Arc<Filled>)>>,
     /// By strategy: what a program has been found to add to the name of its group.
     pub renames: Mutex<BTreeMap<&'static str, RenamesGroup>>,
+    /// The programs that have been found to join a share group.
+    pub share_consumers: Mutex<BTreeSet<&'static str>>,
     /// By strategy too.
     pub habits: Mutex<BTreeMap<&'static str, Habits>>,
     pub broker: Arc<Broker>,
@@ -116,6 +118,7 @@ impl Engine {
             last_appended: Mutex::default(),
             renames: Mutex::default(),
             habits: Mutex::default(),
+            share_consumers: Mutex::default(),
             broker,
             scratch,
         })
@@ -125,6 +128,15 @@ impl Engine {
         let round_trip =
             Duration::from_secs_f64(self.broker.info.round_trip_seconds.unwrap_or(0.0));
         input::order(&self.plan, case, pilot, self.habits_of(case), round_trip)
+    }
+
+    /// With what trials have found of its kind of group.
+    pub fn as_found(&self, case: Case) -> Case {
+        let was_found = locked(&self.share_consumers).contains(case.strategy.name);
+        Case {
+            shares_partitions: case.shares_partitions || was_found,
+            ..case
+        }
     }
 
     pub fn habits_of(&self, case: Case) -> Habits {

@@ -81,7 +81,11 @@ impl<'a> Matrix<'a> {
         }
         self.run_timed(timed)?;
         let planned = faulty.len();
-        let faulty = Vec::from_iter(faulty.into_iter().flat_map(|case| self.for_each_step(case)));
+        let faulty = Vec::from_iter(
+            faulty
+                .into_iter()
+                .flat_map(|case| self.for_each_step(engine.as_found(case))),
+        );
         self.progress.add(faulty.len() - planned);
 
         let (alone, mut together): (Vec<Case>, Vec<Case>) = faulty.into_iter().partition(|&case| {
@@ -266,8 +270,11 @@ impl<'a> Matrix<'a> {
     }
 
     fn learn(&mut self, case: Case, trial: &Trial) {
-        let consumers = self.engine.plan.cells[case.cell]
-            .workload
+        let case = self.engine.as_found(case);
+        let consumers = self
+            .engine
+            .plan
+            .workload(case.warm_up())
             .working_consumers();
         let alone = self.alone.entry(key(case)).or_insert(Alone::UNKNOWN);
         alone.learn(trial, consumers, case.client.can.warms_up);

@@ -17,7 +17,7 @@ use crate::client::settings::properties;
 use crate::effects::{self, Outputs};
 use crate::fault::{self, Need};
 use crate::history::History;
-use crate::model::error::{Interrupted, RenamesGroup};
+use crate::model::error::{Interrupted, JoinsShareGroup, NoShareGroups, RenamesGroup};
 use crate::model::job::{Job, StoreAddress};
 use crate::model::kinds::Input;
 use crate::model::produced::Pace;
@@ -65,12 +65,24 @@ impl Played {
 /// Fails only when the run cannot go on. A trial that went wrong is `inconclusive`.
 pub fn play(engine: &Engine, case: Case, pilot: Pilot) -> Result<Played> {
     let _span = tracing::info_span!("trial", case = %case.name(), run = case.run).entered();
-    match attempt(engine, case, pilot) {
-        Err(error) if error.is::<RenamesGroup>() => {
-            locked(&engine.renames).insert(case.strategy.name, error.downcast()?);
-            attempt(engine, case, pilot)
+    // What a program turns out to do is remembered, so each of these comes once.
+    loop {
+        match attempt(engine, engine.as_found(case), pilot) {
+            Err(error) if error.is::<RenamesGroup>() => {
+                locked(&engine.renames).insert(case.strategy.name, error.downcast()?);
+            }
+            Err(error) if error.is::<JoinsShareGroup>() => {
+                locked(&engine.share_consumers).insert(case.strategy.name);
+            }
+            Err(error) if error.is::<NoShareGroups>() => {
+                return Ok(Played::without_running(
+                    case,
+                    Status::Unsupported,
+                    Some(error.to_string()),
+                ));
+            }
+            played => return played,
         }
-        played => played,
     }
 }
 
@@ -103,6 +115,7 @@ fn attempt(engine: &Engine, case: Case, pilot: Pilot) -> Result<Played> {
         ids: filled.ids,
         produced: &filled.produced,
         sessions: engine.broker.sessions,
+        share_rules: engine.broker.info.share_rules(),
     };
     let spec = spec::resolve(&engine.plan, case, pilot, &order, prepared)?;
     let mut played = Played::without_running(case, Status::Inconclusive, None);
@@ -139,7 +152,10 @@ fn attempt(engine: &Engine, case: Case, pilot: Pilot) -> Result<Played> {
 /// Why a trial failed, unless the cause ends the whole run or calls for another attempt.
 fn explain(engine: &Engine, case: Case, spec: &TrialSpec, error: anyhow::Error) -> Result<String> {
     let broker = &engine.broker;
-    if error.is::<Interrupted>() || error.is::<RenamesGroup>() && spec.program.given_group.is_none()
+    if error.is::<Interrupted>()
+        || error.is::<JoinsShareGroup>()
+        || error.is::<NoShareGroups>()
+        || error.is::<RenamesGroup>() && spec.program.given_group.is_none()
     {
         return Err(error);
     }
@@ -183,7 +199,9 @@ fn record(
             ("auto.offset.reset", "earliest"),
         ]));
     }
-    if spec.workload.group_protocol == GroupProtocol::Consumer {
+    if spec.workload.shares_partitions {
+        broker.prepare_share_group(&spec.group)?;
+    } else if spec.workload.group_protocol == GroupProtocol::Consumer {
         broker.set_session(&spec.group, spec.session.0)?;
     }
     if spec.seeds_offsets {
@@ -194,7 +212,7 @@ fn record(
         )?;
     }
     let driver = &*engine.drivers[case.client.name];
-    let observer = Observer::start(topic, &spec.group, topic.partitions)?;
+    let observer = || Observer::start(topic, &spec.group, topic.partitions);
     let outputs = match spec.can.own_loop {
         true => {
             let store = database(engine, case, pilot, &scratch)?;

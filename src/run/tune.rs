@@ -31,7 +31,7 @@ pub fn search(engine: &mut Engine, progress: &Progress) -> Result<Vec<Candidate>
         let Some(mut dial) = Dial::of(&engine.plan, case) else {
             continue;
         };
-        let workload = &engine.plan.cells[0].workload;
+        let workload = &engine.plan.workload(case);
         let consumers = workload.working_consumers();
         let round_trip = Delays::of(&engine.plan, &engine.broker).round_trip(workload);
         let blocks = strategy.cadence.is_by_hand() && !strategy.commits_async;

@@ -1,10 +1,12 @@
 //! Which records are done. The proxy's thread asks as each commit leaves, so it is kept apart
 //! from the group's state.
 
+use std::ops::Range;
+
 use crate::model::event::Event;
 use crate::model::produced::{OffsetMap, ProducedRecords};
 use crate::model::ranges::{Ranges, total};
-use crate::model::record::Position;
+use crate::model::record::{Position, Settled};
 
 #[derive(Default)]
 struct Partition {
@@ -66,12 +68,13 @@ impl Done {
         }
     }
 
-    /// Whether a commit of these offsets passes a record that is not done.
-    pub fn is_overtaken_by(&self, offsets: &[Position]) -> bool {
-        offsets.iter().any(|&at| {
-            let partition = self.partitions.get(at.partition as usize);
-            partition
-                .is_some_and(|partition| partition.lacks_one_below(partition.records_before(at)))
+    /// Whether a commit or an acknowledgement of these offsets passes a record that is not done.
+    pub fn is_overtaken_by(&self, offsets: &[Settled]) -> bool {
+        offsets.iter().any(|&settled| {
+            let partition = self.partitions.get(settled.to.partition as usize);
+            partition.is_some_and(|partition| {
+                partition.lacks_one_of(partition.offsets.records_in(settled))
+            })
         })
     }
 
@@ -79,7 +82,7 @@ impl Done {
     pub fn has_a_gap(&self) -> bool {
         self.partitions
             .iter()
-            .any(|partition| partition.lacks_one_below(partition.highest))
+            .any(|partition| partition.lacks_one_of(0..partition.highest))
     }
 
     /// How many of each partition's first `records` are not done.
@@ -96,8 +99,11 @@ impl Partition {
         self.offsets.records_before(position.offset)
     }
 
-    fn lacks_one_below(&self, records: u64) -> bool {
-        self.done.gaps(self.floor..records).next().is_some()
+    fn lacks_one_of(&self, records: Range<u64>) -> bool {
+        self.done
+            .gaps(self.floor.max(records.start)..records.end)
+            .next()
+            .is_some()
     }
 }
 
@@ -120,8 +126,9 @@ mod tests {
                 sequence,
             }));
         }
-        let overtakes =
-            |done: &Done| [102, 103, 104, 105].map(|offset| done.is_overtaken_by(&[at(offset)]));
+        let overtakes = |done: &Done| {
+            [102, 103, 104, 105].map(|offset| done.is_overtaken_by(&[at(offset).into()]))
+        };
         assert_eq!(
             (overtakes(&done), done.has_a_gap()),
             ([false, true, true, true], true)

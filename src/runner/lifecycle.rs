@@ -118,6 +118,7 @@ impl Runner<'_> {
         let ledger = Arc::new(Ledger::create(&job.ledger, capacity)?);
         let link = self.proxy.as_ref().map(|proxy| {
             proxy.link(
+                self.processes.len(),
                 Arc::clone(&ledger),
                 self.history
                     .notes
@@ -324,7 +325,7 @@ impl Runner<'_> {
     pub fn await_replay(&mut self) -> Result<()> {
         match self.spec.workload.num_records {
             Some(_) => self.wait("the last record", GroupState::is_drained),
-            None => self.wait("the replay to end", GroupState::is_caught_up),
+            None => self.wait("the replay to end", self.group.catching_up()),
         }
     }
 

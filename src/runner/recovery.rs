@@ -26,10 +26,10 @@ impl Runner<'_> {
         let all = self.group.members.iter().zip(&self.history.workers).rev();
         let in_vain = all.take_while(|(member, _)| member.handled == 0);
         let starts = Vec::from_iter(in_vain.map(|(_, worker)| worker.started_at));
-        if starts.iter().filter(|&&at| at > self.outage_end).count() >= MOST_RESTARTS {
-            let cause = format!(
-                "it was started again {MOST_RESTARTS} times, and each time it exited before it had handled a record"
-            );
+        if starts.iter().filter(|&&at| at > self.outage_end).count()
+            >= MOST_RESTARTS + usize::from(self.spec.delivery_limit().unwrap_or(0))
+        {
+            let cause = "it was started again and again, and each time it exited before it had handled a record";
             return Err(self.blame(worker, cause));
         }
         self.end_by_force(worker)?;

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 
 use super::supervise::Runner;
-use crate::model::error::RenamesGroup;
+use crate::model::error::{JoinsShareGroup, RenamesGroup};
 use crate::model::time::{Nanos, nanos, seconds};
 use crate::os::log::log_tail;
 
@@ -76,7 +76,13 @@ impl Runner<'_> {
         let Some(proxy) = self.proxy.as_ref().filter(|_| self.spec.can.own_loop) else {
             return Ok(());
         };
-        let (groups, given) = (proxy.seen().groups, &self.job.settings["group.id"]);
+        let (seen, given) = (proxy.seen(), &self.job.settings["group.id"]);
+        let is_share = seen.share_groups.contains(&self.spec.group);
+        ensure!(
+            !is_share || self.spec.workload.shares_partitions,
+            JoinsShareGroup
+        );
+        let groups = seen.groups;
         let Some(first) = groups
             .first()
             .filter(|_| !groups.contains(&self.spec.group))

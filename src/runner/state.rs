@@ -39,6 +39,7 @@ pub struct GroupState {
     sees_partition_ends: bool,
     /// Whether partitions move between running workers, which do not fetch them for the first time.
     members_share: bool,
+    shares_partitions: bool,
 }
 
 /// A partition in a worker's hands.
@@ -124,6 +125,7 @@ impl GroupState {
             live_input: spec.input == Input::Paced || spec.program.feed.is_some(),
             trusts_offsets: !spec.seeks && spec.sink != Sink::Store,
             sees_partition_ends: spec.can.reports_partition_ends,
+            shares_partitions: spec.workload.shares_partitions,
             members_share: spec.wire_reports_assignments(),
         }
     }
@@ -267,8 +269,13 @@ impl GroupState {
     }
 
     /// Each partition has one owner and the shares are even, so no rebalance is left to come.
+    /// In a share group, each has a reader and each member reads.
     pub fn is_settled(&self) -> bool {
         let shares = || self.active().map(|(_, member)| member.partitions());
+        if self.shares_partitions {
+            let is_read = |partition| self.holdings(partition).next().is_some();
+            return shares().min() > Some(0) && (0..self.highest.len()).all(is_read);
+        }
         shares().max() <= shares().min().map(|least| least + 1)
             && (0..self.highest.len()).all(|partition| self.holdings(partition).count() == 1)
     }
@@ -336,10 +343,18 @@ impl GroupState {
             && partitions.all(|(partition, offsets)| self.has_passed(partition, offsets.records()))
     }
 
-    /// Whatever the faults so far will repeat has been repeated.
-    pub fn is_caught_up(&self) -> bool {
-        let mut partitions = self.highest.iter().enumerate();
-        partitions.all(|(partition, &highest)| self.has_passed(partition, highest))
+    /// Holds once whatever the faults so far will repeat has been repeated. A share group always
+    /// has records in hand, and need only settle those that it has reached by now.
+    pub fn catching_up(&self) -> impl Fn(&Self) -> bool + use<> {
+        let reached = self.shares_partitions.then(|| self.highest.clone());
+        move |group| {
+            let mut partitions = reached
+                .as_ref()
+                .unwrap_or(&group.highest)
+                .iter()
+                .enumerate();
+            partitions.all(|(partition, &highest)| group.has_passed(partition, highest))
+        }
     }
 
     /// None of a partition's first `records` is still to come. Lost records never arrive, so
@@ -352,9 +367,10 @@ impl GroupState {
         let map = &self.produced.partitions[partition];
         committed.map_or(0, |offset| map.records_before(offset)) >= records
             || self.began_at_end(partition)
-            || self
-                .holdings(partition)
-                .any(|held| held.next >= records || held.at_end && !self.live_input)
+            || !self.shares_partitions
+                && self
+                    .holdings(partition)
+                    .any(|held| held.next >= records || held.at_end && !self.live_input)
     }
 
     /// The worker that has waited longest at an exact fault, and since when.

@@ -87,11 +87,19 @@ impl<'a> Runner<'a> {
         job: Job,
         driver: &'a dyn Driver,
         produced: ProducedRecords,
-        observer: Observer,
+        observer: impl FnOnce() -> Result<Observer>,
         outputs: Outputs,
         guard: Option<Arc<Guard>>,
     ) -> Result<Self> {
+        let proxy = spec
+            .proxy
+            .clone()
+            .map(|rules| Proxy::new(rules, &spec.topic, guard));
         Ok(Self {
+            observer: match proxy.as_ref().filter(|_| spec.workload.shares_partitions) {
+                Some(proxy) => proxy.share_observer(),
+                None => observer()?,
+            },
             spec,
             history: History {
                 spec: spec.clone(),
@@ -110,17 +118,13 @@ impl<'a> Runner<'a> {
                 .cloned()
                 .unwrap_or_default(),
             job,
-            observer,
             payload: Payload::default(),
             feed: None,
             stalled: None,
             tls: None,
             driver,
             processes: Vec::new(),
-            proxy: spec
-                .proxy
-                .clone()
-                .map(|rules| Proxy::new(rules, &spec.topic, guard)),
+            proxy,
             outputs,
             outage_end: 0,
             next_read: 0,
@@ -205,6 +209,11 @@ impl<'a> Runner<'a> {
         let running = &mut self.processes[worker];
         if running.exit.is_none() {
             running.exit = running.worker.exit()?;
+            running
+                .exit
+                .and(running.link.as_ref())
+                .into_iter()
+                .for_each(|link| link.worker_ended());
         }
         let begun = running.ledger.len();
         let mut done = self

@@ -47,7 +47,8 @@ fn run<T>(
         ProducedRecords::empty(1).in_turn(3, &Default::default()),
     );
     let effects = crate::effects::Outputs::of_built_in(&job);
-    let mut runner = Runner::new(&spec, job, &fake, produced, observer, effects, None).unwrap();
+    let mut runner =
+        Runner::new(&spec, job, &fake, produced, || Ok(observer), effects, None).unwrap();
     runner
         .form()
         .and_then(|()| steps(runner))
@@ -97,7 +98,7 @@ fn a_crash_is_over_only_when_the_replay_has_caught_up() {
             Ok([
                 group.is_settled(),
                 group.has_recovered(),
-                group.is_caught_up(),
+                group.catching_up()(group),
             ])
         })
     };

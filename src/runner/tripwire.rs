@@ -10,7 +10,7 @@ use super::done::Done;
 use crate::broker::proxy::{CommitHook, Hook};
 use crate::history::WorkerId;
 use crate::ledger::Ledger;
-use crate::model::record::Position;
+use crate::model::record::Settled;
 use crate::os::locked;
 
 /// What the proxy's thread shares with the supervisor's.
@@ -20,7 +20,7 @@ pub(super) struct Shared {
     /// Commits that were found to pass only records that are done.
     pub cleared: u64,
     /// The workers that the proxy has frozen, each with its commit's offsets.
-    pub frozen: VecDeque<(WorkerId, Vec<Position>)>,
+    pub frozen: VecDeque<(WorkerId, Vec<Settled>)>,
 }
 
 #[derive(Default)]

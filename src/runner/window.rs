@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::state::GroupState;
 use super::supervise::Runner;
 use crate::history::{FaultHistory, Outcome, WorkerId};
-use crate::model::record::Position;
+use crate::model::record::Settled;
 use crate::model::spec::Trigger;
 use crate::os::process::Signal;
 use crate::os::{clock, locked};
@@ -46,7 +46,7 @@ impl Runner<'_> {
         }
     }
 
-    fn next_frozen(&self) -> Option<(WorkerId, Vec<Position>)> {
+    fn next_frozen(&self) -> Option<(WorkerId, Vec<Settled>)> {
         locked(&self.tripwire.shared).frozen.pop_front()
     }
 
@@ -106,18 +106,20 @@ impl Runner<'_> {
         Ok(())
     }
 
-    /// The group's offsets, as the broker last gave them.
-    fn standing(&self) -> Vec<Position> {
-        Vec::from_iter(
-            self.group
-                .committed_since(0)
-                .into_iter()
-                .flat_map(|offsets| offsets.iter()),
-        )
+    /// What the broker will not deliver again: the group's offsets as it last gave them, and any
+    /// records that a share group has settled beyond those.
+    fn standing(&self) -> Vec<Settled> {
+        let committed = self
+            .group
+            .committed_since(0)
+            .into_iter()
+            .flat_map(|offsets| offsets.iter());
+        let acknowledged = self.proxy.iter().flat_map(|proxy| proxy.settled());
+        committed.map(Settled::from).chain(acknowledged).collect()
     }
 
     /// `None` if a lock or an open transaction hides some effects.
-    fn is_overtaken_by(&mut self, offsets: &[Position]) -> Result<Option<bool>> {
+    fn is_overtaken_by(&mut self, offsets: &[Settled]) -> Result<Option<bool>> {
         for wait in [SIGNAL_TIME, EFFECT_TIME + self.spec.workload.rtt.0] {
             std::thread::sleep(wait);
             if !self.read_effects(READ_PATIENCE)? {

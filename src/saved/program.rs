@@ -22,6 +22,8 @@ pub struct Program {
     /// How often it neither went back to work nor exited after a fault, and was restarted.
     pub revivals: u64,
     pub reach: Reach,
+    /// Whether it joins a share group.
+    pub shares_partitions: bool,
     /// How many steps of a record's work the scenario strikes, each in a trial of its own.
     pub steps: usize,
     /// Further steps, which were too many to try.
@@ -112,6 +114,8 @@ pub enum Cause {
     GaveUp,
     /// It dropped sound records with one that cannot be parsed.
     BadRecord,
+    /// A share group delivered the record as often as it may.
+    Archived,
     /// No commit passed the record. A worker began to read beyond it.
     Skip,
 }

@@ -84,6 +84,21 @@ pub struct BrokerInfo {
 }
 
 impl BrokerInfo {
+    /// Kafka's defaults stand in for settings that could not be read.
+    pub fn share_rules(&self) -> ShareRules {
+        let number = |key: &str| {
+            self.settings
+                .get(&format!("group.share.{key}"))?
+                .parse::<u64>()
+                .ok()
+        };
+        ShareRules {
+            delivery_limit: number("delivery.count.limit").unwrap_or(5) as u16,
+            lock: HumanDuration::millis(number("record.lock.duration.ms").unwrap_or(30_000)),
+            session: HumanDuration::millis(number("session.timeout.ms").unwrap_or(45_000)),
+        }
+    }
+
     /// How every output names the broker.
     pub fn label(&self) -> String {
         let version = self.version.as_ref().map(|v| format!(" {v}"));
@@ -132,6 +147,9 @@ pub struct StrategyInfo {
     /// Whether its loop goes on without waiting for a commit's answer.
     #[serde(default)]
     pub commits_async: bool,
+    /// Whether its consumers form a share group.
+    #[serde(default)]
+    pub shares_partitions: bool,
     /// In a tuned run, the one cell that it ran in.
     pub cell: Option<usize>,
     pub recipe: Option<Recipe>,
@@ -251,4 +269,14 @@ pub struct Limits {
     pub min_throughput: Option<f64>,
     /// End to end under `paced`.
     pub max_p99: Option<HumanDuration>,
+}
+
+/// What a broker does in a share group.
+#[derive(Clone, Copy)]
+pub struct ShareRules {
+    /// After this many deliveries a record is archived.
+    pub delivery_limit: u16,
+    /// For how long a delivered record is its consumer's alone.
+    pub lock: HumanDuration,
+    pub session: HumanDuration,
 }

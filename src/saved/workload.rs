@@ -52,13 +52,6 @@ pub struct SavedWorkload {
     pub more: Map<String, Value>,
 }
 
-impl SavedWorkload {
-    /// Those that get a partition.
-    pub fn working_consumers(&self) -> u32 {
-        self.consumers.min(self.partitions)
-    }
-}
-
 impl TryFrom<&Workload> for SavedWorkload {
     type Error = serde_json::Error;
 

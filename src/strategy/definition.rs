@@ -72,6 +72,8 @@ pub struct Definition {
     pub takes_whole_batch: bool,
     /// Whether the loop goes on without waiting for a commit's answer.
     pub commits_async: bool,
+    /// Whether its consumers form a share group, and acknowledge records in place of committing offsets.
+    pub shares_partitions: bool,
     /// Its loop in words, where the fields above do not tell all of it.
     pub steps: &'static [&'static str],
     pub build: fn(&Job) -> Result<Box<dyn Strategy>>,
@@ -123,6 +125,7 @@ impl Definition {
         pauses_before_close: true,
         takes_whole_batch: false,
         commits_async: false,
+        shares_partitions: false,
         build: |_| Ok(Box::new(Passive)),
     };
 
@@ -177,7 +180,7 @@ impl Definition {
         );
         self.settings
             .iter()
-            .chain([&auto])
+            .chain((!self.shares_partitions).then_some(&auto))
             .map(|&(key, value)| (key.into(), value.into()))
             .collect()
     }

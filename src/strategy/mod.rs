@@ -17,6 +17,7 @@ mod none;
 mod off_by_one;
 mod pool_commit_on_completion;
 mod pool_watermark;
+mod share;
 mod sync_per_batch;
 mod sync_per_interval;
 mod sync_per_message;
@@ -49,6 +50,8 @@ pub static ALL: &[&Definition] = &[
     &auto_plain_drop::DEFINITION,
     &worker_cmd::DEFINITION,
     &at_most_once::DEFINITION,
+    &share::IMPLICIT,
+    &share::EXPLICIT,
 ];
 
 pub fn find(name: &str) -> Option<&'static Definition> {

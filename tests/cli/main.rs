@@ -24,6 +24,7 @@ mod secured;
 mod security;
 mod services;
 mod settings;
+mod share_groups;
 mod shared_cluster;
 mod support;
 mod tokens;

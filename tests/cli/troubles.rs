@@ -283,7 +283,9 @@ fn every_strategy_that_is_no_control_survives_a_restart_without_loss() {
         .as_array()
         .unwrap()
         .iter()
-        .filter(|s| s["control"] == false && s["name"] != "transactional")
+        .filter(|s| {
+            s["control"] == false && s["name"] != "transactional" && s["shares_partitions"] == false
+        })
     {
         let name = strategy["name"].as_str().unwrap();
         let (duplicates, lost) = results.harm(name);

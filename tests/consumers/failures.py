@@ -16,7 +16,7 @@ import time
 import urllib.request
 
 import mistakes
-from confluent_kafka import Producer
+from confluent_kafka import AcknowledgeType, Producer, ShareConsumer
 from mistakes import after, batches, by_hand, commit, records, stop, subscribe
 
 SERVICES, TWINS = {}, {}
@@ -226,6 +226,49 @@ def swallows_redis_errors():
 
     client = redis.Redis.from_url(f"redis://{sink}", retry=None)
     each_order(lambda n, _: attempt(1 if lossy else None, client.rpush, mistakes.topic, n))
+
+
+def share_consumer(mode):
+    settings = {"share.acknowledgement.mode": mode, "max.poll.records": 50}
+    consumer = ShareConsumer(
+        {"bootstrap.servers": mistakes.brokers, "group.id": mistakes.group, **settings}
+    )
+    consumer.subscribe([mistakes.topic])
+    return consumer
+
+
+@twins("http")
+def share_polls_on():
+    """A share consumer whose next poll acknowledges the records that are still in its queue."""
+
+    def work(message):
+        with contextlib.suppress(ValueError):
+            attempt(None, post, "/orders", order(message))
+
+    consumer, waiting = share_consumer("implicit"), mistakes.in_background(work)
+    while not stop.is_set():
+        for message in consumer.poll(0.05):
+            if not message.error():
+                waiting.put(message)
+        if not lossy:
+            waiting.join()
+    waiting.join()
+    consumer.close()
+
+
+@service
+def share_releases():
+    """It releases a record whose request fails, and so uses up its deliveries."""
+    consumer = share_consumer("explicit")
+    while not stop.is_set():
+        for message in consumer.poll(0.05):
+            try:
+                post("/orders", order(message))
+                consumer.acknowledge(message, AcknowledgeType.ACCEPT)
+            except OSError:
+                consumer.acknowledge(message, AcknowledgeType.RELEASE)
+        consumer.commit_sync()
+    consumer.close()
 
 
 @service

@@ -90,6 +90,21 @@ pub fn node(
         ("group.consumer.session.timeout.ms", &session.to_string()),
         ("group.consumer.min.heartbeat.interval.ms", "50"),
         ("group.consumer.heartbeat.interval.ms", &heartbeat),
+        ("group.share.min.session.timeout.ms", "500"),
+        (
+            "group.share.max.session.timeout.ms",
+            &session.max(60_000).to_string(),
+        ),
+        ("group.share.session.timeout.ms", &session.to_string()),
+        ("group.share.min.heartbeat.interval.ms", "50"),
+        ("group.share.heartbeat.interval.ms", &heartbeat),
+        ("group.share.min.record.lock.duration.ms", "1000"),
+        (
+            "share.coordinator.state.topic.replication.factor",
+            &replicas,
+        ),
+        ("share.coordinator.state.topic.min.isr", in_sync),
+        ("share.coordinator.state.topic.num.partitions", "3"),
     ]);
     for (key, value) in overrides {
         let ours = all.get(key).filter(|_| LISTS.contains(&key.as_str()));

@@ -75,3 +75,9 @@ impl Distribution {
         java
     }
 }
+
+/// They are ready for production from 4.2.
+pub fn has_share_groups(version: &str) -> bool {
+    let mut numbers = version.split('.').map(|part| part.parse::<u32>().ok());
+    (numbers.next().flatten(), numbers.next().flatten()) >= (Some(4), Some(2))
+}

@@ -42,13 +42,19 @@ impl Coordinator {
         &mut self,
         group: &GroupId,
         member: &StrBytes,
-        is_classic: bool,
+        assigned_by: ApiKey,
     ) -> Result<()> {
         let (group, member) = (group.clone(), member.clone());
-        if is_classic {
+        if assigned_by == ApiKey::SyncGroup {
             let request = LeaveGroupRequest::default()
                 .with_group_id(group)
                 .with_member_id(member);
+            self.ask(&request, 1).await.map(drop)
+        } else if assigned_by == ApiKey::ShareGroupHeartbeat {
+            let request = ShareGroupHeartbeatRequest::default()
+                .with_group_id(group)
+                .with_member_id(member)
+                .with_member_epoch(-1);
             self.ask(&request, 1).await.map(drop)
         } else {
             let request = ConsumerGroupHeartbeatRequest::default()

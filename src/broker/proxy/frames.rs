@@ -275,7 +275,7 @@ impl Request {
         Ok(frame.freeze())
     }
 
-    fn unreadable(&self, what: &str) -> String {
+    pub(super) fn unreadable(&self, what: &str) -> String {
         let name = self.name();
         match self
             .api

@@ -199,6 +199,22 @@ impl Guard {
             SyncGroup => in_group!("join", SyncGroupRequest),
             Heartbeat => in_group!("join", HeartbeatRequest),
             ConsumerGroupHeartbeat => in_group!("join", ConsumerGroupHeartbeatRequest),
+            ShareGroupHeartbeat => {
+                let join = request.body::<ShareGroupHeartbeatRequest>()?;
+                let topics = join.subscribed_topic_names.into_iter().flatten();
+                let reads = topics.map(|name| ("read", topic(&name, 0)));
+                group("join", join.group_id)
+                    .into_iter()
+                    .chain(reads)
+                    .collect()
+            }
+            ShareFetch | ShareAcknowledge => {
+                let asked = request.share_asked(None)?.into_iter();
+                Vec::from_iter(asked.flat_map(|asked| {
+                    let reads = asked.topics.into_iter().map(|id| ("read", topic("", id)));
+                    reads.chain([("join", Thing::Group(asked.group))])
+                }))
+            }
             LeaveGroup => in_group!("remove a member of", LeaveGroupRequest),
             OffsetCommit => in_group!("commit in", OffsetCommitRequest),
             TxnOffsetCommit => in_group!("commit in", TxnOffsetCommitRequest),
@@ -233,6 +249,7 @@ impl Guard {
             | ListGroups
             | DescribeGroups
             | ConsumerGroupDescribe
+            | ShareGroupDescribe
             | DescribeCluster
             | DescribeConfigs
             | DescribeAcls

@@ -85,7 +85,14 @@ impl Guest {
             }
         };
         coordinator
-            .leave(&self.join.group, &id, self.join.classic.is_some())
+            .leave(
+                &self.join.group,
+                &id,
+                match self.join.classic {
+                    Some(_) => ApiKey::SyncGroup,
+                    None => ApiKey::ConsumerGroupHeartbeat,
+                },
+            )
             .await
             .and(Ok(departure.had_partitions))
     }
@@ -114,7 +121,11 @@ impl Guest {
             // The program has dropped out, and only it can assign partitions.
             if joined.leader == join.member_id {
                 coordinator
-                    .leave(group, &std::mem::take(&mut join.member_id), true)
+                    .leave(
+                        group,
+                        &std::mem::take(&mut join.member_id),
+                        ApiKey::SyncGroup,
+                    )
                     .await?;
                 sleep(STAY).await;
                 continue;

@@ -16,9 +16,12 @@ use super::guard::Guard;
 use super::guest::Guest;
 use super::tap::{CommitHook, Hook, Output, Tap, TrialWire};
 use super::{connection, upstream};
+use crate::broker::observer::Observer;
 use crate::client::tls::Tls;
 use crate::ledger::Ledger;
+use crate::model::error::NoShareGroups;
 use crate::model::program::Seen;
+use crate::model::record::{Sample, Settled};
 use crate::model::spec::ProxyRules;
 use crate::model::time::{Nanos, nanos};
 use crate::os::runtime::runtime;
@@ -60,6 +63,8 @@ impl Proxy {
             missing: Mutex::default(),
             seen: Mutex::default(),
             commits: 0.into(),
+            settlement: Mutex::default(),
+            lacks_share_groups: false.into(),
             requests: Mutex::default(),
             met_stranger: false.into(),
             trouble: Default::default(),
@@ -71,11 +76,18 @@ impl Proxy {
         }
     }
 
-    pub fn link(&self, ledger: Arc<Ledger>, group: &str, tls: Option<Arc<Tls>>) -> Arc<Link> {
+    pub fn link(
+        &self,
+        number: usize,
+        ledger: Arc<Ledger>,
+        group: &str,
+        tls: Option<Arc<Tls>>,
+    ) -> Arc<Link> {
         let link = Arc::new(Link {
             tap: Tap {
                 wire: Arc::clone(&self.wire),
                 ledger,
+                number,
                 group: group.into(),
                 output: Default::default(),
                 orders: Mutex::default(),
@@ -113,12 +125,32 @@ impl Proxy {
         locked(&self.wire.seen).clone()
     }
 
+    /// What a share group will not deliver again.
+    pub fn settled(&self) -> Vec<Settled> {
+        locked(&self.wire.settlement).settled(clock::now())
+    }
+
+    /// Gives where a share group stands, in place of a consumer group's committed offsets.
+    pub fn share_observer(&self) -> Observer {
+        let wire = Arc::clone(&self.wire);
+        Observer::reading(move || {
+            let asked_at = clock::now();
+            let committed = locked(&wire.settlement).starts(asked_at);
+            Some(Sample {
+                asked_at,
+                committed,
+                ..Sample::default()
+            })
+        })
+    }
+
     pub fn met_stranger(&self) -> bool {
         self.wire.met_stranger.load(Relaxed)
     }
 
     /// Fails if the trial cannot go on.
     pub fn check(&self) -> Result<()> {
+        anyhow::ensure!(!self.wire.lacks_share_groups.load(Relaxed), NoShareGroups);
         self.wire
             .trouble
             .get()
@@ -188,6 +220,10 @@ impl Link {
             _ = left.send(guest.visit().await)
         })?;
         Ok(Some(receiver))
+    }
+
+    pub fn worker_ended(&self) {
+        locked(&self.tap.wire.settlement).holder_ended(self.tap.number, clock::now());
     }
 
     pub fn set_output(&self, output: Output) {

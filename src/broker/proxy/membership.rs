@@ -20,7 +20,8 @@ pub struct Member {
     pub id: StrBytes,
     /// Of the trial's topic.
     pub partitions: Vec<i32>,
-    is_classic: bool,
+    /// The request that gave it its partitions, which tells the kind of group.
+    assigned_by: ApiKey,
     pub coordinator: String,
 }
 
@@ -34,6 +35,7 @@ pub struct Join {
     pub topics: Vec<String>,
     /// `None` under KIP-848.
     pub classic: Option<JoinGroupRequest>,
+    pub is_share: bool,
 }
 
 impl Request {
@@ -50,6 +52,7 @@ impl Request {
                     session_ms: asked.session_timeout_ms.try_into().ok()?,
                     topics: topics.map(|name| name.to_string()).collect(),
                     classic: Some(asked),
+                    is_share: false,
                 })
             }
             ApiKey::ConsumerGroupHeartbeat => {
@@ -60,6 +63,18 @@ impl Request {
                     session_ms: 0,
                     topics: topics.map(|name| name.to_string()).collect(),
                     classic: None,
+                    is_share: false,
+                })
+            }
+            ApiKey::ShareGroupHeartbeat => {
+                let asked: ShareGroupHeartbeatRequest = self.body().ok()?;
+                let topics = asked.subscribed_topic_names.into_iter().flatten();
+                (asked.member_epoch == 0).then(|| Join {
+                    group: asked.group_id,
+                    session_ms: 0,
+                    topics: topics.map(|name| name.to_string()).collect(),
+                    classic: None,
+                    is_share: true,
                 })
             }
             _ => None,
@@ -68,6 +83,22 @@ impl Request {
 
     /// The member that the answer gives an assignment to, if it does.
     pub fn assignment(&self, answer: &Bytes, topic: &Watched, coordinator: &str) -> Option<Member> {
+        // The two kinds of heartbeat have the same fields but no type in common.
+        macro_rules! by_heartbeat {
+            ($request:ty, $response:ty) => {{
+                let (asked, answer) = (
+                    self.body::<$request>().ok()?,
+                    self.decode::<$response>(answer).ok()?,
+                );
+                let mut topics = answer.assignment?.topic_partitions.into_iter();
+                let own = topics.find(|assigned| topic.is("", assigned.topic_id.as_u128()));
+                (
+                    asked.group_id,
+                    answer.member_id.unwrap_or(asked.member_id),
+                    own.map(|own| own.partitions),
+                )
+            }};
+        }
         let (group, id, partitions) = match self.api? {
             ApiKey::SyncGroup => {
                 let asked: SyncGroupRequest = self.body().ok()?;
@@ -82,25 +113,20 @@ impl Request {
                     own.map(|own| own.partitions),
                 )
             }
-            ApiKey::ConsumerGroupHeartbeat => {
-                let asked: ConsumerGroupHeartbeatRequest = self.body().ok()?;
-                let answer: ConsumerGroupHeartbeatResponse = self.decode(answer).ok()?;
-                let mut topics = answer.assignment?.topic_partitions.into_iter();
-                let own = topics.find(|assigned| topic.is("", assigned.topic_id.as_u128()));
-                (
-                    asked.group_id,
-                    answer.member_id.unwrap_or(asked.member_id),
-                    own.map(|own| own.partitions),
-                )
+            ApiKey::ConsumerGroupHeartbeat => by_heartbeat!(
+                ConsumerGroupHeartbeatRequest,
+                ConsumerGroupHeartbeatResponse
+            ),
+            ApiKey::ShareGroupHeartbeat => {
+                by_heartbeat!(ShareGroupHeartbeatRequest, ShareGroupHeartbeatResponse)
             }
             _ => return None,
         };
-        let is_classic = self.api == Some(ApiKey::SyncGroup);
         Some(Member {
             group,
             id,
             partitions: partitions.unwrap_or_default(),
-            is_classic,
+            assigned_by: self.api?,
             coordinator: coordinator.into(),
         })
     }
@@ -118,7 +144,7 @@ impl Member {
         let exchange = async {
             let mut coordinator = Coordinator::connect(&self.coordinator, tls).await?;
             coordinator
-                .leave(&self.group, &self.id, self.is_classic)
+                .leave(&self.group, &self.id, self.assigned_by)
                 .await
         };
         runtime()?.block_on(async { tokio::time::timeout(TIMEOUT, exchange).await? })

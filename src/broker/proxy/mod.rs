@@ -12,6 +12,8 @@ mod link;
 mod membership;
 mod rejection;
 mod routes;
+mod settlement;
+mod share;
 mod tap;
 #[cfg(test)]
 mod tests;

@@ -8,10 +8,17 @@ use kafka_protocol::messages::*;
 use kafka_protocol::protocol::{Message, StrBytes};
 
 use super::frames::Request;
+use super::share;
 
 /// The requests that the proxy looks into. A broker that has later versions seems a little older
 /// than it is, which every client copes with.
-const NEWEST: [(ApiKey, i16); 21] = [
+const NEWEST: [(ApiKey, i16); 24] = [
+    (
+        ApiKey::ShareGroupHeartbeat,
+        ShareGroupHeartbeatRequest::VERSIONS.max,
+    ),
+    (ApiKey::ShareFetch, share::NEWEST),
+    (ApiKey::ShareAcknowledge, share::NEWEST),
     (ApiKey::InitProducerId, InitProducerIdRequest::VERSIONS.max),
     (ApiKey::OffsetDelete, OffsetDeleteRequest::VERSIONS.max),
     (ApiKey::DeleteGroups, DeleteGroupsRequest::VERSIONS.max),
@@ -72,6 +79,19 @@ impl Request {
         .map(Some)
     }
 
+    /// Whether this is a handshake, and its answer is that of a broker before 4.2.
+    pub fn lacks_share_groups(&self, answer: &Bytes) -> bool {
+        let is_handshake =
+            self.api == Some(ApiKey::ApiVersions) && answer.get(8..10) == Some(&[0, 0]);
+        let is_recent = |api: &api_versions_response::ApiVersion| {
+            api.api_key == ApiKey::ShareFetch as i16 && api.max_version >= share::NEWEST
+        };
+        is_handshake
+            && self
+                .decode::<ApiVersionsResponse>(answer)
+                .is_ok_and(|body| !body.api_keys.iter().any(is_recent))
+    }
+
     pub fn redirect(&self, answer: Bytes, port_for: impl Fn(&str) -> Result<u16>) -> Result<Bytes> {
         let reroute = |host: &mut StrBytes, port: &mut i32| -> Result<()> {
             if *port > 0 {
@@ -103,6 +123,9 @@ impl Request {
             // These name a partition's new leader when it has moved.
             (Some(ApiKey::Fetch), 16..) => each_node!(FetchResponse, node_endpoints),
             (Some(ApiKey::Produce), 10..) => each_node!(ProduceResponse, node_endpoints),
+            (Some(ApiKey::ShareFetch | ApiKey::ShareAcknowledge), _) => {
+                self.redirect_share(answer, reroute)
+            }
             (Some(ApiKey::FindCoordinator), 4..) => {
                 each_node!(FindCoordinatorResponse, coordinators)
             }

@@ -13,13 +13,15 @@ use kafka_protocol::protocol::StrBytes;
 use super::frames::{Request, Watched};
 use super::guard::Guard;
 use super::membership::{Join, Member};
+use super::settlement::Settlement;
+use super::share::{Asked, Verb};
 use crate::client::codes;
 use crate::downstream::{self, Ticket, Valve};
 use crate::ledger::Ledger;
 use crate::model::chance::chance;
 use crate::model::event::Event;
 use crate::model::program::Seen;
-use crate::model::record::{Position, Positions};
+use crate::model::record::{Position, Positions, Settled};
 use crate::model::request_fault::Action;
 use crate::model::spec::ProxyRules;
 use crate::model::time::{Nanos, nanos};
@@ -33,7 +35,7 @@ const BEYOND_THE_MOCK: &str = "this client cannot talk to the embedded broker, w
 pub type Hook = Box<dyn Fn() + Send + Sync>;
 
 /// Is shown the offsets of each commit as it leaves the worker, before the broker has them.
-pub type CommitHook = Box<dyn FnMut(&[Position]) + Send>;
+pub type CommitHook = Box<dyn FnMut(&[Settled]) + Send>;
 
 /// What all the links of a trial share.
 pub struct TrialWire {
@@ -44,6 +46,9 @@ pub struct TrialWire {
     pub missing: Mutex<BTreeSet<String>>,
     pub seen: Mutex<Seen>,
     pub commits: AtomicU64,
+    pub settlement: Mutex<Settlement>,
+    /// Whether a broker's handshake showed that it has no share groups.
+    pub lacks_share_groups: AtomicBool,
     /// How many requests of each kind the workers have made, for `--request-fault`.
     pub requests: Mutex<HashMap<i16, u64>>,
     /// Whether a connection from another user's process was turned away.
@@ -82,9 +87,9 @@ pub struct Orders {
     withholds: bool,
     /// How often the next commit is still to be rejected, should the worker send it again.
     pub rejections: u32,
-    rejected: Option<Vec<Position>>,
+    rejected: Option<Vec<Settled>>,
     /// The offsets of the open transaction, which stand only at its end.
-    in_transaction: Vec<Position>,
+    in_transaction: Vec<Settled>,
     /// The group's offsets, as the worker was told them.
     committed: Positions,
     /// The partitions that the worker has fetched.
@@ -96,7 +101,7 @@ pub struct Orders {
 }
 
 impl Orders {
-    fn rejects(&mut self, offsets: &[Position]) -> bool {
+    fn rejects(&mut self, offsets: &[Settled]) -> bool {
         let is_due =
             self.rejections > 0 && self.rejected.get_or_insert_with(|| offsets.into()) == offsets;
         self.rejections = if is_due { self.rejections - 1 } else { 0 };
@@ -104,7 +109,7 @@ impl Orders {
         is_due
     }
 
-    fn show(&mut self, offsets: &[Position]) {
+    fn show(&mut self, offsets: &[Settled]) {
         self.before_commit.iter_mut().for_each(|hook| hook(offsets));
     }
 }
@@ -112,6 +117,8 @@ impl Orders {
 pub struct Tap {
     pub wire: Arc<TrialWire>,
     pub ledger: Arc<Ledger>,
+    /// Tells its link from the trial's others.
+    pub number: usize,
     /// The trial's group. What the worker does in any other is passed on and is no evidence.
     pub group: String,
     pub output: OnceLock<Output>,
@@ -127,6 +134,8 @@ pub struct Owed {
     pub outgoing: Bytes,
     pub sent_at: Nanos,
     commit: Option<u64>,
+    /// For a request in the trial's share group: what it settles.
+    acknowledged: Option<Vec<Settled>>,
     /// The answer, when the proxy gives it in the broker's place.
     pub own_answer: Option<Bytes>,
     /// How much longer the broker seems to take over it.
@@ -151,13 +160,28 @@ impl Tap {
         locked(&self.wire.seen)
             .names
             .extend(request.software().map(|name| name.to_string()));
-        let offsets = self.own_offsets(&request)?;
+        let share = request
+            .share_asked(Some(&self.wire.topic))?
+            .filter(|asked| asked.group == self.group);
+        let acknowledged = share.as_ref().map(|asked| {
+            let settled = asked
+                .acknowledged
+                .iter()
+                .filter(|(verb, _)| *verb == Verb::Settle);
+            Vec::from_iter(settled.map(|&(_, span)| span))
+        });
+        let offsets = self
+            .own_offsets(&request)?
+            .or(acknowledged.clone().filter(|spans| !spans.is_empty()));
         let (mut commit, mut own_answer) = (None, request.refusal_of_version()?);
         if let Some(stop) = orders.stop_at_commit.take_if(|_| offsets.is_some()) {
             stop();
             orders.withholds = true;
         }
         let is_withheld = offsets.is_some() && orders.withholds;
+        if let Some(asked) = share.filter(|_| !is_withheld) {
+            self.share_requested(asked, sent_at, &mut orders);
+        }
         let fault = self.fault_on(&request, sent_at, is_withheld);
         if let Some(Action::Reject(error)) = fault {
             own_answer = Some(request.rejection(codes::by_name(error).unwrap_or(-1))?);
@@ -181,11 +205,11 @@ impl Tap {
             if request.is_in_transaction() {
                 note(Event::WireInTransaction);
             }
-            offsets
-                .iter()
-                .copied()
-                .map(Event::WireOffset)
-                .for_each(note);
+            for &Settled { from, to } in &offsets {
+                from.into_iter()
+                    .for_each(|offset| note(Event::WireFrom(Position { offset, ..to })));
+                note(Event::WireOffset(to));
+            }
             match (
                 is_withheld || own_answer.is_some(),
                 request.is_in_transaction(),
@@ -218,6 +242,7 @@ impl Tap {
             outgoing,
             sent_at,
             commit,
+            acknowledged,
             own_answer,
             delay: match applied {
                 Some(Action::Delay(time)) => nanos(time.0),
@@ -259,12 +284,75 @@ impl Tap {
     }
 
     /// `None` unless this is a commit of the trial's own group and topic.
-    fn own_offsets(&self, request: &Request) -> Result<Option<Vec<Position>>> {
+    fn own_offsets(&self, request: &Request) -> Result<Option<Vec<Settled>>> {
         if !request.is_commit() {
             return Ok(None);
         }
         let (group, offsets) = request.offsets(&self.wire.topic.name)?;
-        Ok((!offsets.is_empty() && self.reads_in(&group)).then_some(offsets))
+        Ok((!offsets.is_empty() && self.reads_in(&group))
+            .then(|| offsets.into_iter().map(Settled::from).collect()))
+    }
+
+    /// A worker starts where the group stands, as it would at a committed offset.
+    fn share_requested(&self, asked: Asked, at: Nanos, orders: &mut Orders) {
+        let mut settlement = locked(&self.wire.settlement);
+        for partition in asked
+            .partitions
+            .into_iter()
+            .filter(|&partition| orders.fetched.insert(partition))
+        {
+            let offset = settlement.starts(at).get(partition).unwrap_or(0);
+            self.ledger
+                .append_at(at, Event::WireStart(Position { partition, offset }));
+        }
+        for (verb, span) in asked.acknowledged {
+            settlement.acknowledged(verb, span, self.number, at);
+        }
+    }
+
+    /// Gives the first error of its acknowledgements, or 0.
+    fn share_answered(
+        &self,
+        request: &Request,
+        acknowledged: &[Settled],
+        answer: &Bytes,
+        at: Nanos,
+    ) -> Result<i16> {
+        let answered = request.share_answered(answer, &self.wire.topic)?;
+        let mut settlement = locked(&self.wire.settlement);
+        for &span in acknowledged {
+            let mut failed = answered.failed.iter();
+            let has_failed = failed.any(|(partition, _)| {
+                partition.is_none_or(|partition| partition == span.to.partition)
+            });
+            settlement.answered(span, !has_failed, at);
+        }
+        for (span, count) in answered.delivered {
+            let is_last = self
+                .wire
+                .rules
+                .delivery_limit
+                .is_some_and(|limit| count >= limit);
+            settlement.delivered(
+                span,
+                is_last,
+                self.number,
+                1_000_000 * answered.lock_millis,
+                at,
+            );
+            let from = span.from.unwrap_or(0);
+            self.ledger.append_at(
+                at,
+                Event::WireFrom(Position {
+                    offset: from,
+                    ..span.to
+                }),
+            );
+            let records = span.to.offset.abs_diff(from);
+            self.ledger
+                .append_at(at, Event::WireDelivery { records, count });
+        }
+        Ok(answered.failed.first().map_or(0, |&(_, error)| error))
     }
 
     /// A fetch names no group. Where several read the topic, the trial's starts at its offsets.
@@ -281,6 +369,10 @@ impl Tap {
         let (topic, mut seen) = (&self.wire.topic.name, locked(&self.wire.seen));
         seen.other_topics
             .extend(join.topics.iter().filter(|name| *name != topic).cloned());
+        if join.is_share && join.topics.contains(topic) {
+            seen.groups.insert(join.group.to_string());
+            seen.share_groups.insert(join.group.to_string());
+        }
         if join.group.as_str() == self.group {
             let assignors = join.classic.iter().flat_map(|join| &join.protocols);
             let names = assignors
@@ -321,8 +413,18 @@ impl Tap {
         if let Some(guard) = &self.wire.guard {
             guard.answered(&owed.request, answer)?;
         }
+        if self.wire.rules.delivery_limit.is_some() && owed.request.lacks_share_groups(answer) {
+            self.wire.lacks_share_groups.store(true, SeqCst);
+        }
+        // The lock keeps each `WireFrom` next to the event that ends its range.
+        let orders = locked(&self.orders);
+        let error = match (&owed.acknowledged, owed.commit) {
+            (Some(spans), _) => self.share_answered(&owed.request, spans, answer, at)?,
+            (None, Some(_)) => owed.request.commit_error(answer)?,
+            (None, None) => 0,
+        };
+        drop(orders);
         if let Some(commit) = owed.commit {
-            let error = owed.request.commit_error(answer)?;
             self.ledger
                 .append_at(at, Event::WireAnswer { commit, error });
         }

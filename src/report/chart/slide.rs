@@ -78,7 +78,8 @@ pub fn page(choice: &Choice) -> Option<Page> {
         }
     }
 
-    let mut caveats = context::caveats(results);
+    let mut caveats = Vec::from_iter(rows.iter().find_map(|row| row.design.share_caveat()));
+    caveats.extend(context::caveats(results));
     caveats.extend(
         (hidden > 0).then(|| format!("The report has {}.", counted(hidden as u64, "more design"))),
     );
@@ -131,6 +132,9 @@ fn headline(choice: &Choice, first: Design) -> String {
         }
         Some(best) if best.kills().next().is_none() => {
             format!("{name} comes first, but was never crashed")
+        }
+        Some(best) if best.shares_partitions() => {
+            format!("Ship {name}, if the order of records does not matter")
         }
         Some(_) => format!(
             "Ship {name}{}",

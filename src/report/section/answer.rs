@@ -48,6 +48,8 @@ pub fn paragraphs(
             });
         }
     }
+    let mut designs = cells.iter().flat_map(Summary::designs);
+    paragraphs.extend(designs.find_map(|design| design.trials().next().and(design.share_caveat())));
     paragraphs.extend(losers(cells));
     paragraphs.extend(limits.map(|limits| format!("Limits: {limits}.")));
     paragraphs.extend(trade(results, choices));

@@ -113,6 +113,12 @@ fn entries(design: Design) -> [Entry; 4] {
     let loss = match (design.can_lose(), design.worst_loss()) {
         (_, Some(lost @ 1..)) => format!("yes, {}", count(lost)),
         (Some(true), _) => "yes".into(),
+        (Some(false), _) if design.shares_partitions() => {
+            format!(
+                "after {} tries",
+                design.summary.results.broker.share_rules().delivery_limit
+            )
+        }
         (Some(false), _) => "no".into(),
         (None, lost) => or_unmeasured(lost, |_| "not seen".into()),
     };
@@ -160,6 +166,9 @@ fn remark(choice: &Choice, design: Design) -> String {
             .is_none_or(|group| group.scenario.name == name)
     };
     match choice.standing(design) {
+        Standing::Chosen if design.shares_partitions() => {
+            "recommended, if order does not matter".into()
+        }
         Standing::Chosen => "recommended".into(),
         Standing::Tied => "ties with the first".into(),
         Standing::PassedOver(_, reason) => match reason {

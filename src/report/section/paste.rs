@@ -84,9 +84,13 @@ fn settings(design: Design) -> Snippet {
     });
 
     let mut lines = vec![format!("# {}: {}", name(strategy), strategy.summary)];
-    lines.extend(
-        cadence(design).map(|cadence| format!("# In your consume loop, commit {cadence}.")),
-    );
+    lines.extend(match design.share_caveat() {
+        Some(caveat) => Some(format!("# {caveat}")),
+        None => cadence(design).map(|cadence| format!("# In your consume loop, commit {cadence}.")),
+    });
+    lines.extend(design.shares_partitions().then(|| {
+        "# It starts at the newest record, unless the group's share.auto.offset.reset is earliest.".into()
+    }));
     lines.extend(
         cell.workload
             .flush_time

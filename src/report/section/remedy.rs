@@ -7,10 +7,21 @@ use crate::saved::program::{Cause, Library};
 const ONLY_A_LINE: &str = "What was lost is a line of its log. If its logger writes from a queue or a buffer, the work itself may \
     have been done. To watch the real effect, give --effects sql:QUERY, topic:NAME or http.";
 
+const FOR_A_SHARE_GROUP: &str = "In a share group, an acknowledgement takes the place of a commit. In implicit mode the next poll \
+    acknowledges all that the last one returned, so finish those records first. Or set share.acknowledgement.mode=explicit, \
+    and accept only records that are done.";
+const ARCHIVED: &str = "A share group archives a record at its delivery limit. A crash, a release and a lock that runs out each use up \
+    a delivery of every record in hand. Retry in place while renewing the lock, put a record in a dead-letter topic before \
+    its last delivery, or raise group.share.delivery.count.limit.";
+
 pub fn against_loss(design: Design, cause: Option<Cause>) -> Vec<String> {
+    // A built-in share consumer acknowledges only what it has handled.
+    let cause = cause.or(design.strategy.shares_partitions.then_some(Cause::Archived));
     let library = design.programs().find_map(|program| program.library);
     let library = library.or((!design.is_program()).then_some(Library::Librdkafka));
     let client = library.and_then(|library| match cause {
+        Some(Cause::Archived) => None,
+        _ if design.shares_partitions() => Some(FOR_A_SHARE_GROUP),
         Some(Cause::GaveUp) => against_giving_up(library),
         // These have nothing to do with how the client commits.
         Some(Cause::Revoke | Cause::Rejection | Cause::BadRecord | Cause::Skip) => None,
@@ -72,6 +83,7 @@ fn for_cause(cause: Option<Cause>) -> &'static str {
         Some(Cause::BadRecord) => {
             "It dropped sound records along with the one that cannot be parsed, and committed them. Catch the error for each record and not for the whole batch, or commit only as far as it got."
         }
+        Some(Cause::Archived) => ARCHIVED,
         Some(Cause::Skip) => {
             "No commit passed these records: it began to read beyond them. Start at the group's offsets, and set auto.offset.reset=earliest."
         }

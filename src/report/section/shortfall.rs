@@ -100,8 +100,7 @@ fn remedy(design: Design, miss: &Miss) -> String {
 }
 
 fn working(design: Design) -> u64 {
-    let workload = &design.summary.cell.workload;
-    workload.working_consumers().into()
+    design.working_consumers().into()
 }
 
 /// For a design that is too slow. They share the partitions equally, if there are enough of them.
@@ -120,7 +119,7 @@ fn consumers_needed(design: Design) -> Option<u64> {
     let partitions = u64::from(design.summary.cell.workload.partitions);
     Some(
         (least..=partitions)
-            .find(|&all| partitions.is_multiple_of(all))
+            .find(|&all| design.shares_partitions() || partitions.is_multiple_of(all))
             .unwrap_or(least),
     )
 }
@@ -135,6 +134,9 @@ fn threads(design: Design) -> &'static str {
 fn more_capacity(design: Design) -> String {
     let workload = &design.summary.cell.workload;
     let more = match consumers_needed(design) {
+        Some(all) if design.shares_partitions() => {
+            format!("consumers ({} in all would keep up)", count(all))
+        }
         Some(all) if all <= workload.partitions.into() => format!(
             "consumers ({} in all would share the partitions equally and keep up)",
             count(all)

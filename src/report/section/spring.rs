@@ -16,11 +16,11 @@ const NO_LAST_COMMIT: &str = "\
 # Without the bean it commits as `sync-per-batch` does.
 ";
 
-/// Each with its language. None for a user's own program.
+/// Each with its language. None for a user's own program or a share group.
 pub fn texts(design: Design) -> Vec<(&'static str, String)> {
     let strategy = design.strategy;
     let properties = match settings(design) {
-        _ if design.is_program() => return Vec::new(),
+        _ if design.is_program() || strategy.shares_partitions => return Vec::new(),
         Ok(settings) => settings,
         Err(why) => {
             return vec![(

@@ -33,6 +33,7 @@ pub fn paragraphs(design: Design) -> Vec<String> {
         ]),
     }
     lines.extend(habits::under_failure(design));
+    lines.extend(design.share_caveat());
     lines.extend(unmet_limits(design));
     lines
 }
@@ -132,6 +133,9 @@ fn reset(design: Design) -> Option<String> {
         }
         Some(OffsetReset::Earliest) => {
             "With no offset it starts at the oldest record, so an added partition or an expired offset would skip nothing."
+        }
+        None if design.shares_partitions() => {
+            "Its share group was set to start at the oldest record. By default one starts at the newest, and share.auto.offset.reset=earliest on the group prevents that."
         }
         None if was_asked => {
             "Where it starts with no offset was not seen, so what an added partition or an expired offset would skip is not known."
