@@ -26,6 +26,8 @@ use crate::os::process::Signal;
 
 /// How long a lone worker that need not report its assignment gets to join.
 const UNANNOUNCED_JOIN: Duration = Duration::from_secs(6);
+/// A few heartbeats, in which a group rebalances for a member that has just started.
+const IDLE_JOIN: Duration = Duration::from_secs(2);
 /// Kafka's least. A gate does not wait for a longer one.
 const SHORT_SESSION: Duration = Duration::from_secs(6);
 /// What a program gets to close in, where nothing is learnt from its close.
@@ -44,6 +46,14 @@ impl Runner<'_> {
         self.add_workers(consumers)?;
         self.job.warm_up.clear();
         if self.spec.can.reports_assignments {
+            // A member that gets no partition never says that it has joined, and its join moves the others'.
+            if self.spec.workload.working_consumers() < consumers {
+                let warms_up = self.spec.can.warms_up;
+                self.wait("every worker to start", |group| {
+                    !warms_up || group.active().all(|(_, member)| member.joined_at.is_some())
+                })?;
+                self.pause(IDLE_JOIN, "the idle members to join")?;
+            }
             self.wait_unless_due("the group to form", GroupState::is_settled)?;
         } else if is_live && self.spec.program.effects.is_some() {
             self.wait("the first fetch", |group| {
@@ -224,7 +234,11 @@ impl Runner<'_> {
             let left = Duration::from_nanos(deadline.saturating_sub(clock::now()));
             match self.await_exit(worker, left)? {
                 Some(status) if status.success() || self.was_killed_in_a_window(worker) => {}
-                Some(status) if self.spec.can.exits_cleanly => {
+                // A replacement that gets no partition may still have been starting.
+                Some(status)
+                    if self.spec.can.exits_cleanly
+                        && self.group.members[worker].joined_at.is_some() =>
+                {
                     return Err(
                         self.blame(worker, format!("a worker failed while closing ({status})"))
                     );

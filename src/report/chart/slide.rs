@@ -247,7 +247,7 @@ fn figure(
     let can_lose = row
         .design
         .can_lose()
-        .filter(|_| column == COLUMNS.len() - 1);
+        .filter(|&can| column == COLUMNS.len() - 1 && (can || !row.design.shares_partitions()));
     let outcome = entry.limit.map(|(_, outcome)| outcome);
     let outcome = outcome.or(can_lose.map(|can| if can { Outcome::Missed } else { Outcome::Met }));
     let colour = match outcome {
