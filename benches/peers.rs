@@ -7,7 +7,6 @@ mod stats;
 
 use std::collections::BTreeMap;
 use std::convert::identity;
-use std::fs::read_to_string;
 use std::path::Path;
 use std::process::Command;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -15,9 +14,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use commitbench::Bench;
+use procfs::process::Process;
 use rdkafka::ClientConfig;
 use rdkafka::consumer::{BaseConsumer, Consumer};
-use rustix::thread::{CpuSet, sched_getcpu, sched_setaffinity};
+use rustix::thread::{CpuSet, gettid, sched_getcpu, sched_setaffinity};
 
 const RECORDS: u64 = 2_000_000;
 const ROUNDS: usize = 21;
@@ -136,20 +136,17 @@ fn kafka_tool(topic: &str, settings: &Settings) -> Result<f64> {
 /// Processor time for each record, in nanoseconds, on the main thread of the consumer that `run`
 /// starts. Every consumer is read from outside in the same way, with its start and its close.
 fn loop_time(run: impl FnOnce() -> Result<f64>) -> Result<f64> {
-    let children = std::fs::canonicalize("/proc/thread-self")?.join("children");
+    let thread = Process::myself()?.task_from_tid(gettid().as_raw_pid())?;
     let (running, ended) = mpsc::channel::<()>();
     let watcher = std::thread::spawn(move || {
-        let time_of = |child: &str| -> Option<u64> {
-            let text = read_to_string(format!("/proc/{child}/schedstat")).ok()?;
-            text.split(' ').next()?.parse().ok()
+        let time_of = |child: u32| {
+            let times = Process::new(child as i32).and_then(|child| child.schedstat());
+            Some(times.ok()?.sum_exec_runtime)
         };
         let mut longest = 0;
         while ended.recv_timeout(Duration::from_millis(10)) == Err(RecvTimeoutError::Timeout) {
-            let children = read_to_string(&children).unwrap_or_default();
-            longest = children
-                .split_whitespace()
-                .filter_map(time_of)
-                .fold(longest, u64::max);
+            let children = thread.children().unwrap_or_default().into_iter();
+            longest = children.filter_map(time_of).fold(longest, u64::max);
         }
         longest
     });

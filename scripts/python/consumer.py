@@ -1,6 +1,6 @@
 """A consumer that speaks commitbench's worker protocol. Copy it, and put your own loop in.
 
-commitbench run --broker local --worker-cmd 'python3 scripts/python/consumer.py'
+commitbench run --broker local --worker 'program=python3 scripts/python/consumer.py'
 """
 
 import json

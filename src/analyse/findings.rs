@@ -98,10 +98,6 @@ pub fn list(history: &History, trial: &Trial, wire: &Wire) -> Vec<String> {
         "auto.offset.reset=latest skipped records where the group had no valid offset.",
     );
     add(
-        workload.fail_commit.last() > Some(&wire.commits.requested),
-        "The trial made too few commit requests to reach every --fail-commit.",
-    );
-    add(
         history.notes.skipped_sessions,
         "Dead workers were taken out of the group without waiting for their long session, so recovery is not timed.",
     );

@@ -35,7 +35,6 @@ pub fn check(history: &History, tally: &Tally, trial: &Trial) -> Result<()> {
     };
     let is_calm = spec.program.effects.is_some()
         && spec.triggers.is_empty()
-        && spec.workload.fail_commit.is_empty()
         && spec.workload.request_fault.is_empty();
     ensure!(
         !is_calm || tally.total.duplicates as f64 <= usual * tally.distinct as f64,

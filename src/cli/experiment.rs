@@ -7,6 +7,7 @@ use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
 
 use super::given::{self, Flag, Form, Given};
+use super::migrate;
 use crate::model::error::{BadInput, refuse};
 use crate::model::suggest::did_you_mean;
 use crate::os::text;
@@ -55,19 +56,21 @@ fn read(text: &str) -> Result<Given, (usize, String)> {
     })?;
     let mut entries: Vec<_> = table.get_ref().iter().collect();
     entries.sort_by_key(|(key, _)| key.span().start);
-    let mut given = Given::default();
+    let (mut written, mut given) = (Given::default(), Given::default());
     for (key, value) in entries {
         let failed = |cause: String| (line(key.span().start), cause);
         let Some(flag) = flag(&key.get_ref().replace('_', "-"), value.get_ref()).map_err(failed)?
         else {
             continue;
         };
-        if !given.values(&flag.name).is_empty() {
+        if !written.values(&flag.name).is_empty() {
             return Err(failed(format!("`{}` is set twice", flag.name)));
         }
-        given.0.push(flag);
+        written.0.push(flag);
         // As far as it has been read, so that a bad value or a conflict is laid at this line.
-        given.parse().map_err(|error| failed(error.to_string()))?;
+        given = migrate::to_present_flags(&written)
+            .and_then(|given| given.parse().and(Ok(given)))
+            .map_err(|error| failed(error.to_string()))?;
     }
     Ok(given)
 }
@@ -75,8 +78,10 @@ fn read(text: &str) -> Result<Given, (usize, String)> {
 /// `None` for a switch that is off, or an empty list.
 fn flag(name: &str, value: &DeValue) -> Result<Option<Flag>, String> {
     let known = given::known();
+    let former = migrate::FORMER_KEYS.map(|(key, form)| (key.to_owned(), form));
     let Some((_, form)) = known
         .iter()
+        .chain(&former)
         .find(|(known, _)| known == name && name != "config")
     else {
         let suggestion = did_you_mean(name, known.iter().map(|(known, _)| known.as_str()));
@@ -187,6 +192,32 @@ mod tests {
             given.unwrap().command(),
             "commitbench run --strategy auto,async --num-records 10000 --quick --sweep rtt=1ms,0 --sweep batch-size=1,2 --command-property fetch.min.bytes=5"
         );
+    }
+
+    #[test]
+    fn a_file_with_former_keys_runs_the_same_experiment() {
+        for (text, flags) in [
+            (
+                "worker-cmd = 'a b'",
+                "--strategy core --worker 'worker-cmd=a b'",
+            ),
+            (
+                "strategy = ['worker-cmd']\nworker-cmd = ['a', 'b']",
+                "--worker worker-cmd=b",
+            ),
+            (
+                "worker_cmd = 'a'\nstrategy = ['auto', 'worker-cmd']",
+                "--strategy auto --worker worker-cmd=a",
+            ),
+            (
+                "fail-commit = [1, 3]\ngroup-protocol = 'consumer'",
+                "--group-protocol consumer --request-fault OffsetCommit:reject=STALE_MEMBER_EPOCH@1,3 \
+                 --request-fault TxnOffsetCommit:reject=STALE_MEMBER_EPOCH@1,3",
+            ),
+        ] {
+            let words = shlex::split(&read(text).unwrap().quoted());
+            assert_eq!(words, shlex::split(flags), "{text}");
+        }
     }
 
     #[test]

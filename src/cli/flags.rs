@@ -20,6 +20,9 @@ use crate::model::workload::{
 use crate::{driver, fault, store, strategy};
 
 pub const PARTITIONS_PER_CONSUMER: u32 = 3;
+/// Among names of strategies or scenarios: those of the default run, and every one.
+pub const CORE: &str = "core";
+pub const ALL: &str = "all";
 
 const ZERO: HumanDuration = HumanDuration::millis(0);
 const MILLISECOND: HumanDuration = HumanDuration::millis(1);
@@ -45,19 +48,19 @@ Examples:
   commitbench run --scenario crash --partitions 1 --num-records 2000 --fault-at 1234";
 
 fn names(known: impl Iterator<Item = &'static str>) -> PossibleValuesParser {
-    PossibleValuesParser::new(known.chain(["all"]))
+    PossibleValuesParser::new(known.chain([CORE, ALL]))
 }
 
 #[derive(Parser, Clone)]
 #[command(args_override_self = true, allow_negative_numbers = true)]
 pub struct RunFlags {
-    /// Strategies, or `all` [default: core five]
+    /// Strategies, `core` or `all` [default: core]
     ///
     /// `commitbench list` explains each strategy and scenario.
     #[arg(long, help_heading = WHAT, value_name = "NAMES", value_delimiter = ',', hide_possible_values = true)]
     #[arg(value_parser = names(strategy::ALL.iter().map(|s| s.name)))]
     pub strategy: Vec<String>,
-    /// Scenarios, or `all` [default: core six]
+    /// Scenarios, `core` or `all` [default: core]
     #[arg(long, help_heading = WHAT, value_name = "NAMES", value_delimiter = ',', hide_possible_values = true)]
     #[arg(value_parser = names(fault::ALL.iter().map(|s| s.name)))]
     pub scenario: Vec<String>,
@@ -88,9 +91,7 @@ pub struct RunFlags {
     #[arg(long, help_heading = WORKLOAD, value_name = "TIME", value_parser = span(HumanDuration::millis(1000), HOUR))]
     #[arg(conflicts_with_all = ["duration", "num_records"])]
     pub budget: Option<HumanDuration>,
-    /// Records per second to keep up with
-    ///
-    /// The paced producer sends this many, or 200 by default.
+    /// Records that arrive each second [default: 200]
     #[arg(long, help_heading = WORKLOAD, value_name = "N", value_parser = count::<u64>(1..=10_000_000))]
     pub throughput: Option<u64>,
     /// Work on each record
@@ -111,7 +112,7 @@ pub struct RunFlags {
     /// Records to poll before handling the first of them
     #[arg(long, help_heading = WORKLOAD, value_name = "N", default_value = "1", value_parser = count::<u32>(1..=1_000_000))]
     pub read_ahead: u32,
-    /// The database for `external-store`, sql: and {store}: postgres://USER@HOST/DATABASE, or for a program an SQLite file
+    /// The database that the consumer writes to: postgres://USER@HOST/DATABASE, or your program's SQLite file
     #[arg(long, help_heading = WORKLOAD, value_name = "URL")]
     pub store: Option<String>,
     /// Network round trip to add [default: 2ms]
@@ -128,7 +129,7 @@ pub struct RunFlags {
     /// Also end a batch after this long. The per-interval strategies go by it alone [their default: 1s]
     #[arg(long, help_heading = CADENCE, value_name = "TIME", value_parser = span(MILLISECOND, HOUR))]
     pub commit_interval: Option<HumanDuration>,
-    /// The client's auto-commit timer [default: 5s]
+    /// Each consumer's auto.commit.interval.ms [default: 5s]
     #[arg(long, help_heading = CADENCE, value_name = "TIME", value_parser = span(MILLISECOND, HOUR))]
     pub auto_commit_interval: Option<HumanDuration>,
 
@@ -141,13 +142,10 @@ pub struct RunFlags {
     /// Where in that call the fault comes [default: after-handle]
     #[arg(long, help_heading = FAULTS, value_name = "POINT")]
     pub crash_point: Option<CrashPoint>,
-    /// Reject these commit requests of each trial, from 1
-    #[arg(long, help_heading = FAULTS, value_name = "N,...", value_delimiter = ',', value_parser = count::<u64>(1..=MOST_RECORDS))]
-    pub fail_commit: Vec<u64>,
     /// Reject a group request, delay it, or apply it and drop the answer, such as OffsetCommit:delay=200ms or OffsetFetch:reject@1
     #[arg(long, help_heading = FAULTS, value_name = "REQUEST:ACTION[@N,...]", value_parser = values::request_fault)]
     pub request_fault: Vec<RequestFault>,
-    /// The error that rejected commits get [default: REBALANCE_IN_PROGRESS, or STALE_MEMBER_EPOCH under KIP-848]
+    /// The error with which a scenario rejects commits [default: REBALANCE_IN_PROGRESS, or STALE_MEMBER_EPOCH under KIP-848]
     #[arg(long, help_heading = FAULTS, value_name = "NAME", value_parser = values::commit_error)]
     pub commit_error: Option<String>,
     /// The share of commits that `commit-errors` rejects
@@ -175,7 +173,7 @@ pub struct RunFlags {
 
     /// `embedded` (default), or `local` Kafka
     ///
-    /// The embedded broker is librdkafka's mock. Local Kafka needs Java 17 and Maven.
+    /// The embedded broker is librdkafka's mock. Local Kafka is in the release archive, and otherwise needs Java 17 and Maven.
     #[arg(long, help_heading = BROKER, value_name = "KIND", hide_possible_values = true, conflicts_with = "bootstrap_server")]
     pub broker: Option<OwnBroker>,
     #[command(flatten)]
@@ -233,18 +231,16 @@ pub struct RunFlags {
     pub judging: Judging,
 }
 
-fn ascending(numbers: &[u64]) -> Vec<u64> {
-    numbers
-        .iter()
-        .copied()
-        .collect::<BTreeSet<_>>()
-        .into_iter()
-        .collect()
-}
-
 impl RunFlags {
+    pub fn commit_error(&self, protocol: GroupProtocol) -> &str {
+        self.commit_error.as_deref().unwrap_or(match protocol {
+            GroupProtocol::Classic => "REBALANCE_IN_PROGRESS",
+            GroupProtocol::Consumer => "STALE_MEMBER_EPOCH",
+        })
+    }
+
     pub fn workload(&self, broker: BrokerKind) -> Workload {
-        let fault_at = ascending(&self.fault_at);
+        let fault_at = Vec::from_iter(BTreeSet::from_iter(self.fault_at.iter().copied()));
         let exact = !fault_at.is_empty();
         let default_duration = self
             .num_records
@@ -252,10 +248,6 @@ impl RunFlags {
             .then_some(HumanDuration::millis(if self.quick { 400 } else { 1000 }));
         let default_rtt = HumanDuration::millis(if broker == BrokerKind::External { 0 } else { 2 });
         let group_protocol = self.group_protocol.unwrap_or(GroupProtocol::Classic);
-        let commit_error = match group_protocol {
-            GroupProtocol::Classic => "REBALANCE_IN_PROGRESS",
-            GroupProtocol::Consumer => "STALE_MEMBER_EPOCH",
-        };
         Workload {
             num_records: self.num_records,
             record_size: self.record_size,
@@ -291,9 +283,8 @@ impl RunFlags {
             },
             fault_at,
             crash_point: self.crash_point.unwrap_or(CrashPoint::AfterHandle),
-            fail_commit: ascending(&self.fail_commit),
             request_fault: self.request_fault.clone(),
-            commit_error: self.commit_error.as_deref().unwrap_or(commit_error).into(),
+            commit_error: self.commit_error(group_protocol).into(),
             group_protocol,
             handler_tail: self.handler_tail,
             handler_mode: self.handler_mode,

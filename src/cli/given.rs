@@ -246,7 +246,7 @@ impl Flag {
             "worker" => value
                 .split_once('=')
                 .map(|(name, line)| format!("{name}={}", mask_command(line))),
-            "worker-cmd" | "payload-cmd" | "header" => Some(mask_command(value)),
+            "payload-cmd" | "header" => Some(mask_command(value)),
             "effects" | "dead-letters" => Some(value.parse::<EffectSource>().ok()?.to_string()),
             "command-property" | "broker-property" | "sweep" => {
                 let pair = properties([(key_of(value), value.split_once('=')?.1)]);

@@ -10,6 +10,7 @@ pub mod given;
 mod help;
 mod judging;
 mod list;
+mod migrate;
 mod output;
 mod programs;
 pub mod resolve;

@@ -44,9 +44,6 @@ pub struct ProgramFlags {
     /// A named shell command that runs your consumer, with {bootstrap}, {topic} and {group} replaced. Repeat it to compare several
     #[arg(long, help_heading = PROGRAM, value_name = "NAME=COMMAND", value_parser = worker)]
     pub worker: Vec<(String, String)>,
-    /// A shell command that runs your consumer, as one more strategy
-    #[arg(long, help_heading = PROGRAM, value_name = "COMMAND", value_parser = NonEmpty::new())]
-    pub worker_cmd: Vec<String>,
     /// What your consumer promises [default: at-least-once]
     #[arg(long, help_heading = PROGRAM, value_name = "GUARANTEE")]
     pub claim: Option<Guarantee>,
@@ -62,7 +59,7 @@ pub struct ProgramFlags {
     /// A variable to give it, such as KAFKA_BROKERS={bootstrap}. NAME alone takes its value from the environment
     #[arg(long, help_heading = PROGRAM, value_name = "NAME[=VALUE]")]
     env: Vec<String>,
-    /// The topic that it always reads. On your own cluster: an empty topic for the whole run to use, in place of making any
+    /// The topic for every trial to read, in place of a new one. On your own cluster it must exist and be empty
     #[arg(long, help_heading = PROGRAM, value_name = "NAME", value_parser = kafka_name)]
     pub topic: Option<String>,
     /// The group that it always joins, on a broker that the run starts
@@ -168,7 +165,7 @@ fn worker(text: &str) -> Result<(String, String), String> {
 }
 
 impl ProgramFlags {
-    pub fn programs(&self, broker: BrokerKind, notices: &mut BTreeSet<String>) -> Result<Programs> {
+    pub fn programs(&self, broker: BrokerKind) -> Result<Programs> {
         // First, so that their values are masked in the commands.
         let names = placeholder::all(self.downstream.iter().map(|to| to.name.as_str()));
         let marks = Vec::from_iter(names.iter().map(|name| placeholder::mark(name)));
@@ -184,21 +181,13 @@ impl ProgramFlags {
         {
             refuse!("the name `{name}` is taken. Give each --downstream a name of its own.");
         }
-        let command = |line: &String, has_placeholders| Command {
-            line: Secret::within(line),
-            has_placeholders,
-            shown: mask_command(line),
-        };
-        let unnamed = self
-            .worker_cmd
-            .last()
-            .map(|line| (strategy::WORKER_CMD.name.into(), command(line, false)));
-        let mut commands = BTreeMap::from_iter(unnamed);
-        if self.worker_cmd.len() > 1 {
-            notices.insert("only the last --worker-cmd runs. To compare several programs, give --worker NAME=COMMAND for each.".into());
-        }
+        let mut commands = BTreeMap::new();
         for (name, line) in &self.worker {
-            if commands.insert(name.clone(), command(line, true)).is_some() {
+            let command = Command {
+                line: Secret::within(line),
+                shown: mask_command(line),
+            };
+            if commands.insert(name.clone(), command).is_some() {
                 refuse!("two programs are called `{name}`. Give each --worker a name of its own.");
             }
         }

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 
 use anyhow::{Context, Result};
 
-use super::flags::RunFlags;
+use super::flags::{ALL, CORE, RunFlags};
 use super::given::Given;
 use super::programs::ProgramFlags;
 use super::{cell, experiment, sweep, unused};
@@ -71,7 +71,7 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
         );
     }
     let wanted = |client: &&driver::Client| match client.can.own_loop {
-        true => !flags.program.worker_cmd.is_empty() || !flags.program.worker.is_empty(),
+        true => !flags.program.worker.is_empty(),
         false => flags.client.iter().any(|name| name == client.name),
     };
     let clients = Vec::from_iter(driver::ALL.iter().copied().filter(wanted));
@@ -110,11 +110,9 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
         .seed
         .unwrap_or_else(|| RandomState::new().hash_one(0) >> 32);
     let mut asked = flags.scenario.clone();
+    asked.extend(asked.is_empty().then(|| CORE.into()));
     if flags.tune {
-        // With none asked for, the default scenarios already hold them.
-        if !asked.is_empty() {
-            asked.extend(FOR_TUNING.map(String::from));
-        }
+        asked.extend(FOR_TUNING.map(String::from));
         let chosen = ["batch-size", "auto-commit-interval"]
             .into_iter()
             .filter(|flag| !given.values(flag).is_empty());
@@ -138,14 +136,14 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
             .collect::<Vec<_>>(),
     )?;
     let target = target.context("the plan has no cell")?;
-    let programs = flags.program.programs(target.kind(), &mut notices)?;
+    let programs = flags.program.programs(target.kind())?;
     let store = ProgramFlags::database(&programs, flags.store.as_deref())?;
     let downstreams = flags.program.downstreams(&programs, store.as_ref())?;
     // Only now are all the secrets known that it must leave out.
     let repeatable = given.repeatable(seed);
     let mut plan = Plan {
         title: flags.judging.title.clone(),
-        strategies: strategies(&flags, &limits)?,
+        strategies: strategies(&flags, &limits),
         limits,
         clients,
         programs,
@@ -187,19 +185,17 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
     })
 }
 
-fn strategies(flags: &RunFlags, limits: &Limits) -> Result<Vec<&'static strategy::Definition>> {
-    let mut chosen = select(strategy::ALL, &flags.strategy, |s| {
-        (
-            s.name,
-            s.role == Role::Core && flags.program.worker.is_empty(),
-        )
-    });
+fn strategies(flags: &RunFlags, limits: &Limits) -> Vec<&'static strategy::Definition> {
+    let programs = &flags.program.worker;
+    let is_default_run = flags.strategy.is_empty() && programs.is_empty();
+    let asked = match is_default_run {
+        true => &[CORE.into()][..],
+        false => &flags.strategy,
+    };
+    let mut chosen = select(strategy::ALL, asked, |s| (s.name, s.role == Role::Core));
     // Where only committing first can meet the limits, it joins the default run, or its control.
     let commits_first = |strategy: &&strategy::Definition| strategy.claims == Guarantee::AtMostOnce;
-    if limits.favour_loss()
-        && (flags.strategy.is_empty() && flags.program.worker.is_empty()
-            || chosen.iter().any(commits_first))
-    {
+    if limits.favour_loss() && (is_default_run || chosen.iter().any(commits_first)) {
         let is_new = |strategy: &&strategy::Definition| {
             strategy.role != Role::Control && chosen.iter().all(|known| known.name != strategy.name)
         };
@@ -211,37 +207,20 @@ fn strategies(flags: &RunFlags, limits: &Limits) -> Result<Vec<&'static strategy
                 .filter(is_new),
         ));
     }
-    chosen.retain(|strategy| strategy.role != Role::Custom);
-    let ProgramFlags {
-        worker, worker_cmd, ..
-    } = &flags.program;
-    if worker.is_empty()
-        && worker_cmd.is_empty()
-        && flags
-            .strategy
-            .iter()
-            .any(|name| name == strategy::WORKER_CMD.name)
-    {
-        refuse!("--strategy worker-cmd needs the program. Add --worker-cmd COMMAND.")
-    }
-    chosen.extend(worker_cmd.last().map(|_| &strategy::WORKER_CMD));
-    chosen.extend(worker.iter().map(|(name, _)| strategy::named(name)));
-    Ok(chosen)
+    chosen.extend(programs.iter().map(|(name, _)| strategy::named(name)));
+    chosen
 }
 
-/// `describe` gives an item's name, and whether it runs by default.
+/// `describe` gives an item's name, and whether it is among the core ones.
 fn select<T>(
     all: &[&'static T],
     asked: &[String],
     describe: impl Fn(&T) -> (&str, bool),
 ) -> Vec<&'static T> {
     let wanted = |item: &&T| {
-        let (name, by_default) = describe(item);
-        if asked.is_empty() {
-            by_default
-        } else {
-            asked.iter().any(|asked| asked == name || asked == "all")
-        }
+        let (name, is_core) = describe(item);
+        let names_it = |asked: &String| asked == name || asked == ALL || is_core && asked == CORE;
+        asked.iter().any(names_it)
     };
     all.iter().copied().filter(wanted).collect()
 }

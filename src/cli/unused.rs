@@ -26,7 +26,6 @@ pub fn check(given: &Given, plan: &mut Plan, notices: &mut BTreeSet<String>) -> 
         "store" => has_store || plan.programs.use_store(),
         "topic" if plan.target.topic.is_some() => true,
         _ if FOR_PROGRAMS.contains(&flag) => !plan.programs.commands.is_empty(),
-        "commit-error" if !given.values("fail-commit").is_empty() => true,
         _ => plan
             .scenarios
             .iter()
@@ -38,7 +37,7 @@ pub fn check(given: &Given, plan: &mut Plan, notices: &mut BTreeSet<String>) -> 
         ("store", "--strategy external-store"),
     ];
     let mut users = BTreeMap::from(general.map(|(flag, user)| (flag, user.to_owned())));
-    users.extend(FOR_PROGRAMS.map(|flag| (flag, "--worker or --worker-cmd".into())));
+    users.extend(FOR_PROGRAMS.map(|flag| (flag, "--worker".into())));
     for scenario in fault::ALL {
         for flag in scenario.flags {
             users

@@ -23,16 +23,23 @@ use crate::report;
 use crate::report::gate;
 use crate::saved::results::Results;
 
-/// These choose what `run` compares.
-const NOT_FOR_A_GATE: [&str; 7] = [
+/// These choose what `run` compares, or shape its built-in consumers.
+const NOT_FOR_A_GATE: [&str; 12] = [
     "strategy",
     "client",
     "worker",
-    "worker-cmd",
     "sweep",
     "tune",
     "quick",
+    "handler-tail",
+    "handler-mode",
+    "handler-threads",
+    "flush-time",
+    "read-ahead",
+    "commit-interval",
 ];
+/// What results call the program.
+const NAME: &str = "program";
 pub const EXAMPLES: &str = "\
 Unless told otherwise it starts local Kafka. It stalls, stops, rebalances and kills your consumer,
 rejects its commits, fails its downstream and sends it a bad record.
@@ -79,9 +86,9 @@ pub fn run(typed: &Given, command: &[String]) -> Result<Exit> {
     }
     // A rate or a latency needs enough trials to show its noise.
     let runs = if flags.judging.limits_timings() { 4 } else { 1 };
+    let line = shell_line(command, &given.placeholders());
     let mut defaults = vec![
-        Flag::new("strategy", "worker-cmd".into()),
-        Flag::new("worker-cmd", shell_line(command, &given.placeholders())),
+        Flag::new("worker", format!("{NAME}={line}")),
         Flag::new("scenario", scenarios.join(",")),
         Flag::new("runs", runs.to_string()),
         Flag::new("faults", "1".into()),

@@ -25,7 +25,7 @@ use crate::os::process::{Process, Signal};
 
 pub static CLIENT: Client = Client {
     name: "command",
-    label: Some("command"),
+    label: None,
     title: "your program",
     strategies: None,
     can: Capabilities {
@@ -149,11 +149,7 @@ fn command(programs: &Programs, job: &Job, channel: &Path) -> Result<Command> {
             ("PYTHONUNBUFFERED", "1"),
         ]);
     }
-    script += &if program.has_placeholders {
-        fill(program.line.expose(), quote)
-    } else {
-        program.line.expose().into()
-    };
+    script += &fill(program.line.expose(), quote);
     command
         .arg("-c")
         .arg(script)

@@ -32,7 +32,6 @@ impl SharedWords {
 
     /// Gives the page of word `first` and the next their place on the disk. False when it is full.
     pub fn reserve(&self, first: usize) -> bool {
-        #[cfg(target_os = "linux")]
         if let Some(left) = self.0.len().checked_sub(first * 8) {
             let advice = memmap2::Advice::PopulateWrite;
             let reserved = self

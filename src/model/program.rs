@@ -35,7 +35,6 @@ pub struct Programs {
 pub struct Command {
     /// For `sh -c`.
     pub line: Secret,
-    pub has_placeholders: bool,
     /// As the user wrote it, but for its secrets.
     pub shown: String,
 }

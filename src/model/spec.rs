@@ -102,9 +102,7 @@ pub struct Capabilities {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ProxyRules {
     pub rtt: HumanDuration,
-    /// The trial's commit requests to reject, from 1.
-    pub reject: Vec<u64>,
-    /// The share of the rest to reject, chosen by `seed`.
+    /// The share of commits to reject, chosen by `seed`.
     pub reject_share: f64,
     pub seed: u64,
     pub error: i16,

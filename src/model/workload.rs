@@ -56,8 +56,6 @@ pub struct Workload {
     /// Handler calls at which faults come, counted from 1. Empty for seeded random instants.
     pub fault_at: Vec<u64>,
     pub crash_point: CrashPoint,
-    /// Commit requests to reject, counted from 1.
-    pub fail_commit: Vec<u64>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub request_fault: Vec<RequestFault>,
     pub commit_error: String,

@@ -1,4 +1,5 @@
-//! Finds Java, and fetches jars from Maven Central into the user's cache, once.
+//! Java and its jars. The release archive brings both. Otherwise Java is the user's, and Maven
+//! fetches the jars into the user's cache, once.
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -12,14 +13,29 @@ use super::scratch::Scratch;
 use super::{interrupt, machine, say};
 
 const LEAST_JAVA: u32 = 17;
-const INSTALL_JAVA: &str = "Install a JDK, version 17 or later (apt install default-jdk-headless, brew install openjdk), or set JAVA_HOME.";
-const INSTALL_MAVEN: &str = "Install Maven (apt install maven, brew install maven). For a broker, KAFKA_HOME can name an unpacked Apache Kafka 4.x instead.";
+const INSTALL_JAVA: &str =
+    "Install a JDK, version 17 or later (apt install default-jdk-headless), or set JAVA_HOME.";
+const INSTALL_MAVEN: &str = "Install Maven (apt install maven). For a broker, KAFKA_HOME can name an unpacked Apache Kafka 4.x instead.";
 const COPY_DEPENDENCIES: &str =
     "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies";
 const FETCH_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
+/// What `scripts/package` put beside the binary: a runtime, and a cache that is already filled.
+fn bundled(name: &str) -> Option<PathBuf> {
+    let binary = std::env::current_exe().ok()?;
+    let path = binary
+        .parent()?
+        .with_file_name("lib/commitbench")
+        .join(name);
+    path.exists().then_some(path)
+}
+
 /// The path of a JDK program such as `java`, once it is known to run and to be new enough.
 pub fn tool(name: &str) -> Result<PathBuf> {
+    // Before JAVA_HOME, which may be an older Java that the user's own service needs.
+    if let Some(program) = bundled(&format!("java/bin/{name}")) {
+        return Ok(program);
+    }
     let home = std::env::var_os("JAVA_HOME").filter(|home| !home.is_empty());
     let program = home.map_or_else(
         || name.into(),
@@ -75,6 +91,9 @@ fn cache() -> Result<PathBuf> {
 /// The cache's folder `name`. If it is missing, `build` gets a scratch folder in which to make
 /// it, as `out`. It appears whole or not at all.
 pub fn cached(name: &str, build: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    if let Some(dir) = bundled(name) {
+        return Ok(dir);
+    }
     let cache = cache()?;
     let dir = cache.join(name);
     if dir.exists() {

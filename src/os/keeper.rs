@@ -57,12 +57,9 @@ pub(super) fn around(command: &Command, group: u32) -> Result<Command> {
 
 /// Ends as the command did.
 pub fn main(group: i32, command: &[OsString]) -> Result<Infallible> {
-    #[cfg(target_os = "linux")]
-    {
-        rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-        // It must outlive `killall commitbench`.
-        rustix::thread::set_name(c"keeper")?;
-    }
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    // It must outlive `killall commitbench`.
+    rustix::thread::set_name(c"keeper")?;
     // Unlike ignoring these, handling them is not passed on to the command.
     for signal in [SIGHUP, SIGINT, SIGTERM] {
         signal_hook::flag::register(signal, Arc::new(AtomicBool::new(false)))?;

@@ -1,8 +1,7 @@
 //! The hardware that a run's figures belong to.
 
-use std::process::Command;
+use procfs::{CpuInfo, Current, CurrentSI, KernelStats, Meminfo};
 
-use super::usage::kilobytes;
 use crate::saved::results::Machine;
 
 pub fn cores() -> usize {
@@ -13,25 +12,12 @@ pub fn describe() -> Machine {
     Machine {
         os: std::env::consts::OS.into(),
         arch: std::env::consts::ARCH.into(),
-        cpu: linux_cpu().or_else(|| macos_sysctl("machdep.cpu.brand_string")),
+        cpu: CpuInfo::current()
+            .ok()
+            .and_then(|info| info.model_name(0).map(String::from)),
         cores: cores(),
-        memory_bytes: kilobytes("/proc/meminfo", "MemTotal:")
-            .or_else(|| macos_sysctl("hw.memsize")?.parse().ok()),
+        memory_bytes: Meminfo::current().ok().map(|info| info.mem_total),
     }
-}
-
-fn linux_cpu() -> Option<String> {
-    let info = std::fs::read_to_string("/proc/cpuinfo").ok()?;
-    let line = info.lines().find(|line| line.starts_with("model name"))?;
-    Some(line.split_once(':')?.1.trim().into())
-}
-
-fn macos_sysctl(name: &str) -> Option<String> {
-    let output = Command::new("sysctl").args(["-n", name]).output().ok()?;
-    output
-        .status
-        .success()
-        .then(|| String::from_utf8_lossy(&output.stdout).trim().into())
 }
 
 /// Since boot, over all cores.
@@ -51,34 +37,23 @@ impl Ticks {
     }
 }
 
-/// On Linux only.
 pub fn ticks() -> Option<Ticks> {
-    let stat = std::fs::read_to_string("/proc/stat").ok()?;
-    let ticks: Vec<u64> = stat
-        .split_whitespace()
-        .skip(1)
-        .take(8)
-        .filter_map(|word| word.parse().ok())
-        .collect();
-    let total: u64 = ticks.iter().sum();
+    let cpu = KernelStats::current().ok()?.total;
+    let stolen = cpu.steal?;
+    let busy = cpu.user + cpu.nice + cpu.system + cpu.irq? + cpu.softirq? + stolen;
     Some(Ticks {
-        busy: total - ticks.get(3)? - ticks.get(4)?,
-        stolen: *ticks.get(7)?,
-        total,
+        busy,
+        stolen,
+        total: busy + cpu.idle + cpu.iowait?,
     })
 }
 
 /// Raises the limit on open files as far as is allowed and useful, and gives the new limit.
 pub fn allow_many_files() -> u64 {
     use rustix::process::{Resource, getrlimit, setrlimit};
-    // macOS refuses any more.
-    let useful = if cfg!(target_os = "macos") {
-        10_240
-    } else {
-        65_536
-    };
+    const USEFUL: u64 = 65_536;
     let mut limit = getrlimit(Resource::Nofile);
-    let wanted = limit.maximum.unwrap_or(u64::MAX).min(useful);
+    let wanted = limit.maximum.unwrap_or(u64::MAX).min(USEFUL);
     limit.current = limit.current.map(|current| current.max(wanted));
     let _ = setrlimit(Resource::Nofile, limit);
     getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)

@@ -20,20 +20,15 @@ pub fn runtime() -> Result<&'static Runtime> {
         .map_err(|error| anyhow!("cannot start the async runtime: {error}"))
 }
 
-/// Tokio's timer rounds up to whole milliseconds, which would turn a 2 ms round trip into 4.
-pub async fn wait_until(instant: Nanos) -> std::io::Result<()> {
-    match clock::now() < instant {
-        true => sleep(instant).await,
-        false => Ok(()),
-    }
-}
-
-/// The kernel wakes the runtime's own thread, with no other thread to wake first.
-#[cfg(target_os = "linux")]
-async fn sleep(until: Nanos) -> std::io::Result<()> {
+/// Tokio's timer rounds up to whole milliseconds, which would turn a 2 ms round trip into 4. With
+/// a timerfd the kernel wakes the runtime's own thread, with no other thread to wake first.
+pub async fn wait_until(until: Nanos) -> std::io::Result<()> {
     use rustix::time::*;
     use tokio::net::unix::pipe::Receiver;
 
+    if clock::now() >= until {
+        return Ok(());
+    }
     let timer = timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC)?;
     let once = Itimerspec {
         it_interval: Timespec::default(),
@@ -45,9 +40,4 @@ async fn sleep(until: Nanos) -> std::io::Result<()> {
     timerfd_settime(&timer, TimerfdTimerFlags::ABSTIME, &once)?;
     // A timer becomes readable as a pipe does.
     Receiver::from_owned_fd_unchecked(timer)?.readable().await
-}
-
-#[cfg(not(target_os = "linux"))]
-async fn sleep(until: Nanos) -> std::io::Result<()> {
-    Ok(tokio::task::spawn_blocking(move || clock::sleep_until(until)).await?)
 }

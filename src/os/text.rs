@@ -3,13 +3,13 @@
 use std::io::{Error, Read, Result};
 use std::path::Path;
 
-use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use encoding_rs::UTF_8;
 
 const LARGEST_BYTES: u64 = 1 << 20;
 
-/// Reads a settings file: UTF-8 or UTF-16 by its byte-order mark, else UTF-8, else Windows-1252.
+/// Reads a settings file, which is UTF-8 unless a byte-order mark says UTF-16.
 pub fn read(path: &Path) -> Result<String> {
-    read_bytes(path).map(|bytes| decode(&bytes))
+    decode(&read_bytes(path)?)
 }
 
 pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
@@ -23,11 +23,9 @@ pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-pub fn decode(bytes: &[u8]) -> String {
-    let encoding = match Encoding::for_bom(bytes) {
-        Some((encoding, _)) => encoding,
-        None if str::from_utf8(bytes).is_ok() => UTF_8,
-        None => WINDOWS_1252,
-    };
-    encoding.decode(bytes).0.into_owned()
+pub fn decode(bytes: &[u8]) -> Result<String> {
+    match UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        (_, _, true) => Err(Error::other("it is not UTF-8, so save it as that")),
+    }
 }

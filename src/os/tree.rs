@@ -1,9 +1,8 @@
-//! The descendants of a process, on Linux.
+//! The descendants of a process.
 
 use std::collections::BTreeSet;
-use std::fs;
-use std::os::unix::ffi::OsStrExt;
 
+use procfs::process::{FDTarget, Process, Stat, all_processes};
 use rustix::process::Pid;
 
 #[derive(Clone, Copy)]
@@ -12,23 +11,9 @@ pub struct Tree {
     root: i32,
 }
 
-struct Living {
-    pid: i32,
-    parent: i32,
-    group: i32,
-}
-
-fn living(pid: i32) -> Option<Living> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    let stat = String::from_utf8_lossy(&stat);
-    let fields = Vec::from_iter(stat.rsplit_once(") ")?.1.split(' '));
-    let process = Living {
-        pid,
-        parent: fields.get(1)?.parse().ok()?,
-        group: fields.get(2)?.parse().ok()?,
-    };
-    // A process whose first thread has ended looks like a zombie, and still has others.
-    (fields[0] != "Z" || *fields.get(17)? != "1").then_some(process)
+/// A process whose first thread has ended looks like a zombie, and still has others.
+fn is_alive(stat: &Stat) -> bool {
+    stat.state != 'Z' || stat.num_threads > 1
 }
 
 impl Tree {
@@ -37,14 +22,13 @@ impl Tree {
     }
 
     /// Reads the process table, which takes a few milliseconds.
-    fn read(self) -> Vec<Living> {
-        let pids = fs::read_dir("/proc").into_iter().flatten().flatten();
-        let mut others: Vec<Living> = pids
-            .filter_map(|entry| living(entry.file_name().to_str()?.parse().ok()?))
-            .collect();
+    fn read(self) -> Vec<Stat> {
+        let all = all_processes().into_iter().flatten().flatten();
+        let stats = all.filter_map(|process| process.stat().ok());
+        let mut others = Vec::from_iter(stats.filter(is_alive));
         let (mut members, mut parents) = (Vec::new(), vec![self.root]);
         while let Some(parent) = parents.pop() {
-            for child in others.extract_if(.., |other| other.parent == parent) {
+            for child in others.extract_if(.., |other| other.ppid == parent) {
                 parents.push(child.pid);
                 members.push(child);
             }
@@ -58,7 +42,7 @@ impl Tree {
 
     /// A wrapper such as `timeout` or `setsid` makes a process group of its own.
     pub fn groups(self) -> Vec<Pid> {
-        let groups = BTreeSet::from_iter(self.read().iter().map(|member| member.group));
+        let groups = BTreeSet::from_iter(self.read().iter().map(|member| member.pgrp));
         // The root's child is in the root's group for an instant.
         let groups = groups.into_iter().filter(|&group| group != self.root);
         groups.filter_map(Pid::from_raw).collect()
@@ -67,21 +51,16 @@ impl Tree {
 
 /// Whether any of these processes writes its output to a pipe, as in `service | tee log`.
 pub fn pipe_their_output(pids: &[i32]) -> bool {
-    let mut outputs = pids
-        .iter()
-        .filter_map(|pid| fs::read_link(format!("/proc/{pid}/fd/1")).ok());
-    outputs.any(|path| path.as_os_str().as_bytes().starts_with(b"pipe:"))
+    let mut outputs = processes(pids).filter_map(|process| process.fd_from_fd(1).ok());
+    outputs.any(|output| matches!(output.target, FDTarget::Pipe(_)))
 }
 
 /// How many write calls these processes have made.
 pub fn writes(pids: &[i32]) -> Option<u64> {
-    let of = |pid| {
-        let counts = fs::read_to_string(format!("/proc/{pid}/io")).ok()?;
-        counts
-            .lines()
-            .find_map(|line| line.strip_prefix("syscw: "))?
-            .parse::<u64>()
-            .ok()
-    };
-    pids.iter().filter_map(of).reduce(|a, b| a + b)
+    let counts = processes(pids).filter_map(|process| process.io().ok());
+    counts.map(|io| io.syscw).reduce(|a, b| a + b)
+}
+
+fn processes(pids: &[i32]) -> impl Iterator<Item = Process> {
+    pids.iter().filter_map(|&pid| Process::new(pid).ok())
 }

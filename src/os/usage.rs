@@ -4,6 +4,8 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
 
+use procfs::process::Process;
+
 /// A parent may have left SIGCHLD ignored. The kernel would then reap our children itself, and
 /// nobody could learn how they ended.
 pub fn keep_exit_statuses() {
@@ -35,27 +37,17 @@ pub fn try_reap(pid: u32) -> Option<(ExitStatus, Option<Duration>)> {
     }
 }
 
-/// Resident anonymous memory of a process and its descendants, on Linux.
+/// Resident anonymous memory of a process and its descendants.
 ///
 /// `ru_maxrss` would count the mapped ledger, and the parent's memory from before `exec`.
 pub fn anonymous_memory(pid: u32) -> Option<u64> {
-    let own = kilobytes(&format!("/proc/{pid}/status"), "RssAnon:")?;
-    Some(own + memory_below(pid).unwrap_or(0))
+    let kilobytes = Process::new(pid as i32).ok()?.status().ok()?.rssanon?;
+    Some(1024 * kilobytes + memory_below(pid).unwrap_or(0))
 }
 
 /// That of its descendants alone.
 pub fn memory_below(pid: u32) -> Option<u64> {
-    let children = std::fs::read_to_string(format!("/proc/{pid}/task/{pid}/children"));
-    let children = children.unwrap_or_default();
-    let below = children
-        .split_whitespace()
-        .filter_map(|child| anonymous_memory(child.parse().ok()?));
-    below.reduce(|a, b| a + b)
-}
-
-/// Reads a `name 123 kB` line of a file under `/proc`, in bytes.
-pub fn kilobytes(path: &str, name: &str) -> Option<u64> {
-    let text = std::fs::read_to_string(path).ok()?;
-    let value = text.lines().find_map(|line| line.strip_prefix(name))?;
-    Some(value.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
+    let main_thread = Process::new(pid as i32).ok()?.task_main_thread().ok()?;
+    let children = main_thread.children().ok()?.into_iter();
+    children.filter_map(anonymous_memory).reduce(|a, b| a + b)
 }

@@ -217,7 +217,6 @@ impl Plan {
             workload.duration = Some(HumanDuration(
                 least.max(3 * case.strategy.longest_gap(&workload)),
             ));
-            workload.fail_commit.clear();
             // A standing delay is part of the rate that the warm-up is there to learn.
             workload
                 .request_fault

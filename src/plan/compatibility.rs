@@ -11,44 +11,29 @@ use crate::model::kinds::{BrokerKind, Cadence, Input, Sink};
 use crate::model::program::Reach;
 use crate::model::time::HumanDuration;
 use crate::model::workload::{CrashPoint, GroupProtocol, HandlerMode, Membership, Workload};
-use crate::os::peer;
 use crate::payload::Values;
 use crate::strategy::Threads;
 
-/// The proxy also watches where it can, for the commits that decide what a crash does.
+/// The proxy injects faults and delays, and sees the commits that decide what a crash does.
 pub fn uses_proxy(plan: &Plan, case: Case) -> bool {
-    let fault = case.scenario.fault.as_ref();
+    let workload = plan.workload(case);
+    let injects = case.scenario.has(Need::Proxy)
+        || workload.rtt != HumanDuration::default()
+        || !workload.request_fault.is_empty();
     // Tuning reads the worst crash from trials without faults, whose workers may not show their commits.
     let watches = case.scenario.kills()
+        || case.shares_partitions
         || plan.tunes() && !case.client.can.times_async_commits
-        || case.client.can.own_loop && (fault.is_some() || case.is_warm_up)
+        || case.client.can.own_loop && (case.scenario.fault.is_some() || case.is_warm_up)
         || plan
             .program(case)
             .is_some_and(|programs| programs.effects.is_some() || programs.port.is_some());
-    injection(plan, case, &plan.workload(case)).is_some()
-        || watches && no_proxy(plan, case).is_none()
+    injects || watches || is_guarded(plan, case)
 }
 
 /// Whether the worker must be kept from other people's topics and groups.
 pub fn is_guarded(plan: &Plan, case: Case) -> bool {
     case.client.can.own_loop && plan.target.kind() == BrokerKind::External
-}
-
-/// What the trial cannot do without the proxy, if anything.
-fn injection(plan: &Plan, case: Case, workload: &Workload) -> Option<&'static str> {
-    if is_guarded(plan, case) {
-        Some("a program on your own cluster")
-    } else if case.shares_partitions {
-        Some("a share group")
-    } else if workload.rtt != HumanDuration::default() {
-        Some("--rtt")
-    } else if !workload.fail_commit.is_empty() {
-        Some("--fail-commit")
-    } else if !workload.request_fault.is_empty() {
-        Some("--request-fault")
-    } else {
-        case.scenario.has(Need::Proxy).then_some("this scenario")
-    }
 }
 
 /// Whether running members go through the embedded broker's classic rebalance.
@@ -77,31 +62,14 @@ pub fn refusal(plan: &Plan, case: Case) -> Option<String> {
             format!("the embedded broker cannot answer this, as {why}. Use --broker local.")
         });
     }
-    if let Some(why) = plan
+    let why = plan
         .target
         .topic
         .as_ref()
-        .and_then(|_| beyond_lent_topic(plan, case))
-    {
-        return Some(format!(
-            "--topic gives the run one topic that it may only add to, and {why}."
-        ));
-    }
-    let (injection, why) = injection(plan, case, workload).zip(no_proxy(plan, case))?;
+        .and(beyond_lent_topic(plan, case))?;
     Some(format!(
-        "{injection} needs a proxy on the workers' link. {why}"
+        "--topic gives the run one topic that it may only add to, and {why}."
     ))
-}
-
-/// Why the trial can have no proxy, if it cannot.
-pub fn no_proxy(plan: &Plan, case: Case) -> Option<&'static str> {
-    let settings = &plan.cells[case.cell].settings;
-    let has_key = ["ssl.key.pem", "ssl.key.location"]
-        .iter()
-        .any(|key| settings.common.contains_key(*key));
-    (settings.is_encrypted() && has_key && !peer::can_tell()).then_some(
-        "Only on Linux can the proxy keep other users from acting under your client certificate, so it is not used.",
-    )
 }
 
 fn beyond_share_groups(plan: &Plan, case: Case, workload: &Workload) -> Option<&'static str> {
@@ -116,10 +84,7 @@ fn beyond_share_groups(plan: &Plan, case: Case, workload: &Workload) -> Option<&
         Some("share groups need Kafka 4.2 or later. Raise --kafka-version.")
     } else if plan.target.topic.is_some() {
         Some("a share group would read earlier trials' records in --topic.")
-    } else if needs(&[Need::Rejection, Need::CommitErrors])
-        || !workload.fail_commit.is_empty()
-        || !workload.request_fault.is_empty()
-    {
+    } else if needs(&[Need::Rejection, Need::CommitErrors]) || !workload.request_fault.is_empty() {
         Some("the proxy cannot reject a share group's requests.")
     } else if needs(&[Need::Owners]) || workload.membership.is_some() {
         Some("in a share group no consumer owns a partition.")
@@ -193,9 +158,7 @@ fn mismatch(case: Case, workload: &Workload) -> Option<String> {
         && !can.own_loop
     {
         Some("this strategy's commit is a single request, with no middle to crash in.".into())
-    } else if (scenario.has(Need::CommitErrors)
-        || scenario.has(Need::Rejection)
-        || !workload.fail_commit.is_empty())
+    } else if (scenario.has(Need::CommitErrors) || scenario.has(Need::Rejection))
         && !commits_to_kafka
     {
         Some("this strategy commits no offsets to Kafka, so there is nothing to reject.".into())

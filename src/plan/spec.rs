@@ -133,11 +133,9 @@ pub fn resolve(
         delays_others.then_some(UNSEEN_QUEUE),
         (!whole_cycles).then_some(SHORT_BACKLOG),
         is_strict.then_some(STRICT_REBALANCES),
-        compatibility::no_proxy(plan, case),
     ];
     let rules = ProxyRules {
         rtt: workload.rtt,
-        reject: workload.fail_commit.clone(),
         reject_share: if scenario.has(Need::CommitErrors) {
             workload.commit_error_rate
         } else {

@@ -168,13 +168,6 @@ fn workload(summary: &Summary) -> Vec<String> {
                 point.get_name()
             )
         }),
-        (!w.fail_commit.is_empty()).then(|| {
-            format!(
-                "commit {} rejected with {}",
-                list(&w.fail_commit),
-                w.commit_error
-            )
-        }),
         (!w.request_fault.is_empty()).then(|| w.request_fault.join(" and ")),
         Some(format!("{:?} group protocol", w.group_protocol).to_lowercase()),
         membership.map(|membership| format!("{} membership", membership.get_name())),

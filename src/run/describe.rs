@@ -88,7 +88,7 @@ fn contender(plan: &Plan, strategy: &Definition, client: &Client) -> StrategyInf
         name: strategy.name.into(),
         summary: strategy.summary.into(),
         client: client.name.into(),
-        client_label: client.label.filter(|_| listed.is_some()).map(String::from),
+        client_label: client.label.map(String::from),
         command: command.map(|command| command.shown.clone()),
         effects: command
             .and(plan.programs.effects.as_ref())

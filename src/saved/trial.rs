@@ -108,7 +108,7 @@ pub struct Trial {
     pub close_seconds: Option<f64>,
     /// User and system time of all workers.
     pub cpu_seconds: Option<f64>,
-    /// Peak anonymous memory of the largest worker, sampled. Linux only.
+    /// Peak anonymous memory of the largest worker, sampled.
     pub peak_memory_bytes: Option<u64>,
     /// The most trials that were allowed to run at once, this one included.
     pub overlap: u32,

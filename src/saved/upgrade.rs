@@ -44,6 +44,15 @@ pub fn upgrade(results: &mut Results) {
             timeline.killed = kill.and_then(|kill| from_offsets(timeline, &kill));
         }
     }
+    for workload in results.cells.iter_mut().map(|cell| &mut cell.workload) {
+        let numbers = workload.more.remove("fail_commit").unwrap_or_default();
+        let numbers = numbers.as_array().into_iter().flatten();
+        let numbers = Vec::from_iter(numbers.map(ToString::to_string)).join(",");
+        let fault = format!("OffsetCommit:reject={}@{numbers}", workload.commit_error);
+        workload
+            .request_fault
+            .extend((!numbers.is_empty()).then_some(fault));
+    }
     for scenario in results.scenarios.iter_mut().filter(|s| s.flags.is_empty()) {
         let flag = match scenario.name.as_str() {
             "commit-errors" => "commit-error-rate",

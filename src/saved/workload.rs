@@ -34,7 +34,6 @@ pub struct SavedWorkload {
     pub faults: u32,
     pub fault_at: Vec<u64>,
     pub crash_point: CrashPoint,
-    pub fail_commit: Vec<u64>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub request_fault: Vec<String>,
     pub commit_error: String,

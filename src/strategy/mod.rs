@@ -17,15 +17,15 @@ mod none;
 mod off_by_one;
 mod pool_commit_on_completion;
 mod pool_watermark;
+mod program;
 mod share;
 mod sync_per_batch;
 mod sync_per_interval;
 mod sync_per_message;
 mod transactional;
-mod worker_cmd;
 
 pub use definition::{Definition, Role, Strategy, Threads};
-pub use worker_cmd::{DEFINITION as WORKER_CMD, named};
+pub use program::named;
 
 /// A strategy's place here fixes its colour in charts, so add at the end.
 pub static ALL: &[&Definition] = &[
@@ -48,7 +48,6 @@ pub static ALL: &[&Definition] = &[
     &commit_before_handle::DEFINITION,
     &off_by_one::DEFINITION,
     &auto_plain_drop::DEFINITION,
-    &worker_cmd::DEFINITION,
     &at_most_once::DEFINITION,
     &share::IMPLICIT,
     &share::EXPLICIT,

@@ -143,11 +143,13 @@ fn results_hold_the_settings_that_each_trial_ran_with() {
 #[test]
 #[ignore = "needs real Kafka"]
 fn a_rejection_that_makes_a_client_rejoin_is_a_finding() {
-    let flags = format!(
-        "{} --client rust,java --strategy async --scenario steady --runs 1 --num-records 1500 --fail-commit 3,6,9,12",
-        shared()
-    );
-    for trial in run(&flags).trials() {
+    let flags = |error: &str| {
+        format!(
+            "{} --client rust,java --strategy async --scenario steady --runs 1 --num-records 1500 --request-fault OffsetCommit:reject={error}@3,6,9,12",
+            shared()
+        )
+    };
+    for trial in run(&flags("REBALANCE_IN_PROGRESS")).trials() {
         let is_java = trial["client"] == "java";
         let has_rejoined = trial["findings"].to_string().contains("rejoin");
         // Java repeats a batch only if its next commit is still unanswered when it rejoins.
@@ -156,6 +158,7 @@ fn a_rejection_that_makes_a_client_rejoin_is_a_finding() {
             "{trial}"
         );
     }
+    let flags = flags("STALE_MEMBER_EPOCH");
     for trial in run(&format!("{flags} --group-protocol consumer")).trials() {
         assert_eq!(
             trial["wire_commits"]["errors"],
@@ -169,15 +172,15 @@ fn a_rejection_that_makes_a_client_rejoin_is_a_finding() {
 fn a_program_that_crashes_while_closing_is_a_finding() {
     let program =
         |on_term| format!("trap '{on_term}' TERM; echo handled 0:0; while :; do sleep 0.05; done");
-    let flags = "--worker-cmd 'sh worker.sh' --scenario steady --runs 1 --num-records 1";
+    let flags = "--worker 'program=sh worker.sh' --scenario steady --runs 1 --num-records 1";
     assert_finds(
         &shell(&program("kill -SEGV $$"), flags).0.results(),
-        "worker-cmd",
+        "program",
         "while closing (signal: 11 (SIGSEGV)",
     );
     let (sandbox, _) = shell(&program("trap - TERM; kill $$"), flags);
     assert!(
-        !sandbox.results().trial("worker-cmd")["findings"]
+        !sandbox.results().trial("program")["findings"]
             .to_string()
             .contains("closing")
     );

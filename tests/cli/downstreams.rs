@@ -306,7 +306,7 @@ fn requests_are_passed_on_to_a_teams_own_server_and_count_only_if_it_takes_them(
         &["HELD"],
     );
     assert!(
-        TAKEN.load(Ordering::Relaxed) as f64 >= sandbox.results().figure("worker-cmd", "/handled")
+        TAKEN.load(Ordering::Relaxed) as f64 >= sandbox.results().figure("program", "/handled")
     );
     assert!(!sandbox.read("out/results.json").contains("hunter2"));
     judge(

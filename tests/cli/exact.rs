@@ -47,7 +47,7 @@ pub fn restart_commit_rejected(broker: &str) {
 pub fn failed_async_commit(broker: &str) {
     for (call, duplicates) in [(16, 16), (26, 6)] {
         let results = run(&format!(
-            "{broker} --strategy async --scenario crash --partitions 1 --num-records 40 --batch-size 10 --handler-time 10ms --fail-commit 1 --commit-error REBALANCE_IN_PROGRESS --fault-at {call}"
+            "{broker} --strategy async --scenario crash --partitions 1 --num-records 40 --batch-size 10 --handler-time 10ms --request-fault OffsetCommit:reject=REBALANCE_IN_PROGRESS@1 --fault-at {call}"
         ));
         assert_eq!(results.harm("async"), (duplicates, 0));
         assert_eq!(

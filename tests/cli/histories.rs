@@ -284,10 +284,10 @@ fn a_kept_history_is_bounded_and_holds_no_secret() {
     let program = r#"yes chatter | head -n 400000; echo "$COMMITBENCH_SETTINGS"; yes "handled 0:0" | head -n 250000 >"$COMMITBENCH_REPORT"; exit 7"#;
     std::fs::write(sandbox.path("worker.sh"), program).unwrap();
     sandbox
-        .call(r#"run --out out --strategy worker-cmd --worker-cmd 'sh worker.sh' --scenario steady --runs 1 --handler-time 10s -X 'client.id=password=hu"sh'"#)
+        .call(r#"run --out out --worker 'program=sh worker.sh' --scenario steady --runs 1 --handler-time 10s -X 'client.id=password=hu"sh'"#)
         .expect(1, "ended unasked");
     let results = sandbox.results();
-    let trial = results.trial("worker-cmd");
+    let trial = results.trial("program");
     let (path, lines) = kept_lines(&sandbox, trial);
     let log = sandbox.read(&path.replace("history.jsonl", "worker-0.log"));
     assert!(lines.len() == 100_001 && lines[0]["omitted_events"].as_u64() > Some(150_000));

@@ -1,4 +1,4 @@
-//! The Java worker and `--worker-cmd`. docs/java.md and docs/your-consumer.md derive the answers.
+//! The Java worker and `--worker`. docs/java.md and docs/your-consumer.md derive the answers.
 
 use crate::kafka::shared;
 use crate::support::{CORE, Results, Sandbox, run};
@@ -75,7 +75,7 @@ fn python(source: &str, flags: &str) -> Results {
     std::fs::write(&script, source).unwrap();
     // The second command keeps the shell from replacing itself, so that it stays as a wrapper.
     run(&format!(
-        "{} --strategy worker-cmd --worker-cmd '{python} {}; true' {flags}",
+        "{} --worker 'program={python} {}; true' {flags}",
         shared(),
         script.path().display()
     ))
@@ -87,11 +87,11 @@ const EXAMPLE: &str = include_str!("../../scripts/python/consumer.py");
 #[ignore = "needs real Kafka"]
 fn the_python_example_repeats_its_batch_in_a_crash_and_nothing_in_a_restart() {
     assert_eq!(
-        python(EXAMPLE, &format!("{SHAPE} --scenario crash")).harm("worker-cmd"),
+        python(EXAMPLE, &format!("{SHAPE} --scenario crash")).harm("program"),
         (234, 0)
     );
     assert_eq!(
-        python(EXAMPLE, &format!("{SHAPE} --scenario restart")).harm("worker-cmd"),
+        python(EXAMPLE, &format!("{SHAPE} --scenario restart")).harm("program"),
         (0, 0)
     );
     assert_eq!(
@@ -99,7 +99,7 @@ fn the_python_example_repeats_its_batch_in_a_crash_and_nothing_in_a_restart() {
             EXAMPLE,
             &format!("{SHAPE} --scenario restart-commit-rejected")
         )
-        .harm("worker-cmd"),
+        .harm("program"),
         (500, 0)
     );
     for trial in python(EXAMPLE, "--quick --scenario steady,paced,crash").trials() {
@@ -117,7 +117,7 @@ fn the_python_example_repeats_its_batch_in_a_crash_and_nothing_in_a_restart() {
 fn a_consumer_that_commits_first_is_caught_with_the_records_that_it_lost() {
     let wrong = EXAMPLE.replace("        for key in keys:", "        if keys:\n            consumer.commit(asynchronous=False)\n        for key in keys:");
     let results = python(&wrong, &format!("{SHAPE} --scenario crash"));
-    let trial = results.trial("worker-cmd");
+    let trial = results.trial("program");
     assert_eq!(trial["verdict"], "refuted");
     assert_eq!(
         trial["lost_records"],
@@ -132,7 +132,9 @@ pub fn shell(program: &str, flags: &str) -> (Sandbox, String) {
         format!("exec >\"$COMMITBENCH_REPORT\"\n{program}"),
     )
     .unwrap();
-    let said = sandbox.call(&format!("run --out out --strategy worker-cmd --worker-cmd 'sh worker.sh; true' --partitions 1 {flags}"));
+    let said = sandbox.call(&format!(
+        "run --out out --worker 'program=sh worker.sh; true' --partitions 1 {flags}"
+    ));
     sandbox.await_nothing_left();
     (sandbox, said.stderr)
 }
@@ -168,13 +170,13 @@ fn a_record_skipped_and_never_committed_is_not_lost_and_a_program_gets_time_to_c
     let results = sandbox.results();
     assert_eq!(
         (
-            results.harm("worker-cmd"),
-            results.figure("worker-cmd", "/unseen")
+            results.harm("program"),
+            results.figure("program", "/unseen")
         ),
         ((0, 0), 1.0),
         "{stderr}"
     );
-    assert_eq!(results.figure("worker-cmd", "/commits/acknowledged"), 1.0);
+    assert_eq!(results.figure("program", "/commits/acknowledged"), 1.0);
 }
 
 #[test]
@@ -182,10 +184,6 @@ fn a_program_that_ignores_an_exact_fault_is_said_to() {
     let program =
         "n=0; while [ $n -lt 30 ]; do echo handled 0:$n; n=$((n+1)); sleep 0.02; done; sleep 600";
     let (sandbox, _) = shell(program, "--scenario crash --num-records 30 --fault-at 10");
-    assert_finds(
-        &sandbox.results(),
-        "worker-cmd",
-        "did not stop at --fault-at",
-    );
-    assert!(sandbox.results().harm("worker-cmd").0 > 10);
+    assert_finds(&sandbox.results(), "program", "did not stop at --fault-at");
+    assert!(sandbox.results().harm("program").0 > 10);
 }

@@ -31,11 +31,11 @@ fn a_wrapper_with_a_process_group_of_its_own_dies_with_the_rest() {
 
         sandbox
             .call(&format!(
-                "run --out out --strategy worker-cmd {CRASH} --worker-cmd '{wrapper} sh count.sh'"
+                "run --out out {CRASH} --worker 'program={wrapper} sh count.sh'"
             ))
             .expect(0, "");
         // A survivor would have reported all 30.
-        assert!((10..30).contains(&sandbox.results().harm("worker-cmd").0));
+        assert!((10..30).contains(&sandbox.results().harm("program").0));
         assert_eq!(survivors(&sandbox), 0, "{wrapper}");
     }
 }

@@ -198,8 +198,5 @@ fn flags_that_cannot_work_name_the_remedy() {
             .call(&format!("run --worker a=true {flags}"))
             .expect(2, words);
     }
-    sandbox
-        .call("run --worker-cmd a --worker-cmd b --dry-run")
-        .expect(0, "--worker NAME=COMMAND");
     sandbox.await_nothing_left();
 }

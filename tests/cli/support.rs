@@ -56,13 +56,8 @@ impl Sandbox {
     /// Every process started from here, found by the TMPDIR that it inherited.
     pub fn processes(&self) -> Vec<(i32, String)> {
         let mark = format!("TMPDIR={}", self.path("tmp").display());
-        let flags = if cfg!(target_os = "macos") {
-            "-Eaxww"
-        } else {
-            "eaxww"
-        };
         let listing = Command::new("ps")
-            .args([flags, "-o", "pid=,args="])
+            .args(["eaxww", "-o", "pid=,args="])
             .output()
             .unwrap();
         let listing = String::from_utf8_lossy(&listing.stdout);

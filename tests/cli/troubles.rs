@@ -94,7 +94,7 @@ fn batches_wait_for_their_pool() {
 fn a_retried_async_commit_moves_the_offset_back() {
     let sandbox = Sandbox::new();
     let line = "run --out out --strategy async --scenario steady --runs 1 --partitions 1 --num-records 30 --batch-size 10 --handler-time 0 \
-                --fail-commit 1 --commit-error COORDINATOR_LOAD_IN_PROGRESS -X retry.backoff.ms=1000";
+                --request-fault OffsetCommit:reject@1 -X retry.backoff.ms=1000";
     let said = sandbox.call(line).expect(0, "");
     assert_eq!(sandbox.results().figure("async", "/commits/backwards"), 1.0);
     assert_eq!(

@@ -29,12 +29,10 @@ fn async_per_message_piles_up_and_a_kill_replays_the_pile() {
     assert!(figure("async-per-message", "steady", "/commits/max_in_flight") > 1000.0);
     assert!(figure("async-per-message", "crash", "/duplicates") > 100.0);
     assert!(figure("async-per-message", "steady", "/close_seconds") > 0.0);
-    if cfg!(target_os = "linux") {
-        assert!(
-            figure("async-per-message", "steady", "/peak_memory_bytes")
-                > figure("async", "steady", "/peak_memory_bytes")
-        );
-    }
+    assert!(
+        figure("async-per-message", "steady", "/peak_memory_bytes")
+            > figure("async", "steady", "/peak_memory_bytes")
+    );
 }
 
 fn commit_on_revoke_repeats_fewer(membership: &str) {
@@ -126,7 +124,7 @@ fn a_kill_inside_a_transaction_repeats_the_handler_but_no_effect() {
 #[ignore = "needs real Kafka"]
 fn an_aborted_transaction_is_read_again() {
     let results = on_kafka(
-        "--strategy transactional --scenario steady --runs 1 --partitions 1 --num-records 400 --fail-commit 2",
+        "--strategy transactional --scenario steady --runs 1 --partitions 1 --num-records 400 --request-fault TxnOffsetCommit:reject=REBALANCE_IN_PROGRESS@2",
     );
     assert_eq!(
         (

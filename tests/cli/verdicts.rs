@@ -271,7 +271,7 @@ fn the_safe_aiokafka_example_gets_through_rebalances() {
     assert_eq!(
         expect(&line, 0, &["HELD"])
             .results()
-            .figure("worker-cmd", "/program/restarts"),
+            .figure("program", "/program/restarts"),
         0.0
     );
 }

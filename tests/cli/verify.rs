@@ -122,7 +122,7 @@ fn a_program_that_never_commits_does_not_pass() {
 #[ignore = "needs real Kafka"]
 fn a_run_opens_with_the_programs_failure_and_names_the_gate() {
     let line = format!(
-        "run --out out --bootstrap-server {} --strategy sync-per-batch --scenario crash,crash-aimed --quick --max-lost 0 --worker-cmd '{}'",
+        "run --out out --bootstrap-server {} --strategy sync-per-batch --scenario crash,crash-aimed --quick --max-lost 0 --worker 'program={}'",
         address(),
         program("auto")
     );
@@ -137,13 +137,13 @@ fn a_run_opens_with_the_programs_failure_and_names_the_gate() {
 #[ignore = "needs real Kafka"]
 fn what_a_program_skips_by_starting_at_the_newest_offset_is_lost() {
     let line = format!(
-        "run --out out --bootstrap-server {} --strategy worker-cmd --scenario crash-before-first-commit --runs 1 \
-         --worker-cmd '{} auto.offset.reset=latest auto.commit.interval.ms=5000'",
+        "run --out out --bootstrap-server {} --scenario crash-before-first-commit --runs 1 \
+         --worker 'program={} auto.offset.reset=latest auto.commit.interval.ms=5000'",
         address(),
         program("store-after-handle")
     );
     let results = expect(&line, 0, &[]).results();
-    assert!(results.harm("worker-cmd").1 > 0);
+    assert!(results.harm("program").1 > 0);
 }
 
 #[test]

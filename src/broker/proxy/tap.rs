@@ -195,10 +195,7 @@ impl Tap {
                 note(Event::WireWithheld { commit });
             } else if own_answer.is_some() {
                 note(Event::WireRejection { commit });
-            } else if orders.rejects(&offsets)
-                || rules.reject.contains(&commit)
-                || chance(rules.seed, commit) < rules.reject_share
-            {
+            } else if orders.rejects(&offsets) || chance(rules.seed, commit) < rules.reject_share {
                 note(Event::WireRejection { commit });
                 own_answer = Some(request.rejection(rules.error)?);
             }

@@ -13,7 +13,7 @@ const SCRAM: &str = "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=SCRAM-SHA-
 fn attempt(text: impl AsRef<[u8]>, words: &[&str]) -> Result<UserSettings> {
     let mut entries = read::parse(
         Path::new("c.properties"),
-        &crate::os::text::decode(text.as_ref()),
+        &crate::os::text::decode(text.as_ref())?,
     )?;
     let words: Vec<String> = words.iter().map(|word| word.to_string()).collect();
     entries.extend(read::words(&words)?);
@@ -53,7 +53,7 @@ fn write(dir: &tempfile::TempDir, name: &str, bytes: &[u8]) -> String {
 }
 
 #[test]
-fn reads_a_windows_file_in_any_encoding() {
+fn reads_a_windows_file_in_utf_8_or_16_and_refuses_latin_1() {
     let text = "! from C:\\users\\me\r\nbootstrap.servers = a:1, INTERNAL://b:2  \r\n\r\n\
         security.protocol : sasl_plaintext\r\nsasl.mechanism scram-sha-512\r\n\
         sasl.jaas.config=x.ScramLoginModule required \\\r\n  username=\"ren\\u00e9e\" \\\r\n  \
@@ -64,7 +64,6 @@ fn reads_a_windows_file_in_any_encoding() {
         marked.as_bytes().to_vec(),
         marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        text.chars().map(|c| c as u8).collect(),
     ] {
         let expected = properties([
             ("bootstrap.servers", "a:1,b:2"),
@@ -75,6 +74,9 @@ fn reads_a_windows_file_in_any_encoding() {
         ]);
         assert_eq!(accepted(bytes, &[]).settings.common, expected);
     }
+    let latin_1 = Vec::from_iter(text.chars().map(|c| c as u8));
+    let refusal = attempt(latin_1, &[]).err().unwrap().to_string();
+    assert!(refusal.contains("not UTF-8"), "{refusal}");
 }
 
 #[test]
@@ -388,7 +390,7 @@ proptest! {
         text in r#"([\\"';=:# \r\nu0-7]|-----|M required |(?s:.)){0,24}"#,
         bytes in prop::collection::vec(any::<u8>(), 0..24),
     ) {
-        let _ = read::parse(Path::new("c"), &crate::os::text::decode(&bytes));
+        let _ = attempt(&bytes, &[]);
         let _ = jaas::parse(&text);
         for key in ["", "sasl.jaas.config=", "ssl.keystore.key=", "acks=", "debug="] {
             let line = format!("{key}{text}");

@@ -2,19 +2,13 @@
 
 use super::definition::*;
 
-pub static DEFINITION: Definition = Definition {
-    name: "worker-cmd",
-    summary: "Your own consumer, given with --worker-cmd",
-    role: Role::Custom,
-    cadence: Cadence::Unknown,
-    ..Definition::BASE
-};
-
 /// A program of `--worker`. Definitions live as long as the process.
 pub fn named(name: &str) -> &'static Definition {
     Box::leak(Box::new(Definition {
         name: name.to_owned().leak(),
-        summary: "Your own consumer, given with --worker",
-        ..DEFINITION
+        summary: "Your own consumer",
+        role: Role::Custom,
+        cadence: Cadence::Unknown,
+        ..Definition::BASE
     }))
 }
