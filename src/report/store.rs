@@ -7,8 +7,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use serde::Deserialize;
 
 use crate::saved::results::{Cell, FORMAT_VERSION, Results};
-
-use crate::saved::upgrade::upgrade;
+use crate::saved::upgrade;
 
 pub const FILE_NAME: &str = "results.json";
 const LARGEST_BYTES: u64 = 1 << 30;
@@ -47,10 +46,9 @@ pub fn load(path: &Path) -> Result<Results> {
         format_version <= FORMAT_VERSION.into(),
         "{name} has the newer format {format_version}, and this commitbench reads up to {FORMAT_VERSION}; upgrade commitbench"
     );
-    let mut results: Results = serde_json::from_slice(&json).map_err(unreadable)?;
-    upgrade(&mut results);
+    let mut results = upgrade::parse(&json).map_err(unreadable)?;
     check(&results).map_err(|cause| anyhow!("{name} is inconsistent: {cause}; {RESTORE}"))?;
-    // Earlier releases brought these up to date only at the end of a run.
+    // Earlier releases saved a cell's client settings only at the end of a run.
     results.share_settings();
     Ok(results)
 }
@@ -114,6 +112,19 @@ fn check(results: &Results) -> Result<()> {
 mod tests {
     use super::*;
     use crate::report::fixture;
+
+    #[test]
+    fn a_name_tells_how_a_strategy_commits_only_where_the_file_does_not() {
+        let mut json = serde_json::to_value(fixture::core(1)).unwrap();
+        json["strategies"][3]["commits_async"] = false.into();
+        for lacking in [2, 4] {
+            let strategy = json["strategies"][lacking].as_object_mut().unwrap();
+            strategy.remove("commits_async");
+        }
+        let results = upgrade::parse(json.to_string().as_bytes()).unwrap();
+        let read = Vec::from_iter(results.strategies.iter().map(|s| s.commits_async));
+        assert_eq!(read, [false, false, false, false, true]);
+    }
 
     #[test]
     fn says_why_a_file_cannot_be_read() {

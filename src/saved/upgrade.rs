@@ -1,15 +1,50 @@
-//! Migrations. The first files of format 1 left some facts to be read from names.
+//! Fills in the fields that the first files of format 1 lack.
 
 use std::cmp::Ordering::{Equal, Greater, Less};
 
-use super::results::Results;
-use super::timeline::{Killed, PartitionTimeline, Timeline};
-use super::trial::FaultOutcome;
+use serde::Deserialize;
 
-pub fn upgrade(results: &mut Results) {
-    for strategy in results.strategies.iter_mut().filter(|s| s.threads == 0) {
-        let name = strategy.name.as_str();
-        let is_pool = ["pool-watermark", "pool-commit-on-completion"].contains(&name);
+use super::results::{Results, ScenarioInfo, StrategyInfo};
+use super::timeline::{Killed, PartitionTimeline, Timeline};
+use super::trial::{FaultOutcome, Trial};
+use super::workload::SavedWorkload;
+
+/// A second view of the file, since `Results` reads a missing field as 0 or `false`.
+#[derive(Deserialize)]
+struct Written {
+    strategies: Vec<WrittenStrategy>,
+}
+
+#[derive(Deserialize)]
+struct WrittenStrategy {
+    threads: Option<u32>,
+    commits_async: Option<bool>,
+}
+
+/// Parses a results file of this release or an earlier one.
+pub fn parse(json: &[u8]) -> serde_json::Result<Results> {
+    let mut results: Results = serde_json::from_slice(json)?;
+    let written: Written = serde_json::from_slice(json)?;
+    for (strategy, written) in results.strategies.iter_mut().zip(written.strategies) {
+        upgrade_strategy(strategy, written);
+    }
+    results.scenarios.iter_mut().for_each(upgrade_scenario);
+    results.trials.iter_mut().for_each(upgrade_trial);
+    for cell in &mut results.cells {
+        upgrade_workload(&mut cell.workload);
+    }
+    Ok(results)
+}
+
+fn upgrade_strategy(strategy: &mut StrategyInfo, written: WrittenStrategy) {
+    let name = strategy.name.as_str();
+    let is_pool = ["pool-watermark", "pool-commit-on-completion"].contains(&name);
+    if written.commits_async.is_none() {
+        strategy.commits_async =
+            strategy.command.is_none() && (is_pool || name.starts_with("async"));
+    }
+    // These three fields came in one release.
+    if written.threads.is_none() {
         strategy.threads = if is_pool { 4 } else { 1 };
         strategy.uses_store = ["external-store", "external-store-non-atomic"].contains(&name);
         strategy.client_label = match strategy.client.as_str() {
@@ -18,54 +53,45 @@ pub fn upgrade(results: &mut Results) {
             _ => None,
         };
     }
-    for strategy in results
-        .strategies
-        .iter_mut()
-        .filter(|s| s.command.is_none())
-    {
-        strategy.commits_async |= ["async", "pool-"]
-            .iter()
-            .any(|start| strategy.name.starts_with(start));
-    }
-    for fault in results
-        .trials
-        .iter_mut()
-        .flat_map(|trial| &mut trial.faults)
-    {
-        fault.is_kill |= fault.action == "SIGKILL";
-    }
-    for trial in &mut results.trials {
-        let kill = trial.worst_kill().cloned();
-        if let Some(timeline) = trial
-            .timeline
-            .as_mut()
-            .filter(|timeline| timeline.killed.is_none())
-        {
-            timeline.killed = kill.and_then(|kill| from_offsets(timeline, &kill));
-        }
-    }
-    for workload in results.cells.iter_mut().map(|cell| &mut cell.workload) {
-        let numbers = workload.more.remove("fail_commit").unwrap_or_default();
-        let numbers = numbers.as_array().into_iter().flatten();
-        let numbers = Vec::from_iter(numbers.map(ToString::to_string)).join(",");
-        let fault = format!("OffsetCommit:reject={}@{numbers}", workload.commit_error);
-        workload
-            .request_fault
-            .extend((!numbers.is_empty()).then_some(fault));
-    }
-    for scenario in results.scenarios.iter_mut().filter(|s| s.flags.is_empty()) {
-        let flag = match scenario.name.as_str() {
-            "commit-errors" => "commit-error-rate",
-            "broker-outage" => "outage",
-            "reset" | "seek" => "reset-to",
-            _ => continue,
-        };
+}
+
+fn upgrade_scenario(scenario: &mut ScenarioInfo) {
+    let flag = match scenario.name.as_str() {
+        "commit-errors" => "commit-error-rate",
+        "broker-outage" => "outage",
+        "reset" | "seek" => "reset-to",
+        _ => return,
+    };
+    if scenario.flags.is_empty() {
         scenario.flags.push(flag.into());
     }
 }
 
-/// Earlier files held only partitions' offsets. They add up to a lone worker's records.
-fn from_offsets(timeline: &Timeline, kill: &FaultOutcome) -> Option<Killed> {
+fn upgrade_trial(trial: &mut Trial) {
+    for fault in &mut trial.faults {
+        fault.is_kill |= fault.action == "SIGKILL";
+    }
+    if let Some(kill) = trial.worst_kill().cloned()
+        && let Some(timeline) = &mut trial.timeline
+        && timeline.killed.is_none()
+    {
+        timeline.killed = killed_from_offsets(timeline, &kill);
+    }
+}
+
+/// `--fail-commit` became one form of `--request-fault`.
+fn upgrade_workload(workload: &mut SavedWorkload) {
+    let numbers = workload.more.remove("fail_commit").unwrap_or_default();
+    let numbers = numbers.as_array().into_iter().flatten();
+    let numbers = Vec::from_iter(numbers.map(ToString::to_string)).join(",");
+    if !numbers.is_empty() {
+        let fault = format!("OffsetCommit:reject={}@{numbers}", workload.commit_error);
+        workload.request_fault.push(fault);
+    }
+}
+
+/// Earlier files held only each partition's offsets. With one worker, their sum is its records.
+fn killed_from_offsets(timeline: &Timeline, kill: &FaultOutcome) -> Option<Killed> {
     let count_up_to = |second: f64| timeline.seconds.partition_point(|&at| at <= second);
     let struck = count_up_to(kill.at_seconds).checked_sub(1)?;
     let resumed = count_up_to(kill.at_seconds + kill.recovery_seconds? - 1e-4).checked_sub(1)?;
