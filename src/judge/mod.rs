@@ -3,6 +3,7 @@
 
 mod capacity;
 mod cell;
+pub mod change;
 pub mod choice;
 pub mod crashes;
 pub mod exposure;

@@ -1,4 +1,4 @@
-//! What never seeing something says about how often it happens.
+//! An upper bound on the chance of an event that was never seen.
 
 use super::estimate::ALPHA;
 

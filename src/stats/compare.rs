@@ -1,8 +1,10 @@
 //! Whether two samples differ, by the two-sided Mann-Whitney test.
 
+use statrs::function::erf::erfc;
+use statrs::function::factorial::binomial;
+
 use super::estimate::{ALPHA, sorted};
 use super::median::median;
-use statrs::function::erf::erfc;
 
 /// A steady handler makes runs so alike that the test finds gaps too small to matter.
 const SMALLEST_GAP: f64 = 0.01;
@@ -36,10 +38,9 @@ pub fn one_sided_p(a: &[f64], b: &[f64], level: f64) -> Option<f64> {
     (1.0 / rankings(a, b) <= level).then(|| p_value(a, b) / 2.0)
 }
 
+/// In how many orders the two samples can interleave.
 fn rankings(a: &[f64], b: &[f64]) -> f64 {
-    (1..=a.len())
-        .map(|i| (b.len() + i) as f64 / i as f64)
-        .product()
+    binomial((a.len() + b.len()) as u64, a.len() as u64)
 }
 
 fn p_value(a: &[f64], b: &[f64]) -> f64 {

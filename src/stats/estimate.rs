@@ -14,7 +14,7 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    /// Its interval, or else the range of its sample.
+    /// The interval, or else the range of the sample.
     pub fn bounds(self) -> (f64, f64) {
         self.interval.unwrap_or((self.min, self.max))
     }

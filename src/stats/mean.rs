@@ -4,16 +4,27 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use super::estimate::{ALPHA, Estimate, sorted};
 
+/// NaN without values.
+pub fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len() as f64
+}
+
+/// The square of the mean's standard error. NaN with fewer than two values.
+pub(super) fn variance_of_mean(values: &[f64]) -> f64 {
+    let (mean, n) = (mean(values), values.len() as f64);
+    let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
+    squares / (n - 1.0) / n
+}
+
 /// The interval stops at 0, as counts do. Equal values get none: a width of zero would claim
 /// a certainty that no sample gives.
 pub fn mean_estimate(counts: &[f64]) -> Option<Estimate> {
     let counts = sorted(counts);
     let (&min, &max, n) = (counts.first()?, counts.last()?, counts.len() as f64);
-    let mean = counts.iter().sum::<f64>() / n;
+    let mean = mean(&counts);
     let student = StudentsT::new(0.0, 1.0, n - 1.0).ok();
     let interval = student.filter(|_| min < max).map(|student| {
-        let variance = counts.iter().map(|c| (c - mean).powi(2)).sum::<f64>() / (n - 1.0);
-        let margin = student.inverse_cdf(1.0 - ALPHA / 2.0) * (variance / n).sqrt();
+        let margin = student.inverse_cdf(1.0 - ALPHA / 2.0) * variance_of_mean(&counts).sqrt();
         ((mean - margin).max(0.0), mean + margin)
     });
     Some(Estimate {

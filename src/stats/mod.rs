@@ -10,6 +10,6 @@ mod welch;
 pub use bound::unseen_bound;
 pub use compare::{Difference, compare, one_sided_p};
 pub use estimate::{ALPHA, Estimate};
-pub use mean::mean_estimate;
+pub use mean::{mean, mean_estimate};
 pub use median::{median, median_estimate};
-pub use welch::shift;
+pub use welch::mean_difference;

@@ -28,10 +28,9 @@ pub(super) fn page(comparison: &Comparison) -> Page {
             &format!("{} Lines are 95% intervals.", comparison.verdict()),
             Font::NOTE,
         );
-        comparison
-            .panels
-            .iter()
-            .for_each(|measure| panel(canvas, measure));
+        for figure in &comparison.panels {
+            panel(canvas, figure);
+        }
     })
 }
 
@@ -43,9 +42,8 @@ fn panel(canvas: &mut Canvas, panel: &Panel) {
     let mut note = String::new();
     if shown.len() > ROWS {
         shown.sort_by(|a, b| {
-            b.regressed()
-                .cmp(&a.regressed())
-                .then(b.change.abs().total_cmp(&a.change.abs()))
+            let by_size = b.change.amount.abs().total_cmp(&a.change.amount.abs());
+            b.regressed().cmp(&a.regressed()).then(by_size)
         });
         shown.truncate(ROWS);
         note = format!(
@@ -59,10 +57,8 @@ fn panel(canvas: &mut Canvas, panel: &Panel) {
         &Vec::from_iter(shown.iter().map(|row| row.name.clone())),
     );
     let ends = shown.iter().flat_map(|row| {
-        row.interval
-            .iter()
-            .flat_map(|&(low, high)| [low, high])
-            .chain([row.change])
+        let (low, high) = row.change.interval.unwrap_or_default();
+        [low, high, row.change.amount]
     });
     let axis = Axis::linear(&Vec::from_iter(ends.map(f64::abs)), Unit::Count);
     let (left, right) = (rows.left + 20.0, CAPTION_LEFT - 44.0);
@@ -88,12 +84,12 @@ fn panel(canvas: &mut Canvas, panel: &Panel) {
     }
     for (place, row) in shown.iter().enumerate() {
         let (look, y) = (Look::of(&row.strategy), rows.middle(place));
-        if let Some((low, high)) = row.interval {
+        if let Some((low, high)) = row.change.interval {
             canvas.line((x(low), y), (x(high), y), 2.0, look.colour);
         }
-        look.mark(canvas, (x(row.change), y), 4.5);
+        look.mark(canvas, (x(row.change.amount), y), 4.5);
         canvas.text(
-            &panel.signed(row.change),
+            &panel.signed(row.change.amount),
             (CAPTION_LEFT, y - 7.0),
             HPos::Left,
             Font::BODY,
@@ -104,7 +100,7 @@ fn panel(canvas: &mut Canvas, panel: &Panel) {
             Font::SMALL
         };
         canvas.text(
-            row.outcome.label(),
+            row.change.outcome.label(),
             (CAPTION_LEFT, y + 7.0),
             HPos::Left,
             font,

@@ -1,23 +1,22 @@
-//! Two runs side by side, and whether the second is worse.
+//! Two runs side by side, in words and tables.
 
-mod measure;
+mod panel;
 mod setup;
 #[cfg(test)]
 mod tests;
 
 use anyhow::Result;
 
-use super::format::{counted, number, or_unmeasured, percent};
-use super::section::Column::{Figure, Text};
+use super::format::{counted, percent};
 use super::section::{Section, verdict};
 use super::terminal;
-use crate::judge::regression::{self, NewHarm};
-use crate::judge::{Design, Summary};
+use crate::judge::Summary;
+use crate::judge::change::{Measure, Outcome};
+use crate::judge::regression::{self, Missing, NewHarm, Pair};
 use crate::model::error::refuse;
-use crate::model::kinds::{BrokerKind, Cadence};
 use crate::saved::results::Results;
-use measure::Outcome;
-pub(super) use measure::{METHOD, Panel};
+use panel::row_name;
+pub(super) use panel::{METHOD, Panel};
 
 pub struct Comparison {
     /// A line on each run.
@@ -38,66 +37,23 @@ pub fn compare(a: &Results, b: &Results, threshold: f64) -> Result<Comparison> {
         refuse!("the threshold must be a share of 0 or more, such as 0.1");
     }
     let (before, after) = (Summary::of_cells(a), Summary::of_cells(b));
-    let mut warnings = setup::differences(a, b);
-    let is_own_broker =
-        a.broker.kind != BrokerKind::External || b.broker.kind != BrokerKind::External;
-    // Two runs of one program each are compared whatever the programs are called.
-    let has_one_program = |results: &Results| {
-        results
-            .strategies
-            .iter()
-            .filter(|s| s.cadence == Cadence::Unknown)
-            .count()
-            == 1
-    };
-    let is_duel = has_one_program(a) && has_one_program(b);
-    let mut pairs: Vec<(Design, Design)> = Vec::new();
-    for old in &before {
-        let same = |new: &&Summary| {
-            old.cell.swept.len() == new.cell.swept.len()
-                && old.cell.swept.iter().all(|s| new.cell.swept.contains(s))
-        };
-        let Some(new) = after.iter().find(same) else {
-            continue;
-        };
-        for old in old.designs() {
-            let twin = |new: &Design| {
-                (&new.strategy.name, &new.strategy.client)
-                    == (&old.strategy.name, &old.strategy.client)
-                    || is_duel
-                        && [old, *new]
-                            .iter()
-                            .all(|design| design.strategy.cadence == Cadence::Unknown)
-            };
-            pairs.extend(new.designs().find(twin).map(|new| (old, new)));
-        }
-    }
-    for warning in pairs
-        .iter()
-        .flat_map(|(old, new)| setup::cell_differences(old.cell(), new.cell(), is_own_broker))
-    {
-        if !warnings.contains(&warning) {
-            warnings.push(warning);
-        }
-    }
-    let shared = pairs
-        .iter()
-        .flat_map(|(old, new)| {
-            old.groups()
-                .filter(|g| !g.ok.is_empty() && new.under(&g.scenario.name).is_some())
-        })
-        .count();
-    let panels = measure::panels(&pairs, threshold);
-    let new_harm = Vec::from_iter(pairs.iter().filter_map(|&(old, new)| new_harm(old, new)));
-    let mut doubts = Vec::from_iter(pairs.iter().flat_map(|&(old, new)| unanswered(old, new)));
+    let pairs = regression::pairs(&before, &after);
+    let mut warnings = setup::differences(a, b, &pairs);
+    let shared: usize = pairs.iter().map(|pair| pair.shared_scenarios()).sum();
+    let panels = regression::changes(&pairs, threshold)
+        .into_iter()
+        .filter(|(_, changes)| !changes.is_empty());
+    let panels = Vec::from_iter(panels.map(|(measure, changes)| Panel::new(measure, changes)));
+    let new_harm = Vec::from_iter(pairs.iter().copied().filter_map(new_harm));
+    let mut doubts = Vec::from_iter(pairs.iter().copied().flat_map(missing));
     for panel in &panels {
-        let doubtful = panel.rows.iter().filter(|row| row.is_doubtful);
+        let doubtful = panel.rows.iter().filter(|row| row.change.is_doubtful);
         doubts.extend(doubtful.map(|row| {
             format!(
                 "{}: {} looks worse ({}), but these runs cannot tell. Raise --runs.",
                 panel.title,
                 row.name,
-                panel.signed(row.change)
+                panel.signed(row.change.amount)
             )
         }));
     }
@@ -131,45 +87,42 @@ pub fn compare(a: &Results, b: &Results, threshold: f64) -> Result<Comparison> {
     })
 }
 
-fn new_harm(old: Design, new: Design) -> Option<String> {
-    let (name, before) = (measure::row_name(new), old.worst_loss().unwrap_or(0));
-    Some(match regression::new_harm(old, new)? {
+fn new_harm(pair: Pair) -> Option<String> {
+    let (name, before) = (row_name(pair.new), pair.old.worst_loss().unwrap_or(0));
+    Some(match pair.new_harm()? {
         NewHarm::Loses => format!(
             "{name} {}. In A its worst was {before}.",
-            new.loss_in_words()
+            pair.new.loss_in_words()
         ),
         NewHarm::BreaksItsClaim => format!(
             "{name} claims {}, and B refutes that.",
-            new.strategy.claims.label()
+            pair.new.strategy.claims.label()
         ),
     })
 }
 
-/// What A measured, and B tried and could not.
-fn unanswered(old: Design, new: Design) -> Vec<String> {
-    let name = measure::row_name(new);
-    let missing = new
-        .groups()
-        .filter(|group| group.ok.is_empty() && old.under(&group.scenario.name).is_some());
-    let mut doubts = Vec::from_iter(
-        missing.map(|group| format!("{name} has no result under {} in B.", group.scenario.name)),
-    );
-    doubts.extend(new.gate_doubt().map(|doubt| {
-        format!(
-            "B could not tell about {name}. {}",
-            verdict::doubt_in_words(doubt)
-        )
-    }));
-    let has_cycles = |design: Design| design.every_crash().is_some_and(|every| every.cycles > 0);
-    let has_crashes = new.kills().next().is_some() && new.every_crash().is_some();
-    doubts.extend(
-        (has_cycles(old) && has_crashes && !has_cycles(new)).then(|| {
-            format!(
-                "{name} held no whole commit cycle in B, so a window for loss may have been missed."
-            )
-        }),
-    );
-    doubts
+fn missing(pair: Pair) -> Vec<String> {
+    let name = row_name(pair.new);
+    let sentences = pair.missing().into_iter().map(|missing| match missing {
+        Missing::Trials(scenario) => format!("{name} has no result under {scenario} in B."),
+        Missing::Figure(measure) => {
+            let (figure, advice) = match measure {
+                Measure::Throughput => ("rate", " Raise --budget or --duration."),
+                Measure::P99 => ("p99", " Raise --budget or --duration."),
+                Measure::Duplicates(_) => ("count of duplicates per fault", ""),
+            };
+            let scenario = measure.scenario();
+            format!("{name} has a {figure} under {scenario} in A, but no trial of B gave one.{advice}")
+        }
+        Missing::Verdict(doubt) => {
+            let why = verdict::doubt_in_words(doubt);
+            format!("B could not tell about {name}. {why}")
+        }
+        Missing::WholeCycle => format!(
+            "{name} held no whole commit cycle in B, so a window for loss may have been missed."
+        ),
+    });
+    sentences.collect()
 }
 
 impl Comparison {
@@ -214,7 +167,7 @@ impl Comparison {
         self.panels
             .iter()
             .flat_map(|panel| &panel.rows)
-            .filter(|row| row.outcome == outcome)
+            .filter(|row| row.change.outcome == outcome)
             .count()
     }
 
@@ -233,47 +186,5 @@ impl Comparison {
             })
             .chain(self.panels.iter().map(Panel::section))
             .collect()
-    }
-}
-
-impl Panel {
-    pub(super) fn signed(&self, change: f64) -> String {
-        let change = (change * 100.0).round() / 100.0;
-        let sign = if change == 0.0 {
-            ""
-        } else if change < 0.0 {
-            "−"
-        } else {
-            "+"
-        };
-        format!("{sign}{}{}", number(change.abs()), self.unit)
-    }
-
-    fn section(&self) -> Section {
-        let rows = self.rows.iter().map(|row| {
-            vec![
-                row.name.clone(),
-                (self.show)(row.before),
-                (self.show)(row.after),
-                self.signed(row.change),
-                or_unmeasured(row.interval, |(low, high)| {
-                    format!("{} to {}", self.signed(low), self.signed(high))
-                }),
-                row.outcome.label().into(),
-            ]
-        });
-        Section {
-            title: self.title.clone(),
-            columns: vec![
-                Text("Strategy"),
-                Figure("A"),
-                Figure("B"),
-                Figure("Change"),
-                Figure("95% interval"),
-                Text("Verdict"),
-            ],
-            rows: rows.collect(),
-            ..Section::default()
-        }
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use crate::judge::regression::Pair;
 use crate::model::kinds::BrokerKind;
 use crate::report::context;
 use crate::report::format::plain;
@@ -34,15 +35,15 @@ pub fn describe(run: &str, results: &Results) -> String {
     )
 }
 
-pub fn differences(a: &Results, b: &Results) -> Vec<String> {
+pub fn differences(a: &Results, b: &Results, pairs: &[Pair]) -> Vec<String> {
     let trips = a.broker.round_trip_seconds.zip(b.broker.round_trip_seconds);
-    // That of a broker on this machine is only noise.
-    let far = a.broker.kind == BrokerKind::External
+    // The round trip to a broker on this machine is only noise.
+    let trips_differ = a.broker.kind == BrokerKind::External
         && trips.is_some_and(|(x, y)| {
             x.max(y) > (ROUND_TRIP_RATIO * x.min(y)).max(x.min(y) + ROUND_TRIP_SECONDS)
         });
     let facts = |results: &Results| {
-        let round_trip_seconds = results.broker.round_trip_seconds.filter(|_| far);
+        let round_trip_seconds = results.broker.round_trip_seconds.filter(|_| trips_differ);
         json!({
             "broker": BrokerInfo { round_trip_seconds, ..results.broker.clone() },
             "machine": results.machine,
@@ -57,10 +58,18 @@ pub fn differences(a: &Results, b: &Results) -> Vec<String> {
                 .map(|caveat| format!("{run}: {caveat}")),
         );
     }
+    let is_own_broker = [a, b].iter().any(|run| run.broker.kind != BrokerKind::External);
+    for Pair { old, new } in pairs {
+        for warning in cell_differences(old.cell(), new.cell(), is_own_broker) {
+            if !warnings.contains(&warning) {
+                warnings.push(warning);
+            }
+        }
+    }
     warnings
 }
 
-pub fn cell_differences(a: &Cell, b: &Cell, is_own_broker: bool) -> Vec<String> {
+fn cell_differences(a: &Cell, b: &Cell, is_own_broker: bool) -> Vec<String> {
     let facts = |cell: &Cell| {
         let mut settings = cell.client_settings.clone();
         // A broker that the run starts has a new port each time.

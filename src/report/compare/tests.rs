@@ -11,15 +11,8 @@ fn redraw(results: &mut Results, random: &mut ChaCha8Rng, speed: f64) {
     for trial in &mut results.trials {
         let mut noise =
             || (0.05 * ((0..12).map(|_| random.random::<f64>()).sum::<f64>() - 6.0)).exp();
-        trial.records_per_second = Some(
-            900.0
-                * noise()
-                * if trial.strategy == "async" {
-                    speed
-                } else {
-                    1.0
-                },
-        );
+        let speed = if trial.strategy == "async" { speed } else { 1.0 };
+        trial.records_per_second = Some(900.0 * noise() * speed);
         if let Some(times) = &mut trial.latency_ns.end_to_end {
             let mut noisy = Distribution::default();
             noisy.record_n((1000.0 * noise()) as u64, 100);
@@ -136,6 +129,34 @@ fn does_not_pass_where_it_could_not_tell() {
         let comparison = compare(&a, &b, 0.1).unwrap();
         assert!(comparison.could_not_tell() && !comparison.table().contains("No regression"));
     }
+}
+
+#[test]
+fn does_not_pass_where_ok_trials_of_b_lose_a_figure() {
+    let check = |lose: fn(&mut Trial), expected: &str| {
+        let (a, mut b) = (fixture::core(6), fixture::core(6));
+        let trials = b.trials.iter_mut();
+        trials.filter(|t| t.strategy == "async").for_each(lose);
+        let comparison = compare(&a, &b, 0.1).unwrap();
+        let said = words(&comparison);
+        assert!(comparison.could_not_tell() && !comparison.regressed());
+        assert!(said.starts_with("These runs cannot tell"), "{said}");
+        assert!(said.contains(expected), "{said}");
+        // A figure that only B has, or that neither has, hides no regression.
+        assert!(!compare(&b, &a, 0.1).unwrap().could_not_tell());
+        assert!(!compare(&b, &b, 0.1).unwrap().could_not_tell());
+    };
+    let no_rate = "async has a rate under steady in A";
+    check(|trial| trial.records_per_second = None, no_rate);
+    check(|trial| trial.records_per_second = Some(0.0), no_rate);
+    check(
+        |trial| trial.latency_ns.end_to_end = fixture::times(900_000_000, 99),
+        "async has a p99 under paced in A",
+    );
+    check(
+        |trial| trial.faults.clear(),
+        "async has a count of duplicates per fault under crash in A",
+    );
 }
 
 #[test]
