@@ -19,6 +19,7 @@ use crate::run::engine::Engine;
 use crate::run::folder::Folder;
 use crate::run::matrix::Matrix;
 use crate::run::progress::Progress;
+use crate::run::unsaved::UnsavedHarm;
 use crate::run::{describe, tune};
 use crate::saved::results::Results;
 use crate::saved::trial::Status;
@@ -65,10 +66,11 @@ pub fn execute(resolved: Resolved, publish: fn(&Results, &Path) -> Result<Exit>)
     let progress = Progress::start("starting the broker and the clients");
     let mut engine = Engine::start(plan, &std::env::current_exe()?)?;
     announce(&engine, &progress);
+    let mut unsaved = UnsavedHarm::default();
     let tuning = engine
         .plan
         .tunes()
-        .then(|| tune::search(&mut engine, &progress))
+        .then(|| tune::search(&mut engine, &progress, &mut unsaved))
         .transpose()?;
     let journal = Mutex::new(Journal::new(
         Results {
@@ -89,6 +91,7 @@ pub fn execute(resolved: Resolved, publish: fn(&Results, &Path) -> Result<Exit>)
         }
     };
     let mut matrix = Matrix::new(&engine, &folder.path, &progress, &save);
+    matrix.unsaved = Mutex::new(unsaved);
     let cases = Vec::from_iter(engine.plan.cases());
     if engine.plan.tunes() {
         let delays = Delays::of(&engine.plan, &engine.broker);
@@ -99,8 +102,15 @@ pub fn execute(resolved: Resolved, publish: fn(&Results, &Path) -> Result<Exit>)
     }
     let ended = matrix.run(&cases);
     progress.wind_up();
-    let saved = locked(&journal).save();
-    let results = &locked(&journal).results;
+    let journal = &mut *locked(&journal);
+    // A run that ended before its first trial leaves nothing.
+    if !journal.results.trials.is_empty() {
+        for trial in matrix.take_unsaved_harm() {
+            describe::add_unplanned(&mut journal.results, trial);
+        }
+    }
+    let saved = journal.save();
+    let results = &journal.results;
     let published = (!results.trials.is_empty()).then(|| publish(results, &folder.path));
     ended.and(saved)?;
     published.context("no trial ran")?

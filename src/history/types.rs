@@ -35,6 +35,10 @@ pub struct History {
 pub struct Notes {
     /// Why the trial could not be finished.
     pub failure: Option<String>,
+    /// Whether commits had passed records that were not done when the trial failed.
+    pub has_missing_records: bool,
+    /// Whether the fault struck another request, because that of the trial's step did not come.
+    pub step_never_came: bool,
     /// What a fault saw that the events do not show.
     pub findings: Vec<String>,
     /// The group that replaced the spec's.
@@ -125,6 +129,13 @@ pub struct FaultHistory {
     pub recovered_at: Option<Nanos>,
 }
 
+impl FaultHistory {
+    /// Whether its trigger is a commit that passes a record which is not done.
+    pub fn is_by_tripwire(&self) -> bool {
+        matches!(self.trigger, Some(Trigger::LossWindow { .. }))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Outcome {
@@ -194,12 +205,17 @@ impl History {
 
     /// Whether the fault began with a SIGKILL.
     pub fn is_kill(&self, fault: &FaultHistory) -> bool {
-        fault
-            .trigger
-            .is_some_and(|trigger| self.spec.kills || matches!(trigger, Trigger::LossWindow { .. }))
+        fault.trigger.is_some() && self.spec.kills || fault.is_by_tripwire()
     }
 
-    /// Whether the trial was given up for that reason.
+    /// Whether a commit was seen to pass a record that was not done.
+    pub fn has_sign_of_loss(&self) -> bool {
+        self.notes.has_missing_records
+            || self.notes.open_windows > 0
+            || self.struck().any(FaultHistory::is_by_tripwire)
+    }
+
+    /// Whether the trial broke off because the records ran out before a fault.
     pub fn ran_out_of_records(&self) -> bool {
         let last = self.faults.last();
         last.is_some_and(|fault| fault.outcome == Some(Outcome::NotReached))

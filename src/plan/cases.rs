@@ -123,6 +123,15 @@ impl Case {
         }
     }
 
+    pub fn is_program(self) -> bool {
+        self.strategy.role == Role::Custom
+    }
+
+    /// The cell, the strategy and the client. Trials that have the same share a warm-up.
+    pub fn design(self) -> (usize, &'static str, &'static str) {
+        (self.cell, self.strategy.name, self.client.name)
+    }
+
     /// Such as "async (Java) under crash".
     pub fn name(self) -> String {
         let label = self.client.label.map(|label| format!(" ({label})"));
@@ -184,7 +193,7 @@ impl Plan {
 
     /// Whether the trial must have no other of its kind beside it. Outside a gate, trials that read
     /// effects would disturb each other's timing.
-    pub fn takes_turns(&self, case: Case, pilot: Pilot) -> bool {
+    pub fn must_run_alone(&self, case: Case, pilot: Pilot) -> bool {
         let meets_others = |programs: &Programs| {
             let is_one_file = |source: &EffectSource| {
                 matches!(source, EffectSource::File(_)) && source.is_shared()

@@ -120,13 +120,13 @@ fn trial_seconds(plan: &Plan, case: Case, delays: &Delays) -> f64 {
 }
 
 /// The seconds that a trial adds to its run. Fault trials overlap, and so add less than they take.
-pub fn weight(plan: &Plan, case: Case, delays: &Delays) -> f64 {
+pub fn added_seconds(plan: &Plan, case: Case, delays: &Delays) -> f64 {
     let workload = &plan.cells[case.cell].workload;
     // A sleeping handler leaves the processor free for about one worker in each 60 µs.
     let workers = (workload.handler_time.0.as_secs_f64() / 6e-5).min(MOST_WORKERS_AT_ONCE.into());
     let overlap = match case.scenario.fault {
         _ if compatibility::refusal(plan, case).is_some() => return 0.0,
-        _ if plan.takes_turns(case, Pilot::default()) => 1.0,
+        _ if plan.must_run_alone(case, Pilot::default()) => 1.0,
         Some(_)
             if plan.is_gate
                 || workload.fault_at.is_empty() && workload.handler_mode == HandlerMode::Sleep =>
@@ -148,15 +148,15 @@ pub fn seconds(plan: &Plan, cases: &[Case], delays: &Delays) -> f64 {
         .iter()
         .filter(|&&case| compatibility::refusal(plan, case).is_none())
     {
-        if warm.insert((case.cell, case.strategy.name, case.client.name)) {
+        if warm.insert(case.design()) {
             timed += trial_seconds(plan, case.warm_up(), delays);
         }
         if case.scenario.fault.is_none() {
-            timed += weight(plan, case, delays);
+            timed += added_seconds(plan, case, delays);
         } else {
             let (all, longest) = faulty.entry(case.cell).or_default();
             (*all, *longest) = (
-                *all + weight(plan, case, delays),
+                *all + added_seconds(plan, case, delays),
                 longest.max(trial_seconds(plan, case, delays)),
             );
         }
@@ -186,13 +186,7 @@ pub fn gate_trial_seconds(plan: &Plan, case: Case, pilot: Pilot) -> f64 {
 }
 
 /// Of a gate's trials, which wait side by side or in turn. Every second one starts the program twice.
-pub fn gate_seconds(
-    plan: &Plan,
-    cases: &[Case],
-    pilot: Pilot,
-    start: Start,
-    at_once: usize,
-) -> f64 {
+pub fn gate_seconds(plan: &Plan, cases: &[Case], pilot: Pilot, start: Start, at_once: u32) -> f64 {
     let runs = cases
         .iter()
         .filter(|&&case| compatibility::refusal(plan, case).is_none());
@@ -205,7 +199,7 @@ pub fn gate_seconds(
     );
     let starting = 1.5 * each.len() as f64 * start.cost;
     longest
-        .max(all / at_once as f64)
+        .max(all / f64::from(at_once))
         .max(starting + 0.3 * longest)
 }
 

@@ -4,13 +4,14 @@ use anyhow::Result;
 
 use super::engine::Engine;
 use crate::driver::Client;
-use crate::fault::{self, Need, Scenario};
+use crate::fault::{self, Need, STEADY, Scenario};
 use crate::model::kinds::Sink;
 use crate::os::machine;
 use crate::plan::warnings;
 use crate::plan::{CellPlan, Plan};
 use crate::saved::results::{Cell, FORMAT_VERSION, Results, ScenarioInfo, StrategyInfo, Versions};
 use crate::saved::results::{Gate, Recipe};
+use crate::saved::trial::Trial;
 use crate::strategy::{self, Definition};
 
 /// The results before any trial.
@@ -70,6 +71,19 @@ pub fn run(engine: &Engine) -> Result<Results> {
         tuning: None,
         trials: Vec::new(),
     })
+}
+
+/// Adds a `steady` trial that the plan did not have.
+pub fn add_unplanned(results: &mut Results, trial: Trial) {
+    if results
+        .scenarios
+        .iter()
+        .all(|listed| listed.name != STEADY.name)
+    {
+        results.scenarios.push(scenario(&STEADY));
+    }
+    results.planned_trials += 1;
+    results.trials.push(trial);
 }
 
 fn contender(plan: &Plan, strategy: &Definition, client: &Client) -> StrategyInfo {

@@ -131,7 +131,7 @@ impl Engine {
     }
 
     /// With what trials have found of its kind of group.
-    pub fn as_found(&self, case: Case) -> Case {
+    pub fn with_group_kind(&self, case: Case) -> Case {
         let was_found = locked(&self.share_consumers).contains(case.strategy.name);
         Case {
             shares_partitions: case.shares_partitions || was_found,

@@ -37,6 +37,9 @@ impl Evidence {
         let trial = &played.trial;
         if trial.status == Status::Inconclusive
             || trial.shows_harm()
+            || trial
+                .probes
+                .is_some_and(|probes| probes.ahead_of_effects > 0)
             || trial.lacks_later_commits()
             || trial.went_backwards()
         {

@@ -87,8 +87,8 @@ impl Progress {
         }
     }
 
-    /// Trials that only a warm-up could tell of.
-    pub fn add(&self, trials: usize) {
+    /// For the steps of a program's work, which are known only after its warm-up.
+    pub fn add_trials(&self, trials: usize) {
         locked(&self.0).planned += trials;
     }
 
@@ -96,8 +96,8 @@ impl Progress {
         locked(&self.0).doing = what;
     }
 
-    /// A step that is no trial of the results, and was expected to take `seconds`.
-    pub fn passed(&self, seconds: f64) {
+    /// For work that is not counted as a trial, and was expected to take `seconds`.
+    pub fn advance(&self, seconds: f64) {
         locked(&self.0).passed += seconds;
     }
 

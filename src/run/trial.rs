@@ -41,6 +41,10 @@ pub struct Played {
 }
 
 impl Played {
+    pub fn history(&self) -> Option<&History> {
+        self.evidence.as_ref().map(|(history, _)| history)
+    }
+
     /// A trial that did not get to run.
     pub fn without_running(case: Case, status: Status, reason: Option<String>) -> Self {
         let trial = Trial {
@@ -67,7 +71,7 @@ pub fn play(engine: &Engine, case: Case, pilot: Pilot) -> Result<Played> {
     let _span = tracing::info_span!("trial", case = %case.name(), run = case.run).entered();
     // What a program turns out to do is remembered, so each of these comes once.
     loop {
-        match attempt(engine, engine.as_found(case), pilot) {
+        match attempt(engine, engine.with_group_kind(case), pilot) {
             Err(error) if error.is::<RenamesGroup>() => {
                 locked(&engine.renames).insert(case.strategy.name, error.downcast()?);
             }
@@ -141,7 +145,7 @@ fn attempt(engine: &Engine, case: Case, pilot: Pilot) -> Result<Played> {
             None => played.trial.reason = reason,
         }
     }
-    if let Some((history, _)) = &played.evidence {
+    if let Some(history) = played.history() {
         let started = Instant::now();
         played.trial = analyse(history);
         tracing::info!("analysed in {} ms", started.elapsed().as_millis());
@@ -232,6 +236,9 @@ fn record(
     runner.payload = engine.plan.payload.clone();
     runner.tls = broker.tls.clone();
     let ran = run(engine, case, &mut runner, topic);
+    if ran.is_err() {
+        runner.note_missing_records();
+    }
     let (history, scratch) = evidence.insert((runner.into_history(), scratch));
     ran?;
     history.notes.log_start = topic.log_start()?;
@@ -256,7 +263,7 @@ fn database(
 ) -> Result<Option<StoreAddress>> {
     match &engine.plan.store {
         Some(StoreAddress::Sqlite(path))
-            if !case.is_warm_up && !engine.plan.takes_turns(case, pilot) =>
+            if !case.is_warm_up && !engine.plan.must_run_alone(case, pilot) =>
         {
             let copy = scratch.path().join("store.db");
             effects::copy_sqlite(path, &copy).context("cannot copy the file of --store")?;
@@ -292,9 +299,7 @@ fn run<'a>(
             fault::inject_all(runner, topic, fault)?;
             match spec.program.recovery {
                 Some(rules) => return runner.recover_and_disband(rules),
-                None if case.scenario.has(Need::NoVerdict) => {
-                    runner.history.notes.horizon = Some(vec![0; topic.partitions as usize])
-                }
+                None if case.scenario.has(Need::NoVerdict) => runner.count_no_losses(),
                 None => runner.await_replay()?,
             }
         }
@@ -308,7 +313,11 @@ fn run<'a>(
     if spec.program.learns_habits {
         runner.watch_habits()?;
     }
-    runner.disband().map(drop)
+    // Effects that an open transaction still hides are not known to be missing.
+    if !runner.disband()? && spec.program.polls_effects() {
+        runner.count_no_losses();
+    }
+    Ok(())
 }
 
 /// Produces at the paced rate while the group consumes.

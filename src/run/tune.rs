@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::engine::Engine;
 use super::progress::Progress;
 use super::trial;
+use super::unsaved::UnsavedHarm;
 use crate::fault::CRASH;
 use crate::model::time::HumanDuration;
 use crate::plan::cadence::{Behaviour, Dial};
@@ -23,7 +24,11 @@ const CYCLES: f64 = 3.3;
 const KILLS: u32 = 2;
 
 /// Gives each strategy a cell with its cadence, and returns all the candidates that were tried.
-pub fn search(engine: &mut Engine, progress: &Progress) -> Result<Vec<Candidate>> {
+pub fn search(
+    engine: &mut Engine,
+    progress: &Progress,
+    unsaved: &mut UnsavedHarm,
+) -> Result<Vec<Candidate>> {
     let mut candidates = Vec::new();
     let contenders = Vec::from_iter(engine.plan.contenders());
     for (place, (strategy, client)) in contenders.into_iter().enumerate() {
@@ -41,7 +46,7 @@ pub fn search(engine: &mut Engine, progress: &Progress) -> Result<Vec<Candidate>
                 scenario: &CRASH,
                 ..case
             };
-            let faults = measure(engine, progress, kill, &dial, dial.best(guess))?.faults;
+            let faults = measure(engine, progress, unsaved, kill, &dial, dial.best(guess))?.faults;
             // Where no kill could be made, they may repeat.
             if faults.is_empty()
                 || faults
@@ -54,7 +59,7 @@ pub fn search(engine: &mut Engine, progress: &Progress) -> Result<Vec<Candidate>
 
         let (mut steps, mut tried) = (dial.best(guess), Vec::new());
         while tried.len() < MOST_CANDIDATES && tried.iter().all(|&(known, _)| known != steps) {
-            let trial = measure(engine, progress, case, &dial, steps)?;
+            let trial = measure(engine, progress, unsaved, case, &dial, steps)?;
             let (worst, mut workload) = (trial.own_peak(), engine.plan.cells[0].workload.clone());
             let fits = worst.is_some_and(|worst| worst as f64 <= dial.allowed);
             tried.push((steps, fits));
@@ -97,10 +102,11 @@ fn add_cell(plan: &mut Plan, dial: &Dial, steps: u64) -> usize {
     plan.cells.len() - 1
 }
 
-/// A trial of a few cycles or of a few kills, which is not kept.
+/// A trial of a few cycles or of a few kills. Its cell has the index that the chosen cadence will get.
 fn measure(
     engine: &mut Engine,
     progress: &Progress,
+    unsaved: &mut UnsavedHarm,
     case: Case,
     dial: &Dial,
     steps: u64,
@@ -110,11 +116,8 @@ fn measure(
         ..case
     };
     let (cell, strategy) = (&mut engine.plan.cells[case.cell], case.strategy);
-    progress.doing(format!(
-        "trying {} at {}",
-        case.name(),
-        crate::judge::label(&cell.swept)
-    ));
+    let cadence = crate::judge::label(&cell.swept);
+    progress.doing(format!("trying {} at {cadence}", case.name()));
     let workload = &mut cell.workload;
     let cycles = strategy
         .cycle(workload, strategy.ceiling_rate(workload))
@@ -124,8 +127,10 @@ fn measure(
         .max(4 * strategy.longest_gap(workload));
     (workload.duration, workload.budget) = (Some(HumanDuration(length)), None);
     (workload.runs, workload.faults) = (1, KILLS);
-    let trial = trial::play(engine, case, Pilot::default())?.trial;
-    progress.passed(estimate::weight(
+    let played = trial::play(engine, case, Pilot::default())?;
+    let trial = played.trial.clone();
+    unsaved.add_candidate(played, &cadence);
+    progress.advance(estimate::added_seconds(
         &engine.plan,
         case,
         &Delays::of(&engine.plan, &engine.broker),

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::effects::LANDING;
 use super::state::GroupState;
 use super::supervise::Runner;
 use crate::history::WorkerId;
@@ -120,6 +121,21 @@ impl Runner<'_> {
                 return Ok((touched, has_passed));
             }
         }
+    }
+
+    /// For a trial that broke off, and so will have no counts.
+    pub fn note_missing_records(&mut self) {
+        // The offsets are taken before the effects are read, since effects may be found late.
+        let committed = self.group.committed_records();
+        self.history.notes.has_missing_records = self.spec.checks_commits()
+            && self.missing(&committed) > 0
+            && self.read_effects(LANDING).unwrap_or(false)
+            && self.missing(&committed) > 0;
+    }
+
+    /// Records that this trial leaves unhandled will count as unseen, and not as lost.
+    pub fn count_no_losses(&mut self) {
+        self.history.notes.horizon = Some(vec![0; self.group.produced.partitions.len()]);
     }
 
     /// None count as missing under a claim that allows loss.

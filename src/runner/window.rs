@@ -134,9 +134,7 @@ impl Runner<'_> {
 
     pub(super) fn was_killed_in_a_window(&self, worker: WorkerId) -> bool {
         let mut struck = self.history.struck();
-        struck.any(|fault| {
-            fault.worker == worker && matches!(fault.trigger, Some(Trigger::LossWindow { .. }))
-        })
+        struck.any(|fault| fault.worker == worker && fault.is_by_tripwire())
     }
 
     fn kill_in_window(&mut self, worker: WorkerId) -> Result<()> {

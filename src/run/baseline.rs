@@ -1,4 +1,4 @@
-//! How a strategy runs with the machine to itself, and whether a trial among others did the same.
+//! How a strategy runs with the machine to itself, and whether a trial beside others ran as fast.
 
 use std::time::Duration;
 
@@ -10,17 +10,16 @@ use crate::stats::median;
 /// How far a worker's rate may stray from its rate alone.
 const TOLERANCE: f64 = 0.10;
 
-pub struct Alone {
+pub struct Baseline {
     /// Mean and median times per record, in each trial.
     means: Vec<f64>,
     medians: Vec<f64>,
     /// Records per second of the whole group.
     rates: Vec<f64>,
     cycle: Option<Duration>,
-    /// Cores that one worker keeps busy.
-    pub load: f64,
-    /// The failed warm-up of a user's program. Every trial would wait as long to fail alike.
-    pub broken: Option<Trial>,
+    pub cores_per_worker: f64,
+    /// Of a user's program. Its other trials are not run, as each would fail in the same way.
+    pub failed_warm_up: Option<Trial>,
     pub queues_log: bool,
     pub transacts_alone: bool,
     pub start: Start,
@@ -31,14 +30,14 @@ fn per_record(trial: &Trial) -> Option<(f64, f64)> {
     Some((1e9 * trial.seconds_per_record?, times.p50 as f64))
 }
 
-impl Alone {
+impl Baseline {
     pub const UNKNOWN: Self = Self {
         means: Vec::new(),
         medians: Vec::new(),
         rates: Vec::new(),
         cycle: None,
-        load: 1.0,
-        broken: None,
+        cores_per_worker: 1.0,
+        failed_warm_up: None,
         queues_log: false,
         transacts_alone: false,
         start: Start {
@@ -73,18 +72,21 @@ impl Alone {
                 .commits_per_second
                 .map(|commits| Duration::from_secs_f64(consumers / commits));
             self.cycle = cycle.or(self.cycle);
-            // A slow start takes more than the trial's figures show.
+            // The trial's processor time leaves out a slow client's start.
             let cpu = trial.cpu_seconds.filter(|_| !starts_slowly);
-            self.load = cpu.map_or(0.5, |cpu| cpu / elapsed / consumers);
+            self.cores_per_worker = cpu.map_or(0.5, |cpu| cpu / elapsed / consumers);
         }
     }
 
-    /// Whether the trial stands. One that lost records or went against its claim always
-    /// does, but without its timings if it was disturbed. `stalls` when the fault itself holds
-    /// workers up, so that only the median time tells.
-    pub fn accept(&self, trial: &mut Trial, stalls: bool) -> bool {
-        let here = per_record(trial).map(|(mean, typical)| if stalls { typical } else { mean });
-        let alone = median(if stalls { &self.medians } else { &self.means });
+    /// Whether the trial is kept. One that shows harm always is, but without its timings if it was
+    /// disturbed. Where the trial `has_pauses` of its own, the median time per record is compared.
+    pub fn accept(&self, trial: &mut Trial, has_pauses: bool) -> bool {
+        let here = per_record(trial).map(|(mean, typical)| if has_pauses { typical } else { mean });
+        let alone = median(if has_pauses {
+            &self.medians
+        } else {
+            &self.means
+        });
         let kept_its_rate = here
             .zip(alone)
             .is_some_and(|(here, alone)| (here / alone - 1.0).abs() <= TOLERANCE);
@@ -118,11 +120,11 @@ mod tests {
 
     #[test]
     fn a_disturbed_trial_loses_its_timings_but_never_its_harm() {
-        let mut alone = Alone::UNKNOWN;
-        alone.learn(&trial(1000, 0), 1, false);
+        let mut baseline = Baseline::UNKNOWN;
+        baseline.learn(&trial(1000, 0), 1, false);
         let mut trials = [trial(1050, 0), trial(1500, 0), trial(1500, 1)];
         assert_eq!(
-            trials.each_mut().map(|trial| alone.accept(trial, false)),
+            trials.each_mut().map(|trial| baseline.accept(trial, false)),
             [true, false, true]
         );
         assert_eq!((trials[2].lost, trials[2].elapsed_seconds), (Some(1), None));

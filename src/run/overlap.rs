@@ -1,0 +1,187 @@
+//! Trials with faults mostly wait, so they run side by side. One that the others may have
+//! disturbed is run again with fewer beside it, and in the end alone.
+
+use std::cmp::Reverse;
+use std::collections::VecDeque;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::matrix::{Matrix, Queued};
+use super::trial::Played;
+use crate::fault::Need;
+use crate::history::{History, WorkerHistory};
+use crate::model::event::Event;
+use crate::os::{interrupt, locked, machine};
+use crate::plan::Case;
+use crate::plan::estimate::{self, MOST_WORKERS_AT_ONCE};
+use crate::saved::trial::Status;
+
+/// The time between the starts of trials. Workers that all start at once slow each other down.
+const LEAST_STAGGER: Duration = Duration::from_millis(150);
+const MOST_STAGGER: Duration = Duration::from_secs(6);
+
+impl Matrix<'_> {
+    pub(super) fn run_together(&self, cases: &[Case]) -> Result<()> {
+        let is_gate = self.engine.plan.is_gate;
+        let start_cost = match cases.first() {
+            Some(&case) if is_gate => self.baseline(case).start.cost,
+            _ => 0.0,
+        };
+        let stagger = Duration::from_secs_f64(start_cost).clamp(LEAST_STAGGER, MOST_STAGGER);
+        let mut overlap = self.first_overlap(cases);
+        self.estimate_gate(cases, overlap);
+        let mut queued = Vec::from_iter(cases.iter().copied().map(Queued::from));
+        // The longest trials can do their waiting while the others start.
+        queued.sort_by_key(|queued| Reverse(self.rough_length(queued.case)));
+        while !queued.is_empty() {
+            overlap = overlap.min(queued.len() as u32);
+            queued = self.run_round(queued, overlap, stagger)?;
+            overlap = if is_gate { 1 } else { (overlap / 2).max(1) };
+            self.estimate_gate(&Vec::from_iter(queued.iter().map(|queued| queued.case)), 1);
+        }
+        Ok(())
+    }
+
+    /// Runs `overlap` trials at a time, and returns those that must run again.
+    fn run_round(
+        &self,
+        queued: Vec<Queued>,
+        overlap: u32,
+        stagger: Duration,
+    ) -> Result<Vec<Queued>> {
+        let queue = &Mutex::new(VecDeque::from(queued));
+        let lane = |index: u32| {
+            // A lane stops waiting for its start once the others have emptied the queue.
+            interrupt::retry(stagger * index, || {
+                Ok(locked(queue).is_empty().then_some(()))
+            })?;
+            self.run_lane(queue, overlap)
+                .inspect_err(|_| locked(queue).clear())
+        };
+        std::thread::scope(|scope| {
+            let lanes = Vec::from_iter((0..overlap).map(|index| scope.spawn(move || lane(index))));
+            let mut again = Vec::new();
+            for lane in lanes {
+                again.extend(
+                    lane.join()
+                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?,
+                );
+            }
+            Ok(again)
+        })
+    }
+
+    fn run_lane(&self, queue: &Mutex<VecDeque<Queued>>, overlap: u32) -> Result<Vec<Queued>> {
+        let mut again = Vec::new();
+        for Queued { case, mut reruns } in std::iter::from_fn(|| locked(queue).pop_front()) {
+            let mut played = self.attempt(case)?;
+            if overlap > 1 && !self.accept(case, &mut played) {
+                reruns.push(played.trial.worst_duplicates().unwrap_or(0));
+                again.push(Queued { case, reruns });
+                self.progress.rerunning(&case.name());
+            } else {
+                (played.trial.overlap, played.trial.reruns) = (overlap, reruns);
+                self.finish(case, played)?;
+            }
+        }
+        Ok(again)
+    }
+
+    /// Whether a trial that ran beside others is kept.
+    fn accept(&self, case: Case, played: &mut Played) -> bool {
+        let plan = &self.engine.plan;
+        if played.trial.status == Status::Inconclusive {
+            return !played.history().is_some_and(deserves_a_rerun);
+        }
+        // A program may wait for a feed, and its warm-up waited for the test of its logger.
+        let has_pauses = case.scenario.has(Need::Stalls)
+            || played.trial.feed.is_some()
+            || plan.effects(case).is_some();
+        // A gate's trials and aimed kills are in no mean, so they need not keep their rate.
+        plan.is_gate_trial(case)
+            || case.scenario.has(Need::Aim)
+            || self.baseline(case).accept(&mut played.trial, has_pauses)
+    }
+
+    /// Only good for putting trials in order.
+    fn rough_length(&self, case: Case) -> Duration {
+        let (plan, pilot) = (&self.engine.plan, self.baseline(case).pilot());
+        if plan.is_gate {
+            return Duration::from_secs_f64(estimate::gate_trial_seconds(plan, case, pilot));
+        }
+        let workload = &plan.cells[case.cell].workload;
+        let rate = pilot.rate.unwrap_or(case.strategy.ceiling_rate(workload));
+        case.strategy.cycle(workload, rate)
+    }
+
+    /// As many trials as would fill the machine if they never waited. A gate starts them all.
+    fn first_overlap(&self, cases: &[Case]) -> u32 {
+        let plan = &self.engine.plan;
+        let (mut cores, mut workers) = (0.0, 0.0);
+        for &case in cases {
+            let consumers = case
+                .scenario
+                .peak_consumers(&plan.cells[case.cell].workload);
+            cores += f64::from(consumers) * self.baseline(case).cores_per_worker;
+            workers += f64::from(consumers);
+        }
+        let by_cores = match plan.is_gate {
+            true => 1.0,
+            false => machine::cores() as f64 / cores,
+        };
+        let by_workers = f64::from(MOST_WORKERS_AT_ONCE.min(self.engine.most_workers)) / workers;
+        let trials = by_cores.min(by_workers) * cases.len() as f64;
+        (trials as u32).clamp(1, plan.jobs.unwrap_or(u32::MAX))
+    }
+}
+
+/// Whether an inconclusive trial may be replaced: other trials may be why it broke off, and
+/// replacing it would hide no sign of a loss.
+fn deserves_a_rerun(history: &History) -> bool {
+    let exited_before_work = |worker: &WorkerHistory| {
+        let mut events = worker.entries.iter().map(|entry| entry.event);
+        worker.ended_unasked && !events.any(|event| matches!(event, Event::Handled(_)))
+    };
+    // Copies of a service may meet at a lock in their database, or at a port as they start.
+    let may_have_collided = (history.spec.program.effects.as_ref()).is_some_and(|effects| {
+        effects.is_shared() || history.workers.iter().any(exited_before_work)
+    });
+    history.notes.failure.is_some()
+        && !history.has_sign_of_loss()
+        && (may_have_collided || history.ran_out_of_records())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::model::spec::TrialSpec;
+
+    /// Of a service whose one worker exited before it had handled a record.
+    fn is_rerun(effects: &str, faults: Value, notes: Value) -> bool {
+        let mut spec = TrialSpec::example();
+        spec.program.effects = effects.parse().ok();
+        let history = json!({
+            "spec": spec, "produced": {"partitions": []}, "workers": [{"ended_unasked": true}],
+            "faults": faults, "offsets": [], "notes": notes,
+        });
+        deserves_a_rerun(&serde_json::from_value(history).unwrap())
+    }
+
+    #[test]
+    fn a_collision_is_run_again_unless_that_would_hide_a_loss() {
+        let kill = json!([{"trigger": {"loss-window": {}}, "outcome": {"fired": "SIGKILL"}}]);
+        let failed = json!({"failure": "stalled"});
+        let missing = json!({"failure": "stalled", "has_missing_records": true});
+        for effects in ["http", "sql:SELECT id FROM orders"] {
+            assert!(is_rerun(effects, json!([]), failed.clone()));
+            assert!(!is_rerun(effects, kill.clone(), failed.clone()));
+            assert!(!is_rerun(effects, json!([]), missing.clone()));
+            // It ran to its end, so only its own records made it inconclusive.
+            assert!(!is_rerun(effects, json!([]), json!({})));
+        }
+    }
+}

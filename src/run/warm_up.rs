@@ -1,0 +1,88 @@
+//! The short trial that comes before a strategy's others. It gives the rate that times their
+//! faults, and a program's habits.
+
+use std::time::Instant;
+
+use anyhow::Result;
+
+use super::matrix::Matrix;
+use super::trial::Played;
+use crate::analyse::habits;
+use crate::os::{locked, machine};
+use crate::plan::{Case, compatibility};
+use crate::saved::trial::Status;
+
+impl Matrix<'_> {
+    /// Does nothing if the strategy has had its warm-up, or if `case` needs none.
+    pub(super) fn warm_up(&mut self, case: Case) -> Result<()> {
+        let plan = &self.engine.plan;
+        let is_exact = case.scenario.fault.is_some() && !plan.workload(case).fault_at.is_empty();
+        if is_exact
+            || compatibility::refusal(plan, case).is_some()
+            || self.baselines.contains_key(&case.design())
+        {
+            return Ok(());
+        }
+        let case = case.warm_up();
+        let (began, before) = (Instant::now(), machine::ticks());
+        let mut played = self.attempt(case)?;
+        let load = before
+            .zip(machine::ticks())
+            .map(|(before, now)| now.share_since(before, |ticks| ticks.busy));
+        let start_cost = began.elapsed().as_secs_f64() * load.unwrap_or(0.5);
+
+        let was_miscounted = self.learn_habits(case, &played);
+        if was_miscounted || played.trial.disturbed_by.is_some() && plan.effects(case).is_none() {
+            if !was_miscounted {
+                locked(&self.unsaved).add_warm_up(played);
+            }
+            played = self.attempt(case)?;
+            self.learn_habits(case, &played);
+        }
+        self.progress.advance(self.expected_seconds(case));
+        self.update_baseline(case, &played.trial);
+
+        let reads_log = played
+            .history()
+            .is_some_and(|history| history.spec.program.reads_log());
+        let queues_log = |played: &Played| played.history()?.notes.queues_log;
+        if reads_log && queues_log(&played).is_none() && played.trial.status == Status::Ok {
+            // The records ran out before the logger could be tested. The baseline now sizes the backlog.
+            let untested = std::mem::replace(&mut played, self.attempt(case)?);
+            // Lines that were left in a logger's queue are no lost records.
+            if queues_log(&played) != Some(true) {
+                locked(&self.unsaved).add_warm_up(untested);
+            }
+        }
+
+        let transacts_alone = self.engine.habits_of(case).transacts_alone;
+        let Some(baseline) = self.baselines.get_mut(&case.design()) else {
+            return Ok(());
+        };
+        baseline.transacts_alone = transacts_alone;
+        baseline.queues_log = queues_log(&played) == Some(true);
+        // A warm-up that spent long waiting says little of what a start costs.
+        baseline.start.cost = start_cost.min(2.0 * baseline.start.seconds);
+        if case.is_program() && played.trial.status == Status::Inconclusive {
+            locked(&self.evidence).keep(&mut played);
+            baseline.failed_warm_up = Some(played.trial);
+        } else {
+            locked(&self.unsaved).add_warm_up(played);
+        }
+        Ok(())
+    }
+
+    /// Says whether the attempt was miscounted, because the program turns out to filter records or
+    /// to give some of them several effects.
+    fn learn_habits(&self, case: Case, played: &Played) -> bool {
+        let Some(history) = played.history().filter(|history| {
+            history.spec.program.learns_habits && history.notes.failure.is_none()
+        }) else {
+            return false;
+        };
+        let habits = habits::learn(history, self.engine.plan.payload.samples());
+        let was_miscounted = habits.yields != history.spec.program.habits.yields;
+        locked(&self.engine.habits).insert(case.strategy.name, habits);
+        was_miscounted
+    }
+}
