@@ -158,13 +158,7 @@ fn measure(history: &History) -> Result<Trial> {
         exposure: crashes.duplicates.packed().filter(|_| spec.samples_cycles),
         faults: faults(history, &tally, &crashes.at_end, first_record, &gaps),
         missed_faults: missed.count() as u32,
-        nothing_to_strike: history
-            .faults
-            .iter()
-            .find_map(|fault| match &fault.outcome {
-                Some(Outcome::Missed(why)) => Some(why.clone()),
-                _ => None,
-            }),
+        nothing_to_strike: nothing_to_strike(history),
         join_seconds: workers
             .first()
             .and_then(|first| timings.first_record?.checked_sub(start(first).at))
@@ -204,6 +198,14 @@ fn measure(history: &History) -> Result<Trial> {
     }
     trial.findings = findings::list(history, &trial, &wire);
     Ok(trial)
+}
+
+fn nothing_to_strike(history: &History) -> Option<String> {
+    history.struck().find_map(|fault| match &fault.outcome {
+        Some(Outcome::Missed(why)) => Some(why.clone()),
+        _ => (history.notes.step_never_came)
+            .then(|| "the request of its step did not come again, so another was struck".into()),
+    })
 }
 
 fn seconds_per_record(spec: &TrialSpec, timings: &Timings) -> Option<f64> {

@@ -3,6 +3,8 @@
 //! A built-in strategy is known, so what a crash would do to it is as good as what one did. A
 //! user's program may bring a record back or skip a repeat, so only real harm refutes it.
 
+use std::collections::BTreeSet;
+
 use super::cell::Design;
 use super::group::Group;
 use crate::model::kinds::{Cadence, Guarantee};
@@ -71,22 +73,40 @@ pub fn of_trial(claim: Guarantee, is_program: bool, trial: &Trial) -> Option<tri
     })
 }
 
+fn count_steps<'a>(trials: impl Iterator<Item = &'a &'a Trial>) -> usize {
+    BTreeSet::from_iter(trials.map(|trial| trial.step)).len()
+}
+
 impl<'a> Group<'a> {
-    /// How many steps of a record's work it strikes. 0 if it does not go by steps.
-    pub fn steps(&self) -> usize {
+    /// How many steps of a record's work the scenario was to strike. 0 if it does not go by steps.
+    pub fn planned_steps(&self) -> usize {
         let programs = self.ok.iter().filter_map(|trial| trial.program.as_ref());
         programs.map(|program| program.steps).max().unwrap_or(0)
     }
 
-    /// To hold, its faults must have struck, and later commits must have passed what they touched.
+    /// How many of those steps were struck. A rare request, such as a pool's ping, may be learnt
+    /// as a step and never come again. That leaves the step untried, and is no cause for doubt.
+    pub fn steps(&self) -> usize {
+        let was_struck =
+            |trial: &&&Trial| !trial.faults.is_empty() && trial.nothing_to_strike.is_none();
+        count_steps(self.ok.iter().filter(was_struck)).min(self.planned_steps())
+    }
+
+    /// The trials whose fault missed, at steps where no other trial's fired.
+    fn missed(&self) -> impl Iterator<Item = &'a Trial> {
+        self.ok.iter().copied().filter(|trial| {
+            let mut of_step = self.ok.iter().filter(|other| other.step == trial.step);
+            trial.missed_faults > 0 && of_step.all(|other| other.faults.is_empty())
+        })
+    }
+
+    /// To hold, its faults must have struck at every step, and later commits must have passed what they touched.
     pub fn outcome(&self) -> Outcome<'a> {
         let reason = |trial: &&'a Trial| trial.reason.as_deref().unwrap_or_default();
         let failed = self
             .left_out
             .iter()
             .find(|trial| trial.status == Status::Inconclusive);
-        let has_missed =
-            self.faults().next().is_none() && self.ok.iter().any(|trial| trial.missed_faults > 0);
         if self.verdict() == Some(trial::Verdict::Refuted) {
             Outcome::Refuted
         } else if let Some(failed) = failed {
@@ -94,14 +114,13 @@ impl<'a> Group<'a> {
         } else if self.ok.is_empty() {
             let unsupported = self.left_out.first().map(reason);
             unsupported.map_or(Outcome::Unknown(Doubt::CutShort), Outcome::NotTried)
-        } else if self.ok.len() + self.left_out.len() < self.steps() {
+        } else if count_steps(self.ok.iter().chain(&self.left_out)) < self.planned_steps() {
             Outcome::Unknown(Doubt::CutShort)
         } else if self.ok.iter().any(|trial| trial.lacks_later_commits()) {
             Outcome::Unknown(Doubt::NoLaterCommit(self.scenario))
-        } else if has_missed {
+        } else if self.missed().next().is_some() {
             let why = self
-                .ok
-                .iter()
+                .missed()
                 .find_map(|trial| trial.nothing_to_strike.as_deref());
             why.map_or(
                 Outcome::Unknown(Doubt::Missed(self.scenario)),

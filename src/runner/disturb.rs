@@ -82,9 +82,12 @@ impl Runner<'_> {
     /// Returns once the valve has struck. If the trial's step does not come, any request will do.
     fn aim_valve(&mut self, worker: WorkerId, order: Order) -> Result<()> {
         let valve = std::sync::Arc::clone(&self.processes[worker].valve);
-        valve.aim(self.spec.program.step.shape().cloned(), order);
+        let shape = self.spec.program.step.shape();
+        valve.aim(shape.cloned(), order);
         let is_over = |runner: &Self| !valve.is_aimed() || runner.has_ended(worker);
-        if !self.wait_at_most(self.longest_silence(), "the step to come", is_over)? {
+        let has_come = self.wait_at_most(self.longest_silence(), "the step to come", is_over)?;
+        self.history.notes.step_never_came = shape.is_some() && !has_come;
+        if !has_come {
             valve.aim_at_any();
             self.wait_at_most(FIRST_EFFECT, "any request", is_over)?;
         }

@@ -6,6 +6,7 @@ mod downstreams;
 mod every_crash;
 mod exact;
 mod guard;
+mod harm;
 mod histories;
 mod kafka;
 mod layers;
