@@ -97,7 +97,10 @@ pub fn handler_runs(history: &History) -> Result<Tally> {
     }
     // A program may start where it likes. What it began beyond, it has passed.
     let last_fault = history.struck().last().map(|fault| fault.at);
-    for entry in history.entries().filter(|_| history.spec.can.own_loop) {
+    for entry in history
+        .entries()
+        .filter(|_| history.spec.can.may_ignore_settings)
+    {
         if let Event::WireStart(start) = entry.event
             && let Some(partition) = partitions.get_mut(start.partition as usize)
         {

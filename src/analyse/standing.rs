@@ -77,7 +77,7 @@ impl<'a> Steps<'a> {
             held: None,
             from: None,
             // A program may mean to let a record run out of deliveries. Only a real loss counts against it.
-            delivery_limit: spec.delivery_limit().filter(|_| !spec.can.own_loop),
+            delivery_limit: spec.delivery_limit().filter(|_| !spec.is_program()),
             shares_partitions: spec.workload.shares_partitions,
             coming: VecDeque::new(),
         }

@@ -46,11 +46,21 @@ struct Scene {
     terminated_at: Option<Nanos>,
 }
 
+impl Scene {
+    fn follow_stall(&mut self, entry: Entry) {
+        match entry.event {
+            Event::Stalled => self.stalled_at = Some(entry.at),
+            Event::Released => self.stalled_at = None,
+            _ => {}
+        }
+    }
+}
+
 /// `None` unless a program really lost records. Times count from `start`.
 pub fn tell(history: &History, tally: &Tally, start: Nanos) -> Option<Witness> {
     let spec = &history.spec;
     if tally.lost.is_empty()
-        || !spec.can.own_loop
+        || !spec.is_program()
         || !spec.claims.forbids_loss()
         || spec.proxy.is_none()
     {
@@ -119,7 +129,9 @@ fn scene(history: &History, worker: &WorkerHistory, id: RecordId) -> Option<Scen
     let (mut scene, mut stands, mut is_unnamed) = (Scene::default(), true, false);
     let before =
         |at: Position| (at.partition == id.partition).then(|| history.produced.records_before(at));
-    for Entry { at, event } in worker.entries.iter() {
+    let mut entries = worker.entries.iter();
+    while let Some(entry @ Entry { at, event }) = entries.next() {
+        scene.follow_stall(entry);
         match event {
             Event::Handled(done) => {
                 scene.first_effect.get_or_insert(at);
@@ -129,8 +141,6 @@ fn scene(history: &History, worker: &WorkerHistory, id: RecordId) -> Option<Scen
                     scene.done += u64::from(done.sequence >= scene.passed_before);
                 }
             }
-            Event::Stalled => scene.stalled_at = Some(at),
-            Event::Released => scene.stalled_at = None,
             Event::TryFailed => {
                 scene.failures.push(at);
                 is_unnamed = true;
@@ -162,7 +172,9 @@ fn scene(history: &History, worker: &WorkerHistory, id: RecordId) -> Option<Scen
                     let malformed = history.notes.malformed.map(|(at, _)| at);
                     scene.malformed_at = malformed.filter(|&at| at < scene.commit_at);
                     // The stall that its worker died in may have begun just after the commit left.
-                    scene.stalled_at = scene.stalled_at.or_else(|| last_stall(worker));
+                    if scene.stalled_at.is_none() {
+                        entries.for_each(|entry| scene.follow_stall(entry));
+                    }
                     return Some(scene);
                 }
                 (scene.passed_before, scene.done) = (passed, 0);
@@ -171,17 +183,6 @@ fn scene(history: &History, worker: &WorkerHistory, id: RecordId) -> Option<Scen
         }
     }
     None
-}
-
-fn last_stall(worker: &WorkerHistory) -> Option<Nanos> {
-    worker
-        .entries
-        .iter()
-        .fold(None, |since, entry| match entry.event {
-            Event::Stalled => Some(entry.at),
-            Event::Released => None,
-            _ => since,
-        })
 }
 
 /// Where some requests named no record, as when it could not even connect, all failures count.

@@ -99,7 +99,7 @@ fn disturbance(history: &History, trial: &Trial, steady: Option<&Steady>) -> Opt
         Some("other work on the machine")
     } else {
         // What a user's program does between its records is not known.
-        (!spec.can.own_loop && steady.is_some_and(has_stalled))
+        (!spec.is_program() && steady.is_some_and(has_stalled))
             .then_some("a worker that stood still")
     }
 }

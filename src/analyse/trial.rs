@@ -53,8 +53,8 @@ pub fn analyse(history: &History) -> Trial {
                 .clone(),
         ),
         client_settings: hidden(&spec.settings),
-        verdict: verdict::of_trial(spec.claims, spec.can.own_loop, &trial),
-        program: spec.can.own_loop.then(|| program::describe(history)),
+        verdict: verdict::of_trial(spec.claims, spec.is_program(), &trial),
+        program: spec.is_program().then(|| program::describe(history)),
         overlap: 1,
         ..trial
     }

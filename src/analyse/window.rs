@@ -103,7 +103,7 @@ pub fn measure(history: &History) -> Option<Steady> {
         blocked += last.blocked - first.blocked;
     }
     steady.window.blocked_ns_per_record =
-        (!spec.can.own_loop).then(|| blocked as f64 / steady.window.records as f64);
+        (!spec.is_program()).then(|| blocked as f64 / steady.window.records as f64);
     Some(steady)
 }
 

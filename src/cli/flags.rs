@@ -67,7 +67,7 @@ pub struct RunFlags {
 
     /// Whose consumer runs the strategies: rust, java or both
     #[arg(long, help_heading = WHAT, value_name = "NAMES", value_delimiter = ',', default_value = driver::ALL[0].name, hide_possible_values = true)]
-    #[arg(value_parser = PossibleValuesParser::new(driver::ALL.iter().filter(|c| !c.can.own_loop).map(|c| c.name)))]
+    #[arg(value_parser = PossibleValuesParser::new(driver::ALL.iter().filter(|c| !c.runs_programs).map(|c| c.name)))]
     pub client: Vec<String>,
     #[command(flatten)]
     pub program: ProgramFlags,

@@ -70,7 +70,7 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
             "a saved command has {HIDDEN} in the place of a secret. Put the secret back, or have the program read it from a variable and add --env NAME."
         );
     }
-    let wanted = |client: &&driver::Client| match client.can.own_loop {
+    let wanted = |client: &&driver::Client| match client.runs_programs {
         true => !flags.program.worker.is_empty(),
         false => flags.client.iter().any(|name| name == client.name),
     };
@@ -123,7 +123,7 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
     }
     let mut scenarios = select(fault::ALL, &asked, |s| (s.name, s.in_default_run));
     // Without a program, `all` leaves out the scenarios that need one.
-    let has_program = clients.iter().any(|client| client.can.own_loop);
+    let has_program = clients.iter().any(|client| client.runs_programs);
     scenarios.retain(|s| {
         has_program || s.share_of_stall().is_none() || asked.iter().any(|name| name == s.name)
     });

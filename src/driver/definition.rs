@@ -25,8 +25,10 @@ pub struct Client {
     pub label: Option<&'static str>,
     /// How messages refer to it.
     pub title: &'static str,
-    /// The strategies that it has, unless it has them all.
-    pub strategies: Option<&'static [&'static str]>,
+    /// Whether it runs the user's own programs, and none of the built-in strategies.
+    pub runs_programs: bool,
+    /// Why it cannot run a strategy, if it cannot.
+    pub refusal: fn(&Definition) -> Option<String>,
     pub can: Capabilities,
     /// Why it cannot run on the embedded broker, if it cannot.
     pub beyond_embedded: Option<&'static str>,
@@ -110,7 +112,7 @@ impl Worker for Process {
 
 /// A worker of our own that does everything, for other clients to start from.
 pub const EVERYTHING: Capabilities = Capabilities {
-    own_loop: false,
+    may_ignore_settings: false,
     obeys: true,
     stops_at_calls: true,
     batches_by_fetch: false,
@@ -121,6 +123,5 @@ pub const EVERYTHING: Capabilities = Capabilities {
     reports_commits: true,
     times_async_commits: true,
     sees_timer_failures: true,
-    shows_cpu: true,
     exits_cleanly: true,
 };

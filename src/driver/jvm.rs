@@ -22,21 +22,18 @@ use crate::model::time::{HumanDuration, nanos};
 use crate::os::process::Process;
 use crate::os::scratch::Scratch;
 use crate::os::{clock, java};
+use crate::strategy;
 
 pub static CLIENT: Client = Client {
     name: "java",
     label: Some("Java"),
     title: "the Java worker",
-    strategies: Some(&[
-        "auto",
-        "sync-per-message",
-        "sync-per-batch",
-        "async",
-        "async-with-sync-on-close",
-        "commit-on-revoke",
-        "share-implicit",
-        "share-explicit",
-    ]),
+    runs_programs: false,
+    refusal: |strategy| {
+        let offered = strategy::ALL.iter().filter(|other| other.is_in_java_worker);
+        let names = Vec::from_iter(offered.map(|other| other.name)).join(", ");
+        (!strategy.is_in_java_worker).then(|| format!("{} has only {names}.", CLIENT.title))
+    },
     can: Capabilities {
         obeys: false,
         batches_by_fetch: true,
@@ -59,37 +56,26 @@ pub static CLIENT: Client = Client {
     prepare: |options| Ok(Box::new(Build::prepare(options.kafka_version)?)),
 };
 
+/// A file's name, and its text.
+macro_rules! source {
+    ($name:literal) => {
+        ($name, include_str!(concat!("../../scripts/java/", $name)))
+    };
+}
+
 const SOURCES: [(&str, &str); 8] = [
-    ("Batch.java", include_str!("../../scripts/java/Batch.java")),
-    (
-        "Handler.java",
-        include_str!("../../scripts/java/Handler.java"),
-    ),
-    ("Check.java", include_str!("../../scripts/java/Check.java")),
-    ("Login.java", include_str!("../../scripts/java/Login.java")),
-    (
-        "Worker.java",
-        include_str!("../../scripts/java/Worker.java"),
-    ),
-    (
-        "Commits.java",
-        include_str!("../../scripts/java/Commits.java"),
-    ),
-    (
-        "Harness.java",
-        include_str!("../../scripts/java/Harness.java"),
-    ),
-    (
-        "Ledger.java",
-        include_str!("../../scripts/java/Ledger.java"),
-    ),
+    source!("Batch.java"),
+    source!("Handler.java"),
+    source!("Check.java"),
+    source!("Login.java"),
+    source!("Worker.java"),
+    source!("Commits.java"),
+    source!("Harness.java"),
+    source!("Ledger.java"),
 ];
 
 /// Older clients cannot compile it.
-const SHARE_SOURCE: (&str, &str) = (
-    "ShareWorker.java",
-    include_str!("../../scripts/java/ShareWorker.java"),
-);
+const SHARE_SOURCE: (&str, &str) = source!("ShareWorker.java");
 
 struct Build {
     version: String,

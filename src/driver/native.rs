@@ -12,11 +12,14 @@ use crate::effects::Listener;
 use crate::model::job::Job;
 use crate::os::process::Process;
 
+const NO_SHARE_CONSUMER: &str = "librdkafka's share consumer is a preview that is not for production, and rdkafka does not wrap it. Use --client java.";
+
 pub static CLIENT: Client = Client {
     name: "rust",
     label: None,
     title: "the Rust worker",
-    strategies: None,
+    runs_programs: false,
+    refusal: |strategy| strategy.shares_partitions.then(|| NO_SHARE_CONSUMER.into()),
     can: EVERYTHING,
     beyond_embedded: None,
     is_apache: false,

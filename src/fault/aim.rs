@@ -18,8 +18,7 @@ pub fn at_loss_window(runner: &mut Runner, worker: WorkerId, stall: Duration) ->
         let done: u64 = runner.group.highest.iter().sum();
         runner.spec.workload.num_records.is_some() && 2 * done > runner.group.produced.records()
     };
-    let can_be_stalled = runner.spec.can.obeys
-        || runner.spec.can.own_loop && runner.spec.program.reach >= Reach::Stall;
+    let can_be_stalled = runner.spec.program.reach >= Reach::Stall;
     let (search, stall) = match (can_be_stalled, runner.spec.workload.flush_time) {
         (true, None) => (SEARCH, stall),
         // A stalled flush holds a full buffer, and so shows the largest loss.

@@ -121,7 +121,7 @@ pub enum Due {
 pub fn has_run_out(runner: &Runner) -> bool {
     let quiet = 250_000_000 + nanos(2 * runner.spec.workload.handler_time.0);
     runner.group.is_drained()
-        && (!runner.spec.can.own_loop || clock::now() > runner.group.last_handled() + quiet)
+        && (!runner.spec.is_program() || clock::now() > runner.group.last_handled() + quiet)
 }
 
 /// The longest that a gate waits for a program's next commit.

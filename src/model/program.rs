@@ -64,7 +64,7 @@ impl Programs {
     }
 }
 
-/// The part of a trial's spec that only a program has.
+/// The part of a trial's spec that is about a program. A built-in strategy has only `ids` and `reach`.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ProgramSpec {
@@ -80,8 +80,8 @@ pub struct ProgramSpec {
     /// How many steps the scenario strikes, each in a trial of its own.
     pub step_count: usize,
     pub reach: Reach,
-    /// From a worker's start until it joins its group.
-    pub start_timeout: HumanDuration,
+    /// From a worker's start until it joins its group. Built-in workers have no timeout of their own.
+    pub start_timeout: Option<HumanDuration>,
     pub feed: Option<FeedRules>,
     /// Where it expects its broker.
     pub port: Option<u16>,

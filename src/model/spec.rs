@@ -73,8 +73,9 @@ pub struct TrialSpec {
 /// What a kind of client can do and can show. These decide what is `unsupported` or `null`.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Capabilities {
-    /// Runs a loop of its own, and none of the built-in strategies.
-    pub own_loop: bool,
+    /// May join another group, read another topic or start at other offsets than it is given.
+    #[serde(default)]
+    pub may_ignore_settings: bool,
     /// Seeks, or makes a record slow, when the supervisor asks.
     pub obeys: bool,
     /// Stops at any point of a chosen handler call.
@@ -93,9 +94,7 @@ pub struct Capabilities {
     pub times_async_commits: bool,
     /// Learns when a commit on the client's own timer fails.
     pub sees_timer_failures: bool,
-    /// Has no wrapper to hide its processor time.
-    pub shows_cpu: bool,
-    /// Exits with status 0 after SIGTERM, unless the harness is at fault.
+    /// Leaves its group and exits with status 0 after SIGTERM, unless the harness is at fault.
     pub exits_cleanly: bool,
 }
 
@@ -148,6 +147,11 @@ pub enum Trigger {
 }
 
 impl TrialSpec {
+    /// Whether the trial runs the user's own program, and not a built-in strategy.
+    pub fn is_program(&self) -> bool {
+        self.cadence == Cadence::Unknown
+    }
+
     pub fn fault_calls(&self) -> Vec<u64> {
         let call = |trigger: &Trigger| match trigger {
             Trigger::Call(call) => Some(*call),

@@ -123,7 +123,7 @@ impl<'a> Records<'a> {
             spec.workload.record_size,
             spec.seed,
         )
-        .with_plain_keys(!spec.can.own_loop)
+        .with_plain_keys(!spec.is_program())
         .with_yields(spec.program.habits.yields.clone())
     }
 

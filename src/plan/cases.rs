@@ -171,7 +171,7 @@ impl Plan {
 
     /// The flags about programs, if the trial runs one.
     pub fn program(&self, case: Case) -> Option<&Programs> {
-        case.client.can.own_loop.then_some(&self.programs)
+        case.is_program().then_some(&self.programs)
     }
 
     pub fn effects(&self, case: Case) -> Option<&EffectSource> {
@@ -266,7 +266,7 @@ impl Plan {
     pub fn contenders(&self) -> impl Iterator<Item = (&'static Definition, &'static Client)> + '_ {
         self.strategies.iter().flat_map(|&strategy| {
             let fits =
-                move |client: &&&Client| client.can.own_loop == (strategy.role == Role::Custom);
+                move |client: &&&Client| client.runs_programs == (strategy.role == Role::Custom);
             self.clients
                 .iter()
                 .filter(fits)

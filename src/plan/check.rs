@@ -58,7 +58,7 @@ pub fn with_librdkafka(plan: &Plan) -> Result<()> {
         let has_transactions =
             case.strategy.sink == Sink::Topic || case.scenario.input == Input::Transactions;
         let clients = [
-            (!case.client.is_apache && !case.client.can.own_loop)
+            (!case.client.is_apache && !case.is_program())
                 .then(|| (Role::Consumer, of_consumer(plan, case))),
             Some((Role::Producer, cell.settings.for_producer(filling))),
             has_transactions.then(|| {

@@ -24,7 +24,7 @@ pub fn uses_proxy(plan: &Plan, case: Case) -> bool {
     let watches = case.scenario.kills()
         || case.shares_partitions
         || plan.tunes() && !case.client.can.times_async_commits
-        || case.client.can.own_loop && (case.scenario.fault.is_some() || case.is_warm_up)
+        || case.is_program() && (case.scenario.fault.is_some() || case.is_warm_up)
         || plan
             .program(case)
             .is_some_and(|programs| programs.effects.is_some() || programs.port.is_some());
@@ -33,7 +33,7 @@ pub fn uses_proxy(plan: &Plan, case: Case) -> bool {
 
 /// Whether the worker must be kept from other people's topics and groups.
 pub fn is_guarded(plan: &Plan, case: Case) -> bool {
-    case.client.can.own_loop && plan.target.kind() == BrokerKind::External
+    case.client.can.may_ignore_settings && plan.target.kind() == BrokerKind::External
 }
 
 /// Whether running members go through the embedded broker's classic rebalance.
@@ -132,19 +132,12 @@ fn mismatch(case: Case, workload: &Workload) -> Option<String> {
         && workload.handler_mode == HandlerMode::Sleep
         && workload.commit_interval.is_none()
         && workload.flush_time.is_none();
-    let Client {
-        title,
-        can,
-        strategies,
-        ..
-    } = case.client;
-    if let Some(names) = strategies.filter(|names| !names.contains(&strategy.name)) {
-        Some(format!("{title} has only {}.", names.join(", ")))
-    } else if strategy.shares_partitions && !case.client.is_apache {
-        Some("librdkafka's share consumer is a preview that is not for production, and rdkafka does not wrap it. Use --client java.".into())
-    } else if scenario.share_of_stall().is_some() && !can.own_loop {
+    let Client { title, can, .. } = case.client;
+    if let Some(reason) = (case.client.refusal)(strategy) {
+        Some(reason)
+    } else if scenario.share_of_stall().is_some() && !case.is_program() {
         Some("this scenario is for your own program. crash-aimed finds a built-in strategy's losses.".into())
-    } else if can.own_loop && !plain_loop {
+    } else if case.is_program() && !plain_loop {
         Some(format!(
             "{title} does not follow --handler-threads, --read-ahead, --handler-tail, --handler-mode, --commit-interval or --flush-time."
         ))
@@ -155,7 +148,7 @@ fn mismatch(case: Case, workload: &Workload) -> Option<String> {
     } else if scenario.fault.is_some()
         && workload.crash_point == CrashPoint::MidCommit
         && strategy.sink == Sink::None
-        && !can.own_loop
+        && !case.is_program()
     {
         Some("this strategy's commit is a single request, with no middle to crash in.".into())
     } else if (scenario.has(Need::CommitErrors) || scenario.has(Need::Rejection))

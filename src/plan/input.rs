@@ -183,7 +183,7 @@ pub fn order(plan: &Plan, case: Case, pilot: Pilot, habits: Habits, round_trip: 
             partitions: workload.partitions,
             chunk: chunk_records(plan, case, pilot, round_trip),
             input,
-            has_plain_keys: !case.client.can.own_loop,
+            has_plain_keys: !case.is_program(),
             producer: cell.settings.producer.clone(),
         },
         is_shared: input != Input::Paced

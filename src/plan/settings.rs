@@ -68,7 +68,7 @@ pub fn for_trial(plan: &Plan, case: Case, sessions: Sessions, chunk: u64) -> Pro
     let (workload, scenario) = (&plan.workload(case), case.scenario);
     let mut settings = shared(plan, case, sessions, chunk);
     settings.extend(case.strategy.client_settings());
-    if let Some(login) = plan.own_login.clone().filter(|_| case.client.can.own_loop) {
+    if let Some(login) = plan.own_login.clone().filter(|_| case.is_program()) {
         settings.extend(login);
     }
     let mut default = |key: &str, value: String| _ = settings.entry(key.into()).or_insert(value);

@@ -15,7 +15,7 @@ use crate::model::habits::{Habits, Step};
 use crate::model::ids::Ids;
 use crate::model::kinds::{BrokerKind, Input};
 use crate::model::produced::ProducedRecords;
-use crate::model::program::{ProgramSpec, RecoveryRules};
+use crate::model::program::{ProgramSpec, Reach, RecoveryRules};
 use crate::model::record::Position;
 use crate::model::request_fault::GroupRequest;
 use crate::model::spec::{Capabilities, ProxyRules, TrialSpec};
@@ -74,7 +74,7 @@ pub fn resolve(
         step_index: case.step,
         step_count: steps.len(),
         reach: plan.reach(),
-        start_timeout: programs.start_timeout,
+        start_timeout: Some(programs.start_timeout),
         feed: order.feed,
         port: programs.port,
         queues_log: pilot.queues_log,
@@ -84,6 +84,11 @@ pub fn resolve(
     });
     let program = program.unwrap_or(ProgramSpec {
         ids: prepared.ids,
+        reach: if client.can.obeys {
+            Reach::Stall
+        } else {
+            Reach::Watch
+        },
         ..ProgramSpec::default()
     });
     let partitions = f64::from(workload.partitions);
@@ -147,7 +152,7 @@ pub fn resolve(
         reports_assignments: case.shares_partitions
             || program.effects.is_some() && scenario.peak_consumers(&workload) > 1,
         delivery_limit: share_rules.map(|rules| rules.delivery_limit),
-        is_mock: client.can.own_loop && plan.target.kind() == BrokerKind::Embedded,
+        is_mock: case.is_program() && plan.target.kind() == BrokerKind::Embedded,
     };
     Ok(TrialSpec {
         strategy: strategy.name.into(),
@@ -174,7 +179,7 @@ pub fn resolve(
         group: joined_group(&prepared.group, prepared.renames.as_ref()),
         // With offsets to start from, a program's own reset policy cannot skip the backlog, and only
         // partitions that are added later are left to the policy.
-        seeds_offsets: client.can.own_loop
+        seeds_offsets: client.can.may_ignore_settings
             && !case.shares_partitions
             && !scenario.has(Need::ResetPolicy)
             || scenario.has(Need::NewPartitions)
@@ -245,7 +250,7 @@ fn capacity(case: Case, workload: &Workload, pilot: Pilot) -> Option<f64> {
     let each = estimate::rate(case.strategy, workload, workload.rtt.0.as_secs_f64());
     let most = each * f64::from(workload.working_consumers());
     pilot.capacity.map(|rate| {
-        if case.client.can.own_loop {
+        if case.is_program() {
             rate
         } else {
             rate.min(most)

@@ -14,7 +14,7 @@ pub const USUAL_POLL_LIMIT: Duration = Duration::from_secs(300);
 
 fn built_in(plan: &Plan) -> impl Iterator<Item = Case> {
     plan.cases()
-        .filter(|case| case.run == 0 && !case.client.can.own_loop)
+        .filter(|case| case.run == 0 && !case.is_program())
 }
 
 /// The strategies that could not keep up even if the broker took no time at all.

@@ -88,11 +88,7 @@ pub fn add_unplanned(results: &mut Results, trial: Trial) {
 
 fn contender(plan: &Plan, strategy: &Definition, client: &Client) -> StrategyInfo {
     let cell = plan.cell_of(strategy, client);
-    let is_offered = client
-        .strategies
-        .map_or(!strategy.shares_partitions, |names| {
-            names.contains(&strategy.name)
-        });
+    let is_offered = (client.refusal)(strategy).is_none();
     let code =
         (client.recipe)(strategy, &plan.cells[cell.unwrap_or(0)].workload).filter(|_| is_offered);
     let command = plan.programs.commands.get(strategy.name);
@@ -112,7 +108,7 @@ fn contender(plan: &Plan, strategy: &Definition, client: &Client) -> StrategyInf
         claims: plan.claims(strategy),
         cadence: strategy.cadence,
         settings: Some(strategy.client_settings())
-            .filter(|_| !client.can.own_loop)
+            .filter(|_| !client.runs_programs)
             .unwrap_or_default(),
         commits_on_revoke: strategy.commits_on_revoke,
         commits_on_close: strategy.commits_on_close,

@@ -217,7 +217,7 @@ fn record(
     }
     let driver = &*engine.drivers[case.client.name];
     let observer = || Observer::start(topic, &spec.group, topic.partitions);
-    let outputs = match spec.can.own_loop {
+    let outputs = match spec.is_program() {
         true => {
             let store = database(engine, case, pilot, &scratch)?;
             Outputs::of_program(&job, broker, store.as_ref(), &engine.plan.downstreams)?

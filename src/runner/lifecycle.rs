@@ -285,7 +285,7 @@ impl Runner<'_> {
                 format!("a worker ended ({status}) before SIGKILL reached it"),
             ));
         }
-        match self.spec.can.own_loop {
+        match self.spec.is_program() {
             true => self.await_last_requests(),
             false => Ok(()),
         }
@@ -312,7 +312,7 @@ impl Runner<'_> {
             !runner.processes.iter().any(is_sending)
         })?;
         ensure!(
-            is_quiet || !self.spec.can.own_loop,
+            is_quiet || !self.spec.is_program(),
             "its connections stayed open after its processes had ended, so the consumer runs elsewhere, as under `docker run`. \
              Stop it yourself, and run commitbench inside the container"
         );
@@ -399,7 +399,7 @@ impl Runner<'_> {
             worker.buffering = running.worker.buffering().map(String::from);
         }
         // A program that does not leave would keep its group from being deleted, or used again.
-        for worker in (0..self.processes.len()).filter(|_| self.spec.can.own_loop) {
+        for worker in (0..self.processes.len()).filter(|_| !self.spec.can.exits_cleanly) {
             self.leave_group(worker);
         }
         self.history.notes.seen = self.proxy.as_ref().map(Proxy::seen).unwrap_or_default();

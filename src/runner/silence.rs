@@ -73,7 +73,11 @@ impl Runner<'_> {
     /// Fails if the program reads the topic, but not in the trial's group. A second consumer may
     /// start before the one that does the work, so that takes an effect or some time to tell.
     pub(super) fn check_group(&mut self, now: Nanos) -> Result<()> {
-        let Some(proxy) = self.proxy.as_ref().filter(|_| self.spec.can.own_loop) else {
+        let Some(proxy) = self
+            .proxy
+            .as_ref()
+            .filter(|_| self.spec.can.may_ignore_settings)
+        else {
             return Ok(());
         };
         let (seen, given) = (proxy.seen(), &self.job.settings["group.id"]);
@@ -110,7 +114,7 @@ impl Runner<'_> {
         let Some(proxy) = self
             .proxy
             .as_ref()
-            .filter(|_| self.spec.can.own_loop && self.group.first_fetch.is_none())
+            .filter(|_| self.spec.can.may_ignore_settings && self.group.first_fetch.is_none())
         else {
             return String::new();
         };

@@ -290,7 +290,7 @@ impl<'a> Runner<'a> {
             }
             let newest = self.processes.len() - 1;
             let (started, timeout) = match self.group.members[newest].joined_at {
-                None if self.spec.can.own_loop => (started, self.spec.program.start_timeout.0),
+                None if let Some(limit) = self.spec.program.start_timeout => (started, limit.0),
                 joined_at => (started.max(joined_at.unwrap_or(0)), timeout),
             };
             let started = started.max(self.feed.as_ref().map_or(0, |feed| feed.held_up_until));

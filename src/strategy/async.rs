@@ -8,6 +8,7 @@ pub static DEFINITION: Definition = Definition {
     role: Role::Core,
     commits_async: true,
     build: |_| Ok(Box::new(Async)),
+    is_in_java_worker: true,
     ..Definition::BASE
 };
 

@@ -9,6 +9,7 @@ pub static DEFINITION: Definition = Definition {
     commits_async: true,
     commits_on_close: true,
     build: |_| Ok(Box::new(AsyncWithSyncOnClose)),
+    is_in_java_worker: true,
     ..Definition::BASE
 };
 

@@ -11,5 +11,6 @@ pub static DEFINITION: Definition = Definition {
     cadence: Cadence::ClientTimer,
     commits_on_revoke: true,
     threads: Threads::Free,
+    is_in_java_worker: true,
     ..Definition::BASE
 };

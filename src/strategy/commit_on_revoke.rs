@@ -7,6 +7,7 @@ pub static DEFINITION: Definition = Definition {
     summary: "As sync-per-batch, plus a commit in the rebalance listener",
     commits_on_revoke: true,
     build: |_| Ok(Box::new(CommitOnRevoke)),
+    is_in_java_worker: true,
     ..Definition::BASE
 };
 

@@ -74,6 +74,8 @@ pub struct Definition {
     pub commits_async: bool,
     /// Whether its consumers form a share group, and acknowledge records in place of committing offsets.
     pub shares_partitions: bool,
+    /// Whether the worker under scripts/java has a loop for it too.
+    pub is_in_java_worker: bool,
     /// Its loop in words, where the fields above do not tell all of it.
     pub steps: &'static [&'static str],
     pub build: fn(&Job) -> Result<Box<dyn Strategy>>,
@@ -126,6 +128,7 @@ impl Definition {
         takes_whole_batch: false,
         commits_async: false,
         shares_partitions: false,
+        is_in_java_worker: false,
         build: |_| Ok(Box::new(Passive)),
     };
 

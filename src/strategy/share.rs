@@ -11,6 +11,7 @@ pub static IMPLICIT: Definition = Definition {
     settings: &[("share.acknowledgement.mode", "implicit"), WHOLE_POLLS],
     shares_partitions: true,
     commits_async: true,
+    is_in_java_worker: true,
     ..Definition::BASE
 };
 
@@ -19,5 +20,6 @@ pub static EXPLICIT: Definition = Definition {
     summary: "A share group, with a blocking commit of each batch's acknowledgements",
     settings: &[("share.acknowledgement.mode", "explicit"), WHOLE_POLLS],
     shares_partitions: true,
+    is_in_java_worker: true,
     ..Definition::BASE
 };

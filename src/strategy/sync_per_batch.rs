@@ -7,6 +7,7 @@ pub static DEFINITION: Definition = Definition {
     summary: "A blocking commit after each batch",
     role: Role::Core,
     build: |_| Ok(Box::new(SyncPerBatch)),
+    is_in_java_worker: true,
     ..Definition::BASE
 };
 

@@ -9,6 +9,7 @@ pub static DEFINITION: Definition = Definition {
     cadence: Cadence::EachRecord,
     threads: Threads::One,
     build: |_| Ok(Box::new(SyncPerMessage)),
+    is_in_java_worker: true,
     ..Definition::BASE
 };
 

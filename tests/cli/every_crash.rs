@@ -91,7 +91,7 @@ fn the_survivors_repeats_stand_apart() {
 fn a_kill_is_not_blamed_for_what_the_next_worker_lost() {
     check(
         Some(3),
-        json!({"spec": {"can": {"own_loop": true}, "kills": true}, "faults": fault(4, json!({"fired": "SIGKILL"}))}),
+        json!({"spec": {"can": {"may_ignore_settings": true}, "kills": true}, "faults": fault(4, json!({"fired": "SIGKILL"}))}),
         &format!(
             "1 0 handled 0; {}; 6 1 wire-start 2; 7 1 wire-commit 2; 7 1 wire-offset 3",
             commit(2, 1, 2)
