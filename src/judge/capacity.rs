@@ -1,9 +1,14 @@
 //! The rate that is offered, against the rate that a design sustains.
 
 use super::cell::{Design, Summary};
-use super::group::{PACED, STEADY};
+use super::limits::Limit;
 use crate::model::workload::{balance, working_consumers};
 use crate::saved::trial::Trial;
+
+/// Up to this share of its capacity, a consumer group soon works off a burst.
+const COMFORTABLE: f64 = 0.8;
+/// Above this share, the group is slow to do so.
+const NEAR_CAPACITY: f64 = 0.85;
 
 impl Summary<'_> {
     /// The rate that the user gave, or else the one that `paced` sent.
@@ -14,62 +19,74 @@ impl Summary<'_> {
 }
 
 impl Design<'_> {
+    /// Whether its consumers form a share group.
     pub fn shares_partitions(self) -> bool {
         self.strategy.shares_partitions || self.programs().any(|program| program.shares_partitions)
     }
 
-    /// Those that get records.
+    /// The consumers that get records.
     pub fn working_consumers(self) -> u32 {
-        let workload = &self.summary.cell.workload;
-        working_consumers(
-            workload.partitions,
-            workload.consumers,
-            self.shares_partitions(),
-        )
+        let (workload, shares) = (&self.summary.cell.workload, self.shares_partitions());
+        working_consumers(workload.partitions, workload.consumers, shares)
     }
 
     /// Records per second, spread evenly over the partitions. Without `steady`, the warm-up gives it.
     pub fn capacity(self) -> Option<f64> {
         let on_backlog = self.throughput().map(|rate| rate.value);
-        let rate = on_backlog.or_else(|| self.under(PACED)?.median(|trial| trial.capacity))?;
-        let workload = &self.summary.cell.workload;
-        Some(
-            rate * balance(
-                workload.partitions,
-                workload.consumers,
-                self.shares_partitions(),
-            ),
-        )
+        let rate = on_backlog.or_else(|| self.paced()?.median(|trial| trial.capacity))?;
+        let (workload, shares) = (&self.summary.cell.workload, self.shares_partitions());
+        Some(rate * balance(workload.partitions, workload.consumers, shares))
     }
 
-    /// The share of its capacity that is offered. Above 1, its lag grows for ever.
+    /// The offered rate as a share of capacity. Above 1, the lag grows for ever.
     pub fn utilisation(self) -> Option<f64> {
         Some(self.summary.offered()? / self.capacity()?)
     }
 
+    /// The utilisation, if it leaves little room for a burst.
+    pub fn high_utilisation(self) -> Option<f64> {
+        self.utilisation().filter(|&share| share > NEAR_CAPACITY)
+    }
+
     pub fn falls_behind(self) -> bool {
-        let was_cut_off = self.under(PACED).is_some_and(|group| {
-            2 * group
-                .ok
-                .iter()
-                .filter(|trial| trial.unseen > Some(0))
-                .count()
-                > group.ok.len()
+        let most_trials_left_lag = self.paced().is_some_and(|group| {
+            let lagging = group.ok.iter().filter(|trial| trial.unseen > Some(0));
+            2 * lagging.count() > group.ok.len()
         });
-        was_cut_off || self.utilisation() > Some(1.0)
+        most_trials_left_lag || self.utilisation() > Some(1.0)
+    }
+
+    /// How many consumers would keep up, if this design is too slow. Where there are enough
+    /// partitions, the number divides them equally.
+    pub fn consumers_needed(self) -> Option<u64> {
+        let wanted = self.misses().filter_map(|miss| match miss.limit {
+            Limit::Capacity => Some(self.summary.offered()? / COMFORTABLE),
+            Limit::Throughput => self.summary.results.limits.min_throughput,
+            _ => None,
+        });
+        let wanted = wanted.reduce(f64::max)?;
+        let rate = self
+            .throughput()
+            .map(|rate| rate.value)
+            .or(self.capacity())?;
+        let working = u64::from(self.working_consumers());
+        let least = ((wanted / rate * working as f64).ceil() as u64).max(working + 1);
+        let partitions = u64::from(self.summary.cell.workload.partitions);
+        let is_even = |&all: &u64| self.shares_partitions() || partitions.is_multiple_of(all);
+        Some((least..=partitions).find(is_even).unwrap_or(least))
     }
 
     /// Nanoseconds in commit calls. A busy machine moves this far less than it moves a rate.
     pub fn blocked_per_record(self) -> Option<f64> {
-        self.under(STEADY)?
+        self.steady()?
             .median(|trial| trial.window?.blocked_ns_per_record)
     }
 
-    /// Of one worker's time.
+    /// The share of one worker's time that goes on commit calls.
     pub fn blocked_share(self) -> Option<f64> {
         let workers = f64::from(self.working_consumers());
         let blocked =
             |trial: &Trial| Some(trial.window?.blocked_ns_per_record? * trial.records_per_second?);
-        Some(self.under(STEADY)?.median(blocked)? / 1e9 / workers)
+        Some(self.steady()?.median(blocked)? / 1e9 / workers)
     }
 }

@@ -1,13 +1,14 @@
 //! The trials of one cell, by scenario and by strategy.
 
 use super::group::{CRASH, Group, PACED, STEADY};
+use crate::model::time::HumanDuration;
+use crate::model::workload::DEFAULT_INTERVAL;
 use crate::saved::results::{Cell, Results, ScenarioInfo, StrategyInfo, Swept};
 use crate::saved::trial::{Status, Trial};
-use crate::stats::{self, Estimate};
+use crate::stats::{self, Difference, Estimate};
 
 const RESTART_COMMIT_REJECTED: &str = "restart-commit-rejected";
 
-/// The trials of one cell, by scenario and strategy.
 pub struct Summary<'a> {
     pub results: &'a Results,
     pub cell: &'a Cell,
@@ -26,6 +27,7 @@ pub struct Scenario<'a> {
 pub struct Design<'a> {
     pub summary: &'a Summary<'a>,
     pub strategy: &'a StrategyInfo,
+    /// The index of `strategy` in the results.
     pub(super) place: usize,
 }
 
@@ -106,6 +108,19 @@ impl<'a> Summary<'a> {
             place,
         })
     }
+
+    /// The design with the highest throughput. A control is wrong on purpose, and so counts only
+    /// when nothing else has a rate.
+    pub fn fastest(&'a self) -> Option<Design<'a>> {
+        let rated = self
+            .designs()
+            .filter_map(|d| Some((d, d.throughput()?.value)));
+        let fastest = rated.max_by(|(a, x), (b, y)| {
+            let controls_last = b.strategy.control.cmp(&a.strategy.control);
+            controls_last.then(x.total_cmp(y))
+        });
+        fastest.map(|(design, _)| design)
+    }
 }
 
 impl<'a> Design<'a> {
@@ -116,12 +131,24 @@ impl<'a> Design<'a> {
             .map(move |s| &s.groups[self.place])
     }
 
+    /// In a tuned run, the cell with this strategy's own cadence.
     pub fn cell(self) -> &'a Cell {
         let tuned = self
             .strategy
             .cell
             .and_then(|cell| self.summary.results.cells.get(cell));
         tuned.unwrap_or(self.summary.cell)
+    }
+
+    /// The interval of a strategy that commits by time alone.
+    pub fn commit_interval(self) -> HumanDuration {
+        let given = self.cell().workload.commit_interval;
+        given.unwrap_or(DEFAULT_INTERVAL)
+    }
+
+    /// Whether any trial is `ok`.
+    pub fn is_measured(self) -> bool {
+        self.groups().any(|group| !group.ok.is_empty())
     }
 
     pub fn is(self, other: Design) -> bool {
@@ -155,25 +182,25 @@ impl<'a> Design<'a> {
     }
 
     pub fn rates(self) -> Vec<f64> {
-        self.under(STEADY).map(Group::rates).unwrap_or_default()
+        self.steady().map(Group::rates).unwrap_or_default()
     }
 
     pub fn throughput(self) -> Option<Estimate> {
-        self.under(STEADY)?.rate()
+        self.steady()?.rate()
+    }
+
+    pub fn rate_against(self, other: Design) -> Difference {
+        stats::compare(&self.rates(), &other.rates())
     }
 
     /// Counted between crashes, where a steady trial is shorter than one commit cycle.
     pub fn commit_rate(self) -> Option<Estimate> {
-        [STEADY, CRASH].into_iter().find_map(|scenario| {
-            stats::median_estimate(
-                &self
-                    .under(scenario)?
-                    .values(|trial| trial.commits_per_second),
-            )
-        })
+        let mut groups = self.steady().into_iter().chain(self.crashes());
+        groups.find_map(|group| stats::median_estimate(&group.values(|t| t.commits_per_second)))
     }
 }
 
+/// Such as `batch-size=10, rtt=1ms`.
 pub fn label<'a>(swept: impl IntoIterator<Item = &'a Swept>) -> String {
     let pairs = swept.into_iter().map(|s| format!("{}={}", s.name, s.value));
     Vec::from_iter(pairs).join(", ")

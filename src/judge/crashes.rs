@@ -10,35 +10,41 @@ use crate::saved::trial::{EveryCrash, FaultOutcome, Probes, Trial, Verdict};
 /// Whether a design can lose records, by the best evidence that there is.
 #[derive(Clone, Copy)]
 pub enum Loss<'a> {
-    /// The most that a real kill lost, and that a kill at the worst instant would.
+    /// A real kill lost `killed` records, and a kill at the worst instant would lose `computed`.
     ByAKill {
         killed: u64,
         computed: u64,
     },
-    /// The most that one trial lost.
+    /// The most that one trial lost, by some other fault or by none.
     Under {
         lost: u64,
         scenario: &'a str,
     },
-    /// What a kill at the worst instant would lose. None came there.
+    /// What a kill at the worst instant would lose. No real kill came at such an instant.
     Computed(u64),
-    /// It was killed after a commit had passed records, and it still handled them.
+    /// The program was killed after a commit had passed records, and still handled them.
     BroughtBack,
-    /// It commits ahead of effects that cannot be timed, and no kill lost a record.
+    /// The program commits ahead of effects that cannot be timed, and no kill lost a record.
     CommitsAhead,
-    /// Over this many commits.
+    /// No crash would lose a record, at any instant during this many commits.
     AtNoInstant(u64),
-    /// Of this many that were checked against its effects.
+    /// This many commits were checked against the effects, and none passed an unfinished record.
     AtNoCommit(u64),
     Unknown,
 }
 
 impl<'a> Design<'a> {
+    /// The `ok` trials of every scenario.
     pub fn trials(self) -> impl Iterator<Item = &'a Trial> {
         self.groups().flat_map(|group| group.ok.iter().copied())
     }
 
-    /// The trials whose repeats are those of a consumer that commits as usual.
+    /// Whether the design writes to a store or a topic, where its effects were counted.
+    pub fn is_judged_by_effects(self) -> bool {
+        self.trials().any(|trial| trial.effects.is_some())
+    }
+
+    /// The trials in which no fault upset the commit cycle.
     fn usual_trials(self) -> impl Iterator<Item = &'a Trial> {
         let groups = self
             .groups()
@@ -46,7 +52,8 @@ impl<'a> Design<'a> {
         groups.flat_map(|group| group.ok.iter().copied())
     }
 
-    /// Where effects cannot be timed, a kill at the peak is known to.
+    /// Whether a kill made Kafka deliver records again. Where that could not be computed, an aimed
+    /// kill is known to have done so.
     pub(super) fn had_records_sent_again(self) -> bool {
         self.groups().any(|group| {
             let mut kills = group.faults().filter(|fault| fault.is_kill);
@@ -63,14 +70,15 @@ impl<'a> Design<'a> {
     }
 
     /// Whether a commit passed a record that was not done, the program was killed there, and no
-    /// record was missing afterwards. It has an outbox, a retry topic or offsets of its own.
+    /// record was missing afterwards. Such a program has an outbox, a retry topic or offsets of its own.
     pub(super) fn brings_records_back(self) -> bool {
         self.is_program()
             && self.probes().is_some_and(|probes| probes.kills_inside > 0)
             && self.trials().all(|trial| trial.lost == Some(0))
     }
 
-    /// Over all scenarios. Aimed trials stop their workers, and so are left out of the share.
+    /// A crash at every instant of every trial. Aimed trials stop their workers, and paced trials
+    /// leave them idle, so `share_losing` counts neither.
     pub fn every_crash(self) -> Option<EveryCrash> {
         let sampled = self
             .groups()
@@ -111,7 +119,7 @@ impl<'a> Design<'a> {
             })
     }
 
-    /// Whether it worked on a backlog from one commit to the next, so that the peak was seen.
+    /// Whether a worker was busy from one commit to the next, so that the most repeats were seen.
     pub fn has_whole_cycle(self) -> bool {
         let is_whole = |trial: &Trial| {
             trial.commits_per_second.is_some()
@@ -134,12 +142,16 @@ impl<'a> Design<'a> {
     /// The most of its own records that a killed worker could repeat, or did.
     pub fn own_peak(self) -> Option<u64> {
         let computed = self.usual_trials().filter_map(Trial::own_peak).max()?;
-        Some(computed.max(self.worst_kill().unwrap_or(0)))
+        Some(computed.max(self.worst_kill_repeats().unwrap_or(0)))
     }
 
     /// Real kills, at random and aimed.
     pub fn kills(self) -> impl Iterator<Item = &'a FaultOutcome> {
         self.kills_in(|_| true)
+    }
+
+    pub fn was_killed(self) -> bool {
+        self.kills().next().is_some()
     }
 
     fn kills_in(self, is_wanted: fn(&Group) -> bool) -> impl Iterator<Item = &'a FaultOutcome> {
@@ -151,13 +163,14 @@ impl<'a> Design<'a> {
             .filter(|fault| fault.is_kill)
     }
 
-    /// The most of its own records that a kill repeated, where it was committing as usual.
-    pub fn worst_kill(self) -> Option<u64> {
+    /// The most of a worker's own records that a real kill repeated, with the commit cycle undisturbed.
+    pub fn worst_kill_repeats(self) -> Option<u64> {
         self.kills_in(|group| !group.scenario.seeks_loss_only)
             .map(FaultOutcome::own_duplicates)
             .max()
     }
 
+    /// The most that the other workers repeated after one kill.
     pub fn survivors_seen(self) -> Option<u64> {
         self.kills()
             .filter_map(|kill| kill.survivors_duplicates)
@@ -177,18 +190,19 @@ impl<'a> Design<'a> {
         Some(seen.max(possible.unwrap_or(0)))
     }
 
-    /// A design that claims each effect once is judged by its effects, not by handler runs.
-    pub fn worst_instant(self) -> Option<u64> {
-        let by_effects = self.strategy.claims == Guarantee::ExactlyOnce
-            && self.trials().any(|trial| trial.effects.is_some());
+    /// The most that the whole group would repeat after a crash at the worst instant. `None` for a
+    /// design that makes each effect once, however often its handler runs.
+    pub fn worst_crash_repeats(self) -> Option<u64> {
+        let by_effects =
+            self.strategy.claims == Guarantee::ExactlyOnce && self.is_judged_by_effects();
         let own = self
             .own_peak()
             .filter(|_| !by_effects && !self.skips_repeats())?;
         Some(own.saturating_add(self.survivors_peak().unwrap_or(0)))
     }
 
-    /// The best evidence of harm: against the claim, then by a real kill, then with the plainest
-    /// cause, then by an aimed kill, and then with the least done to it.
+    /// The trial that best shows harm. In order, it should refute the claim, show real harm, have
+    /// the plainest cause, be aimed, leave the commit cycle alone, and have the fewest events.
     pub fn witness(self) -> Option<(&'a Group<'a>, &'a Trial)> {
         let trials = self
             .groups()
@@ -212,7 +226,7 @@ impl<'a> Design<'a> {
             })
     }
 
-    /// `None` if it lost nothing, but not every instant of a backlog could be checked.
+    /// `None` if the design lost nothing, but not every instant of a backlog could be checked.
     pub fn can_lose(self) -> Option<bool> {
         let claims = self.strategy.claims;
         match (self.worst_loss()?, self.loss()) {
@@ -227,7 +241,6 @@ impl<'a> Design<'a> {
         }
     }
 
-    /// Whether it can lose records, and what that answer rests on.
     pub fn loss(self) -> Loss<'a> {
         let every = self.every_crash();
         let computed = every.map_or(0, |every| every.worst_lost);

@@ -1,8 +1,8 @@
 //! The duplicates of a crash at every instant, beside the random kills that check them.
 
 use super::cell::Design;
-use super::group::{CRASH, STEADY};
 use crate::saved::distribution::Distribution;
+use crate::saved::trial::FaultOutcome;
 use crate::stats::{Estimate, mean_estimate};
 
 /// A gap no larger than this share, or than one record, is not worth a warning.
@@ -11,7 +11,10 @@ const TOLERANCE: f64 = 0.1;
 pub struct Exposure {
     /// Records, weighted by the time for which a crash would have repeated them.
     pub mean: f64,
+    /// The mean of the killed worker's own repeats, over the real kills.
     pub kills: Option<Estimate>,
+    /// The same for the other workers.
+    pub survivors: Option<Estimate>,
     /// Kills at chosen handler calls are no sample of the instants.
     random_kills: bool,
 }
@@ -19,26 +22,26 @@ pub struct Exposure {
 impl Design<'_> {
     pub fn exposure(self) -> Option<Exposure> {
         let mut pooled = Distribution::default();
-        let groups = [STEADY, CRASH]
-            .into_iter()
-            .filter_map(|name| self.under(name));
+        let groups = self.steady().into_iter().chain(self.crashes());
         let trials = groups.flat_map(|group| &group.ok);
-        trials
-            .filter_map(|trial| trial.exposure.as_ref())
-            .for_each(|part| pooled.merge(part));
-        let kills = self.crashes().into_iter().flat_map(|group| group.faults());
+        for part in trials.filter_map(|trial| trial.exposure.as_ref()) {
+            pooled.merge(part);
+        }
+        let mean_per_kill = |repeats: fn(&FaultOutcome) -> Option<u64>| {
+            let each = self.crashes()?.faults().filter_map(repeats);
+            mean_estimate(&Vec::from_iter(each.map(|records| records as f64)))
+        };
         Some(Exposure {
             mean: pooled.measured()?.0.mean(),
-            kills: mean_estimate(&Vec::from_iter(
-                kills.map(|kill| kill.own_duplicates() as f64),
-            )),
+            kills: mean_per_kill(|kill| Some(kill.own_duplicates())),
+            survivors: mean_per_kill(|kill| kill.survivors_duplicates),
             random_kills: self.summary.cell.workload.fault_at.is_empty(),
         })
     }
 }
 
 impl Exposure {
-    /// The kills, if they contradict the estimate.
+    /// The mean of the kills, if it contradicts the computed mean.
     pub fn contradicted_by(&self) -> Option<Estimate> {
         let kills = self
             .kills

@@ -1,6 +1,7 @@
 //! The answer of `verify`: the claim's verdict and the limits together.
 
 use super::cell::{Design, Summary};
+use super::limits::Limit;
 use super::verdict::Verdict;
 use crate::saved::results::Results;
 
@@ -24,9 +25,13 @@ impl Design<'_> {
     }
 
     pub fn limits_answer(self) -> Answer {
-        let answers = self
-            .misses()
-            .map(|miss| miss.excess().map_or(Answer::Unknown, |_| Answer::Failed));
+        self.answer_on(|_| true)
+    }
+
+    /// The answer on some of the limits.
+    pub fn answer_on(self, is_wanted: impl Fn(Limit) -> bool) -> Answer {
+        let misses = self.misses().filter(|miss| is_wanted(miss.limit));
+        let answers = misses.map(|miss| miss.found.map_or(Answer::Unknown, |_| Answer::Failed));
         answers.max().unwrap_or(Answer::Held)
     }
 

@@ -1,6 +1,6 @@
 //! The figures of one strategy under one scenario.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::saved::results::{ScenarioInfo, StrategyInfo};
 use crate::saved::timeline::Timeline;
@@ -12,11 +12,12 @@ pub(super) const STEADY: &str = "steady";
 pub(super) const PACED: &str = "paced";
 pub(super) const CRASH: &str = "crash";
 
-/// The repeats of one strategy under one scenario.
+/// The trials of one strategy under one scenario. Not a consumer group.
 pub struct Group<'a> {
     pub strategy: &'a StrategyInfo,
     pub scenario: &'a ScenarioInfo,
     pub ok: Vec<&'a Trial>,
+    /// The unsupported and the inconclusive trials.
     pub left_out: Vec<&'a Trial>,
 }
 
@@ -30,13 +31,16 @@ pub enum Vantage {
 }
 
 impl Group<'_> {
-    /// Whether its rate is a throughput, and not set by a producer or a fault.
     pub fn is_steady(&self) -> bool {
         self.scenario.name == STEADY
     }
 
     pub fn is_random_crashes(&self) -> bool {
         self.scenario.name == CRASH
+    }
+
+    pub fn all_trials(&self) -> impl Iterator<Item = &Trial> {
+        self.ok.iter().chain(&self.left_out).copied()
     }
 
     pub fn rates(&self) -> Vec<f64> {
@@ -65,8 +69,7 @@ impl Group<'_> {
             .count()
     }
 
-    /// Replayed, skipped and expired records.
-    pub fn intended(&self) -> [Option<u64>; 3] {
+    pub fn replayed_skipped_expired(&self) -> [Option<u64>; 3] {
         [
             self.sum(|t| t.replayed),
             self.sum(|t| t.skipped),
@@ -74,7 +77,7 @@ impl Group<'_> {
         ]
     }
 
-    /// Seconds until work went on, and that a partition stood idle, over the faults.
+    /// Over the faults: the seconds until work went on, and the seconds that a partition stood idle.
     pub fn recovery(&self) -> [Option<Estimate>; 2] {
         let recovery = Vec::from_iter(self.faults().filter_map(|f| f.recovery_seconds));
         let idle = Vec::from_iter(self.faults().filter_map(|f| f.idle_seconds));
@@ -89,22 +92,15 @@ impl Group<'_> {
 
     /// Totals, since a median would hide a rare failure.
     pub fn commits(&self) -> Option<(Commits, Vantage)> {
-        let by_worker = sum(self.ok.iter().map(|trial| trial.commits.as_ref()));
-        let on_wire = || {
-            Some((
-                sum(self.ok.iter().map(|t| t.wire_commits.as_ref()))?,
-                Vantage::OnWire,
-            ))
-        };
-        by_worker
-            .map(|commits| (commits, Vantage::ByWorker))
-            .or_else(on_wire)
+        let by_worker = total_commits(self.ok.iter().map(|t| t.commits.as_ref()));
+        let on_wire = total_commits(self.ok.iter().map(|t| t.wire_commits.as_ref()));
+        (by_worker.zip(Some(Vantage::ByWorker))).or(on_wire.zip(Some(Vantage::OnWire)))
     }
 
     /// Each distinct finding, with how many trials made it.
     pub fn findings(&self) -> BTreeMap<String, u64> {
-        let trials = self.ok.iter().chain(&self.left_out);
-        tally(trials.flat_map(|trial| tally(trial.findings.iter().cloned()).into_keys()))
+        let distinct = |trial: &Trial| BTreeSet::from_iter(trial.findings.clone());
+        tally(self.all_trials().flat_map(distinct))
     }
 
     pub fn sum(&self, count: impl Fn(&Trial) -> Option<u64>) -> Option<u64> {
@@ -120,7 +116,7 @@ impl Group<'_> {
 }
 
 /// `None` unless every trial has counts: a partial sum would pass for the total.
-fn sum<'a>(trials: impl Iterator<Item = Option<&'a Commits>>) -> Option<Commits> {
+fn total_commits<'a>(trials: impl Iterator<Item = Option<&'a Commits>>) -> Option<Commits> {
     let mut total: Option<Commits> = None;
     for commits in trials {
         let (total, commits) = (total.get_or_insert_default(), commits?);
@@ -141,6 +137,7 @@ fn sum<'a>(trials: impl Iterator<Item = Option<&'a Commits>>) -> Option<Commits>
     total
 }
 
+/// How often each text occurs.
 pub fn tally(texts: impl Iterator<Item = String>) -> BTreeMap<String, u64> {
     let mut counts = BTreeMap::new();
     for text in texts {

@@ -6,7 +6,7 @@ use crate::saved::trial::{Effects, FaultOutcome, Trial, Verdict};
 use crate::stats::{self, Estimate};
 
 impl Trial {
-    /// Whether it lost records, could have, or went against its claim.
+    /// Whether the trial lost records, could have, or refuted the claim.
     pub fn shows_harm(&self) -> bool {
         self.lost > Some(0)
             || self.every_crash.is_some_and(|every| every.worst_lost > 0)
@@ -14,21 +14,21 @@ impl Trial {
             || self.verdict == Some(Verdict::Refuted)
     }
 
-    /// It waited in vain for commits to pass the records that its faults touched.
+    /// Whether the trial waited in vain for commits to pass the records that its faults touched.
     pub fn lacks_later_commits(&self) -> bool {
         self.program
             .as_ref()
             .is_some_and(|program| program.commits_passed == Some(false))
     }
 
-    /// Whether a commit landed after one that was further on.
+    /// Whether a commit landed after one with a higher offset.
     pub fn went_backwards(&self) -> bool {
         self.commits
             .as_ref()
             .is_some_and(|commits| commits.backwards > Some(0))
     }
 
-    /// Its consumer skipped the whole backlog, so its faults missed and it says nothing about them.
+    /// Whether the consumer skipped the whole backlog, so that no fault had anything to strike.
     pub fn never_began(&self) -> bool {
         self.handled == Some(0) && self.missed_faults > 0
     }
@@ -74,7 +74,11 @@ impl Group<'_> {
         self.ok.iter().flat_map(|trial| &trial.faults)
     }
 
-    /// Aimed faults are no sample, and give nothing.
+    pub fn has_faults(&self) -> bool {
+        self.faults().next().is_some()
+    }
+
+    /// The records that each fault repeated or lost. Empty for aimed faults, which are no sample.
     pub fn each_fault(&self, harm: Harm) -> Vec<f64> {
         self.faults()
             .filter(|_| !self.scenario.is_aimed)
@@ -103,7 +107,8 @@ impl Group<'_> {
         })
     }
 
-    /// A value for each fault. Effects are counted once a trial, so they give each trial's mean.
+    /// As `each_fault`, but by effects where there are any. Those are counted once a trial, and so
+    /// give each trial's mean.
     pub fn judged_each(&self, harm: Harm) -> Vec<f64> {
         if self.effects().is_none() || self.scenario.is_aimed {
             return self.each_fault(harm);
@@ -116,11 +121,7 @@ impl Group<'_> {
         })
     }
 
-    pub fn judged_per_fault(&self, harm: Harm) -> Option<Estimate> {
-        stats::mean_estimate(&self.judged_each(harm))
-    }
-
-    /// The most in one fault. What cannot be split between faults counts as one fault's.
+    /// The most duplicates of one fault. What cannot be split between faults counts as one fault's.
     pub fn worst_duplicates(&self) -> Option<u64> {
         self.ok
             .iter()
@@ -128,7 +129,7 @@ impl Group<'_> {
             .max()
     }
 
-    /// The most in one trial.
+    /// The most records that one trial lost.
     pub fn worst_lost(&self) -> Option<u64> {
         let lost = |trial: &&Trial| Harm::Lost.of_effects(trial).or(trial.lost);
         self.ok

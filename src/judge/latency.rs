@@ -1,7 +1,7 @@
 //! Latencies: histograms pooled over a group's trials.
 
 use super::cell::Design;
-use super::group::{Group, PACED, Vantage};
+use super::group::{Group, Vantage};
 use crate::saved::distribution::{Distribution, Packed};
 use crate::saved::trial::{Latencies, Trial};
 use crate::stats::{Estimate, median_estimate};
@@ -15,18 +15,15 @@ pub struct Percentile {
     one_in: u64,
 }
 
-pub const P50: Percentile = Percentile {
-    label: "p50",
-    one_in: 2,
-};
-pub const P99: Percentile = Percentile {
-    label: "p99",
-    one_in: 100,
-};
-pub const P999: Percentile = Percentile {
-    label: "p99.9",
-    one_in: 1000,
-};
+impl Percentile {
+    const fn new(label: &'static str, one_in: u64) -> Self {
+        Self { label, one_in }
+    }
+}
+
+pub const P50: Percentile = Percentile::new("p50", 2);
+pub const P99: Percentile = Percentile::new("p99", 100);
+pub const P999: Percentile = Percentile::new("p99.9", 1000);
 
 pub struct Latency {
     pooled: Distribution,
@@ -34,11 +31,11 @@ pub struct Latency {
 }
 
 impl Design<'_> {
-    /// End to end under `paced`, in nanoseconds. Slow records come in runs, so trials differ by more
-    /// than the count of samples suggests. The interval covers both kinds of doubt.
+    /// End to end under `paced`, in nanoseconds. Slow records come in bursts, so trials differ by
+    /// more than the count of samples suggests. The interval therefore covers the trials' own p99s too.
     pub fn p99(self) -> Option<Estimate> {
         let group = self
-            .under(PACED)
+            .paced()
             .filter(|group| group.ok.iter().all(|trial| trial.too_short_for.is_none()))?;
         let pooled = group.latency(|all| all.end_to_end.as_ref(), Vantage::ByWorker)?;
         let (value, by_rank) = (pooled.at(P99)?, pooled.interval(P99));
@@ -61,14 +58,13 @@ impl Design<'_> {
             }
             .at(P99)
         };
-        self.under(PACED)
+        self.paced()
             .map(|group| group.values(p99))
             .unwrap_or_default()
     }
 }
 
 impl Group<'_> {
-    /// Pooled over its trials.
     pub fn latency(&self, field: Field, seen: Vantage) -> Option<Latency> {
         let mut pooled = Distribution::default();
         for part in self.ok.iter().filter_map(|trial| field(&trial.latency_ns)) {
@@ -84,7 +80,7 @@ impl Latency {
         self.pooled.0.len()
     }
 
-    /// `None` when there are too few samples to tell it from the maximum.
+    /// `None` with too few samples to tell the percentile from the maximum.
     pub fn at(&self, percentile: Percentile) -> Option<f64> {
         let quantile = 1.0 - 1.0 / percentile.one_in as f64;
         (self.samples() >= percentile.one_in)

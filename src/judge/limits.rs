@@ -3,6 +3,7 @@
 use super::cell::{Design, Summary};
 use super::group::{CRASH, Group};
 use crate::model::kinds::Cadence;
+use crate::saved::results::Limits;
 use crate::saved::trial::Status;
 use crate::stats::Estimate;
 
@@ -19,20 +20,21 @@ pub enum Limit {
 #[derive(Clone, Copy)]
 pub struct Miss {
     pub limit: Limit,
-    pub found: Result<Over, Gap>,
+    /// The figure that is over the limit, or why the run could not tell.
+    pub found: Result<Over, Unknown>,
 }
 
 #[derive(Clone, Copy)]
 pub struct Over {
     /// Records, records per second or nanoseconds.
     pub figure: f64,
-    /// How many times over the limit it is.
+    /// The figure as a multiple of the limit, or the reverse for a minimum. Above 1 is a miss.
     pub excess: f64,
 }
 
 /// Why the run could not tell.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Gap {
+pub enum Unknown {
     NotMeasured,
     TooShort,
     /// The limit lies inside the figure's interval.
@@ -41,13 +43,19 @@ pub enum Gap {
 
 /// What rules a design out whatever the limits.
 #[derive(Clone, Copy)]
-pub enum Bar {
+pub enum Exclusion {
     Control,
     NeverCommits,
     Refuted,
-    /// A gate could not tell whether it keeps its claim.
+    /// `verify` could not tell whether the design keeps its claim.
     Undecided,
     NotMeasured,
+}
+
+impl Limits {
+    pub fn any(&self) -> bool {
+        *self != Self::default()
+    }
 }
 
 impl Miss {
@@ -57,97 +65,96 @@ impl Miss {
     }
 }
 
-/// Both ends of the interval must agree.
-fn decide(estimate: Estimate, excess: impl Fn(f64) -> f64) -> Result<Over, Gap> {
+/// Both ends of the interval must lie on the same side of the limit.
+fn judge_estimate(estimate: Estimate, excess: impl Fn(f64) -> f64) -> Result<Over, Unknown> {
     let (low, high) = estimate.bounds();
     match (excess(low) > 1.0) == (excess(high) > 1.0) {
         true => Ok(Over {
             figure: estimate.value,
             excess: excess(estimate.value),
         }),
-        false => Err(Gap::TooClose),
+        false => Err(Unknown::TooClose),
+    }
+}
+
+/// Trials shorter than a commit cycle can miss a limit, but cannot meet one.
+fn judge_count(worst: Option<u64>, most: u64, is_short: bool) -> Result<Over, Unknown> {
+    match worst.ok_or(Unknown::NotMeasured)? {
+        worst if worst <= most && is_short => Err(Unknown::TooShort),
+        worst => Ok(Over {
+            figure: worst as f64,
+            // The limit may be 0.
+            excess: (worst as f64 + 1.0) / (most as f64 + 1.0),
+        }),
     }
 }
 
 impl<'a> Design<'a> {
-    pub fn bars(self, cells: &'a [Summary<'a>]) -> Vec<Bar> {
+    /// A claim that is refuted in any of `cells` is refuted in all.
+    pub fn exclusions(self, cells: &'a [Summary<'a>]) -> Vec<Exclusion> {
         let refuted = cells
             .iter()
             .any(|summary| Design { summary, ..self }.is_refuted());
-        let bars = [
-            (self.strategy.control, Bar::Control),
-            (self.strategy.cadence == Cadence::Never, Bar::NeverCommits),
-            (refuted, Bar::Refuted),
-            (self.gate_doubt().is_some(), Bar::Undecided),
-            (self.trials().next().is_none(), Bar::NotMeasured),
-        ];
-        Vec::from_iter(
-            bars.into_iter()
-                .filter_map(|(applies, bar)| applies.then_some(bar)),
-        )
+        [
+            (self.strategy.control, Exclusion::Control),
+            (
+                self.strategy.cadence == Cadence::Never,
+                Exclusion::NeverCommits,
+            ),
+            (refuted, Exclusion::Refuted),
+            (self.gate_doubt().is_some(), Exclusion::Undecided),
+            (!self.is_measured(), Exclusion::NotMeasured),
+        ]
+        .into_iter()
+        .filter_map(|(applies, exclusion)| applies.then_some(exclusion))
+        .collect()
     }
 
-    /// In one fault of any scenario, or in a crash at the worst instant.
+    /// The most duplicates of one fault in any scenario, or of a crash at the worst instant.
     pub fn worst_repeats(self) -> Option<u64> {
-        let is_faulted = self.groups().any(|group| group.faults().next().is_some());
-        let instant = self.worst_instant();
-        let seen = self
-            .worst(|group| {
-                group
-                    .worst_duplicates()
-                    .filter(|_| !group.scenario.seeks_loss_only)
-            })
-            .filter(|_| is_faulted);
-        seen.map(|seen| seen.max(instant.unwrap_or(0)))
+        let seen = self.worst(|group| {
+            let worst = group.worst_duplicates();
+            worst.filter(|_| !group.scenario.seeks_loss_only)
+        })?;
+        let is_faulted = self.groups().any(Group::has_faults);
+        is_faulted.then(|| seen.max(self.worst_crash_repeats().unwrap_or(0)))
     }
 
-    /// Whether only noise keeps it from meeting the limits.
+    /// Whether only noise keeps the design from meeting the limits.
     pub fn is_too_close(self) -> bool {
         let mut misses = self.misses().peekable();
-        misses.peek().is_some() && misses.all(|miss| miss.found.err() == Some(Gap::TooClose))
+        misses.peek().is_some() && misses.all(|miss| miss.found.err() == Some(Unknown::TooClose))
     }
 
     pub fn misses(self) -> impl Iterator<Item = Miss> {
         let limits = &self.summary.results.limits;
-        let over = |figure, excess| Over { figure, excess };
-        // Part of a cycle can miss a limit, but cannot meet one.
-        let counted = |worst: Option<u64>, most: u64, is_short: bool| match worst {
-            Some(worst) if worst <= most && is_short => Err(Gap::TooShort),
-            Some(worst) => Ok(over(
-                worst as f64,
-                (worst as f64 + 1.0) / (most as f64 + 1.0),
-            )),
-            None => Err(Gap::NotMeasured),
-        };
         let is_short = !self.has_whole_cycle();
         // A lag that grows for ever meets no limit on latency.
         let must_keep_up = self.summary.cell.workload.demand.is_some() || limits.max_p99.is_some();
-        let behind = self
-            .summary
-            .offered()
-            .filter(|_| must_keep_up && self.falls_behind());
-        let capacity = behind.map(|offered| {
-            Ok(over(
-                offered,
-                self.utilisation()
-                    .filter(|&share| share > 1.0)
-                    .unwrap_or(2.0),
-            ))
+        let behind = (self.summary.offered()).filter(|_| must_keep_up && self.falls_behind());
+        let capacity = behind.map(|figure| {
+            // A design that left lag, though its rate should have sufficed, misses by an unknown margin.
+            let excess = self
+                .utilisation()
+                .filter(|&share| share > 1.0)
+                .unwrap_or(2.0);
+            Ok(Over { figure, excess })
         });
         let duplicates =
-            (limits.max_duplicates).map(|most| counted(self.worst_repeats(), most, is_short));
+            (limits.max_duplicates).map(|most| judge_count(self.worst_repeats(), most, is_short));
         let lost = limits.max_lost.map(|most| {
             let worst = self.worst(Group::worst_lost).and(self.worst_loss());
-            counted(worst, most, is_short && self.every_crash().is_some())
+            judge_count(worst, most, is_short && self.every_crash().is_some())
         });
         let throughput = limits.min_throughput.map(|least| {
-            decide(self.throughput().ok_or(Gap::NotMeasured)?, |rate| {
-                least / rate
-            })
+            let rate = self.throughput().ok_or(Unknown::NotMeasured)?;
+            judge_estimate(rate, |rate| least / rate)
         });
         let p99 = limits.max_p99.filter(|_| behind.is_none()).map(|most| {
-            let gap = self.paced().map_or(Gap::NotMeasured, |_| Gap::TooShort);
-            decide(self.p99().ok_or(gap)?, |p99| p99 / most.0.as_nanos() as f64)
+            let why = self
+                .paced()
+                .map_or(Unknown::NotMeasured, |_| Unknown::TooShort);
+            judge_estimate(self.p99().ok_or(why)?, |p99| p99 / most.0.as_nanos() as f64)
         });
         [
             (Limit::Capacity, capacity),
@@ -157,12 +164,7 @@ impl<'a> Design<'a> {
             (Limit::P99, p99),
         ]
         .into_iter()
-        .filter_map(|(limit, found)| {
-            Some(Miss {
-                limit,
-                found: found?,
-            })
-        })
+        .filter_map(|(limit, found)| found.map(|found| Miss { limit, found }))
         .filter(|miss| miss.excess().is_none_or(|excess| excess > 1.0))
     }
 

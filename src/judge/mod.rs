@@ -12,6 +12,7 @@ mod group;
 mod harm;
 pub mod latency;
 pub mod limits;
+pub mod ranking;
 pub mod regression;
 pub mod verdict;
 

@@ -130,7 +130,7 @@ impl<'a> Pair<'a> {
                 && measure.samples(new).is_empty()
                 && !measure.samples(old).is_empty()
         });
-        let has_crashes = new.kills().next().is_some() && new.every_crash().is_some();
+        let has_crashes = new.was_killed() && new.every_crash().is_some();
         let lost_cycles = has_crashes && cycles(old) > 0 && cycles(new) == 0;
         failed
             .map(|group| Missing::Trials(&group.scenario.name))

@@ -1,6 +1,7 @@
 //! The sentences that say where the figures came from.
 
 use bytesize::ByteSize;
+use clap::ValueEnum;
 
 use super::format::{capitalised, count, counted, percent};
 use crate::judge::Summary;
@@ -8,7 +9,8 @@ use crate::model::workload::{HandlerMode, OffsetReset, ResetTo, StoreKind};
 use crate::saved::results::{Machine, Results};
 use crate::saved::trial::Status;
 
-/// Broker first: it is what a reader most easily assumes wrongly. The workload is what `cells` share.
+/// The broker comes first, as readers most easily mistake the mock for Kafka. The workload is the
+/// part that all of `cells` share.
 pub fn setup(cells: &[Summary]) -> Vec<String> {
     let Some(first) = cells.first() else {
         return Vec::new();
@@ -44,14 +46,11 @@ pub fn in_a_sentence(summary: &Summary) -> String {
     let tail = w
         .handler_tail
         .map(|tail| format!(" ({} take {})", percent(tail.share), tail.time));
-    let is_shaped = summary
-        .results
-        .strategies
-        .iter()
-        .any(|s| s.command.is_none());
+    let mut strategies = summary.results.strategies.iter();
+    let has_built_in = strategies.any(|s| s.command.is_none());
     let parts = [
         Some(group),
-        is_shaped.then(|| format!("{} a record{}", w.handler_time, tail.unwrap_or_default())),
+        has_built_in.then(|| format!("{} a record{}", w.handler_time, tail.unwrap_or_default())),
         w.handler_threads
             .map(|threads| counted(threads.into(), "thread")),
         w.flush_time.map(|time| format!("{time} a flush")),
@@ -84,11 +83,10 @@ pub fn caveats(results: &Results) -> Vec<String> {
         .versions
         .debug_build
         .then(|| "Timed with a debug build, which is slower than a release build.".into());
-    gaps(results).into_iter().chain(debug).collect()
+    missing_trials(results).into_iter().chain(debug).collect()
 }
 
-/// The trials that the figures lack.
-pub fn gaps(results: &Results) -> Vec<String> {
+pub fn missing_trials(results: &Results) -> Vec<String> {
     let (done, planned) = (results.trials.len(), results.planned_trials);
     let left_out = results
         .trials
@@ -116,19 +114,11 @@ fn workload(summary: &Summary) -> Vec<String> {
             .any(|s| s.info.flags.iter().any(|used| used == flag))
     };
     let is_tuned = summary.results.tuning.is_some();
-    let is_shaped = !summary.results.runs_only_services();
-    let stored = summary.results.strategies.iter().any(|s| s.uses_store);
-    let list = |numbers: &[u64]| {
-        numbers
-            .iter()
-            .map(u64::to_string)
-            .collect::<Vec<_>>()
-            .join("/")
-    };
-    let point = clap::ValueEnum::to_possible_value(&w.crash_point);
-    let membership = w
-        .membership
-        .and_then(|m| clap::ValueEnum::to_possible_value(&m));
+    let follows_flags = !summary.results.runs_only_services();
+    let uses_store = summary.results.strategies.iter().any(|s| s.uses_store);
+    let calls = Vec::from_iter(w.fault_at.iter().map(u64::to_string)).join("/");
+    let point = w.crash_point.to_possible_value();
+    let membership = w.membership.and_then(|m| m.to_possible_value());
     let parts = [
         w.num_records.map(|records| counted(records, "record")),
         w.duration.map(|duration| {
@@ -140,7 +130,7 @@ fn workload(summary: &Summary) -> Vec<String> {
         Some(format!("{}-byte records", count(w.record_size.into()))),
         Some(counted(w.partitions.into(), "partition")),
         Some(counted(w.consumers.into(), "consumer")),
-        is_shaped.then(|| format!("handler time {}", w.handler_time)),
+        follows_flags.then(|| format!("handler time {}", w.handler_time)),
         w.handler_tail
             .map(|tail| format!("{} of records take {}", percent(tail.share), tail.time)),
         (w.handler_mode == HandlerMode::Burn).then(|| "handler burns CPU".into()),
@@ -149,7 +139,7 @@ fn workload(summary: &Summary) -> Vec<String> {
         w.flush_time.map(|time| format!("flush time {time}")),
         (w.read_ahead > 1).then(|| format!("read-ahead {}", w.read_ahead)),
         Some(format!("added round trip {}", w.rtt)),
-        is_shaped.then(|| {
+        follows_flags.then(|| {
             if is_tuned {
                 "a tuned cadence for each strategy".into()
             } else {
@@ -158,16 +148,12 @@ fn workload(summary: &Summary) -> Vec<String> {
         }),
         w.commit_interval
             .map(|interval| format!("commit interval {interval}")),
-        (is_shaped && !is_tuned)
+        (follows_flags && !is_tuned)
             .then(|| format!("auto-commit interval {}", w.auto_commit_interval)),
         paced.then(|| format!("paced at {} records/s", count(w.throughput))),
-        point.filter(|_| !w.fault_at.is_empty()).map(|point| {
-            format!(
-                "faults at handler call {} ({})",
-                list(&w.fault_at),
-                point.get_name()
-            )
-        }),
+        point
+            .filter(|_| !w.fault_at.is_empty())
+            .map(|point| format!("faults at handler call {calls} ({})", point.get_name())),
         (!w.request_fault.is_empty()).then(|| w.request_fault.join(" and ")),
         Some(format!("{:?} group protocol", w.group_protocol).to_lowercase()),
         membership.map(|membership| format!("{} membership", membership.get_name())),
@@ -188,7 +174,7 @@ fn workload(summary: &Summary) -> Vec<String> {
         (!w.reset_partitions.is_empty())
             .then(|| format!("reset on partitions {:?}", w.reset_partitions)),
         (w.auto_offset_reset == OffsetReset::Latest).then(|| "auto.offset.reset latest".into()),
-        stored.then(|| match w.store {
+        uses_store.then(|| match w.store {
             StoreKind::Sqlite => "SQLite store".into(),
             StoreKind::Postgresql => "PostgreSQL store".into(),
         }),

@@ -34,13 +34,12 @@ impl Document {
         results: &Results,
         cells: &[Summary],
         choices: &[Choice],
-        charts: Vec<Picture>,
+        mut charts: Vec<Picture>,
     ) -> Self {
         let title = results
             .title
             .as_deref()
             .unwrap_or("Kafka offset-commit strategies compared");
-        let mut charts = charts;
         let mut take = |place| {
             Vec::from_iter(
                 charts
@@ -140,25 +139,26 @@ impl Document {
     }
 
     pub fn sections(&mut self, sections: impl IntoIterator<Item = Section>) {
-        for mut section in sections
-            .into_iter()
-            .filter(|s| !s.rows.is_empty() || !s.notes.is_empty())
-        {
-            let (intro, notes) = (
-                std::mem::take(&mut section.intro),
-                std::mem::take(&mut section.notes),
-            );
-            let command = section.command.take();
+        for mut section in sections.into_iter().filter(|s| !s.is_empty()) {
+            let (notes, command) = (std::mem::take(&mut section.notes), section.command.take());
             self.heading(&section.title);
-            self.blocks
-                .extend((!intro.is_empty()).then_some(Block::Paragraph(intro)));
-            self.blocks
-                .extend((!section.rows.is_empty()).then_some(Block::Table(section)));
-            self.blocks
-                .extend((!notes.is_empty()).then_some(Block::List(notes)));
-            self.blocks
-                .extend(command.map(|command| Block::Code("sh".into(), command)));
+            if !section.intro.is_empty() {
+                self.blocks.push(Block::Paragraph(section.intro.clone()));
+            }
+            if !section.rows.is_empty() {
+                self.blocks.push(Block::Table(section));
+            }
+            if !notes.is_empty() {
+                self.blocks.push(Block::List(notes));
+            }
+            if let Some(command) = command {
+                self.blocks.push(Block::Code("sh".into(), command));
+            }
         }
+    }
+
+    fn paragraphs(&mut self, texts: Vec<String>) {
+        self.blocks.extend(texts.into_iter().map(Block::Paragraph));
     }
 
     fn charts(&mut self, mut charts: Vec<Picture>, cells: usize) {
@@ -175,23 +175,16 @@ impl Document {
 
 /// The first screen: the answer, the table that it is read from, and what to be wary of.
 fn lead(results: &Results, cells: &[Summary], choices: &[Choice]) -> Vec<Block> {
+    let mut part = Document::default();
     let mut designs = cells.iter().flat_map(Summary::designs);
     if let Some(design) = designs.next().filter(|_| results.gate.is_some()) {
-        let mut part = Document::default();
-        part.blocks.extend(
-            verdict::paragraphs(design)
-                .into_iter()
-                .map(Block::Paragraph),
-        );
+        part.paragraphs(verdict::paragraphs(design));
         part.sections(verdict::sections(design));
         return part.blocks;
     }
-    let paragraphs = answer::paragraphs(results, cells, choices, true);
-    let mut part = Document::default();
-    part.blocks
-        .extend(paragraphs.into_iter().map(Block::Paragraph));
+    part.paragraphs(answer::paragraphs(results, cells, choices, true));
     part.sections(recommendation::by_environment(choices));
-    // The paragraphs have said what its notes would.
+    // The table's notes would repeat the paragraphs.
     let table = choices.first().map(decision::table);
     part.sections(table.map(|table| Section {
         notes: Vec::new(),
@@ -200,6 +193,7 @@ fn lead(results: &Results, cells: &[Summary], choices: &[Choice]) -> Vec<Block> 
     let warnings = warnings::all(results, cells, choices);
     part.blocks
         .extend((!warnings.is_empty()).then_some(Block::List(warnings)));
-    part.blocks.push(Block::Paragraph(answer::trust(results)));
+    part.blocks
+        .push(Block::Paragraph(answer::provenance(results)));
     part.blocks
 }

@@ -10,6 +10,7 @@ pub fn or_unmeasured<T>(figure: Option<T>, show: impl FnOnce(T) -> String) -> St
     figure.map_or_else(|| NOT_MEASURED.into(), show)
 }
 
+/// With commas between the thousands.
 pub fn count(count: u64) -> String {
     let mut digits = count.to_string();
     for at in (1..digits.len()).rev().skip(2).step_by(3) {
@@ -71,7 +72,6 @@ pub fn duration_with_bounds(nanos: Estimate) -> String {
     )
 }
 
-/// With a capital letter.
 pub fn capitalised(text: &str) -> String {
     let mut letters = text.chars();
     letters
@@ -82,8 +82,8 @@ pub fn capitalised(text: &str) -> String {
         .collect()
 }
 
-/// The interval, or else a range that cannot be taken for one.
-pub fn spread(estimate: Estimate) -> String {
+/// The interval, or else the range, labelled so that it cannot be taken for an interval.
+pub fn interval_or_range(estimate: Estimate) -> String {
     match estimate.interval {
         Some((low, high)) => format!("{}–{}", number(low), number(high)),
         None if estimate.samples == 1 => "no interval".into(),
@@ -113,7 +113,7 @@ impl Slugs {
 }
 
 /// One line, without the characters that steer a terminal or that XML forbids.
-pub fn plain(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     let unfit = |c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}');
     text.replace(unfit, " ")
 }
@@ -121,7 +121,7 @@ pub fn plain(text: &str) -> String {
 /// Breaks at spaces, and inside a word only when it does not fit a line of its own.
 pub fn wrap(text: &str, fits: impl Fn(&str) -> bool) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
-    for word in plain(text).split(' ').filter(|word| !word.is_empty()) {
+    for word in printable(text).split(' ').filter(|word| !word.is_empty()) {
         if let Some(line) = lines
             .last_mut()
             .filter(|line| fits(&format!("{line} {word}")))

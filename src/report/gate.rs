@@ -3,13 +3,13 @@
 use anyhow::Result;
 use minijinja::{Environment, context};
 
-use super::format::plain;
+use super::format::printable;
 use super::section::verdict;
 use super::terminal;
 use crate::judge::gate::Answer;
 use crate::judge::verdict::{Outcome, Verdict};
 use crate::judge::{Design, Summary};
-use crate::saved::results::{Limits, Results};
+use crate::saved::results::Results;
 
 /// `results` holds one program, in one cell.
 pub fn text(results: &Results) -> String {
@@ -43,7 +43,7 @@ fn cases<'a>(design: Design<'a>) -> Vec<(&'a str, Answer, String)> {
         };
         cases.push((&group.scenario.name, answer, message));
     }
-    if design.summary.results.limits != Limits::default() {
+    if design.summary.results.limits.any() {
         cases.push((
             "limits",
             design.limits_answer(),
@@ -63,11 +63,11 @@ pub fn junit(results: &Results) -> Result<String> {
             .count()
     };
     let checks = cases.iter().map(|(name, answer, message)| {
-        context! { name => plain(name), answer => answer.to_string(), message => plain(message) }
+        context! { name => printable(name), answer => answer.to_string(), message => printable(message) }
     });
     let page = context! {
         checks => Vec::from_iter(checks),
-        verdict => Vec::from_iter(text(results).lines().map(plain)),
+        verdict => Vec::from_iter(text(results).lines().map(printable)),
         failures => count(Answer::Failed),
         errors => count(Answer::Unknown),
         skipped => count(Answer::Skipped),

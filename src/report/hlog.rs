@@ -7,7 +7,7 @@ use anyhow::Result;
 use hdrhistogram::serialization::V2DeflateSerializer;
 use hdrhistogram::serialization::interval_log::{IntervalLogWriterBuilder, Tag};
 
-use super::format::{Slugs, plain};
+use super::format::{Slugs, printable};
 use crate::judge::Summary;
 use crate::os::file::write_file;
 use crate::saved::distribution::Packed;
@@ -44,15 +44,9 @@ fn render(cells: &[Summary], unit: &str, field: Field) -> Result<Option<Vec<u8>>
     header
         .add_comment(unit)
         .add_comment("Tags are strategy/scenario/cell. Each tag's trials are laid end to end.");
-    for summary in cells
-        .iter()
-        .filter(|summary| !summary.cell.swept.is_empty())
-    {
-        header.add_comment(&plain(&format!(
-            "Cell {}: {}",
-            summary.index,
-            summary.label()
-        )));
+    for summary in cells.iter().filter(|s| !s.cell.swept.is_empty()) {
+        let comment = format!("Cell {}: {}", summary.index, summary.label());
+        header.add_comment(&printable(&comment));
     }
     let mut writer = header.begin_log_with(&mut log, &mut serializer)?;
     for summary in cells {

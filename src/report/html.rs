@@ -5,20 +5,20 @@ use minijinja::{Environment, Value, context};
 
 use super::chart::{Picture, Place};
 use super::document::{Block, Document};
-use super::format::plain;
+use super::format::printable;
 use super::section::{Column, Section};
 
 pub fn render(document: &Document) -> Result<String> {
     let blocks = blocks(&document.blocks);
-    let page = context!(title => plain(&document.title), blocks => blocks);
+    let page = context!(title => printable(&document.title), blocks => blocks);
     // The name's extension turns escaping on.
     Ok(Environment::new().render_named_str("report.html", include_str!("report.html"), page)?)
 }
 
 fn block(block: &Block) -> Value {
     match block {
-        Block::Heading(text) => context!(kind => "heading", text => plain(text)),
-        Block::Paragraph(text) => context!(kind => "paragraph", text => plain(text)),
+        Block::Heading(text) => context!(kind => "heading", text => printable(text)),
+        Block::Paragraph(text) => context!(kind => "paragraph", text => printable(text)),
         Block::List(items) => context!(kind => "list", items => texts(items)),
         Block::Code(_, text) => context!(kind => "code", text => text.clone()),
         Block::Table(section) => table(section),
@@ -38,7 +38,7 @@ fn blocks(all: &[Block]) -> Value {
 fn chart(picture: &Picture) -> Value {
     context!(
         kind => "chart",
-        title => plain(&picture.title),
+        title => printable(&picture.title),
         folded => picture.place == Place::OnRequest,
         slide => picture.place == Place::Slide,
         svg => Value::from_safe_string(picture.svg.clone())
@@ -46,7 +46,7 @@ fn chart(picture: &Picture) -> Value {
 }
 
 fn table(section: &Section) -> Value {
-    let column = |column: &Column| context!(heading => plain(column.heading()), figure => column.is_figure());
+    let column = |column: &Column| context!(heading => printable(column.heading()), figure => column.is_figure());
     context!(
         kind => "table",
         wordy => !section.columns.iter().any(Column::is_figure),
@@ -56,5 +56,5 @@ fn table(section: &Section) -> Value {
 }
 
 fn texts(texts: &[String]) -> Value {
-    texts.iter().map(|text| plain(text)).collect()
+    texts.iter().map(|text| printable(text)).collect()
 }

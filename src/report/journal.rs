@@ -28,10 +28,10 @@ impl Journal {
         }
     }
 
-    /// A long run is saved each time that it has grown by a hundredth, so that the bytes written
-    /// grow in step with it.
+    /// A long run is saved only when it has grown by 1%, so that the bytes written stay linear in
+    /// its length.
     pub fn add(&mut self, trial: Trial) -> Result<()> {
-        // The plan was made before the steps of a program's work were known.
+        // The plan counted one trial for all the steps of a program's work, which were not yet known.
         self.results.planned_trials += usize::from(trial.step > 0);
         self.results.trials.push(trial);
         match self.results.trials.len() >= self.saved + self.saved / 100 {

@@ -5,16 +5,17 @@ use crate::judge::latency::{Field, Latency};
 use crate::judge::{Group, Scenario, Summary, Vantage};
 
 pub struct Measure {
-    /// As in results.json.
+    /// The field's name in results.json.
     pub key: &'static str,
     pub title: &'static str,
     pub meaning: &'static str,
-    /// The others are only in the tables.
+    /// Whether the latency chart shows it, as well as the tables.
     pub is_drawn: bool,
-    /// Whether it means what its title says on a backlog, which is best, and under a paced producer.
+    /// The inputs under which the measure is meaningful. A backlog is preferred.
     on_backlog: bool,
     when_paced: bool,
     field: Field,
+    /// The proxy's view, for when the worker has none.
     on_wire: Field,
 }
 
@@ -80,7 +81,7 @@ pub fn comparisons<'a>(summary: &'a Summary) -> Vec<Comparison<'a>> {
         let load = format!("at {} records/s", count(summary.cell.workload.throughput));
         let mut comparison =
             measure.compare(summary.paced().filter(|_| measure.when_paced)?, &load)?;
-        // Behind a lag that grows for ever, a latency tells only how long the trial was.
+        // When the lag keeps growing, end-to-end latency tells only how long the trial was.
         for ((_, latency), design) in comparison.rows.iter_mut().zip(summary.designs()) {
             latency.take_if(|_| !measure.on_backlog && design.falls_behind());
         }

@@ -2,7 +2,7 @@
 
 use super::chart::{Picture, Place};
 use super::document::{Block, Document};
-use super::format::plain;
+use super::format::printable;
 use super::section::{Column, Section};
 
 pub fn render(document: &Document) -> String {
@@ -33,45 +33,29 @@ fn blocks(all: &[Block], level: &str) -> String {
 }
 
 fn picture(chart: &Picture) -> String {
-    let shown = if chart.place == Place::OnRequest {
-        ""
-    } else {
-        "!"
-    };
-    format!("{shown}[{}]({})", escape(&chart.title), chart.path)
+    let link = format!("[{}]({})", escape(&chart.title), chart.path);
+    match chart.place {
+        Place::OnRequest => link,
+        _ => format!("!{link}"),
+    }
 }
 
 fn table(section: &Section) -> String {
     let line = |cells: Vec<String>| format!("| {} |", cells.join(" | "));
-    let rule = |column: &Column| match column {
-        Column::Text(_) | Column::Named(_) => "---".into(),
-        Column::Figure(_) => "--:".into(),
-    };
+    let heading = |column: &Column| escape(column.heading());
+    let rule = |column: &Column| String::from(if column.is_figure() { "--:" } else { "---" });
     let mut lines = vec![
-        line(
-            section
-                .columns
-                .iter()
-                .map(|column| escape(column.heading()))
-                .collect(),
-        ),
+        line(section.columns.iter().map(heading).collect()),
         line(section.columns.iter().map(rule).collect()),
     ];
-    lines.extend(
-        section
-            .rows
-            .iter()
-            .map(|row| line(row.iter().map(|cell| escape(cell)).collect())),
-    );
+    for row in &section.rows {
+        lines.push(line(row.iter().map(|cell| escape(cell)).collect()));
+    }
     lines.join("\n")
 }
 
-fn list(items: &[impl AsRef<str>]) -> String {
-    let items: Vec<_> = items
-        .iter()
-        .map(|item| format!("- {}", escape(item.as_ref())))
-        .collect();
-    items.join("\n")
+fn list(items: &[String]) -> String {
+    Vec::from_iter(items.iter().map(|item| format!("- {}", escape(item)))).join("\n")
 }
 
 fn code(language: &str, text: &str) -> String {
@@ -81,7 +65,7 @@ fn code(language: &str, text: &str) -> String {
 }
 
 fn escape(text: &str) -> String {
-    let text = plain(text);
+    let text = printable(text);
     let text = text.trim();
     // What would open a list or a rule at the start of a line: "-", "+", "=", "1. " or "1) ".
     let rest = text.trim_start_matches(|c: char| c.is_ascii_digit());

@@ -2,12 +2,11 @@
 
 use anyhow::Result;
 
-use super::format::plain;
-use crate::judge::label;
+use super::format::printable;
 use crate::judge::latency::{Latency, P50, P99, P999};
-use crate::judge::{Group, Harm, Summary};
+use crate::judge::{Group, Harm, Summary, label};
 use crate::report::latency::MEASURES;
-use crate::saved::trial::Status;
+use crate::saved::trial::{Commits, Status};
 use crate::stats::Estimate;
 
 pub fn render(cells: &[Summary]) -> Result<Vec<u8>> {
@@ -37,7 +36,7 @@ impl Row {
         row.text("client", &group.strategy.client);
         row.figure("cell", Some(group.strategy.cell.unwrap_or(summary.index)));
         for swept in &summary.cell.swept {
-            row.text(&format!("swept_{}", plain(&swept.name)), &swept.value);
+            row.text(&format!("swept_{}", printable(&swept.name)), &swept.value);
         }
         row.text(
             "title",
@@ -67,35 +66,8 @@ impl Row {
             );
             row.estimate(&format!("{name}_per_fault"), "mean", group.per_fault(harm));
         }
-        row.aftermath(group);
-        let (commits, seen) = group.commits().unzip();
-        row.figure(
-            "commits_requested_total",
-            commits.as_ref().map(|c| c.requested),
-        );
-        row.figure(
-            "commits_acknowledged_total",
-            commits.as_ref().map(|c| c.acknowledged),
-        );
-        row.figure("commits_failed_total", commits.as_ref().map(|c| c.failed));
-        row.figure(
-            "commits_max_in_flight",
-            commits.as_ref().and_then(|c| c.max_in_flight),
-        );
-        row.figure(
-            "commits_backwards_total",
-            commits.as_ref().and_then(|c| c.backwards),
-        );
-        let errors = commits
-            .iter()
-            .flat_map(|c| &c.errors)
-            .map(|(name, times)| format!("{name}={times}"));
-        row.text("commit_errors", &Vec::from_iter(errors).join("; "));
-        row.figure(
-            "commits_per_second_median",
-            group.median(|trial| trial.commits_per_second),
-        );
-        row.figure("commits_seen_by", seen);
+        row.effects_and_recovery(group);
+        row.commits(group);
         for measure in &MEASURES {
             row.latency(measure.key, measure.of(group).as_ref());
         }
@@ -146,14 +118,32 @@ impl Row {
         row
     }
 
-    fn aftermath(&mut self, group: &Group) {
+    fn commits(&mut self, group: &Group) {
+        let (commits, seen) = group.commits().unzip();
+        let mut count = |heading, figure: fn(&Commits) -> Option<u64>| {
+            self.figure(heading, commits.as_ref().and_then(figure));
+        };
+        count("commits_requested_total", |c| Some(c.requested));
+        count("commits_acknowledged_total", |c| Some(c.acknowledged));
+        count("commits_failed_total", |c| Some(c.failed));
+        count("commits_max_in_flight", |c| c.max_in_flight);
+        count("commits_backwards_total", |c| c.backwards);
+        let errors = commits.iter().flat_map(|c| &c.errors);
+        let errors = errors.map(|(name, times)| format!("{name}={times}"));
+        self.text("commit_errors", &Vec::from_iter(errors).join("; "));
+        let per_second = group.median(|trial| trial.commits_per_second);
+        self.figure("commits_per_second_median", per_second);
+        self.figure("commits_seen_by", seen);
+    }
+
+    fn effects_and_recovery(&mut self, group: &Group) {
         let effects = group.effects();
         self.figure("effects_written_total", effects.map(|e| e.written));
         self.figure("effects_duplicates_total", effects.map(|e| e.duplicates));
         self.figure("effects_lost_total", effects.map(|e| e.lost));
         for (name, total) in ["replayed", "skipped", "expired"]
             .iter()
-            .zip(group.intended())
+            .zip(group.replayed_skipped_expired())
         {
             self.figure(&format!("{name}_total"), total);
         }
@@ -167,7 +157,7 @@ impl Row {
 
     /// A leading apostrophe keeps a spreadsheet from running the text as a formula.
     fn text(&mut self, heading: &str, text: &str) {
-        let text = plain(text);
+        let text = printable(text);
         let guard = if text.trim_start().starts_with(['=', '+', '-', '@']) {
             "'"
         } else {

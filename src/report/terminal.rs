@@ -3,13 +3,13 @@
 use comfy_table::{CellAlignment, ContentArrangement, Table, presets};
 
 use super::context;
-use super::format::{counted, plain, wrap};
+use super::format::{counted, printable, wrap};
 use super::section::{Section, answer, decision, recommendation, warnings};
 use crate::judge::{Summary, choice};
 use crate::saved::results::Results;
 
 const WIDTH: u16 = 100;
-const WARNINGS: usize = 3;
+const MOST_WARNINGS: usize = 3;
 
 pub fn render(results: &Results) -> String {
     let cells = &Summary::of_cells(results);
@@ -17,7 +17,7 @@ pub fn render(results: &Results) -> String {
     let mut sections = Vec::from_iter(recommendation::by_environment(&choices));
     sections.extend(choices.first().map(decision::table));
     let mut warnings = warnings::all(results, cells, &choices);
-    let more = warnings.drain(WARNINGS.min(warnings.len())..).count() as u64;
+    let more = warnings.drain(MOST_WARNINGS.min(warnings.len())..).count() as u64;
     warnings
         .extend((more > 0).then(|| format!("The report has {}.", counted(more, "more warning"))));
     let mut footer = Vec::from_iter(warnings.iter().map(|warning| format!("Warning: {warning}")));
@@ -26,7 +26,7 @@ pub fn render(results: &Results) -> String {
             .first()
             .map(|cell| format!("Workload: {}", context::in_a_sentence(cell))),
     );
-    footer.push(answer::trust(results));
+    footer.push(answer::provenance(results));
     let header = answer::paragraphs(results, cells, &choices, false);
     format!("{}\n{}", lay_out(&header, &sections), lay_out(&footer, &[]))
 }
@@ -40,18 +40,12 @@ pub fn lay_out(header: &[String], sections: &[Section]) -> String {
         if !section.rows.is_empty() {
             lines.push(table(section));
         }
-        lines.extend(
-            section
-                .notes
-                .iter()
-                .flat_map(|note| paragraph("  - ", note)),
-        );
-        lines.extend(
-            section
-                .command
-                .iter()
-                .map(|command| format!("      {}", plain(command))),
-        );
+        for note in &section.notes {
+            lines.extend(paragraph("  - ", note));
+        }
+        if let Some(command) = &section.command {
+            lines.push(format!("      {}", printable(command)));
+        }
     }
     lines.join("\n") + "\n"
 }
@@ -74,12 +68,17 @@ fn table(section: &Section) -> String {
         .load_style(presets::NOTHING)
         .set_content_arrangement(ContentArrangement::Dynamic)
         .set_width(WIDTH)
-        .set_header(section.columns.iter().map(|column| plain(column.heading())))
+        .set_header(
+            section
+                .columns
+                .iter()
+                .map(|column| printable(column.heading())),
+        )
         .add_rows(
             section
                 .rows
                 .iter()
-                .map(|row| row.iter().map(|cell| plain(cell))),
+                .map(|row| row.iter().map(|cell| printable(cell))),
         );
     for (column, kind) in table.column_iter_mut().zip(&section.columns) {
         column.set_padding((2, 0));

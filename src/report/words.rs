@@ -3,12 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::format::{
-    count, counted, duration, duration_with_bounds, number, or_unmeasured, percent, spread,
+    count, counted, duration, duration_with_bounds, interval_or_range, number, or_unmeasured,
+    percent,
 };
 use crate::judge::crashes::Loss;
-use crate::judge::limits::{Bar, Gap, Limit, Miss};
+use crate::judge::limits::{Exclusion, Limit, Miss, Unknown};
+use crate::judge::ranking::Reason;
 use crate::judge::{Design, Group, Summary, Vantage, tally};
 use crate::model::effect_source::EffectSource;
+use crate::model::kinds::{Cadence, Guarantee};
 use crate::saved::results::StrategyInfo;
 use crate::stats::unseen_bound;
 
@@ -18,6 +21,34 @@ impl Vantage {
         match self {
             Self::ByWorker => "",
             Self::OnWire => " (on the wire)",
+        }
+    }
+}
+
+impl Reason<'_> {
+    /// Follows the name of one design, or of several.
+    pub fn in_words(self) -> String {
+        match self {
+            Self::NotKilled => "had no kills to judge by".into(),
+            Self::CanLose => "can lose records".into(),
+            Self::ClaimAllowsLoss => "promised nothing against loss".into(),
+            Self::FallsBehind => "would fall behind".into(),
+            Self::Slower => "ran slower".into(),
+            Self::LongerP99 => "had a longer p99".into(),
+            Self::BlocksLonger => "waited longer for commits".into(),
+            Self::RepeatsMore(scenario) => format!("repeated more under {scenario}"),
+        }
+    }
+}
+
+impl Exclusion {
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::Control => "a control",
+            Self::NeverCommits => "never commits",
+            Self::Refuted => "its claim was refuted",
+            Self::Undecided => "its claim could not be told",
+            Self::NotMeasured => "not measured",
         }
     }
 }
@@ -51,7 +82,7 @@ impl Group<'_> {
 
 impl<'a> Design<'a> {
     /// The name to put beside a throughput, which extra threads would otherwise flatter.
-    pub fn rated_name(self) -> String {
+    pub fn name_with_threads(self) -> String {
         match (
             self.strategy.threads,
             self.summary.cell.workload.handler_threads,
@@ -61,24 +92,48 @@ impl<'a> Design<'a> {
         }
     }
 
-    pub fn over_capacity(self) -> Option<String> {
-        let offered = self.summary.offered().filter(|_| self.falls_behind())?;
-        Some(
-            match self.capacity().filter(|&capacity| capacity < offered) {
-                Some(capacity) => format!(
-                    "over capacity, handling {} of the {} records/s offered",
-                    number(capacity),
-                    number(offered)
-                ),
-                None => format!(
-                    "over capacity, falling behind the {} records/s offered",
-                    number(offered)
-                ),
-            },
-        )
+    /// The name, with the swept values that were chosen for the design.
+    pub fn full_name(self) -> String {
+        match self.swept_settings().as_str() {
+            "" => self.name_with_threads(),
+            settings => format!("{} [{settings}]", self.name_with_threads()),
+        }
     }
 
-    /// What a share group gives up. It goes wherever one is recommended or passed.
+    /// What follows "commit", such as "every 100 records".
+    pub fn cadence_in_words(self) -> Option<String> {
+        let workload = &self.cell().workload;
+        Some(match self.strategy.cadence {
+            Cadence::EachRecord => "each record".into(),
+            Cadence::EachBatch => {
+                let mut text = format!("every {}", counted(workload.batch_size, "record"));
+                if let Some(interval) = workload.commit_interval {
+                    text += &format!(" or {interval}, whichever comes first");
+                }
+                if self.strategy.claims == Guarantee::AtMostOnce {
+                    text += ", before handling them";
+                }
+                text
+            }
+            Cadence::Interval => format!("every {}", self.commit_interval()),
+            Cadence::ClientTimer => format!("every {}", workload.auto_commit_interval),
+            Cadence::Never | Cadence::Unknown => return None,
+        })
+    }
+
+    pub fn over_capacity(self) -> Option<String> {
+        let offered = self.summary.offered().filter(|_| self.falls_behind())?;
+        let how = match self.capacity().filter(|&capacity| capacity < offered) {
+            Some(capacity) => format!("handling {} of", number(capacity)),
+            None => "falling behind".into(),
+        };
+        let offered = number(offered);
+        Some(format!(
+            "over capacity, {how} the {offered} records/s offered"
+        ))
+    }
+
+    /// What a share group gives up. Shown wherever one is recommended or verified.
     pub fn share_caveat(self) -> Option<String> {
         let rules = self.summary.results.broker.share_rules();
         self.shares_partitions().then(|| {
@@ -93,21 +148,11 @@ impl<'a> Design<'a> {
         self.strategy.effects.as_ref()?.parse().ok()
     }
 
-    /// Why it cannot be recommended. Empty when it can.
+    /// Why the design cannot be recommended. Empty when it can.
     pub fn objections(self, cells: &'a [Summary<'a>]) -> Vec<String> {
-        let bars = self.bars_in_words(cells).into_iter().map(String::from);
-        bars.chain(self.misses_in_words()).collect()
-    }
-
-    pub fn bars_in_words(self, cells: &'a [Summary<'a>]) -> Vec<&'static str> {
-        let bars = self.bars(cells).into_iter().map(|bar| match bar {
-            Bar::Control => "a control",
-            Bar::NeverCommits => "never commits",
-            Bar::Refuted => "its claim was refuted",
-            Bar::Undecided => "its claim could not be told",
-            Bar::NotMeasured => "not measured",
-        });
-        bars.collect()
+        let exclusions = self.exclusions(cells).into_iter();
+        let exclusions = exclusions.map(|exclusion| exclusion.in_words().into());
+        exclusions.chain(self.misses_in_words()).collect()
     }
 
     pub fn misses_in_words(self) -> Vec<String> {
@@ -123,16 +168,16 @@ impl<'a> Design<'a> {
             (Limit::Lost, Ok(records)) => format!("{} lost", count(records as u64)),
             (Limit::Throughput, Ok(rate)) => format!("{} records/s", number(rate)),
             (Limit::P99, Ok(nanos)) => format!("p99 of {}", duration(nanos)),
-            (Limit::P99, Err(Gap::TooClose)) => format!(
+            (Limit::P99, Err(Unknown::TooClose)) => format!(
                 "its p99 of {} is too close to call",
                 or_unmeasured(self.p99(), duration_with_bounds)
             ),
-            (_, Err(Gap::TooClose)) => format!(
+            (_, Err(Unknown::TooClose)) => format!(
                 "its rate ({}) is too close to call",
-                or_unmeasured(self.throughput(), spread)
+                or_unmeasured(self.throughput(), interval_or_range)
             ),
-            (Limit::P99, Err(Gap::TooShort)) => "too short to tell its p99".into(),
-            (_, Err(Gap::TooShort)) => "no trial held a whole commit cycle".into(),
+            (Limit::P99, Err(Unknown::TooShort)) => "too short to tell its p99".into(),
+            (_, Err(Unknown::TooShort)) => "no trial held a whole commit cycle".into(),
             (Limit::Duplicates, Err(_)) => "duplicates not measured".into(),
             (Limit::Lost, Err(_)) => "losses not measured".into(),
             (Limit::Throughput, Err(_)) => "throughput not measured".into(),
@@ -140,7 +185,7 @@ impl<'a> Design<'a> {
         }
     }
 
-    /// Whether it can lose records, and what that answer rests on.
+    /// Whether the design can lose records, and what that answer rests on.
     pub fn loss_in_words(self) -> String {
         let can_lose = |amount| format!("can lose {}", counted(amount, "record"));
         match self.loss() {
@@ -199,7 +244,7 @@ impl<'a> Design<'a> {
 
     /// How much a crash can repeat, and what that answer rests on.
     pub fn repeats_in_words(self) -> String {
-        let killed = self.worst_kill();
+        let killed = self.worst_kill_repeats();
         let mut text = match (self.own_peak(), self.has_whole_cycle()) {
             (Some(0), true) => "no instant would repeat a record".into(),
             (Some(peak), true) if self.skips_repeats() => format!(
@@ -217,11 +262,9 @@ impl<'a> Design<'a> {
             (None, _) if self.has_untimed_effects() => "counted by kills alone".into(),
             (None, _) => "repeats not computed".into(),
         };
-        text.extend(
-            killed
-                .filter(|&killed| killed > 0)
-                .map(|killed| format!("; the worst kill repeated {}", count(killed))),
-        );
+        if let Some(killed @ 1..) = killed {
+            text += &format!("; the worst kill repeated {}", count(killed));
+        }
         text += &match (self.survivors_seen(), self.survivors_peak()) {
             (Some(0), _) => "; the survivors repeated nothing".into(),
             (Some(seen), Some(peak)) => format!(

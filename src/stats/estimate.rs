@@ -14,6 +14,17 @@ pub struct Estimate {
 }
 
 impl Estimate {
+    /// A figure that was counted, not sampled.
+    pub fn exact(value: f64) -> Self {
+        Self {
+            value,
+            interval: None,
+            min: value,
+            max: value,
+            samples: 1,
+        }
+    }
+
     /// The interval, or else the range of the sample.
     pub fn bounds(self) -> (f64, f64) {
         self.interval.unwrap_or((self.min, self.max))

@@ -40,7 +40,7 @@ impl Axis {
         }
     }
 
-    /// In whole steps.
+    /// From zero, in about six steps of a round, whole size.
     pub fn linear(values: &[f64], unit: Unit) -> Self {
         let (_, most) = positive_range(values).unwrap_or((1.0, 1.0));
         let rough = (most / 6.0).max(1.0);
@@ -94,15 +94,11 @@ impl Axis {
         }
     }
 
-    fn is_log(&self) -> bool {
-        matches!(self.scale, Scale::Log { .. })
-    }
-
     pub fn title(&self, quantity: &str) -> String {
-        format!(
-            "{quantity}{}",
-            if self.is_log() { " (log scale)" } else { "" }
-        )
+        match self.scale {
+            Scale::Linear { .. } => quantity.into(),
+            Scale::Log { .. } => format!("{quantity} (log scale)"),
+        }
     }
 
     /// How far along the axis a value lies, from 0 to 1.

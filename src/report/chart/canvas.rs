@@ -4,7 +4,7 @@ use plotters::style::text_anchor::HPos;
 use plotters::style::{Color, RGBAColor, RGBColor};
 
 use super::font::Font;
-use crate::report::format::plain;
+use crate::report::format::printable;
 
 pub const WIDTH: f64 = 960.0;
 pub const MARGIN: f64 = 28.0;
@@ -54,7 +54,7 @@ impl Canvas {
 
     pub fn text(&mut self, text: &str, at: Point, anchor: HPos, font: Font) {
         self.shapes.push(Shape::Text {
-            text: plain(text),
+            text: printable(text),
             at,
             anchor,
             font,

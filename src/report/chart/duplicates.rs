@@ -5,7 +5,7 @@ use super::font::Font;
 use super::page::Chart;
 use super::palette::Look;
 use super::rows::{Rows, Sample};
-use crate::judge::{Design, Harm, Scenario, Summary};
+use crate::judge::{Design, Group, Harm, Scenario, Summary};
 use crate::report::format::count;
 use crate::report::section::outside_faults;
 use crate::report::words::name;
@@ -22,12 +22,10 @@ const LOSSES_WIDTH: f64 = 240.0;
 fn draw(summary: &Summary, canvas: &mut Canvas) {
     let faulted: Vec<_> = summary
         .measured()
-        .filter(|s| {
-            !s.info.is_aimed && s.groups.iter().any(|group| group.faults().next().is_some())
-        })
+        .filter(|s| !s.info.is_aimed && s.groups.iter().any(Group::has_faults))
         .filter_map(|s| Some((s, s.info.fault.as_ref()?)))
         .collect();
-    let unprovoked = outside_faults(summary);
+    let without_fault = outside_faults(summary);
     if !faulted.is_empty() {
         canvas.paragraph(
             "Lower is better. Each marker is a fault at a random instant, and one large marker means that all were equal. \
@@ -41,19 +39,17 @@ fn draw(summary: &Summary, canvas: &mut Canvas) {
                 .is_some_and(|every| every.worst_lost > 0)
         };
         for design in summary.designs().filter(has_window) {
-            canvas.paragraph(
-                &format!(
-                    "At its worst instant, {} {}.",
-                    name(design.strategy),
-                    design.loss_in_words()
-                ),
-                Font::BODY,
-            );
+            let (name, loss) = (name(design.strategy), design.loss_in_words());
+            canvas.paragraph(&format!("At its worst instant, {name} {loss}."), Font::BODY);
         }
-    } else if !unprovoked.is_empty() {
+    } else if !without_fault.is_empty() {
         canvas.paragraph("Faults were not measured in this run.", Font::BODY);
     }
-    let shows = |scenario: &Scenario| Harm::BOTH.into_iter().any(|harm| has(scenario, harm));
+    let shows = |scenario: &Scenario| {
+        Harm::BOTH
+            .into_iter()
+            .any(|harm| any_fault_did(scenario, harm))
+    };
     let (harmful, harmless): (Vec<_>, Vec<_>) = faulted
         .into_iter()
         .partition(|(scenario, _)| shows(scenario));
@@ -62,21 +58,17 @@ fn draw(summary: &Summary, canvas: &mut Canvas) {
     }
     for (scenario, _) in harmless {
         canvas.y += 10.0;
-        canvas.paragraph(
-            &format!(
-                "Under {}, no fault repeated or lost a record.",
-                scenario.info.name
-            ),
-            Font::BODY,
-        );
+        let name = &scenario.info.name;
+        let text = format!("Under {name}, no fault repeated or lost a record.");
+        canvas.paragraph(&text, Font::BODY);
     }
-    for sentence in unprovoked {
+    for sentence in without_fault {
         canvas.y += 6.0;
         canvas.paragraph(&sentence, Font::ALERT);
     }
 }
 
-fn has(scenario: &Scenario, harm: Harm) -> bool {
+fn any_fault_did(scenario: &Scenario, harm: Harm) -> bool {
     scenario
         .groups
         .iter()
@@ -87,12 +79,7 @@ fn has(scenario: &Scenario, harm: Harm) -> bool {
 fn panel(canvas: &mut Canvas, scenario: &Scenario, fault: &str) {
     let title = format!("Scenario: {}", scenario.info.name);
     canvas.heading(&title, &scenario.info.summary, (MARGIN, RIGHT));
-    let groups = Vec::from_iter(
-        scenario
-            .groups
-            .iter()
-            .filter(|group| group.faults().next().is_some()),
-    );
+    let groups = Vec::from_iter(scenario.groups.iter().filter(|group| group.has_faults()));
     let rows = Rows::new(
         canvas,
         &Vec::from_iter(groups.iter().map(|group| group.name())),
@@ -105,7 +92,7 @@ fn panel(canvas: &mut Canvas, scenario: &Scenario, fault: &str) {
         }))
     });
     let mut right = RIGHT;
-    if has(scenario, Harm::Lost) {
+    if any_fault_did(scenario, Harm::Lost) {
         rows.samples(
             canvas,
             (RIGHT - LOSSES_WIDTH, RIGHT),

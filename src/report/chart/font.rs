@@ -30,35 +30,24 @@ pub struct Font {
 }
 
 impl Font {
-    pub const TITLE: Self = Self {
-        size: 20.0,
-        colour: INK,
-        bold: true,
-    };
-    pub const HEADING: Self = Self {
-        size: 14.0,
-        colour: INK,
-        bold: true,
-    };
-    pub const BODY: Self = Self {
-        size: 12.5,
-        colour: INK,
-        bold: false,
-    };
-    pub const NOTE: Self = Self {
-        size: 11.5,
-        colour: MUTED,
-        bold: false,
-    };
-    pub const SMALL: Self = Self {
-        size: 10.5,
-        ..Self::NOTE
-    };
-    pub const ALERT: Self = Self {
-        size: 11.5,
-        colour: INK,
-        bold: true,
-    };
+    pub const TITLE: Self = Self::bold(20.0, INK);
+    pub const HEADING: Self = Self::bold(14.0, INK);
+    pub const BODY: Self = Self::regular(12.5, INK);
+    pub const NOTE: Self = Self::regular(11.5, MUTED);
+    pub const SMALL: Self = Self::regular(10.5, MUTED);
+    pub const ALERT: Self = Self::bold(11.5, INK);
+    /// For a count of lost or repeated records.
+    pub const HARM: Self = Self::bold(11.5, RED);
+
+    pub const fn regular(size: f64, colour: RGBColor) -> Self {
+        let bold = false;
+        Self { size, colour, bold }
+    }
+
+    pub const fn bold(size: f64, colour: RGBColor) -> Self {
+        let bold = true;
+        Self { size, colour, bold }
+    }
 
     pub fn face(self, size: f64) -> FontDesc<'static> {
         let style = if self.bold {
@@ -89,7 +78,7 @@ impl Font {
             .fold(0.0, f64::max)
     }
 
-    /// Made as much smaller as the text needs, down to `least`, and then the text is cut.
+    /// Fits the text into `width`. The font shrinks down to the size `least`, and then the text is cut.
     pub fn squeeze(self, text: &str, width: f64, least: f64) -> (String, Self) {
         let size =
             (0.99 * self.size * width / self.width(text)).clamp(least.min(self.size), self.size);

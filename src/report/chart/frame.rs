@@ -15,7 +15,7 @@ pub struct Frame<'a> {
 }
 
 impl<'a> Frame<'a> {
-    /// Draws the scale and its title in the canvas's free space, which the caller then moves on.
+    /// Draws the scale and its title below `canvas.y`. The caller then advances `canvas.y`.
     pub fn new(
         canvas: &mut Canvas,
         (edge, right): (f64, f64),
@@ -38,13 +38,13 @@ impl<'a> Frame<'a> {
             HPos::Left,
             Font::BODY,
         );
-        let mut taken = f64::MAX;
+        let mut last_label = f64::MAX;
         for (share, label) in ticks {
             let y = frame.bottom - share * height;
-            if y < taken - font.line_spacing() {
+            if y < last_label - font.line_spacing() {
                 canvas.line((left, y), (right, y), 1.0, GRID);
                 canvas.text(&label, (left - 10.0, y), HPos::Right, font);
-                taken = y;
+                last_label = y;
             }
         }
         frame

@@ -17,7 +17,7 @@ pub(super) const CHART: Chart = Chart {
     draw,
 };
 
-/// Bins that widen along a log scale turn a flat spread into a ramp, so they are kept for wider ranges.
+/// Up to this ratio of times the scale is linear, since a log scale turns a flat spread into a ramp.
 const LINEAR_RATIO: f64 = 10.0;
 const BINS: usize = 90;
 /// The tail is the point of the chart, and would otherwise be thinner than a pixel.
@@ -34,7 +34,7 @@ fn draw(summary: &Summary, canvas: &mut Canvas) {
          A bin with any sample gets at least a sliver, so that rare times show. On a log scale, bins widen to the right.",
         Font::NOTE,
     );
-    // What a record waits matters more than what a commit does.
+    // End-to-end latency matters most, so it is drawn first.
     comparisons
         .iter()
         .rev()
@@ -92,7 +92,7 @@ fn caption(latency: Option<&Latency>) -> Caption {
     }
 }
 
-/// They stand on `base`.
+/// A histogram that stands on `base` and is `room` high.
 fn bars(canvas: &mut Canvas, plot: &Plot, (base, room): (f64, f64), look: Look, latency: &Latency) {
     let mut bins = [0.0; BINS];
     for (time, count) in latency.recorded() {

@@ -18,15 +18,24 @@ const MOST_CELLS: i64 = 120;
 pub struct Loss<'a> {
     pub design: Design<'a>,
     witness: &'a Witness,
+    /// An aimed kill stalls the handler unless a window for loss opens by itself. The results do not
+    /// say which it was, except in the events of a user's program.
+    may_have_stalled: bool,
 }
 
 impl<'a> Loss<'a> {
-    /// Of the best design that really lost records.
+    /// The loss of the first of these designs that really lost records.
     pub fn choose(designs: &[Design<'a>]) -> Option<Self> {
         designs.iter().find_map(|&design| {
-            let witness = design.witness()?.1.witness.as_ref()?;
+            let (group, trial) = design.witness()?;
+            let witness = trial.witness.as_ref()?;
             let is_real = witness.is_loss && witness.happened && !witness.records.is_empty();
-            is_real.then_some(Self { design, witness })
+            let is_aimed_kill = group.scenario.is_aimed && trial.worst_kill().is_some();
+            is_real.then_some(Self {
+                design,
+                witness,
+                may_have_stalled: is_aimed_kill && !design.is_program(),
+            })
         })
     }
 
@@ -36,6 +45,9 @@ impl<'a> Loss<'a> {
 
     pub fn draw(&self, canvas: &mut Canvas) {
         canvas.paragraph("The red records were never handled. The group started again beyond them, so they will not come back.", Font::NOTE);
+        if self.may_have_stalled {
+            canvas.paragraph("The kill was aimed, and commitbench may have stalled the handler to hold the window for loss open.", Font::NOTE);
+        }
         canvas.y += 10.0;
         for (step, event) in (1..).zip(&self.witness.events) {
             canvas.paragraph(&format!("{step}. {event}"), Font::BODY);
@@ -82,25 +94,14 @@ fn strip(canvas: &mut Canvas, ranges: &[LostRange]) {
         canvas.rectangle((x(start), top), (x(end), bottom), RED);
         lost += end - start;
     }
-    for offset in (from..=to).skip(1).take_while(|_| to - from < MOST_CELLS) {
-        canvas.line(
-            (x(offset as f64), top),
-            (x(offset as f64), bottom),
-            1.0,
-            WHITE,
-        );
+    if to - from < MOST_CELLS {
+        for edge in (from..=to).skip(1).map(|offset| x(offset as f64)) {
+            canvas.line((edge, top), (edge, bottom), 1.0, WHITE);
+        }
     }
     let middle = x((first as f64).midpoint(last as f64 + 1.0)).clamp(LEFT + 40.0, RIGHT - 40.0);
     let label = format!("{} lost", count(lost as u64));
-    canvas.text(
-        &label,
-        (middle, top - 11.0),
-        HPos::Center,
-        Font {
-            colour: RED,
-            ..Font::ALERT
-        },
-    );
+    canvas.text(&label, (middle, top - 11.0), HPos::Center, Font::HARM);
     for (offset, at, anchor) in [(from, LEFT, HPos::Left), (to, RIGHT, HPos::Right)] {
         canvas.text(
             &format!("offset {offset}"),

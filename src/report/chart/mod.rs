@@ -47,9 +47,9 @@ pub fn write_all(cells: &[Summary], choices: &[Choice], dir: &Path) -> Result<Ve
     written.filter_map(Result::transpose).collect()
 }
 
-/// Those that show the choice in the first environment.
+/// The slide, and the close-ups of one crash and one loss.
 fn choice_pages(choice: &Choice) -> Vec<Page> {
-    let rows = choice.rows();
+    let rows = Vec::from_iter(choice.rows().into_iter().map(|(design, _)| design));
     let close_up = |name, design: Design, title, draw: &dyn Fn(&mut Canvas)| {
         let caveats = context::caveats(design.summary.results);
         let setup = context::setup(std::slice::from_ref(design.summary));

@@ -19,7 +19,7 @@ pub struct Chart {
     pub draw: fn(&Summary, &mut Canvas),
 }
 
-/// A chart in the frame that lets it stand alone.
+/// A chart with its title, caveats and set-up, so that it can be shown alone.
 pub struct Page {
     /// Its path under `charts/`, without an extension.
     pub name: String,
@@ -33,15 +33,16 @@ pub struct Page {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Place {
     Slide,
-    /// It explains the answer, and so stands ahead of the detail.
+    /// Ahead of the detail, as it explains the answer.
     CloseUp,
     Detail,
+    /// Folded away in HTML, and only linked in Markdown.
     OnRequest,
 }
 
 /// A chart as the written report shows it.
 pub struct Picture {
-    /// From the report's folder.
+    /// Relative to the report's folder.
     pub path: String,
     pub title: String,
     pub svg: String,

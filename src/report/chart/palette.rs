@@ -48,14 +48,14 @@ impl Look {
         }
     }
 
-    /// With a white edge, so that markers that touch can still be counted.
+    /// A marker with a white edge, so that markers that touch can still be counted.
     pub fn mark(self, canvas: &mut Canvas, at: Point, radius: f64) {
         canvas.polygon(self.outline(at, radius + 0.9), WHITE.mix(0.9));
         canvas.polygon(self.outline(at, radius), self.colour);
-        self.hollow(canvas, at, radius);
+        self.draw_centre(canvas, at, radius);
     }
 
-    /// Dashed for the clients whose markers are hollow.
+    /// A line between two markers, dashed for the clients whose markers are hollow.
     pub fn join(self, canvas: &mut Canvas, from: Point, to: Point) {
         if !self.is_hollow {
             return canvas.line(from, to, 1.5, self.colour);
@@ -74,7 +74,7 @@ impl Look {
     }
 
     /// Only the default client's markers are solid, and a user's own program has a dot.
-    fn hollow(self, canvas: &mut Canvas, at: Point, radius: f64) {
+    fn draw_centre(self, canvas: &mut Canvas, at: Point, radius: f64) {
         if self.is_hollow {
             canvas.polygon(self.outline(at, radius * 0.6), WHITE);
         }
@@ -83,10 +83,10 @@ impl Look {
         }
     }
 
-    /// One of many, translucent so that a crowd shows darker.
+    /// A small marker, translucent so that a crowd shows darker.
     pub fn dot(self, canvas: &mut Canvas, at: Point) {
         canvas.polygon(self.outline(at, 3.0), self.colour.mix(0.75));
-        self.hollow(canvas, at, 3.0);
+        self.draw_centre(canvas, at, 3.0);
     }
 
     fn outline(self, (x, y): Point, radius: f64) -> Vec<Point> {

@@ -89,13 +89,14 @@ impl Svg {
             .1
     }
 
+    /// The first that is exactly these words.
+    fn label(&self, words: &str) -> Point {
+        let found = self.texts.iter().find(|(text, _)| text == words);
+        found.expect(words).1
+    }
+
     fn row(&self, name: &str) -> f64 {
-        self.texts
-            .iter()
-            .find(|(text, _)| text == name)
-            .expect(name)
-            .1
-            .1
+        self.label(name).1
     }
 
     fn shapes(&self, kind: &str, RGBColor(r, g, b): RGBColor) -> Vec<&[Point]> {
@@ -173,13 +174,7 @@ fn the_slides_bars_are_as_long_as_their_figures() {
             .concat();
         bars.sort_by(|a, b| a[0].1.total_cmp(&b[0].1));
         for (column, title) in ["Throughput", "Latency", "Repeats"].into_iter().enumerate() {
-            let left = svg
-                .texts
-                .iter()
-                .find(|(text, _)| text == title)
-                .unwrap()
-                .1
-                .0;
+            let (left, _) = svg.label(title);
             let ends = Vec::from_iter(
                 bars.iter()
                     .map(|bar| extent(bar))
@@ -210,6 +205,14 @@ fn the_slides_bars_are_as_long_as_their_figures() {
             }
         }
     }
+}
+
+#[test]
+fn the_slide_names_its_cadence_and_explains_its_marks() {
+    let svg = Svg::of(&fixture::core(6), "summary");
+    svg.label("Ship async-with-sync-on-close, committing every 100 records");
+    svg.label("Black lines are intervals.");
+    svg.label("records in one fault, at worst");
 }
 
 #[test]
@@ -322,6 +325,17 @@ fn a_loss_lies_at_its_offsets() {
 }
 
 #[test]
+fn a_loss_says_when_its_kill_was_aimed() {
+    for is_aimed in [false, true] {
+        let mut results = fixture::mixed();
+        results.scenarios[2].is_aimed = is_aimed;
+        let texts = Svg::of(&results, "loss").texts;
+        let says_so = texts.iter().any(|(text, _)| text.contains("was aimed"));
+        assert_eq!(says_so, is_aimed);
+    }
+}
+
+#[test]
 fn a_change_is_marked_at_its_size() {
     font::register().unwrap();
     let (old, mut new) = (fixture::core(6), fixture::core(6));
@@ -335,13 +349,7 @@ fn a_change_is_marked_at_its_size() {
         .find(|(text, _)| text.starts_with('+'))
         .unwrap();
     let reach = value(label.trim_matches(['+', '%'])).unwrap();
-    let ruler = Ruler([
-        (
-            svg.texts.iter().find(|(text, _)| text == "0").unwrap().1.0,
-            0.0,
-        ),
-        (*end, reach),
-    ]);
+    let ruler = Ruler([(svg.label("0").0, 0.0), (*end, reach)]);
     for strategy in &old.strategies {
         assert!(is_at(
             svg.markers(Look::of(strategy))[0].0,

@@ -168,13 +168,13 @@ impl<'a> Plot<'a> {
         quantity: &str,
     ) -> Self {
         let (font, ticks) = (Font::NOTE, axis.ticks());
-        let mut taken = f64::MIN;
+        let mut last_label_end = f64::MIN;
         for (share, label) in ticks {
             let (x, half) = (left + share * (right - left), font.width(&label) / 2.0);
-            if x - half > taken + 8.0 {
+            if x - half > last_label_end + 8.0 {
                 canvas.line((x, top), (x, bottom), 1.0, GRID);
                 canvas.text(&label, (x, bottom + 12.0), HPos::Center, font);
-                taken = x + half;
+                last_label_end = x + half;
             }
         }
         canvas.text(
@@ -203,7 +203,7 @@ impl Sample {
             }),
             detail: self
                 .estimate
-                .map(|e| format!("{}, n={}", format::spread(e), e.samples)),
+                .map(|e| format!("{}, n={}", format::interval_or_range(e), e.samples)),
         }
     }
 }

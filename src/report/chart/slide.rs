@@ -6,98 +6,73 @@ use plotters::style::text_anchor::HPos;
 use super::canvas::{Canvas, GRID, MARGIN, RIGHT, WIDTH};
 use super::font::{Font, GREEN, INK, MUTED, RED};
 use super::page::{Page, Place};
-use crate::judge::choice::{Choice, split};
-use crate::judge::{Design, label};
-use crate::model::kinds::Cadence;
+use crate::judge::choice::Choice;
+use crate::judge::gate::Answer;
 use crate::report::context;
-use crate::report::format::{capitalised, count, counted, duration, number};
-use crate::report::section::decision::{self, Entry, Outcome, Row};
-use crate::report::section::{paste, verdict};
-use crate::saved::results::Limits;
+use crate::report::format::{capitalised, counted};
+use crate::report::section::decision::{self, Entry, Row};
+use crate::report::section::{answer, verdict};
 
 const HEIGHT: f64 = WIDTH * 9.0 / 16.0;
 const LEFT: f64 = MARGIN + 8.0;
-/// Where each column of figures starts.
-const COLUMNS: [f64; 4] = [296.0, 466.0, 646.0, 830.0];
+/// The left and right edges of the page's text, of the names, and of each column of figures.
+const ACROSS: Span = (LEFT, RIGHT);
+const NAMES: Span = (LEFT, 284.0);
+const COLUMNS: [Span; 4] = [
+    (296.0, 458.0),
+    (466.0, 638.0),
+    (646.0, 822.0),
+    (830.0, RIGHT),
+];
 /// The longest bar of a column.
 const BAR: f64 = 84.0;
+/// The top and bottom of the rows.
 const TOP: f64 = 172.0;
 const BOTTOM: f64 = 492.0;
 const MOST_ROWS: usize = 26;
 /// The height of each line under a name. A row without room for them has none.
 const NOTE_LINE: f64 = 15.0;
+const NOTE: Font = Font::regular(11.0, MUTED);
 pub(super) const CHOSEN: RGBColor = RGBColor(0x09, 0x69, 0xDA);
 pub(super) const OTHER: RGBColor = RGBColor(0x8C, 0x95, 0x9F);
 const HIGHLIGHT: RGBColor = RGBColor(0xDD, 0xF4, 0xFF);
 
-fn font(size: f64, colour: RGBColor, bold: bool) -> Font {
-    Font { size, colour, bold }
-}
+type Span = (f64, f64);
 
 /// One line, made to fit.
-fn write(canvas: &mut Canvas, text: &str, (left, right): (f64, f64), y: f64, font: Font) {
+fn write(canvas: &mut Canvas, text: &str, (left, right): Span, y: f64, font: Font) {
     let (text, font) = font.squeeze(text, right - left, 0.6 * font.size);
     canvas.text(&text, (left, y), HPos::Left, font);
 }
 
 pub fn page(choice: &Choice) -> Option<Page> {
-    let (mut rows, mut canvas, across) = (decision::rows(choice), Canvas::default(), (LEFT, RIGHT));
+    let (mut rows, mut canvas) = (decision::rows(choice), Canvas::default());
     let first = rows.first()?.design;
+    let results = first.summary.results;
     let hidden = rows.drain(MOST_ROWS.min(rows.len())..).count();
-    let (results, title) = (first.summary.results, headline(choice, first));
-    write(
-        &mut canvas,
-        results.title.as_deref().unwrap_or_default(),
-        across,
-        22.0,
-        font(12.0, MUTED, false),
-    );
-    write(&mut canvas, &title, across, 52.0, font(26.0, INK, true));
-    let workload = match choice.environment.as_str() {
-        "" => context::in_a_sentence(first.summary),
-        environment => format!(
-            "At {environment}: {}",
-            context::in_a_sentence(first.summary)
-        ),
+    let title = match results.gate {
+        Some(_) => verdict::headline(first),
+        None => answer::headline(choice, &results.limits),
     };
-    write(&mut canvas, &workload, across, 88.0, font(15.0, INK, false));
-
-    let height = ((BOTTOM - TOP) / rows.len() as f64).min(64.0);
-    let middle = |place: usize| TOP + (place as f64 + 0.5) * height;
-    for (place, row) in rows.iter().enumerate() {
-        name(&mut canvas, row, middle(place), height);
-    }
-    for (column, left) in COLUMNS.into_iter().enumerate() {
-        let entries = || rows.iter().map(|row| &row.entries[column]);
-        heading(&mut canvas, column, first, &rows[0].entries[column]);
-        let ends = entries().flat_map(|entry| entry.bounds.map(|(_, high)| high).or(entry.value));
-        let longest = ends.fold(0.0, f64::max);
-        let x = |value: f64| left + BAR * value / longest.max(f64::MIN_POSITIVE);
-        for (place, row) in rows.iter().enumerate() {
-            figure(&mut canvas, row, column, &x, (middle(place), height));
-        }
-    }
-
+    let run_title = results.title.as_deref().unwrap_or_default();
+    let workload = answer::at_environment(choice, context::in_a_sentence(first.summary));
     let mut caveats = Vec::from_iter(rows.iter().find_map(|row| row.design.share_caveat()));
     caveats.extend(context::caveats(results));
-    caveats.extend(
-        (hidden > 0).then(|| format!("The report has {}.", counted(hidden as u64, "more design"))),
-    );
-    write(
-        &mut canvas,
-        &caveats.join(" "),
-        across,
-        504.0,
-        font(11.0, INK, true),
-    );
-    let source = context::source(results);
-    write(
-        &mut canvas,
-        &source,
-        across,
-        521.0,
-        font(11.5, MUTED, false),
-    );
+    if hidden > 0 {
+        let more = counted(hidden as u64, "more design");
+        caveats.push(format!("The report has {more}."));
+    }
+    for (text, y, font) in [
+        (run_title, 22.0, Font::regular(12.0, MUTED)),
+        (&title, 52.0, Font::bold(26.0, INK)),
+        (&workload, 88.0, Font::regular(15.0, INK)),
+        (&caveats.join(" "), 504.0, Font::bold(11.0, INK)),
+        (&context::source(results), 521.0, Font::NOTE),
+    ] {
+        write(&mut canvas, text, ACROSS, y, font);
+    }
+    headings(&mut canvas, &rows);
+    table(&mut canvas, &rows);
     canvas.y += HEIGHT - canvas.height();
     Some(Page {
         name: "summary".into(),
@@ -108,73 +83,47 @@ pub fn page(choice: &Choice) -> Option<Page> {
     })
 }
 
-fn headline(choice: &Choice, first: Design) -> String {
-    let (results, name) = (first.summary.results, first.rated_name());
-    let cadence = match first.strategy.cadence {
-        Cadence::EachRecord => None,
-        Cadence::ClientTimer => Some(format!(
-            "every {}",
-            first.cell().workload.auto_commit_interval
-        )),
-        Cadence::EachBatch if first.cell().workload.commit_interval.is_none() => Some(format!(
-            "in batches of {}",
-            count(first.cell().workload.batch_size)
-        )),
-        _ => paste::cadence(first),
-    };
-    match choice.best.first() {
-        _ if results.gate.is_some() => verdict::paragraphs(first).remove(0),
-        None if choice.is_too_close() => "Too close to call".into(),
-        None if results.limits != Limits::default() => "No design meets the limits".into(),
-        None => "No design can be recommended".into(),
-        Some(best) if best.can_lose() == Some(true) && results.limits.max_lost.is_none() => {
-            format!("{name} comes first, but can lose records")
+fn headings(canvas: &mut Canvas, rows: &[Row]) {
+    let entries = || rows.iter().flat_map(|row| &row.entries);
+    // A limit takes a third line.
+    let has_limits = entries().any(|entry| entry.limit.is_some());
+    let top = if has_limits { 125.0 } else { 137.0 };
+    if entries().any(|entry| entry.bounds.is_some()) {
+        write(
+            canvas,
+            "Black lines are intervals.",
+            NAMES,
+            top + 19.0,
+            NOTE,
+        );
+    }
+    for (entry, span) in rows[0].entries.iter().zip(COLUMNS) {
+        write(canvas, entry.title, span, top, Font::HEADING);
+        write(canvas, &entry.unit, span, top + 19.0, NOTE);
+        if let Some(limit) = &entry.limit {
+            let text = format!("limit {}", limit.text);
+            write(canvas, &text, span, top + 34.0, Font::regular(11.0, RED));
         }
-        Some(best) if best.kills().next().is_none() => {
-            format!("{name} comes first, but was never crashed")
-        }
-        Some(best) if best.shares_partitions() => {
-            format!("Ship {name}, if the order of records does not matter")
-        }
-        Some(_) => format!(
-            "Ship {name}{}",
-            cadence.map(|text| format!(", {text}")).unwrap_or_default()
-        ),
     }
 }
 
-fn heading(canvas: &mut Canvas, column: usize, design: Design, entry: &Entry) {
-    let offered = count(design.cell().workload.throughput);
-    let (title, unit, sign, show): (_, _, _, fn(f64) -> String) = match column {
-        0 => ("Throughput", "records/s on a backlog".into(), "≥", number),
-        1 => ("Latency", format!("p99 at {offered}/s"), "≤", duration),
-        2 => ("Repeats", "in one fault, at worst".into(), "≤", number),
-        _ => ("Can it lose?", "at worst".to_owned(), "≤", number),
-    };
-    let span = (COLUMNS[column], column_end(column));
-    let limit = entry
-        .limit
-        .map(|(limit, _)| format!("limit {sign} {}", show(limit)));
-    let top = if design.summary.results.limits == Limits::default()
-        && design.summary.cell.workload.demand.is_none()
-    {
-        137.0
-    } else {
-        125.0
-    };
-    write(canvas, title, span, top, font(14.0, INK, true));
-    write(canvas, &unit, span, top + 19.0, font(11.0, MUTED, false));
-    write(
-        canvas,
-        &limit.unwrap_or_default(),
-        span,
-        top + 34.0,
-        font(11.0, RED, false),
-    );
-}
-
-fn column_end(column: usize) -> f64 {
-    COLUMNS.get(column + 1).map_or(RIGHT, |next| next - 8.0)
+fn table(canvas: &mut Canvas, rows: &[Row]) {
+    let height = ((BOTTOM - TOP) / rows.len() as f64).min(64.0);
+    let middle = |place: usize| TOP + (place as f64 + 0.5) * height;
+    for (place, row) in rows.iter().enumerate() {
+        name(canvas, row, middle(place), height);
+    }
+    for (column, span) in COLUMNS.into_iter().enumerate() {
+        let entries = rows.iter().map(|row| &row.entries[column]);
+        let ends = entries.filter_map(|entry| entry.bounds.map(|(_, high)| high).or(entry.value));
+        let longest = ends.fold(f64::MIN_POSITIVE, f64::max);
+        for (place, row) in rows.iter().enumerate() {
+            let (entry, y) = (&row.entries[column], middle(place));
+            let colour = if row.is_chosen { CHOSEN } else { OTHER };
+            bar(canvas, entry, (span.0, longest), (y, height), colour);
+            figure(canvas, entry, span, (y, height));
+        }
+    }
 }
 
 fn text_size(row_height: f64) -> f64 {
@@ -182,87 +131,62 @@ fn text_size(row_height: f64) -> f64 {
 }
 
 fn name(canvas: &mut Canvas, row: &Row, y: f64, height: f64) {
-    let (top, bottom, span) = (
-        y - height / 2.0,
-        y + height / 2.0,
-        (LEFT, COLUMNS[0] - 12.0),
-    );
+    let (top, bottom) = (y - height / 2.0, y + height / 2.0);
+    let mut font = Font::regular(text_size(height), INK);
     if row.is_chosen {
         canvas.rectangle((MARGIN, top), (RIGHT, bottom), HIGHLIGHT);
+        font.bold = true;
     }
     canvas.line((MARGIN, bottom), (RIGHT, bottom), 0.5, GRID);
-    let (name, bold) = (
-        row.design.rated_name(),
-        font(text_size(height), INK, row.is_chosen),
-    );
-    let cadence = label(split(row.design.cell()).0);
+    let (name, settings) = (row.design.name_with_threads(), row.design.swept_settings());
     let mut notes = vec![capitalised(&row.remark)];
-    notes.extend((!cadence.is_empty()).then(|| cadence.clone()));
+    notes.extend((!settings.is_empty()).then(|| settings.clone()));
     let room = NOTE_LINE * notes.len() as f64;
     if height < room + 22.0 {
-        return write(canvas, &format!("{name} {cadence}"), span, y, bold);
+        return write(canvas, &format!("{name} {settings}"), NAMES, y, font);
     }
-    write(canvas, &name, span, y - room / 2.0, bold);
+    write(canvas, &name, NAMES, y - room / 2.0, font);
     for (line, note) in notes.iter().enumerate() {
         let y = y - room / 2.0 + 2.0 + NOTE_LINE * (line + 1) as f64;
-        write(canvas, note, span, y, font(11.0, MUTED, false));
+        write(canvas, note, NAMES, y, NOTE);
     }
 }
 
-/// A bar from zero, a line for its interval, and its figure.
-fn figure(
+/// A bar from zero, a red line at the limit and a black line for the interval. `longest` is the
+/// value that fills the column.
+fn bar(
     canvas: &mut Canvas,
-    row: &Row,
-    column: usize,
-    x: &dyn Fn(f64) -> f64,
+    entry: &Entry,
+    (left, longest): (f64, f64),
     (y, height): (f64, f64),
+    colour: RGBColor,
 ) {
-    let (entry, half) = (&row.entries[column], (0.3 * height).min(11.0));
-    let mut left = COLUMNS[column];
-    if let Some(value) = entry.value {
-        canvas.line((left, y - half), (left, y + half), 0.5, MUTED);
-        canvas.rectangle(
-            (left, y - half),
-            (x(value), y + half),
-            if row.is_chosen { CHOSEN } else { OTHER },
-        );
-        // A limit that lies beyond every bar would only shrink them.
-        if let Some(limit) = entry
-            .limit
-            .map(|(limit, _)| x(limit))
-            .filter(|&limit| limit <= left + BAR)
-        {
-            canvas.line(
-                (limit, y - height / 2.0),
-                (limit, y + height / 2.0),
-                1.0,
-                RED,
-            );
-        }
-        left += BAR + 6.0;
+    let Some(value) = entry.value else { return };
+    let x = |value: f64| left + BAR * value / longest;
+    let half = (0.3 * height).min(11.0);
+    canvas.line((left, y - half), (left, y + half), 0.5, MUTED);
+    canvas.rectangle((left, y - half), (x(value), y + half), colour);
+    // A limit beyond every bar is not drawn, as the bars would have to shrink for it.
+    let limit = entry.limit.as_ref().map(|limit| x(limit.value));
+    if let Some(at) = limit.filter(|&at| at <= left + BAR) {
+        canvas.line((at, y - height / 2.0), (at, y + height / 2.0), 1.0, RED);
     }
     if let Some((low, high)) = entry.bounds {
         canvas.line((x(low), y), (x(high), y), 1.5, INK);
     }
-    let can_lose = row
-        .design
-        .can_lose()
-        .filter(|&can| column == COLUMNS.len() - 1 && (can || !row.design.shares_partitions()));
-    let outcome = entry.limit.map(|(_, outcome)| outcome);
-    let outcome = outcome.or(can_lose.map(|can| if can { Outcome::Missed } else { Outcome::Met }));
-    let colour = match outcome {
-        Some(Outcome::Met) => GREEN,
-        Some(Outcome::Missed) => RED,
+}
+
+/// The entry's text, beside its bar if it has one.
+fn figure(canvas: &mut Canvas, entry: &Entry, (left, right): Span, (y, height): (f64, f64)) {
+    let answer = entry.limit.as_ref().map(|limit| limit.answer);
+    let answer = answer.or(entry.without_limit);
+    let colour = match answer {
+        Some(Answer::Held) => GREEN,
+        Some(Answer::Failed) => RED,
         _ => INK,
     };
-    let text = outcome.map_or(entry.text.clone(), |outcome| {
-        format!("{} {}", entry.text, outcome.sign())
-    });
-    write(
-        canvas,
-        &text,
-        (left, column_end(column)),
-        y,
-        font(text_size(height), colour, false),
-    );
+    let left = entry.value.map_or(left, |_| left + BAR + 6.0);
+    let text = decision::marked(&entry.text, answer);
+    let font = Font::regular(text_size(height), colour);
+    write(canvas, &text, (left, right), y, font);
 }

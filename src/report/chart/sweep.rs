@@ -10,23 +10,35 @@ use super::frame::Frame;
 use super::palette::Look;
 use crate::judge::{Design, Summary, label};
 use crate::model::time::HumanDuration;
-use crate::stats::{Estimate, median_estimate};
+use crate::stats::Estimate;
 
-type Figure = (&'static str, Unit, fn(Design) -> Option<Estimate>);
+struct Figure {
+    quantity: &'static str,
+    unit: Unit,
+    of: fn(Design) -> Option<Estimate>,
+}
 
 const FIGURES: [Figure; 4] = [
-    ("records per second, on a backlog", Unit::Count, |design| {
-        design.throughput()
-    }),
-    ("records repeated, at worst", Unit::Count, |design| {
-        median_estimate(&[design.worst_repeats()? as f64])
-    }),
-    ("end-to-end p99, under paced", Unit::Nanoseconds, |design| {
-        design.p99().filter(|_| !design.falls_behind())
-    }),
-    ("commit requests per second", Unit::Count, |design| {
-        design.commit_rate()
-    }),
+    Figure {
+        quantity: "records per second, on a backlog",
+        unit: Unit::Count,
+        of: |design| design.throughput(),
+    },
+    Figure {
+        quantity: "records repeated, at worst",
+        unit: Unit::Count,
+        of: |design| Some(Estimate::exact(design.worst_repeats()? as f64)),
+    },
+    Figure {
+        quantity: "end-to-end p99, under paced",
+        unit: Unit::Nanoseconds,
+        of: |design| design.p99().filter(|_| !design.falls_behind()),
+    },
+    Figure {
+        quantity: "commit requests per second",
+        unit: Unit::Count,
+        of: |design| design.commit_rate(),
+    },
 ];
 /// The most combinations of the other swept names that get plots.
 const SLICES: usize = 4;
@@ -39,16 +51,12 @@ const LABEL_WIDTH: f64 = 56.0;
 type Slice<'a> = Vec<(&'a str, &'a Summary<'a>)>;
 
 pub fn draw<'a>(cells: &'a [Summary<'a>], name: &str, canvas: &mut Canvas) {
-    let measured = |figure: &&Figure| {
-        cells
-            .iter()
-            .flat_map(Summary::designs)
-            .any(|d| figure.2(d).is_some())
+    let is_measured = |figure: &&Figure| {
+        let mut designs = cells.iter().flat_map(Summary::designs);
+        designs.any(|design| (figure.of)(design).is_some())
     };
-    let (figures, slices) = (
-        Vec::from_iter(FIGURES.iter().filter(measured)),
-        slices(cells, name),
-    );
+    let figures = Vec::from_iter(FIGURES.iter().filter(is_measured));
+    let slices = slices(cells, name);
     let Some(first) = cells.first().filter(|_| !figures.is_empty()) else {
         return;
     };
@@ -98,17 +106,14 @@ fn slices<'a>(cells: &'a [Summary<'a>], name: &str) -> Vec<(String, Slice<'a>)> 
     }
     for (_, slice) in &mut slices {
         if slice.iter().all(|(value, _)| size(value).is_some()) {
-            slice.sort_by(|a, b| {
-                size(a.0)
-                    .unwrap_or(0.0)
-                    .total_cmp(&size(b.0).unwrap_or(0.0))
-            });
+            let size = |value| size(value).unwrap_or_default();
+            slice.sort_by(|a, b| size(a.0).total_cmp(&size(b.0)));
         }
     }
     slices
 }
 
-/// `None` for a word.
+/// A swept value as a number, to sort by. `None` for a word.
 fn size(value: &str) -> Option<f64> {
     let duration = || Some(value.parse::<HumanDuration>().ok()?.0.as_secs_f64());
     let bytes = || Some(value.parse::<ByteSize>().ok()?.0 as f64);
@@ -125,7 +130,7 @@ fn legend<'a>(canvas: &mut Canvas, summary: &'a Summary<'a>) {
             canvas.y = top;
             Look::of(design.strategy).mark(canvas, (left + 6.0, top + 9.0), 4.5);
             canvas.column(
-                &design.rated_name(),
+                &design.name_with_threads(),
                 (left + 18.0, left + width - 6.0),
                 Font::BODY,
             );
@@ -135,15 +140,10 @@ fn legend<'a>(canvas: &mut Canvas, summary: &'a Summary<'a>) {
     }
 }
 
-fn panel(
-    canvas: &mut Canvas,
-    span: (f64, f64),
-    &(quantity, unit, figure): &Figure,
-    name: &str,
-    slice: &Slice,
-) {
+fn panel(canvas: &mut Canvas, span: (f64, f64), figure: &Figure, name: &str, slice: &Slice) {
+    let Figure { quantity, unit, of } = *figure;
     let columns = Vec::from_iter(slice.iter().map(|(_, summary)| {
-        Vec::from_iter(summary.designs().map(|d| (Look::of(d.strategy), figure(d))))
+        Vec::from_iter(summary.designs().map(|d| (Look::of(d.strategy), of(d))))
     }));
     let estimates = columns.iter().flatten().filter_map(|entry| entry.1);
     let ends = estimates.flat_map(|estimate| <[f64; 2]>::from(estimate.bounds()));

@@ -30,7 +30,7 @@ fn draw(summary: &Summary, canvas: &mut Canvas) {
     canvas.y += 6.0;
     let rows = Rows::new(
         canvas,
-        &Vec::from_iter(summary.designs().map(Design::rated_name)),
+        &Vec::from_iter(summary.designs().map(Design::name_with_threads)),
     );
     rows.samples(
         canvas,

@@ -14,10 +14,10 @@ use crate::saved::timeline::Killed;
 use crate::saved::trial::FaultOutcome;
 
 const HEIGHT: f64 = 240.0;
-/// The stretches before the kill, without a worker, and after the recovery.
+/// The x of the edges of three periods: before the kill, without a worker, and after the recovery.
 const EDGES: [f64; 4] = [MARGIN + 64.0, 390.0, 530.0, RIGHT - 104.0];
 /// Instants are saved to a tenth of a millisecond.
-const GRAIN: f64 = 1e-4;
+const RESOLUTION: f64 = 1e-4;
 
 pub struct Crash<'a> {
     pub design: Design<'a>,
@@ -25,15 +25,16 @@ pub struct Crash<'a> {
     kill: &'a FaultOutcome,
     seconds: &'a [f64],
     records: &'a Killed,
-    /// The instant of the kill.
+    /// The index in `seconds` of the kill.
     struck: usize,
+    /// The second at which the group was back at work.
     recovered: f64,
     /// The seconds that are shown before the kill.
     span: f64,
 }
 
 impl<'a> Crash<'a> {
-    /// One with something to show, of the best design that has one, and at a random instant if possible.
+    /// Prefers a kill that repeated several records, then the best design, then a random instant.
     pub fn choose(designs: &[Design<'a>]) -> Option<Self> {
         let all = designs.iter().enumerate().flat_map(|(place, &design)| {
             design
@@ -73,7 +74,7 @@ impl<'a> Crash<'a> {
             span: timeline
                 .close_up_seconds
                 .unwrap_or(kill.at_seconds)
-                .max(GRAIN),
+                .max(RESOLUTION),
         })
     }
 
@@ -104,20 +105,21 @@ impl<'a> Crash<'a> {
             ),
             Font::NOTE,
         );
-        steps(canvas);
+        captions(canvas);
         let (at, Killed { handled, committed }) = (self.kill.at_seconds, self.records);
         let (high, kept) = (handled[self.struck], committed[self.struck]);
+        let after = self.struck + 1;
         // Other partitions may come first, so the replay can outlast the span.
         let again = self
             .seconds
             .iter()
             .zip(handled)
-            .skip(self.struck + 1)
+            .skip(after)
             .find(|&(_, &records)| records >= high);
         let replay = again
             .map_or(0.0, |(second, _)| second - self.recovered)
             .max(self.span);
-        let before = self.stretch(committed, (at - self.span, self.span), 0..self.struck + 1);
+        let before = self.stretch(committed, (at - self.span, self.span), 0..after);
         let low = before
             .iter()
             .map(|&(_, records)| records)
@@ -150,26 +152,10 @@ impl<'a> Crash<'a> {
         };
         let colour = Look::of(self.group.strategy).colour;
         canvas.path(stepped(place(before, &EDGES[..2])), 1.5, INK);
-        canvas.path(
-            place(
-                self.stretch(handled, (at - self.span, self.span), 0..self.struck + 1),
-                &EDGES[..2],
-            ),
-            2.5,
-            colour,
-        );
-        canvas.path(
-            place(
-                self.stretch(
-                    handled,
-                    (self.recovered, replay),
-                    self.struck + 1..usize::MAX,
-                ),
-                &EDGES[2..],
-            ),
-            2.5,
-            colour,
-        );
+        let first_time = self.stretch(handled, (at - self.span, self.span), 0..after);
+        let second_time = self.stretch(handled, (self.recovered, replay), after..usize::MAX);
+        canvas.path(place(first_time, &EDGES[..2]), 2.5, colour);
+        canvas.path(place(second_time, &EDGES[2..]), 2.5, colour);
 
         let worked = |seconds: f64| format!("{} of work", duration(seconds * 1e9));
         let waited = format!("{}, shortened", duration((self.recovered - at) * 1e9));
@@ -186,18 +172,12 @@ impl<'a> Crash<'a> {
         }
         canvas.y = (y(high).midpoint(y(kept)) - 16.0).max(top);
         let text = format!("{} handled twice", count(high - kept));
-        canvas.column(
-            &text,
-            (EDGES[3] + 8.0, RIGHT),
-            Font {
-                colour: RED,
-                ..Font::ALERT
-            },
-        );
+        canvas.column(&text, (EDGES[3] + 8.0, RIGHT), Font::HARM);
         canvas.y = bottom + 26.0;
     }
 
-    /// Those of these instants that lie in the span, each as a share of it.
+    /// The points of `series` at the `instants` that lie within `span` seconds of `from`. Each time
+    /// is given as a share of the span.
     fn stretch(
         &self,
         series: &[u64],
@@ -210,13 +190,14 @@ impl<'a> Crash<'a> {
             .zip(series)
             .take(instants.end)
             .skip(instants.start);
-        let shown = points
-            .filter(|&(&second, _)| (from - 3.0 * GRAIN..=from + span + GRAIN).contains(&second));
+        let shown = points.filter(|&(&second, _)| {
+            (from - 3.0 * RESOLUTION..=from + span + RESOLUTION).contains(&second)
+        });
         Vec::from_iter(shown.map(|(second, &records)| (((second - from) / span).max(0.0), records)))
     }
 }
 
-fn steps(canvas: &mut Canvas) {
+fn captions(canvas: &mut Canvas) {
     let steps = [
         "1. A consumer handles records, and commits now and then.",
         "2. It is killed. The group waits.",

@@ -112,7 +112,9 @@ fn missing(pair: Pair) -> Vec<String> {
                 Measure::Duplicates(_) => ("count of duplicates per fault", ""),
             };
             let scenario = measure.scenario();
-            format!("{name} has a {figure} under {scenario} in A, but no trial of B gave one.{advice}")
+            format!(
+                "{name} has a {figure} under {scenario} in A, but no trial of B gave one.{advice}"
+            )
         }
         Missing::Verdict(doubt) => {
             let why = verdict::doubt_in_words(doubt);
@@ -173,17 +175,12 @@ impl Comparison {
 
     pub(super) fn sections(&self) -> Vec<Section> {
         let remarks = [
-            ("New harm", &self.new_harm),
-            ("What could not be told", &self.doubts),
+            Section::of_notes("New harm", self.new_harm.clone()),
+            Section::of_notes("What could not be told", self.doubts.clone()),
         ];
         remarks
             .into_iter()
-            .filter(|(_, notes)| !notes.is_empty())
-            .map(|(title, notes)| Section {
-                title: title.into(),
-                notes: notes.clone(),
-                ..Section::default()
-            })
+            .filter(|section| !section.is_empty())
             .chain(self.panels.iter().map(Panel::section))
             .collect()
     }

@@ -91,8 +91,8 @@ impl Panel {
 
 pub fn row_name(design: Design) -> String {
     match design.summary.label().as_str() {
-        "" => design.rated_name(),
-        label => format!("{} [{label}]", design.rated_name()),
+        "" => design.name_with_threads(),
+        label => format!("{} [{label}]", design.name_with_threads()),
     }
 }
 

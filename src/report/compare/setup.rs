@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::judge::regression::Pair;
 use crate::model::kinds::BrokerKind;
 use crate::report::context;
-use crate::report::format::plain;
+use crate::report::format::printable;
 use crate::saved::results::{BrokerInfo, Cell, Results};
 
 /// A broker's round trip is measured, so only a gap beyond both of these counts.
@@ -24,7 +24,7 @@ pub fn describe(run: &str, results: &Results) -> String {
         Some(format!(
             ". {} is `{}`",
             strategy.name,
-            plain(strategy.command.as_ref()?)
+            printable(strategy.command.as_ref()?)
         ))
     });
     format!(
@@ -58,7 +58,9 @@ pub fn differences(a: &Results, b: &Results, pairs: &[Pair]) -> Vec<String> {
                 .map(|caveat| format!("{run}: {caveat}")),
         );
     }
-    let is_own_broker = [a, b].iter().any(|run| run.broker.kind != BrokerKind::External);
+    let is_own_broker = [a, b]
+        .iter()
+        .any(|run| run.broker.kind != BrokerKind::External);
     for Pair { old, new } in pairs {
         for warning in cell_differences(old.cell(), new.cell(), is_own_broker) {
             if !warnings.contains(&warning) {
@@ -93,7 +95,7 @@ fn differing(path: &str, a: &Value, b: &Value) -> Vec<String> {
         other => other.to_string(),
     };
     Vec::from_iter((a != b).then(|| {
-        plain(&format!(
+        printable(&format!(
             "The set-ups differ in{path}: {} in A, {} in B.",
             show(a),
             show(b)

@@ -11,7 +11,11 @@ fn redraw(results: &mut Results, random: &mut ChaCha8Rng, speed: f64) {
     for trial in &mut results.trials {
         let mut noise =
             || (0.05 * ((0..12).map(|_| random.random::<f64>()).sum::<f64>() - 6.0)).exp();
-        let speed = if trial.strategy == "async" { speed } else { 1.0 };
+        let speed = if trial.strategy == "async" {
+            speed
+        } else {
+            1.0
+        };
         trial.records_per_second = Some(900.0 * noise() * speed);
         if let Some(times) = &mut trial.latency_ns.end_to_end {
             let mut noisy = Distribution::default();

@@ -2,17 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use super::recommendation::{described, limits_in_words, listed};
+use super::recommendation::{limits_in_words, listed};
 use super::shortfall;
-use crate::judge::choice::{Choice, Reason};
+use crate::judge::choice::{Choice, Standing};
+use crate::judge::gate::Answer;
 use crate::judge::limits::Limit;
 use crate::judge::{Design, Summary};
-use crate::model::kinds::{BrokerKind, Cadence, Guarantee};
+use crate::model::kinds::{BrokerKind, Guarantee};
 use crate::report::format::{count, counted, duration_with_bounds, number};
 use crate::report::words::name;
 use crate::saved::results::{Limits, Results};
 
-/// More environments than this are left to the table of recommendations.
+/// More environments, or more designs that can lose, than this are left to the tables.
 const SPELLED_OUT: usize = 3;
 
 /// `explains` adds why the recommendation beat each of the others, which the table's notes give in brief.
@@ -22,114 +23,113 @@ pub fn paragraphs(
     choices: &[Choice],
     explains: bool,
 ) -> Vec<String> {
-    let limits = limits_in_words(&results.limits);
-    let mut paragraphs = own_programs(cells);
+    let mut paragraphs = failed_programs(cells);
     if choices.len() > SPELLED_OUT {
-        let met = choices
-            .iter()
-            .filter(|choice| !choice.best.is_empty())
-            .count();
+        let met = choices.iter().filter_map(Choice::recommended).count();
         paragraphs.push(format!(
             "There is a recommendation for {met} of the {} environments swept. The table of recommendations gives each.",
             choices.len()
         ));
     } else {
         for choice in choices {
-            let mut parts = vec![verdict(choice, results)];
-            parts.extend(
-                reasons(choice)
-                    .into_iter()
-                    .filter(|_| explains || choice.best.is_empty()),
-            );
-            paragraphs.extend(if choices.len() > 1 {
-                vec![parts.join(" ")]
-            } else {
-                parts
-            });
+            let mut parts = vec![verdict(choice, &results.limits)];
+            match choice.recommended() {
+                Some(design) if explains => {
+                    parts.push(merits(design));
+                    parts.extend(the_others(choice));
+                }
+                Some(_) => {}
+                None => parts.extend(shortfall::paragraphs(choice)),
+            }
+            match choices.len() {
+                1 => paragraphs.extend(parts),
+                _ => paragraphs.push(parts.join(" ")),
+            }
         }
     }
-    let mut designs = cells.iter().flat_map(Summary::designs);
-    paragraphs.extend(designs.find_map(|design| design.trials().next().and(design.share_caveat())));
-    paragraphs.extend(losers(cells));
-    paragraphs.extend(limits.map(|limits| format!("Limits: {limits}.")));
-    paragraphs.extend(trade(results, choices));
+    let designs = cells.iter().flat_map(Summary::designs);
+    let mut measured = designs.filter(|design| design.is_measured());
+    paragraphs.extend(measured.find_map(Design::share_caveat));
+    paragraphs.extend(losses(cells));
+    paragraphs.extend(limits_in_words(&results.limits).map(|limits| format!("Limits: {limits}.")));
+    paragraphs.extend(suggest_at_most_once(results, choices));
     paragraphs
 }
 
-/// One sentence.
-fn verdict(choice: &Choice, results: &Results) -> String {
-    let place = match choice.environment.as_str() {
-        "" => String::new(),
-        environment => format!("At {environment}: "),
-    };
-    let is_limited = results.limits != Limits::default();
-    place
-        + &match (choice.best.first().copied().map(described), choice.eligible) {
-            (None, _) if choice.is_too_close() => {
-                "Too close to call: no strategy is known to meet the limits.".into()
-            }
-            (None, _) if is_limited => "No strategy meets the limits.".into(),
-            (None, _) => "No strategy can be recommended.".into(),
-            (Some(name), 1) if is_limited => {
-                format!("Recommended: {name}, the only one that meets the limits.")
-            }
-            (Some(name), all) if is_limited => {
-                format!("Recommended: {name}, of the {all} that meet the limits.")
-            }
-            (Some(name), _) => format!("Recommended: {name}."),
-        }
+/// The recommended design, or why there is none.
+fn recommended<'a>(choice: &Choice<'a>, limits: &Limits) -> Result<Design<'a>, &'static str> {
+    choice.recommended().ok_or(match choice.answer(limits) {
+        Answer::Unknown => "Too close to call: no strategy is known to meet the limits",
+        Answer::Failed => "No strategy meets the limits",
+        _ => "No strategy can be recommended",
+    })
 }
 
-/// Why that is the verdict, in a paragraph or two.
-fn reasons(choice: &Choice) -> Vec<String> {
-    let Some((&design, ties)) = choice.best.split_first() else {
-        return shortfall::paragraphs(choice);
+/// The report's first sentence.
+fn verdict(choice: &Choice, limits: &Limits) -> String {
+    let name = recommended(choice, limits).map(Design::full_name);
+    let text = match (name, choice.ranking.eligible) {
+        (Err(why), _) => format!("{why}."),
+        (Ok(name), _) if !limits.any() => format!("Recommended: {name}."),
+        (Ok(name), 1) => format!("Recommended: {name}, the only one that meets the limits."),
+        (Ok(name), all) => format!("Recommended: {name}, of the {all} that meet the limits."),
     };
-    let mut against = Vec::from_iter(choice.passed_over.iter().map(|(reason, designs)| {
-        let what = match reason {
-            Reason::CanLose => "can lose records".into(),
-            Reason::PromisesLess => "promised nothing against loss".into(),
-            Reason::FallsBehind => "would fall behind".into(),
-            Reason::NotKilled => "had no kills to judge by".into(),
-            Reason::Slower => "ran slower".into(),
-            Reason::Later => "had a longer p99".into(),
-            Reason::Blocks => "waited longer for commits".into(),
-            Reason::Repeats(scenario) => format!("repeated more under {scenario}"),
-        };
-        format!("{} {what}", listed(designs))
-    }));
-    let is_out = |row: &Design| {
-        choice.candidates.iter().any(|design| design.is(*row)) && row.misses().next().is_some()
+    at_environment(choice, text)
+}
+
+/// The slide's title. A slide is read alone, so the title carries any catch.
+pub fn headline(choice: &Choice, limits: &Limits) -> String {
+    let design = match recommended(choice, limits) {
+        Ok(design) => design,
+        Err(why) => return why.into(),
     };
-    let (behind, missing): (Vec<_>, Vec<_>) = choice
-        .rows()
-        .into_iter()
-        .filter(is_out)
-        .partition(|row| row.misses().any(|miss| miss.limit == Limit::Capacity));
-    for (designs, what) in [
-        (behind, "would be over capacity"),
-        (missing, "did not meet a limit"),
-    ] {
-        against.extend((!designs.is_empty()).then(|| format!("{} {what}", listed(&designs))));
+    let name = design.name_with_threads();
+    if design.can_lose() == Some(true) && limits.max_lost.is_none() {
+        format!("{name} comes first, but can lose records")
+    } else if !design.was_killed() {
+        format!("{name} comes first, but was never crashed")
+    } else if design.shares_partitions() {
+        format!("Ship {name}, if the order of records does not matter")
+    } else if let Some(cadence) = design.cadence_in_words() {
+        format!("Ship {name}, committing {cadence}")
+    } else {
+        format!("Ship {name}")
     }
-    let others = [
-        (!against.is_empty()).then(|| format!("Of the others, {}.", against.join("; "))),
-        (!ties.is_empty()).then(|| {
-            format!(
-                "It is a tie with {}: no clear difference was found.",
-                listed(ties)
-            )
-        }),
-        choice.provisional.then(|| {
+}
+
+pub fn at_environment(choice: &Choice, text: String) -> String {
+    match choice.environment.as_str() {
+        "" => text,
+        environment => format!("At {environment}: {text}"),
+    }
+}
+
+/// How the designs that were not recommended fared.
+fn the_others(choice: &Choice) -> Option<String> {
+    let rows = choice.rows().into_iter();
+    let (behind, missing): (Vec<_>, Vec<_>) = rows
+        .filter(|(_, standing)| matches!(standing, Standing::MissesALimit))
+        .map(|(design, _)| design)
+        .partition(|design| design.misses().any(|miss| miss.limit == Limit::Capacity));
+    let passed_over = choice.ranking.passed_over.iter();
+    let against = passed_over
+        .map(|(reason, designs)| (designs, reason.in_words()))
+        .chain([
+            (&behind, "would be over capacity".into()),
+            (&missing, "did not meet a limit".into()),
+        ])
+        .filter(|(designs, _)| !designs.is_empty())
+        .map(|(designs, what)| format!("{} {what}", listed(designs)));
+    let (against, ties) = (Vec::from_iter(against).join("; "), listed(choice.ties()));
+    let sentences = [
+        (!against.is_empty()).then(|| format!("Of the others, {against}.")),
+        (!ties.is_empty()).then(|| format!("It is a tie with {ties}: no clear difference was found.")),
+        choice.ranking.provisional.then(|| {
             "The ranking is provisional: testing throughput takes 4 steady trials each that give a rate.".into()
         }),
     ];
-    let others = Vec::from_iter(others.into_iter().flatten()).join(" ");
-    Vec::from_iter(
-        [merits(design), others]
-            .into_iter()
-            .filter(|text| !text.is_empty()),
-    )
+    let text = Vec::from_iter(sentences.into_iter().flatten()).join(" ");
+    (!text.is_empty()).then_some(text)
 }
 
 fn merits(design: Design) -> String {
@@ -149,7 +149,7 @@ fn merits(design: Design) -> String {
         design.loss_in_words(),
         design.repeats_in_words()
     );
-    if design.groups().any(|group| group.effects().is_some()) {
+    if design.is_judged_by_effects() {
         text += " It is judged by its effects, not by handler runs.";
     }
     if design.worst_loss() == Some(0) && !design.strategy.claims.forbids_loss() {
@@ -162,46 +162,37 @@ fn merits(design: Design) -> String {
 }
 
 /// A built-in strategy that meets the limits must not hide that the user's own program does not.
-fn own_programs(cells: &[Summary]) -> Vec<String> {
+fn failed_programs(cells: &[Summary]) -> Vec<String> {
     let mut failures = BTreeMap::new();
     let designs = cells.iter().flat_map(Summary::designs);
-    for design in designs.filter(|design| design.strategy.cadence == Cadence::Unknown) {
-        let (objections, strategy) = (design.objections(cells), design.strategy);
-        let loss = design
-            .worst_loss()
-            .filter(|&lost| lost > 0)
-            .map(|_| format!(" It {}.", design.loss_in_words()));
-        let name = strategy
-            .client_label
-            .is_none()
-            .then(|| format!(" {}", strategy.name));
-        if !objections.is_empty() {
-            let sentence = format!(
-                "Your program{} FAILED: {}.{}",
-                name.unwrap_or_default(),
-                objections.join("; "),
-                loss.unwrap_or_default()
-            );
-            failures.entry(&strategy.name).or_insert(sentence);
+    for design in designs.filter(|design| design.is_program()) {
+        let (objections, strategy) = (design.objections(cells).join("; "), design.strategy);
+        if objections.is_empty() {
+            continue;
         }
+        let mut text = match strategy.client_label {
+            Some(_) => format!("Your program FAILED: {objections}."),
+            None => format!("Your program {} FAILED: {objections}.", strategy.name),
+        };
+        if design.worst_loss() > Some(0) {
+            text += &format!(" It {}.", design.loss_in_words());
+        }
+        failures.entry(&strategy.name).or_insert(text);
     }
     let mut failures = Vec::from_iter(failures.into_values());
-    if let Some(last) = failures
-        .last_mut()
-        .filter(|_| cells[0].results.strategies.len() > 1)
+    if let Some(last) = failures.last_mut()
+        && cells[0].results.strategies.len() > 1
     {
         *last += " The exit status of `run` is about all the strategies. To gate on your program alone, use `commitbench verify -- COMMAND`.";
     }
     failures
 }
 
-fn losers(cells: &[Summary]) -> Option<String> {
+/// A sentence for each strategy that can lose records, from its worst cell.
+fn losses(cells: &[Summary]) -> Option<String> {
     let mut worst = BTreeMap::new();
-    for design in cells
-        .iter()
-        .flat_map(Summary::designs)
-        .filter(|design| design.worst_loss() > Some(0))
-    {
+    let designs = cells.iter().flat_map(Summary::designs);
+    for design in designs.filter(|design| design.worst_loss() > Some(0)) {
         let known = worst.entry(name(design.strategy)).or_insert(design);
         *known = std::cmp::max_by_key(*known, design, |design| design.worst_loss());
     }
@@ -215,36 +206,28 @@ fn losers(cells: &[Summary]) -> Option<String> {
     (!worst.is_empty()).then(|| Vec::from_iter(sentences).join(" "))
 }
 
-/// Where nothing that was run meets a ban on repeats, something that was not run might.
-fn trade(results: &Results, choices: &[Choice]) -> Option<String> {
-    let was_run = results
-        .strategies
-        .iter()
-        .any(|strategy| strategy.claims == Guarantee::AtMostOnce && !strategy.control);
-    (results.limits.favour_loss() && !was_run && choices.iter().any(|choice| choice.best.is_empty()))
+/// For limits that forbid repeats and allow loss, when no strategy that ran meets them.
+fn suggest_at_most_once(results: &Results, choices: &[Choice]) -> Option<String> {
+    let mut strategies = results.strategies.iter();
+    let was_run = strategies.any(|s| s.claims == Guarantee::AtMostOnce && !s.control);
+    let is_unmet = choices.iter().any(|choice| choice.recommended().is_none());
+    (results.limits.favour_loss() && is_unmet && !was_run)
         .then(|| "The strategy at-most-once repeats nothing, but a crash can lose a whole batch. Add it to --strategy to measure that.".into())
 }
 
-pub fn trust(results: &Results) -> String {
+/// Where the figures come from, and so how far to trust them.
+pub fn provenance(results: &Results) -> String {
     let broker = match results.broker.kind {
-        BrokerKind::Embedded => "on the embedded broker, a mock with no disk or replication; confirm them with --broker local or on your own cluster".into(),
-        _ if results.runs_only_services() => format!("on {}", results.broker.label()),
-_ => format!("on {}, with a synthetic handler", results.broker.label()),
+        BrokerKind::Embedded => "the embedded broker, a mock with no disk or replication; confirm them with --broker local or on your own cluster".into(),
+        _ if results.runs_only_services() => results.broker.label(),
+        _ => format!("{}, with a synthetic handler", results.broker.label()),
     };
-    let reruns = match results
-        .trials
-        .iter()
-        .map(|trial| trial.reruns.len() as u64)
-        .sum()
-    {
-        0 => String::new(),
-        reruns => format!(
-            " Disturbed trials were run again, {} in all.",
-            counted(reruns, "time")
-        ),
-    };
-    format!(
-        "The figures come from {} {broker}.{reruns}",
-        counted(results.trials.len() as u64, "trial")
-    )
+    let trials = counted(results.trials.len() as u64, "trial");
+    let mut text = format!("The figures come from {trials} on {broker}.");
+    let reruns: usize = results.trials.iter().map(|trial| trial.reruns.len()).sum();
+    if reruns > 0 {
+        let times = counted(reruns as u64, "time");
+        text += &format!(" Disturbed trials were run again, {times} in all.");
+    }
+    text
 }

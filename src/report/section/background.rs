@@ -29,16 +29,11 @@ pub const CAVEATS: [&str; 2] = [
 
 pub fn glossary(results: &Results) -> [Section; 2] {
     let strategies = results.strategies.iter().map(|strategy| {
-        let control = if strategy.control {
-            "A control, wrong on purpose. "
-        } else {
-            ""
+        let summary = match strategy.control {
+            true => format!("A control, wrong on purpose. {}", strategy.summary),
+            false => strategy.summary.clone(),
         };
-        vec![
-            name(strategy),
-            strategy.claims.label().into(),
-            format!("{control}{}", strategy.summary),
-        ]
+        vec![name(strategy), strategy.claims.label().into(), summary]
     });
     let scenarios = results
         .scenarios
@@ -58,16 +53,12 @@ pub fn glossary(results: &Results) -> [Section; 2] {
 pub fn settings(results: &Results) -> Section {
     let broker = &results.broker;
     let mut measured = broker.settings.clone();
-    measured.extend(
-        broker
-            .replication_factor
-            .map(|factor| ("replication factor".into(), factor.to_string())),
-    );
-    measured.extend(
-        broker
-            .round_trip_seconds
-            .map(|seconds| ("round trip".into(), duration(seconds * 1e9))),
-    );
+    if let Some(factor) = broker.replication_factor {
+        measured.insert("replication factor".into(), factor.to_string());
+    }
+    if let Some(seconds) = broker.round_trip_seconds {
+        measured.insert("round trip".into(), duration(seconds * 1e9));
+    }
     let broker = measured
         .into_iter()
         .map(|(key, value)| vec!["broker".into(), key, value]);
@@ -79,14 +70,13 @@ pub fn settings(results: &Results) -> Section {
     )
 }
 
+/// The names of some scenarios, strategies and cells.
+type Scope = [BTreeSet<String>; 3];
+
 /// A setting that not every trial had names the scenarios, strategies and cells that did.
 fn client_settings(results: &Results) -> Vec<Vec<String>> {
-    let (mut all, mut users) = (<[BTreeSet<String>; 3]>::default(), BTreeMap::new());
-    for trial in results
-        .trials
-        .iter()
-        .filter(|trial| trial.status == Status::Ok)
-    {
+    let (mut all, mut scopes) = (Scope::default(), BTreeMap::new());
+    for trial in results.trials.iter().filter(|t| t.status == Status::Ok) {
         let cell = &results.cells[trial.cell];
         let strategy = results
             .strategies
@@ -97,28 +87,23 @@ fn client_settings(results: &Results) -> Vec<Vec<String>> {
             strategy.map(name).unwrap_or_default(),
             label(&cell.swept),
         ];
-        let settings = cell.client_settings.iter().chain(&trial.client_settings);
-        let note = |sets: &mut [BTreeSet<String>; 3]| {
-            sets.iter_mut()
-                .zip(&names)
-                .for_each(|(set, name)| _ = set.insert(name.clone()))
+        let widen = |scope: &mut Scope| {
+            for (set, name) in scope.iter_mut().zip(&names) {
+                set.insert(name.clone());
+            }
         };
-        note(&mut all);
-        settings.for_each(|setting| note(users.entry(setting).or_default()));
+        widen(&mut all);
+        for setting in cell.client_settings.iter().chain(&trial.client_settings) {
+            widen(scopes.entry(setting).or_default());
+        }
     }
-    let row = |((key, value), users): ((&String, &String), [BTreeSet<String>; 3])| {
-        let some = users
-            .into_iter()
-            .zip(&all)
-            .filter(|(users, all)| users != *all);
-        let some = some.map(|(users, _)| format!(" in {}", Vec::from_iter(users).join(", ")));
-        vec![
-            format!("client{}", Vec::from_iter(some).join(";")),
-            key.clone(),
-            value.clone(),
-        ]
+    let row = |((key, value), scope): ((&String, &String), Scope)| {
+        let partial = scope.into_iter().zip(&all).filter(|(own, all)| own != *all);
+        let partial = partial.map(|(own, _)| format!(" in {}", Vec::from_iter(own).join(", ")));
+        let whose = format!("client{}", Vec::from_iter(partial).join(";"));
+        vec![whose, key.clone(), value.clone()]
     };
-    users.into_iter().map(row).collect()
+    scopes.into_iter().map(row).collect()
 }
 
 fn table(

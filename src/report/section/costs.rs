@@ -6,6 +6,7 @@ use super::table::Column::{Figure, Text};
 use super::table::Section;
 use crate::judge::{Group, Scenario, Summary};
 use crate::report::format::{count, counted, duration, or_unmeasured};
+use crate::saved::trial::Commits;
 
 pub fn per_scenario(summary: &Summary) -> Vec<Section> {
     let section = |scenario: &Scenario| Section {
@@ -37,21 +38,18 @@ pub fn per_scenario(summary: &Summary) -> Vec<Section> {
 
 fn row(group: &Group) -> Vec<String> {
     let (commits, seen) = group.commits().unzip();
+    let total = |figure: fn(&Commits) -> Option<u64>| {
+        or_unmeasured(commits.as_ref().and_then(figure), count)
+    };
     let time = |seconds: f64| duration(seconds * 1e9);
     vec![
         group.name() + seen.map_or("", |seen| seen.suffix()),
         group.ok.len().to_string(),
-        or_unmeasured(commits.as_ref(), |commits| count(commits.requested)),
-        or_unmeasured(commits.as_ref(), |commits| count(commits.acknowledged)),
-        or_unmeasured(commits.as_ref(), |commits| count(commits.failed)),
-        or_unmeasured(
-            commits.as_ref().and_then(|commits| commits.max_in_flight),
-            count,
-        ),
-        or_unmeasured(
-            commits.as_ref().and_then(|commits| commits.backwards),
-            count,
-        ),
+        total(|commits| Some(commits.requested)),
+        total(|commits| Some(commits.acknowledged)),
+        total(|commits| Some(commits.failed)),
+        total(|commits| commits.max_in_flight),
+        total(|commits| commits.backwards),
         or_unmeasured(group.median(|trial| trial.close_seconds), time),
         or_unmeasured(group.median(|trial| trial.cpu_seconds), time),
         or_unmeasured(group.peak_memory_bytes(), |bytes| {
@@ -60,31 +58,19 @@ fn row(group: &Group) -> Vec<String> {
     ]
 }
 
-pub fn trouble(summary: &Summary) -> Section {
-    let sentence =
-        |group: &Group| {
-            let (commits, _) = group.commits()?;
-            let errors = commits
-                .errors
-                .iter()
-                .map(|(name, &times)| format!("{} failed with {name}", count(times)));
-            let backwards = commits.backwards.filter(|&times| times > 0);
-            let parts =
-                Vec::from_iter(errors.chain(backwards.map(|times| {
-                    format!("{} moved an offset backwards", counted(times, "commit"))
-                })));
-            (!parts.is_empty()).then(|| {
-                format!(
-                    "{} in {}: {}.",
-                    group.name(),
-                    group.scenario.name,
-                    parts.join(", ")
-                )
-            })
-        };
-    Section {
-        title: "Commit errors, and offsets that went backwards".into(),
-        notes: summary.groups().filter_map(sentence).collect(),
-        ..Section::default()
-    }
+pub fn commit_errors(summary: &Summary) -> Section {
+    let sentence = |group: &Group| {
+        let (commits, _) = group.commits()?;
+        let mut parts = Vec::new();
+        for (error, &times) in &commits.errors {
+            parts.push(format!("{} failed with {error}", count(times)));
+        }
+        if let Some(times @ 1..) = commits.backwards {
+            parts.push(counted(times, "commit") + " moved an offset backwards");
+        }
+        let (name, scenario) = (group.name(), &group.scenario.name);
+        (!parts.is_empty()).then(|| format!("{name} in {scenario}: {}.", parts.join(", ")))
+    };
+    let title = "Commit errors, and offsets that went backwards";
+    Section::of_notes(title, summary.groups().filter_map(sentence))
 }

@@ -1,28 +1,31 @@
 //! What a crash can do at its worst instant, and the witness of each loss or refuted claim.
 
-use super::aftermath::in_words;
 use super::table::Column::Text;
 use super::table::Section;
+use super::totals::ranges_in_words;
 use super::{habits, remedy};
 use crate::judge::verdict::{Doubt, Verdict};
 use crate::judge::{Design, Summary};
 use crate::model::effect_source::EffectSource;
-use crate::model::kinds::{Cadence, Guarantee};
+use crate::model::kinds::Guarantee;
 use crate::model::shell::quote;
 use crate::report::format::{count, percent};
 use crate::report::words::name;
+use crate::saved::results::ScenarioInfo;
 
 pub fn sections(summary: &Summary) -> Vec<Section> {
     let row = |design: Design| {
-        let share = design
+        let mut losses = design.loss_in_words();
+        if let Some(every) = design
             .every_crash()
-            .map(|every| every.share_losing)
-            .filter(|&share| share > 0.0);
-        let share = share.map(|share| format!(" ({} of the time)", percent(share)));
+            .filter(|every| every.share_losing > 0.0)
+        {
+            losses += &format!(" ({} of the time)", percent(every.share_losing));
+        }
         vec![
             name(design.strategy),
             claim(design),
-            design.loss_in_words() + &share.unwrap_or_default(),
+            losses,
             design.repeats_in_words(),
         ]
     };
@@ -34,8 +37,8 @@ pub fn sections(summary: &Summary) -> Vec<Section> {
         title: "What a crash can do".into(),
         intro: "From the records handled and the commits sent, at every instant of the trials. Repeats are handler runs, at worst.".into(),
         columns: ["Strategy", "Claim", "Losses", "Repeats"].map(Text).into(),
-        rows: summary.designs().filter(|design| has_faults && design.trials().next().is_some()).map(row).collect(),
-        notes: summary.designs().map(basis).find(|notes| !notes.is_empty()).unwrap_or_default(),
+        rows: summary.designs().filter(|design| has_faults && design.is_measured()).map(row).collect(),
+        notes: summary.designs().map(effects_notes).find(|notes| !notes.is_empty()).unwrap_or_default(),
         ..Section::default()
     };
     std::iter::once(table)
@@ -55,8 +58,8 @@ fn claim(design: Design) -> String {
     format!("{}{verdict}", design.strategy.claims.label())
 }
 
-/// What the verdict on an unedited service rests on.
-pub fn basis(design: Design) -> Vec<String> {
+/// How an unedited service's effects were found, and how fast it was fed.
+pub fn effects_notes(design: Design) -> Vec<String> {
     let source = design.effect_source().map(|source| match source {
         EffectSource::Stdout(pattern) => format!("Effects: the lines of its output that match `{pattern}`. Each must be written after its record's work and before its commit."),
         EffectSource::Topic(name) => format!("Effects: the committed records in the topic {name}."),
@@ -68,7 +71,7 @@ pub fn basis(design: Design) -> Vec<String> {
     let feed = design.trials().find_map(|trial| trial.feed).map(|feed| format!("It was given up to {} records/s, with {} waiting in each partition. More could mean more repeats.", count(feed.per_second), count(feed.lead)));
     source
         .into_iter()
-        .chain(habits::yields(design))
+        .chain(habits::effects_per_record(design))
         .chain(feed)
         .collect()
 }
@@ -81,70 +84,65 @@ pub fn witness(design: Design) -> Option<Section> {
         _ if design.strategy.claims == Guarantee::AtMostOnce => return None,
         _ => design.witness()?,
     };
-    let (strategy, results, witness) = (
-        design.strategy,
-        design.summary.results,
-        trial.witness.as_ref(),
-    );
-    let is_loss = witness.map_or(
-        trial.lost > Some(0) || !strategy.claims.forbids_repeats(),
-        |witness| witness.is_loss,
-    );
-    let records = witness.map_or(&trial.lost_records, |witness| &witness.records);
-    let mut notes = witness
-        .map(|witness| witness.events.clone())
-        .unwrap_or_default();
-    let harm = match (is_loss, witness.is_none_or(|witness| witness.happened)) {
-        (true, true) => "Lost",
-        (true, false) => "At risk",
-        (false, _) => "Repeated",
+    let (strategy, results) = (design.strategy, design.summary.results);
+    let (is_loss, happened, records, mut notes) = match &trial.witness {
+        Some(seen) => (
+            seen.is_loss,
+            seen.happened,
+            &seen.records,
+            seen.events.clone(),
+        ),
+        None => {
+            let is_loss = trial.lost > Some(0) || !strategy.claims.forbids_repeats();
+            (is_loss, true, &trial.lost_records, Vec::new())
+        }
     };
-    notes.extend((!records.is_empty()).then(|| format!("{harm}: {}.", in_words(records))));
-
+    if !records.is_empty() {
+        let harm = match (is_loss, happened) {
+            (true, true) => "Lost",
+            (true, false) => "At risk",
+            (false, _) => "Repeated",
+        };
+        notes.push(format!("{harm}: {}.", ranges_in_words(records)));
+    }
     notes.extend(match is_loss {
-        true => remedy::against_loss(design, witness.and_then(|witness| witness.cause)),
+        true => remedy::against_loss(design, trial.witness.as_ref().and_then(|seen| seen.cause)),
         false => remedy::against_repeats(design),
     });
-    notes.extend(
-        trial
-            .history
-            .iter()
-            .map(|folder| format!("The trial's events are in {folder}.")),
-    );
+    if let Some(folder) = &trial.history {
+        notes.push(format!("The trial's events are in {folder}."));
+    }
     notes.push("This shows it again:".into());
-    // An aimed kill turns a window into a loss.
-    let aimed = results
-        .scenarios
-        .iter()
-        .find(|scenario| scenario.is_aimed && harm == "At risk");
-    let client = Some(format!(" --client {}", strategy.client))
-        .filter(|_| strategy.client_label.is_some() && strategy.cadence != Cadence::Unknown);
-    let chosen = match &strategy.command {
-        Some(command) if strategy.client_label.is_none() => format!(
-            "--worker {}",
-            quote(&format!("{}={command}", strategy.name))
-        ),
-        _ => format!("--strategy {}{}", strategy.name, client.unwrap_or_default()),
+    // An aimed kill turns records at risk into a real loss.
+    let aimed = results.scenarios.iter().find(|scenario| scenario.is_aimed);
+    let scenario = aimed.filter(|_| is_loss && !happened);
+    let subject = match results.strategies.len() == 1 && strategy.command.is_some() {
+        true => "it".into(),
+        false => name(strategy),
     };
-    let narrowed = results.base_command.as_ref().map(|base| {
-        format!(
-            "{base} {chosen} --scenario {}",
-            aimed.unwrap_or(group.scenario).name
-        )
-    });
+    let verb = if is_loss { "loses" } else { "repeats" };
     Some(Section {
-        title: format!(
-            "How {} {} records",
-            if results.strategies.len() == 1 && strategy.command.is_some() {
-                "it".into()
-            } else {
-                name(strategy)
-            },
-            if is_loss { "loses" } else { "repeats" }
-        ),
+        title: format!("How {subject} {verb} records"),
         intro: format!("One worker, under {}.", group.scenario.name),
         notes,
-        command: narrowed.or(Some(results.command.clone())),
+        command: Some(command_for(design, scenario.unwrap_or(group.scenario))),
         ..Section::default()
     })
+}
+
+/// The run's command, narrowed to one design and one scenario where that is possible.
+fn command_for(design: Design, scenario: &ScenarioInfo) -> String {
+    let (strategy, results) = (design.strategy, design.summary.results);
+    let Some(base) = &results.base_command else {
+        return results.command.clone();
+    };
+    let name = &strategy.name;
+    let chosen = match (&strategy.command, &strategy.client_label) {
+        (Some(command), None) => format!("--worker {}", quote(&format!("{name}={command}"))),
+        (_, Some(_)) if !design.is_program() => {
+            format!("--strategy {name} --client {}", strategy.client)
+        }
+        _ => format!("--strategy {name}"),
+    };
+    format!("{base} {chosen} --scenario {}", scenario.name)
 }

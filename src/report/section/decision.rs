@@ -1,10 +1,11 @@
 //! The decision's table. The slide, the terminal and the report all show these rows.
 
-use super::recommendation::described;
 use super::table::Column::{Figure, Text};
-use super::table::Section;
-use crate::judge::choice::{Choice, Reason, Standing};
-use crate::judge::limits::Limit;
+use super::table::{Column, Section};
+use crate::judge::choice::{Choice, Standing};
+use crate::judge::gate::Answer;
+use crate::judge::limits::{Exclusion, Limit};
+use crate::judge::ranking::Reason;
 use crate::judge::{Design, Group};
 use crate::report::format::{
     NOT_MEASURED, count, duration, duration_with_bounds, number, or_unmeasured, percent,
@@ -16,214 +17,225 @@ use crate::stats::Estimate;
 pub struct Row<'a> {
     pub design: Design<'a>,
     pub is_chosen: bool,
-    /// Why it stands where it does, in a few words.
+    /// Why the design stands where it does, in a few words.
     pub remark: String,
-    /// Throughput, p99, repeats and losses.
     pub entries: [Entry; 4],
 }
 
-#[derive(Default)]
+/// One figure of one design, with the headings of its column.
 pub struct Entry {
+    /// The slide's heading, and the line under it.
+    pub title: &'static str,
+    pub unit: String,
+    /// The table's heading.
+    column: Column,
     pub text: String,
+    /// For the table, which cannot draw an interval.
+    text_with_bounds: Option<String>,
     pub value: Option<f64>,
     pub bounds: Option<(f64, f64)>,
-    /// The user's limit on it, and how it fares.
-    pub limit: Option<(f64, Outcome)>,
+    pub limit: Option<EntryLimit>,
+    /// How the slide marks a figure that is good or bad even without a limit.
+    pub without_limit: Option<Answer>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Outcome {
-    Met,
-    Missed,
-    Unknown,
+pub struct EntryLimit {
+    pub value: f64,
+    /// Such as "≤ 50".
+    pub text: String,
+    pub answer: Answer,
 }
 
-impl Outcome {
-    pub fn sign(self) -> &'static str {
-        match self {
-            Self::Met => "✓",
-            Self::Missed => "✗",
-            Self::Unknown => "?",
+impl Entry {
+    fn new(title: &'static str, unit: &str, column: Column, text: &str) -> Self {
+        Self {
+            title,
+            unit: unit.into(),
+            column,
+            text: text.into(),
+            text_with_bounds: None,
+            value: None,
+            bounds: None,
+            limit: None,
+            without_limit: None,
         }
+    }
+
+    fn set_estimate(&mut self, estimate: Estimate, show: fn(f64) -> String) {
+        self.text = show(estimate.value);
+        (self.value, self.bounds) = (Some(estimate.value), Some(estimate.bounds()));
+    }
+}
+
+/// The text, with ✓, ✗ or ? after it.
+pub fn marked(text: &str, answer: Option<Answer>) -> String {
+    match answer {
+        Some(Answer::Held) => format!("{text} ✓"),
+        Some(Answer::Failed) => format!("{text} ✗"),
+        Some(Answer::Unknown) => format!("{text} ?"),
+        Some(Answer::Skipped) | None => text.into(),
     }
 }
 
 /// The best first. Designs that could not run are left out, unless none could.
 pub fn rows<'a>(choice: &Choice<'a>) -> Vec<Row<'a>> {
-    let (mut designs, has_run) = (choice.rows(), |design: &Design| {
-        design.trials().next().is_some()
-    });
-    if designs.iter().any(has_run) {
-        designs.retain(has_run);
+    let mut rows = choice.rows();
+    if rows.iter().any(|(design, _)| design.is_measured()) {
+        rows.retain(|(design, _)| design.is_measured());
     }
-    let row = |design| Row {
+    let row = |(design, standing)| Row {
         design,
-        is_chosen: matches!(choice.standing(design), Standing::Chosen),
-        remark: remark(choice, design),
-        entries: entries(design),
+        is_chosen: matches!(standing, Standing::Chosen),
+        remark: remark(choice, design, standing),
+        entries: [
+            throughput(design),
+            p99(design),
+            repeats(design),
+            loss(design),
+        ],
     };
-    designs.into_iter().map(row).collect()
+    rows.into_iter().map(row).collect()
 }
 
-fn entries(design: Design) -> [Entry; 4] {
-    let (limits, demand) = (
-        &design.summary.results.limits,
-        design.summary.cell.workload.demand,
+fn why_no_figure(trials: Option<&Group>) -> &'static str {
+    trials.map_or(NOT_MEASURED, |_| "too short to tell")
+}
+
+fn throughput(design: Design) -> Entry {
+    let (unit, text) = ("records/s on a backlog", why_no_figure(design.steady()));
+    let mut entry = Entry::new("Throughput", unit, Figure("Records/s"), text);
+    if let Some(rate) = design.throughput() {
+        entry.set_estimate(rate, number);
+    }
+    let demand = design.summary.cell.workload.demand.map(|rate| rate as f64);
+    let least = design.summary.results.limits.min_throughput.into_iter();
+    entry.limit = least
+        .chain(demand)
+        .reduce(f64::max)
+        .map(|value| EntryLimit {
+            value,
+            text: format!("≥ {}", number(value)),
+            answer: design.answer_on(|limit| matches!(limit, Limit::Throughput | Limit::Capacity)),
+        });
+    entry
+}
+
+fn p99(design: Design) -> Entry {
+    let unit = format!("p99 at {}/s", count(design.cell().workload.throughput));
+    let mut entry = Entry::new(
+        "Latency",
+        &unit,
+        Figure("p99"),
+        why_no_figure(design.paced()),
     );
-    let limit = |value: Option<f64>, kinds: &[Limit]| {
-        let misses = design.misses().filter(|miss| kinds.contains(&miss.limit));
-        let outcome = match misses.map(|miss| miss.found.is_ok()).max() {
-            Some(true) => Outcome::Missed,
-            Some(false) => Outcome::Unknown,
-            None => Outcome::Met,
-        };
-        Some((value?, outcome))
-    };
-    let words = |text: &str| Entry {
-        text: text.into(),
-        ..Entry::default()
-    };
-    let timed = |estimate: Option<Estimate>, trials: Option<&Group>, show: fn(f64) -> String| {
-        match estimate {
-            Some(estimate) => Entry {
-                text: show(estimate.value),
-                value: Some(estimate.value),
-                bounds: Some(estimate.bounds()),
-                limit: None,
-            },
-            None => words(trials.map_or(NOT_MEASURED, |_| "too short to tell")),
-        }
-    };
-    let least_rate = limits
-        .min_throughput
-        .into_iter()
-        .chain(demand.map(|rate| rate as f64));
-    let p99 = match design.falls_behind() {
-        true => words("falls behind"),
-        false => timed(design.p99(), design.paced(), duration),
-    };
-    let (repeats, over) = (
-        design.worst_repeats(),
-        if design.has_whole_cycle() {
-            ""
-        } else {
-            "over "
-        },
-    );
-    let loss = match (design.can_lose(), design.worst_loss()) {
-        (_, Some(lost @ 1..)) => format!("yes, {}", count(lost)),
-        (Some(true), _) => "yes".into(),
+    if design.falls_behind() {
+        entry.text = "falls behind".into();
+    } else if let Some(p99) = design.p99() {
+        entry.set_estimate(p99, duration);
+        entry.text_with_bounds = Some(duration_with_bounds(p99));
+    }
+    let most = design.summary.results.limits.max_p99;
+    entry.limit = most
+        .map(|most| most.0.as_nanos() as f64)
+        .map(|value| EntryLimit {
+            value,
+            text: format!("≤ {}", duration(value)),
+            answer: design.answer_on(|limit| matches!(limit, Limit::P99 | Limit::Capacity)),
+        });
+    entry
+}
+
+fn repeats(design: Design) -> Entry {
+    let worst = design.worst_repeats();
+    let text = or_unmeasured(worst, |worst| match design.has_whole_cycle() {
+        true => count(worst),
+        false => format!("over {}", count(worst)),
+    });
+    let unit = "records in one fault, at worst";
+    let most = design.summary.results.limits.max_duplicates;
+    Entry {
+        value: worst.map(|worst| worst as f64),
+        limit: most.map(|most| at_most(design, Limit::Duplicates, most)),
+        ..Entry::new("Repeats", unit, Figure("Worst repeats"), &text)
+    }
+}
+
+fn loss(design: Design) -> Entry {
+    let results = design.summary.results;
+    let (text, without_limit) = match (design.can_lose(), design.worst_loss()) {
+        (_, Some(lost @ 1..)) => (format!("yes, {}", count(lost)), Some(Answer::Failed)),
+        (Some(true), _) => ("yes".into(), Some(Answer::Failed)),
         (Some(false), _) if design.shares_partitions() => {
-            format!(
-                "after {} tries",
-                design.summary.results.broker.share_rules().delivery_limit
-            )
+            let deliveries = results.broker.share_rules().delivery_limit;
+            (format!("after {deliveries} tries"), None)
         }
-        (Some(false), _) => "no".into(),
-        (None, lost) => or_unmeasured(lost, |_| "not seen".into()),
+        (Some(false), _) => ("no".into(), Some(Answer::Held)),
+        (None, lost) => (or_unmeasured(lost, |_| "not seen".into()), None),
     };
-    [
-        Entry {
-            limit: limit(
-                least_rate.reduce(f64::max),
-                &[Limit::Throughput, Limit::Capacity],
-            ),
-            ..timed(design.throughput(), design.steady(), number)
-        },
-        Entry {
-            limit: limit(
-                limits.max_p99.map(|most| most.0.as_nanos() as f64),
-                &[Limit::P99, Limit::Capacity],
-            ),
-            ..p99
-        },
-        Entry {
-            text: or_unmeasured(repeats, |worst| format!("{over}{}", count(worst))),
-            value: repeats.map(|worst| worst as f64),
-            bounds: None,
-            limit: limit(
-                limits.max_duplicates.map(|most| most as f64),
-                &[Limit::Duplicates],
-            ),
-        },
-        Entry {
-            limit: limit(limits.max_lost.map(|most| most as f64), &[Limit::Lost]),
-            ..words(&loss)
-        },
-    ]
+    let most = results.limits.max_lost;
+    Entry {
+        limit: most.map(|most| at_most(design, Limit::Lost, most)),
+        without_limit,
+        ..Entry::new("Can it lose?", "at worst", Text("Can it lose?"), &text)
+    }
 }
 
-fn remark(choice: &Choice, design: Design) -> String {
-    let rate = |design: &Design| Some(design.throughput()?.value);
-    let is_deploy = |name| {
-        design
-            .failed_deploys()
-            .is_some_and(|group| group.scenario.name == name)
+fn at_most(design: Design, kind: Limit, records: u64) -> EntryLimit {
+    EntryLimit {
+        value: records as f64,
+        text: format!("≤ {}", count(records)),
+        answer: design.answer_on(|limit| limit == kind),
+    }
+}
+
+fn remark(choice: &Choice, design: Design, standing: Standing) -> String {
+    let text = match standing {
+        Standing::Chosen if design.shares_partitions() => "recommended, if order does not matter",
+        Standing::Chosen => "recommended",
+        Standing::Tied => "ties with the first",
+        Standing::PassedOver(_, reason) => {
+            return in_detail(choice, design, reason).unwrap_or_else(|| reason.in_words());
+        }
+        Standing::MissesALimit if design.is_too_close() => "too close to a limit to call",
+        Standing::MissesALimit if design.falls_behind() => "over capacity",
+        Standing::MissesALimit if design.limits_answer() == Answer::Failed => "misses a limit",
+        Standing::MissesALimit => "not measured against a limit",
+        Standing::Excluded => {
+            // With no exclusion in its own cell, the design was refuted in another.
+            let own = design.exclusions(std::slice::from_ref(design.summary));
+            own.first().unwrap_or(&Exclusion::Refuted).in_words()
+        }
     };
-    let is_crash = |name| {
-        design
-            .crashes()
-            .is_none_or(|group| group.scenario.name == name)
-    };
-    match choice.standing(design) {
-        Standing::Chosen if design.shares_partitions() => {
-            "recommended, if order does not matter".into()
+    text.into()
+}
+
+/// What a design's own row can say beyond the bare reason.
+fn in_detail(choice: &Choice, design: Design, reason: Reason) -> Option<String> {
+    match reason {
+        Reason::Slower => {
+            let own = design.throughput()?.value;
+            let best = choice.recommended()?.throughput()?.value;
+            let gap = (100.0 - 100.0 * own / best).min(99.0);
+            (own < 0.99 * best).then(|| format!("{gap:.0}% slower"))
         }
-        Standing::Chosen => "recommended".into(),
-        Standing::Tied => "ties with the first".into(),
-        Standing::PassedOver(_, reason) => match reason {
-            Reason::CanLose => "can lose records".into(),
-            Reason::PromisesLess => "promises nothing against loss".into(),
-            Reason::FallsBehind => "falls behind".into(),
-            Reason::NotKilled => "was never killed".into(),
-            Reason::Slower => match rate(&design).zip(choice.best.first().and_then(rate)) {
-                Some((own, best)) if own < 0.99 * best => {
-                    format!("{:.0}% slower", (100.0 - 100.0 * own / best).min(99.0))
-                }
-                _ => "slower".into(),
-            },
-            Reason::Later => "has a longer p99".into(),
-            Reason::Blocks => format!(
-                "waits {} of its time for commits",
-                or_unmeasured(design.blocked_share(), |share| percent(
-                    (100.0 * share).round() / 100.0
-                ))
-            ),
-            Reason::Repeats(name) if is_deploy(name) => "repeats if a deploy's commit fails".into(),
-            Reason::Repeats(name) if is_crash(name) => "repeats more in a crash".into(),
-            Reason::Repeats(name) => format!("repeats more under {name}"),
-        },
-        Standing::MissesALimit if design.is_too_close() => "too close to a limit to call".into(),
-        Standing::MissesALimit if design.falls_behind() => "over capacity".into(),
-        Standing::MissesALimit if design.misses().any(|miss| miss.found.is_ok()) => {
-            "misses a limit".into()
+        Reason::BlocksLonger => {
+            let share = percent((100.0 * design.blocked_share()?).round() / 100.0);
+            Some(format!("waits {share} of its time for commits"))
         }
-        Standing::MissesALimit => "not measured against a limit".into(),
-        Standing::Barred => {
-            let bars = design.bars_in_words(std::slice::from_ref(design.summary));
-            bars.first()
-                .copied()
-                .unwrap_or("its claim was refuted")
-                .into()
-        }
+        Reason::RepeatsMore(scenario) => (design.failed_deploys()?.scenario.name == scenario)
+            .then(|| "repeats if a deploy's commit fails".into()),
+        _ => None,
     }
 }
 
 pub fn table(choice: &Choice) -> Section {
     let rows = rows(choice);
     let cells = |row: &Row| {
-        let mut texts = row.entries.each_ref().map(|entry| entry.text.clone());
-        if let Some(p99) = row.entries[1].value.and(row.design.p99()) {
-            texts[1] = duration_with_bounds(p99);
-        }
-        let marked = texts
-            .into_iter()
-            .zip(&row.entries)
-            .map(|(text, entry)| match entry.limit {
-                Some((_, outcome)) => format!("{text} {}", outcome.sign()),
-                None => text,
-            });
-        Vec::from_iter(std::iter::once(described(row.design)).chain(marked))
+        let figures = row.entries.iter().map(|entry| {
+            let text = entry.text_with_bounds.as_ref().unwrap_or(&entry.text);
+            marked(text, entry.limit.as_ref().map(|limit| limit.answer))
+        });
+        Vec::from_iter([row.design.full_name()].into_iter().chain(figures))
     };
     let remarks = rows.iter().filter(|row| !row.is_chosen);
     let remarks = Vec::from_iter(
@@ -232,6 +244,8 @@ pub fn table(choice: &Choice) -> Section {
     let offered = rows
         .first()
         .map_or(0, |row| row.design.cell().workload.throughput);
+    let entries = rows.iter().take(1).flat_map(|row| &row.entries);
+    let columns = entries.map(|entry| entry.column.clone());
     Section {
         title: match choice.environment.as_str() {
             "" => "The strategies".into(),
@@ -241,13 +255,7 @@ pub fn table(choice: &Choice) -> Section {
             "Records/s is the median on a backlog. p99 is end to end at {} records/s, with its interval.",
             count(offered)
         ),
-        columns: vec![
-            Text("Strategy"),
-            Figure("Records/s"),
-            Figure("p99"),
-            Figure("Worst repeats"),
-            Text("Can it lose?"),
-        ],
+        columns: [Text("Strategy")].into_iter().chain(columns).collect(),
         rows: rows.iter().map(cells).collect(),
         notes: Vec::from_iter((!remarks.is_empty()).then(|| remarks.join(" "))),
         command: None,

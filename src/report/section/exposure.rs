@@ -2,23 +2,21 @@
 
 use super::table::Column::{Figure, Text};
 use super::table::Section;
-use crate::judge::exposure::Exposure;
 use crate::judge::{Design, Summary};
-use crate::report::format::{count, number, or_unmeasured, spread};
+use crate::report::format::{count, interval_or_range, number, or_unmeasured};
 use crate::report::words::name;
-use crate::stats::{Estimate, mean_estimate};
 
 pub fn table(summary: &Summary) -> Section {
     let row = |design: Design| {
-        let Exposure { mean, kills, .. } = design.exposure()?;
+        let exposure = design.exposure()?;
         Some(vec![
             name(design.strategy),
-            number(mean),
-            or_unmeasured(kills, |kills| count(kills.samples as u64)),
-            or_unmeasured(kills, |kills| {
-                format!("{} ({})", number(kills.value), spread(kills))
+            number(exposure.mean),
+            or_unmeasured(exposure.kills, |kills| count(kills.samples as u64)),
+            or_unmeasured(exposure.kills, |kills| {
+                format!("{} ({})", number(kills.value), interval_or_range(kills))
             }),
-            or_unmeasured(survivors(design), |mean| number(mean.value)),
+            or_unmeasured(exposure.survivors, |mean| number(mean.value)),
         ])
     };
     Section {
@@ -37,15 +35,6 @@ pub fn table(summary: &Summary) -> Section {
     }
 }
 
-/// What the other workers repeated in each random kill.
-fn survivors(design: Design) -> Option<Estimate> {
-    let each = design
-        .crashes()?
-        .faults()
-        .filter_map(|kill| kill.survivors_duplicates);
-    mean_estimate(&Vec::from_iter(each.map(|duplicates| duplicates as f64)))
-}
-
 pub fn disagreements(summary: &Summary) -> Section {
     let warning = |design: Design| {
         let exposure = design.exposure()?;
@@ -56,12 +45,9 @@ pub fn disagreements(summary: &Summary) -> Section {
             number(exposure.mean),
             kills.samples,
             number(kills.value),
-            spread(kills)
+            interval_or_range(kills)
         ))
     };
-    Section {
-        title: "Where the kills disagree with the computed mean".into(),
-        notes: summary.designs().filter_map(warning).collect(),
-        ..Section::default()
-    }
+    let title = "Where the kills disagree with the computed mean";
+    Section::of_notes(title, summary.designs().filter_map(warning))
 }

@@ -7,22 +7,17 @@ use crate::report::format::{self, count, counted, duration, number, or_unmeasure
 
 pub fn per_fault(summary: &Summary) -> Vec<Section> {
     let section = |scenario: &Scenario| {
-        let fault = scenario
-            .info
-            .fault
-            .as_ref()
-            .filter(|_| !scenario.info.is_aimed)?;
-        let name = &scenario.info.name;
-        let scenario_name = if name == fault {
-            String::new()
-        } else {
-            format!(" ({name})")
-        };
+        let info = scenario.info;
+        let fault = info.fault.as_ref().filter(|_| !info.is_aimed)?;
+        let mut title = format!("Duplicates and losses per {fault}");
+        if info.name != *fault {
+            title += &format!(" ({})", info.name);
+        }
         Some(Section {
-            title: format!("Duplicates and losses per {fault}{scenario_name}"),
+            title,
             intro: format!(
                 "{}. Duplicates are repeated handler runs. Times are medians (and the longest).",
-                scenario.info.summary.trim_end_matches('.')
+                info.summary.trim_end_matches('.')
             ),
             columns: vec![
                 Text("Strategy"),
@@ -48,29 +43,22 @@ fn row(group: &Group) -> Vec<String> {
             if mean.max == 0.0 {
                 "none seen".into()
             } else {
-                format!("{} ({})", number(mean.value), format::spread(mean))
+                format!(
+                    "{} ({})",
+                    number(mean.value),
+                    format::interval_or_range(mean)
+                )
             }
         }));
         row.push(or_unmeasured(mean, |mean| number(mean.max)));
     }
-    row.extend(group.recovery().map(|time| {
-        or_unmeasured(time, |time| {
-            format!(
-                "{} ({})",
-                duration(time.value * 1e9),
-                duration(time.max * 1e9)
-            )
-        })
-    }));
-    row
-}
-
-pub fn unprovoked(summary: &Summary) -> Section {
-    Section {
-        title: "Duplicates and losses that no fault accounts for".into(),
-        notes: outside_faults(summary),
-        ..Section::default()
+    for seconds in group.recovery() {
+        row.push(or_unmeasured(seconds, |seconds| {
+            let [median, longest] = [seconds.value, seconds.max].map(|s| duration(s * 1e9));
+            format!("{median} ({longest})")
+        }));
     }
+    row
 }
 
 /// A sentence for each group with duplicates or losses that per-fault figures do not show.

@@ -6,23 +6,14 @@ use crate::judge::Design;
 use crate::report::format::{count, counted, number};
 use crate::saved::program::{BadRecord, GaveUp, Program};
 
-fn gave_up(
-    GaveUp {
-        tries,
-        seconds,
-        records,
-    }: GaveUp,
-) -> String {
+fn gave_up_in_words(gave_up: GaveUp) -> String {
+    let (tries, seconds, records) = (gave_up.tries, gave_up.seconds, gave_up.records);
     let time = |seconds: f64| match seconds < 1.0 {
         true => format!("{:.0} ms", 1e3 * seconds),
         false => format!("{} s", number(seconds)),
     };
     let (all, whole) = (counted(records, "record"), time(seconds));
-    let tried = if tries == 1 {
-        "1 try".into()
-    } else {
-        format!("{} tries", count(tries))
-    };
+    let tried = counted(tries, "try");
     let each = (tries as f64 / records as f64).round() as u64;
     match (records, each) {
         _ if tries == 1 && seconds == 0.0 => {
@@ -41,14 +32,14 @@ fn gave_up(
     }
 }
 
-/// For the top of a verdict.
+/// What the program did when its downstream failed, and with a record that cannot be parsed.
 pub fn under_failure(design: Design) -> Vec<String> {
     let gave_up = design
         .trials()
         .filter_map(|trial| trial.witness.as_ref()?.gave_up);
     let soonest = gave_up.min_by(|a, b| a.seconds.total_cmp(&b.seconds));
-    let outage =
-        soonest.map(|soonest| format!("A downstream that fails: it {}.", self::gave_up(soonest)));
+    let outage = soonest
+        .map(|soonest| format!("A downstream that fails: it {}.", gave_up_in_words(soonest)));
     let bad_record = design.programs().find_map(|program| program.bad_record).map(|fate| {
         let words = match fate {
             BadRecord::Handled => "it handled it like any other",
@@ -77,28 +68,26 @@ fn dead_letters(design: Design) -> Option<String> {
             .iter()
             .map(|(place, &records)| format!("{} in {place}", counted(records, "record"))),
     );
-    let left = total(design, |program| program.left_aside);
-    (!places.is_empty()).then(|| {
-        format!(
-            "Dead letters and retries, which count as not lost: {}.{}",
-            places.join(", "),
-            if left > 0 {
-                format!(
-                    " {} of the sound ones had no effect by the end.",
-                    count(left)
-                )
-            } else {
-                String::new()
-            }
-        )
-    })
+    if places.is_empty() {
+        return None;
+    }
+    let places = places.join(", ");
+    let mut text = format!("Dead letters and retries, which count as not lost: {places}.");
+    if let left @ 1.. = total(design, |program| program.left_aside) {
+        text += &format!(
+            " {} of the sound ones had no effect by the end.",
+            count(left)
+        );
+    }
+    Some(text)
 }
 
 fn total(design: Design, figure: fn(&Program) -> u64) -> u64 {
     design.programs().map(figure).fold(0, u64::saturating_add)
 }
 
-pub fn yields(design: Design) -> Vec<String> {
+/// Notes on samples that have no effect, and on records that have several.
+pub fn effects_per_record(design: Design) -> Vec<String> {
     let Some(program) = design.programs().next() else {
         return Vec::new();
     };
@@ -119,17 +108,9 @@ pub fn yields(design: Design) -> Vec<String> {
 
 /// Notes under the table of what was tried.
 pub fn notes(design: Design) -> Vec<String> {
-    let downstreams = BTreeSet::from_iter(
-        design
-            .programs()
-            .filter_map(|program| program.downstream.as_deref()),
-    );
-    let usual = BTreeSet::from_iter(
-        design
-            .programs()
-            .flat_map(|program| &program.usual_outputs)
-            .map(String::as_str),
-    );
+    let downstreams = design.programs().filter_map(|p| p.downstream.as_deref());
+    let usual = design.programs().flat_map(|program| &program.usual_outputs);
+    let (downstreams, usual) = (downstreams.collect(), usual.map(String::as_str).collect());
     let list = |names: BTreeSet<&str>| {
         Some(Vec::from_iter(names).join(" and ")).filter(|list| !list.is_empty())
     };

@@ -1,6 +1,5 @@
 //! The report's content in words and tables, free of any one format's markup.
 
-mod aftermath;
 pub mod answer;
 pub mod background;
 mod costs;
@@ -17,6 +16,7 @@ mod shortfall;
 mod spring;
 mod table;
 mod timing;
+mod totals;
 pub mod verdict;
 pub mod warnings;
 
@@ -30,11 +30,11 @@ pub fn figures(summary: &Summary) -> Vec<Section> {
     let mut sections = Vec::from_iter(timing::throughput(summary));
     sections.extend(timing::latencies(summary));
     sections.extend(faults::per_fault(summary));
-    sections.push(exposure::table(summary));
     sections.extend([
-        aftermath::effects(summary),
-        aftermath::intended(summary),
-        aftermath::lost_records(summary),
+        exposure::table(summary),
+        totals::effects(summary),
+        totals::replayed_skipped_expired(summary),
+        totals::lost_records(summary),
     ]);
     sections.extend(costs::per_scenario(summary));
     sections
@@ -42,10 +42,11 @@ pub fn figures(summary: &Summary) -> Vec<Section> {
 
 /// What the tables do not show.
 pub fn remarks(summary: &Summary) -> Vec<Section> {
+    let title = "Duplicates and losses that no fault accounts for";
     vec![
-        faults::unprovoked(summary),
+        Section::of_notes(title, outside_faults(summary)),
         exposure::disagreements(summary),
-        costs::trouble(summary),
+        costs::commit_errors(summary),
         remarks::left_out(summary),
         remarks::findings(summary),
         remarks::histories(summary),

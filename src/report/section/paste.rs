@@ -2,13 +2,13 @@
 
 use super::spring;
 use crate::judge::Design;
-use crate::judge::choice::{Choice, is_property};
-use crate::model::kinds::{Cadence, Guarantee};
-use crate::model::workload::{DEFAULT_INTERVAL, Membership};
-use crate::report::format::{counted, plain};
+use crate::judge::choice::{Choice, is_client_property};
+use crate::model::kinds::Cadence;
+use crate::model::workload::Membership;
+use crate::report::format::{counted, printable};
 use crate::report::words::name;
 
-/// The starts of the names of settings that belong to one cluster or to the harness.
+/// Prefixes of the client properties that belong to one cluster or to the harness.
 const NOT_TO_COPY: [&str; 9] = [
     "bootstrap.",
     "https.",
@@ -20,6 +20,7 @@ const NOT_TO_COPY: [&str; 9] = [
     "client.id",
     "enable.partition.eof",
 ];
+/// Client properties that the harness sets only to keep its trials short.
 const FOR_SHORT_TRIALS: [&str; 4] = [
     "session.timeout.ms",
     "heartbeat.interval.ms",
@@ -29,7 +30,7 @@ const FOR_SHORT_TRIALS: [&str; 4] = [
 
 #[derive(PartialEq)]
 pub struct Snippet {
-    /// One that has a title is shown on request.
+    /// A snippet with a title is folded under it.
     pub title: Option<&'static str>,
     pub language: String,
     pub text: String,
@@ -38,7 +39,7 @@ pub struct Snippet {
 /// For each distinct recommendation: its settings, the same for Spring Kafka, and its loop.
 pub fn snippets(choices: &[Choice]) -> Vec<Snippet> {
     let mut all = Vec::new();
-    for &design in choices.iter().filter_map(|choice| choice.best.first()) {
+    for design in choices.iter().filter_map(Choice::recommended) {
         let spring = spring::texts(design).into_iter();
         let mut own = vec![settings(design)];
         own.extend(spring.map(|(language, text)| snippet(language, text.lines())));
@@ -54,22 +55,21 @@ fn snippet(language: &str, lines: impl Iterator<Item = impl AsRef<str>>) -> Snip
     Snippet {
         title: None,
         language: language.replace(|letter: char| !letter.is_ascii_alphabetic(), ""),
-        text: Vec::from_iter(lines.map(|line| plain(line.as_ref()))).join("\n"),
+        text: Vec::from_iter(lines.map(|line| printable(line.as_ref()))).join("\n"),
     }
 }
 
 fn settings(design: Design) -> Snippet {
     let (strategy, cell) = (design.strategy, design.cell());
     let mut settings = strategy.settings.clone();
-    let swept = cell.swept.iter().filter(|swept| is_property(cell, swept));
+    let swept = cell
+        .swept
+        .iter()
+        .filter(|swept| is_client_property(cell, swept));
     settings.extend(swept.map(|swept| (swept.name.clone(), swept.value.clone())));
-    settings.extend(
-        design
-            .trials()
-            .next()
-            .map(|trial| trial.client_settings.clone())
-            .unwrap_or_default(),
-    );
+    if let Some(trial) = design.trials().next() {
+        settings.extend(trial.client_settings.clone());
+    }
     settings.retain(|key, _| {
         key != "auto.commit.interval.ms" && !NOT_TO_COPY.iter().any(|start| key.starts_with(start))
     });
@@ -84,84 +84,47 @@ fn settings(design: Design) -> Snippet {
     });
 
     let mut lines = vec![format!("# {}: {}", name(strategy), strategy.summary)];
-    lines.extend(match design.share_caveat() {
-        Some(caveat) => Some(format!("# {caveat}")),
-        None => cadence(design).map(|cadence| format!("# In your consume loop, commit {cadence}.")),
-    });
-    lines.extend(design.shares_partitions().then(|| {
-        "# It starts at the newest record, unless the group's share.auto.offset.reset is earliest.".into()
-    }));
-    lines.extend(
-        cell.workload
-            .flush_time
-            .map(|_| "# Write the buffer before each commit, and on revoke.".into()),
-    );
+    if let Some(caveat) = design.share_caveat() {
+        lines.push(format!("# {caveat}"));
+        lines.push("# It starts at the newest record, unless the group's share.auto.offset.reset is earliest.".into());
+    } else if let Some(cadence) = design.cadence_in_words()
+        && strategy.cadence.is_by_hand()
+    {
+        lines.push(format!("# In your consume loop, commit {cadence}."));
+    }
+    if cell.workload.flush_time.is_some() {
+        lines.push("# Write the buffer before each commit, and on revoke.".into());
+    }
     if cell.workload.read_ahead > 1 {
         lines.push(format!(
             "# The measured loop polled up to {} before it handled the first.",
             counted(cell.workload.read_ahead.into(), "record")
         ));
     }
-    lines.extend(
-        own.iter()
-            .map(|(key, value)| format!("{key}={}", value.replace('\\', "\\\\"))),
-    );
+    for (key, value) in own {
+        lines.push(format!("{key}={}", value.replace('\\', "\\\\")));
+    }
     if cell.workload.membership == Some(Membership::Static) {
         lines.push(
             "# Give each consumer a group.instance.id of its own, which it keeps across restarts."
                 .into(),
         );
     }
-    lines.extend(
-        short
-            .first()
-            .map(|_| "# The trials had these too, to suit their length. Keep your own.".into()),
-    );
+    if !short.is_empty() {
+        lines.push("# The trials had these too, to suit their length. Keep your own.".into());
+    }
     lines.extend(short.iter().map(|(key, value)| format!("# {key}={value}")));
     snippet("properties", lines.iter())
 }
 
-/// Such as "every 100 records".
-pub fn cadence(design: Design) -> Option<String> {
-    let workload = &design.cell().workload;
-    match design.strategy.cadence {
-        Cadence::EachRecord => Some("each record".into()),
-        Cadence::EachBatch => {
-            let timer = workload
-                .commit_interval
-                .map(|interval| format!(" or {interval}, whichever comes first"));
-            let order = if design.strategy.claims == Guarantee::AtMostOnce {
-                ", before handling them"
-            } else {
-                ""
-            };
-            Some(format!(
-                "every {}{}{order}",
-                counted(workload.batch_size, "record"),
-                timer.unwrap_or_default()
-            ))
-        }
-        Cadence::Interval => Some(format!(
-            "every {}",
-            workload.commit_interval.unwrap_or(DEFAULT_INTERVAL)
-        )),
-        Cadence::ClientTimer | Cadence::Never | Cadence::Unknown => None,
-    }
-}
-
 fn code(design: Design) -> Option<Snippet> {
     let (recipe, workload) = (design.strategy.recipe.as_ref()?, &design.cell().workload);
-    let interval = workload.commit_interval.unwrap_or(DEFAULT_INTERVAL).0;
+    let interval = design.commit_interval().0.as_millis();
+    let threads = workload.handler_threads.unwrap_or(design.strategy.threads);
     let code = (recipe.code)
         .replace("{batch_size}", &workload.batch_size.to_string())
-        .replace("{interval_ms}", &interval.as_millis().to_string())
-        .replace(
-            "{threads}",
-            &workload
-                .handler_threads
-                .unwrap_or(design.strategy.threads)
-                .to_string(),
-        );
+        .replace("{interval_ms}", &interval.to_string())
+        .replace("{threads}", &threads.to_string());
     Some(Snippet {
         title: Some("The loop that was measured"),
         ..snippet(&recipe.language, code.lines())

@@ -1,10 +1,9 @@
-//! The choice in detail: who meets the limits.
+//! The recommendation for each environment, and which designs meet the limits.
 
 use super::table::Column::Text;
 use super::table::Section;
-
-use crate::judge::choice::{Choice, split};
-use crate::judge::{Design, Summary, label};
+use crate::judge::choice::Choice;
+use crate::judge::{Design, Summary};
 use crate::report::format::{count, counted, number};
 use crate::saved::results::Limits;
 
@@ -28,16 +27,9 @@ pub fn limits_in_words(limits: &Limits) -> Option<String> {
     Some(Vec::from_iter(parts.into_iter().flatten()).join(", ")).filter(|text| !text.is_empty())
 }
 
-/// The strategy, with the swept values that were chosen for it.
-pub fn described(design: Design) -> String {
-    match label(split(design.cell()).0).as_str() {
-        "" => design.rated_name(),
-        chosen => format!("{} [{chosen}]", design.rated_name()),
-    }
-}
-
+/// Such as "a, b and c". Only the first few are named.
 pub fn listed(designs: &[Design]) -> String {
-    let mut names = Vec::from_iter(designs.iter().take(LISTED).copied().map(described));
+    let mut names = Vec::from_iter(designs.iter().take(LISTED).map(|d| d.full_name()));
     names.extend((designs.len() > LISTED).then(|| format!("{} more", designs.len() - LISTED)));
     match names.split_last() {
         Some((last, others @ [_, ..])) => format!("{} and {last}", others.join(", ")),
@@ -45,22 +37,15 @@ pub fn listed(designs: &[Design]) -> String {
     }
 }
 
-/// Empty unless environments were swept.
+/// `None` unless environments were swept.
 pub fn by_environment(choices: &[Choice]) -> Option<Section> {
-    let row = |choice: &Choice| match choice.best.split_first() {
-        Some((&design, ties)) => {
-            let provisional = if choice.provisional {
-                " (provisional)"
-            } else {
-                ""
-            };
-            vec![
-                choice.environment.clone(),
-                described(design) + provisional,
-                listed(ties),
-            ]
-        }
-        None => vec![choice.environment.clone(), "none".into(), String::new()],
+    let row = |choice: &Choice| {
+        let name = match choice.recommended() {
+            Some(design) if choice.ranking.provisional => design.full_name() + " (provisional)",
+            Some(design) => design.full_name(),
+            None => "none".into(),
+        };
+        vec![choice.environment.clone(), name, listed(choice.ties())]
     };
     (choices.len() > 1).then(|| Section {
         title: "Recommendations".into(),
@@ -72,20 +57,16 @@ pub fn by_environment(choices: &[Choice]) -> Option<Section> {
 
 pub fn against_limits(summary: &Summary, cells: &[Summary]) -> Vec<Section> {
     let row = |design: Design| {
-        let objections = design.objections(cells);
-        let by_effects = design.groups().any(|group| group.effects().is_some());
-        let judged = if by_effects {
-            " (judged by effects)"
-        } else {
-            ""
+        let mut verdict = match design.objections(cells).join("; ").as_str() {
+            "" => "yes".into(),
+            objections => format!("no: {objections}"),
         };
-        let verdict = match objections.join("; ").as_str() {
-            "" => format!("yes{judged}"),
-            objections => format!("no: {objections}{judged}"),
-        };
-        vec![design.rated_name(), verdict]
+        if design.is_judged_by_effects() {
+            verdict += " (judged by effects)";
+        }
+        vec![design.name_with_threads(), verdict]
     };
-    Vec::from_iter(limits_in_words(&summary.results.limits).map(|_| Section {
+    Vec::from_iter(summary.results.limits.any().then(|| Section {
         title: "Against the limits".into(),
         columns: ["Strategy", "Meets them"].map(Text).into(),
         rows: summary.designs().map(row).collect(),

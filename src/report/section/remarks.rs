@@ -17,9 +17,7 @@ pub fn findings(summary: &Summary) -> Section {
 }
 
 pub fn histories(summary: &Summary) -> Section {
-    let trials = summary
-        .groups()
-        .flat_map(|group| group.ok.iter().chain(&group.left_out));
+    let trials = summary.groups().flat_map(Group::all_trials);
     let folders = BTreeSet::from_iter(trials.filter_map(|trial| trial.history.clone()));
     Section {
         title: "Histories kept".into(),
@@ -29,6 +27,7 @@ pub fn histories(summary: &Summary) -> Section {
     }
 }
 
+/// A note for each distinct remark under each scenario, with the strategies that made it.
 fn gather(title: &str, summary: &Summary, remarks: fn(&Group) -> BTreeMap<String, u64>) -> Section {
     let mut notes = Vec::new();
     for scenario in &summary.scenarios {
@@ -43,9 +42,5 @@ fn gather(title: &str, summary: &Summary, remarks: fn(&Group) -> BTreeMap<String
             format!("{}: {remark} ({})", scenario.info.name, sources.join("; "))
         }));
     }
-    Section {
-        title: title.into(),
-        notes,
-        ..Section::default()
-    }
+    Section::of_notes(title, notes)
 }

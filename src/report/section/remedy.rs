@@ -4,18 +4,15 @@ use crate::judge::Design;
 use crate::model::effect_source::EffectSource;
 use crate::saved::program::{Cause, Library};
 
-const ONLY_A_LINE: &str = "What was lost is a line of its log. If its logger writes from a queue or a buffer, the work itself may \
+const FOR_A_LOG: &str = "What was lost is a line of its log. If its logger writes from a queue or a buffer, the work itself may \
     have been done. To watch the real effect, give --effects sql:QUERY, topic:NAME or http.";
 
 const FOR_A_SHARE_GROUP: &str = "In a share group, an acknowledgement takes the place of a commit. In implicit mode the next poll \
     acknowledges all that the last one returned, so finish those records first. Or set share.acknowledgement.mode=explicit, \
     and accept only records that are done.";
-const ARCHIVED: &str = "A share group archives a record at its delivery limit. A crash, a release and a lock that runs out each use up \
-    a delivery of every record in hand. Retry in place while renewing the lock, put a record in a dead-letter topic before \
-    its last delivery, or raise group.share.delivery.count.limit.";
 
 pub fn against_loss(design: Design, cause: Option<Cause>) -> Vec<String> {
-    // A built-in share consumer acknowledges only what it has handled.
+    // A built-in share consumer acknowledges only handled records, so only the delivery limit loses any.
     let cause = cause.or(design.strategy.shares_partitions.then_some(Cause::Archived));
     let library = design.programs().find_map(|program| program.library);
     let library = library.or((!design.is_program()).then_some(Library::Librdkafka));
@@ -31,7 +28,7 @@ pub fn against_loss(design: Design, cause: Option<Cause>) -> Vec<String> {
     let notes = [
         Some(for_cause(cause)),
         client,
-        reads_log.then_some(ONLY_A_LINE),
+        reads_log.then_some(FOR_A_LOG),
     ];
     notes.into_iter().flatten().map(String::from).collect()
 }
@@ -83,7 +80,9 @@ fn for_cause(cause: Option<Cause>) -> &'static str {
         Some(Cause::BadRecord) => {
             "It dropped sound records along with the one that cannot be parsed, and committed them. Catch the error for each record and not for the whole batch, or commit only as far as it got."
         }
-        Some(Cause::Archived) => ARCHIVED,
+        Some(Cause::Archived) => {
+            "A share group archives a record at its delivery limit. A crash, a release and a lock that runs out each use up a delivery of every record in hand. Retry in place while renewing the lock, put a record in a dead-letter topic before its last delivery, or raise group.share.delivery.count.limit."
+        }
         Some(Cause::Skip) => {
             "No commit passed these records: it began to read beyond them. Start at the group's offsets, and set auto.offset.reset=earliest."
         }

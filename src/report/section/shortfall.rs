@@ -1,25 +1,20 @@
 //! When nothing fits: which limit binds, how near the best came, and what to change.
 
-use super::recommendation::described;
 use crate::judge::Design;
 use crate::judge::choice::Choice;
 use crate::judge::limits::{Limit, Miss};
 use crate::model::kinds::Cadence;
 use crate::model::time::HumanDuration;
-use crate::model::workload::DEFAULT_INTERVAL;
 use crate::report::format::{count, counted, number, percent};
-
-/// The share of its capacity at which a group still works off its bursts.
-const COMFORTABLE: f64 = 0.8;
 
 pub fn paragraphs(choice: &Choice) -> Vec<String> {
     let Some(nearest) = choice.nearest() else {
         return vec!["Controls, strategies that never commit, refuted claims and the unmeasured are ruled out.".into()];
     };
+    let (name, missed) = (nearest.full_name(), nearest.misses_in_words().join("; "));
     if choice.is_too_close() {
-        let (name, doubt) = (described(nearest), nearest.misses_in_words().join("; "));
         return vec![format!(
-            "{name} may meet the limits, but {doubt}. Take more samples: raise --runs or --duration."
+            "{name} may meet the limits, but {missed}. Take more samples: raise --runs or --duration."
         )];
     }
     let misses = Vec::from_iter(nearest.misses());
@@ -28,8 +23,7 @@ pub fn paragraphs(choice: &Choice) -> Vec<String> {
     if sentences.is_empty() {
         sentences.push("Each limit can be met, but not all of them by one design.".into());
     }
-    let missed = nearest.misses_in_words().join("; ");
-    sentences.push(format!("{} comes nearest: {missed}.", described(nearest)));
+    sentences.push(format!("{name} comes nearest: {missed}."));
     let mut remedies = Vec::from_iter(misses.iter().map(|miss| remedy(nearest, miss)));
     remedies.dedup();
     vec![
@@ -38,21 +32,9 @@ pub fn paragraphs(choice: &Choice) -> Vec<String> {
     ]
 }
 
-/// For a limit that every candidate misses.
+/// `None` unless every candidate misses the limit.
 fn binding(choice: &Choice, limit: Limit) -> Option<String> {
-    let miss = |design: &Design| design.misses().find(|miss| miss.limit == limit);
-    // One that falls behind has no p99 to offer.
-    let rivals = choice
-        .candidates
-        .iter()
-        .filter(|design| limit != Limit::P99 || !design.falls_behind());
-    let misses: Option<Vec<_>> = rivals
-        .map(|design| Some((*design, miss(design)?)))
-        .collect();
-    let excess = |miss: &Miss| miss.excess().unwrap_or(f64::MAX);
-    let (best, miss) = misses?
-        .into_iter()
-        .min_by(|a, b| excess(&a.1).total_cmp(&excess(&b.1)))?;
+    let (best, miss) = choice.narrowest_miss(limit)?;
     let flag = match limit {
         Limit::Capacity => {
             let most = best
@@ -85,46 +67,12 @@ fn remedy(design: Design, miss: &Miss) -> String {
             "Commit only what has been handled, as sync-per-batch and auto-store-after-handle do."
                 .into()
         }
-        Limit::Duplicates => {
-            // More consumers are more survivors.
-            let consumers = consumers_needed(design).filter(|_| design.survivors_peak() > Some(0));
-            let growth = consumers.map_or(1.0, |all| all as f64 / working(design) as f64);
-            let most = design.summary.results.limits.max_duplicates.unwrap_or(1);
-            fewer_duplicates(
-                design,
-                growth * design.worst_repeats().unwrap_or(most) as f64 / most as f64,
-            )
-        }
+        Limit::Duplicates => fewer_duplicates(design),
         Limit::P99 => shorter_latency(design),
     }
 }
 
-fn working(design: Design) -> u64 {
-    design.working_consumers().into()
-}
-
-/// For a design that is too slow. They share the partitions equally, if there are enough of them.
-fn consumers_needed(design: Design) -> Option<u64> {
-    let wanted = design.misses().filter_map(|miss| match miss.limit {
-        Limit::Capacity => Some(design.summary.offered()? / COMFORTABLE),
-        Limit::Throughput => design.summary.results.limits.min_throughput,
-        _ => None,
-    });
-    let rate = design
-        .throughput()
-        .map(|rate| rate.value)
-        .or(design.capacity())?;
-    let least = ((wanted.reduce(f64::max)? / rate * working(design) as f64).ceil() as u64)
-        .max(working(design) + 1);
-    let partitions = u64::from(design.summary.cell.workload.partitions);
-    Some(
-        (least..=partitions)
-            .find(|&all| design.shares_partitions() || partitions.is_multiple_of(all))
-            .unwrap_or(least),
-    )
-}
-
-fn threads(design: Design) -> &'static str {
+fn more_threads(design: Design) -> &'static str {
     match design.strategy.threads {
         ..=1 => "handler threads with --strategy pool-watermark",
         _ => "raise --handler-threads",
@@ -133,7 +81,7 @@ fn threads(design: Design) -> &'static str {
 
 fn more_capacity(design: Design) -> String {
     let workload = &design.summary.cell.workload;
-    let more = match consumers_needed(design) {
+    let more = match design.consumers_needed() {
         Some(all) if design.shares_partitions() => {
             format!("consumers ({} in all would keep up)", count(all))
         }
@@ -159,7 +107,7 @@ fn more_capacity(design: Design) -> String {
     });
     format!(
         "Add {more}, or {}.{}",
-        threads(design),
+        more_threads(design),
         cadence.unwrap_or_default()
     )
 }
@@ -169,7 +117,7 @@ fn shorter_latency(design: Design) -> String {
         &design.summary.cell.workload,
         &design.summary.results.limits,
     );
-    let slow = workload
+    let handler_p99 = workload
         .handler_tail
         .filter(|tail| tail.share > 0.01)
         .map_or(workload.handler_time, |tail| tail.time);
@@ -177,12 +125,14 @@ fn shorter_latency(design: Design) -> String {
         format!(
             "Records wait for their batch to fill, and then for a flush of {flush}. Lower --batch-size or --commit-interval, or raise --max-p99."
         )
-    } else if Some(slow) >= limits.max_p99 {
-        format!("The handler alone takes {slow} at its p99, so make it faster or raise --max-p99.")
+    } else if Some(handler_p99) >= limits.max_p99 {
+        format!(
+            "The handler alone takes {handler_p99} at its p99, so make it faster or raise --max-p99."
+        )
     } else if workload.handler_tail.is_some() || design.utilisation() > Some(0.5) {
         format!(
             "Records wait for those ahead of them. Add consumers, or {}.",
-            threads(design)
+            more_threads(design)
         )
     } else {
         format!(
@@ -193,12 +143,21 @@ fn shorter_latency(design: Design) -> String {
     }
 }
 
-fn fewer_duplicates(design: Design, excess: f64) -> String {
+fn fewer_duplicates(design: Design) -> String {
     let (workload, results) = (&design.cell().workload, design.summary.results);
     if results.limits.max_duplicates == Some(0) {
         return "Kafka's offsets alone cannot rule out repeats without losses. Write effects and offsets together, as \
                 external-store and transactional do.".into();
     }
+    // If the design needs more consumers too, a crash will have more survivors to repeat records.
+    let consumers = design
+        .consumers_needed()
+        .filter(|_| design.survivors_peak() > Some(0));
+    let growth = consumers.map_or(1.0, |all| {
+        all as f64 / f64::from(design.working_consumers())
+    });
+    let most = results.limits.max_duplicates.unwrap_or(1);
+    let excess = growth * design.worst_repeats().unwrap_or(most) as f64 / most as f64;
     let shorter = |time: HumanDuration| {
         HumanDuration::millis((time.0.as_secs_f64() * 1e3 / excess).max(1.0) as u64).to_string()
     };
@@ -207,32 +166,24 @@ fn fewer_duplicates(design: Design, excess: f64) -> String {
             (workload.batch_size as f64 / excess).max(1.0) as u64,
             "record",
         )),
-        Cadence::Interval => Some(shorter(
-            workload.commit_interval.unwrap_or(DEFAULT_INTERVAL),
-        )),
+        Cadence::Interval => Some(shorter(design.commit_interval())),
         Cadence::ClientTimer => Some(shorter(workload.auto_commit_interval)),
         _ => None,
     };
-    let tune = if results.tuning.is_some() {
-        ""
-    } else {
-        " --tune finds the best cadence."
+    let mut text = match (cadence, &results.tuning) {
+        (Some(cadence), Some(_)) => format!("Commit about every {cadence}."),
+        (Some(cadence), None) => {
+            format!("Commit about every {cadence}. --tune finds the best cadence.")
+        }
+        (None, _) => "Commit sooner after each record.".into(),
     };
-    let survivors = design
-        .survivors_peak()
-        .filter(|&peak| peak > 0 && !design.strategy.commits_on_revoke);
-    let parts = [
-        Some(
-            cadence.map_or("Commit sooner after each record.".into(), |cadence| {
-                format!("Commit about every {cadence}.{tune}")
-            }),
-        ),
-        survivors.map(|peak| {
-            format!(
-                "A commit on revoke (--strategy commit-on-revoke) spares the survivors' {}.",
-                counted(peak, "repeat")
-            )
-        }),
-    ];
-    Vec::from_iter(parts.into_iter().flatten()).join(" ")
+    if let Some(peak @ 1..) = design.survivors_peak()
+        && !design.strategy.commits_on_revoke
+    {
+        text += &format!(
+            " A commit on revoke (--strategy commit-on-revoke) spares the survivors' {}.",
+            counted(peak, "repeat")
+        );
+    }
+    text
 }

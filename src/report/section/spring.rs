@@ -1,9 +1,8 @@
-//! A design as Spring Kafka's settings. Its container makes the commits, so the client's own
-//! settings would not give the design.
+//! A design as Spring Kafka's settings. Spring's listener container makes the commits, so the
+//! client's own settings would not give the design.
 
 use crate::judge::Design;
-use crate::model::kinds::{Cadence, Guarantee};
-use crate::model::workload::DEFAULT_INTERVAL;
+use crate::model::kinds::Cadence;
 
 const ASYNC_COMMITS: &str = "\
 // Spring Kafka: no property makes its commits asynchronous. Add this to a @Configuration class.
@@ -16,39 +15,34 @@ const NO_LAST_COMMIT: &str = "\
 # Without the bean it commits as `sync-per-batch` does.
 ";
 
-/// Each with its language. None for a user's own program or a share group.
+/// The texts to paste, each after its language. Empty for a user's own program or a share group.
 pub fn texts(design: Design) -> Vec<(&'static str, String)> {
     let strategy = design.strategy;
-    let properties = match settings(design) {
-        _ if design.is_program() || strategy.shares_partitions => return Vec::new(),
+    if design.is_program() || strategy.shares_partitions {
+        return Vec::new();
+    }
+    let settings = match settings(design) {
         Ok(settings) => settings,
         Err(why) => {
-            return vec![(
-                "properties",
-                format!("# Spring Kafka cannot be set to do this: {why}."),
-            )];
+            let text = format!("# Spring Kafka cannot be set to do this: {why}.");
+            return vec![("properties", text)];
         }
     };
-    let caveat = if strategy.commits_on_close {
-        NO_LAST_COMMIT
-    } else {
-        ""
-    };
-    let lines = Vec::from_iter(
-        properties
-            .iter()
-            .map(|setting| format!("spring.kafka.{setting}")),
-    );
-    let text = format!(
-        "# Spring Kafka: put these in application.properties instead.\n{caveat}{}",
-        lines.join("\n")
-    );
-    let bean = strategy
-        .commits_async
-        .then(|| ("java", ASYNC_COMMITS.into()));
-    [("properties", text)].into_iter().chain(bean).collect()
+    let mut text = String::from("# Spring Kafka: put these in application.properties instead.\n");
+    if strategy.commits_on_close {
+        text += NO_LAST_COMMIT;
+    }
+    for setting in settings {
+        text += &format!("spring.kafka.{setting}\n");
+    }
+    let mut texts = vec![("properties", text)];
+    if strategy.commits_async {
+        texts.push(("java", ASYNC_COMMITS.into()));
+    }
+    texts
 }
 
+/// The settings under `spring.kafka`, or why there are none.
 fn settings(design: Design) -> Result<Vec<String>, &'static str> {
     let (strategy, workload) = (design.strategy, &design.cell().workload);
     if workload.flush_time.is_some() {
@@ -56,37 +50,24 @@ fn settings(design: Design) -> Result<Vec<String>, &'static str> {
             "it commits when the listener returns, which is before a buffer has been written",
         );
     }
-    if workload.handler_threads.unwrap_or(strategy.threads) > 1
+    let needs_code = workload.handler_threads.unwrap_or(strategy.threads) > 1
         || strategy.uses_store
-        || matches!(
-            strategy.claims,
-            Guarantee::AtMostOnce | Guarantee::ExactlyOnce
-        )
-    {
-        return Err("the design needs code of your own");
-    }
+        || strategy.claims.forbids_repeats();
     let by_hand = "consumer.enable-auto-commit=false".to_owned();
     let poll = format!("consumer.max-poll-records={}", workload.batch_size);
-    Ok(match strategy.cadence {
-        Cadence::EachRecord => vec![by_hand, "listener.ack-mode=record".into()],
-        Cadence::EachBatch => vec![by_hand, "listener.ack-mode=batch".into(), poll],
-        Cadence::Interval => {
-            let millis = workload
-                .commit_interval
-                .unwrap_or(DEFAULT_INTERVAL)
-                .0
-                .as_millis();
-            vec![
-                by_hand,
-                "listener.ack-mode=time".into(),
-                format!("listener.ack-time={millis}ms"),
-                poll,
-            ]
+    match (strategy.cadence, needs_code) {
+        (Cadence::Never | Cadence::Unknown, _) | (_, true) => {
+            Err("the design needs code of your own")
         }
-        _ => {
-            return Err(
-                "under auto commit, it leaves its group without the last commit that was measured here",
-            );
+        (Cadence::ClientTimer, _) => Err(
+            "under auto commit, it leaves its group without the last commit that was measured here",
+        ),
+        (Cadence::EachRecord, _) => Ok(vec![by_hand, "listener.ack-mode=record".into()]),
+        (Cadence::EachBatch, _) => Ok(vec![by_hand, "listener.ack-mode=batch".into(), poll]),
+        (Cadence::Interval, _) => {
+            let millis = design.commit_interval().0.as_millis();
+            let time = format!("listener.ack-time={millis}ms");
+            Ok(vec![by_hand, "listener.ack-mode=time".into(), time, poll])
         }
-    })
+    }
 }

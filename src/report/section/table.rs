@@ -15,6 +15,20 @@ pub struct Section {
     pub command: Option<String>,
 }
 
+impl Section {
+    pub fn of_notes(title: &str, notes: impl IntoIterator<Item = String>) -> Self {
+        Self {
+            title: title.into(),
+            notes: Vec::from_iter(notes),
+            ..Self::default()
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty() && self.notes.is_empty()
+    }
+}
+
 #[derive(Clone, PartialEq)]
 pub enum Column {
     Text(&'static str),
@@ -40,25 +54,22 @@ impl Column {
 /// sections with nothing to say are dropped.
 pub fn across(cells: &[Summary], sections: impl Fn(&Summary) -> Vec<Section>) -> Vec<Section> {
     let mut joined: Vec<Section> = Vec::new();
+    // Each note, between its section's place in `joined` and its cell's label.
     let mut notes: Vec<(usize, String, String)> = Vec::new();
     for summary in cells {
         let swept = &summary.cell.swept;
         for mut section in sections(summary) {
-            section
-                .columns
-                .splice(..0, swept.iter().map(|s| Column::Named(s.name.clone())));
+            let names = swept.iter().map(|s| Column::Named(s.name.clone()));
+            section.columns.splice(..0, names);
             for row in &mut section.rows {
                 row.splice(..0, swept.iter().map(|s| s.value.clone()));
             }
             let same =
                 |other: &Section| other.title == section.title && other.columns == section.columns;
             let place = joined.iter().position(same).unwrap_or(joined.len());
-            notes.extend(
-                section
-                    .notes
-                    .drain(..)
-                    .map(|note| (place, note, summary.label())),
-            );
+            for note in section.notes.drain(..) {
+                notes.push((place, note, summary.label()));
+            }
             match joined.get_mut(place) {
                 Some(earlier) => earlier.rows.extend(section.rows),
                 None => joined.push(section),
@@ -80,6 +91,6 @@ pub fn across(cells: &[Summary], sections: impl Fn(&Summary) -> Vec<Section>) ->
             kept.push(note);
         }
     }
-    joined.retain(|section| !section.rows.is_empty() || !section.notes.is_empty());
+    joined.retain(|section| !section.is_empty());
     joined
 }

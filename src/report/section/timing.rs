@@ -3,58 +3,48 @@
 use super::table::Column::{Figure, Text};
 use super::table::Section;
 use crate::judge::latency::{P50, P99, P999};
-use crate::judge::{Design, Group, Summary};
+use crate::judge::{Design, Summary};
 use crate::report::format::{self, NOT_MEASURED, count, duration, number, or_unmeasured};
 use crate::report::latency::{self, Comparison, SUPPORT_NOTE, WIRE_NOTE};
-use crate::stats::{Difference, compare};
+use crate::stats::Difference;
 
 pub fn throughput(summary: &Summary) -> Option<Section> {
-    let groups = &summary.steady()?.groups;
-    // A control is wrong on purpose, so it is the yardstick only when nothing else ran.
-    let rated = groups
-        .iter()
-        .filter_map(|group| Some((group, group.rate()?.value)));
-    let (best, best_rate) = rated.max_by(|(a, x), (b, y)| {
-        b.strategy
-            .control
-            .cmp(&a.strategy.control)
-            .then(x.total_cmp(y))
-    })?;
-    let verdict = |group: &Group, rate: f64| match compare(&group.rates(), &best.rates()) {
-        _ if std::ptr::eq(group, best) => "reference".into(),
+    let best = summary.fastest()?;
+    let best_rate = best.throughput()?.value;
+    let verdict = |design: Design, rate: f64| match design.rate_against(best) {
+        _ if design.is(best) => "reference".into(),
         Difference::Clear => format!("{}% of its rate", number(100.0 * rate / best_rate)),
         Difference::Unclear => "no clear difference".into(),
         Difference::TooFewSamples => "too few trials".into(),
     };
-    let row = |(group, design): (&Group, Design)| {
-        let rate = group.rate();
+    let row = |design: Design| {
+        let rate = design.throughput();
         vec![
-            design.rated_name(),
-            group.rates().len().to_string(),
+            design.name_with_threads(),
+            design.rates().len().to_string(),
             or_unmeasured(rate, |rate| number(rate.value)),
-            or_unmeasured(rate, format::spread),
-            or_unmeasured(rate, |rate| verdict(group, rate.value)),
+            or_unmeasured(rate, format::interval_or_range),
+            or_unmeasured(rate, |rate| verdict(design, rate.value)),
             or_unmeasured(design.commit_rate(), |rate| number(rate.value)),
             or_unmeasured(design.blocked_per_record(), duration),
         ]
     };
-    let no_interval = groups
-        .iter()
-        .filter_map(Group::rate)
-        .any(|rate| rate.interval.is_none());
+    let mut rates = summary.designs().filter_map(Design::throughput);
+    let no_interval = rates.any(|rate| rate.interval.is_none());
     let note = "A 95% interval needs 6 trials (--runs 6). With fewer, the range from lowest to highest is shown.";
     Some(Section {
         title: "Throughput (steady)".into(),
-intro: "Distinct records per second, the median of the trials. The reference is the highest, controls aside. Commits/s comes from crash where a steady trial holds no whole commit cycle. Blocked is the time in commit calls, for each record.".into(),
+        intro: "Distinct records per second, the median of the trials. The reference is the highest, controls aside. Commits/s comes from crash where a steady trial holds no whole commit cycle. Blocked is the time in commit calls, for each record.".into(),
         columns: vec![
             Text("Strategy"),
             Figure("Trials"),
             Figure("Records/s"),
             Figure("95% interval"),
             Text("Beside the best"),
-Figure("Commits/s"), Figure("Blocked"),
+            Figure("Commits/s"),
+            Figure("Blocked"),
         ],
-        rows: groups.iter().zip(summary.designs()).map(row).collect(),
+        rows: summary.designs().map(row).collect(),
         notes: Vec::from_iter(no_interval.then(|| note.into())),
         ..Section::default()
     })

@@ -13,10 +13,9 @@ use crate::model::program::Reach;
 use crate::model::workload::OffsetReset;
 use crate::report::format::{count, counted, or_unmeasured};
 
-/// The headline first.
-pub fn paragraphs(design: Design) -> Vec<String> {
-    let (claim, verdict) = (design.strategy.claims.label(), design.verdict());
-    let mut lines = vec![match (design.answer(), verdict) {
+pub fn headline(design: Design) -> String {
+    let claim = design.strategy.claims.label();
+    match (design.answer(), design.verdict()) {
         (_, Some(Verdict::Refuted(..))) => format!("REFUTED: the program is not {claim}."),
         (Answer::Failed, _) => "FAILED: the program misses a limit.".into(),
         (Answer::Held, _) => format!("HELD: the program is {claim}, through all that was tried."),
@@ -24,8 +23,12 @@ pub fn paragraphs(design: Design) -> Vec<String> {
             format!("COULD NOT TELL whether the program is within the limits. It is {claim}.")
         }
         _ => format!("COULD NOT TELL whether the program is {claim}."),
-    }];
-    match verdict {
+    }
+}
+
+pub fn paragraphs(design: Design) -> Vec<String> {
+    let mut lines = vec![headline(design)];
+    match design.verdict() {
         Some(Verdict::Unknown(doubt)) => lines.push(doubt_in_words(doubt)),
         _ => lines.extend([
             format!("Losses: {}.", design.loss_in_words()),
@@ -74,7 +77,7 @@ pub fn doubt_in_words(doubt: Doubt) -> String {
 
 pub fn sections(design: Design) -> Vec<Section> {
     let mut sections = Vec::from_iter(crashes::witness(design));
-    if design.trials().next().is_some() {
+    if design.is_measured() {
         sections.extend([tried(design), not_tried(design)]);
     }
     sections
@@ -116,17 +119,20 @@ fn tried(design: Design) -> Section {
             Text("Result"),
         ],
         rows: design.judged_groups().map(row).collect(),
-        notes: (reset(design).into_iter().chain(habits::notes(design)))
-            .chain(crashes::basis(design))
-            .collect(),
+        notes: (offset_reset(design)
+            .into_iter()
+            .chain(habits::notes(design)))
+        .chain(crashes::effects_notes(design))
+        .collect(),
         ..Section::default()
     }
 }
 
-fn reset(design: Design) -> Option<String> {
+/// Where the program starts to read when its group has no offset.
+fn offset_reset(design: Design) -> Option<String> {
     let seen = design.programs().find_map(|program| program.reset);
-    let was_asked = design.groups().any(|group| group.scenario.has_no_verdict)
-        && design.trials().next().is_some();
+    let was_asked =
+        design.groups().any(|group| group.scenario.has_no_verdict) && design.is_measured();
     let text = match seen {
         Some(OffsetReset::Latest) => {
             "With no offset it starts at the newest record. It would skip what an added partition holds before it is noticed, and its whole backlog if an offset expired. auto.offset.reset=earliest prevents that."
@@ -156,14 +162,12 @@ fn not_tried(design: Design) -> Section {
         format!("{}: {}.", names.join(", "), why.trim_end_matches('.'))
     };
     let mut notes = Vec::from_iter(by_reason.into_iter().map(note));
-    let left_out = design
-        .summary
-        .results
-        .gate
-        .iter()
-        .flat_map(|gate| &gate.left_out);
-    let left_out = Vec::from_iter(left_out.map(|scenario| scenario.name.as_str())).join(", ");
-    notes.extend((!left_out.is_empty()).then(|| format!("{left_out}: --scenario left them out.")));
+    if let Some(gate) = &design.summary.results.gate
+        && !gate.left_out.is_empty()
+    {
+        let names = Vec::from_iter(gate.left_out.iter().map(|s| s.name.as_str())).join(", ");
+        notes.push(format!("{names}: --scenario left them out."));
+    }
     let topics = BTreeSet::from_iter(design.programs().flat_map(|program| &program.other_topics));
     notes.extend(topics.into_iter().map(|topic| format!("The topic {topic}, which it also reads, was not tried. Verify again with {{topic}} in its place.")));
     if design
@@ -174,28 +178,13 @@ fn not_tried(design: Design) -> Section {
             "A stall in any scenario. SIGTERM and the rebalance met it at its usual work.".into(),
         );
     }
-    let stall = design
-        .cell()
-        .workload
-        .more
-        .get("stall")
-        .and_then(|stall| stall.as_str());
-    notes.extend(stall.map(|stall| {
-        format!("A commit timer, or an outage, that is longer than the stall of {stall}. Raise --stall for that.")
-    }));
-    let steps = design
-        .programs()
-        .map(|program| program.steps_left_out)
-        .max();
-    notes.extend(steps.filter(|&steps| steps > 0).map(|steps| {
-        format!(
-            "{} of its work, as it has too many.",
-            counted(steps as u64, "step")
-        )
-    }));
-    Section {
-        title: "Not tried".into(),
-        notes,
-        ..Section::default()
+    let stall = design.cell().workload.more.get("stall");
+    if let Some(stall) = stall.and_then(|stall| stall.as_str()) {
+        notes.push(format!("A commit timer, or an outage, that is longer than the stall of {stall}. Raise --stall for that."));
     }
+    let steps = design.programs().map(|program| program.steps_left_out);
+    if let Some(steps @ 1..) = steps.max() {
+        notes.push(counted(steps as u64, "step") + " of its work, as it has too many.");
+    }
+    Section::of_notes("Not tried", notes)
 }

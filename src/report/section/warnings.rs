@@ -2,62 +2,55 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::recommendation::described;
 use crate::judge::choice::Choice;
-use crate::judge::{Group, Summary};
+use crate::judge::{Design, Group, Summary};
 use crate::report::context;
 use crate::report::format::{counted, percent};
-use crate::report::words::name;
 use crate::saved::results::Results;
 use crate::saved::trial::Status;
 
-/// Above this share of its capacity, a group is slow to work off a burst.
-const NEAR_CAPACITY: f64 = 0.85;
-
 /// The gravest come first.
 pub fn all(results: &Results, cells: &[Summary], choices: &[Choice]) -> Vec<String> {
-    let mut warnings = context::gaps(results);
+    let mut warnings = context::missing_trials(results);
     warnings.extend(left_out(results).chain(results.warnings.clone()));
-    for &design in choices.iter().filter_map(|choice| choice.best.first()) {
-        let load = design.utilisation().filter(|&share| share > NEAR_CAPACITY);
-        let load = load.map(|share| {
-            format!(
-                "at {} of its capacity, and slow to work off a burst",
-                percent(share)
-            )
-        });
-        let warning = design
-            .over_capacity()
-            .map(|text| text + ". Give your own rate as --throughput")
-            .or(load);
-        warnings.extend(warning.map(|text| format!("{} is {text}.", described(design))));
-    }
+    let recommended = choices.iter().filter_map(Choice::recommended);
+    warnings.extend(recommended.filter_map(high_load));
     warnings.extend(cells.iter().flat_map(Summary::groups).filter_map(backwards));
-    // Findings of the trials that give rates and latencies.
+    warnings.extend(timed_findings(cells));
+    warnings.dedup();
+    warnings
+}
+
+fn high_load(design: Design) -> Option<String> {
+    let name = design.full_name();
+    Some(match design.over_capacity() {
+        Some(over) => format!("{name} is {over}. Give your own rate as --throughput."),
+        None => format!(
+            "{name} is at {} of its capacity, and slow to work off a burst.",
+            percent(design.high_utilisation()?)
+        ),
+    })
+}
+
+/// The findings of the trials that give rates and latencies.
+fn timed_findings(cells: &[Summary]) -> impl Iterator<Item = String> {
     let mut findings: BTreeMap<String, (u64, BTreeSet<String>)> = BTreeMap::new();
-    for group in cells
-        .iter()
-        .flat_map(Summary::groups)
-        .filter(|group| group.scenario.fault.is_none())
-    {
+    let groups = cells.iter().flat_map(Summary::groups);
+    for group in groups.filter(|group| group.scenario.fault.is_none()) {
         for (finding, trials) in group.findings() {
             let (all, names) = findings.entry(finding).or_default();
             *all += trials;
-            names.insert(name(group.strategy));
+            names.insert(group.name());
         }
     }
-    warnings.extend(findings.into_iter().map(|(finding, (trials, names))| {
+    findings.into_iter().map(|(finding, (trials, names))| {
         let whose = match names.len() {
             ..=3 => Vec::from_iter(names).join(", "),
             many => counted(many as u64, "strategy"),
         };
-        format!(
-            "In {} of {whose}: {finding}",
-            counted(trials, "timed trial")
-        )
-    }));
-    warnings.dedup();
-    warnings
+        let trials = counted(trials, "timed trial");
+        format!("In {trials} of {whose}: {finding}")
+    })
 }
 
 /// The first reason of each kind. The report's detail has the rest.

@@ -1,4 +1,4 @@
-//! Effects, intended replays and the records that were lost.
+//! Totals over the trials: effects, replayed and skipped records, and lost records.
 
 use super::table::Column::{Figure, Text};
 use super::table::{Column, Section};
@@ -33,7 +33,7 @@ pub fn effects(summary: &Summary) -> Section {
     )
 }
 
-pub fn intended(summary: &Summary) -> Section {
+pub fn replayed_skipped_expired(summary: &Summary) -> Section {
     let columns = ["Replayed", "Skipped", "Expired"].map(Figure);
     let intro = "Totals over the trials. A reset or a seek asked for the replays and skips, and the \
         broker deleted the expired records. None of them counts as a duplicate or a loss.";
@@ -43,7 +43,7 @@ pub fn intended(summary: &Summary) -> Section {
         intro,
         &columns,
         |group| {
-            let totals = group.intended();
+            let totals = group.replayed_skipped_expired();
             let any = totals.iter().flatten().any(|&total| total > 0);
             any.then(|| totals.map(|total| or_unmeasured(total, count)).into())
         },
@@ -65,7 +65,7 @@ pub fn lost_records(summary: &Summary) -> Section {
 }
 
 /// Such as "partition 0, offsets 7 to 9".
-pub fn in_words(records: &[LostRange]) -> String {
+pub fn ranges_in_words(records: &[LostRange]) -> String {
     let range = |range: &LostRange| match (range.partition, range.first_offset, range.last_offset) {
         (partition, first, last) if first == last => {
             format!("partition {partition}, offset {first}")

@@ -1,0 +1,173 @@
+//! Narrows designs down to the best, one criterion at a time.
+
+use super::cell::Design;
+use super::group::CRASH;
+use super::harm::Harm;
+use crate::stats::{Difference, compare, mean_estimate};
+
+/// With too few trials for a test, throughput within this share of the highest is a tie.
+const UNTESTED_TIE: f64 = 0.1;
+/// A machine's speed drifts by this share. A smaller gap in throughput is left to the time blocked.
+const DRIFT: f64 = 0.05;
+/// Times blocked are a tie if they differ by no more than this share of a worker's time.
+const BLOCKED_TIE: f64 = 0.01;
+/// A p99 must be longer than the shortest by both of these to count against a design.
+const LATENCY_RATIO: f64 = 1.5;
+const LATENCY_NANOS: f64 = 25e6;
+/// The same for the mean repeats of a crash.
+const REPEATS_RATIO: f64 = 1.5;
+const REPEATS_RECORDS: f64 = 2.0;
+
+pub struct Ranking<'a> {
+    /// How many designs meet the limits.
+    pub eligible: usize,
+    /// The designs that the measurements cannot tell apart. The first is the one recommended.
+    pub best: Vec<Design<'a>>,
+    /// The other eligible designs, in the order in which they dropped out.
+    pub passed_over: Vec<(Reason<'a>, Vec<Design<'a>>)>,
+    /// There were too few trials to test the ranking by throughput.
+    pub provisional: bool,
+}
+
+/// Why a design dropped out.
+#[derive(Clone, Copy)]
+pub enum Reason<'a> {
+    NotKilled,
+    CanLose,
+    ClaimAllowsLoss,
+    FallsBehind,
+    Slower,
+    LongerP99,
+    BlocksLonger,
+    /// Under this scenario.
+    RepeatsMore(&'a str),
+}
+
+impl<'a> Ranking<'a> {
+    /// Losses come first, then throughput, then latency, then duplicates.
+    pub(super) fn of(candidates: &[Design<'a>]) -> Self {
+        let mut best = candidates.to_vec();
+        best.retain(|design| design.misses().next().is_none());
+        let mut ranking = Self {
+            eligible: best.len(),
+            best,
+            passed_over: Vec::new(),
+            provisional: false,
+        };
+        ranking.prefer(Reason::NotKilled, Design::was_killed);
+        ranking.prefer(Reason::CanLose, |design| design.worst_loss() == Some(0));
+        ranking.prefer(Reason::ClaimAllowsLoss, |design| {
+            design.strategy.claims.forbids_loss()
+        });
+        ranking.prefer(Reason::FallsBehind, |design| !design.falls_behind());
+        ranking.keep_fastest();
+        ranking.keep_shortest_p99();
+        ranking.keep_least_blocked();
+        ranking.keep_lowest_exposure();
+
+        let scenarios = candidates.iter().take(1);
+        let scenarios = scenarios.flat_map(|design| &design.summary.results.scenarios);
+        let mut faulted = Vec::from_iter(scenarios.filter(|s| s.samples_faults()));
+        faulted.sort_by_key(|scenario| scenario.name != CRASH);
+        for scenario in faulted {
+            ranking.keep_fewest_duplicates(&scenario.name);
+        }
+        // What is left differs only by noise, and a blocking commit on close can only help a deploy.
+        let lacks_last_commit = |design: &Design| !design.strategy.commits_on_close;
+        ranking.best.sort_by_key(lacks_last_commit);
+        ranking
+    }
+
+    /// Keeps the designs that pass, unless none does.
+    fn prefer(&mut self, reason: Reason<'a>, passes: impl Fn(Design<'a>) -> bool) {
+        let (kept, dropped): (Vec<_>, Vec<_>) =
+            self.best.iter().partition(|&&design| passes(design));
+        if !kept.is_empty() && !dropped.is_empty() {
+            self.best = kept;
+            self.passed_over.push((reason, dropped));
+        }
+    }
+
+    fn least(&self, figure: impl Fn(Design<'a>) -> Option<f64>) -> Option<(Design<'a>, f64)> {
+        let designs = self.best.iter();
+        let figures = designs.filter_map(|&design| Some((design, figure(design)?)));
+        figures.min_by(|a, b| a.1.total_cmp(&b.1))
+    }
+
+    fn keep_fastest(&mut self) {
+        let negated_rate = |design| Some(-rate(design)).filter(|&rate| rate < 0.0);
+        let Some((top, _)) = self.least(negated_rate) else {
+            return;
+        };
+        let is_untested = |design: &Design| design.rate_against(top) == Difference::TooFewSamples;
+        self.provisional = self.best.len() > 1 && self.best.iter().any(is_untested);
+        self.prefer(Reason::Slower, |design| match design.rate_against(top) {
+            Difference::Clear => {
+                design.blocked_share().is_some() && rate(design) >= (1.0 - DRIFT) * rate(top)
+            }
+            Difference::Unclear => true,
+            Difference::TooFewSamples => rate(design) >= (1.0 - UNTESTED_TIE) * rate(top),
+        });
+    }
+
+    fn keep_shortest_p99(&mut self) {
+        // Each interval is read at the end that favours a tie.
+        if let Some((_, least)) = self.least(|design| Some(design.p99()?.bounds().1)) {
+            self.prefer(Reason::LongerP99, |design| {
+                let p99 = design.p99().map(|p99| p99.bounds().0);
+                p99 <= Some((LATENCY_RATIO * least).max(least + LATENCY_NANOS))
+            });
+        }
+    }
+
+    fn keep_least_blocked(&mut self) {
+        if let Some((top, least)) = self.least(Design::blocked_share) {
+            self.prefer(Reason::BlocksLonger, |design| {
+                let is_faster =
+                    rate(design) > rate(top) && design.rate_against(top) == Difference::Clear;
+                is_faster || design.blocked_share() <= Some(least + BLOCKED_TIE)
+            });
+        }
+    }
+
+    /// By the mean repeats of a crash at every instant, which a few random kills only sample.
+    fn keep_lowest_exposure(&mut self) {
+        let mean = |design: Design| Some(design.worst_crash_repeats().and(design.exposure())?.mean);
+        if let Some((_, least)) = self.least(mean) {
+            self.prefer(Reason::RepeatsMore(CRASH), |design| {
+                mean(design) <= Some((REPEATS_RATIO * least).max(least + REPEATS_RECORDS))
+            });
+        }
+    }
+
+    fn keep_fewest_duplicates(&mut self, scenario: &'a str) {
+        let each = |design: Design| {
+            let group = design.under(scenario);
+            group.map_or(Vec::new(), |group| group.judged_each(Harm::Duplicates))
+        };
+        let mean = |design: Design| Some(mean_estimate(&each(design))?.value);
+        let Some((top, fewest)) = self.least(mean) else {
+            return;
+        };
+        self.prefer(Reason::RepeatsMore(scenario), |design| {
+            match compare(&each(design), &each(top)) {
+                Difference::Clear => false,
+                Difference::Unclear => true,
+                // A crash may repeat nothing by luck. Under other faults, 0 beats more without a test.
+                Difference::TooFewSamples => {
+                    scenario == CRASH || fewest > 0.0 || mean(design) <= Some(0.0)
+                }
+            }
+        });
+    }
+}
+
+/// Trials that were too short to give a rate still show roughly how fast a design is.
+fn rate(design: Design) -> f64 {
+    let rough = || {
+        let seconds = design.steady()?.median(|trial| trial.seconds_per_record)?;
+        Some(f64::from(design.working_consumers()) / seconds)
+    };
+    let measured = design.throughput().map(|rate| rate.value);
+    measured.or_else(rough).unwrap_or(0.0)
+}
