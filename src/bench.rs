@@ -63,14 +63,17 @@ impl Bench {
     /// workers read it, secrets included.
     pub fn backlog(&self) -> Result<(String, BTreeMap<String, String>)> {
         let (engine, case) = (&self.0, self.case(self.0.plan.strategies[0]));
-        let order = engine.order(case, Pilot::default());
+        let topic_plan = engine.topic_plan(case, Pilot::default());
         let settings = settings::shared(
             &engine.plan,
             case,
             engine.broker.sessions,
-            order.shape.chunk,
+            topic_plan.shape.chunk,
         );
-        Ok((engine.input(case, &order)?.topic.name.clone(), settings))
+        Ok((
+            engine.input(case, &topic_plan)?.topic.name.clone(),
+            settings,
+        ))
     }
 
     fn case(&self, strategy: &'static Definition) -> Case {

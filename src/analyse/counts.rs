@@ -1,4 +1,4 @@
-//! Sets the checker to work on a history's handler runs and effects.
+//! Counts a history's handler runs and effects, with the checker of `records`.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -95,7 +95,7 @@ pub fn handler_runs(history: &History) -> Result<Tally> {
             partition.passed = partition.produced;
         }
     }
-    // A program may start where it likes. What it began beyond, it has passed.
+    // A program may start at any offset, and has then passed the records before it.
     let last_fault = history.struck().last().map(|fault| fault.at);
     for entry in history
         .entries()
@@ -116,7 +116,7 @@ pub fn handler_runs(history: &History) -> Result<Tally> {
             }
         }
     }
-    // No recovery followed what lies beyond the horizon, so it may yet come.
+    // The program got no chance to bring back records beyond the horizon, so they are not lost.
     for (partition, &horizon) in partitions
         .iter_mut()
         .zip(history.notes.horizon.iter().flatten())
@@ -133,15 +133,14 @@ pub fn handler_runs(history: &History) -> Result<Tally> {
             .workers
             .get(fault.worker)
             .filter(|_| history.is_kill(fault));
-        let entries = killed.into_iter().flat_map(|worker| worker.entries.iter());
-        let handled = entries.filter(|entry| matches!(entry.event, Event::Handled(_)));
+        let handled = killed.into_iter().flat_map(WorkerHistory::handled);
         // Where a kill ended the worker in the middle of another fault, the harm is the kill's.
         let mut later = history
             .struck()
             .filter(|other| other.at > fault.at && other.worker == fault.worker);
         let is_cut_short = later.any(|other| history.is_kill(other));
         FaultMark {
-            at: handled.map(|entry| entry.at).fold(fault.at, u64::max),
+            at: handled.map(|(at, _)| at).fold(fault.at, u64::max),
             worker: if is_cut_short {
                 usize::MAX
             } else {

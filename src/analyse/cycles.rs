@@ -12,7 +12,7 @@ pub struct Cycles {
     pub time: Range<Nanos>,
 }
 
-/// From the worker's first commit to the last that it worked on after, before anything disturbed it.
+/// From the worker's first commit to the last after which it handled a record, before anything disturbed it.
 pub fn whole(worker: &WorkerHistory, on_wire: bool) -> Cycles {
     let entries = worker
         .entries

@@ -60,7 +60,7 @@ pub fn all(history: &History) -> impl Iterator<Item = Delivery> + '_ {
         .flat_map(|worker| to(worker, history))
 }
 
-/// Those after which the broker archives a record that is not acknowledged.
+/// The deliveries after which the broker archives a record that is not acknowledged.
 pub fn last(history: &History) -> impl Iterator<Item = Delivery> + '_ {
     all(history).filter(|delivery| {
         history

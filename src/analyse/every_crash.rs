@@ -27,7 +27,7 @@ pub struct Crashes {
     pub duplicates: Distribution,
     /// Of one worker.
     pub commits_per_second: Option<f64>,
-    /// By worker: what its end did.
+    /// By worker: what was repeated and lost when it ended.
     pub at_end: Vec<Computed>,
     pub witness: Option<Moment>,
 }
@@ -43,7 +43,7 @@ struct Holding {
     settled: Ranges,
     /// Whatever is missing below this was lost by a worker that has already ended.
     floor: u64,
-    /// Its part of the owner's.
+    /// This holding's part of what a crash of its owner would do.
     harm: Computed,
 }
 
@@ -82,7 +82,7 @@ struct Time {
 
 struct Sweep<'a> {
     history: &'a History,
-    /// By partition, by anyone.
+    /// By partition: the records that any worker has handled.
     handled: Vec<Ranges>,
     /// By partition, and in a share group first by worker.
     holdings: Vec<Holding>,
@@ -133,7 +133,7 @@ pub fn compute(history: &History) -> Crashes {
             time + cycles.time.end - cycles.time.start,
         )
     });
-    // A window that fell outside the whole cycles must not pass for none.
+    // A window for loss that fell outside the whole cycles must still get a share of the time.
     let Time { losing, all } = if sweep.in_cycles.losing > 0 {
         sweep.in_cycles
     } else {
@@ -264,7 +264,7 @@ impl Sweep<'_> {
         self.every.worst_duplicates = self.every.worst_duplicates.max(harm.duplicates);
         if harm.lost > self.every.worst_lost {
             self.every.worst_lost = harm.lost;
-            self.testify(worker, at, true, false);
+            self.offer_witness(worker, at, true, false);
         }
     }
 
@@ -299,7 +299,7 @@ impl Sweep<'_> {
         self.pass_time(worker, at);
         let is_replayed = !self.history.workers[worker].stayed && spec.sink == Sink::None;
         if harm.lost > 0 || harm.duplicates > 0 && is_replayed && spec.claims.forbids_repeats() {
-            self.testify(worker, at, harm.lost > 0, true);
+            self.offer_witness(worker, at, harm.lost > 0, true);
         }
         for holding in self
             .holdings
@@ -314,7 +314,7 @@ impl Sweep<'_> {
 
     /// Keeps this instant as the witness, unless there is a better. One that goes against the
     /// claim is best, then one that really happened, then a fault's, and then the latest, which is the worst.
-    fn testify(&mut self, worker: WorkerId, at: Nanos, is_loss: bool, happened: bool) {
+    fn offer_witness(&mut self, worker: WorkerId, at: Nanos, is_loss: bool, happened: bool) {
         let claims = self.history.spec.claims;
         let rank = |is_loss: bool, happened, worker: WorkerId| {
             let is_fault = happened && !self.history.workers[worker].stayed;

@@ -11,7 +11,7 @@ use crate::model::record::RecordId;
 use crate::model::time::{Nanos, nanos};
 use crate::model::yields::{Yields, sample_of};
 
-/// Each takes two more copies of the service.
+/// Each step takes two more copies of the service: one to stall, and one to fail.
 const MOST_STEPS: usize = 8;
 
 pub fn learn(history: &History, samples: usize) -> Habits {
@@ -34,7 +34,7 @@ pub fn learn(history: &History, samples: usize) -> Habits {
     }
 }
 
-/// Each effect of this trial stands in its ledgers as a record that was handled.
+/// With no yields learnt yet, each effect is in this trial's ledgers as one handled record.
 fn yields(history: &History, samples: usize) -> Yields {
     let stopped = history
         .workers

@@ -13,7 +13,7 @@ use crate::model::time::{Nanos, nanos};
 use crate::saved::trial::Trial;
 
 const CHECKED_RANGES: usize = 10;
-/// A pool's threads finish together too, but fewer of them or more often.
+/// A burst is this many lines after this pause. A pool's threads finish together too, but in smaller numbers.
 const BURST_LINES: usize = 16;
 const BURST_PAUSE: Nanos = 40_000_000;
 /// A longer pause, such as a start or a stall, does not make a longer run of lines a burst.
@@ -24,7 +24,7 @@ const BURST_LONGEST: Nanos = 800_000_000;
 #[error("{0}")]
 pub struct Unanswerable(&'static str);
 
-/// Fails where the effects cannot be taken at their word.
+/// Fails if the effects may not show what the service really did.
 pub fn check(history: &History, tally: &Tally, trial: &Trial) -> Result<()> {
     let spec = &history.spec;
     // A group of several repeats some records as it forms.
@@ -58,14 +58,7 @@ fn check_losses(history: &History, tally: &Tally, trial: &Trial) -> Result<()> {
              Have it write each line straight to its output, or watch the real effect, as with --effects sql:, topic: or http"
         );
     }
-    let firsts = tally
-        .lost
-        .iter()
-        .take(CHECKED_RANGES)
-        .map(|(partition, missing)| RecordId {
-            partition: *partition,
-            sequence: missing.start,
-        });
+    let firsts = tally.first_lost().take(CHECKED_RANGES);
     if let Some(id) = firsts.clone().find(|&id| {
         history
             .workers
@@ -75,7 +68,7 @@ fn check_losses(history: &History, tally: &Tally, trial: &Trial) -> Result<()> {
         bail!(
             "offset {} of partition {} had no effect, although no fault was near. If the program filters records, it must do so \
              by their sample in --payload alone. If it skips repeats, it must know them by id, as trials may use the same offsets",
-            history.produced.partitions[id.partition as usize].offset_of(id.sequence),
+            history.produced.offset_of(id),
             id.partition
         );
     }
@@ -110,11 +103,13 @@ fn ended_with(history: &History, missing: RecordId) -> Option<&WorkerHistory> {
         })
     };
     let reached = |worker: &WorkerHistory| {
-        let handled = worker.entries.iter().filter_map(|entry| match entry.event {
-            Event::Handled(id) if id.partition == missing.partition => Some(id.sequence + 1),
-            _ => None,
-        });
-        handled.max().or(start(worker))
+        let handled = worker
+            .handled()
+            .filter(|(_, id)| id.partition == missing.partition);
+        handled
+            .map(|(_, id)| id.sequence + 1)
+            .max()
+            .or(start(worker))
     };
     let mut pairs = history.workers.iter().zip(history.workers.iter().skip(1));
     let had_it = |(ended, next): &(&WorkerHistory, &WorkerHistory)| {
@@ -138,7 +133,7 @@ fn ended_stalled(worker: &WorkerHistory) -> bool {
         .is_some_and(|entry| entry.event == Event::Stalled)
 }
 
-/// Why lines of its log may die with it, if they may.
+/// Why lines of the program's log may be lost when it dies, if they may.
 pub fn buffering(history: &History) -> Option<String> {
     let program = &history.spec.program;
     let is_queued = program.queues_log || history.notes.queues_log == Some(true);
@@ -155,11 +150,7 @@ pub fn buffering(history: &History) -> Option<String> {
 fn comes_in_bursts(history: &History) -> bool {
     let (mut all, mut in_bursts, mut bursts) = (0, 0, 0);
     for worker in &history.workers {
-        let handled = worker
-            .entries
-            .iter()
-            .filter(|entry| matches!(entry.event, Event::Handled(_)));
-        let times = Vec::from_iter(handled.map(|entry| entry.at));
+        let times = Vec::from_iter(worker.handled().map(|(at, _)| at));
         let mut quiet_since = worker.started_at;
         for lines in times.chunk_by(|a, b| b.saturating_sub(*a) < BURST_PAUSE) {
             let (first, last) = (lines[0], lines[lines.len() - 1]);
@@ -177,7 +168,7 @@ fn comes_in_bursts(history: &History) -> bool {
 
 /// Whether the worker handled records on both sides of this one, long before anything was done to it.
 fn has_passed_over(history: &History, worker: &WorkerHistory, missing: RecordId) -> bool {
-    // In a trial without faults, a stall only tries its logger.
+    // In a trial without faults, a stall is only the test of the logger.
     let mut entries = worker.entries.iter().filter(|_| !history.faults.is_empty());
     let stalled = entries.find(|entry| entry.event == Event::Stalled);
     let disturbances = history

@@ -14,8 +14,8 @@ use crate::model::record::{Position, RecordId, Settled};
 use crate::model::spec::{ProxyRules, TrialSpec};
 use crate::model::time::{Nanos, nanos};
 
-/// A commit that this many later answers have overtaken never got one.
-const MOST_EARLY: usize = 1024;
+/// Once this many later commits have been answered, a commit is taken to have got no answer.
+const MOST_ANSWERS_AHEAD: usize = 1024;
 
 #[derive(Clone, Copy)]
 pub enum Step {
@@ -34,11 +34,11 @@ pub struct Steps<'a> {
     /// The wire's answers alone, read ahead of `entries`.
     answers: Entries<'a>,
     /// Answers to later commits. A process with several connections gets them out of order.
-    early: HashMap<u64, Entry>,
+    answers_ahead: HashMap<u64, Entry>,
     /// Without the wire, a commit stands once the worker has its answer.
     on_wire: bool,
     /// How long after a kill the broker goes on serving the dead client's requests.
-    grace: Nanos,
+    linger: Nanos,
     now: Nanos,
     /// When the commit before was answered, or `None` if it never was.
     previous_answer: Option<Nanos>,
@@ -46,12 +46,13 @@ pub struct Steps<'a> {
     stands_at: Option<Nanos>,
     was_refused: bool,
     /// The open transaction's offsets.
-    held: Option<Vec<Settled>>,
+    in_transaction: Option<Vec<Settled>>,
     /// The start of the range that is being read.
     from: Option<Position>,
     /// A record that is delivered this often will not be delivered again.
     delivery_limit: Option<u16>,
     shares_partitions: bool,
+    /// Steps that are known, and whose time has not yet come.
     coming: VecDeque<(Nanos, Step)>,
 }
 
@@ -67,14 +68,14 @@ impl<'a> Steps<'a> {
         Self {
             entries: entries.peekable(),
             answers: answers.peekable(),
-            early: HashMap::new(),
+            answers_ahead: HashMap::new(),
             on_wire: spec.commits_on_wire(),
-            grace: nanos(spec.workload.rtt.0 + ProxyRules::LINGER),
+            linger: nanos(spec.workload.rtt.0 + ProxyRules::LINGER),
             now: 0,
             previous_answer: Some(0),
             stands_at: None,
             was_refused: false,
-            held: None,
+            in_transaction: None,
             from: None,
             // A program may mean to let a record run out of deliveries. Only a real loss counts against it.
             delivery_limit: spec.delivery_limit().filter(|_| !spec.is_program()),
@@ -84,23 +85,26 @@ impl<'a> Steps<'a> {
     }
 
     fn sent(&mut self, sent: u64) {
-        while !self.early.contains_key(&sent)
-            && self.early.len() < MOST_EARLY
+        while !self.answers_ahead.contains_key(&sent)
+            && self.answers_ahead.len() < MOST_ANSWERS_AHEAD
             && let Some(entry) = self.answers.next()
         {
             if let Event::WireAnswer { commit, .. } = entry.event
                 && commit >= sent
             {
-                self.early.insert(commit, entry);
+                self.answers_ahead.insert(commit, entry);
             }
         }
-        let answer = self.early.remove(&sent);
+        let answer = self.answers_ahead.remove(&sent);
         // A broker serves one request of a connection at a time, and drops those that are still
         // queued when the connection goes. The one that it has begun, it finishes.
         let is_accepted = answer.map_or(self.previous_answer.is_some(), |entry| {
             matches!(entry.event, Event::WireAnswer { error: 0, .. })
         });
-        let begun = self.previous_answer.unwrap_or(0).saturating_sub(self.grace);
+        let begun = self
+            .previous_answer
+            .unwrap_or(0)
+            .saturating_sub(self.linger);
         self.was_refused = answer.is_some() && !is_accepted;
         self.stands_at = is_accepted.then_some(begun.max(self.now));
         self.previous_answer = answer.map(|entry| entry.at);
@@ -131,7 +135,7 @@ impl<'a> Steps<'a> {
                 );
             }
             Event::WireWithheld { .. } => self.stands_at = None,
-            Event::WireInTransaction => _ = self.held.get_or_insert_default(),
+            Event::WireInTransaction => _ = self.in_transaction.get_or_insert_default(),
             Event::WireFrom(position) => self.from = Some(position),
             Event::WireDelivery { records, count } => {
                 let is_last = self.delivery_limit.is_some_and(|limit| count >= limit);
@@ -140,12 +144,12 @@ impl<'a> Steps<'a> {
             }
             Event::WireOffset(to) => {
                 let from = self.from.take().map(|from| from.offset);
-                match (self.stands_at, &mut self.held) {
-                    (Some(_), Some(held)) => held.push(to.into()),
+                match (self.stands_at, &mut self.in_transaction) {
+                    (Some(_), Some(offsets)) => offsets.push(to.into()),
                     (Some(at), None) => self
                         .coming
                         .push_back((at, Step::Stands(Settled { from, to }))),
-                    // Their lock had run out, so they are repeated, crash or no crash.
+                    // The records' lock had run out, so they are repeated, crash or no crash.
                     (None, _) if from.is_some() && self.was_refused => {
                         return Some(Step::Released(to.partition));
                     }
@@ -153,9 +157,10 @@ impl<'a> Steps<'a> {
                 }
             }
             Event::WireTransactionEnd { committed } => {
-                let held = self.held.take().filter(|_| committed).into_iter().flatten();
+                let offsets = self.in_transaction.take().filter(|_| committed);
+                let stands = |settled| (self.now, Step::Stands(settled));
                 self.coming
-                    .extend(held.map(|position| (self.now, Step::Stands(position))));
+                    .extend(offsets.into_iter().flatten().map(stands));
             }
             _ => {}
         }

@@ -14,10 +14,10 @@ use crate::saved::program::{Cause, GaveUp};
 use crate::saved::trial::Witness;
 
 const LISTED_RANGES: usize = 10;
-/// A loop that commits before its work does so within a few records' time of its last effect, or this.
-const PROMPT: Nanos = 50_000_000;
+/// A commit is a timer's if it comes this long, and a few records' time, after the last effect.
+const TIMER_GAP: Nanos = 50_000_000;
 
-/// A worker's past, at the commit that passed the record.
+/// What had happened to a worker by the commit that passed the lost record.
 #[derive(Default)]
 struct Scene {
     commit_at: Nanos,
@@ -66,14 +66,7 @@ pub fn tell(history: &History, tally: &Tally, start: Nanos) -> Option<Witness> {
     {
         return None;
     }
-    let firsts = tally
-        .lost
-        .iter()
-        .take(LISTED_RANGES)
-        .map(|(partition, records)| RecordId {
-            partition: *partition,
-            sequence: records.start,
-        });
+    let firsts = tally.first_lost().take(LISTED_RANGES);
     let scenes = firsts.filter_map(|id| {
         let mut workers = history.workers.iter();
         workers.find_map(|worker| Some((id, worker, scene(history, worker, id)?)))
@@ -110,16 +103,12 @@ pub fn tell(history: &History, tally: &Tally, start: Nanos) -> Option<Witness> {
 
 /// The last delivery of a lost record that nobody acknowledged.
 fn archived(history: &History, tally: &Tally) -> Option<(Nanos, String)> {
-    let (partition, records) = tally.lost.first()?;
-    let id = RecordId {
-        partition: *partition,
-        sequence: records.start,
-    };
+    let id = tally.first_lost().next()?;
     let last = deliveries::last(history).find(|delivery| delivery.holds(id))?;
-    let offset = history.produced.partitions[id.partition as usize].offset_of(id.sequence);
+    let offset = history.produced.offset_of(id);
     let what = format!(
-        "offset {offset} of partition {partition} came to its last delivery, number {}. It was not done then either, and Kafka archived it",
-        last.count
+        "offset {offset} of partition {} came to its last delivery, number {}. It was not done then either, and Kafka archived it",
+        id.partition, last.count
     );
     Some((last.at, what))
 }
@@ -157,7 +146,7 @@ fn scene(history: &History, worker: &WorkerHistory, id: RecordId) -> Option<Scen
                 (scene.rejected_at, stands) = (scene.rejected_at.or(Some(at)), false)
             }
             Event::WireStart(start) if let Some(passed) = before(start) => {
-                // What it began beyond was lost before it.
+                // A record before where this worker began was lost by an earlier worker.
                 (passed <= id.sequence).then(|| scene.passed_before = passed)?;
             }
             Event::WireFrom(position) => scene.from = Some(position),
@@ -185,7 +174,7 @@ fn scene(history: &History, worker: &WorkerHistory, id: RecordId) -> Option<Scen
     None
 }
 
-/// Where some requests named no record, as when it could not even connect, all failures count.
+/// Where some requests named no record, as when the program could not even connect, all failures count.
 fn gave_up(tally: &Tally, scene: &Scene) -> Option<GaveUp> {
     let (tries, records) =
         match !scene.tries.is_empty() && scene.named_failures == scene.failures.len() {
@@ -206,10 +195,10 @@ fn cause(history: &History, id: RecordId, scene: &Scene) -> Cause {
         .last_effect
         .zip(scene.first_effect)
         .map_or(0, |(last, first)| last.saturating_sub(first));
-    let prompt = PROMPT + 3 * worked / scene.effects.max(1);
+    let timer_gap = TIMER_GAP + 3 * worked / scene.effects.max(1);
     let is_late = scene
         .last_effect
-        .is_some_and(|at| scene.commit_at > at + prompt);
+        .is_some_and(|at| scene.commit_at > at + timer_gap);
     // A commit before the work passes little that is done.
     let is_amid_work = 2 * scene.done > scene.passed - scene.passed_before;
     match history.spec.program.effects {
@@ -233,7 +222,7 @@ fn events(
     scene: &Scene,
 ) -> Vec<(Nanos, String)> {
     let partition = id.partition;
-    let offset = history.produced.partitions[partition as usize].offset_of(id.sequence);
+    let offset = history.produced.offset_of(id);
     let stall = match history.spec.program.effects {
         Some(EffectSource::Topic(_)) => "its sends began to wait, as for a slow broker",
         _ => "its next effect was made to wait, as for a slow server",

@@ -8,11 +8,12 @@ use crate::model::kinds::{Cadence, Input};
 use crate::model::time::{Nanos, nanos};
 use crate::saved::trial::Trial;
 
-/// A rate needs time for this many slow records, and the trials of a p99 need the other between them.
+/// The fewest slow records for a rate, in each trial, and for a p99, over all of them.
 const SLOW_FOR_A_RATE: f64 = 2.0;
 const SLOW_FOR_A_P99: f64 = 5.0;
 /// The share of a trial that may be stolen or paused.
 const TOLERANCE: f64 = 0.05;
+/// A built-in worker that stands still for longer than this was disturbed.
 const STALL: Duration = Duration::from_millis(250);
 
 /// For a trial without faults, whose figures so far are over all of its time.

@@ -44,14 +44,7 @@ pub fn analyse(history: &History) -> Trial {
         cell: spec.cell,
         run: spec.run,
         step: spec.program.step_index,
-        group: Some(
-            history
-                .notes
-                .new_group
-                .as_ref()
-                .unwrap_or(&spec.group)
-                .clone(),
-        ),
+        group: Some(history.group().into()),
         client_settings: hidden(&spec.settings),
         verdict: verdict::of_trial(spec.claims, spec.is_program(), &trial),
         program: spec.is_program().then(|| program::describe(history)),
@@ -80,7 +73,7 @@ fn measure(history: &History) -> Result<Trial> {
         wire::read(history),
         spec.can,
     );
-    // It may have begun at the end, or it may have committed everything without a word.
+    // A worker that reported nothing must have begun at the end. Otherwise it may have worked without reporting.
     ensure!(
         tally.handled > 0
             || history
@@ -98,7 +91,7 @@ fn measure(history: &History) -> Result<Trial> {
     // A worker killed with commits outstanding never finished the work that throughput counts.
     let all_closed = workers.iter().all(|worker| !worker.overdue);
     let elapsed = timings.elapsed().filter(|_| all_closed).map(seconds);
-    // Without its arrival, the clock starts when the first record is already done.
+    // Where the first record's arrival is not reported, the clock starts when that record is already done.
     let timed_records = tally
         .distinct
         .saturating_sub(u64::from(!can.reports_arrival));
@@ -235,7 +228,7 @@ fn start(worker: &WorkerHistory) -> Start {
     })
 }
 
-/// Those that fired. What any other step repeated is counted outside any fault.
+/// The faults that fired. The duplicates of any other step count against no fault.
 fn faults(
     history: &History,
     tally: &Tally,

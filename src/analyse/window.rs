@@ -109,12 +109,7 @@ pub fn measure(history: &History) -> Option<Steady> {
 
 /// From the worker's first record to its last before it was told to stop.
 fn at_work(worker: &WorkerHistory) -> Option<RangeInclusive<Nanos>> {
-    let handled = worker
-        .entries
-        .iter()
-        .filter(|entry| matches!(entry.event, Event::Handled(_)));
-    let mut times = handled
-        .map(|entry| entry.at)
+    let mut times = (worker.handled().map(|(at, _)| at))
         .take_while(|&at| worker.dismissed_at.is_none_or(|end| at <= end));
     let first = times.next()?;
     Some(first..=times.last()?)
@@ -124,7 +119,7 @@ fn at_work(worker: &WorkerHistory) -> Option<RangeInclusive<Nanos>> {
 struct Marks {
     records: Ends,
     commits: Ends,
-    /// A program need not report its commits.
+    /// Whether commits are taken from the proxy, as a program need not report its own.
     on_wire: bool,
     longest_stall: Nanos,
 }

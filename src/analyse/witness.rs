@@ -39,7 +39,7 @@ pub fn by_offset(
 /// Times count from `start`.
 pub fn tell(history: &History, moment: Moment, start: Nanos) -> Witness {
     let place = |id: &RecordId| {
-        let offset = history.produced.partitions[id.partition as usize].offset_of(id.sequence);
+        let offset = history.produced.offset_of(*id);
         format!("offset {offset} of partition {}", id.partition)
     };
     let standing = Vec::from_iter(moment.standing.iter().map(place)).join(" and ");

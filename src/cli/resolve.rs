@@ -160,7 +160,7 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
         base_command: Some(repeatable.without(&NARROWED).command()),
         claim: flags.program.claim,
         is_gate: false,
-        own_login: None,
+        program_login: None,
         tuned: flags.tune.then(BTreeMap::new),
         repeats_faults: !flags.tune || flags.runs.is_some(),
     };

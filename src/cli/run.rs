@@ -101,7 +101,7 @@ pub fn execute(resolved: Resolved, publish: fn(&Results, &Path) -> Result<Exit>)
         );
     }
     let ended = matrix.run(&cases);
-    progress.wind_up();
+    progress.clear();
     let journal = &mut *locked(&journal);
     // A run that ended before its first trial leaves nothing.
     if !journal.results.trials.is_empty() {

@@ -31,7 +31,7 @@ pub struct Client {
     pub refusal: fn(&Definition) -> Option<String>,
     pub can: Capabilities,
     /// Why it cannot run on the embedded broker, if it cannot.
-    pub beyond_embedded: Option<&'static str>,
+    pub refusal_on_embedded: Option<&'static str>,
     /// Whether it reads the user's properties as written, and is fetched at `--kafka-version`.
     pub is_apache: bool,
     /// Its settings, from the trial's in librdkafka's names and the user's as they were written.

@@ -43,7 +43,7 @@ pub static CLIENT: Client = Client {
         sees_timer_failures: false,
         ..EVERYTHING
     },
-    beyond_embedded: Some("the Java client does not get past its handshake with it"),
+    refusal_on_embedded: Some("the Java client does not get past its handshake with it"),
     is_apache: true,
     settings: client_settings,
     recipe: |strategy, workload| {

@@ -21,7 +21,7 @@ pub static CLIENT: Client = Client {
     runs_programs: false,
     refusal: |strategy| strategy.shares_partitions.then(|| NO_SHARE_CONSUMER.into()),
     can: EVERYTHING,
-    beyond_embedded: None,
+    refusal_on_embedded: None,
     is_apache: false,
     settings: |settings, _, _, _| settings,
     recipe: |strategy, workload| {

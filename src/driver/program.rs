@@ -40,7 +40,7 @@ pub static CLIENT: Client = Client {
         exits_cleanly: false,
         ..EVERYTHING
     },
-    beyond_embedded: None,
+    refusal_on_embedded: None,
     is_apache: false,
     // How it commits is the program's own business, and it expects no end-of-partition errors.
     settings: |mut settings, _, _, _| {

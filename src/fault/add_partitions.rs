@@ -16,7 +16,7 @@ pub static ADD_PARTITIONS: Scenario = Scenario {
     fault: Fault::new("addition", act),
     needs: &[Need::OneFault, Need::OwnTopic, Need::NewPartitions],
     flags: &["auto-offset-reset"],
-    beyond_embedded: Some("it cannot add partitions"),
+    refusal_on_embedded: Some("it cannot add partitions"),
     ..Scenario::BASE
 };
 

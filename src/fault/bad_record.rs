@@ -11,29 +11,28 @@ use crate::os::clock;
 
 /// A service that has done nothing for this long is waiting for more records.
 const IDLE: Duration = Duration::from_secs(1);
-/// One that exits at the record this often would do so for ever.
+/// A service that exits at the bad record this often would do so for ever.
 const MOST_EXITS: usize = 2;
-/// This many commits that do not pass it show that none will.
-const TELLING_COMMITS: u64 = 6;
+/// If this many commits do not pass the bad record, none will.
+const MOST_COMMITS: u64 = 6;
 
 pub static BAD_RECORD: Scenario = Scenario {
     name: "bad-record",
     summary: "Send one record that cannot be parsed",
     in_default_gate: true,
     fault: Fault::new("bad record", act),
-    needs: &[Need::Gate(1), Need::Proxy, Need::Stalls, Need::Feed],
+    needs: &[Need::Gate(1), Need::Proxy, Need::UnevenRate, Need::Feed],
     flags: &["stall"],
     ..Scenario::BASE
 };
 
 fn act(runner: &mut Runner, _: &Topic, _: WorkerId) -> Result<Outcome> {
-    runner.guard_claim();
+    runner.arm_if_loss_is_forbidden();
     let limit = runner.spec.workload.stall.0.max(runner.longest_silence());
     // Only with no backlog is it known where in a batch the record will be.
     runner.feed.as_mut().context("it has no feed")?.is_paused = true;
     runner.wait_at_most(limit, "its backlog to be done", |runner| {
-        let group = &runner.group;
-        group.highest.iter().sum::<u64>() >= group.produced.records() || is_idle(runner, IDLE)
+        runner.group.has_reached_the_end() || is_idle(runner, IDLE)
     })?;
     let feed = runner.feed.as_mut().context("it has no feed")?;
     let at = feed.send_malformed(&mut runner.group)?;
@@ -53,11 +52,11 @@ fn act(runner: &mut Runner, _: &Topic, _: WorkerId) -> Result<Outcome> {
     let (most_exits, enough_commits) = (
         // A share group gives the record up in the end.
         exits(runner) + MOST_EXITS + usize::from(runner.spec.delivery_limit().unwrap_or(0)),
-        commits(runner) + TELLING_COMMITS,
+        commits(runner) + MOST_COMMITS,
     );
     let is_decided = |runner: &Runner| is_passed(runner) || exits(runner) >= most_exits;
     runner.wait_at_most(limit, "a commit beyond the bad record", is_decided)?;
-    // One that has gone on to later records may only commit seldom.
+    // A service that has gone on to later records may just be slow to commit.
     if runner.group.highest[partition] > before {
         let longer = commit_timeout(runner).saturating_sub(limit);
         runner.wait_at_most(longer, "its next commits", |runner| {

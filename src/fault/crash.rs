@@ -45,7 +45,7 @@ pub static TAKEOVER: Scenario = Scenario {
         restore: Some(|runner, _, worker| runner.replace(worker).and(fired("replaced"))),
         ..KILL
     }),
-    needs: &[Need::Peers],
+    needs: &[Need::TwoConsumers],
     ..Scenario::BASE
 };
 
@@ -54,7 +54,7 @@ pub static COMMIT_ERRORS: Scenario = Scenario {
     name: "commit-errors",
     summary: "Reject commits at --commit-error-rate, and crash as well",
     fault: Some(KILL),
-    needs: &[Need::Proxy, Need::CommitErrors, Need::Stalls],
+    needs: &[Need::Proxy, Need::CommitErrors, Need::UnevenRate],
     flags: &["commit-error", "commit-error-rate"],
     ..Scenario::BASE
 };

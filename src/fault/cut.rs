@@ -14,7 +14,7 @@ pub static DISCONNECT: Scenario = Scenario {
         let outcome = cut(runner, &[worker], Duration::ZERO, "connections cut");
         await_commit(runner, Duration::ZERO).and(outcome)
     }),
-    needs: &[Need::Proxy, Need::Stalls, Need::FullSession],
+    needs: &[Need::Proxy, Need::UnevenRate, Need::FullSession],
     ..Scenario::BASE
 };
 
@@ -27,7 +27,7 @@ pub static RESTART_DURING_OUTAGE: Scenario = Scenario {
         let outcome = cut(runner, &[worker], outage, "connections cut, SIGTERM");
         restart(runner, worker).and(outcome)
     }),
-    needs: &[Need::Proxy, Need::OneFault, Need::Stalls],
+    needs: &[Need::Proxy, Need::OneFault, Need::UnevenRate],
     ..Scenario::BASE
 };
 

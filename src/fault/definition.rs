@@ -24,7 +24,7 @@ pub struct Scenario {
     /// The flags that only scenarios like this one use.
     pub flags: &'static [&'static str],
     /// Why the embedded broker cannot run it, if it cannot.
-    pub beyond_embedded: Option<&'static str>,
+    pub refusal_on_embedded: Option<&'static str>,
 }
 
 /// What a scenario asks of the trial around it.
@@ -33,22 +33,22 @@ pub enum Need {
     Proxy,
     /// Kafka's usual session, since a shorter one could evict a worker and so change the counts.
     FullSession,
-    /// The same, under static membership, where a worker must be back within its session.
+    /// Kafka's usual session under static membership, where a worker must be back before it ends.
     Restarts,
-    /// At least two consumers.
-    Peers,
-    /// Room for two more consumers.
-    Newcomers,
+    /// At least two.
+    TwoConsumers,
+    /// Partitions for two consumers that join later.
+    TwoMoreConsumers,
     /// One fault a trial, whatever `--faults` says.
     OneFault,
-    /// Its fault stalls the workers, so their mean rate says nothing about the machine.
-    Stalls,
+    /// The fault holds the workers up, so their mean rate says nothing about the machine.
+    UnevenRate,
     /// A commit to reject.
     Rejection,
     /// Commits rejected at `--commit-error-rate`.
     CommitErrors,
     /// A record that can outlast `max.poll.interval.ms`.
-    Poison,
+    SlowRecord,
     /// No other trial running, where it can kill a broker.
     WholeCluster,
     /// A topic that it may change.
@@ -72,10 +72,8 @@ pub enum Need {
     /// It looks for a loss in a user's program, and takes this many halves of `--stall`. Its fault
     /// comes as soon as the program is at work.
     Gate(u32),
-    /// Work that can be made to wait.
-    Stall,
-    /// A downstream that can be made to fail.
-    Outage,
+    StallableWork,
+    FailableDownstream,
     /// A trial for each step of a record's work.
     EachStep,
     /// Records that are produced as they are read.
@@ -83,8 +81,8 @@ pub enum Need {
     /// It only learns something about the program, and has no say in the verdict.
     NoVerdict,
     /// A member of the harness's own in the group.
-    Guest,
-    /// Its commit cycles stand for a consumer's at work, so each trial holds a whole one.
+    ExtraMember,
+    /// A whole commit cycle in each trial, since its cycles are taken as typical of a busy consumer.
     Cycles,
 }
 
@@ -96,7 +94,7 @@ pub struct Fault {
     /// Whether `act` starts by killing the worker.
     pub kills: bool,
     pub act: Action,
-    /// Puts the group back as it was, before another fault. What that repeats is no fault's.
+    /// Puts the group back as it was, before another fault. Its duplicates count against no fault.
     pub restore: Option<Action>,
 }
 
@@ -117,7 +115,7 @@ pub enum Due {
     Never(Outcome),
 }
 
-/// A program may commit far ahead of its handler, and is at work for as long as it reports.
+/// Whether the records have run out. A program may commit far ahead of its handler, so its effects must have stopped too.
 pub fn has_run_out(runner: &Runner) -> bool {
     let quiet = 250_000_000 + nanos(2 * runner.spec.workload.handler_time.0);
     runner.group.is_drained()
@@ -152,7 +150,7 @@ impl Scenario {
         fault: None,
         needs: &[],
         flags: &[],
-        beyond_embedded: None,
+        refusal_on_embedded: None,
     };
 
     pub fn has(&self, need: Need) -> bool {
@@ -182,7 +180,7 @@ impl Scenario {
     /// The workload as this scenario runs it.
     pub fn adapt(&self, workload: &Workload) -> Workload {
         let mut workload = workload.clone();
-        if self.has(Need::Peers) {
+        if self.has(Need::TwoConsumers) {
             workload.consumers = workload.consumers.max(2);
         }
         if self.has(Need::Aim) {
@@ -202,6 +200,7 @@ impl Scenario {
 
     /// The most consumers that it has at once.
     pub fn peak_consumers(&self, workload: &Workload) -> u32 {
-        self.adapt(workload).consumers + if self.has(Need::Newcomers) { 2 } else { 0 }
+        let later = 2 * u32::from(self.has(Need::TwoMoreConsumers));
+        self.adapt(workload).consumers + later
     }
 }

@@ -13,7 +13,7 @@ pub static EXPIRED: Scenario = Scenario {
     fault: Fault::new("expiry", act),
     needs: &[Need::OneFault, Need::OwnTopic, Need::ResetPolicy],
     flags: &["auto-offset-reset"],
-    beyond_embedded: Some("it has no retention"),
+    refusal_on_embedded: Some("it has no retention"),
     ..Scenario::BASE
 };
 

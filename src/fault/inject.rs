@@ -27,7 +27,7 @@ pub fn inject_all(runner: &mut Runner, topic: &Topic, fault: &Fault) -> Result<(
             Due::At(at, worker) => (at, worker),
             Due::Never(outcome) => {
                 runner.history.faults[armed].outcome = Some(outcome);
-                // A trial stands if it has had a fault already, or skipped every record.
+                // A missed fault fails the trial, unless an earlier one fired or the group skipped every record.
                 match trigger {
                     _ if runner.group.first_handled.is_none() => continue,
                     Trigger::Call(call) => bail!(
@@ -43,7 +43,7 @@ pub fn inject_all(runner: &mut Runner, topic: &Topic, fault: &Fault) -> Result<(
         act(runner, topic, fault.act, at, worker)?;
         if let Some(restore) = fault.restore.filter(|_| index + 1 < spec.triggers.len()) {
             arm(runner, None);
-            runner.wait_unless_due("the replay to end", runner.group.catching_up())?;
+            runner.wait_or_exact_fault("the replay to end", runner.group.catching_up())?;
             let at = runner
                 .group
                 .pending_fault()
@@ -77,10 +77,10 @@ fn act(
     let outcome = action(runner, topic, worker)?;
     tracing::info!("fault {index} on worker {worker}: {outcome:?}");
     runner.history.faults[index].outcome = Some(outcome);
-    runner.release();
+    runner.release_fault_call();
     runner.group.disturbed_until = clock::now();
     if !runner.history.notes.is_stuck {
-        runner.wait_unless_due("the group to recover", GroupState::has_recovered)?;
+        runner.wait_or_exact_fault("the group to recover", GroupState::has_recovered)?;
     }
     runner.note_recovery(runner.group.resumed_at());
     Ok(())
@@ -101,7 +101,7 @@ pub fn while_stopped(
 
 /// Waits out an outage, and then for an acknowledged commit, which counts as the recovery.
 pub fn await_commit(runner: &mut Runner, outage: Duration) -> Result<()> {
-    runner.release();
+    runner.release_fault_call();
     // An answer that was already on its way proves nothing.
     runner.pause(outage + runner.spec.workload.rtt.0, "the outage to end")?;
     let since = clock::now();
@@ -110,7 +110,7 @@ pub fn await_commit(runner: &mut Runner, outage: Duration) -> Result<()> {
         latest.filter(|&at| at > since).min()
     };
     if runner.spec.cadence != Cadence::Never {
-        runner.wait_unless_due("a commit to succeed", |group| {
+        runner.wait_or_exact_fault("a commit to succeed", |group| {
             commit(group).is_some() || group.is_drained()
         })?;
         runner.note_recovery(commit(&runner.group));

@@ -25,12 +25,12 @@ mod stall;
 mod trigger;
 
 pub use add_partitions::{PARTITIONS as ADDED_PARTITIONS, RECORDS as ADDED_RECORDS};
-pub use aim::SEARCH;
+pub use aim::WINDOW_SEARCH;
 pub use crash::{AIMED, CRASH};
 pub use definition::{Need, Scenario};
 pub use inject::inject_all;
 pub use none::STEADY;
-pub use trigger::LEAD;
+pub use trigger::RUN_UP;
 
 pub static ALL: &[&Scenario] = &[
     &STEADY,

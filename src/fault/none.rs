@@ -29,6 +29,6 @@ pub static TRANSACTIONAL_INPUT: Scenario = Scenario {
     name: "transactional-input",
     summary: "Drain a backlog written in transactions, some of them aborted",
     input: Input::Transactions,
-    beyond_embedded: Some("it ignores transactions"),
+    refusal_on_embedded: Some("it ignores transactions"),
     ..Scenario::BASE
 };

@@ -13,7 +13,7 @@ pub static BROKER_OUTAGE: Scenario = Scenario {
     needs: &[
         Need::Proxy,
         Need::OneFault,
-        Need::Stalls,
+        Need::UnevenRate,
         Need::WholeCluster,
         Need::FullSession,
     ],

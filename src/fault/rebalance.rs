@@ -12,6 +12,6 @@ pub static REBALANCE: Scenario = Scenario {
             _ => runner.stop(&[worker]).and(fired("SIGTERM")),
         }
     }),
-    needs: &[Need::Newcomers],
+    needs: &[Need::TwoMoreConsumers],
     ..Scenario::BASE
 };

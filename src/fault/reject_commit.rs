@@ -1,7 +1,7 @@
 //! A commit that meets a rebalance, at a deploy or in the middle of work.
 
 use super::definition::*;
-use super::stall::await_work_in_hand;
+use super::stall::await_fetched_records;
 
 /// Enough for a program that gives up after three tries.
 const REJECTIONS: u32 = 4;
@@ -36,13 +36,18 @@ pub static COMMIT_REJECTED: Scenario = Scenario {
     summary: "Reject a commit in mid-run, and its retries",
     in_default_gate: true,
     fault: Fault::new("rejection", in_mid_run),
-    needs: &[Need::Gate(0), Need::Proxy, Need::Stalls, Need::Rejection],
+    needs: &[
+        Need::Gate(0),
+        Need::Proxy,
+        Need::UnevenRate,
+        Need::Rejection,
+    ],
     flags: &["commit-error", "stall"],
     ..Scenario::BASE
 };
 
 fn in_mid_run(runner: &mut Runner, _: &Topic, worker: WorkerId) -> Result<Outcome> {
-    runner.guard_claim();
+    runner.arm_if_loss_is_forbidden();
     runner.link(worker)?.reject_next_commit(REJECTIONS);
     let has_struck =
         runner.wait_at_most(commit_timeout(runner), "a commit to reject", |runner| {
@@ -51,7 +56,7 @@ fn in_mid_run(runner: &mut Runner, _: &Topic, worker: WorkerId) -> Result<Outcom
                 || has_run_out(runner)
         })?;
     match has_struck && runner.group.members[worker].was_rejected {
-        true => await_work_in_hand(runner).and(fired("a commit rejected")),
+        true => await_fetched_records(runner).and(fired("a commit rejected")),
         false => Ok(Outcome::NotReached),
     }
 }

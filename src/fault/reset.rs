@@ -10,7 +10,7 @@ pub static RESET: Scenario = Scenario {
     fault: Fault::new("reset", act),
     needs: &[Need::OneFault, Need::Reset],
     flags: &["reset-to", "reset-partitions"],
-    beyond_embedded: Some("it refuses commits from outside a group"),
+    refusal_on_embedded: Some("it refuses commits from outside a group"),
     ..Scenario::BASE
 };
 

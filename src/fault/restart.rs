@@ -18,7 +18,7 @@ pub static ROLLING_RESTART: Scenario = Scenario {
     name: "rolling-restart",
     summary: "Restart each consumer in turn (at least two)",
     fault: Fault::new("rolling restart", roll),
-    needs: &[Need::Peers, Need::Restarts],
+    needs: &[Need::TwoConsumers, Need::Restarts],
     ..Scenario::BASE
 };
 
@@ -32,8 +32,8 @@ fn roll(runner: &mut Runner, _: &Topic, first: WorkerId) -> Result<Outcome> {
     workers.sort_by_key(|&worker| worker != first);
     for worker in workers {
         restart(runner, worker)?;
-        runner.release();
-        runner.wait_unless_due("the group to settle", |group| group.is_settled())?;
+        runner.release_fault_call();
+        runner.wait_or_exact_fault("the group to settle", |group| group.is_settled())?;
     }
     fired("SIGTERM")
 }

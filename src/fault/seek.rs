@@ -8,7 +8,7 @@ pub static SEEK: Scenario = Scenario {
     fault: Fault::new("seek", |runner, _, _| {
         let targets = runner.spec.targets.len();
         runner.control.ask_to_seek();
-        runner.release();
+        runner.release_fault_call();
         runner.wait("the seek", |group| group.jumps.len() >= targets)?;
         fired("seek")
     }),

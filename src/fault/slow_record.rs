@@ -14,7 +14,7 @@ pub static SLOW_HANDLER: Scenario = Scenario {
     name: "slow-handler",
     summary: "One record takes longer than max.poll.interval.ms, every time",
     fault: Fault::new("slow record", act),
-    needs: &[Need::Poison, Need::OneFault, Need::Stalls],
+    needs: &[Need::SlowRecord, Need::OneFault, Need::UnevenRate],
     ..Scenario::BASE
 };
 
@@ -29,7 +29,7 @@ fn act(runner: &mut Runner, _: &Topic, _: WorkerId) -> Result<Outcome> {
             .is_some_and(|id| rounds(group) > 0 && is_past(group, id, since))
     };
     control.set_poison(true);
-    runner.release();
+    runner.release_fault_call();
     runner.wait("the slow record", |group| {
         rounds(group) >= ROUNDS
             || is_past(group)

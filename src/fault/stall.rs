@@ -14,25 +14,26 @@ use crate::os::clock;
 
 /// How long a stall looks for an instant at which a later record has overtaken an earlier one.
 const GAP_SEARCH: Duration = Duration::from_secs(2);
-/// An effect that was made before a stall has been found by then.
-const FINDING: Duration = Duration::from_secs(3);
+/// The longest that it takes to find an effect which was made just before a stall.
+const FINDING_TIME: Duration = Duration::from_secs(3);
 const MOST_STALLS: u32 = 4;
+/// The shortest limit on the wait for the records that a program has fetched.
 const LEAST_CATCH_UP: Duration = Duration::from_secs(5);
 
 const STALLED: Scenario = Scenario {
     in_default_gate: true,
-    needs: &[Need::Gate(1), Need::Proxy, Need::Stalls],
+    needs: &[Need::Gate(1), Need::Proxy, Need::UnevenRate],
     flags: &["stall"],
     ..Scenario::BASE
 };
 
-/// It meets the rare paths, and its history gives a crash at every instant.
+/// A long stretch of work reaches a program's rare paths, and its history gives a crash at every instant.
 pub static UNHINDERED: Scenario = Scenario {
     name: "unhindered",
     summary: "Check every commit of undisturbed work",
     fault: Fault::new("kill", |runner, _, _| {
-        runner.guard_claim();
-        watch(runner, runner.spec.workload.stall.0).and(Ok(Outcome::NoWindow))
+        runner.arm_if_loss_is_forbidden();
+        let_work(runner, runner.spec.workload.stall.0).and(Ok(Outcome::NoWindow))
     }),
     needs: &[Need::Gate(2), Need::Proxy],
     ..STALLED
@@ -45,8 +46,8 @@ pub static STALL: Scenario = Scenario {
     needs: &[
         Need::Gate(2),
         Need::Proxy,
-        Need::Stalls,
-        Need::Stall,
+        Need::UnevenRate,
+        Need::StallableWork,
         Need::EachStep,
     ],
     ..STALLED
@@ -55,12 +56,14 @@ pub static STALL: Scenario = Scenario {
 /// A stall that caught some other line, such as "committed", has shown nothing and is made again.
 fn while_time_passes(runner: &mut Runner, _: &Topic, worker: WorkerId) -> Result<Outcome> {
     for _ in 0..MOST_STALLS {
-        runner.disarm();
+        runner.disarm_tripwire();
         begin(runner, worker)?;
-        runner.guard_claim();
-        keep(runner, worker, runner.spec.workload.stall.0)?;
-        if !runner.was_stalled_in_vain(worker)? {
-            return runner.revive(worker).and(fired("a record stalled"));
+        runner.arm_if_loss_is_forbidden();
+        hold(runner, worker, runner.spec.workload.stall.0)?;
+        if !runner.stall_missed_records(worker)? {
+            return runner
+                .restart_if_hung(worker)
+                .and(fired("a record stalled"));
         }
     }
     Ok(Outcome::NotReached)
@@ -78,10 +81,10 @@ pub static STALL_RESTART: Scenario = Scenario {
         } = runner.spec.workload;
         let time = HumanDuration::min(stall, grace_period).0 / 2;
         begin(runner, worker)?;
-        runner.guard_claim();
+        runner.arm_if_loss_is_forbidden();
         runner.terminate(worker);
         let since = Instant::now();
-        keep(runner, worker, time)?;
+        hold(runner, worker, time)?;
         runner.await_close(&[worker], grace_period.0.saturating_sub(since.elapsed()))?;
         runner
             .replace(worker)
@@ -98,17 +101,17 @@ pub static STALL_REBALANCE: Scenario = Scenario {
     needs: &[
         Need::Gate(1),
         Need::Proxy,
-        Need::Stalls,
-        Need::Guest,
+        Need::UnevenRate,
+        Need::ExtraMember,
         Need::Owners,
     ],
-    beyond_embedded: Some("it rejects commits as soon as a rebalance starts"),
+    refusal_on_embedded: Some("it rejects commits as soon as a rebalance starts"),
     ..STALLED
 };
 
 fn rebalance(runner: &mut Runner, topic: &Topic, worker: WorkerId) -> Result<Outcome> {
     begin(runner, worker)?;
-    runner.guard_claim();
+    runner.arm_if_loss_is_forbidden();
     let (session, time) = (
         topic.broker.sessions.for_beacon(),
         runner.spec.workload.stall.0 / 2,
@@ -119,7 +122,7 @@ fn rebalance(runner: &mut Runner, topic: &Topic, worker: WorkerId) -> Result<Out
             .and(missed("it joins no group, so nothing rebalances"));
     };
     runner.note(worker, Event::GuestJoined);
-    keep(runner, worker, time)?;
+    hold(runner, worker, time)?;
     let mut ended = None;
     runner.wait("the second member to leave", |_| {
         ended = visit.try_recv().ok();
@@ -127,22 +130,22 @@ fn rebalance(runner: &mut Runner, topic: &Topic, worker: WorkerId) -> Result<Out
     })?;
     let had_partitions = ended.transpose()? == Some(true);
     runner.note(worker, Event::GuestLeft);
-    await_work_in_hand(runner)?;
+    await_fetched_records(runner)?;
     match had_partitions {
         true => fired("a record stalled, a member joins and leaves"),
         false => missed("the member that joined was given no partition. Raise --partitions"),
     }
 }
 
-/// Without a valve, a stall stops all of a pool's threads. It then shows most where one has overtaken another.
-/// The tripwire must be off, since a worker that it froze could hold a lock that the stall needs.
-/// Work that can only be watched is not stalled, and meets the rest of the fault all the same.
+/// Does nothing if the program's work can only be watched. The tripwire must be off, since a frozen
+/// worker could hold a lock that the stall needs.
 pub fn begin(runner: &mut Runner, worker: WorkerId) -> Result<()> {
     if runner.spec.program.reach < Reach::Stall {
         return Ok(());
     }
     let deadline = clock::now() + nanos(GAP_SEARCH);
     runner.stall(worker)?;
+    // Without a valve, a stall stops all of a pool's threads, so it is tried until one has overtaken another.
     while runner.spec.program.reach < Reach::Fail
         && runner.has_a_gap() == Some(false)
         && clock::now() < deadline
@@ -156,7 +159,7 @@ pub fn begin(runner: &mut Runner, worker: WorkerId) -> Result<()> {
 
 /// Ends the stall after `time`, unless its worker ends first. For the first part of it, other
 /// records may overtake the one that waits.
-pub fn keep(runner: &mut Runner, worker: WorkerId, time: Duration) -> Result<()> {
+pub fn hold(runner: &mut Runner, worker: WorkerId, time: Duration) -> Result<()> {
     if runner.spec.program.reach < Reach::Stall {
         return Ok(());
     }
@@ -164,25 +167,25 @@ pub fn keep(runner: &mut Runner, worker: WorkerId, time: Duration) -> Result<()>
         runner.has_ended(worker)
     });
     runner.wait_at_most(time / 4, what, has_ended)?;
-    runner.widen(worker)?;
+    runner.strike_all_requests(worker)?;
     let since = clock::now();
     runner.wait_at_most(time - time / 4, what, has_ended)?;
-    check_quiet(runner, worker, since)?;
+    check_no_effects(runner, worker, since)?;
     runner.end_stall()
 }
 
-/// Effects that went on while all of its work was held up show that the fault missed that work.
-pub fn check_quiet(runner: &Runner, worker: WorkerId, since: Nanos) -> Result<()> {
+/// Fails if effects kept coming while all of the worker's requests were held up, as the fault then missed its work.
+pub fn check_no_effects(runner: &Runner, worker: WorkerId, since: Nanos) -> Result<()> {
     ensure!(
         runner.has_ended(worker)
-            || runner.group.members[worker].handled_at < since + nanos(FINDING),
+            || runner.group.members[worker].handled_at < since + nanos(FINDING_TIME),
         "its effects kept coming while its downstream was stalled or failing. It must make them itself, and by way of the placeholders that it is given"
     );
     Ok(())
 }
 
 /// Lets the workers work for `time`, unless the tripwire kills one first.
-fn watch(runner: &mut Runner, time: Duration) -> Result<()> {
+fn let_work(runner: &mut Runner, time: Duration) -> Result<()> {
     let kills = runner.tripwire.kills;
     let is_over = |runner: &Runner| runner.tripwire.kills > kills || has_run_out(runner);
     runner
@@ -191,8 +194,8 @@ fn watch(runner: &mut Runner, time: Duration) -> Result<()> {
 }
 
 /// Waits for the program to get through all that it can have fetched, where work that it dropped
-/// would show. A slow one has to show it sooner.
-pub fn await_work_in_hand(runner: &mut Runner) -> Result<()> {
+/// would show. A slow program is not waited for to the end.
+pub fn await_fetched_records(runner: &mut Runner) -> Result<()> {
     let fetched = Vec::from_iter(
         runner
             .group

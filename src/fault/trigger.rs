@@ -9,7 +9,7 @@ use crate::model::time::{Nanos, nanos};
 use crate::os::clock;
 
 /// A worker runs for at least this long before a fault, so that it is up to speed.
-pub const LEAD: Duration = Duration::from_millis(250);
+pub const RUN_UP: Duration = Duration::from_millis(250);
 
 /// Waits for the `index`-th fault's trigger.
 pub fn wait(runner: &mut Runner, trigger: Trigger, index: usize) -> Result<Due> {
@@ -35,7 +35,7 @@ pub fn wait(runner: &mut Runner, trigger: Trigger, index: usize) -> Result<Due> 
             false => not_reached,
         },
         (Trigger::AtWork, Some(worker)) => {
-            match runner.wait_at_most(LEAD, "the worker to get up to speed", has_run_out)? {
+            match runner.wait_at_most(RUN_UP, "the worker to get up to speed", has_run_out)? {
                 true => not_reached,
                 false => Due::At(clock::now(), worker),
             }
@@ -51,13 +51,13 @@ fn at_call(runner: &mut Runner) -> Result<Option<(Nanos, WorkerId)>> {
     // The group can look drained while its last records are still with the handler.
     let quiet = nanos(Duration::from_secs(1) + 2 * runner.spec.workload.handler_time.0);
     let started = clock::now();
-    runner.wait_unless_due("a fault's handler call", |group| {
+    runner.wait_or_exact_fault("a fault's handler call", |group| {
         group.is_drained() && clock::now() > group.last_handled().max(started) + quiet
     })?;
     Ok(runner.group.pending_fault())
 }
 
-/// Those that own a partition take turns.
+/// The workers that own a partition take turns.
 fn choose_worker(runner: &mut Runner, index: usize) -> Result<Option<WorkerId>> {
     runner.wait("a record", |group| {
         let has_owner = group.active().any(|(_, member)| member.partitions() > 0);
@@ -80,10 +80,10 @@ fn at_phase(
     cycle: Duration,
     commits: u64,
 ) -> Result<bool> {
-    runner.wait_at_most(LEAD, "the worker to get up to speed", has_run_out)?;
+    runner.wait_at_most(RUN_UP, "the worker to get up to speed", has_run_out)?;
     let answers = |runner: &Runner| runner.group.members[worker].answers;
     let (since, enough) = (clock::now(), answers(runner).count + commits);
-    let limit = (commits as u32 + 1) * cycle + LEAD;
+    let limit = (commits as u32 + 1) * cycle + RUN_UP;
     runner.wait_at_most(limit, "a commit to count from", |runner| {
         answers(runner).count >= enough || has_run_out(runner)
     })?;

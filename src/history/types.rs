@@ -6,11 +6,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::Ledger;
-use crate::model::event::Entry;
+use crate::model::event::{Entry, Event};
 use crate::model::habits::Step;
 use crate::model::produced::{Pace, ProducedRecords};
 use crate::model::program::Seen;
-use crate::model::record::{Position, Positions, Sample};
+use crate::model::record::{Position, Positions, RecordId, Sample};
 use crate::model::spec::{TrialSpec, Trigger};
 use crate::model::time::Nanos;
 
@@ -55,26 +55,26 @@ pub struct Notes {
     pub skipped_sessions: bool,
     /// The commits that were checked against the records that were done.
     pub probed_commits: u64,
-    /// Those that passed a record which was not done, and that Kafka accepted.
+    /// The commits that passed a record which was not done.
     pub open_windows: u64,
-    /// Those after which the worker was killed, with the record still not done.
+    /// How many of those stood when their worker ended, with the record still not done.
     pub kills_inside: u64,
-    /// By partition: the records that the trial answers for. No recovery followed the later ones.
+    /// By partition: how many records can count as lost. The program got no chance to bring later ones back.
     pub horizon: Option<Vec<u64>>,
     /// Whether later commits passed the records that the faults touched, where that was waited for.
     pub commits_passed: Option<bool>,
     /// Rows that changed on a second delivery, in columns that the query does not select.
     pub hidden_changes: u64,
     pub seen: Seen,
-    /// In the trial that learns them.
+    /// The steps of a program's work, in its warm-up.
     pub steps: Vec<Step>,
     /// How many records came to each place that may hold dead letters.
     pub set_aside: BTreeMap<String, u64>,
     /// When and where the record that cannot be parsed was sent.
     pub malformed: Option<(Nanos, Position)>,
-    /// Whether the program never got beyond it.
+    /// Whether the program never got beyond that record.
     pub is_stuck: bool,
-    /// How often it neither went back to work nor exited after a fault, and was restarted.
+    /// How often the program neither went back to work nor exited after a fault, and was restarted.
     pub revivals: u64,
     /// Whether its logger writes from a queue, where that was tried and could be told.
     pub queues_log: Option<bool>,
@@ -176,7 +176,22 @@ pub struct Load {
     pub cores: usize,
 }
 
+impl WorkerHistory {
+    /// Each record that the worker handled, and when.
+    pub fn handled(&self) -> impl Iterator<Item = (Nanos, RecordId)> + '_ {
+        self.entries.iter().filter_map(|entry| match entry.event {
+            Event::Handled(id) => Some((entry.at, id)),
+            _ => None,
+        })
+    }
+}
+
 impl History {
+    /// The group that the workers were last given.
+    pub fn group(&self) -> &str {
+        self.notes.new_group.as_ref().unwrap_or(&self.spec.group)
+    }
+
     pub fn entries(&self) -> impl Iterator<Item = Entry> + '_ {
         self.workers.iter().flat_map(|worker| worker.entries.iter())
     }

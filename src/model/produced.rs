@@ -50,7 +50,11 @@ impl ProducedRecords {
         offsets.map_or(0, |offsets| offsets.records_before(position.offset))
     }
 
-    /// The sequence numbers of its records.
+    pub fn offset_of(&self, id: RecordId) -> i64 {
+        self.partitions[id.partition as usize].offset_of(id.sequence)
+    }
+
+    /// The sequence numbers of the records in the range.
     pub fn records_in(&self, settled: Settled) -> Range<u64> {
         let offsets = self.partitions.get(settled.to.partition as usize);
         offsets.map_or(0..0, |offsets| offsets.records_in(settled))

@@ -8,11 +8,11 @@ use crate::model::time::HumanDuration;
 use crate::model::workload::Workload;
 use crate::saved::results::Swept;
 
-/// Commits that are free to the loop still load the broker, so a group makes no more in a second.
-const MOST_COMMITS: f64 = 10.0;
+/// A group's most commits in a second. Even those that do not block the loop load the broker.
+const MOST_COMMITS_PER_SECOND: f64 = 10.0;
 /// The share of the time in commit calls and flushes that counts as next to nothing.
 const BLOCKED_SHARE: f64 = 0.008;
-/// Where a figure varies from cycle to cycle, a later trial may find a worse one.
+/// The share of a limit to aim at, since a later trial may find a worse cycle than the search did.
 const MARGIN: f64 = 0.9;
 
 /// What one consumer does at some cadence.
@@ -30,16 +30,16 @@ enum Setting {
     BatchSize,
     CommitInterval,
     Timer,
-    /// A timer that commits only between polls or flushes is no finer than they are. So the batch
-    /// is turned, under this name, and the timer is set to fire once in each.
+    /// A timer that commits only between polls or flushes cannot commit more often than they come.
+    /// So the batch size is tuned, under this name, and the timer is set to fire once in each batch.
     BatchAndTimer(&'static str),
 }
 
 /// A cadence is a number of steps: records in a batch, or milliseconds on a timer.
-pub struct Dial {
+pub struct Tuner {
     setting: Setting,
     /// The most that one worker may repeat.
-    pub allowed: f64,
+    pub most_repeats: f64,
     /// Whether a crash repeats at most one batch, to the record.
     is_exact: bool,
     /// Of one consumer's handler, in records per second.
@@ -49,11 +49,11 @@ pub struct Dial {
     most_steps: f64,
     /// In seconds.
     shortest_cycle: f64,
-    /// The timed trials must hold a whole one.
+    /// In seconds. The timed trials must hold a whole cycle.
     longest_cycle: f64,
 }
 
-impl Dial {
+impl Tuner {
     /// `None` for a strategy that has no cadence to choose.
     pub fn of(plan: &Plan, case: Case) -> Option<Self> {
         let (strategy, workload) = (case.strategy, &plan.cells[case.cell].workload);
@@ -79,7 +79,7 @@ impl Dial {
         let fill = longest_fill(plan, workload, longest_cycle);
         Some(Self {
             setting,
-            allowed: limit.map_or(f64::INFINITY, |most| most as f64),
+            most_repeats: limit.map_or(f64::INFINITY, |most| most as f64),
             is_exact: setting == Setting::BatchSize && !strategy.commits_async,
             rate: strategy.handler_rate(workload),
             flush: workload.flush_seconds(),
@@ -88,14 +88,15 @@ impl Dial {
                 Setting::Timer => f64::INFINITY,
                 _ => largest_batch(plan, case, fill),
             },
-            shortest_cycle: f64::from(plan.workload(case).working_consumers()) / MOST_COMMITS,
+            shortest_cycle: f64::from(plan.workload(case).working_consumers())
+                / MOST_COMMITS_PER_SECOND,
             longest_cycle,
         })
     }
 
-    /// For when the survivors of a crash repeat records too.
+    /// Divides the limit, for a strategy whose surviving consumers repeat records too after a crash.
     pub fn share_among(&mut self, consumers: u32) {
-        self.allowed = (self.allowed / f64::from(consumers)).floor();
+        self.most_repeats = (self.most_repeats / f64::from(consumers)).floor();
     }
 
     fn steps_per_second(&self) -> f64 {
@@ -105,7 +106,7 @@ impl Dial {
         }
     }
 
-    /// Before anything is measured.
+    /// The behaviour to assume before any trial has measured it.
     pub fn guess(&self, blocked: f64) -> Behaviour {
         Behaviour {
             blocked,
@@ -113,23 +114,24 @@ impl Dial {
         }
     }
 
+    /// The cadence to try next, in steps.
     pub fn best(&self, seen: Behaviour) -> u64 {
         let cycle = ((seen.blocked + self.flush) / BLOCKED_SHARE)
             .max(self.shortest_cycle)
             .min(self.longest_cycle);
         let cheap = (cycle - self.flush).max(self.flush) * self.steps_per_second();
         let aim = if self.is_exact {
-            self.allowed
+            self.most_repeats
         } else {
-            MARGIN * self.allowed
+            MARGIN * self.most_repeats
         };
-        // Two digits, for a figure that someone will type.
+        // Rounded down to two digits, for a figure that someone will type.
         let steps = (cheap.min(self.most_steps).min(aim / seen.repeats_per_step) as u64).max(1);
         steps - steps % 10_u64.pow(steps.ilog10().saturating_sub(1))
     }
 
     /// Sets the cadence, and gives it as settings and their values.
-    pub fn turn(&self, workload: &mut Workload, steps: u64) -> Vec<Swept> {
+    pub fn set_cadence(&self, workload: &mut Workload, steps: u64) -> Vec<Swept> {
         let swept = |name: &str, value: &dyn ToString| Swept {
             name: name.into(),
             value: value.to_string(),
@@ -172,7 +174,7 @@ fn longest_fill(plan: &Plan, workload: &Workload, longest_cycle: f64) -> f64 {
         return f64::INFINITY;
     }
     let allowed = limit.map_or(f64::INFINITY, |most| MARGIN * most.0.as_secs_f64());
-    // Under too tight a limit, the nearest design shows how far off it is.
+    // A limit that no cadence can meet still gets the nearest one, to show how far off it is.
     (allowed.min(longest_cycle) - flush).max(flush)
 }
 
@@ -182,7 +184,7 @@ fn largest_batch(plan: &Plan, case: Case, fill: f64) -> f64 {
     let poll_limit = settings::poll_limit(plan, case).unwrap_or(warnings::USUAL_POLL_LIMIT);
     let between_polls = strategy.handler_rate(workload) * poll_limit.as_secs_f64() / 2.0;
     let in_backlog = cell.backlog as f64 / (4.0 * consumers);
-    // Committing first, a crash loses up to a batch.
+    // A strategy that commits before it handles loses up to a batch in a crash.
     let losable = plan
         .limits
         .max_lost
@@ -205,10 +207,10 @@ mod tests {
     use super::*;
     use crate::model::spec::TrialSpec;
 
-    fn dial(setting: Setting, allowed: f64) -> Dial {
-        Dial {
+    fn tuner(setting: Setting, most_repeats: f64) -> Tuner {
+        Tuner {
             setting,
-            allowed,
+            most_repeats,
             is_exact: setting == Setting::BatchSize,
             rate: 1000.0,
             flush: 0.0,
@@ -220,14 +222,14 @@ mod tests {
 
     #[test]
     fn the_cadence_is_as_long_as_pays_and_as_the_limit_allows() {
-        let best = |dial: Dial, blocked| dial.best(dial.guess(blocked));
-        let batch = |allowed| dial(Setting::BatchSize, allowed);
+        let best = |tuner: Tuner, blocked| tuner.best(tuner.guess(blocked));
+        let batch = |allowed| tuner(Setting::BatchSize, allowed);
         assert_eq!(best(batch(f64::INFINITY), 0.003), 370);
         assert_eq!(best(batch(f64::INFINITY), 0.0), 100);
         assert_eq!(best(batch(f64::INFINITY), 0.08), 1600);
         assert_eq!(
             best(
-                Dial {
+                Tuner {
                     flush: 0.4,
                     ..batch(f64::INFINITY)
                 },
@@ -237,7 +239,7 @@ mod tests {
         );
         assert_eq!(best(batch(200.0), 0.003), 200);
         assert_eq!(best(batch(0.0), 0.0), 1);
-        assert_eq!(best(dial(Setting::Timer, 40.0), 0.0), 36);
+        assert_eq!(best(tuner(Setting::Timer, 40.0), 0.0), 36);
         let mut shared = batch(200.0);
         shared.share_among(6);
         assert_eq!(best(shared, 0.003), 33);
@@ -246,7 +248,7 @@ mod tests {
     #[test]
     fn a_timer_that_commits_between_polls_fires_in_each() {
         let mut workload = TrialSpec::example().workload;
-        dial(Setting::BatchAndTimer("max.poll.records"), 50.0).turn(&mut workload, 40);
+        tuner(Setting::BatchAndTimer("max.poll.records"), 50.0).set_cadence(&mut workload, 40);
         assert_eq!(
             (workload.batch_size, workload.auto_commit_interval),
             (40, HumanDuration::millis(36))

@@ -22,7 +22,6 @@ use crate::saved::results::{Limits, Swept};
 use crate::strategy::{Definition, Role};
 
 const WARM_UP: Duration = Duration::from_millis(400);
-
 const SERVICE_WARM_UP: Duration = Duration::from_secs(1);
 
 pub struct Plan {
@@ -41,20 +40,20 @@ pub struct Plan {
     pub target: Target,
     /// The database of `--store`.
     pub store: Option<StoreAddress>,
-    /// What programs reach through a proxy, that database included.
+    /// The servers that programs reach through a proxy, that of `--store` included.
     pub downstreams: Vec<Downstream>,
     pub seed: u64,
     /// A command that repeats the run.
     pub command: String,
-    /// That command without its strategies, clients, scenarios and limits.
+    /// The same command without its strategies, clients, scenarios and limits.
     pub base_command: Option<String>,
     /// What the user's program promises.
     pub claim: Option<Guarantee>,
-    /// Whether only the verdict matters, so that trials need not be spared disturbance.
+    /// Whether this is `verify`. Only its verdict matters, so its trials may disturb each other's timings.
     pub is_gate: bool,
-    /// The token settings that a program uses itself, where the others ask the run for tokens.
-    pub own_login: Option<Properties>,
-    /// Under `--tune`: by strategy and client, the cell that holds its cadence, once that is found.
+    /// The settings with which a program fetches its own tokens. Built-in workers ask the run for theirs.
+    pub program_login: Option<Properties>,
+    /// Under `--tune`: by strategy and client, the cell with the chosen cadence, once it is chosen.
     pub tuned: Option<BTreeMap<(&'static str, &'static str), usize>>,
     /// Whether the scenarios with faults get all of the runs, and not only the first.
     pub repeats_faults: bool,
@@ -66,7 +65,7 @@ pub struct CellPlan {
     pub settings: ClientSettings,
     /// The user's settings as they were written.
     pub written: Properties,
-    /// By librdkafka's name: how to refer to the user's own line.
+    /// By librdkafka's name for a setting: how a message refers to the user's line that set it.
     pub origins: Properties,
     pub workload: Workload,
     /// Records in the topic that its trials drain.
@@ -81,7 +80,7 @@ pub struct Case {
     pub client: &'static Client,
     pub scenario: &'static Scenario,
     pub run: u32,
-    /// Which step of a record's work it strikes, in a scenario that takes each.
+    /// Which step of a record's work the fault strikes, in a scenario with a trial for each.
     pub step: usize,
     pub is_warm_up: bool,
     /// Whether its consumers form a share group. For a user's program, only a trial can tell.
@@ -97,7 +96,9 @@ pub struct Pilot {
     pub cycle: Option<Duration>,
     /// Records per second of the whole group.
     pub capacity: Option<f64>,
+    /// Whether a program's logger writes from a queue.
     pub queues_log: bool,
+    /// Whether the transactions of two copies of a program would clash.
     pub transacts_alone: bool,
 }
 
@@ -191,10 +192,10 @@ impl Plan {
         }
     }
 
-    /// Whether the trial must have no other of its kind beside it. Outside a gate, trials that read
-    /// effects would disturb each other's timing.
+    /// Copies of a program cannot share a topic, a group, a port, a file or a transactional id.
+    /// Outside a gate, trials that poll for effects would also disturb each other's timings.
     pub fn must_run_alone(&self, case: Case, pilot: Pilot) -> bool {
-        let meets_others = |programs: &Programs| {
+        let clashes_with_copies = |programs: &Programs| {
             let is_one_file = |source: &EffectSource| {
                 matches!(source, EffectSource::File(_)) && source.is_shared()
             };
@@ -208,7 +209,7 @@ impl Plan {
                 || pilot.transacts_alone
                 || programs.polls_effects() && !self.is_gate
         };
-        self.program(case).is_some_and(meets_others) || self.jobs == Some(1)
+        self.program(case).is_some_and(clashes_with_copies) || self.jobs == Some(1)
     }
 
     /// Whether the trial is there to find a loss in a user's program, and not to measure it.
@@ -217,7 +218,7 @@ impl Plan {
             || self.is_gate && (case.scenario.fault.is_some() || case.is_warm_up)
     }
 
-    /// As the trial runs it.
+    /// The cell's workload, as this trial runs it.
     pub fn workload(&self, case: Case) -> Workload {
         let mut workload = case.scenario.adapt(&self.cells[case.cell].workload);
         workload.shares_partitions = case.shares_partitions;
@@ -226,7 +227,7 @@ impl Plan {
             workload.duration = Some(HumanDuration(
                 least.max(3 * case.strategy.longest_gap(&workload)),
             ));
-            // A standing delay is part of the rate that the warm-up is there to learn.
+            // A delay on every request is part of the rate that the warm-up measures.
             workload
                 .request_fault
                 .retain(|fault| fault.delay().is_some() && fault.which == Which::Every);
@@ -292,14 +293,9 @@ impl Plan {
             self.contenders()
                 .filter(is_here)
                 .map(move |(strategy, client)| Case {
-                    cell,
-                    strategy,
-                    client,
                     scenario,
                     run,
-                    step: 0,
-                    is_warm_up: false,
-                    shares_partitions: strategy.shares_partitions,
+                    ..Case::steady(cell, strategy, client)
                 })
         })
     }

@@ -23,12 +23,6 @@ enum Role {
     Producer,
 }
 
-/// One trial of each kind that can run.
-fn cases(plan: &Plan) -> impl Iterator<Item = Case> {
-    plan.cases()
-        .filter(|&case| case.run == 0 && compatibility::refusal(plan, case).is_none())
-}
-
 pub fn has_something_to_measure(plan: &Plan) -> Result<()> {
     let reasons = plan.cases().map(|case| compatibility::refusal(plan, case));
     if let Some(reasons) = reasons.collect::<Option<BTreeSet<_>>>() {
@@ -40,15 +34,15 @@ pub fn has_something_to_measure(plan: &Plan) -> Result<()> {
     Ok(())
 }
 
-fn of_consumer(plan: &Plan, case: Case) -> Properties {
+fn consumer_settings(plan: &Plan, case: Case) -> Properties {
     let chunk = input::chunk_records(plan, case, Pilot::default(), Duration::ZERO);
     settings::for_trial(plan, case, plan.target.sessions(), chunk)
 }
 
-/// The Rust worker's consumer, and the producers of any run.
+/// Checks the settings of the Rust worker's consumer, and of every producer.
 pub fn with_librdkafka(plan: &Plan) -> Result<()> {
     let mut checked = BTreeSet::new();
-    for case in cases(plan) {
+    for case in compatibility::runnable_cases(plan) {
         let cell = &plan.cells[case.cell];
         let filling = producer::defaults(cell.workload.record_size);
         let transactional = filling
@@ -59,7 +53,7 @@ pub fn with_librdkafka(plan: &Plan) -> Result<()> {
             case.strategy.sink == Sink::Topic || case.scenario.input == Input::Transactions;
         let clients = [
             (!case.client.is_apache && !case.is_program())
-                .then(|| (Role::Consumer, of_consumer(plan, case))),
+                .then(|| (Role::Consumer, consumer_settings(plan, case))),
             Some((Role::Producer, cell.settings.for_producer(filling))),
             has_transactions.then(|| {
                 (
@@ -73,13 +67,13 @@ pub fn with_librdkafka(plan: &Plan) -> Result<()> {
             .flatten()
             .filter(|client| checked.insert(client.clone()))
         {
-            let Some(cause) = complaint(role, settings.clone()) else {
+            let Some(cause) = creation_error(role, settings.clone()) else {
                 continue;
             };
             let is_to_blame = |name: &String| {
                 let mut others = settings.clone();
                 cause.contains(&format!("`{name}`"))
-                    || others.remove(name).is_some() && complaint(role, others).is_none()
+                    || others.remove(name).is_some() && creation_error(role, others).is_none()
             };
             let blamed = cell
                 .origins
@@ -88,27 +82,24 @@ pub fn with_librdkafka(plan: &Plan) -> Result<()> {
                 .map(|(_, origin)| origin.as_str());
             let blamed =
                 Some(Vec::from_iter(blamed).join(" or ")).filter(|names| !names.is_empty());
+            let (client, alternative) = match role {
+                Role::Consumer => (
+                    "consumer",
+                    " Or, for settings that Java allows, use --client java.",
+                ),
+                Role::Producer => ("producer", ""),
+            };
             refuse!(
-                "librdkafka's {} cannot run with these settings together: {cause}. Change {}.{}",
-                if role == Role::Consumer {
-                    "consumer"
-                } else {
-                    "producer"
-                },
+                "librdkafka's {client} cannot run with these settings together: {cause}. Change {}.{alternative}",
                 blamed.as_deref().unwrap_or("the setting that it names"),
-                if role == Role::Consumer {
-                    " Or, for settings that Java allows, use --client java."
-                } else {
-                    ""
-                }
             );
         }
     }
     Ok(())
 }
 
-/// A client checks its settings as it starts. Without an address it connects to nothing.
-fn complaint(role: Role, mut settings: Properties) -> Option<String> {
+/// librdkafka checks settings as it creates a client. Without an address it connects to nothing.
+fn creation_error(role: Role, mut settings: Properties) -> Option<String> {
     settings.remove("bootstrap.servers");
     drop_tls(&mut settings);
     let config = without_source(&config(&settings));
@@ -124,14 +115,14 @@ fn complaint(role: Role, mut settings: Properties) -> Option<String> {
     })
 }
 
-/// The clients that are not part of the binary. Each check may start a process, so only a cell with
-/// settings of the user's gets one.
+/// Checks the clients that are not part of the binary. A check may start a process, so only cells
+/// with settings from the user are checked.
 pub fn with_drivers(plan: &Plan, drivers: &BTreeMap<&str, Box<dyn Driver>>) -> Result<()> {
     let mut checked = BTreeSet::new();
-    for case in cases(plan) {
+    for case in compatibility::runnable_cases(plan) {
         let written = &plan.cells[case.cell].written;
         if !written.is_empty() && checked.insert((case.client.name, written)) {
-            drivers[case.client.name].check(&of_consumer(plan, case))?;
+            drivers[case.client.name].check(&consumer_settings(plan, case))?;
         }
     }
     Ok(())

@@ -36,29 +36,34 @@ pub fn is_guarded(plan: &Plan, case: Case) -> bool {
     case.client.can.may_ignore_settings && plan.target.kind() == BrokerKind::External
 }
 
-/// Whether running members go through the embedded broker's classic rebalance.
+/// Whether running members meet the embedded broker's classic rebalance, which rejects commits at once.
 pub fn meets_strict_rebalances(case: Case, workload: &Workload, broker: BrokerKind) -> bool {
     (broker, workload.group_protocol) == (BrokerKind::Embedded, GroupProtocol::Classic)
         && case.scenario.fault.is_some()
         && case.scenario.peak_consumers(workload) > 1
 }
 
+/// One trial of each kind that can run.
+pub fn runnable_cases(plan: &Plan) -> impl Iterator<Item = Case> {
+    plan.cases()
+        .filter(|&case| case.run == 0 && refusal(plan, case).is_none())
+}
+
+/// Why the trial is `unsupported`, if it is.
 pub fn refusal(plan: &Plan, case: Case) -> Option<String> {
     let workload = &plan.workload(case);
-    if let Some(reason) =
-        mismatch(case, workload).or_else(|| beyond_service(plan, case, workload).map(String::from))
+    if let Some(reason) = refusal_on_any_broker(case, workload)
+        .or_else(|| refusal_for_program(plan, case, workload).map(String::from))
     {
         return Some(reason);
     }
-    if let Some(reason) = case
-        .shares_partitions
-        .then(|| beyond_share_groups(plan, case, workload))
-        .flatten()
+    if case.shares_partitions
+        && let Some(reason) = refusal_for_share_group(plan, case, workload)
     {
         return Some(reason.into());
     }
     if plan.target.kind() == BrokerKind::Embedded {
-        return beyond_embedded(case, workload).map(|why| {
+        return refusal_on_embedded(case, workload).map(|why| {
             format!("the embedded broker cannot answer this, as {why}. Use --broker local.")
         });
     }
@@ -66,13 +71,13 @@ pub fn refusal(plan: &Plan, case: Case) -> Option<String> {
         .target
         .topic
         .as_ref()
-        .and(beyond_lent_topic(plan, case))?;
+        .and(refusal_on_users_topic(plan, case))?;
     Some(format!(
         "--topic gives the run one topic that it may only add to, and {why}."
     ))
 }
 
-fn beyond_share_groups(plan: &Plan, case: Case, workload: &Workload) -> Option<&'static str> {
+fn refusal_for_share_group(plan: &Plan, case: Case, workload: &Workload) -> Option<&'static str> {
     let needs = |needs: &[Need]| needs.iter().any(|&need| case.scenario.has(need));
     let is_old = plan
         .kafka_version
@@ -105,7 +110,7 @@ fn beyond_share_groups(plan: &Plan, case: Case, workload: &Workload) -> Option<&
     }
 }
 
-fn beyond_lent_topic(plan: &Plan, case: Case) -> Option<&'static str> {
+fn refusal_on_users_topic(plan: &Plan, case: Case) -> Option<&'static str> {
     if case.strategy.sink == Sink::Topic {
         Some("this strategy writes to a second")
     } else if case.scenario.has(Need::OwnTopic) {
@@ -119,8 +124,7 @@ fn beyond_lent_topic(plan: &Plan, case: Case) -> Option<&'static str> {
     }
 }
 
-/// What no broker would help with.
-fn mismatch(case: Case, workload: &Workload) -> Option<String> {
+fn refusal_on_any_broker(case: Case, workload: &Workload) -> Option<String> {
     let Case {
         strategy, scenario, ..
     } = case;
@@ -141,7 +145,7 @@ fn mismatch(case: Case, workload: &Workload) -> Option<String> {
         Some(format!(
             "{title} does not follow --handler-threads, --read-ahead, --handler-tail, --handler-mode, --commit-interval or --flush-time."
         ))
-    } else if !can.obeys && (scenario.has(Need::Poison) || scenario.has(Need::Seek)) {
+    } else if !can.obeys && (scenario.has(Need::SlowRecord) || scenario.has(Need::Seek)) {
         Some(format!("{title} cannot be told to do this."))
     } else if strategy.threads == Threads::One && strategy.handler_threads(workload) > 1 {
         Some("this strategy needs records to finish in order. With --handler-threads, see pool-watermark.".into())
@@ -157,7 +161,7 @@ fn mismatch(case: Case, workload: &Workload) -> Option<String> {
         Some("this strategy commits no offsets to Kafka, so there is nothing to reject.".into())
     } else if scenario.has(Need::Aim) && strategy.cadence == Cadence::Never {
         Some("this strategy makes no commit to aim at.".into())
-    } else if (scenario.has(Need::Peers) || scenario.has(Need::Newcomers))
+    } else if (scenario.has(Need::TwoConsumers) || scenario.has(Need::TwoMoreConsumers))
         && workload.partitions < consumers
         && !case.shares_partitions
     {
@@ -169,18 +173,17 @@ fn mismatch(case: Case, workload: &Workload) -> Option<String> {
     }
 }
 
-/// What cannot be learnt of a program that runs unedited.
-fn beyond_service(plan: &Plan, case: Case, workload: &Workload) -> Option<&'static str> {
+fn refusal_for_program(plan: &Plan, case: Case, workload: &Workload) -> Option<&'static str> {
     let (programs, scenario) = (plan.program(case)?, case.scenario);
-    let is_shared = scenario.peak_consumers(workload) > 1;
+    let has_several_consumers = scenario.peak_consumers(workload) > 1;
     let goes_by_offset = programs
         .effects
         .as_ref()
         .is_some_and(EffectSource::goes_by_offset);
     if programs.polls_effects() && scenario.fault.is_none() && !case.is_warm_up {
         Some("these effects are found too late to be timed.")
-    } else if scenario.has(Need::Stall) && plan.reach() < Reach::Stall
-        || scenario.has(Need::Outage) && plan.reach() < Reach::Fail
+    } else if scenario.has(Need::StallableWork) && plan.reach() < Reach::Stall
+        || scenario.has(Need::FailableDownstream) && plan.reach() < Reach::Fail
     {
         Some(match (plan.reach(), &plan.store) {
             (Reach::Bypassed, _) => {
@@ -203,7 +206,7 @@ fn beyond_service(plan: &Plan, case: Case, workload: &Workload) -> Option<&'stat
         Some(
             "the bad record leaves a gap in the offsets, so the pattern must find each record's id.",
         )
-    } else if programs.port.is_some() && is_shared {
+    } else if programs.port.is_some() && has_several_consumers {
         Some(
             "several consumers cannot be told apart on one --port. Pass the program {bootstrap} instead.",
         )
@@ -216,7 +219,7 @@ fn beyond_service(plan: &Plan, case: Case, workload: &Workload) -> Option<&'stat
         Some(
             "the embedded broker cannot reset a group under KIP-848. Use --broker local for --group.",
         )
-    } else if scenario.has(Need::Guest)
+    } else if scenario.has(Need::ExtraMember)
         && protocol(&plan.cells[case.cell].settings.common).starts_with("sasl")
     {
         Some(
@@ -229,10 +232,10 @@ fn beyond_service(plan: &Plan, case: Case, workload: &Workload) -> Option<&'stat
     }
 }
 
-fn beyond_embedded(case: Case, workload: &Workload) -> Option<&'static str> {
+fn refusal_on_embedded(case: Case, workload: &Workload) -> Option<&'static str> {
     let eager = workload.membership != Some(Membership::CooperativeSticky);
-    if case.client.beyond_embedded.is_some() {
-        case.client.beyond_embedded
+    if case.client.refusal_on_embedded.is_some() {
+        case.client.refusal_on_embedded
     } else if case.strategy.sink == Sink::Topic {
         Some("it ignores transactions")
     } else if workload.membership == Some(Membership::Static) {
@@ -243,6 +246,6 @@ fn beyond_embedded(case: Case, workload: &Workload) -> Option<&'static str> {
     {
         Some("it rejects the commit that this strategy makes in an eager rebalance")
     } else {
-        case.scenario.beyond_embedded
+        case.scenario.refusal_on_embedded
     }
 }

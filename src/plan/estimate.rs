@@ -105,14 +105,13 @@ fn trial_seconds(plan: &Plan, case: Case, delays: &Delays) -> f64 {
                     .min(draining),
             };
             let recovery = delays.join(workload) + if fault.kills { delays.session } else { 0.5 };
-            // An aimed trial kills once, unless it finds a window.
-            working
-                + recovery
-                    * f64::from(if case.scenario.has(Need::Aim) {
-                        1
-                    } else {
-                        workload.faults
-                    })
+            // An aimed trial kills once, unless it finds a window for loss.
+            let faults = if case.scenario.has(Need::Aim) {
+                1
+            } else {
+                workload.faults
+            };
+            working + recovery * f64::from(faults)
         }
     };
     let start_up = if case.client.can.warms_up { 3.0 } else { 0.0 };
@@ -140,25 +139,24 @@ pub fn added_seconds(plan: &Plan, case: Case, delays: &Delays) -> f64 {
     trial_seconds(plan, case, delays) / overlap
 }
 
-/// Of these trials, with their warm-ups.
+/// The time that these trials take, with their warm-ups.
 pub fn seconds(plan: &Plan, cases: &[Case], delays: &Delays) -> f64 {
-    let (mut timed, mut faulty, mut warm) =
-        (0.0, BTreeMap::<usize, (f64, f64)>::new(), BTreeSet::new());
+    let (mut timed, mut warmed_up) = (0.0, BTreeSet::new());
+    // By cell: what its fault trials add in all, and what the longest takes.
+    let mut faulty = BTreeMap::<usize, (f64, f64)>::new();
     for &case in cases
         .iter()
         .filter(|&&case| compatibility::refusal(plan, case).is_none())
     {
-        if warm.insert(case.design()) {
+        if warmed_up.insert(case.design()) {
             timed += trial_seconds(plan, case.warm_up(), delays);
         }
         if case.scenario.fault.is_none() {
             timed += added_seconds(plan, case, delays);
         } else {
             let (all, longest) = faulty.entry(case.cell).or_default();
-            (*all, *longest) = (
-                *all + added_seconds(plan, case, delays),
-                longest.max(trial_seconds(plan, case, delays)),
-            );
+            *all += added_seconds(plan, case, delays);
+            *longest = longest.max(trial_seconds(plan, case, delays));
         }
     }
     timed
@@ -173,7 +171,7 @@ pub fn seconds(plan: &Plan, cases: &[Case], delays: &Delays) -> f64 {
 pub struct Start {
     /// Until its first record.
     pub seconds: f64,
-    /// The seconds of the whole machine that its warm-up took.
+    /// The processor time of its warm-up, in seconds of all the machine's cores together.
     pub cost: f64,
 }
 
@@ -185,7 +183,7 @@ pub fn gate_trial_seconds(plan: &Plan, case: Case, pilot: Pilot) -> f64 {
     schedule::usual_time(case.scenario, workload, cycle).as_secs_f64() + RECOVERY_SECONDS
 }
 
-/// Of a gate's trials, which wait side by side or in turn. Every second one starts the program twice.
+/// The time that a gate's trials take, `at_once` at a time. About half of them start the program twice.
 pub fn gate_seconds(plan: &Plan, cases: &[Case], pilot: Pilot, start: Start, at_once: u32) -> f64 {
     let runs = cases
         .iter()
@@ -203,7 +201,7 @@ pub fn gate_seconds(plan: &Plan, cases: &[Case], pilot: Pilot, start: Start, at_
         .max(starting + 0.3 * longest)
 }
 
-/// Of the whole run, once its broker is up.
+/// The time that the whole run takes, once its broker is up.
 pub fn duration(plan: &Plan, delays: &Delays) -> Duration {
     let candidates = if plan.tunes() {
         plan.contenders().count() as f64
@@ -211,7 +209,7 @@ pub fn duration(plan: &Plan, delays: &Delays) -> Duration {
         0.0
     };
     let workload = &plan.cells[0].workload;
-    // A kill shows whether survivors share the limit on duplicates.
+    // The search kills a consumer, to learn whether the survivors repeat records too.
     let kill = plan
         .limits
         .max_duplicates

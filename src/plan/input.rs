@@ -23,18 +23,19 @@ const LARGEST_BACKLOG_BYTES: u64 = 256 << 20;
 const LARGEST_CHUNK_BYTES: u64 = 1_000_000;
 const SMALLEST_CHUNK: u64 = 32;
 /// Records that wait for each consumer of a backlog that is topped up: two of Java's polls.
-const LEAD: u64 = 1000;
-/// The most records that are added to it in a second, unless the flags call for more.
-const FEED_RATE: u64 = 2000;
-/// For the records around a malformed one.
+const WAITING_RECORDS: u64 = 1000;
+/// The most records that are added to such a backlog in a second, unless the flags call for more.
+const MOST_FED_PER_SECOND: u64 = 2000;
+/// Ids for the records that are sent around a malformed one.
 const SPARE_IDS: u64 = 100;
 const LARGEST_WARM_UP: f64 = 100_000.0;
+/// Each record's share of its batch's header, in bytes, at most.
 const CHUNK_HEADER_SHARE: u64 = BATCH_HEADER_BYTES / SMALLEST_CHUNK + 1;
 
 /// Records in a produced batch and in one partition's share of a fetch: about 100 ms of work.
 ///
 /// A slow consumer given megabyte chunks would stay on one partition for a whole trial, and not
-/// reach the records that a crash left to replay on the others. Smaller would starve it.
+/// reach the records that a crash left to replay on the others. Smaller chunks would starve it.
 pub fn chunk_records(plan: &Plan, case: Case, pilot: Pilot, round_trip: Duration) -> u64 {
     let workload = &plan.cells[case.cell].workload;
     let fastest = plan
@@ -55,7 +56,7 @@ pub fn chunk_records(plan: &Plan, case: Case, pilot: Pilot, round_trip: Duration
         .iter()
         .any(|client| client.can.batches_by_fetch)
     {
-        // A real fetch does not end with a buffer. One that did would hide what auto commit loses.
+        // A real fetch seldom ends just as the handler's buffer fills, which would hide what auto commit loses.
         let odd = workload
             .flush_time
             .map_or(0, |_| 1 + 3 * workload.batch_size / 8);
@@ -90,11 +91,8 @@ pub fn paced_records(workload: &Workload) -> u64 {
 
 /// Gives each cell its backlog, and refuses a workload that the broker cannot hold.
 pub fn size_backlogs(plan: &mut Plan) -> Result<()> {
-    let (kind, has) = (plan.target.kind(), |paced| {
-        plan.scenarios
-            .iter()
-            .any(|s| (s.input == Input::Paced) == paced)
-    });
+    let kind = plan.target.kind();
+    let is_paced = |scenario: &&Scenario| scenario.input == Input::Paced;
     for cell in 0..plan.cells.len() {
         let workload = &plan.cells[cell].workload;
         let times = plan.strategies.iter().map(|strategy| {
@@ -112,10 +110,10 @@ pub fn size_backlogs(plan: &mut Plan) -> Result<()> {
             )
         });
         let (records, needed) = backlog(plan, workload, 1.1 * times.fold(0.0, f64::max));
-        if has(false) {
+        if !plan.scenarios.iter().all(is_paced) {
             check_fits(workload, kind, needed, CHUNK_HEADER_SHARE)?;
         }
-        if has(true) {
+        if plan.scenarios.iter().any(is_paced) {
             check_fits(workload, kind, paced_records(workload), BATCH_HEADER_BYTES)?;
         }
         plan.cells[cell].backlog = records;
@@ -126,11 +124,11 @@ pub fn size_backlogs(plan: &mut Plan) -> Result<()> {
 /// What makes one backlog differ from another.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Shape {
-    /// Those that the trial starts with. For paced input, those that it will be sent.
+    /// The records that the trial starts with, or for paced input that it will be sent.
     pub records: u64,
     pub record_size: u32,
     pub partitions: u32,
-    /// In a produced batch, and in one partition's share of a fetch.
+    /// As [`chunk_records`].
     pub chunk: u64,
     pub input: Input,
     pub has_plain_keys: bool,
@@ -138,10 +136,10 @@ pub struct Shape {
 }
 
 /// The topic that a trial needs.
-pub struct Order {
+pub struct TopicPlan {
     pub shape: Shape,
     pub feed: Option<FeedRules>,
-    /// The name that a program insists on.
+    /// The topic's name, where `--topic` fixes it for a program.
     pub name: Option<String>,
     /// Whether other trials may read the same topic.
     pub is_shared: bool,
@@ -149,7 +147,13 @@ pub struct Order {
     pub habits: Habits,
 }
 
-pub fn order(plan: &Plan, case: Case, pilot: Pilot, habits: Habits, round_trip: Duration) -> Order {
+pub fn topic_plan(
+    plan: &Plan,
+    case: Case,
+    pilot: Pilot,
+    habits: Habits,
+    round_trip: Duration,
+) -> TopicPlan {
     let kept = habits.yields.share_kept();
     let (cell, feed, effects) = (
         &plan.cells[case.cell],
@@ -157,7 +161,7 @@ pub fn order(plan: &Plan, case: Case, pilot: Pilot, habits: Habits, round_trip: 
         plan.effects(case),
     );
     let (workload, input) = (&cell.workload, case.scenario.input);
-    // A user's program keeps a pace and a cycle of its own.
+    // A program's backlog is sized by its own rate and commit cycle.
     let records = match (feed, needed_by_program(plan, case, pilot, kept)) {
         _ if input == Input::Paced => paced_records(workload),
         (Some(feed), _) => feed.lead * u64::from(workload.partitions),
@@ -167,7 +171,7 @@ pub fn order(plan: &Plan, case: Case, pilot: Pilot, habits: Habits, round_trip: 
     let name = plan
         .program(case)
         .and_then(|programs| programs.topic.clone());
-    // Effects outlast their trial, so its ids are new whatever the seed.
+    // Effects outlast their trial, so each trial gets new ids, whatever the seed.
     let salt = effects.map_or(0, |_| RandomState::new().hash_one(0));
     let added = if case.scenario.has(Need::NewPartitions) {
         ADDED_PARTITIONS
@@ -176,7 +180,7 @@ pub fn order(plan: &Plan, case: Case, pilot: Pilot, habits: Habits, round_trip: 
     };
     let most_each = feed.map_or(records.max(ADDED_RECORDS), |feed| feed.most + SPARE_IDS);
     let most_each = (most_each as f64 / kept) as u64 + habits.yields.by_sample().len() as u64;
-    Order {
+    TopicPlan {
         shape: Shape {
             records,
             record_size: workload.record_size,
@@ -198,7 +202,7 @@ pub fn order(plan: &Plan, case: Case, pilot: Pilot, habits: Habits, round_trip: 
     }
 }
 
-/// `kept` is the share of records that it does not filter out. Only those are counted.
+/// The records that a program needs, not counting those that it filters out. It keeps a share of `kept`.
 fn needed_by_program(plan: &Plan, case: Case, pilot: Pilot, kept: f64) -> Option<f64> {
     let (workload, effects) = (
         &plan.cells[case.cell].workload,
@@ -206,8 +210,8 @@ fn needed_by_program(plan: &Plan, case: Case, pilot: Pilot, kept: f64) -> Option
     );
     let consumers = f64::from(workload.working_consumers());
     if case.is_warm_up {
-        let each =
-            (6.0 * pilot.rate.unwrap_or(0.0)).clamp(2.0 * LEAD as f64 * kept, LARGEST_WARM_UP);
+        let each = (6.0 * pilot.rate.unwrap_or(0.0))
+            .clamp(2.0 * WAITING_RECORDS as f64 * kept, LARGEST_WARM_UP);
         let every_sample =
             2.0 * kept * plan.payload.samples() as f64 * f64::from(workload.partitions);
         return effects.as_ref().map(|_| every_sample.max(each * consumers));
@@ -226,12 +230,12 @@ fn needed_by_program(plan: &Plan, case: Case, pilot: Pilot, kept: f64) -> Option
                 * consumers
         }
     };
-    // One short warm-up is all that is known of it, hence the margin.
+    // The rate comes from one short warm-up, hence the margin.
     Some(rate * (1.3 * seconds + 3.0))
 }
 
-/// A service's backlog is topped up during its faults. So is that of any program in a gate, or
-/// which would outrun the largest backlog.
+/// A trial with faults tops up its backlog if it reads effects, is a gate's, or has a program
+/// that would outrun the largest backlog.
 fn feed(plan: &Plan, case: Case, pilot: Pilot, kept: f64) -> Option<FeedRules> {
     let workload = &plan.workload(case);
     let is_fixed = workload.num_records.is_some()
@@ -241,14 +245,14 @@ fn feed(plan: &Plan, case: Case, pilot: Pilot, kept: f64) -> Option<FeedRules> {
             .iter()
             .any(|&need| case.scenario.has(need));
     let outruns = needed_by_program(plan, case, pilot, kept)
-        .is_some_and(|needed| needed as u64 > room(plan, workload, CHUNK_HEADER_SHARE));
+        .is_some_and(|needed| needed as u64 > topic_capacity(plan, workload, CHUNK_HEADER_SHARE));
     let partitions = u64::from(workload.partitions);
     let counted = |records: u64| ((records as f64 * kept) as u64).max(1);
-    let most = counted(room(plan, workload, BATCH_HEADER_BYTES) / partitions);
+    let most = counted(topic_capacity(plan, workload, BATCH_HEADER_BYTES) / partitions);
     // The program must have enough records to exceed a limit on duplicates, even in one partition.
     let limit = plan.limits.max_duplicates.unwrap_or(0);
-    let mut lead = counted(LEAD.max(2 * workload.batch_size));
-    // It has to get through its backlog first.
+    let mut lead = counted(WAITING_RECORDS.max(2 * workload.batch_size));
+    // The program must finish its backlog before it is sent the bad record.
     if let Some(rate) = pilot.rate.filter(|_| case.scenario.has(Need::Feed)) {
         lead = lead.min((10.0 * rate) as u64);
     }
@@ -260,7 +264,7 @@ fn feed(plan: &Plan, case: Case, pilot: Pilot, kept: f64) -> Option<FeedRules> {
                 .max(limit.saturating_add(limit / 10 + 1))
                 .min(most / 4)
                 .max(1),
-            per_second: counted(FEED_RATE.max(workload.throughput)).max(limit) as f64
+            per_second: counted(MOST_FED_PER_SECOND.max(workload.throughput)).max(limit) as f64
                 / partitions as f64,
             most,
         },
@@ -281,8 +285,8 @@ fn longest_work(plan: &Plan, workload: &Workload, cycle: Duration, timed: Option
     plan.scenarios.iter().map(work).fold(0.0, f64::max)
 }
 
-/// Enough records that no trial runs dry, within what the broker can hold, and the least that
-/// makes a meaningful trial.
+/// Gives two counts: enough records for every trial, within what the broker can hold, and the
+/// fewest that make a meaningful trial.
 fn backlog(plan: &Plan, workload: &Workload, most: f64) -> (u64, u64) {
     if let Some(records) = workload.num_records {
         return (records, records);
@@ -290,21 +294,22 @@ fn backlog(plan: &Plan, workload: &Workload, most: f64) -> (u64, u64) {
     let last_fault = workload.fault_at.last().copied().unwrap_or(0);
     let wanted = (most as u64).max(2 * last_fault).max(last_fault + 200);
     let wanted = wanted.max(10 * u64::from(workload.partitions));
-    let room = room(plan, workload, CHUNK_HEADER_SHARE);
+    let room = topic_capacity(plan, workload, CHUNK_HEADER_SHARE);
     let needed = wanted.min(2 * workload.batch_size).max(last_fault);
     (wanted.min(room).max(needed), needed)
 }
 
-fn room(plan: &Plan, workload: &Workload, batch_share: u64) -> u64 {
+/// The most records that one topic may hold.
+fn topic_capacity(plan: &Plan, workload: &Workload, batch_share: u64) -> u64 {
     let room = match plan.target.kind() {
-        BrokerKind::Embedded => embedded_room(workload, batch_share),
+        BrokerKind::Embedded => embedded_capacity(workload, batch_share),
         _ => u64::MAX,
     };
     room.min(LARGEST_BACKLOG_BYTES / stored_bytes(workload.record_size))
 }
 
 /// `batch_share` is each record's share of a batch header, in bytes.
-fn embedded_room(workload: &Workload, batch_share: u64) -> u64 {
+fn embedded_capacity(workload: &Workload, batch_share: u64) -> u64 {
     embedded::partition_capacity(stored_bytes(workload.record_size) + batch_share)
         * u64::from(workload.partitions)
 }
@@ -315,7 +320,7 @@ fn check_fits(
     records: u64,
     batch_share: u64,
 ) -> Result<()> {
-    let room = embedded_room(workload, batch_share);
+    let room = embedded_capacity(workload, batch_share);
     if broker != BrokerKind::Embedded || records <= room {
         return Ok(());
     }

@@ -7,18 +7,18 @@ use crate::model::workload::Workload;
 use crate::strategy::Definition;
 
 pub const LONGEST_TUNED_CYCLE: Duration = Duration::from_secs(3);
-/// What a p99 needs, over all the trials.
+/// The samples that a p99 needs, over all the trials.
 const P99_SAMPLES: u32 = 100;
-/// With this many times as many, the upper end of its interval is no longer the largest sample.
+/// With this multiple of those samples, the upper end of a p99's interval is no longer the largest sample.
 const FOR_AN_INTERVAL: f64 = 4.0;
-/// The first commit opens the window, and the second ends a whole cycle.
+/// A trial lasts this many commit cycles, so that it is sure to hold a whole one.
 const CYCLES: f64 = 2.3;
 /// A consumer's first and last flushes may lie outside the time in which all of them work.
 const SPARE_FLUSHES: f64 = 2.0;
-/// Slow records for a rate, in each trial, and for a p99, over all of them.
+/// The slow records that a rate needs in each trial, and that a p99 needs over all of them.
 const SLOW_FOR_A_RATE: f64 = 3.0;
 const SLOW_FOR_A_P99: f64 = 30.0;
-/// A queue behind slow records settles only after some times their length.
+/// The lag behind slow records settles only after this multiple of one's handler time.
 const TAIL_LENGTHS: f64 = 10.0;
 
 /// `rate` is that of one consumer. A client's timer costs the loop nothing, so a trial waits for
@@ -89,7 +89,7 @@ fn share_of_budget(workload: &Workload) -> f64 {
     })
 }
 
-/// A need that the budget cannot meet is not worth waiting for.
+/// The longest of `needs`, in seconds, that the budget allows, and at least `--duration`.
 fn within_budget(workload: &Workload, needs: Vec<f64>) -> Option<Duration> {
     let most = share_of_budget(workload);
     let longest = needs

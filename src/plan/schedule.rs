@@ -7,7 +7,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::cases::{Case, Pilot, Plan};
-use crate::fault::{LEAD, Need, SEARCH, Scenario};
+use crate::fault::{Need, RUN_UP, Scenario, WINDOW_SEARCH};
 use crate::model::kinds::{Cadence, Sink};
 use crate::model::spec::Trigger;
 use crate::model::time::HumanDuration;
@@ -18,26 +18,26 @@ use crate::saved::results::Limits;
 const USUAL_POLL: f64 = 500.0;
 const TIMER_MARGIN: Duration = Duration::from_millis(500);
 
-/// The most that a consumer works during a trial with timed faults. For each fault it waits
-/// for a commit and then for the phase, and it may work on while the fault lasts.
+/// The longest that a consumer works during a trial with timed faults. Each fault waits for a
+/// commit and then for its phase, and the consumer may work on while the fault lasts.
 pub fn working_time(scenario: &Scenario, workload: &Workload, cycle: Duration) -> Duration {
     if scenario.has(Need::Aim) {
-        let searching = SEARCH + 2 * cycle;
+        let searching = WINDOW_SEARCH + 2 * cycle;
         let rebalancing = Duration::from_secs(if workload.consumers > 1 { 8 } else { 0 });
-        return searching + cycle + 2 * LEAD + rebalancing;
+        return searching + cycle + 2 * RUN_UP + rebalancing;
     }
     let lasting = scenario.peak_consumers(workload) > 1
-        || scenario.has(Need::Stalls)
+        || scenario.has(Need::UnevenRate)
         || scenario.has(Need::NewPartitions);
     let meanwhile = if scenario.has(Need::WholeCluster) {
-        // It works through what it has fetched, and then waits up to 10 s to reconnect.
+        // The consumer works through what it has fetched, and then waits up to 10 s to reconnect.
         workload.outage.0 + Duration::from_secs(12) + cycle
     } else if lasting {
         Duration::from_secs(8) + cycle
     } else {
         Duration::ZERO
     };
-    (2 * cycle + 2 * LEAD + meanwhile) * workload.faults + 2 * cycle
+    (2 * cycle + 2 * RUN_UP + meanwhile) * workload.faults + 2 * cycle
 }
 
 /// What such a trial usually takes, without its recoveries.
@@ -46,17 +46,17 @@ pub fn usual_time(scenario: &Scenario, workload: &Workload, cycle: Duration) -> 
         return workload.stall.0.mul_f64(share) + cycle;
     }
     if scenario.has(Need::Aim) {
-        return SEARCH + 4 * cycle;
+        return WINDOW_SEARCH + 4 * cycle;
     }
     let outage = if scenario.has(Need::WholeCluster) {
         workload.outage.0
     } else {
         Duration::ZERO
     };
-    (cycle.mul_f64(1.5) + LEAD + outage) * workload.faults + cycle
+    (cycle.mul_f64(1.5) + RUN_UP + outage) * workload.faults + cycle
 }
 
-/// The time between a consumer's commits, over which random faults are spread. `rate` is its own.
+/// The time between a consumer's commits, over which random faults are spread. `rate` is that of one consumer.
 pub fn cycle(plan: &Plan, case: Case, rate: f64, pilot: Pilot) -> Duration {
     let seen = pilot
         .cycle
@@ -72,7 +72,7 @@ pub fn cycle(plan: &Plan, case: Case, rate: f64, pilot: Pilot) -> Duration {
     })
 }
 
-/// Long enough for the client's timer to commit, where it may have one.
+/// A stall that is long enough for the client's timer to commit, if the client may have a timer.
 fn aimed_stall(case: Case, workload: &Workload) -> HumanDuration {
     let timer = match case.strategy.cadence {
         Cadence::ClientTimer | Cadence::Unknown => workload.auto_commit_interval.0,
@@ -96,7 +96,7 @@ fn phases(workload: &Workload, run: u32, seed: u64) -> Vec<f64> {
 }
 
 /// The triggers, and whether they cover whole cycles. `rate` is that of one consumer.
-pub fn choose(
+pub fn triggers(
     plan: &Plan,
     case: Case,
     rate: f64,
@@ -111,15 +111,8 @@ pub fn choose(
         return (Vec::new(), true);
     }
     if !workload.fault_at.is_empty() {
-        return (
-            workload
-                .fault_at
-                .iter()
-                .copied()
-                .map(Trigger::Call)
-                .collect(),
-            true,
-        );
+        let calls = workload.fault_at.iter().copied().map(Trigger::Call);
+        return (calls.collect(), true);
     }
     if scenario.share_of_stall().is_some() {
         return (vec![Trigger::AtWork], true);
@@ -127,17 +120,12 @@ pub fn choose(
     let cycle = cycle(plan, case, rate, pilot);
     if scenario.has(Need::Aim) {
         let (cycle, stall) = (HumanDuration(cycle), aimed_stall(case, workload));
-        // A commit to a database is not on the wire. Its peak is inside the transaction.
-        return match strategy.sink {
-            Sink::Store => (
-                vec![Trigger::Call(1 + workload.batch_size.min(records / 2))],
-                true,
-            ),
-            _ => (
-                vec![Trigger::LossWindow { stall }, Trigger::Peak { cycle }],
-                true,
-            ),
+        // The proxy sees no commit to a database, so the kill is aimed inside a batch's transaction.
+        let triggers = match strategy.sink {
+            Sink::Store => vec![Trigger::Call(1 + workload.batch_size.min(records / 2))],
+            _ => vec![Trigger::LossWindow { stall }, Trigger::Peak { cycle }],
         };
+        return (triggers, true);
     }
     let phases = phases(workload, case.run, seed);
     if scenario.has(Need::EarlyFault) {
@@ -145,8 +133,8 @@ pub fn choose(
         let within = (cycle.as_secs_f64() * rate / 2.0).min(records as f64);
         return (vec![Trigger::Call(1 + (phases[0] * within) as u64)], true);
     }
-    // A signal that finds the worker inside its commit is followed by no other commit. At a
-    // handler call it has a record in hand, which it will commit.
+    // A SIGTERM that finds the worker inside its commit leaves no later commit to reject. At a
+    // handler call the worker has a record in hand, which it will commit.
     let needs_a_record = scenario.has(Need::Rejection)
         && case.client.can.stops_at_calls
         && [Cadence::EachRecord, Cadence::EachBatch].contains(&strategy.cadence);
@@ -159,7 +147,7 @@ pub fn choose(
             cycle: HumanDuration(cycle),
             commits: match strategy.cadence {
                 Cadence::Never => 0,
-                // So that the trial holds a whole cycle. A gate has longer trials for that.
+                // Two commits give the trial a whole cycle. A gate gets its cycles from longer trials.
                 _ if index == 0
                     && scenario.has(Need::Cycles)
                     && (!plan.is_gate || workload.runs > 1 || plan.limits != Limits::default()) =>
@@ -179,7 +167,7 @@ pub fn choose(
         }
         _ => ((cycle.as_secs_f64() * rate * f64::from(workload.consumers)).round() as u64).max(1),
     };
-    let lead = 1 + (LEAD.as_secs_f64() / cycle.as_secs_f64()) as u64;
+    let lead = 1 + (RUN_UP.as_secs_f64() / cycle.as_secs_f64()) as u64;
     let whole_cycles = ((share / per_cycle).saturating_sub(1) / 2).min(lead) * per_cycle;
     let mut call = 0;
     let calls = phases.iter().map(|phase| {

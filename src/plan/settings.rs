@@ -17,7 +17,7 @@ pub const BROKER_SIDE: [&str; 3] = [
     "partition.assignment.strategy",
 ];
 
-/// librdkafka allows no more.
+/// librdkafka's upper limit for `queued.min.messages`.
 const MOST_QUEUED: u64 = 10_000_000;
 
 fn millis(duration: Duration) -> String {
@@ -33,15 +33,15 @@ pub fn poll_limit(plan: &Plan, case: Case) -> Option<Duration> {
     millis.parse().ok().map(Duration::from_millis)
 }
 
-/// One consumer that nothing is done to.
+/// Whether the trial has one dynamic member and no fault.
 pub fn is_undisturbed(case: Case, workload: &Workload) -> bool {
     case.scenario.fault.is_none()
         && workload.consumers == 1
         && workload.membership != Some(Membership::Static)
 }
 
-/// A short session spares waiting for a dead member. Where nothing waits for one, it could only
-/// evict a live one, so the trial gets Kafka's usual session.
+/// A short session timeout saves time in waiting for a dead member. In a trial that waits for none
+/// it could only evict a live member, so such a trial gets Kafka's usual timeout.
 pub fn session(plan: &Plan, case: Case, workload: &Workload, sessions: Sessions) -> Duration {
     if !sessions.is_ours(workload.group_protocol) {
         return sessions.in_force(workload.group_protocol);
@@ -68,13 +68,14 @@ pub fn for_trial(plan: &Plan, case: Case, sessions: Sessions, chunk: u64) -> Pro
     let (workload, scenario) = (&plan.workload(case), case.scenario);
     let mut settings = shared(plan, case, sessions, chunk);
     settings.extend(case.strategy.client_settings());
-    if let Some(login) = plan.own_login.clone().filter(|_| case.is_program()) {
+    if let Some(login) = plan.program_login.clone().filter(|_| case.is_program()) {
         settings.extend(login);
     }
     let mut default = |key: &str, value: String| _ = settings.entry(key.into()).or_insert(value);
-    let moves = scenario.peak_consumers(workload) > 1 || scenario.has(Need::NewPartitions);
+    let partitions_move =
+        scenario.peak_consumers(workload) > 1 || scenario.has(Need::NewPartitions);
     if scenario.fault.is_some()
-        && (moves || workload.num_records.is_none() && !scenario.has(Need::Stalls))
+        && (partitions_move || workload.num_records.is_none() && !scenario.has(Need::UnevenRate))
     {
         // A partition that starts late would otherwise wait behind 100,000 prefetched records.
         let buffer = workload.flush_time.map_or(0, |_| workload.batch_size);
@@ -85,7 +86,7 @@ pub fn for_trial(plan: &Plan, case: Case, sessions: Sessions, chunk: u64) -> Pro
                 .to_string(),
         );
     }
-    if scenario.has(Need::Poison) {
+    if scenario.has(Need::SlowRecord) {
         default(
             "max.poll.interval.ms",
             millis(session(plan, case, workload, sessions)),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::cases::{Case, Pilot, Plan};
-use super::input::Order;
+use super::input::TopicPlan;
 use super::{compatibility, estimate, schedule, settings};
 use crate::broker::timing::Sessions;
 use crate::client::codes;
@@ -25,14 +25,14 @@ use crate::saved::results::ShareRules;
 
 /// The client checks `max.poll.interval.ms` only twice a second.
 const POISON_MARGIN: Duration = Duration::from_millis(1500);
-/// A program commits a partition only when it has come round to it.
+/// A program may work through other partitions before it commits the one that a fault touched.
 const COMMIT_MARGIN: Duration = Duration::from_secs(15);
+/// The shortest wait for a missing record to come back.
 const LEAST_PATIENCE: Duration = Duration::from_secs(3);
 const SHORT_BACKLOG: &str = "The backlog is shorter than one commit cycle for each fault, so these duplicates \
     understate a long-running consumer's. Raise --num-records or --handler-time, or commit more often.";
 const STRICT_REBALANCES: &str = "The embedded broker rejects commits as soon as a rebalance starts, which Kafka \
     does not, so duplicates may be overstated.";
-
 const UNSEEN_QUEUE: &str = "Commits may wait behind the delayed requests, which the history does not show, so only real kills \
     tell what a crash does.";
 
@@ -41,7 +41,7 @@ pub struct Prepared<'a> {
     pub topic: &'a str,
     pub group: String,
     pub produced: &'a ProducedRecords,
-    /// What a program puts before and after that name, to name the group that it joins.
+    /// What a program puts before and after `group`, to name the group that it joins.
     pub renames: Option<RenamesGroup>,
     pub ids: Ids,
     pub sessions: Sessions,
@@ -52,7 +52,7 @@ pub fn resolve(
     plan: &Plan,
     case: Case,
     pilot: Pilot,
-    order: &Order,
+    topic_plan: &TopicPlan,
     prepared: Prepared,
 ) -> Result<TrialSpec> {
     let Case {
@@ -63,19 +63,19 @@ pub fn resolve(
     } = case;
     let (mut workload, sessions) = (plan.workload(case), prepared.sessions);
     let rate = pilot.rate.unwrap_or(strategy.ceiling_rate(&workload));
-    let steps = steps(case, &order.habits);
+    let steps = steps(case, &topic_plan.habits);
     let program = plan.program(case).map(|programs| ProgramSpec {
         ids: prepared.ids,
         effects: programs.effects.clone(),
         dead_letters: programs.dead_letters.clone(),
-        habits: order.habits.clone(),
+        habits: topic_plan.habits.clone(),
         learns_habits: case.is_warm_up,
         step: steps.get(case.step).cloned().unwrap_or_default(),
         step_index: case.step,
         step_count: steps.len(),
         reach: plan.reach(),
         start_timeout: Some(programs.start_timeout),
-        feed: order.feed,
+        feed: topic_plan.feed,
         port: programs.port,
         queues_log: pilot.queues_log,
         given_group: prepared.renames.as_ref().map(|_| prepared.group.clone()),
@@ -92,16 +92,14 @@ pub fn resolve(
         ..ProgramSpec::default()
     });
     let partitions = f64::from(workload.partitions);
-    let (triggers, whole_cycles) = match program.feed {
-        Some(feed) => schedule::choose(
-            plan,
-            case,
+    let (fed_rate, records) = match program.feed {
+        Some(feed) => (
             rate.min(feed.per_second * partitions),
-            pilot,
             feed.most * partitions as u64,
         ),
-        None => schedule::choose(plan, case, rate, pilot, prepared.produced.records()),
+        None => (rate, prepared.produced.records()),
     };
+    let (triggers, whole_cycles) = schedule::triggers(plan, case, fed_rate, pilot, records);
     if scenario.fault.is_none() {
         workload.duration = plan.duration(case, rate).map(HumanDuration);
     }
@@ -119,12 +117,12 @@ pub fn resolve(
         |rules| rules.session.0,
     );
     let poison_time = scenario
-        .has(Need::Poison)
+        .has(Need::SlowRecord)
         .then(|| settings::poll_limit(plan, case).unwrap_or(session) + POISON_MARGIN);
-    let handler = strategy
+    let longest_handler = strategy
         .longest_gap(&workload)
         .max(poison_time.unwrap_or_default());
-    let waited = if settings::is_undisturbed(case, &workload) {
+    let awaited_session = if settings::is_undisturbed(case, &workload) {
         session.min(sessions.short)
     } else {
         session
@@ -184,7 +182,7 @@ pub fn resolve(
             && !scenario.has(Need::ResetPolicy)
             || scenario.has(Need::NewPartitions)
             || plan.target.topic.is_some(),
-        settings: settings::for_trial(plan, case, sessions, order.shape.chunk),
+        settings: settings::for_trial(plan, case, sessions, topic_plan.shape.chunk),
         resets_to_latest: workload.auto_offset_reset == OffsetReset::Latest
             && (scenario.has(Need::ResetPolicy) || scenario.has(Need::NewPartitions)),
         session: HumanDuration(session),
@@ -192,8 +190,8 @@ pub fn resolve(
             && session < sessions.usual(),
         stall_timeout: HumanDuration(
             Duration::from_secs(20)
-                + 3 * waited
-                + 2 * handler
+                + 3 * awaited_session
+                + 2 * longest_handler
                 + 46 * workload.rtt.0
                 + 4 * workload.longest_delay(),
         ),
@@ -217,11 +215,11 @@ pub fn resolve(
     })
 }
 
-/// Those that the scenario strikes, each in a trial of its own.
+/// The steps of a program's work that the scenario strikes, each in a trial of its own.
 pub fn steps(case: Case, habits: &Habits) -> Vec<Step> {
     let is_struck = |step: &&Step| {
         case.scenario.has(Need::EachStep)
-            && (step.shape().is_some() || !case.scenario.has(Need::Outage))
+            && (step.shape().is_some() || !case.scenario.has(Need::FailableDownstream))
     };
     habits.steps.iter().filter(is_struck).cloned().collect()
 }
@@ -245,19 +243,19 @@ fn recovery(plan: &Plan, case: Case, rate: f64, pilot: Pilot) -> Option<Recovery
     })
 }
 
-/// A warm-up may have held no commit, so what the round trips alone would cost caps its rate.
+/// A built-in strategy's warm-up may have held no commit, so its rate is capped at what the commits' round trips allow.
 fn capacity(case: Case, workload: &Workload, pilot: Pilot) -> Option<f64> {
     let each = estimate::rate(case.strategy, workload, workload.rtt.0.as_secs_f64());
     let most = each * f64::from(workload.working_consumers());
-    pilot.capacity.map(|rate| {
-        if case.is_program() {
-            rate
-        } else {
-            rate.min(most)
-        }
-    })
+    let most = if case.is_program() {
+        f64::INFINITY
+    } else {
+        most
+    };
+    pilot.capacity.map(|rate| rate.min(most))
 }
 
+/// Where a reset or a seek sends each partition.
 fn targets(workload: &Workload, produced: &ProducedRecords) -> Vec<Position> {
     let chosen = |partition: &u32| {
         workload.reset_partitions.is_empty() || workload.reset_partitions.contains(partition)

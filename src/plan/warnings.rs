@@ -1,4 +1,4 @@
-//! What arithmetic shows before anything has run.
+//! Warnings that follow from the flags alone, before anything has run.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -51,8 +51,8 @@ pub fn over_capacity(plan: &Plan) -> Vec<String> {
     behind.into_iter().map(sentence).collect()
 }
 
-/// The built-in loop polls for each record, which hides a batch that outlasts the poll interval.
-/// A share consumer's batch must be done within the `lock` on its records.
+/// Warns of a batch that takes longer than `max.poll.interval.ms`, which no trial would show as the
+/// built-in loop polls for each record, or longer than a share group's `lock` on its records.
 pub fn evictions(plan: &Plan, lock: HumanDuration) -> BTreeSet<String> {
     let sentence = |case: Case| {
         let workload = &plan.cells[case.cell].workload;

@@ -49,7 +49,7 @@ pub fn run(engine: &Engine) -> Result<Results> {
         broker: broker.info.clone(),
         strategies: plan
             .contenders()
-            .map(|(strategy, client)| contender(plan, strategy, client))
+            .map(|(strategy, client)| strategy_info(plan, strategy, client))
             .collect(),
         scenarios: plan.scenarios.iter().copied().map(scenario).collect(),
         cells: plan.cells.iter().map(cell).collect::<Result<_>>()?,
@@ -86,7 +86,7 @@ pub fn add_unplanned(results: &mut Results, trial: Trial) {
     results.trials.push(trial);
 }
 
-fn contender(plan: &Plan, strategy: &Definition, client: &Client) -> StrategyInfo {
+fn strategy_info(plan: &Plan, strategy: &Definition, client: &Client) -> StrategyInfo {
     let cell = plan.cell_of(strategy, client);
     let is_offered = (client.refusal)(strategy).is_none();
     let code =
@@ -130,7 +130,7 @@ pub fn scenario(scenario: &Scenario) -> ScenarioInfo {
         summary: scenario.summary.into(),
         fault: scenario.fault.as_ref().map(|fault| fault.noun.into()),
         is_aimed: scenario.has(Need::Aim) || scenario.share_of_stall().is_some(),
-        seeks_loss_only: scenario.share_of_stall().is_some() && scenario.has(Need::Stalls),
+        seeks_loss_only: scenario.share_of_stall().is_some() && scenario.has(Need::UnevenRate),
         has_no_verdict: scenario.has(Need::NoVerdict),
         flags: scenario.flags.iter().copied().map(String::from).collect(),
     }

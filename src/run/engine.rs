@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{neighbours, room};
+use super::{resources, shared_cluster};
 use crate::broker::{Broker, Topic};
 use crate::client::login::{self, Desk};
 use crate::client::settings::{ClientSettings, Properties};
@@ -23,7 +23,7 @@ use crate::model::produced::ProducedRecords;
 use crate::os::scratch::Scratch;
 use crate::os::{clock, interrupt, locked, machine};
 use crate::payload::Records;
-use crate::plan::input::{self, Order, Shape};
+use crate::plan::input::{self, Shape, TopicPlan};
 use crate::plan::{Case, Pilot, Plan, check};
 use crate::producer::Producer;
 use crate::store;
@@ -40,16 +40,17 @@ pub struct Engine {
     pub drivers: BTreeMap<&'static str, Box<dyn Driver>>,
     /// Trials only read a backlog, each in its own group, so they share it.
     backlogs: Mutex<BTreeMap<Shape, Arc<Filled>>>,
+    /// The latest input in the user's topic, with its shape if trials may share it.
     last_appended: Mutex<Option<(Option<Shape>, Arc<Filled>)>>,
     /// By strategy: what a program has been found to add to the name of its group.
     pub renames: Mutex<BTreeMap<&'static str, RenamesGroup>>,
     /// The programs that have been found to join a share group.
     pub share_consumers: Mutex<BTreeSet<&'static str>>,
-    /// By strategy too.
+    /// By strategy.
     pub habits: Mutex<BTreeMap<&'static str, Habits>>,
     pub broker: Arc<Broker>,
     pub scratch: Scratch,
-    /// At once, in all trials.
+    /// The most workers that may run at once, in all trials together.
     pub most_workers: u32,
 }
 
@@ -58,7 +59,7 @@ impl Engine {
         clock::sharpen_sleeps();
         let open_files = machine::allow_many_files();
         let scratch = Scratch::new()?;
-        room::check_disk(&plan, &scratch)?;
+        resources::check_disk(&plan, &scratch)?;
         let options = Options {
             binary,
             kafka_version: plan.kafka_version.as_deref(),
@@ -66,7 +67,7 @@ impl Engine {
         };
         let drivers: BTreeMap<_, Box<dyn Driver>> = (plan.clients.iter())
             .filter(|client| {
-                plan.target.kind() != BrokerKind::Embedded || client.beyond_embedded.is_none()
+                plan.target.kind() != BrokerKind::Embedded || client.refusal_on_embedded.is_none()
             })
             .map(|client| Ok((client.name, (client.prepare)(&options)?)))
             .collect::<Result<_>>()?;
@@ -75,7 +76,7 @@ impl Engine {
             store::connect(url.expose())?;
         }
         plan.downstreams.iter().try_for_each(Downstream::check)?;
-        // The program would otherwise read from whatever is there.
+        // The program would otherwise connect to whatever listens on that port.
         if let Some(port) = plan.programs.port
             && let Err(error) = TcpListener::bind(("127.0.0.1", port))
         {
@@ -91,11 +92,11 @@ impl Engine {
             let own = given
                 .into_iter()
                 .filter(|(key, _)| login::names::is_for_tokens(key));
-            plan.own_login = Some(Properties::from_iter(own))
+            plan.program_login = Some(Properties::from_iter(own))
                 .filter(|own| own.contains_key(login::names::CLIENT_SECRET));
         }
         let broker = Broker::connect(&plan.target, plan.cells[0].settings.clone())?;
-        neighbours::check(&plan, &broker)?;
+        shared_cluster::check(&plan, &broker)?;
         for cell in &mut plan.cells {
             if let Some(partitions) = broker
                 .lent_partitions
@@ -111,7 +112,7 @@ impl Engine {
                 .insert("bootstrap.servers".into(), broker.address().into());
         }
         Ok(Self {
-            most_workers: room::most_workers(&plan, broker.info.brokers, open_files)?,
+            most_workers: resources::most_workers(&plan, broker.info.brokers, open_files)?,
             plan,
             drivers,
             backlogs: Mutex::default(),
@@ -124,13 +125,13 @@ impl Engine {
         })
     }
 
-    pub fn order(&self, case: Case, pilot: Pilot) -> Order {
+    pub fn topic_plan(&self, case: Case, pilot: Pilot) -> TopicPlan {
         let round_trip =
             Duration::from_secs_f64(self.broker.info.round_trip_seconds.unwrap_or(0.0));
-        input::order(&self.plan, case, pilot, self.habits_of(case), round_trip)
+        input::topic_plan(&self.plan, case, pilot, self.habits_of(case), round_trip)
     }
 
-    /// With what trials have found of its kind of group.
+    /// The case, marked as a share group's if an earlier trial found its program to join one.
     pub fn with_group_kind(&self, case: Case) -> Case {
         let was_found = locked(&self.share_consumers).contains(case.strategy.name);
         Case {
@@ -147,24 +148,24 @@ impl Engine {
     }
 
     /// The topic that a trial reads. A paced one is still empty, and `produced` is what it will hold.
-    pub fn input(&self, case: Case, order: &Order) -> Result<Arc<Filled>> {
-        let fill = || self.fill(order, &self.plan.cells[case.cell].settings);
+    pub fn input(&self, case: Case, topic_plan: &TopicPlan) -> Result<Arc<Filled>> {
+        let fill = || self.fill(topic_plan, &self.plan.cells[case.cell].settings);
         if self.plan.target.topic.is_some() {
-            return self.append(order.is_shared.then(|| order.shape.clone()), fill);
+            return self.append(topic_plan.is_shared.then(|| topic_plan.shape.clone()), fill);
         }
-        if !order.is_shared {
+        if !topic_plan.is_shared {
             return fill();
         }
         let mut backlogs = locked(&self.backlogs);
-        if let Some(filled) = backlogs.get(&order.shape) {
+        if let Some(filled) = backlogs.get(&topic_plan.shape) {
             return Ok(Arc::clone(filled));
         }
         Ok(Arc::clone(
-            backlogs.entry(order.shape.clone()).or_insert(fill()?),
+            backlogs.entry(topic_plan.shape.clone()).or_insert(fill()?),
         ))
     }
 
-    /// In the user's topic, trials can read only the input at its end. Another must wait for them.
+    /// Trials can read only the latest input in the user's topic, so a new input waits until no trial holds the last.
     fn append(
         &self,
         shared_as: Option<Shape>,
@@ -183,20 +184,19 @@ impl Engine {
         Ok(Arc::clone(&last.insert((shared_as, fill()?)).1))
     }
 
-    fn fill(&self, order: &Order, settings: &ClientSettings) -> Result<Arc<Filled>> {
-        let (shape, ids) = (&order.shape, order.ids);
-        let topic = match (&self.plan.target.topic, order.name.clone()) {
+    fn fill(&self, topic_plan: &TopicPlan, settings: &ClientSettings) -> Result<Arc<Filled>> {
+        let (shape, ids) = (&topic_plan.shape, topic_plan.ids);
+        let topic = match (&self.plan.target.topic, topic_plan.name.clone()) {
             (Some(lent), _) => self.broker.borrow_topic(lent, shape.partitions)?,
             (None, Some(name)) => self.broker.create_named_topic(name, shape.partitions)?,
             (None, None) => self.broker.create_topic(shape.partitions)?,
         };
         let records = Records::new(&self.plan.payload, ids, shape.record_size, self.plan.seed)
             .with_plain_keys(shape.has_plain_keys)
-            .with_yields(order.habits.yields.clone());
+            .with_yields(topic_plan.habits.yields.clone());
         let produced = match shape.input {
-            Input::Paced => {
-                ProducedRecords::after(&topic.start).in_turn(shape.records, &order.habits.yields)
-            }
+            Input::Paced => ProducedRecords::after(&topic.start)
+                .in_turn(shape.records, &topic_plan.habits.yields),
             Input::Transactions => {
                 Producer::for_transactions(settings, &topic, records, shape.chunk)?
                     .fill_in_transactions(shape.records)?

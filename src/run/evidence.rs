@@ -12,9 +12,9 @@ use crate::os::file::write_file;
 use crate::os::log::log_tail;
 use crate::saved::trial::Status;
 
-/// Once a run has kept this much, it keeps no more.
+/// Once a run has kept this many bytes of evidence, it keeps no more.
 const RUN_BYTES: usize = 256 << 20;
-/// Of the output of all of a trial's workers.
+/// The most that is kept of the output of all of a trial's workers.
 const OUTPUT_BYTES: usize = 1 << 20;
 
 pub struct Evidence {
@@ -76,7 +76,7 @@ impl Evidence {
             save(&file, text.as_bytes())?;
         }
         history.spec.settings = hidden(&history.spec.settings);
-        // A program may take its client's id from a variable.
+        // A program may take its client id from a variable that holds a secret.
         let names = &mut history.notes.seen.names;
         *names = names.iter().map(|name| mask(name)).collect();
         let mut text = Vec::new();

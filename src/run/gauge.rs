@@ -9,11 +9,12 @@ use crate::model::time::{Nanos, nanos};
 use crate::os::clock;
 use crate::os::machine::{self, Ticks};
 
-/// The kernel counts busy time in steps of 10 ms.
-const SHORTEST: Nanos = 200_000_000;
-const BEAT: Duration = Duration::from_millis(10);
-/// A beat that is later than this was paused, and not merely waiting its turn for a core.
-const LATE: Nanos = 25_000_000;
+/// A shorter trial gets no readings, since the kernel counts busy time in steps of 10 ms.
+const SHORTEST_TRIAL: Nanos = 200_000_000;
+/// A thread wakes this often, and adds up how late it woke.
+const WAKE_INTERVAL: Duration = Duration::from_millis(10);
+/// A thread that wakes later than this was paused, and not merely waiting for a core.
+const LONGEST_WAIT_FOR_A_CORE: Nanos = 25_000_000;
 
 #[derive(Default)]
 struct Lateness {
@@ -26,21 +27,22 @@ pub struct Gauge {
     at: Nanos,
     own_cpu: Nanos,
     machine: Option<Ticks>,
-    /// Hanging up ends the thread, which gives how late its beats were.
+    /// Dropping this ends the thread.
     running: Sender<()>,
-    beats: JoinHandle<Lateness>,
+    thread: JoinHandle<Lateness>,
 }
 
 impl Gauge {
     pub fn start() -> Self {
         let (running, ended) = mpsc::channel();
-        let beats = std::thread::spawn(move || {
+        let thread = std::thread::spawn(move || {
             let (mut sum, mut before, mut goes_on) = (Lateness::default(), clock::now(), true);
             while goes_on {
-                goes_on = ended.recv_timeout(BEAT) == Err(RecvTimeoutError::Timeout);
+                goes_on = ended.recv_timeout(WAKE_INTERVAL) == Err(RecvTimeoutError::Timeout);
                 let now = clock::now();
-                let late = (now - std::mem::replace(&mut before, now)).saturating_sub(nanos(BEAT));
-                match late > LATE {
+                let late = (now - std::mem::replace(&mut before, now))
+                    .saturating_sub(nanos(WAKE_INTERVAL));
+                match late > LONGEST_WAIT_FOR_A_CORE {
                     true => sum.paused += late,
                     false => sum.waiting += late,
                 }
@@ -52,17 +54,17 @@ impl Gauge {
             own_cpu: clock::process_cpu(),
             machine: machine::ticks(),
             running,
-            beats,
+            thread,
         }
     }
 
     pub fn stop(self) -> Option<Load> {
         drop(self.running);
-        let Lateness { paused, waiting } = self.beats.join().ok()?;
+        let Lateness { paused, waiting } = self.thread.join().ok()?;
         let (time, ticks) = (clock::now() - self.at, self.machine.zip(machine::ticks()));
         let share =
             |part: fn(Ticks) -> u64| ticks.map(|(before, now)| now.share_since(before, part));
-        (time >= SHORTEST).then(|| Load {
+        (time >= SHORTEST_TRIAL).then(|| Load {
             harness: (clock::process_cpu() - self.own_cpu) as f64 / time as f64,
             machine: share(|ticks| ticks.busy),
             steal: share(|ticks| ticks.stolen),

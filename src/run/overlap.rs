@@ -12,7 +12,6 @@ use super::matrix::{Matrix, Queued};
 use super::trial::Played;
 use crate::fault::Need;
 use crate::history::{History, WorkerHistory};
-use crate::model::event::Event;
 use crate::os::{interrupt, locked, machine};
 use crate::plan::Case;
 use crate::plan::estimate::{self, MOST_WORKERS_AT_ONCE};
@@ -96,7 +95,7 @@ impl Matrix<'_> {
             return !played.history().is_some_and(deserves_a_rerun);
         }
         // A program may wait for a feed, and its warm-up waited for the test of its logger.
-        let has_pauses = case.scenario.has(Need::Stalls)
+        let has_pauses = case.scenario.has(Need::UnevenRate)
             || played.trial.feed.is_some()
             || plan.effects(case).is_some();
         // A gate's trials and aimed kills are in no mean, so they need not keep their rate.
@@ -140,10 +139,8 @@ impl Matrix<'_> {
 /// Whether an inconclusive trial may be replaced: other trials may be why it broke off, and
 /// replacing it would hide no sign of a loss.
 fn deserves_a_rerun(history: &History) -> bool {
-    let exited_before_work = |worker: &WorkerHistory| {
-        let mut events = worker.entries.iter().map(|entry| entry.event);
-        worker.ended_unasked && !events.any(|event| matches!(event, Event::Handled(_)))
-    };
+    let exited_before_work =
+        |worker: &WorkerHistory| worker.ended_unasked && worker.handled().next().is_none();
     // Copies of a service may meet at a lock in their database, or at a port as they start.
     let may_have_collided = (history.spec.program.effects.as_ref()).is_some_and(|effects| {
         effects.is_shared() || history.workers.iter().any(exited_before_work)

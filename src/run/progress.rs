@@ -11,8 +11,8 @@ use crate::plan::estimate;
 
 const TICK: Duration = Duration::from_millis(500);
 const LONGEST_SILENCE: Duration = Duration::from_secs(5);
-/// How far the plan's estimate is trusted: as far as this share of the run, had it gone as planned.
-const TRUST: f64 = 0.25;
+/// In judging the run's pace, the plan's estimate weighs as much as this share of the run.
+const ESTIMATE_WEIGHT: f64 = 0.25;
 
 pub struct Progress(Arc<Mutex<State>>);
 
@@ -25,15 +25,15 @@ struct State {
     planned: usize,
     done: usize,
     reruns: usize,
-    /// In the estimate's seconds.
+    /// The estimated seconds of all the work, and of the work that is done.
     expected: f64,
     passed: f64,
-    /// Where it is known, this takes the place of those.
+    /// When a gate will end. This replaces the estimate.
     ends_at: Option<Instant>,
 }
 
 impl Progress {
-    /// Its thread ends once it has been dropped.
+    /// Starts a thread that updates the display until the `Progress` is dropped.
     pub fn start(doing: &str) -> Self {
         let state = Arc::new(Mutex::new(State {
             bar: None,
@@ -56,7 +56,7 @@ impl Progress {
         Self(state)
     }
 
-    /// Says how many trials are still to come, and what they should take. 0 if that is not known yet.
+    /// Says how many trials are still to come. `seconds` is 0 if their time is not known yet.
     pub fn expect(&self, trials: usize, seconds: f64) {
         let state = &mut *locked(&self.0);
         (state.planned, state.expected) = (state.done + trials, state.passed + seconds);
@@ -118,7 +118,7 @@ impl Progress {
     }
 
     /// Takes the bar away, so that the results can be printed.
-    pub fn wind_up(&self) {
+    pub fn clear(&self) {
         let mut state = locked(&self.0);
         state
             .bar
@@ -136,7 +136,7 @@ impl State {
         let left = match self.ends_at {
             Some(at) => at.saturating_duration_since(Instant::now()).as_secs_f64(),
             None if self.expected == 0.0 => return None,
-            None => corrected(self.expected, self.passed, elapsed),
+            None => seconds_left(self.expected, self.passed, elapsed),
         };
         Some(format!(
             "{} left",
@@ -177,14 +177,14 @@ impl State {
 }
 
 /// What is left of the estimate, at the pace that the run has really kept.
-fn corrected(expected: f64, passed: f64, elapsed: f64) -> f64 {
-    let trusted = (TRUST * expected).max(1.0);
+fn seconds_left(expected: f64, passed: f64, elapsed: f64) -> f64 {
+    let trusted = (ESTIMATE_WEIGHT * expected).max(1.0);
     (expected - passed).max(0.0) * (elapsed + trusted) / (passed + trusted)
 }
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        self.wind_up();
+        self.clear();
     }
 }
 
@@ -192,7 +192,7 @@ impl Drop for Progress {
 mod tests {
     #[test]
     fn the_time_left_follows_the_real_pace() {
-        let left = |elapsed| super::corrected(100.0, 50.0, elapsed).round();
+        let left = |elapsed| super::seconds_left(100.0, 50.0, elapsed).round();
         assert_eq!([left(50.0), left(100.0), left(25.0)], [50.0, 83.0, 33.0]);
     }
 }

@@ -61,7 +61,7 @@ impl TrialSink {
                 let defaults = properties([
                     ("transactional.id", ""),
                     ("transaction.timeout.ms", &timeout),
-                    // After the client re-bootstraps, sending offsets can wait for ever, whatever its timeout.
+                    // After librdkafka re-bootstraps, sending offsets can wait for ever, whatever its timeout.
                     ("metadata.recovery.strategy", "none"),
                 ]);
                 let settings = engine.plan.cells[spec.cell].settings.for_producer(defaults);
@@ -76,7 +76,7 @@ impl TrialSink {
 
     /// Copies the effects into the history.
     pub fn read(&mut self, history: &mut History, scratch: &Scratch) -> Result<()> {
-        // No handler run has more than one effect.
+        // There are no more effects than entries, as no handler run has more than one.
         let ledger = Ledger::create(
             &scratch.path().join("effects"),
             history.entries().count() as u64,

@@ -69,7 +69,7 @@ impl Played {
 /// Fails only when the run cannot go on. A trial that went wrong is `inconclusive`.
 pub fn play(engine: &Engine, case: Case, pilot: Pilot) -> Result<Played> {
     let _span = tracing::info_span!("trial", case = %case.name(), run = case.run).entered();
-    // What a program turns out to do is remembered, so each of these comes once.
+    // The engine remembers what an attempt found out about the program, so this loop ends.
     loop {
         match attempt(engine, engine.with_group_kind(case), pilot) {
             Err(error) if error.is::<RenamesGroup>() => {
@@ -98,8 +98,8 @@ fn attempt(engine: &Engine, case: Case, pilot: Pilot) -> Result<Played> {
             Some(reason),
         ));
     }
-    let order = engine.order(case, pilot);
-    let filled = engine.input(case, &order)?;
+    let topic_plan = engine.topic_plan(case, pilot);
+    let filled = engine.input(case, &topic_plan)?;
     let renames = locked(&engine.renames).get(case.strategy.name).cloned();
     let group = match engine
         .plan
@@ -121,11 +121,11 @@ fn attempt(engine: &Engine, case: Case, pilot: Pilot) -> Result<Played> {
         sessions: engine.broker.sessions,
         share_rules: engine.broker.info.share_rules(),
     };
-    let spec = spec::resolve(&engine.plan, case, pilot, &order, prepared)?;
+    let spec = spec::resolve(&engine.plan, case, pilot, &topic_plan, prepared)?;
     let mut played = Played::without_running(case, Status::Inconclusive, None);
     let guard = compatibility::is_guarded(&engine.plan, case)
         .then(|| Arc::new(engine.broker.guard(engine.plan.lent_topics())));
-    let recorded = record(
+    let recorded = record_history(
         engine,
         case,
         pilot,
@@ -139,7 +139,7 @@ fn attempt(engine: &Engine, case: Case, pilot: Pilot) -> Result<Played> {
         guard.check()?;
     }
     if let Err(error) = recorded {
-        let reason = Some(explain(engine, case, &spec, error)?);
+        let reason = Some(failure_reason(engine, case, &spec, error)?);
         match &mut played.evidence {
             Some((history, _)) => history.notes.failure = reason,
             None => played.trial.reason = reason,
@@ -153,8 +153,13 @@ fn attempt(engine: &Engine, case: Case, pilot: Pilot) -> Result<Played> {
     Ok(played)
 }
 
-/// Why a trial failed, unless the cause ends the whole run or calls for another attempt.
-fn explain(engine: &Engine, case: Case, spec: &TrialSpec, error: anyhow::Error) -> Result<String> {
+/// Passes the error on if it ends the whole run or calls for another attempt.
+fn failure_reason(
+    engine: &Engine,
+    case: Case,
+    spec: &TrialSpec,
+    error: anyhow::Error,
+) -> Result<String> {
     let broker = &engine.broker;
     if error.is::<Interrupted>()
         || error.is::<JoinsShareGroup>()
@@ -177,7 +182,7 @@ fn explain(engine: &Engine, case: Case, spec: &TrialSpec, error: anyhow::Error) 
 }
 
 /// Runs the spec. `evidence` gets the history even if that fails.
-fn record(
+fn record_history(
     engine: &Engine,
     case: Case,
     pilot: Pilot,
@@ -194,7 +199,7 @@ fn record(
         (sink, job.sink) = (Some(opened), Some(address));
     }
     if spec.can.warms_up {
-        // Past the proxy, so that its commits are not counted as the trial's.
+        // The client's own warm-up bypasses the proxy, so that its commits are not counted as the trial's.
         job.warm_up = spec.settings.clone();
         job.warm_up.extend(properties([
             ("group.id", &broker.new_group()),
@@ -235,7 +240,7 @@ fn record(
     )?;
     runner.payload = engine.plan.payload.clone();
     runner.tls = broker.tls.clone();
-    let ran = run(engine, case, &mut runner, topic);
+    let ran = drive_workers(engine, case, &mut runner, topic);
     if ran.is_err() {
         runner.note_missing_records();
     }
@@ -273,7 +278,7 @@ fn database(
     }
 }
 
-fn run<'a>(
+fn drive_workers<'a>(
     engine: &'a Engine,
     case: Case,
     runner: &mut Runner<'a>,
@@ -292,19 +297,19 @@ fn run<'a>(
             &runner.tripwire,
         ));
     }
-    runner.form()?;
+    runner.start_group()?;
     let gauge = case.scenario.fault.is_none().then(Gauge::start);
     match (&case.scenario.fault, producer) {
         (Some(fault), _) => {
             fault::inject_all(runner, topic, fault)?;
             match spec.program.recovery {
-                Some(rules) => return runner.recover_and_disband(rules),
+                Some(rules) => return runner.recover_and_stop_group(rules),
                 None if case.scenario.has(Need::NoVerdict) => runner.count_no_losses(),
                 None => runner.await_replay()?,
             }
         }
-        (None, Some(producer)) => follow(runner, producer)?,
-        (None, None) => runner.work_through()?,
+        (None, Some(producer)) => produce_paced(runner, producer)?,
+        (None, None) => runner.await_last_record()?,
     }
     runner.history.notes.load = gauge.and_then(Gauge::stop);
     if case.is_warm_up && spec.program.reads_log() {
@@ -314,14 +319,14 @@ fn run<'a>(
         runner.watch_habits()?;
     }
     // Effects that an open transaction still hides are not known to be missing.
-    if !runner.disband()? && spec.program.polls_effects() {
+    if !runner.stop_group()? && spec.program.polls_effects() {
         runner.count_no_losses();
     }
     Ok(())
 }
 
 /// Produces at the paced rate while the group consumes.
-fn follow(runner: &mut Runner, producer: Producer) -> Result<()> {
+fn produce_paced(runner: &mut Runner, producer: Producer) -> Result<()> {
     let (workload, records) = (&runner.spec.workload, runner.group.produced.records());
     match runner.spec.can.reports_partition_ends {
         true => runner.wait("the first fetch", GroupState::is_listening)?,

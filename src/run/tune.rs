@@ -10,7 +10,7 @@ use super::trial;
 use super::unsaved::UnsavedHarm;
 use crate::fault::CRASH;
 use crate::model::time::HumanDuration;
-use crate::plan::cadence::{Behaviour, Dial};
+use crate::plan::cadence::{Behaviour, Tuner};
 use crate::plan::estimate::{self, Delays};
 use crate::plan::{Case, Pilot, Plan};
 use crate::saved::results::Candidate;
@@ -18,7 +18,8 @@ use crate::saved::trial::Trial;
 
 const MOST_CANDIDATES: usize = 4;
 /// A cadence that meets the limit is kept, unless the best looks this many times longer or shorter.
-const NEAR: f64 = 1.3;
+const CLOSE_ENOUGH: f64 = 1.3;
+/// The commit cycles that a trial of the search lasts.
 const CYCLES: f64 = 3.3;
 /// One rebalance may find every survivor at a commit, by chance.
 const KILLS: u32 = 2;
@@ -33,60 +34,61 @@ pub fn search(
     let contenders = Vec::from_iter(engine.plan.contenders());
     for (place, (strategy, client)) in contenders.into_iter().enumerate() {
         let case = Case::steady(0, strategy, client);
-        let Some(mut dial) = Dial::of(&engine.plan, case) else {
+        let Some(mut tuner) = Tuner::of(&engine.plan, case) else {
             continue;
         };
         let workload = &engine.plan.workload(case);
         let consumers = workload.working_consumers();
         let round_trip = Delays::of(&engine.plan, &engine.broker).round_trip(workload);
         let blocks = strategy.cadence.is_by_hand() && !strategy.commits_async;
-        let guess = dial.guess(if blocks { round_trip } else { 0.0 });
-        if consumers > 1 && dial.allowed.is_finite() {
+        let guess = tuner.guess(if blocks { round_trip } else { 0.0 });
+        if consumers > 1 && tuner.most_repeats.is_finite() {
             let kill = Case {
                 scenario: &CRASH,
                 ..case
             };
-            let faults = measure(engine, progress, unsaved, kill, &dial, dial.best(guess))?.faults;
-            // Where no kill could be made, they may repeat.
+            let faults =
+                measure(engine, progress, unsaved, kill, &tuner, tuner.best(guess))?.faults;
+            // If no kill could be made, the survivors are assumed to repeat records.
             if faults.is_empty()
                 || faults
                     .iter()
                     .any(|kill| kill.survivors_duplicates > Some(0))
             {
-                dial.share_among(consumers);
+                tuner.share_among(consumers);
             }
         }
 
-        let (mut steps, mut tried) = (dial.best(guess), Vec::new());
+        let (mut steps, mut tried) = (tuner.best(guess), Vec::new());
         while tried.len() < MOST_CANDIDATES && tried.iter().all(|&(known, _)| known != steps) {
-            let trial = measure(engine, progress, unsaved, case, &dial, steps)?;
+            let trial = measure(engine, progress, unsaved, case, &tuner, steps)?;
             let (worst, mut workload) = (trial.own_peak(), engine.plan.cells[0].workload.clone());
-            let fits = worst.is_some_and(|worst| worst as f64 <= dial.allowed);
+            let fits = worst.is_some_and(|worst| worst as f64 <= tuner.most_repeats);
             tried.push((steps, fits));
             candidates.push(Candidate {
                 strategy: place,
-                cadence: dial.turn(&mut workload, steps).remove(0),
+                cadence: tuner.set_cadence(&mut workload, steps).remove(0),
                 records_per_second: trial.records_per_second,
                 worst_duplicates: worst,
             });
             let Some(worst) = worst else { break };
-            let next = dial.best(Behaviour {
+            let next = tuner.best(Behaviour {
                 blocked: trial
                     .latency_ns
                     .blocked
                     .map_or(0.0, |times| times.p50 as f64 / 1e9),
                 repeats_per_step: worst.max(1) as f64 / steps as f64,
             });
-            if fits && (1.0 / NEAR..=NEAR).contains(&(next as f64 / steps as f64)) {
+            if fits && (1.0 / CLOSE_ENOUGH..=CLOSE_ENOUGH).contains(&(next as f64 / steps as f64)) {
                 break;
             }
             steps = next;
         }
-        // The latest that fits, or else the nearest. Never one that did not run.
+        // The latest cadence that met the limit, or else the shortest that was tried.
         let chosen = tried.iter().rfind(|(_, fits)| *fits).or(tried.iter().min());
         let cell = add_cell(
             &mut engine.plan,
-            &dial,
+            &tuner,
             chosen.map_or(steps, |&(steps, _)| steps),
         );
         let tuned = engine.plan.tuned.get_or_insert_default();
@@ -95,9 +97,9 @@ pub fn search(
     Ok(candidates)
 }
 
-fn add_cell(plan: &mut Plan, dial: &Dial, steps: u64) -> usize {
+fn add_cell(plan: &mut Plan, tuner: &Tuner, steps: u64) -> usize {
     let mut cell = plan.cells[0].clone();
-    cell.swept = dial.turn(&mut cell.workload, steps);
+    cell.swept = tuner.set_cadence(&mut cell.workload, steps);
     plan.cells.push(cell);
     plan.cells.len() - 1
 }
@@ -108,11 +110,11 @@ fn measure(
     progress: &Progress,
     unsaved: &mut UnsavedHarm,
     case: Case,
-    dial: &Dial,
+    tuner: &Tuner,
     steps: u64,
 ) -> Result<Trial> {
     let case = Case {
-        cell: add_cell(&mut engine.plan, dial, steps),
+        cell: add_cell(&mut engine.plan, tuner, steps),
         ..case
     };
     let (cell, strategy) = (&mut engine.plan.cells[case.cell], case.strategy);

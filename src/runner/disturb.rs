@@ -11,13 +11,14 @@ use crate::history::WorkerId;
 use crate::model::event::Event;
 use crate::os::clock;
 
-const GETTING_ON: Duration = Duration::from_secs(1);
+/// How long a worker gets to handle a record once its stall has ended.
+const RESUME_TIMEOUT: Duration = Duration::from_secs(1);
 
-pub(super) const NOT_IN_ITS_PATH: &str = "none of its work came through commitbench, so it could be neither stalled nor failed. \
+pub(super) const DOWNSTREAM_BYPASSED: &str = "none of its work came through commitbench, so it could be neither stalled nor failed. \
     It must reach its downstream at the placeholder of --downstream, {store} or {http}, and produce through {bootstrap}";
 
 impl Runner<'_> {
-    /// Keeps a record in the worker's hands from being done, until the stall ends or the worker does.
+    /// Makes the worker's next effect wait, until the stall or the worker ends.
     pub fn stall(&mut self, worker: WorkerId) -> Result<()> {
         let step = &self.spec.program.step;
         if step.shape().is_none() && self.outputs.effects.stall(worker, step)? {
@@ -29,8 +30,8 @@ impl Runner<'_> {
         self.read_effects(Duration::ZERO).map(drop)
     }
 
-    /// A fault that has struck one record lets the others go by. From now on it strikes them all.
-    pub fn widen(&mut self, worker: WorkerId) -> Result<()> {
+    /// A stall or an outage begins with one request, and lets the others pass. This extends it to all.
+    pub fn strike_all_requests(&mut self, worker: WorkerId) -> Result<()> {
         self.processes[worker].valve.widen();
         self.read_effects(Duration::ZERO).map(drop)
     }
@@ -49,13 +50,13 @@ impl Runner<'_> {
         self.outputs.effects.release(worker)
     }
 
-    /// Waits for the worker to get on after a stall, and says whether it had no record in hand.
-    pub fn was_stalled_in_vain(&mut self, worker: WorkerId) -> Result<bool> {
+    /// Waits for the worker to resume, and says whether the stall held a line that was no record's.
+    pub fn stall_missed_records(&mut self, worker: WorkerId) -> Result<bool> {
         let since = clock::now();
-        let has_got_on = |runner: &Self| {
+        let has_resumed = |runner: &Self| {
             runner.has_ended(worker) || runner.group.members[worker].handled_at > since
         };
-        self.wait_at_most(GETTING_ON, "the line that was stalled", has_got_on)?;
+        self.wait_at_most(RESUME_TIMEOUT, "the line that was stalled", has_resumed)?;
         Ok(!self.has_ended(worker) && self.outputs.effects.was_stalled_in_vain(worker))
     }
 
@@ -92,9 +93,9 @@ impl Runner<'_> {
             self.wait_at_most(FIRST_EFFECT, "any request", is_over)?;
         }
         if valve.is_aimed() && self.has_ended(worker) {
-            return Err(self.blame(worker, "it exited before the fault could strike"));
+            return Err(self.error_with_output(worker, "it exited before the fault could strike"));
         }
-        ensure!(!valve.is_aimed(), NOT_IN_ITS_PATH);
+        ensure!(!valve.is_aimed(), DOWNSTREAM_BYPASSED);
         Ok(())
     }
 }

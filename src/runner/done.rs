@@ -1,5 +1,5 @@
-//! Which records are done. The proxy's thread asks as each commit leaves, so it is kept apart
-//! from the group's state.
+//! Which records are done. The proxy's thread checks each commit against this, so it is kept
+//! apart from the group's state.
 
 use std::ops::Range;
 
@@ -14,7 +14,7 @@ struct Partition {
     done: Ranges,
     /// One past the highest that is done.
     highest: u64,
-    /// Where its latest reader began. No commit of that reader's has lost what lies below.
+    /// Where the latest consumer began to read. Its commits are not blamed for earlier records.
     floor: u64,
 }
 
@@ -37,14 +37,14 @@ impl Done {
         }
     }
 
-    /// Is told of each record that is added to the topic.
+    /// Notes a record that has been added to the topic.
     pub fn expect(&mut self, at: Position) {
         self.partitions[at.partition as usize]
             .offsets
             .push(at.offset);
     }
 
-    /// An event may be given twice.
+    /// Noting an event twice does no harm.
     pub fn note(&mut self, event: Event) {
         match event {
             Event::Handled(id)
@@ -62,7 +62,9 @@ impl Done {
             Event::WireStart(at)
                 if let Some(partition) = self.partitions.get_mut(at.partition as usize) =>
             {
-                partition.floor = partition.floor.max(partition.records_before(at));
+                partition.floor = partition
+                    .floor
+                    .max(partition.offsets.records_before(at.offset));
             }
             _ => {}
         }
@@ -95,10 +97,6 @@ impl Done {
 }
 
 impl Partition {
-    fn records_before(&self, position: Position) -> u64 {
-        self.offsets.records_before(position.offset)
-    }
-
     fn lacks_one_of(&self, records: Range<u64>) -> bool {
         self.done
             .gaps(self.floor.max(records.start)..records.end)

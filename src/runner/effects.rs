@@ -12,12 +12,12 @@ use crate::model::ids::MALFORMED;
 use crate::model::time::Nanos;
 use crate::os::clock;
 
-/// For the last commits and effects of a worker that has ended to be applied.
-pub(super) const LANDING: Duration = Duration::from_millis(200);
+/// How long the last commits and effects of a worker that has ended take to be applied.
+pub(super) const LANDING_TIME: Duration = Duration::from_millis(200);
 /// Longer than the usual timeout of a transaction that a dead worker left open.
-const OPEN_TRANSACTION: Duration = Duration::from_secs(90);
-/// The least and the most.
-const BETWEEN_READS: (Nanos, Nanos) = (50_000_000, 1_000_000_000);
+const TRANSACTION_WAIT: Duration = Duration::from_secs(90);
+const LEAST_BETWEEN_READS: Nanos = 50_000_000;
+const MOST_BETWEEN_READS: Nanos = 1_000_000_000;
 
 impl Runner<'_> {
     /// Writes something that the harness did into the worker's history.
@@ -25,7 +25,7 @@ impl Runner<'_> {
         self.processes[worker].ledger.append(event);
     }
 
-    /// Brings the group's state up to date, and says whether it now has all the effects that there are.
+    /// Brings the group's state up to date. `false` if a lock or an open transaction still hides some effects.
     pub(super) fn read_effects(&mut self, patience: Duration) -> Result<bool> {
         let (started, mut all) = (clock::now(), Vec::new());
         let mut is_whole = self
@@ -40,9 +40,9 @@ impl Runner<'_> {
             0
         };
         self.next_read =
-            clock::now() + (8 * took).clamp(BETWEEN_READS.0, BETWEEN_READS.1.max(took));
+            clock::now() + (8 * took).clamp(LEAST_BETWEEN_READS, MOST_BETWEEN_READS.max(took));
         // A worker's fetch is in its ledger before any effect of it can be found.
-        self.catch_up_all()?;
+        self.read_ledgers()?;
         let yields = &self.spec.program.habits.yields;
         for found in all {
             let was_redelivered = |slot| {
@@ -66,14 +66,14 @@ impl Runner<'_> {
             let reader = &mut self.processes[self.group.reader(id.partition)];
             reader.recorder.effect(id);
         }
-        self.catch_up_all().and(Ok(is_whole))
+        self.read_ledgers().and(Ok(is_whole))
     }
 
     fn read_dead_letters(&mut self, patience: Duration) -> Result<bool> {
         let Some(letters) = &mut self.outputs.dead_letters else {
             return Ok(true);
         };
-        // Until it reads the trial's topic, one that it asks for is likelier to be a wrong input.
+        // Before the program's first fetch, a topic that it asks for is more likely a wrong input than an output.
         let proxy = self
             .proxy
             .as_ref()
@@ -98,7 +98,7 @@ impl Runner<'_> {
         })
     }
 
-    /// Reads the effects of workers that have ended, until no more come. Says whether that was all.
+    /// Reads the effects of workers that have ended, until no more come. Answers as `read_effects` does.
     pub(super) fn settle_effects(&mut self) -> Result<bool> {
         let program = &self.spec.program;
         // A transaction that was left open would hide the next trial's effects too.
@@ -107,14 +107,14 @@ impl Runner<'_> {
                 .effects
                 .as_ref()
                 .is_some_and(|source| source.is_shared());
-        let mut is_whole = program.polls_effects() || self.read_effects(LANDING)?;
+        let mut is_whole = program.polls_effects() || self.read_effects(LANDING_TIME)?;
         while program.polls_effects() {
             let latest = self.group.last_handled();
-            self.pause(2 * LANDING, "the last effects")?;
+            self.pause(2 * LANDING_TIME, "the last effects")?;
             is_whole = self.read_effects(if must_be_whole {
-                OPEN_TRANSACTION
+                TRANSACTION_WAIT
             } else {
-                LANDING
+                LANDING_TIME
             })?;
             ensure!(
                 is_whole || !must_be_whole,

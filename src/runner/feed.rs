@@ -18,7 +18,7 @@ use crate::producer::Producer;
 const SAVED_SECONDS: f64 = 0.5;
 /// A consumer that has been idle for this long gets one more record, as it may have skipped to the end.
 const IDLE: Nanos = 500_000_000;
-/// Before and after a malformed record. As the seventh, it ends no batch of a round size.
+/// The sound records before and after a malformed one. As the seventh, it ends no batch of a round size.
 const NEIGHBOURS: (u64, u64) = (6, 20);
 
 pub struct Feed<'a> {
@@ -28,9 +28,10 @@ pub struct Feed<'a> {
     pub is_paused: bool,
     /// By partition: the records that may be added now.
     allowance: Vec<f64>,
-    at: Nanos,
+    topped_up_at: Nanos,
+    /// When an idle consumer was last sent one more record.
     trickled_at: Nanos,
-    /// When a slow `--payload-cmd` last let it go on. The consumer had no records meanwhile.
+    /// When the latest wait for a slow `--payload-cmd` ended. The consumer had no records meanwhile.
     pub(super) held_up_until: Nanos,
 }
 
@@ -47,22 +48,16 @@ impl<'a> Feed<'a> {
             tripwire: Arc::clone(&tripwire.shared),
             is_paused: false,
             allowance: vec![0.0; group.produced.partitions.len()],
-            at: clock::now(),
+            topped_up_at: clock::now(),
             trickled_at: 0,
             held_up_until: 0,
         }
     }
 
     pub(super) fn top_up(&mut self, group: &mut GroupState) -> Result<()> {
-        let (
-            FeedRules {
-                lead,
-                per_second,
-                most,
-            },
-            now,
-        ) = (self.rules, clock::now());
-        let earned = per_second * seconds(now - std::mem::replace(&mut self.at, now));
+        let (rules, now) = (self.rules, clock::now());
+        let earned =
+            rules.per_second * seconds(now - std::mem::replace(&mut self.topped_up_at, now));
         let is_paused = self.is_paused;
         let trickles = group.first_handled.is_some()
             && now > group.last_handled().max(self.trickled_at) + IDLE;
@@ -71,9 +66,11 @@ impl<'a> Feed<'a> {
         }
         for (partition, reached) in (0..).zip(group.reached()).filter(|_| !is_paused) {
             let allowance = &mut self.allowance[partition as usize];
-            *allowance = (*allowance + earned).min(1.0 + per_second * SAVED_SECONDS);
+            *allowance = (*allowance + earned).min(1.0 + rules.per_second * SAVED_SECONDS);
             let sent = group.produced.partitions[partition as usize].records();
-            let wanted = most.min((reached + lead).max(sent + u64::from(trickles)));
+            let wanted = rules
+                .most
+                .min((reached + rules.lead).max(sent + u64::from(trickles)));
             let count = wanted.saturating_sub(sent).min(*allowance as u64);
             *allowance -= count as f64;
             self.send(group, partition, count)?;
@@ -85,7 +82,7 @@ impl<'a> Feed<'a> {
             .produced
             .partitions
             .iter()
-            .any(|offsets| offsets.records() < most);
+            .any(|offsets| offsets.records() < rules.most);
         self.producer.take_receipts(std::time::Duration::ZERO)
     }
 
@@ -105,7 +102,7 @@ impl<'a> Feed<'a> {
         Ok(())
     }
 
-    /// Sends it amid sound records, all at once, so that a consumer finds it inside a batch.
+    /// Sends a malformed record amid sound ones, all at once, so that a consumer finds it inside a batch.
     pub fn send_malformed(&mut self, group: &mut GroupState) -> Result<Position> {
         let (partition, (before, after)) = (MALFORMED.partition, NEIGHBOURS);
         self.send(group, partition, before)?;

@@ -1,8 +1,8 @@
-//! The end of the trial that learns a service's habits.
+//! The end of a program's warm-up, which learns its habits.
 
 use anyhow::{Result, ensure};
 
-use super::disturb::NOT_IN_ITS_PATH;
+use super::disturb::DOWNSTREAM_BYPASSED;
 use super::supervise::Runner;
 use crate::model::habits::Step;
 use crate::model::program::{IN_HAND, Reach};
@@ -25,7 +25,7 @@ impl Runner<'_> {
         let requests = steps.max_by_key(Vec::len).unwrap_or_default();
         ensure!(
             !requests.is_empty() || program.reach != Reach::Fail || !program.is_untimed,
-            NOT_IN_ITS_PATH
+            DOWNSTREAM_BYPASSED
         );
         self.history.notes.steps = self.outputs.effects.steps();
         self.history

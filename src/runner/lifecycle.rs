@@ -1,4 +1,4 @@
-//! Starting, stopping and killing workers, from a trial's start to its end.
+//! Starting, stopping and killing workers.
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
@@ -7,15 +7,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use super::effects::LANDING;
-use super::feed::Feed;
+use super::effects::LANDING_TIME;
 use super::state::{GroupState, Member};
-use super::supervise::{Runner, Running, TICK};
-use crate::broker::proxy::Proxy;
+use super::supervise::{Runner, Running};
 use crate::client::settings::{Properties, drop_tls, protocol};
 use crate::downstream::Valve;
 use crate::effects::Wiring;
-use crate::history::{Entries, History, WorkerHistory, WorkerId};
+use crate::history::{Entries, WorkerHistory, WorkerId};
 use crate::ledger::Ledger;
 use crate::model::job::SinkAddress;
 use crate::model::kinds::Input;
@@ -28,14 +26,12 @@ use crate::os::process::Signal;
 const UNANNOUNCED_JOIN: Duration = Duration::from_secs(6);
 /// A few heartbeats, in which a group rebalances for a member that has just started.
 const IDLE_JOIN: Duration = Duration::from_secs(2);
-/// Kafka's least. A gate does not wait for a longer one.
+/// Kafka's shortest session timeout. A gate takes a dead member out of its group rather than wait for longer.
 const SHORT_SESSION: Duration = Duration::from_secs(6);
-/// What a program gets to close in, where nothing is learnt from its close.
-const HURRIED_CLOSE: Duration = Duration::from_secs(2);
 
 impl Runner<'_> {
     /// Starts the workers, and returns once they have shared out the partitions.
-    pub fn form(&mut self) -> Result<()> {
+    pub fn start_group(&mut self) -> Result<()> {
         let (consumers, is_live) = (
             self.spec.workload.consumers,
             self.spec.input == Input::Paced,
@@ -46,7 +42,7 @@ impl Runner<'_> {
         self.add_workers(consumers)?;
         self.job.warm_up.clear();
         if self.spec.can.reports_assignments {
-            // A member that gets no partition never says that it has joined, and its join moves the others'.
+            // A member that gets no partition reports no assignment, yet its join rebalances the others.
             if self.spec.workload.working_consumers() < consumers {
                 let warms_up = self.spec.can.warms_up;
                 self.wait("every worker to start", |group| {
@@ -54,7 +50,7 @@ impl Runner<'_> {
                 })?;
                 self.pause(IDLE_JOIN, "the idle members to join")?;
             }
-            self.wait_unless_due("the group to form", GroupState::is_settled)?;
+            self.wait_or_exact_fault("the group to form", GroupState::is_settled)?;
         } else if is_live && self.spec.program.effects.is_some() {
             self.wait("the first fetch", |group| {
                 group.first_fetch.is_some() && (consumers == 1 || group.is_settled())
@@ -68,7 +64,7 @@ impl Runner<'_> {
                 Some(_) => "the program's first effect",
                 None => "the program's first report (with several consumers, its `assigned` lines)",
             };
-            self.wait_unless_due(what, |group| group.is_settled() || group.has_begun_at_end())?;
+            self.wait_or_exact_fault(what, |group| group.is_settled() || group.has_begun_at_end())?;
         }
         self.control.open_gate();
         Ok(())
@@ -78,7 +74,7 @@ impl Runner<'_> {
         (0..count).try_for_each(|_| self.start(self.processes.len()))
     }
 
-    /// Starts a new process in the place of one that has ended, unless that has been done.
+    /// Starts a new worker in the seat of one that has ended, unless the seat has been filled.
     pub fn replace(&mut self, worker: WorkerId) -> Result<()> {
         let (workload, ended) = (&self.spec.workload, &self.processes[worker]);
         let seat = ended.seat;
@@ -94,8 +90,8 @@ impl Runner<'_> {
             && self.group.asked_session.max(self.spec.session.0) > SHORT_SESSION;
         if skips_session || self.spec.program.polls_effects() {
             self.await_last_requests()?;
-            self.pause(LANDING, "the last commits and effects to land")?;
-            self.read_effects(LANDING)?;
+            self.pause(LANDING_TIME, "the last commits and effects to land")?;
+            self.read_effects(LANDING_TIME)?;
         }
         if skips_session && self.leave_group(worker) {
             self.history.notes.skipped_sessions = true;
@@ -112,7 +108,7 @@ impl Runner<'_> {
         }
     }
 
-    fn leave_group(&self, worker: WorkerId) -> bool {
+    pub(super) fn leave_group(&self, worker: WorkerId) -> bool {
         let needs_login = protocol(&self.job.settings).starts_with("sasl");
         !needs_login && self.link(worker).is_ok_and(|link| link.leave_group())
     }
@@ -122,27 +118,16 @@ impl Runner<'_> {
         tracing::info!("starting worker {}", self.processes.len());
         job.ledger
             .set_file_name(format!("worker-{}", self.processes.len()));
-        // Sparse, so generous: a commit names every partition twice, and rebalances repeat records.
+        // The file is sparse, so it can be generous: a commit names every partition twice, and rebalances repeat records.
         let per_record = 24 + 4 * u64::from(workload.partitions) / workload.batch_size;
         let capacity = (1 << 24) + per_record * self.group.produced.records();
         let ledger = Arc::new(Ledger::create(&job.ledger, capacity)?);
-        let link = self.proxy.as_ref().map(|proxy| {
-            proxy.link(
-                self.processes.len(),
-                Arc::clone(&ledger),
-                self.history
-                    .notes
-                    .new_group
-                    .as_ref()
-                    .unwrap_or(&self.spec.group),
-                self.tls.clone(),
-            )
-        });
-        if let (Some(proxy), Some(port), true) = (
-            &self.proxy,
-            self.spec.program.port,
-            self.processes.is_empty(),
-        ) {
+        let (index, group) = (self.processes.len(), self.history.group());
+        let link = (self.proxy.as_ref())
+            .map(|proxy| proxy.link(index, Arc::clone(&ledger), group, self.tls.clone()));
+        if index == 0
+            && let (Some(proxy), Some(port)) = (&self.proxy, self.spec.program.port)
+        {
             proxy.listen_at(port, self.address.split(',').next().unwrap_or_default())?;
         }
         let address = link.as_ref().map_or(Ok(self.address.clone()), |link| {
@@ -239,9 +224,10 @@ impl Runner<'_> {
                     if self.spec.can.exits_cleanly
                         && self.group.members[worker].joined_at.is_some() =>
                 {
-                    return Err(
-                        self.blame(worker, format!("a worker failed while closing ({status})"))
-                    );
+                    return Err(self.error_with_output(
+                        worker,
+                        format!("a worker failed while closing ({status})"),
+                    ));
                 }
                 // A shell gives the signal that ended its child as a status of 128 more.
                 Some(status) => match status
@@ -280,7 +266,7 @@ impl Runner<'_> {
     pub fn kill(&mut self, worker: WorkerId) -> Result<()> {
         let status = self.end_by_force(worker)?;
         if status.signal() != Some(Signal::KILL.as_raw()) {
-            return Err(self.blame(
+            return Err(self.error_with_output(
                 worker,
                 format!("a worker ended ({status}) before SIGKILL reached it"),
             ));
@@ -298,7 +284,7 @@ impl Runner<'_> {
         Ok(self.processes[worker].exit)
     }
 
-    /// Waits until all that ended workers had sent has reached the broker.
+    /// Waits until every request of the workers that have ended has reached the broker.
     pub fn await_last_requests(&mut self) -> Result<()> {
         let is_sending = |running: &Running| {
             running.exit.is_some()
@@ -317,98 +303,5 @@ impl Runner<'_> {
              Stop it yourself, and run commitbench inside the container"
         );
         Ok(())
-    }
-
-    /// Ends a trial without faults: at its time limit, or with its last record.
-    pub fn work_through(&mut self) -> Result<()> {
-        self.wait("every worker to be at work", |group| {
-            group.all_at_work_since().is_some() || group.is_drained()
-        })?;
-        let first = self.group.all_at_work_since().unwrap_or(0);
-        let limit = self
-            .spec
-            .workload
-            .duration
-            .map(|time| first + nanos(time.0));
-        self.wait("the last record", |group| {
-            group.is_drained() || limit.is_some_and(|limit| clock::now() >= limit)
-        })
-    }
-
-    /// Ends a trial with faults, once all that they repeat has been repeated.
-    pub fn await_replay(&mut self) -> Result<()> {
-        match self.spec.workload.num_records {
-            Some(_) => self.wait("the last record", GroupState::is_drained),
-            None => self.wait("the replay to end", self.group.catching_up()),
-        }
-    }
-
-    /// Stops every worker, then reads where the group ended. Says whether all effects could be read.
-    pub fn disband(&mut self) -> Result<bool> {
-        let workers = self.group.workers();
-        workers
-            .iter()
-            .for_each(|&worker| self.history.workers[worker].stayed = true);
-        self.feed.as_ref().map_or(Ok(()), Feed::confirm)?;
-        let (feed, grace) = (self.feed.take(), self.spec.workload.grace_period.0);
-        workers.iter().for_each(|&worker| self.terminate(worker));
-        self.await_close(
-            &workers,
-            if self.spec.program.is_untimed {
-                grace.min(HURRIED_CLOSE)
-            } else {
-                grace
-            },
-        )?;
-        self.await_last_requests()?;
-        let is_whole = self.settle_effects()?;
-        self.await_offsets()?;
-        // The group may be started once more.
-        self.feed = feed;
-        Ok(is_whole)
-    }
-
-    /// Waits for the broker to give the group's offsets as they are now.
-    pub(super) fn await_offsets(&mut self) -> Result<()> {
-        let asked_at = clock::now();
-        self.observer.nudge();
-        self.wait("the group's committed offsets", |group| {
-            group.committed_since(asked_at).is_some()
-        })
-    }
-
-    /// After a failure or Ctrl-C, workers get a moment to leave, so that the group can be deleted.
-    pub fn into_history(mut self) -> History {
-        let deadline = clock::now() + 1_000_000_000;
-        for link in self
-            .processes
-            .iter()
-            .filter_map(|running| running.link.as_ref())
-        {
-            link.stop_at_commit(None);
-            link.before_commits(None);
-        }
-        self.processes
-            .iter_mut()
-            .for_each(|running| running.worker.signal(Signal::TERM));
-        for (running, worker) in self.processes.iter_mut().zip(&mut self.history.workers) {
-            while !matches!(running.worker.exit(), Ok(Some(_))) && clock::now() < deadline {
-                std::thread::sleep(TICK);
-            }
-            worker.cpu = running.worker.cpu_time().map(nanos);
-            worker.buffering = running.worker.buffering().map(String::from);
-        }
-        // A program that does not leave would keep its group from being deleted, or used again.
-        for worker in (0..self.processes.len()).filter(|_| !self.spec.can.exits_cleanly) {
-            self.leave_group(worker);
-        }
-        self.history.notes.seen = self.proxy.as_ref().map(Proxy::seen).unwrap_or_default();
-        // The tripwire may have killed a worker while another fault was waiting for its instant.
-        self.history
-            .faults
-            .sort_by_key(|fault| fault.at.max(fault.armed_at));
-        self.history.produced = self.group.produced;
-        self.history.notes.jumps = self.group.jumps;
-        self.history
     }
 }

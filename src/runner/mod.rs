@@ -3,9 +3,11 @@
 mod disturb;
 mod done;
 mod effects;
+mod ending;
 mod feed;
 mod habits;
 mod lifecycle;
+mod loss_window;
 mod recovery;
 mod silence;
 mod state;
@@ -13,8 +15,8 @@ mod supervise;
 #[cfg(test)]
 mod tests;
 mod tripwire;
-mod window;
 
 pub use feed::Feed;
+pub use loss_window::SIGNAL_TIME;
 pub use state::GroupState;
 pub use supervise::Runner;

@@ -5,17 +5,18 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::effects::LANDING;
+use super::effects::LANDING_TIME;
 use super::state::GroupState;
 use super::supervise::Runner;
 use crate::history::WorkerId;
 use crate::model::program::RecoveryRules;
 use crate::os::{clock, locked};
 
-/// In a row, with no record handled between them.
+/// The most restarts in a row with no record handled between them.
 const MOST_RESTARTS: usize = 5;
 const RESTART_PAUSE: Duration = Duration::from_millis(500);
-const REVIVAL_GRACE: Duration = Duration::from_secs(5);
+/// The grace period of a program that is restarted because it hangs.
+const HUNG_GRACE: Duration = Duration::from_secs(5);
 
 impl Runner<'_> {
     /// A program that exits has lost nothing yet. It is started again, as an orchestrator would.
@@ -25,13 +26,13 @@ impl Runner<'_> {
             return Ok(());
         };
         let all = self.group.members.iter().zip(&self.history.workers).rev();
-        let in_vain = all.take_while(|(member, _)| member.handled == 0);
-        let starts = Vec::from_iter(in_vain.map(|(_, worker)| worker.started_at));
+        let without_work = all.take_while(|(member, _)| member.handled == 0);
+        let starts = Vec::from_iter(without_work.map(|(_, worker)| worker.started_at));
         if starts.iter().filter(|&&at| at > self.outage_end).count()
             >= MOST_RESTARTS + usize::from(self.spec.delivery_limit().unwrap_or(0))
         {
             let cause = "it was started again and again, and each time it exited before it had handled a record";
-            return Err(self.blame(worker, cause));
+            return Err(self.error_with_output(worker, cause));
         }
         self.end_by_force(worker)?;
         // Each start that meets an outage is followed by a longer pause.
@@ -41,8 +42,8 @@ impl Runner<'_> {
         self.replace(worker)
     }
 
-    /// After a fault, a program may neither work nor exit. It is restarted, as a liveness probe would have it.
-    pub fn revive(&mut self, struck: WorkerId) -> Result<()> {
+    /// After a fault, a program may neither work nor exit. It is restarted, as by a liveness probe.
+    pub fn restart_if_hung(&mut self, struck: WorkerId) -> Result<()> {
         let (since, seat) = (clock::now(), self.processes[struck].seat);
         let worker = self
             .processes
@@ -61,39 +62,35 @@ impl Runner<'_> {
         }
         self.history.notes.revivals += 1;
         self.terminate(worker);
-        self.await_close(
-            &[worker],
-            self.spec.workload.grace_period.0.min(REVIVAL_GRACE),
-        )?;
+        self.await_close(&[worker], self.spec.workload.grace_period.0.min(HUNG_GRACE))?;
         self.replace(worker)
     }
 
-    /// Arms the tripwire, unless the claim allows loss.
-    pub fn guard_claim(&mut self) {
+    pub fn arm_if_loss_is_forbidden(&mut self) {
         if self.spec.claims.forbids_loss() {
-            self.arm();
+            self.arm_tripwire();
         }
     }
 
-    /// Takes the place of `await_replay` and `disband`.
-    pub fn recover_and_disband(&mut self, rules: RecoveryRules) -> Result<()> {
-        self.guard_claim();
+    /// Takes the place of `await_replay` and `stop_group`.
+    pub fn recover_and_stop_group(&mut self, rules: RecoveryRules) -> Result<()> {
+        self.arm_if_loss_is_forbidden();
         let (horizon, has_passed) = match self.history.notes.is_stuck {
-            // It will commit no further, so it answers for what it has committed.
+            // The program will commit no further, so only the records that it has committed can be lost.
             true => (self.group.passed(), true),
             false => self.await_later_commits(rules)?,
         };
-        self.disarm();
+        self.disarm_tripwire();
         self.history.notes.commits_passed = Some(has_passed);
         self.history.notes.horizon = Some(horizon.clone());
-        let (workers, is_whole) = (self.group.workers(), self.disband()?);
+        let (workers, is_whole) = (self.group.workers(), self.stop_group()?);
 
-        // Its last close may have passed records too, which only another start can show to be lost.
+        // The last close may have committed records that are not done. Only a restart shows whether they are lost.
         let committed = self.group.committed_records();
-        let is_open = self.history.notes.kills_inside == 0
+        let close_passed_records = self.history.notes.kills_inside == 0
             && self.missing(&horizon) == 0
             && self.missing(&committed) > 0;
-        if is_whole && is_open {
+        if is_whole && close_passed_records {
             workers
                 .into_iter()
                 .try_for_each(|worker| self.replace(worker))?;
@@ -102,7 +99,7 @@ impl Runner<'_> {
             self.history.notes.open_windows += 1;
             self.history.notes.kills_inside += 1;
             self.history.notes.horizon = Some(committed);
-            self.disband()?;
+            self.stop_group()?;
         }
         Ok(())
     }
@@ -129,7 +126,7 @@ impl Runner<'_> {
         let committed = self.group.committed_records();
         self.history.notes.has_missing_records = self.spec.checks_commits()
             && self.missing(&committed) > 0
-            && self.read_effects(LANDING).unwrap_or(false)
+            && self.read_effects(LANDING_TIME).unwrap_or(false)
             && self.missing(&committed) > 0;
     }
 
@@ -138,13 +135,11 @@ impl Runner<'_> {
         self.history.notes.horizon = Some(vec![0; self.group.produced.partitions.len()]);
     }
 
-    /// None count as missing under a claim that allows loss.
+    /// How many of each partition's first `records` are not done. 0 under a claim that allows loss.
     fn missing(&self, records: &[u64]) -> u64 {
-        let missing = locked(&self.tripwire.shared).done.missing(records);
-        if self.spec.claims.forbids_loss() {
-            missing
-        } else {
-            0
+        match self.spec.claims.forbids_loss() {
+            true => locked(&self.tripwire.shared).done.missing(records),
+            false => 0,
         }
     }
 

@@ -9,21 +9,21 @@ use crate::model::error::{JoinsShareGroup, RenamesGroup};
 use crate::model::time::{Nanos, nanos, seconds};
 use crate::os::log::log_tail;
 
-/// From a service's first fetch to its first effect.
+/// The longest time from a service's first fetch to its first effect.
 pub(super) const FIRST_EFFECT: Duration = Duration::from_secs(10);
-/// Its output is held up for as long as this many records take, within these seconds.
+/// To test a logger, its output is held up for as long as this many records take, within these seconds.
 const HELD_RECORDS: f64 = 40.0;
 const HOLD_SECONDS: (f64, f64) = (0.4, 4.0);
-/// Each thread of a pool has a line waiting too.
+/// Even without a queue, each thread of a pool may have one line waiting.
 const POOL_THREADS: u64 = 16;
 
 impl Runner<'_> {
-    /// That of a service which has records and is at work on them.
+    /// The longest that a service with records to work on may go without an effect.
     pub fn longest_silence(&self) -> Duration {
         FIRST_EFFECT + 2 * self.spec.workload.handler_time.0
     }
 
-    /// Whether it has had records for long enough, and done nothing that can be seen.
+    /// Whether a service has had records for that long, and has yet to show an effect.
     pub(super) fn is_silent(&self, now: Nanos) -> bool {
         let limit = nanos(self.longest_silence());
         self.spec.program.effects.is_some()
@@ -31,7 +31,7 @@ impl Runner<'_> {
             && self.group.first_fetch.is_some_and(|at| now > at + limit)
     }
 
-    /// Stops the workers, which brings out anything that they were keeping back.
+    /// Always fails, with the likely cause. The workers are stopped first, so that they flush their buffers.
     pub(super) fn explain_silence(&mut self) -> Result<()> {
         self.stop(&self.group.workers())?;
         self.settle_effects()?;
@@ -53,7 +53,7 @@ impl Runner<'_> {
                     "{cause}. One that holds an id is: {}",
                     String::from_iter(line.chars().take(400))
                 ),
-                None => self.blame(
+                None => self.error_with_output(
                     0,
                     format!(
                         "{cause}. It must print the record's key, or the {{{{id}}}} of --payload"
@@ -61,7 +61,7 @@ impl Runner<'_> {
                 ),
             });
         }
-        Err(self.blame(
+        Err(self.error_with_output(
             0,
             format!(
                 "no effect was found {waited}. {}",
@@ -93,7 +93,7 @@ impl Runner<'_> {
         else {
             return Ok(());
         };
-        let since = *self.strayed_at.get_or_insert(now);
+        let since = *self.in_other_group_since.get_or_insert(now);
         if self.group.first_handled.is_none() && now < since + nanos(FIRST_EFFECT) {
             return Ok(());
         }
@@ -126,7 +126,7 @@ impl Runner<'_> {
         }
     }
 
-    /// Whether its logger writes from a queue, whose lines would die with the process. Such a program
+    /// Whether the program's logger writes from a queue, whose lines would die with the process. Such a program
     /// works on while its output is held up, and afterwards many lines come at once. `None` if the
     /// records ran out.
     pub fn queues_log(&mut self) -> Result<Option<bool>> {
@@ -137,7 +137,7 @@ impl Runner<'_> {
         let worked = seconds(member.handled_at - member.resumed_at.unwrap_or(member.handled_at));
         let time = HELD_RECORDS * worked / member.handled.max(1) as f64;
         let time = Duration::from_secs_f64(time.clamp(HOLD_SECONDS.0, HOLD_SECONDS.1));
-        // Its pace may fall once by chance.
+        // One burst of lines may be chance, so it takes three.
         for _ in 0..3 {
             self.stall(worker)?;
             self.pause(time, "a logger's queue to fill")?;
@@ -148,7 +148,7 @@ impl Runner<'_> {
                 *count = self.group.members[worker].handled;
             }
             let (rush, usual) = (counts[1] - counts[0], counts[2] - counts[1]);
-            if self.group.highest.iter().sum::<u64>() >= self.group.produced.records() {
+            if self.group.has_reached_the_end() {
                 return Ok(None);
             }
             if usual == 0 || rush < 2 * usual + POOL_THREADS {

@@ -20,7 +20,7 @@ pub struct GroupState {
     pub first_fetch: Option<Nanos>,
     /// Whether more records will be added as these are read.
     pub is_fed: bool,
-    /// By partition: the worker that last began to read it, and the records that it began beyond.
+    /// By partition: the worker that last began to read it, and how many records lay before its start.
     readers: Vec<(WorkerId, u64)>,
     pub jumps: Vec<Jump>,
     /// The broker's latest answer.
@@ -31,18 +31,18 @@ pub struct GroupState {
     pub asked_session: Duration,
     /// By partition: how many records had been handled when a worker last began to read it.
     delivered_before: Vec<u64>,
-    /// Whether the proxy, and not the workers, tells of commits' answers.
-    hears_the_wire: bool,
+    /// Whether the answers to commits are taken from the proxy, and not from the workers.
+    answers_from_proxy: bool,
     live_input: bool,
-    /// After a seek back, or with offsets in a database, the group's say nothing of what is to come.
+    /// After a seek back, or with offsets in a database, the committed offsets do not show what is still to come.
     trusts_offsets: bool,
     sees_partition_ends: bool,
-    /// Whether partitions move between running workers, which do not fetch them for the first time.
-    members_share: bool,
+    /// Whether a partition may move to a worker that has fetched it before, and so gets no new `WireStart`.
+    follows_assignments: bool,
     shares_partitions: bool,
 }
 
-/// A partition in a worker's hands.
+/// A partition that is assigned to a worker.
 #[derive(Clone, Copy, Default)]
 pub struct Holding {
     /// One past the highest sequence number handled since it was assigned.
@@ -52,7 +52,7 @@ pub struct Holding {
 
 #[derive(Default)]
 pub struct Member {
-    /// It has been told to go, so its exit is no surprise.
+    /// Whether it has been sent SIGTERM or SIGKILL, so that its exit is expected.
     pub dismissed: bool,
     pub frozen: bool,
     /// By partition.
@@ -97,7 +97,7 @@ impl Member {
         self.holdings.iter().flatten().count()
     }
 
-    fn slot(&mut self, partition: u32) -> &mut Option<Holding> {
+    fn holding_mut(&mut self, partition: u32) -> &mut Option<Holding> {
         let index = partition as usize;
         if index >= self.holdings.len() {
             self.holdings.resize(index + 1, None);
@@ -111,7 +111,7 @@ impl GroupState {
         Self {
             asked_session: Duration::ZERO,
             delivered_before: vec![0; produced.partitions.len()],
-            hears_the_wire: spec.proxy.is_some() && !spec.can.reports_commits,
+            answers_from_proxy: spec.proxy.is_some() && !spec.can.reports_commits,
             members: Vec::new(),
             highest: vec![0; produced.partitions.len()],
             readers: vec![(0, 0); produced.partitions.len()],
@@ -126,7 +126,7 @@ impl GroupState {
             trusts_offsets: !spec.seeks && spec.sink != Sink::Store,
             sees_partition_ends: spec.can.reports_partition_ends,
             shares_partitions: spec.workload.shares_partitions,
-            members_share: spec.wire_reports_assignments(),
+            follows_assignments: spec.wire_reports_assignments(),
         }
     }
 
@@ -142,25 +142,25 @@ impl GroupState {
                 if let Some(highest) = self.highest.get_mut(id.partition as usize) {
                     *highest = (*highest).max(id.sequence + 1);
                 }
-                if let Some(holding) = member.slot(id.partition) {
+                if let Some(holding) = member.holding_mut(id.partition) {
                     holding.next = holding.next.max(id.sequence + 1);
                 }
             }
             Event::Assigned { partition } | Event::Sought(Position { partition, .. }) => {
-                *member.slot(partition) = Some(Holding::default());
+                *member.holding_mut(partition) = Some(Holding::default());
                 (member.assigned_at, member.resumed_at) = (at, None);
                 if let Event::Sought(to) = event {
                     self.note_jump(to);
                 }
             }
             Event::Revoked { partition, lost } => {
-                *member.slot(partition) = None;
+                *member.holding_mut(partition) = None;
                 if lost && member.evictions.latest < member.assigned_at {
                     member.evictions.add(at);
                 }
             }
             Event::AtEnd { partition } => {
-                if let Some(holding) = member.slot(partition) {
+                if let Some(holding) = member.holding_mut(partition) {
                     holding.at_end = true;
                 }
             }
@@ -181,13 +181,13 @@ impl GroupState {
                     member.began_at_end.push(position.partition)
                 }
             }
-            Event::WireAssigned { partition } if self.members_share => {
+            Event::WireAssigned { partition } if self.follows_assignments => {
                 if let Some((reader, _)) = self.readers.get_mut(partition as usize) {
                     *reader = worker;
                 }
             }
             Event::CommitAnswered { error, .. } | Event::WireAnswer { error, .. }
-                if self.hears_the_wire == matches!(event, Event::WireAnswer { .. }) =>
+                if self.answers_from_proxy == matches!(event, Event::WireAnswer { .. }) =>
             {
                 member.answers.add(at);
                 if error == 0 {
@@ -204,6 +204,15 @@ impl GroupState {
     pub fn note_jump(&mut self, to: Position) {
         let from = self.highest.get(to.partition as usize);
         self.jumps.extend(from.map(|&from| Jump { from, to }));
+    }
+
+    /// How far the workers have got, in records over all partitions.
+    pub fn progress(&self) -> u64 {
+        self.highest.iter().sum()
+    }
+
+    pub fn has_reached_the_end(&self) -> bool {
+        self.progress() >= self.produced.records()
     }
 
     /// The worker that an effect in this partition must have come from.
@@ -242,7 +251,7 @@ impl GroupState {
     }
 
     /// Whether commits have passed these records and more. A program that commits by count never
-    /// commits its last records, so it is enough that there are no more.
+    /// commits its last records, so a drained topic is enough too.
     pub fn has_committed_beyond(&self, records: &[u64]) -> bool {
         let committed = self.committed_records();
         committed != records
@@ -296,7 +305,7 @@ impl GroupState {
     }
 
     /// The worker with the latest assignment, once the group has settled.
-    fn latest(&self) -> Option<&Member> {
+    fn last_assigned(&self) -> Option<&Member> {
         let members = self.active().map(|(_, member)| member);
         members
             .max_by_key(|member| member.assigned_at)
@@ -305,7 +314,7 @@ impl GroupState {
 
     /// When the settled group first handled a record after its latest assignment.
     pub fn resumed_at(&self) -> Option<Nanos> {
-        self.latest()?.resumed_at
+        self.last_assigned()?.resumed_at
     }
 
     /// Since when every worker that owns a partition has been handling records.
@@ -319,7 +328,7 @@ impl GroupState {
     pub fn has_recovered(&self) -> bool {
         let at_end = |member: &Member| member.holdings.iter().flatten().all(|held| held.at_end);
         self.resumed_at().is_some()
-            || self.latest().is_some_and(at_end)
+            || self.last_assigned().is_some_and(at_end)
             || !self.sees_partition_ends && self.is_drained()
     }
 
@@ -343,8 +352,8 @@ impl GroupState {
             && partitions.all(|(partition, offsets)| self.has_passed(partition, offsets.records()))
     }
 
-    /// Holds once whatever the faults so far will repeat has been repeated. A share group always
-    /// has records in hand, and need only settle those that it has reached by now.
+    /// A condition that holds once the workers have handled again all that the faults so far will
+    /// repeat. A share group always has records in hand, so it need only settle those reached by now.
     pub fn catching_up(&self) -> impl Fn(&Self) -> bool + use<> {
         let reached = self.shares_partitions.then(|| self.highest.clone());
         move |group| {

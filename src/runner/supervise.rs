@@ -44,7 +44,7 @@ pub struct Runner<'a> {
     pub tripwire: Tripwire,
     /// The worker whose effects wait.
     pub stalled: Option<WorkerId>,
-    /// With which the proxy reaches the cluster.
+    /// For the proxy's connections to the cluster.
     pub tls: Option<Arc<Tls>>,
     pub(super) driver: &'a dyn Driver,
     /// The cluster's own address.
@@ -52,13 +52,14 @@ pub struct Runner<'a> {
     pub(super) processes: Vec<Running>,
     pub(super) proxy: Option<Proxy>,
     pub(super) outputs: Outputs,
-    /// When its downstream recovers, or last did.
+    /// When the program's downstream recovers, or last did.
     pub(super) outage_end: Nanos,
+    /// When effects are next read.
     pub(super) next_read: Nanos,
-    /// When the program was first seen to read the topic in other groups alone.
-    pub(super) strayed_at: Option<Nanos>,
+    /// When the program was first seen to read the topic only in groups other than the trial's.
+    pub(super) in_other_group_since: Option<Nanos>,
     /// Whether `observe` is acting on the tripwire, and so may be called from within itself.
-    is_tending: bool,
+    is_acting_on_tripwire: bool,
     /// How many records the group has reached, and when that last grew.
     reached: u64,
     advanced_at: Nanos,
@@ -75,7 +76,7 @@ pub(super) struct Running {
     pub valve: Arc<Valve>,
     pub log: std::path::PathBuf,
     pub ledger: Arc<Ledger>,
-    /// For the effects that are found elsewhere.
+    /// Writes the effects that the runner finds into the ledger.
     pub recorder: Recorder,
     /// How much of the ledger the group's state has been given.
     pub cursor: usize,
@@ -128,8 +129,8 @@ impl<'a> Runner<'a> {
             outputs,
             outage_end: 0,
             next_read: 0,
-            strayed_at: None,
-            is_tending: false,
+            in_other_group_since: None,
+            is_acting_on_tripwire: false,
             reached: 0,
             advanced_at: 0,
             sample_spacing: 0,
@@ -156,7 +157,11 @@ impl<'a> Runner<'a> {
     }
 
     /// `cause`, with the end of the worker's output.
-    pub(super) fn blame(&self, worker: WorkerId, cause: impl std::fmt::Display) -> anyhow::Error {
+    pub(super) fn error_with_output(
+        &self,
+        worker: WorkerId,
+        cause: impl std::fmt::Display,
+    ) -> anyhow::Error {
         match last_lines(&self.processes[worker].log).as_str() {
             "" => anyhow!("{cause}"),
             lines => anyhow!("{cause}. Its last output: {}", lines.replace('\n', " | ")),
@@ -177,26 +182,26 @@ impl<'a> Runner<'a> {
             self.read_effects(Duration::ZERO)?;
             self.check_group(now)?;
         }
-        self.catch_up_all()?;
-        if !std::mem::replace(&mut self.is_tending, true) {
-            self.tend_tripwire()?;
-            self.is_tending = false;
+        self.read_ledgers()?;
+        if !std::mem::replace(&mut self.is_acting_on_tripwire, true) {
+            self.act_on_tripwire()?;
+            self.is_acting_on_tripwire = false;
         }
         self.restart_exited()?;
         if let Some(feed) = &mut self.feed {
             feed.top_up(&mut self.group)?;
         }
-        let reached = self.group.highest.iter().sum();
+        let reached = self.group.progress();
         if reached > self.reached {
             (self.reached, self.advanced_at) = (reached, now);
         }
         Ok(())
     }
 
-    pub(super) fn catch_up_all(&mut self) -> Result<()> {
+    pub(super) fn read_ledgers(&mut self) -> Result<()> {
         (0..self.processes.len()).try_for_each(|worker| {
-            self.catch_up(worker)
-                .map_err(|error| self.blame(worker, error))
+            self.read_ledger(worker)
+                .map_err(|error| self.error_with_output(worker, error))
         })
     }
 
@@ -205,15 +210,13 @@ impl<'a> Runner<'a> {
         *peak = self.processes[worker].worker.memory_bytes().max(*peak);
     }
 
-    fn catch_up(&mut self, worker: WorkerId) -> Result<()> {
+    fn read_ledger(&mut self, worker: WorkerId) -> Result<()> {
         let running = &mut self.processes[worker];
         if running.exit.is_none() {
             running.exit = running.worker.exit()?;
-            running
-                .exit
-                .and(running.link.as_ref())
-                .into_iter()
-                .for_each(|link| link.worker_ended());
+            if let (Some(_), Some(link)) = (running.exit, &running.link) {
+                link.worker_ended();
+            }
         }
         let begun = running.ledger.len();
         let mut done = self
@@ -237,23 +240,23 @@ impl<'a> Runner<'a> {
             "a worker filled its ledger by repeating records"
         );
         let member = &self.group.members[worker];
-        match running.exit {
-            Some(status) if !member.dismissed && member.at_fault.is_none() => {
-                self.history.workers[worker].ended_unasked = true;
-                // One that cannot start at all would never do better.
-                let may_restart =
-                    self.spec.program.recovery.is_some() && self.group.first_handled.is_some();
-                ensure!(may_restart, "a worker ended unasked ({status})");
-                Ok(())
-            }
-            _ => Ok(()),
+        if let Some(status) = running.exit
+            && !member.dismissed
+            && member.at_fault.is_none()
+        {
+            self.history.workers[worker].ended_unasked = true;
+            // A program that has never handled a record would only fail again.
+            let may_restart =
+                self.spec.program.recovery.is_some() && self.group.first_handled.is_some();
+            ensure!(may_restart, "a worker ended unasked ({status})");
         }
+        Ok(())
     }
 
     fn take_samples(&mut self) {
         let samples = &mut self.history.offsets;
         for sample in self.observer.new_samples() {
-            // The latest is always kept, in place of one that came too soon after its own forerunner.
+            // The newest sample is always kept. It replaces the last if that came too soon after the one before.
             if let [.., before, latest] = samples.as_slice()
                 && latest.asked_at - before.asked_at < self.sample_spacing
             {
@@ -269,7 +272,7 @@ impl<'a> Runner<'a> {
         }
     }
 
-    /// Waits for `condition`, for as long as the group is getting anywhere.
+    /// Waits for `condition`, for as long as the group makes progress.
     pub fn wait(
         &mut self,
         what: &str,
@@ -282,53 +285,59 @@ impl<'a> Runner<'a> {
             if condition(&self.group) {
                 return Ok(());
             }
-            // A program may ask for a longer session than it was given.
-            let longer = self.group.asked_session.saturating_sub(self.spec.session.0);
-            let (now, timeout) = (clock::now(), self.spec.stall_timeout.0 + 2 * longer);
-            if self.is_silent(now) {
+            if self.is_silent(clock::now()) {
                 return self.explain_silence();
             }
-            let newest = self.processes.len() - 1;
-            let (started, timeout) = match self.group.members[newest].joined_at {
-                None if let Some(limit) = self.spec.program.start_timeout => (started, limit.0),
-                joined_at => (started.max(joined_at.unwrap_or(0)), timeout),
-            };
-            let started = started.max(self.feed.as_ref().map_or(0, |feed| feed.held_up_until));
-            if now > self.group.last_handled().max(started) + nanos(timeout) {
-                let cause = format!(
-                    "stalled: no record was handled for {timeout:.0?} while waiting for {what}{}",
-                    self.hint()
-                );
-                return Err(self.blame(newest, cause));
-            }
-            // A backlog that is topped up never runs out, and so would never end the wait.
-            let before = started.saturating_sub(self.history.workers[0].started_at);
-            ensure!(
-                !self.group.is_fed || now < started + 3 * nanos(timeout) + 2 * before,
-                "it kept working, but never got as far as {what}"
-            );
-            // A replay of everything is the most that can honestly come between two new records.
-            let worked = self
-                .advanced_at
-                .saturating_sub(self.history.workers[0].started_at);
-            let replay = worked * u64::from(self.spec.workload.consumers + 2);
-            if now > self.advanced_at.max(started) + 2 * nanos(timeout) + replay {
-                let evictions: u64 = self
-                    .group
-                    .members
-                    .iter()
-                    .map(|member| member.evictions.count)
-                    .sum();
-                bail!(
-                    "redelivery without end: the same records keep coming back, after {evictions} evictions. Check max.poll.interval.ms and the commit errors."
-                );
-            }
+            self.check_progress(what, started)?;
             std::thread::sleep(TICK);
         }
     }
 
+    /// Fails if the wait for `what`, which began at `started`, is not going to end.
+    fn check_progress(&self, what: &str, started: Nanos) -> Result<()> {
+        // A program may ask for a longer session than it was given.
+        let longer = self.group.asked_session.saturating_sub(self.spec.session.0);
+        let (now, timeout) = (clock::now(), self.spec.stall_timeout.0 + 2 * longer);
+        let newest = self.processes.len() - 1;
+        let (started, timeout) = match self.group.members[newest].joined_at {
+            None if let Some(limit) = self.spec.program.start_timeout => (started, limit.0),
+            joined_at => (started.max(joined_at.unwrap_or(0)), timeout),
+        };
+        let started = started.max(self.feed.as_ref().map_or(0, |feed| feed.held_up_until));
+        if now > self.group.last_handled().max(started) + nanos(timeout) {
+            let cause = format!(
+                "stalled: no record was handled for {timeout:.0?} while waiting for {what}{}",
+                self.hint()
+            );
+            return Err(self.error_with_output(newest, cause));
+        }
+        // A backlog that is topped up never runs out, and so would never end the wait.
+        let before = started.saturating_sub(self.history.workers[0].started_at);
+        ensure!(
+            !self.group.is_fed || now < started + 3 * nanos(timeout) + 2 * before,
+            "it kept working, but never got as far as {what}"
+        );
+        // At most, every record so far is handled again between two new records.
+        let worked = self
+            .advanced_at
+            .saturating_sub(self.history.workers[0].started_at);
+        let replay = worked * u64::from(self.spec.workload.consumers + 2);
+        if now > self.advanced_at.max(started) + 2 * nanos(timeout) + replay {
+            let evictions: u64 = self
+                .group
+                .members
+                .iter()
+                .map(|member| member.evictions.count)
+                .sum();
+            bail!(
+                "redelivery without end: the same records keep coming back, after {evictions} evictions. Check max.poll.interval.ms and the commit errors."
+            );
+        }
+        Ok(())
+    }
+
     /// As [`Self::wait`], but a worker that stops at the next exact fault ends the wait too.
-    pub fn wait_unless_due(
+    pub fn wait_or_exact_fault(
         &mut self,
         what: &str,
         condition: impl Fn(&GroupState) -> bool,
@@ -366,7 +375,7 @@ impl<'a> Runner<'a> {
     }
 
     /// Lets a worker that waits at the current fault's handler call go on.
-    pub fn release(&mut self) {
+    pub fn release_fault_call(&mut self) {
         let scheduled = self
             .history
             .faults
@@ -380,7 +389,7 @@ impl<'a> Runner<'a> {
         }
     }
 
-    /// Gives the current fault its time of recovery, unless it has one.
+    /// Notes when the group recovered from the current fault, unless that is known already.
     pub fn note_recovery(&mut self, at: Option<Nanos>) {
         if let Some(fault) = self.history.faults.last_mut() {
             fault.recovered_at = fault.recovered_at.or(at.filter(|&at| at > fault.at));

@@ -50,7 +50,7 @@ fn run<T>(
     let mut runner =
         Runner::new(&spec, job, &fake, produced, || Ok(observer), effects, None).unwrap();
     runner
-        .form()
+        .start_group()
         .and_then(|()| steps(runner))
         .map_err(|error| error.to_string())
 }
@@ -68,7 +68,7 @@ fn fake(scripts: &[&[Event]], on_term: Option<i32>) -> Fake {
 fn a_trial_ends_when_nothing_more_will_come_and_otherwise_stalls() {
     let end = |script: &[Event], committed| {
         run(fake(&[script], Some(0)), committed, |mut runner| {
-            runner.work_through()
+            runner.await_last_record()
         })
     };
     assert_eq!(end(&[ASSIGNED, handled(0), handled(2)], 0), Ok(()));
@@ -113,7 +113,7 @@ fn a_close_that_hangs_is_killed_and_one_that_fails_ends_the_trial() {
     let overdue = |on_term| {
         run(fake(&[&[ASSIGNED]], on_term), 0, |mut runner| {
             runner
-                .disband()
+                .stop_group()
                 .map(|_| runner.into_history().workers[0].overdue)
         })
     };

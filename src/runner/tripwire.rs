@@ -1,7 +1,7 @@
 //! The one rule: no commit may pass a record that is not done.
 //!
-//! The proxy freezes a worker as a commit leaves that seems to break it, since the window may close
-//! within a millisecond. A frozen worker is exactly as a crash would find it.
+//! When a commit seems to break the rule, the proxy freezes its worker at once, since the record
+//! may be done a millisecond later. A frozen worker is exactly as a crash would find it.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
@@ -28,8 +28,8 @@ pub struct Tripwire {
     pub kills: u32,
     pub(super) shared: Arc<Mutex<Shared>>,
     pub(super) is_armed: bool,
-    /// The workers whose commits it is shown.
-    pub(super) wired: Vec<WorkerId>,
+    /// The workers whose commits the proxy checks.
+    pub(super) hooked: Vec<WorkerId>,
 }
 
 impl Tripwire {

@@ -10,6 +10,7 @@ mod tests;
 use std::ops::Range;
 
 use crate::model::event::{Entry, Event};
+use crate::model::record::RecordId;
 use crate::model::time::Nanos;
 
 /// What is known of one partition apart from the ledgers.
@@ -197,7 +198,7 @@ fn sweep(
             // handled later records first.
             let resumed = next.map_or(faults.len(), |run| run.epoch);
             let fault = match (&previous, next) {
-                // Passed over when the trial itself closed.
+                // The trial's last close lost the record, and no fault did.
                 _ if at >= recovered_at => None,
                 (Some(before), None) if before.epoch == faults.len() => None,
                 (Some(before), _) => blame(faults, before, faults.len(), resumed),
@@ -229,6 +230,14 @@ fn blame(faults: &[FaultMark], run: &Run, limit: usize, resumed: usize) -> Optio
 }
 
 impl Tally {
+    /// The first record of each range that was lost.
+    pub fn first_lost(&self) -> impl Iterator<Item = RecordId> + Clone {
+        self.lost.iter().map(|(partition, records)| RecordId {
+            partition: *partition,
+            sequence: records.start,
+        })
+    }
+
     fn add(&mut self, fault: Option<usize>, harm: Counts) {
         for sum in
             std::iter::once(&mut self.total).chain(fault.map(|fault| &mut self.by_fault[fault]))

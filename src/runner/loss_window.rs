@@ -14,9 +14,9 @@ use crate::model::spec::Trigger;
 use crate::os::process::Signal;
 use crate::os::{clock, locked};
 
-/// A thread on another core may have been in the middle of a report.
-const SIGNAL_TIME: Duration = Duration::from_millis(1);
-/// For a database or a broker to apply what a frozen worker had sent.
+/// After SIGSTOP, a thread on another core may take this long to finish a report.
+pub const SIGNAL_TIME: Duration = Duration::from_millis(1);
+/// How long a database or a broker takes to apply what a frozen worker had sent.
 const EFFECT_TIME: Duration = Duration::from_millis(50);
 const READ_PATIENCE: Duration = Duration::from_millis(300);
 /// A kill shows nothing if the commit fails or the effect lands after all, so it gets more tries.
@@ -24,18 +24,18 @@ const MOST_KILLS: u32 = 3;
 
 impl Runner<'_> {
     /// From now on, a commit that passes a record which is not done gets its worker killed. One
-    /// kill inside such a window is enough for a trial.
-    pub fn arm(&mut self) {
+    /// kill that leaves such a record undone is enough for a trial.
+    pub fn arm_tripwire(&mut self) {
         self.tripwire.is_armed = self.proxy.is_some()
             && self.history.notes.kills_inside == 0
             && self.tripwire.kills < MOST_KILLS;
-        self.wire_workers();
+        self.hook_workers();
     }
 
     /// Also thaws any worker that the proxy has just frozen.
-    pub fn disarm(&mut self) {
+    pub fn disarm_tripwire(&mut self) {
         self.tripwire.is_armed = false;
-        for worker in self.tripwire.wired.drain(..) {
+        for worker in self.tripwire.hooked.drain(..) {
             self.processes[worker]
                 .link
                 .iter()
@@ -50,17 +50,17 @@ impl Runner<'_> {
         locked(&self.tripwire.shared).frozen.pop_front()
     }
 
-    /// Whether some record is not done although a later one is. `None` if it finishes them in order.
+    /// Whether some record is not done although a later one is. `None` if the workers finish records in order.
     pub fn has_a_gap(&self) -> Option<bool> {
         let done = &locked(&self.tripwire.shared).done;
         done.finishes_out_of_order.then(|| done.has_a_gap())
     }
 
-    /// Only once a worker has been heard from, as its processes are known by then.
-    fn wire_workers(&mut self) {
+    /// A worker is hooked only once it has joined, as all its processes are known by then.
+    fn hook_workers(&mut self) {
         for (worker, member) in self.group.active().filter(|_| self.tripwire.is_armed) {
             let running = &self.processes[worker];
-            let is_due = member.joined_at.is_some() && !self.tripwire.wired.contains(&worker);
+            let is_due = member.joined_at.is_some() && !self.tripwire.hooked.contains(&worker);
             let Some(link) = running.link.as_ref().filter(|_| is_due) else {
                 continue;
             };
@@ -71,13 +71,13 @@ impl Runner<'_> {
                 running.worker.stopper(),
             );
             link.before_commits(Some(hook));
-            self.tripwire.wired.push(worker);
+            self.tripwire.hooked.push(worker);
         }
     }
 
     /// Kills or thaws each worker that the proxy has frozen.
-    pub(super) fn tend_tripwire(&mut self) -> Result<()> {
-        self.wire_workers();
+    pub(super) fn act_on_tripwire(&mut self) -> Result<()> {
+        self.hook_workers();
         self.history.notes.probed_commits +=
             std::mem::take(&mut locked(&self.tripwire.shared).cleared);
         // A worker that commits for every record is frozen again at once, and must not keep this going.
@@ -86,7 +86,7 @@ impl Runner<'_> {
             let Some((worker, offsets)) = self.next_frozen() else {
                 break;
             };
-            let is_overtaken = self.is_overtaken_by(&offsets)?;
+            let is_overtaken = self.confirm_overtaken(&offsets)?;
             self.history.notes.probed_commits += u64::from(is_overtaken.is_some());
             match is_overtaken {
                 Some(true) => self.kill_in_window(worker)?,
@@ -95,11 +95,8 @@ impl Runner<'_> {
         }
         // The commit may have left before the tripwire was armed.
         if let Some(worker) = self.stalled.filter(|_| self.tripwire.is_armed) {
-            let standing = self.standing();
-            let seems_so = locked(&self.tripwire.shared)
-                .done
-                .is_overtaken_by(&standing);
-            if seems_so && self.is_overtaken_by(&standing)? == Some(true) {
+            let settled = self.settled_offsets();
+            if self.seems_overtaken(&settled) && self.confirm_overtaken(&settled)? == Some(true) {
                 self.kill_in_window(worker)?;
             }
         }
@@ -108,7 +105,7 @@ impl Runner<'_> {
 
     /// What the broker will not deliver again: the group's offsets as it last gave them, and any
     /// records that a share group has settled beyond those.
-    fn standing(&self) -> Vec<Settled> {
+    fn settled_offsets(&self) -> Vec<Settled> {
         let committed = self
             .group
             .committed_since(0)
@@ -118,14 +115,19 @@ impl Runner<'_> {
         committed.map(Settled::from).chain(acknowledged).collect()
     }
 
+    fn seems_overtaken(&self, offsets: &[Settled]) -> bool {
+        locked(&self.tripwire.shared).done.is_overtaken_by(offsets)
+    }
+
+    /// Whether these offsets still pass a record that is not done, once all effects have been read.
     /// `None` if a lock or an open transaction hides some effects.
-    fn is_overtaken_by(&mut self, offsets: &[Settled]) -> Result<Option<bool>> {
+    fn confirm_overtaken(&mut self, offsets: &[Settled]) -> Result<Option<bool>> {
         for wait in [SIGNAL_TIME, EFFECT_TIME + self.spec.workload.rtt.0] {
             std::thread::sleep(wait);
             if !self.read_effects(READ_PATIENCE)? {
                 return Ok(None);
             }
-            if !locked(&self.tripwire.shared).done.is_overtaken_by(offsets) {
+            if !self.seems_overtaken(offsets) {
                 return Ok(Some(false));
             }
         }
@@ -143,7 +145,7 @@ impl Runner<'_> {
             self.stalled == Some(worker) || self.is_in_outage(),
         );
         self.processes[worker].worker.signal(Signal::KILL);
-        self.disarm();
+        self.disarm_tripwire();
         self.tripwire.kills += 1;
         self.history.faults.push(FaultHistory {
             trigger: Some(Trigger::LossWindow {
@@ -160,11 +162,9 @@ impl Runner<'_> {
         self.await_last_requests()?;
         self.await_offsets()?;
         // Only the broker knows whether it took the commit, and only now can no effect still land.
-        let standing = self.standing();
-        let was_ahead = locked(&self.tripwire.shared)
-            .done
-            .is_overtaken_by(&standing);
-        let is_inside = was_ahead && self.is_overtaken_by(&standing)? != Some(false);
+        let settled = self.settled_offsets();
+        let is_inside =
+            self.seems_overtaken(&settled) && self.confirm_overtaken(&settled)? != Some(false);
         // A commit that passed a stalled record was ahead, even if the kill kept it from the broker.
         self.history.notes.open_windows += u64::from(is_inside || was_stalled);
         self.history.notes.kills_inside += u64::from(is_inside);
@@ -172,7 +172,7 @@ impl Runner<'_> {
         self.group.disturbed_until = clock::now();
         self.wait("the group to recover", GroupState::has_recovered)?;
         self.note_recovery(self.group.resumed_at());
-        self.arm();
+        self.arm_tripwire();
         Ok(())
     }
 }

@@ -13,14 +13,14 @@ use crate::plan::{Case, Plan, compatibility, estimate};
 /// For logs, control files and the first pages of ledgers.
 const SLACK_BYTES: u64 = 8 << 20;
 
-/// For the supervisor's own clients, its results and the like.
+/// The open files of the supervisor's own clients, its results and the like.
 const OWN_FILES: u64 = 100;
 
 pub fn check_disk(plan: &Plan, scratch: &Scratch) -> Result<()> {
     // A trial's ledgers are removed when it ends, so the largest trial is what counts.
     let ledgers = plan.cases().filter(|case| case.run == 0).map(|case| {
-        // A commit is a request, an answer and an offset, seen twice, and a wait.
-        // A fault can repeat everything.
+        // A commit writes 7 entries: its request, answer and offset, from both the worker and the
+        // proxy, and the time blocked. A fault can have every record handled twice.
         let entries = if case.strategy.cadence == Cadence::EachRecord {
             8
         } else {
@@ -62,10 +62,7 @@ fn files_for_a_worker(plan: &Plan, case: Case, brokers: u64) -> u64 {
 /// How many workers can run at once within `limit` open files.
 pub fn most_workers(plan: &Plan, brokers: usize, limit: u64) -> Result<u32> {
     let mut most = u64::from(u32::MAX);
-    for case in plan
-        .cases()
-        .filter(|&case| case.run == 0 && compatibility::refusal(plan, case).is_none())
-    {
+    for case in compatibility::runnable_cases(plan) {
         let each = files_for_a_worker(plan, case, brokers as u64);
         let workers = case
             .scenario

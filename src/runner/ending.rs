@@ -1,0 +1,108 @@
+//! How a trial ends: its last records, the close of its workers, and its history.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::feed::Feed;
+use super::state::GroupState;
+use super::supervise::{Runner, TICK};
+use crate::broker::proxy::Proxy;
+use crate::history::History;
+use crate::model::time::nanos;
+use crate::os::clock;
+use crate::os::process::Signal;
+
+/// The grace period at the end of a trial that does not time its program's close.
+const HURRIED_CLOSE: Duration = Duration::from_secs(2);
+
+impl Runner<'_> {
+    /// Ends a trial without faults: at its time limit, or with its last record.
+    pub fn await_last_record(&mut self) -> Result<()> {
+        self.wait("every worker to be at work", |group| {
+            group.all_at_work_since().is_some() || group.is_drained()
+        })?;
+        let first = self.group.all_at_work_since().unwrap_or(0);
+        let limit = self
+            .spec
+            .workload
+            .duration
+            .map(|time| first + nanos(time.0));
+        self.wait("the last record", |group| {
+            group.is_drained() || limit.is_some_and(|limit| clock::now() >= limit)
+        })
+    }
+
+    /// Ends a trial with faults, once every record that they had delivered again has been handled again.
+    pub fn await_replay(&mut self) -> Result<()> {
+        match self.spec.workload.num_records {
+            Some(_) => self.wait("the last record", GroupState::is_drained),
+            None => self.wait("the replay to end", self.group.catching_up()),
+        }
+    }
+
+    /// Stops every worker, then reads where the group ended. Says whether all effects could be read.
+    pub fn stop_group(&mut self) -> Result<bool> {
+        let workers = self.group.workers();
+        workers
+            .iter()
+            .for_each(|&worker| self.history.workers[worker].stayed = true);
+        self.feed.as_ref().map_or(Ok(()), Feed::confirm)?;
+        let (feed, grace) = (self.feed.take(), self.spec.workload.grace_period.0);
+        workers.iter().for_each(|&worker| self.terminate(worker));
+        match self.spec.program.is_untimed {
+            true => self.await_close(&workers, grace.min(HURRIED_CLOSE))?,
+            false => self.await_close(&workers, grace)?,
+        }
+        self.await_last_requests()?;
+        let is_whole = self.settle_effects()?;
+        self.await_offsets()?;
+        // The group may be started once more.
+        self.feed = feed;
+        Ok(is_whole)
+    }
+
+    /// Waits for the broker to give the group's offsets as they are now.
+    pub(super) fn await_offsets(&mut self) -> Result<()> {
+        let asked_at = clock::now();
+        self.observer.nudge();
+        self.wait("the group's committed offsets", |group| {
+            group.committed_since(asked_at).is_some()
+        })
+    }
+
+    /// After a failure or Ctrl-C, workers get a moment to leave, so that the group can be deleted.
+    pub fn into_history(mut self) -> History {
+        let deadline = clock::now() + 1_000_000_000;
+        for link in self
+            .processes
+            .iter()
+            .filter_map(|running| running.link.as_ref())
+        {
+            link.stop_at_commit(None);
+            link.before_commits(None);
+        }
+        self.processes
+            .iter_mut()
+            .for_each(|running| running.worker.signal(Signal::TERM));
+        for (running, worker) in self.processes.iter_mut().zip(&mut self.history.workers) {
+            while !matches!(running.worker.exit(), Ok(Some(_))) && clock::now() < deadline {
+                std::thread::sleep(TICK);
+            }
+            worker.cpu = running.worker.cpu_time().map(nanos);
+            worker.buffering = running.worker.buffering().map(String::from);
+        }
+        // A program that does not leave would keep its group from being deleted, or used again.
+        for worker in (0..self.processes.len()).filter(|_| !self.spec.can.exits_cleanly) {
+            self.leave_group(worker);
+        }
+        self.history.notes.seen = self.proxy.as_ref().map(Proxy::seen).unwrap_or_default();
+        // The tripwire may have killed a worker while another fault was waiting for its instant.
+        self.history
+            .faults
+            .sort_by_key(|fault| fault.at.max(fault.armed_at));
+        self.history.produced = self.group.produced;
+        self.history.notes.jumps = self.group.jumps;
+        self.history
+    }
+}
