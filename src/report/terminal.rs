@@ -63,23 +63,15 @@ fn paragraph(bullet: &str, text: &str) -> Vec<String> {
 }
 
 fn table(section: &Section) -> String {
+    let headings = section.columns.iter().map(|c| printable(c.heading()));
+    let cells = |row: &Vec<String>| Vec::from_iter(row.iter().map(|cell| printable(cell)));
     let mut table = Table::new();
     table
         .load_style(presets::NOTHING)
         .set_content_arrangement(ContentArrangement::Dynamic)
         .set_width(WIDTH)
-        .set_header(
-            section
-                .columns
-                .iter()
-                .map(|column| printable(column.heading())),
-        )
-        .add_rows(
-            section
-                .rows
-                .iter()
-                .map(|row| row.iter().map(|cell| printable(cell))),
-        );
+        .set_header(headings)
+        .add_rows(section.rows.iter().map(cells));
     for (column, kind) in table.column_iter_mut().zip(&section.columns) {
         column.set_padding((2, 0));
         if kind.is_figure() {

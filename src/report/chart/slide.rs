@@ -41,7 +41,9 @@ type Span = (f64, f64);
 
 /// One line, made to fit.
 fn write(canvas: &mut Canvas, text: &str, (left, right): Span, y: f64, font: Font) {
-    let (text, font) = font.squeeze(text, right - left, 0.6 * font.size);
+    // A long headline may shrink further, so that its cadence is not cut off.
+    let least = (0.6 * font.size).min(13.0);
+    let (text, font) = font.squeeze(text, right - left, least);
     canvas.text(&text, (left, y), HPos::Left, font);
 }
 

@@ -109,6 +109,9 @@ fn tried(design: Design) -> Section {
         ]
     };
     let results = design.summary.results;
+    let mut notes = Vec::from_iter(offset_reset(design));
+    notes.extend(habits::notes(design));
+    notes.extend(crashes::effects_notes(design));
     Section {
         title: format!("What was tried, on {}", results.broker.label()),
         columns: vec![
@@ -119,11 +122,7 @@ fn tried(design: Design) -> Section {
             Text("Result"),
         ],
         rows: design.judged_groups().map(row).collect(),
-        notes: (offset_reset(design)
-            .into_iter()
-            .chain(habits::notes(design)))
-        .chain(crashes::effects_notes(design))
-        .collect(),
+        notes,
         ..Section::default()
     }
 }
