@@ -8,9 +8,8 @@ use anyhow::{Context, Result};
 use rdkafka::Offset;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 
-use super::cluster::Topic;
 use crate::client::login::{LoggedIn, Open};
-use crate::client::settings::config;
+use crate::client::settings::{Properties, config};
 use crate::client::{self, partition_list, positions_in};
 use crate::model::record::Sample;
 use crate::os::clock;
@@ -48,8 +47,8 @@ pub struct Observer {
 }
 
 impl Observer {
-    pub fn start(topic: &Topic, group: &str, partitions: u32) -> Result<Self> {
-        let reader = config(&topic.broker.settings.common)
+    pub fn start(settings: &Properties, topic: &str, group: &str, partitions: u32) -> Result<Self> {
+        let reader = config(settings)
             .set("group.id", group)
             .set("enable.auto.commit", "false")
             // Under read_committed the broker would hold back its answer during a transaction.
@@ -58,7 +57,7 @@ impl Observer {
             .set("reconnect.backoff.max.ms", "500")
             .open()
             .context("cannot start the client that reads committed offsets")?;
-        let (reader, topic) = (Reader(reader), topic.name.clone());
+        let (reader, topic) = (Reader(reader), topic.to_owned());
         Ok(Self::reading(move || reader.sample(&topic, partitions)))
     }
 

@@ -60,7 +60,7 @@ pub struct LocalFlags {
 pub enum OwnBroker {
     /// librdkafka's mock cluster, which needs nothing installed
     Embedded,
-    /// Apache Kafka on this machine, which needs Java and Maven
+    /// Apache Kafka on this machine
     Local,
 }
 

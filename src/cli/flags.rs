@@ -54,13 +54,13 @@ fn names(known: impl Iterator<Item = &'static str>) -> PossibleValuesParser {
 #[derive(Parser, Clone)]
 #[command(args_override_self = true, allow_negative_numbers = true)]
 pub struct RunFlags {
-    /// Strategies, `core` or `all` [default: core]
+    /// Strategies, `core` (default) or `all`
     ///
     /// `commitbench list` explains each strategy and scenario.
     #[arg(long, help_heading = WHAT, value_name = "NAMES", value_delimiter = ',', hide_possible_values = true)]
     #[arg(value_parser = names(strategy::ALL.iter().map(|s| s.name)))]
     pub strategy: Vec<String>,
-    /// Scenarios, `core` or `all` [default: core]
+    /// Scenarios, `core` (default) or `all`
     #[arg(long, help_heading = WHAT, value_name = "NAMES", value_delimiter = ',', hide_possible_values = true)]
     #[arg(value_parser = names(fault::ALL.iter().map(|s| s.name)))]
     pub scenario: Vec<String>,
@@ -91,7 +91,9 @@ pub struct RunFlags {
     #[arg(long, help_heading = WORKLOAD, value_name = "TIME", value_parser = span(HumanDuration::millis(1000), HOUR))]
     #[arg(conflicts_with_all = ["duration", "num_records"])]
     pub budget: Option<HumanDuration>,
-    /// Records that arrive each second [default: 200]
+    /// Records arriving each second
+    ///
+    /// The paced producer sends this many, or 200 by default. A design that cannot keep up with a rate that you give is never recommended.
     #[arg(long, help_heading = WORKLOAD, value_name = "N", value_parser = count::<u64>(1..=10_000_000))]
     pub throughput: Option<u64>,
     /// Work on each record
@@ -106,7 +108,7 @@ pub struct RunFlags {
     /// The handler buffers, and writes each batch at this cost. Only then are its records done
     #[arg(long, help_heading = WORKLOAD, value_name = "TIME", value_parser = span(ZERO, HOUR))]
     pub flush_time: Option<HumanDuration>,
-    /// Handler threads in each worker [default: 1, or 4 for the pool strategies]
+    /// Handler threads in each worker, with as many records queued for them [default: 1, or 4 for the pool strategies]
     #[arg(long, help_heading = WORKLOAD, value_name = "N", value_parser = count::<u32>(1..=1024))]
     pub handler_threads: Option<u32>,
     /// Records to poll before handling the first of them
@@ -143,6 +145,8 @@ pub struct RunFlags {
     #[arg(long, help_heading = FAULTS, value_name = "POINT")]
     pub crash_point: Option<CrashPoint>,
     /// Reject a group request, delay it, or apply it and drop the answer, such as OffsetCommit:delay=200ms or OffsetFetch:reject@1
+    ///
+    /// The action is reject, reject=ERROR, delay=TIME or drop-answer. A plain reject gives the error of a coordinator that is not ready.
     #[arg(long, help_heading = FAULTS, value_name = "REQUEST:ACTION[@N,...]", value_parser = values::request_fault)]
     pub request_fault: Vec<RequestFault>,
     /// The error with which a scenario rejects commits [default: REBALANCE_IN_PROGRESS, or STALE_MEMBER_EPOCH under KIP-848]
@@ -154,7 +158,7 @@ pub struct RunFlags {
     /// How long `broker-outage` keeps the broker away
     #[arg(long, help_heading = FAULTS, value_name = "TIME", default_value = "5s", value_parser = span(MILLISECOND, HOUR))]
     pub outage: HumanDuration,
-    /// How long a record is stalled. It must outlast your consumer's commit timer
+    /// How long a record is stalled, or the downstream fails. It must outlast your consumer's commit timer
     #[arg(long, help_heading = FAULTS, value_name = "TIME", default_value = "35s", value_parser = span(HumanDuration::millis(500), HOUR))]
     pub stall: HumanDuration,
     /// How long a worker has from SIGTERM to SIGKILL

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use clap::Args;
+use clap::{Arg, Args};
 
 use super::flags::RunFlags;
 use super::given::{Flag, Given};
@@ -38,6 +38,19 @@ const NOT_FOR_A_GATE: [&str; 12] = [
     "read-ahead",
     "commit-interval",
 ];
+/// The help of the flags that have another default here.
+const OWN_DEFAULTS: [(&str, &str); 4] = [
+    (
+        "scenario",
+        "Scenarios, in place of those that look for a loss",
+    ),
+    ("broker", "`local` Kafka (default), or `embedded`"),
+    ("faults", "Faults in each trial [default: 1]"),
+    (
+        "runs",
+        "Trials for each scenario [default: 1, or 4 with a limit on time]",
+    ),
+];
 /// What results call the program.
 const NAME: &str = "program";
 pub const EXAMPLES: &str = "\
@@ -52,16 +65,21 @@ Examples:
   commitbench verify --max-duplicates 500 -- python3 scripts/python/consumer.py";
 
 #[derive(Args)]
-#[command(mut_args = |arg| {
-    let is_hidden = arg.get_long().is_some_and(|name| NOT_FOR_A_GATE.contains(&name));
-    arg.hide(is_hidden)
-})]
+#[command(mut_args = for_a_gate)]
 pub struct VerifyFlags {
     #[command(flatten)]
     run: RunFlags,
     /// Your consumer and its arguments, in which {bootstrap}, {topic} and {group} are replaced
     #[arg(last = true, required = true, help_heading = "Program")]
     pub command: Vec<String>,
+}
+
+fn for_a_gate(arg: Arg) -> Arg {
+    let name = arg.get_long().unwrap_or_default().to_owned();
+    match OWN_DEFAULTS.iter().find(|(flag, _)| *flag == name) {
+        Some((_, help)) => arg.help(help).long_help(help),
+        None => arg.hide(NOT_FOR_A_GATE.contains(&name.as_str())),
+    }
 }
 
 pub fn run(typed: &Given, command: &[String]) -> Result<Exit> {

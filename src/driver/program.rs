@@ -1,4 +1,4 @@
-//! The user's own program. docs/services.md and docs/your-consumer.md are its manuals.
+//! The user's own program. docs/services.md is its manual.
 
 use std::path::Path;
 use std::process::{Command, ExitStatus};

@@ -1,4 +1,4 @@
-//! The worker protocol of docs/your-consumer.md. A program reports to a named pipe, which a stall
+//! The worker protocol of docs/services.md. A program reports to a named pipe, which a stall
 //! fills so that its next write waits.
 
 use std::collections::VecDeque;

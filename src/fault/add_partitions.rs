@@ -32,6 +32,11 @@ fn act(runner: &mut Runner, topic: &Topic, _: WorkerId) -> Result<Outcome> {
     runner.group.produced.partitions.extend(added);
     // The trial then goes on until the group has got to the end of them.
     runner.group.highest.resize(partitions as usize, RECORDS);
-    runner.observer = Observer::start(topic, &spec.group, partitions)?;
+    runner.observer = Observer::start(
+        &topic.broker.settings.common,
+        &topic.name,
+        &spec.group,
+        partitions,
+    )?;
     fired("partitions added")
 }

@@ -22,7 +22,12 @@ fn act(runner: &mut Runner, topic: &Topic, _: WorkerId) -> Result<Outcome> {
             .spec
             .group
             .replace(&given.unwrap_or_default(), &group);
-        runner.observer = Observer::start(topic, &joined, topic.partitions)?;
+        runner.observer = Observer::start(
+            &topic.broker.settings.common,
+            &topic.name,
+            &joined,
+            topic.partitions,
+        )?;
         runner.history.notes.new_group = Some(joined);
         Ok(())
     })?;

@@ -1,5 +1,4 @@
 //! A history as JSON Lines: one object for the trial, then one for each event in order of time.
-//! docs/histories.md is its manual.
 
 use std::io::{Read, Write};
 use std::sync::Arc;

@@ -136,16 +136,19 @@ pub fn jars(name: &str, artifacts: &[(&str, &str, &str)]) -> Result<PathBuf> {
              <version>1</version><dependencies>{}</dependencies></project>",
             dependencies.collect::<String>()
         );
+        // It stays with the jars, as the record of what they are.
+        let dir = dir.join("out");
+        fs::create_dir(&dir)?;
         fs::write(dir.join("pom.xml"), pom)?;
         let mut maven = Command::new("mvn");
-        maven.current_dir(dir).args([
+        maven.current_dir(&dir).args([
             "--batch-mode",
             "--quiet",
             COPY_DEPENDENCIES,
-            "-DoutputDirectory=out",
+            "-DoutputDirectory=.",
             "-DincludeScope=runtime",
         ]);
-        Process::spawn(&mut maven, b"", &dir.join("log"))?
+        Process::spawn(&mut maven, b"", &dir.with_file_name("log"))?
             .succeed(FETCH_TIMEOUT)
             .with_context(|| {
                 format!("Maven could not fetch {name}; check the version and your network")

@@ -221,7 +221,14 @@ fn record_history(
         )?;
     }
     let driver = &*engine.drivers[case.client.name];
-    let observer = || Observer::start(topic, &spec.group, topic.partitions);
+    let observer = || {
+        Observer::start(
+            &topic.broker.settings.common,
+            &topic.name,
+            &spec.group,
+            topic.partitions,
+        )
+    };
     let outputs = match spec.is_program() {
         true => {
             let store = database(engine, case, pilot, &scratch)?;

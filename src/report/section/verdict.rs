@@ -161,6 +161,16 @@ fn not_tried(design: Design) -> Section {
         format!("{}: {}.", names.join(", "), why.trim_end_matches('.'))
     };
     let mut notes = Vec::from_iter(by_reason.into_iter().map(note));
+    for group in design.judged_groups() {
+        let untried = group.planned_steps() - group.steps();
+        if untried > 0 && matches!(group.outcome(), Outcome::Held) {
+            notes.push(format!(
+                "{}: {} of its work, which did not come again or could not be judged.",
+                group.scenario.name,
+                counted(untried as u64, "step")
+            ));
+        }
+    }
     if let Some(gate) = &design.summary.results.gate
         && !gate.left_out.is_empty()
     {

@@ -25,7 +25,7 @@ pub fn documents(path: &Path) -> Result<Vec<Vec<Entry>>> {
     let text = match text::read(path) {
         Ok(text) => text.replace("\r\n", "\n").replace('\r', "\n"),
         Err(error) => refuse!(
-            "cannot read the properties or YAML file {}: {error}.",
+            "cannot read {}: {error}. --command-config takes a properties or YAML file.",
             path.display()
         ),
     };
