@@ -46,12 +46,17 @@ fn commits_sent_just_before_a_crash_still_arrive() {
     let results = run(
         "--strategy async-per-message --scenario crash --rtt 200ms --partitions 1 --num-records 1500 --fault-at 900",
     );
-    // About 100 are in flight. A busy client may still hold a few more than the last.
-    let (duplicates, lost) = results.harm("async-per-message");
-    assert!(
-        (1..40).contains(&duplicates) && lost == 0,
-        "{duplicates} {lost}"
+    // About 100 are in flight at the kill.
+    let figure = |name| results.figure("async-per-message", name);
+    assert_eq!(
+        figure("/wire_commits/acknowledged"),
+        figure("/wire_commits/requested")
     );
+    assert_eq!(
+        figure("/duplicates"),
+        figure("/faults/0/computed/duplicates")
+    );
+    assert_eq!(figure("/lost"), 0.0);
 }
 
 fn an_outage_evicts_nobody(broker: &str) {
@@ -172,7 +177,7 @@ fn a_rejection_that_makes_a_client_rejoin_is_a_finding() {
 fn a_program_that_crashes_while_closing_is_a_finding() {
     let program =
         |on_term| format!("trap '{on_term}' TERM; echo handled 0:0; while :; do sleep 0.05; done");
-    let flags = "--worker 'program=sh worker.sh' --scenario steady --runs 1 --num-records 1";
+    let flags = "--scenario steady --runs 1 --num-records 1";
     assert_finds(
         &shell(&program("kill -SEGV $$"), flags).0.results(),
         "program",

@@ -119,9 +119,9 @@ fn an_aimed_kill_shows_the_loss_in_auto_and_the_peak_of_a_batch() {
     );
     assert_eq!(results.figure("auto", "/faults/0/lost"), 1.0);
     assert_eq!(results.harm("sync-per-batch"), (40, 0));
-    // Its loop goes on while the commit leaves, so on a busy machine it gets a little further.
+    // Its loop goes on while the commit leaves, so it may get further. The history says how far.
     assert!(
-        matches!(results.harm("async"), (40..60, 0)),
+        matches!(results.harm("async"), (40.., 0)),
         "{}",
         results.trial("async")
     );

@@ -66,10 +66,10 @@ fn workers_and_the_proxy_count_the_same_commits() {
                 "{strategy} {counter}"
             );
         }
-        // A floor, which no slow machine can break.
-        assert!(results.figure(strategy, "/latency_ns/wire_commit/p50") >= 3e6);
+        // A floor, which no slow machine can break. The proxy makes up to 0.4 ms of lateness good.
+        assert!(results.figure(strategy, "/latency_ns/wire_commit/p50") >= 2.6e6);
     }
-    assert!(results.figure("async", "/latency_ns/commit/p50") >= 3e6);
+    assert!(results.figure("async", "/latency_ns/commit/p50") >= 2.6e6);
     assert_eq!(results.trial("auto")["latency_ns"]["commit"], Value::Null);
 }
 

@@ -1,4 +1,4 @@
-//! The Java worker and `--worker`. docs/java.md and docs/your-consumer.md derive the answers.
+//! The Java worker and `--worker`. docs/reference.md derives the answers.
 
 use crate::kafka::shared;
 use crate::support::{CORE, Results, Sandbox, run};

@@ -200,7 +200,7 @@ fn a_batch_that_outlasts_the_poll_interval_gets_a_warning_and_the_report_a_whole
 fn tuning_finds_a_cadence_for_each_strategy_and_kills_them_all() {
     let sandbox = Sandbox::new();
     let flags = "--tune --strategy sync-per-batch,auto --scenario steady --handler-time 5ms --rtt 10ms --max-duplicates 40 --max-lost 0 \
-                 --runs 1 --duration 1s";
+                 --runs 1 --num-records 400";
     let text = answer(&sandbox, flags, 0);
     assert!(
         text.contains("Recommended: sync-per-batch [batch-size=40]")

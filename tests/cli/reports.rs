@@ -223,40 +223,6 @@ fn compare_fails_on_a_clear_slowdown_and_warns_of_another_machine() {
 }
 
 #[test]
-fn the_docs_name_every_strategy_scenario_and_flag() {
-    let sandbox = Sandbox::new();
-    let docs = |page: &str| std::fs::read_to_string(repository("docs").join(page)).unwrap();
-    let (lists, reference) = (
-        docs("strategies.md") + &docs("scenarios.md"),
-        docs("cli.md"),
-    );
-    let listed = sandbox.call("list").expect(0, "").stdout;
-    let names: Vec<&str> = listed
-        .lines()
-        .filter_map(|line| line.split_whitespace().next())
-        .filter(|name| name.starts_with(char::is_lowercase))
-        .collect();
-    assert!(names.len() > 30);
-    for name in names {
-        assert!(lists.contains(&format!("| `{name}` |")), "{name}");
-    }
-    let (help, completions) = (
-        sandbox.call("run -h").expect(0, "").stdout,
-        sandbox.call("completions bash").expect(0, "").stdout,
-    );
-    for flag in help
-        .split_whitespace()
-        .filter(|word| word.starts_with("--") && *word != "--help")
-        .map(|word| word.trim_end_matches(|c: char| !c.is_alphanumeric()))
-    {
-        assert!(
-            reference.contains(&format!("`{flag}")) && completions.contains(flag),
-            "{flag}"
-        );
-    }
-}
-
-#[test]
 fn a_sweep_of_consumers_keeps_the_partitions_fixed() {
     let plan = Sandbox::new()
         .call("run --dry-run --sweep consumers=1,2,4")

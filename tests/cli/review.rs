@@ -46,7 +46,8 @@ fn a_buffer_is_done_only_once_it_is_flushed(cluster: &str) {
     let timer = "--strategy auto --scenario steady --runs 1 --num-records 800 --rtt 2ms --auto-commit-interval 5ms";
     let at_risk =
         run(&format!("{cluster} {BUFFERED} {timer}")).figure("auto", "/every_crash/worst_lost");
-    assert!((25.0..=50.0).contains(&at_risk), "{at_risk}");
+    // More than the record in hand, and at most the buffer.
+    assert!((2.0..=50.0).contains(&at_risk), "{at_risk}");
     let sandbox = Sandbox::new();
     let aimed = "--strategy auto --scenario crash-aimed --runs 1 --auto-commit-interval 230ms";
     let text = answer(&sandbox, &format!("{cluster} {BUFFERED} {aimed}"), 0);

@@ -1,4 +1,4 @@
-//! Share groups, with the built-in strategies and under the gate. docs/share-groups.md derives the answers.
+//! Share groups, with the built-in strategies and under the gate. docs/choosing.md derives the answers.
 
 use crate::kafka::shared;
 use crate::services::{service, verify};
