@@ -1,7 +1,9 @@
 //! Runs the binary as a user would.
 
+mod archive;
 mod bad_input;
 mod counting;
+mod docs;
 mod downstreams;
 mod every_crash;
 mod exact;
