@@ -49,7 +49,8 @@ fn a_crash_repeats_the_batch_so_far_and_a_restart_only_what_was_not_acknowledged
 #[ignore = "needs real Kafka"]
 fn a_record_that_meets_five_crashes_is_archived_and_lost() {
     let sandbox = Sandbox::new();
-    let flags = "--strategy share-explicit --scenario crash --num-records 6 --batch-size 1 --fault-at 3,4,5,6,7 --crash-point before-handle";
+    // It is the last record. The client may fetch ahead, and so use up a later one's deliveries too.
+    let flags = "--strategy share-explicit --scenario crash --num-records 3 --batch-size 1 --fault-at 3,4,5,6,7 --crash-point before-handle";
     let said = sandbox.call(&format!("run --out out {} {JAVA} {flags}", shared()));
     let results = sandbox.results();
     assert_eq!(results.harm(BOTH[1]), (0, 1), "{said:?}");
@@ -110,10 +111,8 @@ fn more_consumers_than_partitions_all_work_and_the_advice_names_its_price() {
 #[test]
 #[ignore = "needs real Kafka"]
 fn the_gate_takes_an_acknowledgement_for_a_commit() {
-    let judge = |name: &str, scenarios: &str, status, phrases: &[&str]| {
-        let flags = format!(
-            "--stall 4s --auto-commit-interval 500ms --effects http --scenario {scenarios}"
-        );
+    let judge = |name: &str, flags: &str, status, phrases: &[&str]| {
+        let flags = format!("--auto-commit-interval 500ms --effects http {flags}");
         verify(
             &flags,
             &service("failures", &format!("{{http}} {name}")),
@@ -123,7 +122,7 @@ fn the_gate_takes_an_acknowledgement_for_a_commit() {
     };
     judge(
         "share-polls-on lossy",
-        "stall",
+        "--stall 4s --scenario stall",
         3,
         &["it acknowledged offsets", "the next poll acknowledges"],
     );
@@ -134,13 +133,14 @@ fn the_gate_takes_an_acknowledgement_for_a_commit() {
     ];
     judge(
         "share-polls-on mended",
-        "stall,crash,stall-rebalance",
+        "--stall 4s --scenario stall,crash,stall-rebalance",
         0,
         &phrases,
     );
     judge(
         "share-releases mended",
-        "downstream-fails",
+        // The outage must outlast five deliveries at any pace.
+        "--stall 30s --scenario downstream-fails",
         3,
         &["Kafka archived it"],
     );

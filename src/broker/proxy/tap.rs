@@ -322,7 +322,7 @@ impl Tap {
             let has_failed = failed.any(|(partition, _)| {
                 partition.is_none_or(|partition| partition == span.to.partition)
             });
-            settlement.answered(span, !has_failed, at);
+            settlement.answered(span, !has_failed);
         }
         for (span, count) in answered.delivered {
             let is_last = self
