@@ -116,6 +116,7 @@ fn workload(summary: &Summary) -> Vec<String> {
     let is_tuned = summary.results.tuning.is_some();
     let follows_flags = !summary.results.runs_only_services();
     let uses_store = summary.results.strategies.iter().any(|s| s.uses_store);
+    let has_consumer_group = summary.designs().any(|design| !design.shares_partitions());
     let calls = Vec::from_iter(w.fault_at.iter().map(u64::to_string)).join("/");
     let point = w.crash_point.to_possible_value();
     let membership = w.membership.and_then(|m| m.to_possible_value());
@@ -155,7 +156,7 @@ fn workload(summary: &Summary) -> Vec<String> {
             .filter(|_| !w.fault_at.is_empty())
             .map(|point| format!("faults at handler call {calls} ({})", point.get_name())),
         (!w.request_fault.is_empty()).then(|| w.request_fault.join(" and ")),
-        Some(format!("{:?} group protocol", w.group_protocol).to_lowercase()),
+        has_consumer_group.then(|| format!("{:?} group protocol", w.group_protocol).to_lowercase()),
         membership.map(|membership| format!("{} membership", membership.get_name())),
         uses("commit-error-rate").then(|| {
             format!(

@@ -93,6 +93,8 @@ fn more_consumers_than_partitions_all_work_and_the_advice_names_its_price() {
             .read("out/charts/summary.svg")
             .contains("if the order of records does not matter")
     );
+    let timeline = std::fs::read_to_string(sandbox.path("out/charts/timeline.svg"));
+    assert!(!timeline.unwrap_or_default().contains("One crash of share"));
     let results = sandbox.results();
     let is_aimed = |trial: &&serde_json::Value| {
         trial["scenario"] == "crash-aimed" && trial["strategy"] == BOTH[1]

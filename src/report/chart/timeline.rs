@@ -36,7 +36,9 @@ pub struct Crash<'a> {
 impl<'a> Crash<'a> {
     /// Prefers a kill that repeated several records, then the best design, then a random instant.
     pub fn choose(designs: &[Design<'a>]) -> Option<Self> {
-        let all = designs.iter().enumerate().flat_map(|(place, &design)| {
+        // A share group neither waits nor goes back to a commit, so this picture would be false.
+        let owners = designs.iter().filter(|design| !design.shares_partitions());
+        let all = owners.enumerate().flat_map(|(place, &design)| {
             design
                 .groups()
                 .filter_map(move |group| Some((place, Self::of(design, group)?)))
