@@ -70,6 +70,17 @@ impl Runner<'_> {
         ))
     }
 
+    /// Fails if the program asks for a share group, and the trial has made it a consumer group.
+    pub(super) fn check_kind_of_group(&self) -> Result<()> {
+        let is_share = (self.proxy.as_ref())
+            .is_some_and(|proxy| proxy.seen().share_groups.contains(&self.spec.group));
+        ensure!(
+            !is_share || self.spec.workload.shares_partitions,
+            JoinsShareGroup
+        );
+        Ok(())
+    }
+
     /// Fails if the program reads the topic, but not in the trial's group. A second consumer may
     /// start before the one that does the work, so that takes an effect or some time to tell.
     pub(super) fn check_group(&mut self, now: Nanos) -> Result<()> {
@@ -80,13 +91,8 @@ impl Runner<'_> {
         else {
             return Ok(());
         };
-        let (seen, given) = (proxy.seen(), &self.job.settings["group.id"]);
-        let is_share = seen.share_groups.contains(&self.spec.group);
-        ensure!(
-            !is_share || self.spec.workload.shares_partitions,
-            JoinsShareGroup
-        );
-        let groups = seen.groups;
+        self.check_kind_of_group()?;
+        let (groups, given) = (proxy.seen().groups, &self.job.settings["group.id"]);
         let Some(first) = groups
             .first()
             .filter(|_| !groups.contains(&self.spec.group))

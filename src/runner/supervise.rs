@@ -200,8 +200,11 @@ impl<'a> Runner<'a> {
 
     pub(super) fn read_ledgers(&mut self) -> Result<()> {
         (0..self.processes.len()).try_for_each(|worker| {
-            self.read_ledger(worker)
-                .map_err(|error| self.error_with_output(worker, error))
+            self.read_ledger(worker).or_else(|error| {
+                // A client may exit as soon as the broker refuses it the wrong kind of group.
+                self.check_kind_of_group()?;
+                Err(self.error_with_output(worker, error))
+            })
         })
     }
 
