@@ -12,6 +12,7 @@ use super::beacon::Beacon;
 use super::embedded::Embedded;
 use super::local::Local;
 use super::names::Names;
+use super::observer::Observer;
 use super::probe::{Probe, REQUEST_TIMEOUT};
 use super::proxy::{Guard, Thing};
 use super::timing::Sessions;
@@ -230,6 +231,11 @@ impl Drop for Broker {
 }
 
 impl Topic {
+    /// Watches the group's offsets in the first `partitions`.
+    pub fn observe(&self, group: &str, partitions: u32) -> Result<Observer> {
+        Observer::start(&self.broker.settings.common, &self.name, group, partitions)
+    }
+
     pub fn log_start(&self) -> Result<Positions> {
         self.broker
             .probe

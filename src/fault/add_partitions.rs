@@ -2,7 +2,6 @@
 //! meanwhile is never read.
 
 use super::definition::*;
-use crate::broker::observer::Observer;
 use crate::payload::Records;
 use crate::producer::Producer;
 
@@ -32,11 +31,6 @@ fn act(runner: &mut Runner, topic: &Topic, _: WorkerId) -> Result<Outcome> {
     runner.group.produced.partitions.extend(added);
     // The trial then goes on until the group has got to the end of them.
     runner.group.highest.resize(partitions as usize, RECORDS);
-    runner.observer = Observer::start(
-        &topic.broker.settings.common,
-        &topic.name,
-        &spec.group,
-        partitions,
-    )?;
+    runner.observer = topic.observe(&spec.group, partitions)?;
     fired("partitions added")
 }

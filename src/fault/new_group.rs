@@ -2,7 +2,6 @@
 
 use super::definition::*;
 use super::inject::while_stopped;
-use crate::broker::observer::Observer;
 
 pub static NEW_GROUP_ID: Scenario = Scenario {
     name: "new-group-id",
@@ -22,12 +21,7 @@ fn act(runner: &mut Runner, topic: &Topic, _: WorkerId) -> Result<Outcome> {
             .spec
             .group
             .replace(&given.unwrap_or_default(), &group);
-        runner.observer = Observer::start(
-            &topic.broker.settings.common,
-            &topic.name,
-            &joined,
-            topic.partitions,
-        )?;
+        runner.observer = topic.observe(&joined, topic.partitions)?;
         runner.history.notes.new_group = Some(joined);
         Ok(())
     })?;

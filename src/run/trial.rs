@@ -11,7 +11,6 @@ use super::gauge::Gauge;
 use super::sink::TrialSink;
 use crate::analyse::analyse;
 use crate::broker::Topic;
-use crate::broker::observer::Observer;
 use crate::broker::proxy::Guard;
 use crate::client::settings::properties;
 use crate::effects::{self, Outputs};
@@ -221,14 +220,7 @@ fn record_history(
         )?;
     }
     let driver = &*engine.drivers[case.client.name];
-    let observer = || {
-        Observer::start(
-            &topic.broker.settings.common,
-            &topic.name,
-            &spec.group,
-            topic.partitions,
-        )
-    };
+    let observer = || topic.observe(&spec.group, topic.partitions);
     let outputs = match spec.is_program() {
         true => {
             let store = database(engine, case, pilot, &scratch)?;
