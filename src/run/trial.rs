@@ -239,7 +239,9 @@ fn record_history(
     )?;
     runner.payload = engine.plan.payload.clone();
     runner.tls = broker.tls.clone();
-    let ran = drive_workers(engine, case, &mut runner, topic);
+    // A client may fail in any way once the broker has refused it the wrong kind of group.
+    let ran = drive_workers(engine, case, &mut runner, topic)
+        .or_else(|error| runner.check_kind_of_group().and(Err(error)));
     if ran.is_err() {
         runner.note_missing_records();
     }

@@ -6,7 +6,8 @@ use anyhow::Result;
 
 use super::feed::Feed;
 use super::state::GroupState;
-use super::supervise::{Runner, TICK};
+use super::supervise::Runner;
+use super::wait::TICK;
 use crate::broker::proxy::Proxy;
 use crate::history::History;
 use crate::model::time::nanos;

@@ -15,6 +15,7 @@ mod supervise;
 #[cfg(test)]
 mod tests;
 mod tripwire;
+mod wait;
 
 pub use feed::Feed;
 pub use loss_window::SIGNAL_TIME;

@@ -39,7 +39,7 @@ impl Runner<'_> {
         if self.group.first_handled.is_some() {
             bail!(
                 "its effects came only when it closed, and none {waited}. If it buffers its output, have it flush each line. \
-                 If it waits for a larger batch, raise --batch-size. If it is slow, raise --handler-time"
+                 If it waits for a larger batch, raise --batch-size. If it is slow, or the machine is busy, raise --handler-time"
             );
         }
         if self.spec.program.reads_log() {
@@ -71,7 +71,7 @@ impl Runner<'_> {
     }
 
     /// Fails if the program asks for a share group, and the trial has made it a consumer group.
-    pub(super) fn check_kind_of_group(&self) -> Result<()> {
+    pub fn check_kind_of_group(&self) -> Result<()> {
         let is_share = (self.proxy.as_ref())
             .is_some_and(|proxy| proxy.seen().share_groups.contains(&self.spec.group));
         ensure!(

@@ -1,8 +1,11 @@
 //! What the proxy writes down about one worker's requests, and which faults it puts on them.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+mod group;
+mod orders;
+mod share_group;
+mod wire;
+
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Result, ensure};
@@ -10,20 +13,18 @@ use bytes::Bytes;
 use kafka_protocol::ResponseError;
 use kafka_protocol::protocol::StrBytes;
 
-use super::frames::{Request, Watched};
-use super::guard::Guard;
-use super::membership::{Join, Member};
-use super::settlement::Settlement;
-use super::share::{Asked, Verb};
+use self::orders::Orders;
+pub use self::orders::{CommitHook, Hook};
+pub use self::wire::TrialWire;
+use super::frames::Request;
+use super::share::Verb;
 use crate::client::codes;
 use crate::downstream::{self, Ticket, Valve};
 use crate::ledger::Ledger;
 use crate::model::chance::chance;
 use crate::model::event::Event;
-use crate::model::program::Seen;
-use crate::model::record::{Position, Positions, Settled};
+use crate::model::record::{Position, Settled};
 use crate::model::request_fault::Action;
-use crate::model::spec::ProxyRules;
 use crate::model::time::{Nanos, nanos};
 use crate::os::locked;
 
@@ -31,87 +32,10 @@ use crate::os::locked;
 const TOO_STRICT_FOR_THE_MOCK: [&str; 3] = ["apache-kafka-java", "kgo", "kafka-python"];
 const BEYOND_THE_MOCK: &str = "this client cannot talk to the embedded broker, which is only a mock of Kafka. Use --broker local";
 
-/// Something that the proxy does to a worker, without waiting for the supervisor's next look.
-pub type Hook = Box<dyn Fn() + Send + Sync>;
-
-/// Is shown the offsets of each commit as it leaves the worker, before the broker has them.
-pub type CommitHook = Box<dyn FnMut(&[Settled]) + Send>;
-
-/// What all the links of a trial share.
-pub struct TrialWire {
-    pub rules: ProxyRules,
-    pub guard: Option<Arc<Guard>>,
-    pub topic: Watched,
-    /// Topics that a worker asked for, and that do not exist.
-    pub missing: Mutex<BTreeSet<String>>,
-    pub seen: Mutex<Seen>,
-    pub commits: AtomicU64,
-    pub settlement: Mutex<Settlement>,
-    /// Whether a broker's handshake showed that it has no share groups.
-    pub lacks_share_groups: AtomicBool,
-    /// How many requests of each kind the workers have made, for `--request-fault`.
-    pub requests: Mutex<HashMap<i16, u64>>,
-    /// Whether a connection from another user's process was turned away.
-    pub met_stranger: AtomicBool,
-    /// Why the trial cannot go on, such as a frame that the proxy could not read.
-    pub trouble: OnceLock<String>,
-}
-
-impl TrialWire {
-    /// A connection that breaks is the client's to get over. Anything else ends the trial.
-    pub fn note_failure(&self, error: anyhow::Error) {
-        let cause = match error.downcast_ref().map(std::io::Error::raw_os_error) {
-            Some(Some(libc::EMFILE | libc::ENFILE)) => {
-                "the proxy ran out of open files. Lower --consumers or --jobs, or have the hard limit (`ulimit -Hn`) raised".into()
-            }
-            Some(_) => return,
-            None => format!("{error:#}"),
-        };
-        let _ = self.trouble.set(cause);
-    }
-}
-
 /// The topic that holds the worker's effects, and the valve that its writes there go through.
 pub struct Output {
     pub topic: String,
     pub valve: Arc<Valve>,
-}
-
-#[derive(Default)]
-pub struct Orders {
-    /// Moves all that the worker has reported so far into its ledger.
-    pub flush: Option<Hook>,
-    pub before_commit: Option<CommitHook>,
-    /// Stops the worker as its next commit leaves. That commit and all later ones are withheld.
-    pub stop_at_commit: Option<Hook>,
-    withholds: bool,
-    /// How often the next commit is still to be rejected, should the worker send it again.
-    pub rejections: u32,
-    rejected: Option<Vec<Settled>>,
-    /// The offsets of the open transaction, which stand only at its end.
-    in_transaction: Vec<Settled>,
-    /// The group's offsets, as the worker was told them.
-    committed: Positions,
-    /// The partitions that the worker has fetched.
-    fetched: HashSet<u32>,
-    /// Its first request to join the group.
-    pub join: Option<Join>,
-    pub members: Vec<Member>,
-    hang_ups: u32,
-}
-
-impl Orders {
-    fn rejects(&mut self, offsets: &[Settled]) -> bool {
-        let is_due =
-            self.rejections > 0 && self.rejected.get_or_insert_with(|| offsets.into()) == offsets;
-        self.rejections = if is_due { self.rejections - 1 } else { 0 };
-        self.rejected.take_if(|_| self.rejections == 0);
-        is_due
-    }
-
-    fn show(&mut self, offsets: &[Settled]) {
-        self.before_commit.iter_mut().for_each(|hook| hook(offsets));
-    }
 }
 
 pub struct Tap {
@@ -274,12 +198,6 @@ impl Tap {
         Ok(ticket)
     }
 
-    /// Notes that the program reads the trial's topic in this group, and says whether it is the trial's.
-    fn reads_in(&self, group: &str) -> bool {
-        locked(&self.wire.seen).groups.insert(group.into());
-        group == self.group
-    }
-
     /// `None` unless this is a commit of the trial's own group and topic.
     fn own_offsets(&self, request: &Request) -> Result<Option<Vec<Settled>>> {
         if !request.is_commit() {
@@ -288,100 +206,6 @@ impl Tap {
         let (group, offsets) = request.offsets(&self.wire.topic.name)?;
         Ok((!offsets.is_empty() && self.reads_in(&group))
             .then(|| offsets.into_iter().map(Settled::from).collect()))
-    }
-
-    /// A worker starts where the group stands, as it would at a committed offset.
-    fn share_requested(&self, asked: Asked, at: Nanos, orders: &mut Orders) {
-        let mut settlement = locked(&self.wire.settlement);
-        for partition in asked
-            .partitions
-            .into_iter()
-            .filter(|&partition| orders.fetched.insert(partition))
-        {
-            let offset = settlement.starts(at).get(partition).unwrap_or(0);
-            self.ledger
-                .append_at(at, Event::WireStart(Position { partition, offset }));
-        }
-        for (verb, span) in asked.acknowledged {
-            settlement.acknowledged(verb, span, self.number, at);
-        }
-    }
-
-    /// Gives the first error of its acknowledgements, or 0.
-    fn share_answered(
-        &self,
-        request: &Request,
-        acknowledged: &[Settled],
-        answer: &Bytes,
-        at: Nanos,
-    ) -> Result<i16> {
-        let answered = request.share_answered(answer, &self.wire.topic)?;
-        let mut settlement = locked(&self.wire.settlement);
-        for &span in acknowledged {
-            let mut failed = answered.failed.iter();
-            let has_failed = failed.any(|(partition, _)| {
-                partition.is_none_or(|partition| partition == span.to.partition)
-            });
-            settlement.answered(span, !has_failed);
-        }
-        for (span, count) in answered.delivered {
-            let is_last = self
-                .wire
-                .rules
-                .delivery_limit
-                .is_some_and(|limit| count >= limit);
-            settlement.delivered(
-                span,
-                is_last,
-                self.number,
-                1_000_000 * answered.lock_millis,
-                at,
-            );
-            let from = span.from.unwrap_or(0);
-            self.ledger.append_at(
-                at,
-                Event::WireFrom(Position {
-                    offset: from,
-                    ..span.to
-                }),
-            );
-            let records = span.to.offset.abs_diff(from);
-            self.ledger
-                .append_at(at, Event::WireDelivery { records, count });
-        }
-        Ok(answered.failed.first().map_or(0, |&(_, error)| error))
-    }
-
-    /// A fetch names no group. Where several read the topic, the trial's starts at its offsets.
-    fn is_own_fetch(&self, start: Position, orders: &Orders) -> bool {
-        let committed = orders.committed.get(start.partition);
-        committed.is_some_and(|offset| offset < 0 || offset == start.offset)
-            || locked(&self.wire.seen)
-                .groups
-                .iter()
-                .all(|group| *group == self.group)
-    }
-
-    fn joining(&self, request: &Request, join: Join, at: Nanos, orders: &mut Orders) {
-        let (topic, mut seen) = (&self.wire.topic.name, locked(&self.wire.seen));
-        seen.other_topics
-            .extend(join.topics.iter().filter(|name| *name != topic).cloned());
-        if join.is_share && join.topics.contains(topic) {
-            seen.groups.insert(join.group.to_string());
-            seen.share_groups.insert(join.group.to_string());
-        }
-        if join.group.as_str() == self.group {
-            let assignors = join.classic.iter().flat_map(|join| &join.protocols);
-            let names = assignors
-                .map(|assignor| assignor.name.clone())
-                .chain(request.client_id());
-            seen.names.extend(names.map(|name| name.to_string()));
-            let session_ms = join.session_ms;
-            self.ledger.append_at(at, Event::WireJoin { session_ms });
-            if join.topics.is_empty() || join.topics.contains(topic) {
-                orders.join.get_or_insert(join);
-            }
-        }
     }
 
     /// Counts the request, and gives the first `--request-fault` that strikes it.
@@ -461,33 +285,5 @@ impl Tap {
             BEYOND_THE_MOCK
         );
         Ok(())
-    }
-
-    fn assigned(&self, mut member: Member, at: Nanos) {
-        let (rules, members) = (&self.wire.rules, &mut locked(&self.orders).members);
-        let note = |event| self.ledger.append_at(at, event);
-        if !member.partitions.is_empty() && !self.reads_in(&member.group) {
-            member.partitions.clear();
-        }
-        let earlier = Vec::from_iter(members.extract_if(.., |known| known.id == member.id));
-        for partition in earlier.iter().flat_map(|known| &known.partitions) {
-            let is_kept = members
-                .iter()
-                .chain([&member])
-                .any(|owner| owner.partitions.contains(partition));
-            if rules.reports_assignments && !is_kept {
-                note(Event::Revoked {
-                    partition: *partition as u32,
-                    lost: false,
-                });
-            }
-        }
-        for partition in member.partitions.iter().map(|&partition| partition as u32) {
-            note(Event::WireAssigned { partition });
-            if rules.reports_assignments {
-                note(Event::Assigned { partition });
-            }
-        }
-        members.push(member);
     }
 }
