@@ -141,9 +141,13 @@ impl Matrix<'_> {
 fn deserves_a_rerun(history: &History) -> bool {
     let exited_before_work =
         |worker: &WorkerHistory| worker.ended_unasked && worker.handled().next().is_none();
-    // Copies of a service may meet at a lock in their database, or at a port as they start.
+    // Its warm-up got this far with the machine to itself.
+    let failed_before_any_fault = history.faults.iter().all(|fault| fault.at == 0);
+    // Copies of a service may starve each other, or meet at a port or at a lock in their database.
     let may_have_collided = (history.spec.program.effects.as_ref()).is_some_and(|effects| {
-        effects.is_shared() || history.workers.iter().any(exited_before_work)
+        failed_before_any_fault
+            || effects.is_shared()
+            || history.workers.iter().any(exited_before_work)
     });
     history.notes.failure.is_some()
         && !history.has_sign_of_loss()
@@ -159,13 +163,31 @@ mod tests {
 
     /// Of a service whose one worker exited before it had handled a record.
     fn is_rerun(effects: &str, faults: Value, notes: Value) -> bool {
+        is_rerun_of(json!({"ended_unasked": true}), effects, faults, notes)
+    }
+
+    fn is_rerun_of(worker: Value, effects: &str, faults: Value, notes: Value) -> bool {
         let mut spec = TrialSpec::example();
         spec.program.effects = effects.parse().ok();
         let history = json!({
-            "spec": spec, "produced": {"partitions": []}, "workers": [{"ended_unasked": true}],
+            "spec": spec, "produced": {"partitions": []}, "workers": [worker],
             "faults": faults, "offsets": [], "notes": notes,
         });
         deserves_a_rerun(&serde_json::from_value(history).unwrap())
+    }
+
+    #[test]
+    fn a_silent_service_is_run_again_unless_a_fault_may_be_the_cause() {
+        let is_rerun = |fault| {
+            is_rerun_of(
+                json!({}),
+                "http",
+                json!([fault]),
+                json!({"failure": "stalled"}),
+            )
+        };
+        assert!(is_rerun(json!({"armed_at": 5})));
+        assert!(!is_rerun(json!({"armed_at": 5, "at": 9})));
     }
 
     #[test]
