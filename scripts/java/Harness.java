@@ -3,7 +3,6 @@ import java.io.InputStreamReader;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.time.Duration;
-import java.time.Instant;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Map;
@@ -29,7 +28,7 @@ final class Harness {
 
     private Harness(Properties job) throws IOException {
         this.job = job;
-        ledger = new Ledger(text("ledger"), clockOffset());
+        ledger = new Ledger(text("ledger"));
         control = Ledger.map(text("control"));
         faultAt = Arrays.stream(text("fault-at").split(",")).filter(call -> !call.isEmpty()).mapToLong(Long::parseLong).toArray();
     }
@@ -44,17 +43,12 @@ final class Harness {
         return job.getProperty(key, "");
     }
 
-    long number(String key, long otherwise) {
-        return job.containsKey(key) ? Long.parseLong(text(key)) : otherwise;
+    boolean flag(String key) {
+        return Boolean.parseBoolean(text(key));
     }
 
-    /** Zero on Linux. Elsewhere nanoTime has its own origin, found by way of the wall clock. */
-    private long clockOffset() {
-        if (System.getProperty("os.name").equals("Linux")) {
-            return 0;
-        }
-        long sinceJob = Duration.between(Instant.parse(text("wall-clock")), Instant.now()).toNanos();
-        return number("clock", 0) + sinceJob - System.nanoTime();
+    long number(String key, long otherwise) {
+        return job.containsKey(key) ? Long.parseLong(text(key)) : otherwise;
     }
 
     private Map<String, Object> section(String prefix) {

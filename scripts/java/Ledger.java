@@ -24,12 +24,10 @@ final class Ledger {
     }
 
     private final ByteBuffer file;
-    private final long clockOffset;
 
-    /** {@code clockOffset} turns System.nanoTime into the supervisor's clock. */
-    Ledger(String path, long clockOffset) throws IOException {
+    /** On Linux, System.nanoTime is the supervisor's clock. */
+    Ledger(String path) throws IOException {
         file = map(path);
-        this.clockOffset = clockOffset;
     }
 
     static ByteBuffer map(String path) throws IOException {
@@ -47,7 +45,7 @@ final class Ledger {
         if (at % PAGE_BYTES == 0 && at < file.capacity() - PAGE_BYTES) {
             WORDS.getAndAdd(file, at + PAGE_BYTES, 0L);
         }
-        WORDS.set(file, at, nanoTime + clockOffset);
+        WORDS.set(file, at, nanoTime);
         WORDS.setRelease(file, at + 8, (kind.ordinal() + 1L) << 56 | (narrow & 0xffffL) << 40 | wide);
     }
 

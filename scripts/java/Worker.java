@@ -19,7 +19,9 @@ public final class Worker implements ConsumerRebalanceListener {
     private static final Duration POLL_TIMEOUT = Duration.ofMillis(10);
 
     private final Harness harness;
-    private final String strategy;
+    private final boolean commitsEachRecord;
+    private final boolean commitsEachBatch;
+    private final boolean commitsAsync;
     private final KafkaConsumer<byte[], byte[]> consumer;
     private final Commits commits;
     private final Handler handler;
@@ -32,7 +34,9 @@ public final class Worker implements ConsumerRebalanceListener {
 
     private Worker(Harness harness) {
         this.harness = harness;
-        strategy = harness.text("strategy");
+        commitsEachRecord = harness.flag("commits-each-record");
+        commitsEachBatch = harness.flag("commits-each-batch");
+        commitsAsync = harness.flag("commits-async");
         consumer = new KafkaConsumer<>(harness.clientSettings(), new ByteArrayDeserializer(), new ByteArrayDeserializer());
         commits = new Commits(consumer, harness.ledger);
         handler = new Handler(harness);
@@ -59,7 +63,7 @@ public final class Worker implements ConsumerRebalanceListener {
         handler.finish();
         harness.ledger.closing();
         closing = true;
-        if (strategy.equals("async-with-sync-on-close")) {
+        if (harness.flag("commits-on-close")) {
             commits.sync(handled);
         }
         consumer.close();
@@ -72,7 +76,7 @@ public final class Worker implements ConsumerRebalanceListener {
                 handler.handle(record.key());
                 var next = new OffsetAndMetadata(record.offset() + 1);
                 handled.put(partition, next);
-                if (strategy.equals("sync-per-message")) {
+                if (commitsEachRecord) {
                     handler.finish();
                     commits.sync(Map.of(partition, next));
                 }
@@ -90,14 +94,14 @@ public final class Worker implements ConsumerRebalanceListener {
 
     private void endBatch() {
         // Under auto commit nothing waits for a pool.
-        if (!batch.end() || strategy.equals("auto") && !handler.buffers()) {
+        if (!batch.end() || !commitsEachRecord && !commitsEachBatch && !handler.buffers()) {
             return;
         }
         handler.finish();
-        switch (strategy) {
-            case "sync-per-batch", "commit-on-revoke" -> commits.sync(handled);
-            case "async", "async-with-sync-on-close" -> commits.async(handled);
-            default -> { }
+        if (commitsEachBatch && commitsAsync) {
+            commits.async(handled);
+        } else if (commitsEachBatch) {
+            commits.sync(handled);
         }
     }
 
@@ -113,7 +117,7 @@ public final class Worker implements ConsumerRebalanceListener {
     @Override
     public void onPartitionsRevoked(Collection<TopicPartition> partitions) {
         handler.finish();
-        if (strategy.equals("commit-on-revoke") && !closing) {
+        if (harness.flag("commits-on-revoke") && !closing) {
             commits.sync(handled);
         }
         giveUp(partitions, false);

@@ -17,11 +17,12 @@ use crate::client::settings::{Properties, as_file, properties, protocol};
 use crate::effects::Listener;
 use crate::model::error::{BadInput, Interrupted};
 use crate::model::job::Job;
+use crate::model::kinds::Cadence;
 use crate::model::spec::Capabilities;
 use crate::model::time::{HumanDuration, nanos};
+use crate::os::java;
 use crate::os::process::Process;
 use crate::os::scratch::Scratch;
-use crate::os::{clock, java};
 use crate::strategy;
 
 pub static CLIENT: Client = Client {
@@ -30,9 +31,11 @@ pub static CLIENT: Client = Client {
     title: "the Java worker",
     runs_programs: false,
     refusal: |strategy| {
-        let offered = strategy::ALL.iter().filter(|other| other.is_in_java_worker);
-        let names = Vec::from_iter(offered.map(|other| other.name)).join(", ");
-        (!strategy.is_in_java_worker).then(|| format!("{} has only {names}.", CLIENT.title))
+        (!strategy.is_in_java_worker).then(|| {
+            let offered = strategy::ALL.iter().filter(|other| other.is_in_java_worker);
+            let names = Vec::from_iter(offered.map(|other| other.name)).join(", ");
+            format!("{} has only {names}.", CLIENT.title)
+        })
     },
     can: Capabilities {
         obeys: false,
@@ -182,7 +185,6 @@ fn input(job: &Job) -> Result<Vec<u8>> {
     let (spec, workload) = (&job.spec, &job.spec.workload);
     let calls: Vec<String> = spec.fault_calls().iter().map(u64::to_string).collect();
     let mut all = properties([
-        ("strategy", &spec.strategy),
         ("topic", &spec.topic),
         ("ledger", &job.ledger.to_string_lossy()),
         ("control", &job.control.to_string_lossy()),
@@ -197,13 +199,20 @@ fn input(job: &Job) -> Result<Vec<u8>> {
                 .to_string(),
         ),
         ("seed", &spec.seed.cast_signed().to_string()),
-        ("wall-clock", &jiff::Timestamp::now().to_string()),
     ]);
+    let strategy = strategy::find(&spec.strategy).context("the strategy is not built in")?;
+    let commits = [
+        ("commits-each-record", spec.cadence == Cadence::EachRecord),
+        ("commits-each-batch", spec.cadence == Cadence::EachBatch),
+        ("commits-async", strategy.commits_async),
+        ("commits-on-revoke", strategy.commits_on_revoke),
+        ("commits-on-close", strategy.commits_on_close),
+    ];
+    all.extend(commits.map(|(key, is_so)| (key.into(), is_so.to_string())));
     let ((size, interval), time) = (workload.batch(spec.cadence), |time: HumanDuration| {
         nanos(time.0)
     });
     let numbers = [
-        ("clock", Some(clock::now())),
         ("partitions", Some(workload.partitions.into())),
         ("threads", Some(spec.threads.into())),
         ("handler-nanos", Some(time(workload.handler_time))),
