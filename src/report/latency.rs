@@ -3,6 +3,7 @@
 use super::format::count;
 use crate::judge::latency::{Field, Latency};
 use crate::judge::{Group, Scenario, Summary, Vantage};
+use crate::model::kinds::Cadence;
 
 pub struct Measure {
     /// The field's name in results.json.
@@ -62,10 +63,6 @@ pub const MEASURES: [Measure; 4] = [
     },
 ];
 
-pub const WIRE_NOTE: &str = "On the wire: seen by the proxy between worker and broker, because \
-    the client does not report commits on its own timer. In a trial shorter than that timer, \
-    only the closing commit is seen.";
-
 pub const SUPPORT_NOTE: &str = "Samples are pooled over trials. p50 needs 2 of them, p99 needs 100 and p99.9 needs 1,000. \
     With too few, the run was too short to tell: raise --budget or --duration.";
 
@@ -101,9 +98,29 @@ impl Comparison<'_> {
         self.rows.iter().filter_map(|(_, latency)| latency.as_ref())
     }
 
-    pub fn uses_wire(&self) -> bool {
-        self.latencies()
-            .any(|latency| latency.seen == Vantage::OnWire)
+    /// Explains the rows that only the proxy timed.
+    pub fn wire_note(&self) -> Option<String> {
+        let on_wire = self.rows.iter().filter_map(|(group, latency)| {
+            (latency.as_ref()?.seen == Vantage::OnWire).then_some(group.strategy)
+        });
+        let on_wire = Vec::from_iter(on_wire);
+        let sentences = [
+            (
+                !on_wire.is_empty(),
+                "On the wire: timed by the proxy between worker and broker, because the client does not time these commits.",
+            ),
+            (
+                on_wire.iter().any(|s| s.cadence == Cadence::ClientTimer),
+                "In a trial shorter than the auto-commit timer, only the closing commit is seen.",
+            ),
+            (
+                on_wire.iter().any(|s| s.shares_partitions),
+                "An acknowledgement that travels with a fetch is timed with that fetch.",
+            ),
+        ];
+        let apt = sentences.into_iter().filter(|(applies, _)| *applies);
+        apt.map(|(_, sentence)| sentence.to_owned())
+            .reduce(|note, sentence| format!("{note} {sentence}"))
     }
 }
 

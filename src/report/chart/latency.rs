@@ -9,7 +9,7 @@ use super::rows::{Caption, Plot, Rows};
 use crate::judge::Summary;
 use crate::judge::latency::{Latency, P99};
 use crate::report::format::{count, duration, or_unmeasured};
-use crate::report::latency::{Comparison, WIRE_NOTE, comparisons};
+use crate::report::latency::{Comparison, comparisons};
 
 pub(super) const CHART: Chart = Chart {
     name: "latency",
@@ -39,9 +39,9 @@ fn draw(summary: &Summary, canvas: &mut Canvas) {
         .iter()
         .rev()
         .for_each(|comparison| panel(canvas, comparison));
-    if comparisons.iter().any(Comparison::uses_wire) {
+    if let Some(note) = comparisons.iter().find_map(Comparison::wire_note) {
         canvas.y += 10.0;
-        canvas.paragraph(WIRE_NOTE, Font::NOTE);
+        canvas.paragraph(&note, Font::NOTE);
     }
 }
 

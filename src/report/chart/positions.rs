@@ -211,8 +211,9 @@ fn the_slides_bars_are_as_long_as_their_figures() {
 fn the_slide_names_its_cadence_and_explains_its_marks() {
     let svg = Svg::of(&fixture::core(6), "summary");
     svg.label("Ship async-with-sync-on-close, committing every 100 records");
-    svg.label("Black lines are intervals.");
+    svg.label("Black lines are 95% intervals.");
     svg.label("records in one fault, at worst");
+    Svg::of(&fixture::core(4), "summary").label("Throughput has only its trials' range.");
 }
 
 #[test]

@@ -90,14 +90,15 @@ fn headings(canvas: &mut Canvas, rows: &[Row]) {
     // A limit takes a third line.
     let has_limits = entries().any(|entry| entry.limit.is_some());
     let top = if has_limits { 125.0 } else { 137.0 };
-    if entries().any(|entry| entry.bounds.is_some()) {
-        write(
-            canvas,
-            "Black lines are intervals.",
-            NAMES,
-            top + 19.0,
-            NOTE,
-        );
+    let ranged = entries().find(|entry| entry.is_range);
+    let key = [
+        (entries().any(|entry| entry.bounds.is_some()))
+            .then(|| "Black lines are 95% intervals.".into()),
+        ranged.map(|entry| format!("{} has only its trials' range.", entry.title)),
+    ];
+    for (line, text) in key.iter().flatten().rev().enumerate() {
+        let y = top + 19.0 - NOTE_LINE * line as f64;
+        write(canvas, text, NAMES, y, NOTE);
     }
     for (entry, span) in rows[0].entries.iter().zip(COLUMNS) {
         write(canvas, entry.title, span, top, Font::HEADING);

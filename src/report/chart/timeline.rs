@@ -102,7 +102,8 @@ impl<'a> Crash<'a> {
         canvas.paragraph(
             &format!(
                 "The coloured line counts the records that one consumer has handled, and the black line those that it has committed. \
-                 Kafka remembers only the black line, so whatever lies between the two is handled again.{}",
+                 Kafka remembers only the black line, so whatever lies between the two is handled again. \
+                 After the kill, the coloured line is flat while the group works on other records.{}",
                 survivors.unwrap_or_default()
             ),
             Font::NOTE,

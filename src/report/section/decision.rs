@@ -34,6 +34,8 @@ pub struct Entry {
     text_with_bounds: Option<String>,
     pub value: Option<f64>,
     pub bounds: Option<(f64, f64)>,
+    /// Whether the bounds are only the lowest and highest trial, as too few ran for an interval.
+    pub is_range: bool,
     pub limit: Option<EntryLimit>,
     /// How the slide marks a figure that is good or bad even without a limit.
     pub without_limit: Option<Answer>,
@@ -56,6 +58,7 @@ impl Entry {
             text_with_bounds: None,
             value: None,
             bounds: None,
+            is_range: false,
             limit: None,
             without_limit: None,
         }
@@ -64,6 +67,7 @@ impl Entry {
     fn set_estimate(&mut self, estimate: Estimate, show: fn(f64) -> String) {
         self.text = show(estimate.value);
         (self.value, self.bounds) = (Some(estimate.value), Some(estimate.bounds()));
+        self.is_range = estimate.interval.is_none() && estimate.samples > 1;
     }
 }
 

@@ -5,7 +5,7 @@ use super::table::Section;
 use crate::judge::latency::{P50, P99, P999};
 use crate::judge::{Design, Summary};
 use crate::report::format::{self, NOT_MEASURED, count, duration, number, or_unmeasured};
-use crate::report::latency::{self, Comparison, SUPPORT_NOTE, WIRE_NOTE};
+use crate::report::latency::{self, Comparison, SUPPORT_NOTE};
 use crate::stats::Difference;
 
 pub fn throughput(summary: &Summary) -> Option<Section> {
@@ -82,7 +82,7 @@ fn percentiles(comparison: &Comparison) -> Section {
         intro: comparison.measure.meaning.into(),
         rows: rows.collect(),
         columns,
-        notes: Vec::from_iter(comparison.uses_wire().then(|| WIRE_NOTE.into())),
+        notes: Vec::from_iter(comparison.wire_note()),
         command: None,
     }
 }
