@@ -4,7 +4,6 @@ use std::ops::RangeInclusive;
 
 use crate::history::{History, WorkerHistory};
 use crate::model::event::{Entry, Event};
-use crate::model::kinds::Cadence;
 use crate::model::spec::TrialSpec;
 use crate::model::time::{Nanos, nanos, seconds};
 use crate::saved::trial::Window;
@@ -126,7 +125,7 @@ struct Marks {
 
 impl Marks {
     fn read(worker: &WorkerHistory, spec: &TrialSpec, window: RangeInclusive<Nanos>) -> Self {
-        let on_wire = spec.cadence == Cadence::Unknown && spec.proxy.is_some();
+        let on_wire = spec.is_program() && spec.proxy.is_some();
         let (mut marks, mut now) = (
             Self {
                 on_wire,

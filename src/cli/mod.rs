@@ -47,7 +47,7 @@ enum Command {
     /// Compare strategies, print a table and write a report with charts
     #[command(after_long_help = flags::EXAMPLES, mut_args = |arg| help::shorten(arg, help::RUN))]
     Run(Box<flags::RunFlags>),
-    /// Check that your own consumer keeps its promise through crashes and restarts
+    /// Run your own consumer, unedited, and say whether it can lose a record
     #[command(after_help = verify::EXAMPLES, mut_args = |arg| help::shorten(arg, help::VERIFY))]
     Verify(Box<verify::VerifyFlags>),
     /// Redraw the report and charts from saved results

@@ -65,7 +65,7 @@ pub struct ProgramFlags {
     /// The group that it always joins, on a broker that the run starts
     #[arg(long, help_heading = PROGRAM, value_name = "NAME", value_parser = kafka_name)]
     group: Option<String>,
-    /// The port on localhost where it always looks for Kafka, likewise
+    /// The port on localhost where it always looks for Kafka. The run starts its broker behind it
     #[arg(long, help_heading = PROGRAM, value_name = "PORT", value_parser = count::<u16>(1..=65_535))]
     port: Option<u16>,
     /// How long it may take to start and join its group

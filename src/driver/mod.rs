@@ -28,7 +28,7 @@ mod tests {
         };
         for strategy in strategy::ALL
             .iter()
-            .filter(|strategy| [Role::Core, Role::Extra].contains(&strategy.role))
+            .filter(|strategy| strategy.role != Role::Control)
         {
             syn::parse_file(&code(0, strategy)).expect(strategy.name);
         }

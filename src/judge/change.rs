@@ -5,8 +5,8 @@ use super::group::{Group, PACED, STEADY};
 use super::harm::Harm;
 use crate::stats::{mean, mean_difference, one_sided_p};
 
-/// Trials of one run agree more closely than two runs do, so a change below this share is never clear.
-const DRIFT: f64 = 0.05;
+/// A machine's speed drifts by this share, so a smaller gap between two figures is never clear.
+pub(super) const DRIFT: f64 = 0.05;
 /// Fewer values than this say too little about their own spread.
 const LEAST_SAMPLES: usize = 4;
 

@@ -1,14 +1,13 @@
 //! Narrows designs down to the best, one criterion at a time.
 
 use super::cell::Design;
+use super::change::DRIFT;
 use super::group::CRASH;
 use super::harm::Harm;
 use crate::stats::{Difference, compare, mean_estimate};
 
 /// With too few trials for a test, throughput within this share of the highest is a tie.
 const UNTESTED_TIE: f64 = 0.1;
-/// A machine's speed drifts by this share. A smaller gap in throughput is left to the time blocked.
-const DRIFT: f64 = 0.05;
 /// Times blocked are a tie if they differ by no more than this share of a worker's time.
 const BLOCKED_TIE: f64 = 0.01;
 /// A p99 must be longer than the shortest by both of these to count against a design.
@@ -102,6 +101,7 @@ impl<'a> Ranking<'a> {
         let is_untested = |design: &Design| design.rate_against(top) == Difference::TooFewSamples;
         self.provisional = self.best.len() > 1 && self.best.iter().any(is_untested);
         self.prefer(Reason::Slower, |design| match design.rate_against(top) {
+            // A small gap is left to the time blocked.
             Difference::Clear => {
                 design.blocked_share().is_some() && rate(design) >= (1.0 - DRIFT) * rate(top)
             }

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use super::cell::Design;
 use super::group::Group;
-use crate::model::kinds::{Cadence, Guarantee};
+use crate::model::kinds::Guarantee;
 use crate::model::program::Reach;
 use crate::saved::program::Program;
 use crate::saved::results::ScenarioInfo;
@@ -134,7 +134,7 @@ impl<'a> Group<'a> {
 
 impl<'a> Design<'a> {
     pub fn is_program(self) -> bool {
-        self.strategy.cadence == Cadence::Unknown
+        self.strategy.cadence.is_program()
     }
 
     /// What each trial learnt about the program, the inconclusive ones too.

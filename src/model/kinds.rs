@@ -65,6 +65,11 @@ pub enum Cadence {
 }
 
 impl Cadence {
+    /// Only a user's own program has a cadence that is not known.
+    pub fn is_program(self) -> bool {
+        self == Self::Unknown
+    }
+
     /// Whether the built-in loop makes the commits itself.
     pub fn is_by_hand(self) -> bool {
         matches!(self, Self::EachRecord | Self::EachBatch | Self::Interval)

@@ -149,7 +149,7 @@ pub enum Trigger {
 impl TrialSpec {
     /// Whether the trial runs the user's own program, and not a built-in strategy.
     pub fn is_program(&self) -> bool {
-        self.cadence == Cadence::Unknown
+        self.cadence.is_program()
     }
 
     pub fn fault_calls(&self) -> Vec<u64> {

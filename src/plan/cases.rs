@@ -19,7 +19,7 @@ use crate::model::time::HumanDuration;
 use crate::model::workload::Workload;
 use crate::payload::Payload;
 use crate::saved::results::{Limits, Swept};
-use crate::strategy::{Definition, Role};
+use crate::strategy::Definition;
 
 const WARM_UP: Duration = Duration::from_millis(400);
 const SERVICE_WARM_UP: Duration = Duration::from_secs(1);
@@ -125,7 +125,7 @@ impl Case {
     }
 
     pub fn is_program(self) -> bool {
-        self.strategy.role == Role::Custom
+        self.strategy.cadence.is_program()
     }
 
     /// The cell, the strategy and the client. Trials that have the same share a warm-up.
@@ -166,7 +166,7 @@ impl Plan {
 
     pub fn claims(&self, strategy: &Definition) -> Guarantee {
         self.claim
-            .filter(|_| strategy.role == Role::Custom)
+            .filter(|_| strategy.cadence.is_program())
             .unwrap_or(strategy.claims)
     }
 
@@ -267,7 +267,7 @@ impl Plan {
     pub fn contenders(&self) -> impl Iterator<Item = (&'static Definition, &'static Client)> + '_ {
         self.strategies.iter().flat_map(|&strategy| {
             let fits =
-                move |client: &&&Client| client.runs_programs == (strategy.role == Role::Custom);
+                move |client: &&&Client| client.runs_programs == strategy.cadence.is_program();
             self.clients
                 .iter()
                 .filter(fits)

@@ -58,9 +58,7 @@ pub fn usual_time(scenario: &Scenario, workload: &Workload, cycle: Duration) -> 
 
 /// The time between a consumer's commits, over which random faults are spread. `rate` is that of one consumer.
 pub fn cycle(plan: &Plan, case: Case, rate: f64, pilot: Pilot) -> Duration {
-    let seen = pilot
-        .cycle
-        .filter(|_| case.strategy.cadence == Cadence::Unknown);
+    let seen = pilot.cycle.filter(|_| case.is_program());
     // A slow service may take longer over one poll's records than a timer would.
     let poll = plan
         .effects(case)

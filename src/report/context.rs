@@ -47,7 +47,7 @@ pub fn in_a_sentence(summary: &Summary) -> String {
         .handler_tail
         .map(|tail| format!(" ({} take {})", percent(tail.share), tail.time));
     let mut strategies = summary.results.strategies.iter();
-    let has_built_in = strategies.any(|s| s.command.is_none());
+    let has_built_in = strategies.any(|s| !s.cadence.is_program());
     let parts = [
         Some(group),
         has_built_in.then(|| format!("{} a record{}", w.handler_time, tail.unwrap_or_default())),
@@ -64,7 +64,7 @@ pub fn in_a_sentence(summary: &Summary) -> String {
 /// The broker, the built-in clients and the machine, on one line.
 pub fn source(results: &Results) -> String {
     let (versions, mut strategies) = (&results.versions, results.strategies.iter());
-    let has_default = strategies.any(|s| s.client_label.is_none() && s.command.is_none());
+    let has_default = strategies.any(|s| s.client_label.is_none() && !s.cadence.is_program());
     let parts = [
         Some(capitalised(&results.broker.label())),
         has_default.then(|| format!("librdkafka {}", versions.librdkafka)),
@@ -116,7 +116,8 @@ fn workload(summary: &Summary) -> Vec<String> {
     let is_tuned = summary.results.tuning.is_some();
     let follows_flags = !summary.results.runs_only_services();
     let uses_store = summary.results.strategies.iter().any(|s| s.uses_store);
-    let has_consumer_group = summary.designs().any(|design| !design.shares_partitions());
+    let has_group = |is_share| summary.designs().any(|d| d.shares_partitions() == is_share);
+    let protocol = format!("{:?} group protocol", w.group_protocol).to_lowercase();
     let calls = Vec::from_iter(w.fault_at.iter().map(u64::to_string)).join("/");
     let point = w.crash_point.to_possible_value();
     let membership = w.membership.and_then(|m| m.to_possible_value());
@@ -156,7 +157,10 @@ fn workload(summary: &Summary) -> Vec<String> {
             .filter(|_| !w.fault_at.is_empty())
             .map(|point| format!("faults at handler call {calls} ({})", point.get_name())),
         (!w.request_fault.is_empty()).then(|| w.request_fault.join(" and ")),
-        has_consumer_group.then(|| format!("{:?} group protocol", w.group_protocol).to_lowercase()),
+        has_group(false).then(|| match has_group(true) {
+            true => format!("{protocol} outside share groups"),
+            false => protocol,
+        }),
         membership.map(|membership| format!("{} membership", membership.get_name())),
         uses("commit-error-rate").then(|| {
             format!(

@@ -88,8 +88,6 @@ pub enum Role {
     Extra,
     /// Wrong on purpose.
     Control,
-    /// The user's own program.
-    Custom,
 }
 
 /// How a strategy gets on with a pool of handler threads.

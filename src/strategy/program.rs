@@ -7,7 +7,6 @@ pub fn named(name: &str) -> &'static Definition {
     Box::leak(Box::new(Definition {
         name: name.to_owned().leak(),
         summary: "Your own consumer",
-        role: Role::Custom,
         cadence: Cadence::Unknown,
         ..Definition::BASE
     }))

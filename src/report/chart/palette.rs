@@ -5,7 +5,6 @@ use std::f64::consts::TAU;
 use plotters::style::{Color, RGBColor, WHITE};
 
 use super::canvas::{Canvas, Point};
-use crate::model::kinds::Cadence;
 use crate::saved::results::StrategyInfo;
 
 /// Okabe and Ito's colour-blind-safe set, without the yellow that fades on white, and with
@@ -44,7 +43,7 @@ impl Look {
             colour: COLOURS[strategy.index % COLOURS.len()],
             marker: MARKERS[strategy.index % MARKERS.len()],
             is_hollow: strategy.client_label.is_some(),
-            has_dot: strategy.cadence == Cadence::Unknown,
+            has_dot: strategy.cadence.is_program(),
         }
     }
 

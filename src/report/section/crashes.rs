@@ -116,7 +116,7 @@ pub fn witness(design: Design) -> Option<Section> {
     // An aimed kill turns records at risk into a real loss.
     let aimed = results.scenarios.iter().find(|scenario| scenario.is_aimed);
     let scenario = aimed.filter(|_| is_loss && !happened);
-    let subject = match results.strategies.len() == 1 && strategy.command.is_some() {
+    let subject = match results.strategies.len() == 1 && strategy.cadence.is_program() {
         true => "it".into(),
         false => name(strategy),
     };
