@@ -203,7 +203,7 @@ pub struct RunFlags {
     /// Seeds payloads, the order of trials and fault timing [default: random]
     #[arg(long, help_heading = RUN, value_name = "N", value_parser = count::<u64>(0..=u64::MAX))]
     pub seed: Option<u64>,
-    /// Take a first look, in under a minute
+    /// Take a short first look
     ///
     /// Each strategy and scenario gets one short trial, with one fault and a 2s auto-commit timer.
     #[arg(long, help_heading = RUN)]

@@ -30,13 +30,12 @@ fn act(runner: &mut Runner, _: &Topic, _: WorkerId) -> Result<Outcome> {
     runner.arm_if_loss_is_forbidden();
     let limit = runner.spec.workload.stall.0.max(runner.longest_silence());
     // Only with no backlog is it known where in a batch the record will be.
-    runner.feed.as_mut().context("it has no feed")?.is_paused = true;
+    pause_feed(runner, true)?;
     runner.wait_at_most(limit, "its backlog to be done", |runner| {
         runner.group.has_reached_the_end() || is_idle(runner, IDLE)
     })?;
     let feed = runner.feed.as_mut().context("it has no feed")?;
     let at = feed.send_malformed(&mut runner.group)?;
-    feed.is_paused = false;
     runner.history.notes.malformed = Some((clock::now(), at));
 
     let (partition, before) = (
@@ -55,16 +54,28 @@ fn act(runner: &mut Runner, _: &Topic, _: WorkerId) -> Result<Outcome> {
         commits(runner) + MOST_COMMITS,
     );
     let is_decided = |runner: &Runner| is_passed(runner) || exits(runner) >= most_exits;
-    runner.wait_at_most(limit, "a commit beyond the bad record", is_decided)?;
+    let has_gone_on = |runner: &Runner| runner.group.highest[partition] > before;
+    // New records would come between its tries, and so put off what it does after the last.
+    let (unfed, fed) = (limit / 3, limit - limit / 3);
+    runner.wait_at_most(unfed, "its tries of the bad record", |runner| {
+        is_decided(runner) || has_gone_on(runner)
+    })?;
+    pause_feed(runner, false)?;
+    runner.wait_at_most(fed, "a commit beyond the bad record", is_decided)?;
     // A service that has gone on to later records may just be slow to commit.
-    if runner.group.highest[partition] > before {
-        let longer = commit_timeout(runner).saturating_sub(limit);
+    if has_gone_on(runner) {
+        let longer = commit_timeout(runner).saturating_sub(fed);
         runner.wait_at_most(longer, "its next commits", |runner| {
             is_decided(runner) || commits(runner) >= enough_commits || is_idle(runner, limit / 2)
         })?;
     }
     runner.history.notes.is_stuck = !is_passed(runner);
     fired("a record that cannot be parsed")
+}
+
+fn pause_feed(runner: &mut Runner, is_paused: bool) -> Result<()> {
+    runner.feed.as_mut().context("it has no feed")?.is_paused = is_paused;
+    Ok(())
 }
 
 fn is_idle(runner: &Runner, time: Duration) -> bool {

@@ -395,7 +395,7 @@ fn nothing_of_anyone_elses_is_locked_and_no_setting_is_left_in_a_pool() {
 fn spring_kafka_gives_a_record_up_after_ten_tries_unless_it_has_dead_letters() {
     let spring = |profiles: &str, scenario: &str, status, phrases: &[&str]| {
         let flags = format!(
-            "--stall 8s --scenario {scenario} --effects http --env ORDERS_API={{http}} --env ORDERS_TOPIC={{topic}} \
+            "--scenario {scenario} --effects http --env ORDERS_API={{http}} --env ORDERS_TOPIC={{topic}} \
              --env SPRING_KAFKA_BOOTSTRAP_SERVERS={{bootstrap}} --env SPRING_KAFKA_CONSUMER_GROUP_ID={{group}}"
         );
         let command = format!(
@@ -405,17 +405,18 @@ fn spring_kafka_gives_a_record_up_after_ten_tries_unless_it_has_dead_letters() {
     };
     spring(
         "api",
-        "downstream-fails",
+        "downstream-fails --stall 8s",
         3,
         &["after 10 tries", "DefaultErrorHandler"],
     );
     spring(
         "api,dead-letters",
-        "downstream-fails",
+        "downstream-fails --stall 8s",
         0,
         &["in topic:{topic}-dlt"],
     );
-    spring("api,unawaited", "stall", 3, &["REFUTED"]);
+    spring("api,unawaited", "stall --stall 8s", 3, &["REFUTED"]);
+    spring("api", "bad-record --stall 90s", 0, &["it skipped it"]);
 }
 
 #[test]

@@ -45,7 +45,7 @@ pub fn under_failure(design: Design) -> Vec<String> {
             BadRecord::Handled => "it handled it like any other",
             BadRecord::Skipped => "it skipped it",
             BadRecord::SetAside => "it set it aside",
-            BadRecord::Stops => "it ran on, but no commit passed that record. One bad record stops its partition for good",
+            BadRecord::Stops => "it ran on, but no commit passed that record during the trial. Unless it gives up later, one bad record stops its partition for good",
             BadRecord::Exits => "it exited at that record after every start. One bad record stops it for good",
         };
         format!("A record that cannot be parsed: {words}.")
