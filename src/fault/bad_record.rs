@@ -9,8 +9,6 @@ use super::definition::*;
 use crate::model::time::nanos;
 use crate::os::clock;
 
-/// A service that has done nothing for this long is waiting for more records.
-const IDLE: Duration = Duration::from_secs(1);
 /// A service that exits at the bad record this often would do so for ever.
 const MOST_EXITS: usize = 2;
 /// If this many commits do not pass the bad record, none will.
@@ -21,7 +19,13 @@ pub static BAD_RECORD: Scenario = Scenario {
     summary: "Send one record that cannot be parsed",
     in_default_gate: true,
     fault: Fault::new("bad record", act),
-    needs: &[Need::Gate(1), Need::Proxy, Need::UnevenRate, Need::Feed],
+    needs: &[
+        Need::Gate(1),
+        Need::Proxy,
+        Need::UnevenRate,
+        Need::Feed,
+        Need::ShortBacklog,
+    ],
     flags: &["stall"],
     ..Scenario::BASE
 };
@@ -29,11 +33,12 @@ pub static BAD_RECORD: Scenario = Scenario {
 fn act(runner: &mut Runner, _: &Topic, _: WorkerId) -> Result<Outcome> {
     runner.arm_if_loss_is_forbidden();
     let limit = runner.spec.workload.stall.0.max(runner.longest_silence());
+    let (unfed, fed) = (limit / 3, limit - limit / 3);
+    let backlog =
+        |runner: &Runner| (runner.group.produced.records()).saturating_sub(runner.group.progress());
     // Only with no backlog is it known where in a batch the record will be.
     pause_feed(runner, true)?;
-    runner.wait_at_most(limit, "its backlog to be done", |runner| {
-        runner.group.has_reached_the_end() || is_idle(runner, IDLE)
-    })?;
+    runner.wait_while_falling(unfed, "its backlog to be done", backlog)?;
     let feed = runner.feed.as_mut().context("it has no feed")?;
     let at = feed.send_malformed(&mut runner.group)?;
     runner.history.notes.malformed = Some((clock::now(), at));
@@ -54,16 +59,21 @@ fn act(runner: &mut Runner, _: &Topic, _: WorkerId) -> Result<Outcome> {
         commits(runner) + MOST_COMMITS,
     );
     let is_decided = |runner: &Runner| is_passed(runner) || exits(runner) >= most_exits;
-    let has_gone_on = |runner: &Runner| runner.group.highest[partition] > before;
+    let unless_decided = |runner: &Runner, left| if is_decided(runner) { 0 } else { left };
     // New records would come between its tries, and so put off what it does after the last.
-    let (unfed, fed) = (limit / 3, limit - limit / 3);
-    runner.wait_at_most(unfed, "its tries of the bad record", |runner| {
-        is_decided(runner) || has_gone_on(runner)
+    runner.wait_while_falling(unfed, "the records around the bad one", |runner| {
+        unless_decided(runner, backlog(runner))
     })?;
     pause_feed(runner, false)?;
-    runner.wait_at_most(fed, "a commit beyond the bad record", is_decided)?;
+    // It is not stuck while it still draws nearer to the record.
+    runner.wait_while_falling(fed, "a commit beyond the bad record", |runner| {
+        unless_decided(
+            runner,
+            1 + before.saturating_sub(runner.group.highest[partition]),
+        )
+    })?;
     // A service that has gone on to later records may just be slow to commit.
-    if has_gone_on(runner) {
+    if runner.group.highest[partition] > before {
         let longer = commit_timeout(runner).saturating_sub(fed);
         runner.wait_at_most(longer, "its next commits", |runner| {
             is_decided(runner) || commits(runner) >= enough_commits || is_idle(runner, limit / 2)

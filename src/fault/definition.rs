@@ -78,6 +78,8 @@ pub enum Need {
     EachStep,
     /// Records that are produced as they are read.
     Feed,
+    /// It waits for the program to get through its whole backlog.
+    ShortBacklog,
     /// It only learns something about the program, and has no say in the verdict.
     NoVerdict,
     /// A member of the harness's own in the group.

@@ -15,6 +15,7 @@ pub static DOWNSTREAM_FAILS: Scenario = Scenario {
         Need::UnevenRate,
         Need::FailableDownstream,
         Need::EachStep,
+        Need::ShortBacklog,
     ],
     flags: &["stall"],
     ..Scenario::BASE

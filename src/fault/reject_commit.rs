@@ -41,6 +41,7 @@ pub static COMMIT_REJECTED: Scenario = Scenario {
         Need::Proxy,
         Need::UnevenRate,
         Need::Rejection,
+        Need::ShortBacklog,
     ],
     flags: &["commit-error", "stall"],
     ..Scenario::BASE

@@ -17,7 +17,7 @@ const GAP_SEARCH: Duration = Duration::from_secs(2);
 /// The longest that it takes to find an effect which was made just before a stall.
 const FINDING_TIME: Duration = Duration::from_secs(3);
 const MOST_STALLS: u32 = 4;
-/// The shortest limit on the wait for the records that a program has fetched.
+/// The shortest wait for the next of the records that a program has fetched.
 const LEAST_CATCH_UP: Duration = Duration::from_secs(5);
 
 const STALLED: Scenario = Scenario {
@@ -103,6 +103,7 @@ pub static STALL_REBALANCE: Scenario = Scenario {
         Need::Proxy,
         Need::UnevenRate,
         Need::ExtraMember,
+        Need::ShortBacklog,
         Need::Owners,
     ],
     refusal_on_embedded: Some("it rejects commits as soon as a rebalance starts"),
@@ -194,7 +195,7 @@ fn let_work(runner: &mut Runner, time: Duration) -> Result<()> {
 }
 
 /// Waits for the program to get through all that it can have fetched, where work that it dropped
-/// would show. A slow program is not waited for to the end.
+/// would show.
 pub fn await_fetched_records(runner: &mut Runner) -> Result<()> {
     let fetched = Vec::from_iter(
         runner
@@ -204,18 +205,12 @@ pub fn await_fetched_records(runner: &mut Runner) -> Result<()> {
             .iter()
             .map(|offsets| offsets.records()),
     );
-    let limit = LEAST_CATCH_UP.max(runner.spec.workload.stall.0 / 2);
-    let is_through = |runner: &Runner| {
-        runner
-            .group
-            .highest
-            .iter()
-            .zip(&fetched)
-            .all(|(highest, fetched)| highest >= fetched)
+    let patience = LEAST_CATCH_UP.max(runner.spec.workload.stall.0 / 2);
+    let left = |runner: &Runner| match has_run_out(runner) {
+        true => 0,
+        false => runner.group.short_of(&fetched),
     };
     runner
-        .wait_at_most(limit, "the work in hand", |runner| {
-            is_through(runner) || has_run_out(runner)
-        })
+        .wait_while_falling(patience, "the work in hand", left)
         .map(drop)
 }

@@ -24,6 +24,8 @@ const LARGEST_CHUNK_BYTES: u64 = 1_000_000;
 const SMALLEST_CHUNK: u64 = 32;
 /// Records that wait for each consumer of a backlog that is topped up: two of Java's polls.
 const WAITING_RECORDS: u64 = 1000;
+/// The most work that waits, where a trial has the program get through all of it.
+const SHORT_BACKLOG_SECONDS: f64 = 10.0;
 /// The most records that are added to such a backlog in a second, unless the flags call for more.
 const MOST_FED_PER_SECOND: u64 = 2000;
 /// Ids for the records that are sent around a malformed one.
@@ -252,9 +254,8 @@ fn feed(plan: &Plan, case: Case, pilot: Pilot, kept: f64) -> Option<FeedRules> {
     // The program must have enough records to exceed a limit on duplicates, even in one partition.
     let limit = plan.limits.max_duplicates.unwrap_or(0);
     let mut lead = counted(WAITING_RECORDS.max(2 * workload.batch_size));
-    // The program must finish its backlog before it is sent the bad record.
-    if let Some(rate) = pilot.rate.filter(|_| case.scenario.has(Need::Feed)) {
-        lead = lead.min((10.0 * rate) as u64);
+    if let Some(rate) = pilot.rate.filter(|_| case.scenario.has(Need::ShortBacklog)) {
+        lead = lead.min((SHORT_BACKLOG_SECONDS * rate) as u64);
     }
     let lead = lead * u64::from(workload.consumers);
     (!is_fixed && (outruns || plan.effects(case).is_some() || plan.is_gate_trial(case))).then(

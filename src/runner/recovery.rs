@@ -145,13 +145,8 @@ impl Runner<'_> {
 
     /// Waits for as long as missing records keep coming, and says whether all of them came.
     fn await_missing(&mut self, records: &[u64], patience: Duration) -> Result<bool> {
-        while let missing @ 1.. = self.missing(records) {
-            if !self.wait_at_most(patience, "missing records", |runner| {
-                runner.missing(records) < missing
-            })? {
-                return Ok(false);
-            }
-        }
-        Ok(true)
+        self.wait_while_falling(patience, "missing records", |runner| {
+            runner.missing(records)
+        })
     }
 }

@@ -211,6 +211,14 @@ impl GroupState {
         self.highest.iter().sum()
     }
 
+    /// How many of each partition's first `records` lie beyond the furthest that was handled.
+    pub fn short_of(&self, records: &[u64]) -> u64 {
+        let partitions = records.iter().zip(&self.highest);
+        partitions
+            .map(|(records, &highest)| records.saturating_sub(highest))
+            .sum()
+    }
+
     pub fn has_reached_the_end(&self) -> bool {
         self.progress() >= self.produced.records()
     }

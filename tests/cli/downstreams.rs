@@ -186,6 +186,13 @@ fn a_bad_record_may_be_skipped_or_stop_the_service_but_not_take_others_with_it()
     );
     judge(
         HTTP,
+        "slows-down lossy",
+        flags,
+        3,
+        &["It dropped sound records"],
+    );
+    judge(
+        HTTP,
         "exits-at-bad-record mended",
         flags,
         0,

@@ -9,6 +9,7 @@ SINK is a PostgreSQL or HTTP URL, Redis's HOST:PORT, a topic or a file, as the s
 import concurrent.futures
 import contextlib
 import json
+import pathlib
 import signal
 import sqlite3
 import sys
@@ -194,6 +195,22 @@ def leaves_batch():
         each_batch(work)
     else:
         each_order(lambda number, _: attempt(None, post, "/orders", number))
+
+
+@service
+def slows_down():
+    """As `leaves-batch`, but far slower than in its first trial, as on a busy machine."""
+    marker = pathlib.Path("has-run")
+    delay = 0.025 if marker.exists() else 0
+    marker.touch()
+
+    def work(batch):
+        with contextlib.suppress(ValueError):
+            for message in batch:
+                time.sleep(delay)
+                attempt(None, post, "/orders", order(message))
+
+    each_batch(work)
 
 
 @twins("topic")
