@@ -100,7 +100,7 @@ fn main() {
         .step_by(500_000)
         .map(|entry| FaultMark {
             at: entry.at,
-            worker: 0,
+            ..FaultMark::default()
         })
         .collect();
     group.bench_function("check", |b| {

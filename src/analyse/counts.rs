@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use anyhow::{Result, ensure};
 
 use super::records::{self, FaultMark, Partition, Tally};
-use crate::history::{Entries, History, WorkerHistory};
+use crate::history::{Entries, FaultHistory, History, WorkerHistory};
 use crate::ledger::Ledger;
 use crate::model::event::{Entry, Event};
 use crate::model::ids::MALFORMED;
@@ -76,6 +76,29 @@ pub fn only_set_aside(history: &History) -> Vec<Entry> {
     aside.into_iter().map(as_handled).collect()
 }
 
+fn mark(history: &History, fault: &FaultHistory) -> FaultMark {
+    let mut later = history
+        .struck()
+        .filter(|other| other.at > fault.at && other.worker == fault.worker);
+    let was_ended = |worker: &WorkerHistory| {
+        worker.dismissed_at.is_some() && !worker.stayed && !worker.ended_unasked
+    };
+    let ends_worker = history.is_kill(fault)
+        || later.clone().next().is_none()
+            && history.workers.get(fault.worker).is_some_and(was_ended);
+    // Where a kill ended the worker in the middle of another fault, the harm is the kill's.
+    let is_cut_short = later.any(|other| history.is_kill(other));
+    FaultMark {
+        at: fault.at,
+        worker: if is_cut_short {
+            usize::MAX
+        } else {
+            fault.worker
+        },
+        ends_worker,
+    }
+}
+
 pub fn handler_runs(history: &History) -> Result<Tally> {
     let mut partitions = partitions(history);
     ensure!(
@@ -127,27 +150,7 @@ pub fn handler_runs(history: &History) -> Result<Tally> {
                 .map_or(horizon, |first| first.min(horizon)),
         );
     }
-    // A record that a worker finished while SIGKILL was on its way came before that fault.
-    let faults = history.struck().map(|fault| {
-        let killed = history
-            .workers
-            .get(fault.worker)
-            .filter(|_| history.is_kill(fault));
-        let handled = killed.into_iter().flat_map(WorkerHistory::handled);
-        // Where a kill ended the worker in the middle of another fault, the harm is the kill's.
-        let mut later = history
-            .struck()
-            .filter(|other| other.at > fault.at && other.worker == fault.worker);
-        let is_cut_short = later.any(|other| history.is_kill(other));
-        FaultMark {
-            at: handled.map(|(at, _)| at).fold(fault.at, u64::max),
-            worker: if is_cut_short {
-                usize::MAX
-            } else {
-                fault.worker
-            },
-        }
-    });
+    let faults = history.struck().map(|fault| mark(history, fault));
     let ledgers = history.workers.iter().map(|worker| worker.entries.iter());
     // A record that was set aside counts as handled once, so that it is not lost.
     let aside = Entries(Some(Ledger::holding(&only_set_aside(history))?.into()));

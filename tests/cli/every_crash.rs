@@ -112,6 +112,22 @@ fn a_record_finished_as_the_kill_came_belongs_to_that_kill() {
 }
 
 #[test]
+fn a_kill_is_not_blamed_for_what_an_earlier_close_lost() {
+    let faults = json!([
+        {"trigger": {"call": 1}, "worker": 0, "at": 2_000_000, "outcome": {"fired": "SIGTERM"}},
+        {"trigger": {"loss-window": {}}, "worker": 1, "at": 6_000_000, "outcome": {"fired": "SIGKILL"}},
+    ]);
+    let workers =
+        json!([{"dismissed_at": 2_000_000}, {"dismissed_at": 6_000_000}, {"stayed": true}]);
+    check(
+        Some(4),
+        json!({"spec": {"kills": false}, "workers": workers, "faults": faults}),
+        "1 0 handled 0; 3 0 handled 1; 7 2 handled 3",
+        json!({"/faults/0/lost": 1, "/faults/1/lost": 0}),
+    );
+}
+
+#[test]
 fn an_aimed_kill_shows_the_loss_in_auto_and_the_peak_of_a_batch() {
     let results = run(
         "--scenario crash-aimed --strategy auto,sync-per-batch,async --handler-time 5ms --auto-commit-interval 300ms \

@@ -37,6 +37,9 @@ pub struct FaultMark {
     pub at: Nanos,
     /// Index of the worker that it hit.
     pub worker: usize,
+    /// Whether it ended that worker. A record that the worker finishes after the signal, as it
+    /// closes or dies, then counts as before the fault.
+    pub ends_worker: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -114,7 +117,9 @@ fn fold(
             unknown += 1;
             continue;
         }
-        while faults.get(epoch).is_some_and(|fault| fault.at < at) {
+        let is_over =
+            |fault: &FaultMark| fault.at < at && !(fault.ends_worker && fault.worker == worker);
+        while faults.get(epoch).is_some_and(is_over) {
             epoch += 1;
         }
         match runs[index].last_mut() {

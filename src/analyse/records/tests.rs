@@ -8,6 +8,14 @@ use crate::model::record::RecordId;
 
 /// Each worker handles its `(partition, sequence)` list and is then killed.
 fn lives(partitions: &[Partition], lives: &[Vec<(u32, u64)>]) -> Tally {
+    lives_that_outlast_their_signal_by(0, partitions, lives)
+}
+
+fn lives_that_outlast_their_signal_by(
+    records: u64,
+    partitions: &[Partition],
+    lives: &[Vec<(u32, u64)>],
+) -> Tally {
     let mut at = 0;
     let (mut ledgers, mut faults) = (Vec::new(), Vec::new());
     for (worker, life) in lives.iter().enumerate() {
@@ -22,7 +30,11 @@ fn lives(partitions: &[Partition], lives: &[Vec<(u32, u64)>]) -> Tally {
             }
         });
         ledgers.push(entries.collect::<Vec<_>>().into_iter());
-        faults.push(FaultMark { at, worker });
+        faults.push(FaultMark {
+            at: at - records,
+            worker,
+            ends_worker: true,
+        });
     }
     faults.pop();
     check(partitions, ledgers, &faults)
@@ -68,6 +80,24 @@ fn a_replay_that_comes_after_a_later_crash_belongs_to_the_earlier_one() {
         &[of(0, 0..3), of(1, 0..4), of(0, 0..4)],
     );
     assert_eq!(harms(&tally), [(3, 0), (0, 0)]);
+}
+
+#[test]
+fn what_a_worker_finishes_as_it_closes_does_not_move_its_harm_to_a_later_fault() {
+    for (resumed, first_harm) in [(4, (0, 1)), (1, (2, 0))] {
+        for late in 0..3 {
+            let tally = lives_that_outlast_their_signal_by(
+                late,
+                &[partition(6, 6), partition(6, 6)],
+                &[
+                    of(0, 0..3),
+                    of(1, 0..3),
+                    [of(0, resumed..6), of(1, 4..6)].concat(),
+                ],
+            );
+            assert_eq!(harms(&tally), [first_harm, (0, 1)], "{late} late");
+        }
+    }
 }
 
 #[test]
