@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use super::cell::Design;
 use super::group::{Group, PACED};
 use crate::model::kinds::Guarantee;
+use crate::saved::program::Program;
 use crate::saved::trial::{EveryCrash, FaultOutcome, Probes, Trial, Verdict};
 
 /// Whether a design can lose records, by the best evidence that there is.
@@ -127,6 +128,15 @@ impl<'a> Design<'a> {
         };
         self.trials()
             .any(|trial| trial.scenario != PACED && is_whole(trial))
+    }
+
+    /// Whether a window for loss may lie in a part of the commit cycle that no trial reached. A
+    /// program whose later commits passed what its faults touched has been through all of it.
+    pub fn is_too_short_for_loss(self) -> bool {
+        let has_recovered = |program: &Program| program.commits_passed == Some(true);
+        self.every_crash().is_some()
+            && !self.has_whole_cycle()
+            && !self.programs().any(has_recovered)
     }
 
     /// The most that one trial lost, or that one crash could.

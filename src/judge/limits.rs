@@ -128,7 +128,6 @@ impl<'a> Design<'a> {
 
     pub fn misses(self) -> impl Iterator<Item = Miss> {
         let limits = &self.summary.results.limits;
-        let is_short = !self.has_whole_cycle();
         // A lag that grows for ever meets no limit on latency.
         let must_keep_up = self.summary.cell.workload.demand.is_some() || limits.max_p99.is_some();
         let behind = (self.summary.offered()).filter(|_| must_keep_up && self.falls_behind());
@@ -140,11 +139,11 @@ impl<'a> Design<'a> {
                 .unwrap_or(2.0);
             Ok(Over { figure, excess })
         });
-        let duplicates =
-            (limits.max_duplicates).map(|most| judge_count(self.worst_repeats(), most, is_short));
+        let duplicates = (limits.max_duplicates)
+            .map(|most| judge_count(self.worst_repeats(), most, !self.has_whole_cycle()));
         let lost = limits.max_lost.map(|most| {
             let worst = self.worst(Group::worst_lost).and(self.worst_loss());
-            judge_count(worst, most, is_short && self.every_crash().is_some())
+            judge_count(worst, most, self.is_too_short_for_loss())
         });
         let throughput = limits.min_throughput.map(|least| {
             let rate = self.throughput().ok_or(Unknown::NotMeasured)?;

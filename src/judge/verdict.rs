@@ -194,9 +194,6 @@ impl<'a> Design<'a> {
             },
         ));
         let (every, probes) = (self.every_crash(), self.probes());
-        let has_recovered = self
-            .programs()
-            .any(|program| program.commits_passed == Some(true));
         let never_committed = self.is_program()
             && self.trials().any(|trial| trial.handled > Some(0))
             && self.trials().all(|trial| {
@@ -231,10 +228,7 @@ impl<'a> Design<'a> {
                     && probes.is_none_or(|probes| probes.commits == 0),
                 Doubt::CommitsUnseen,
             ),
-            (
-                every.is_some_and(|every| every.cycles == 0) && !has_recovered,
-                Doubt::TooShort,
-            ),
+            (self.is_too_short_for_loss(), Doubt::TooShort),
             (
                 claims.forbids_loss() && is_ahead && !self.brings_records_back(),
                 Doubt::CommitsAhead,

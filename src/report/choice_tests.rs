@@ -4,6 +4,7 @@ use crate::judge::choice::limits_answer;
 use crate::judge::gate::Answer;
 use crate::model::kinds::{Cadence, Guarantee};
 use crate::model::time::HumanDuration;
+use crate::saved::program::Program;
 use crate::saved::results::Limits;
 use crate::saved::trial::{Computed, EveryCrash, Status};
 use crate::saved::trial::{Trial, Window};
@@ -367,4 +368,24 @@ fn none_against_some_is_no_tie_however_few_the_trials() {
             .for_each(|fault| fault.duplicates = repeats);
     }
     check(&results, &["async: repeats if a deploy's commit fails."]);
+}
+
+#[test]
+fn later_commits_rule_out_a_loss_as_well_as_a_whole_cycle_does() {
+    let no_loss = Limits {
+        max_lost: Some(0),
+        ..Limits::default()
+    };
+    for commits_passed in [false, true] {
+        let mut results = limited(fixture::core(6), no_loss.clone());
+        for trial in &mut results.trials {
+            trial.commits_per_second = None;
+            trial.every_crash = Some(EveryCrash::default());
+            trial.program = Some(Program {
+                commits_passed: Some(commits_passed),
+                ..Program::default()
+            });
+        }
+        assert_eq!(limits_are_met(&results), commits_passed);
+    }
 }
