@@ -21,6 +21,7 @@ public final class Worker implements ConsumerRebalanceListener {
     private final Harness harness;
     private final boolean commitsEachRecord;
     private final boolean commitsEachBatch;
+    private final boolean commitsOnTimer;
     private final boolean commitsAsync;
     private final KafkaConsumer<byte[], byte[]> consumer;
     private final Commits commits;
@@ -36,6 +37,7 @@ public final class Worker implements ConsumerRebalanceListener {
         this.harness = harness;
         commitsEachRecord = harness.flag("commits-each-record");
         commitsEachBatch = harness.flag("commits-each-batch");
+        commitsOnTimer = harness.flag("commits-on-timer");
         commitsAsync = harness.flag("commits-async");
         consumer = new KafkaConsumer<>(harness.clientSettings(), new ByteArrayDeserializer(), new ByteArrayDeserializer());
         commits = new Commits(consumer, harness.ledger);
@@ -93,8 +95,8 @@ public final class Worker implements ConsumerRebalanceListener {
     }
 
     private void endBatch() {
-        // Under auto commit nothing waits for a pool.
-        if (!batch.end() || !commitsEachRecord && !commitsEachBatch && !handler.buffers()) {
+        // A client's timer does not wait for a pool.
+        if (!batch.end() || commitsOnTimer && !handler.buffers()) {
             return;
         }
         handler.finish();

@@ -204,6 +204,7 @@ fn input(job: &Job) -> Result<Vec<u8>> {
     let commits = [
         ("commits-each-record", spec.cadence == Cadence::EachRecord),
         ("commits-each-batch", spec.cadence == Cadence::EachBatch),
+        ("commits-on-timer", spec.cadence == Cadence::ClientTimer),
         ("commits-async", strategy.commits_async),
         ("commits-on-revoke", strategy.commits_on_revoke),
         ("commits-on-close", strategy.commits_on_close),

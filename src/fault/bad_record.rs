@@ -30,64 +30,95 @@ pub static BAD_RECORD: Scenario = Scenario {
     ..Scenario::BASE
 };
 
+/// The record that was sent, and how far the service had got by then.
+struct Sent {
+    partition: usize,
+    /// The sound records before it in its partition.
+    before: u64,
+    exits: usize,
+    commits: u64,
+}
+
+impl Sent {
+    fn is_passed(&self, runner: &Runner) -> bool {
+        runner.group.passed()[self.partition] > self.before
+    }
+
+    fn is_decided(&self, runner: &Runner) -> bool {
+        // A share group gives the record up in the end.
+        let most_exits = MOST_EXITS + usize::from(runner.spec.delivery_limit().unwrap_or(0));
+        self.is_passed(runner) || runner.history.exits() >= self.exits + most_exits
+    }
+
+    /// How many more records the service must handle to have gone beyond it.
+    fn distance(&self, runner: &Runner) -> u64 {
+        (self.before + 1).saturating_sub(runner.group.highest[self.partition])
+    }
+}
+
 fn act(runner: &mut Runner, _: &Topic, _: WorkerId) -> Result<Outcome> {
     runner.arm_if_loss_is_forbidden();
     let limit = runner.spec.workload.stall.0.max(runner.longest_silence());
-    let (unfed, fed) = (limit / 3, limit - limit / 3);
-    let backlog =
-        |runner: &Runner| (runner.group.produced.records()).saturating_sub(runner.group.progress());
-    // Only with no backlog is it known where in a batch the record will be.
+    let sent = send_alone(runner, limit / 3)?;
+    await_decision(runner, &sent, limit)?;
+    runner.history.notes.is_stuck = !sent.is_passed(runner);
+    fired("a record that cannot be parsed")
+}
+
+/// The feed waits meanwhile. Only with no backlog is it known where in a batch the record will be,
+/// and new records would come between the service's tries and put off what it does after the last.
+fn send_alone(runner: &mut Runner, patience: Duration) -> Result<Sent> {
     pause_feed(runner, true)?;
-    runner.wait_while_falling(unfed, "its backlog to be done", backlog)?;
+    runner.wait_while_falling(patience, "its backlog to be done", |runner| {
+        runner.group.backlog()
+    })?;
     let feed = runner.feed.as_mut().context("it has no feed")?;
     let at = feed.send_malformed(&mut runner.group)?;
     runner.history.notes.malformed = Some((clock::now(), at));
-
-    let (partition, before) = (
-        at.partition as usize,
-        runner.group.produced.records_before(at),
-    );
-    let exits = |runner: &Runner| runner.history.exits();
-    let is_passed = |runner: &Runner| runner.group.passed()[partition] > before;
-    let commits = |runner: &Runner| -> u64 {
-        let members = runner.group.members.iter();
-        members.map(|member| member.answers.count).sum()
+    let sent = Sent {
+        partition: at.partition as usize,
+        before: runner.group.produced.records_before(at),
+        exits: runner.history.exits(),
+        commits: commits(runner),
     };
-    let (most_exits, enough_commits) = (
-        // A share group gives the record up in the end.
-        exits(runner) + MOST_EXITS + usize::from(runner.spec.delivery_limit().unwrap_or(0)),
-        commits(runner) + MOST_COMMITS,
-    );
-    let is_decided = |runner: &Runner| is_passed(runner) || exits(runner) >= most_exits;
-    let unless_decided = |runner: &Runner, left| if is_decided(runner) { 0 } else { left };
-    // New records would come between its tries, and so put off what it does after the last.
-    runner.wait_while_falling(unfed, "the records around the bad one", |runner| {
-        unless_decided(runner, backlog(runner))
+    runner.wait_while_falling(patience, "the records around the bad one", |runner| {
+        if sent.is_decided(runner) {
+            0
+        } else {
+            runner.group.backlog()
+        }
     })?;
-    pause_feed(runner, false)?;
+    pause_feed(runner, false).and(Ok(sent))
+}
+
+fn await_decision(runner: &mut Runner, sent: &Sent, limit: Duration) -> Result<()> {
+    let patience = limit - limit / 3;
     // It is not stuck while it still draws nearer to the record.
-    runner.wait_while_falling(fed, "a commit beyond the bad record", |runner| {
-        unless_decided(
-            runner,
-            1 + before.saturating_sub(runner.group.highest[partition]),
-        )
+    runner.wait_while_falling(patience, "a commit beyond the bad record", |runner| {
+        if sent.is_decided(runner) {
+            0
+        } else {
+            sent.distance(runner).max(1)
+        }
     })?;
     // A service that has gone on to later records may just be slow to commit.
-    if runner.group.highest[partition] > before {
-        let longer = commit_timeout(runner).saturating_sub(fed);
+    if sent.distance(runner) == 0 {
+        let longer = commit_timeout(runner).saturating_sub(patience);
         runner.wait_at_most(longer, "its next commits", |runner| {
-            is_decided(runner) || commits(runner) >= enough_commits || is_idle(runner, limit / 2)
+            sent.is_decided(runner)
+                || commits(runner) >= sent.commits + MOST_COMMITS
+                || clock::now() > runner.group.last_handled() + nanos(limit / 2)
         })?;
     }
-    runner.history.notes.is_stuck = !is_passed(runner);
-    fired("a record that cannot be parsed")
+    Ok(())
+}
+
+fn commits(runner: &Runner) -> u64 {
+    let members = runner.group.members.iter();
+    members.map(|member| member.answers.count).sum()
 }
 
 fn pause_feed(runner: &mut Runner, is_paused: bool) -> Result<()> {
     runner.feed.as_mut().context("it has no feed")?.is_paused = is_paused;
     Ok(())
-}
-
-fn is_idle(runner: &Runner, time: Duration) -> bool {
-    clock::now() > runner.group.last_handled() + nanos(time)
 }

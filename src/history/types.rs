@@ -130,6 +130,11 @@ pub struct FaultHistory {
 }
 
 impl FaultHistory {
+    /// Whether its trigger came. Until then it has no time.
+    pub fn has_begun(&self) -> bool {
+        self.at > 0
+    }
+
     /// Whether its trigger is a commit that passes a record which is not done.
     pub fn is_by_tripwire(&self) -> bool {
         matches!(self.trigger, Some(Trigger::LossWindow { .. }))

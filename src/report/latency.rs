@@ -107,7 +107,7 @@ impl Comparison<'_> {
         let sentences = [
             (
                 !on_wire.is_empty(),
-                "On the wire: timed by the proxy between worker and broker, because the client does not time these commits.",
+                "On the wire: timed by the proxy between worker and broker, because the worker gives no time for these commits.",
             ),
             (
                 on_wire.iter().any(|s| s.cadence == Cadence::ClientTimer),

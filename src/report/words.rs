@@ -260,7 +260,7 @@ impl<'a> Design<'a> {
                 "no kill repeated an effect".into()
             }
             (None, _) if self.has_untimed_effects() => "counted by kills alone".into(),
-            (None, _) => "repeats not computed".into(),
+            (None, _) => "not computed".into(),
         };
         if let Some(killed @ 1..) = killed {
             text += &format!("; the worst kill repeated {}", count(killed));

@@ -11,7 +11,7 @@ use anyhow::Result;
 use super::matrix::{Matrix, Queued};
 use super::trial::Played;
 use crate::fault::Need;
-use crate::history::{History, WorkerHistory};
+use crate::history::{FaultHistory, History, WorkerHistory};
 use crate::os::{interrupt, locked, machine};
 use crate::plan::Case;
 use crate::plan::estimate::{self, MOST_WORKERS_AT_ONCE};
@@ -142,7 +142,7 @@ fn deserves_a_rerun(history: &History) -> bool {
     let exited_before_work =
         |worker: &WorkerHistory| worker.ended_unasked && worker.handled().next().is_none();
     // Its warm-up got this far with the machine to itself.
-    let failed_before_any_fault = history.faults.iter().all(|fault| fault.at == 0);
+    let failed_before_any_fault = !history.faults.iter().any(FaultHistory::has_begun);
     // Copies of a service may starve each other, or meet at a port or at a lock in their database.
     let may_have_collided = (history.spec.program.effects.as_ref()).is_some_and(|effects| {
         failed_before_any_fault

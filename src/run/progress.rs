@@ -134,6 +134,7 @@ impl State {
     fn time_left(&self) -> Option<String> {
         let elapsed = self.began?.elapsed().as_secs_f64();
         let left = match self.ends_at {
+            Some(at) if at < Instant::now() => return Some("past the estimate".into()),
             Some(at) => at.saturating_duration_since(Instant::now()).as_secs_f64(),
             None if self.expected == 0.0 => return None,
             None => seconds_left(self.expected, self.passed, elapsed),

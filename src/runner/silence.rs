@@ -1,10 +1,12 @@
 //! Why a program shows no effects, or shows them late, or commits nothing in its group.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
 
 use super::supervise::Runner;
+use crate::broker::proxy::Proxy;
 use crate::model::error::{JoinsShareGroup, RenamesGroup};
 use crate::model::time::{Nanos, nanos, seconds};
 use crate::os::log::log_tail;
@@ -72,27 +74,25 @@ impl Runner<'_> {
 
     /// Fails if the program asks for a share group, and the trial has made it a consumer group.
     pub fn check_kind_of_group(&self) -> Result<()> {
-        let is_share = (self.proxy.as_ref())
-            .is_some_and(|proxy| proxy.seen().share_groups.contains(&self.spec.group));
+        self.groups_seen().map(drop)
+    }
+
+    fn groups_seen(&self) -> Result<BTreeSet<String>> {
+        let seen = self.proxy.as_ref().map(Proxy::seen).unwrap_or_default();
         ensure!(
-            !is_share || self.spec.workload.shares_partitions,
+            self.spec.workload.shares_partitions || !seen.share_groups.contains(&self.spec.group),
             JoinsShareGroup
         );
-        Ok(())
+        Ok(seen.groups)
     }
 
     /// Fails if the program reads the topic, but not in the trial's group. A second consumer may
     /// start before the one that does the work, so that takes an effect or some time to tell.
     pub(super) fn check_group(&mut self, now: Nanos) -> Result<()> {
-        let Some(proxy) = self
-            .proxy
-            .as_ref()
-            .filter(|_| self.spec.can.may_ignore_settings)
-        else {
+        if !self.spec.can.may_ignore_settings {
             return Ok(());
-        };
-        self.check_kind_of_group()?;
-        let (groups, given) = (proxy.seen().groups, &self.job.settings["group.id"]);
+        }
+        let (groups, given) = (self.groups_seen()?, &self.job.settings["group.id"]);
         let Some(first) = groups
             .first()
             .filter(|_| !groups.contains(&self.spec.group))
@@ -154,7 +154,7 @@ impl Runner<'_> {
                 *count = self.group.members[worker].handled;
             }
             let (rush, usual) = (counts[1] - counts[0], counts[2] - counts[1]);
-            if self.group.has_reached_the_end() {
+            if self.group.backlog() == 0 {
                 return Ok(None);
             }
             if usual == 0 || rush < 2 * usual + POOL_THREADS {

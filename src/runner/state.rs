@@ -219,8 +219,9 @@ impl GroupState {
             .sum()
     }
 
-    pub fn has_reached_the_end(&self) -> bool {
-        self.progress() >= self.produced.records()
+    /// How many records lie beyond the furthest that was handled.
+    pub fn backlog(&self) -> u64 {
+        self.produced.records().saturating_sub(self.progress())
     }
 
     /// The worker that an effect in this partition must have come from.

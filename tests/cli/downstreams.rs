@@ -1,4 +1,4 @@
-//! The error path: a downstream that stalls or fails, a bad record, dead letters and filters.
+//! The error path: a downstream that stalls or fails.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
@@ -11,13 +11,13 @@ use crate::services::{ROOT, service, verify};
 use crate::support::{Sandbox, wait_for};
 
 const SHORT: &str = "--stall 2s --auto-commit-interval 500ms";
-const HTTP: (&str, &str) = ("--effects http", "{http}");
+pub const HTTP: (&str, &str) = ("--effects http", "{http}");
 const TOPIC: (&str, &str) = ("--effects topic:{topic}-out", "{topic}-out");
-const OUTAGE: &str = "--scenario downstream-fails";
+pub const OUTAGE: &str = "--scenario downstream-fails";
 
 /// Runs a service of tests/consumers/failures.py, given its flags and its sink.
 #[track_caller]
-fn judge(
+pub fn judge(
     (effects, sink): (&str, &str),
     name: &str,
     flags: &str,
@@ -38,7 +38,13 @@ fn judge(
 
 /// The lossy one is refuted with these words, and its twin holds with those.
 #[track_caller]
-fn twins((effects, sink): (&str, &str), name: &str, flags: &str, lossy: &[&str], mended: &[&str]) {
+pub fn twins(
+    (effects, sink): (&str, &str),
+    name: &str,
+    flags: &str,
+    lossy: &[&str],
+    mended: &[&str],
+) {
     for (kind, status, phrases) in [("lossy", 3, lossy), ("mended", 0, mended)] {
         let effects = effects.replace("TABLE", &format!("{name}_{kind}").replace('-', "_"));
         judge(
@@ -175,63 +181,6 @@ fn writes_to_an_output_topic_are_failed_and_its_new_partitions_are_read() {
 
 #[test]
 #[ignore = "needs real Kafka"]
-fn a_bad_record_may_be_skipped_or_stop_the_service_but_not_take_others_with_it() {
-    let flags = "--scenario bad-record";
-    twins(
-        HTTP,
-        "leaves-batch",
-        flags,
-        &["It dropped sound records"],
-        &["it skipped it"],
-    );
-    judge(
-        HTTP,
-        "slows-down lossy",
-        flags,
-        3,
-        &["It dropped sound records"],
-    );
-    judge(
-        HTTP,
-        "exits-at-bad-record mended",
-        flags,
-        0,
-        &["One bad record stops it for good"],
-    );
-    judge(
-        HTTP,
-        "retries-bad-record mended",
-        flags,
-        0,
-        &["stops its partition for good"],
-    );
-}
-
-#[test]
-#[ignore = "needs real Kafka"]
-fn dead_letters_are_not_lost_and_a_topic_that_gets_every_record_holds_none() {
-    let audit = "topic:{topic}-audit when nothing failed";
-    twins(
-        HTTP,
-        "audits-and-drops",
-        OUTAGE,
-        &[audit],
-        &["records in topic:{topic}-dead"],
-    );
-    for place in ["file:{topic}.dead", "stdout:dead letter"] {
-        let flags = format!("{OUTAGE},bad-record --dead-letters '{place}'");
-        judge(
-            HTTP,
-            "keeps-dead-letters mended",
-            &flags,
-            0,
-            &["it set it aside", place],
-        );
-    }
-}
-
-#[test]
-#[ignore = "needs real Kafka"]
 fn a_service_that_hangs_after_a_failure_is_restarted() {
     judge(
         HTTP,
@@ -239,19 +188,6 @@ fn a_service_that_hangs_after_a_failure_is_restarted() {
         OUTAGE,
         0,
         &["had to be restarted"],
-    );
-}
-
-#[test]
-#[ignore = "needs real Kafka"]
-fn a_record_is_done_with_the_last_effect_that_its_sample_has() {
-    let flags = format!("--scenario stall --payload {ROOT}/tests/consumers/orders.jsonl");
-    twins(
-        HTTP,
-        "one-for-each-copy",
-        &flags,
-        &["can lose 1 record"],
-        &["2 samples of --payload had no effect"],
     );
 }
 

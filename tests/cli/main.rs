@@ -14,6 +14,7 @@ mod kafka;
 mod layers;
 mod local;
 mod measures;
+mod odd_records;
 mod other_clients;
 mod own_faults;
 mod processes;
