@@ -146,7 +146,7 @@ pub fn begin(runner: &mut Runner, worker: WorkerId) -> Result<()> {
     }
     let deadline = clock::now() + nanos(GAP_SEARCH);
     runner.stall(worker)?;
-    // Without a valve, a stall stops all of a pool's threads, so it is tried until one has overtaken another.
+    // Without a valve, a stall stops all of a pool's threads, so it is tried until one has just overtaken another.
     while runner.spec.program.reach < Reach::Fail
         && runner.has_a_gap() == Some(false)
         && clock::now() < deadline

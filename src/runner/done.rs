@@ -12,8 +12,8 @@ use crate::model::record::{Position, Settled};
 struct Partition {
     offsets: OffsetMap,
     done: Ranges,
-    /// One past the highest that is done.
-    highest: u64,
+    /// The record that was finished last.
+    latest: u64,
     /// Where the latest consumer began to read. Its commits are not blamed for earlier records.
     floor: u64,
 }
@@ -48,11 +48,11 @@ impl Done {
     pub fn note(&mut self, event: Event) {
         match event {
             Event::Handled(id)
-                if let Some(partition) = self.partitions.get_mut(id.partition as usize) =>
+                if let Some(partition) = self.partitions.get_mut(id.partition as usize)
+                    && partition.done.insert(id.sequence) =>
             {
-                self.finishes_out_of_order |=
-                    partition.done.insert(id.sequence) && id.sequence < partition.highest;
-                partition.highest = partition.highest.max(id.sequence + 1);
+                self.finishes_out_of_order |= id.sequence < partition.latest;
+                partition.latest = id.sequence;
             }
             Event::SetAside(id)
                 if let Some(partition) = self.partitions.get_mut(id.partition as usize) =>
@@ -80,11 +80,12 @@ impl Done {
         })
     }
 
-    /// Whether a record is not done although a later one is.
+    /// Whether the record that a partition finished last has overtaken one that is not done. A pool
+    /// may commit its latest record or its highest, and only this gap is passed by both.
     pub fn has_a_gap(&self) -> bool {
         self.partitions
             .iter()
-            .any(|partition| partition.lacks_one_of(0..partition.highest))
+            .any(|partition| partition.lacks_one_of(0..partition.latest))
     }
 
     /// How many of each partition's first `records` are not done.
@@ -137,5 +138,26 @@ mod tests {
             ([false, false, false, true], false)
         );
         assert_eq!(done.missing(&[6]), 3);
+    }
+
+    #[test]
+    fn a_gap_counts_only_behind_the_record_that_was_finished_last() {
+        let start = Position {
+            partition: 0,
+            offset: 0,
+        };
+        let mut done = Done::new(&ProducedRecords::after(&[start].into_iter().collect()));
+        let mut finish = |sequence| {
+            done.note(Event::Handled(RecordId {
+                partition: 0,
+                sequence,
+            }));
+            (done.finishes_out_of_order, done.has_a_gap())
+        };
+        assert_eq!(finish(0), (false, false));
+        assert_eq!(finish(4), (false, true));
+        assert_eq!(finish(1), (true, false));
+        assert_eq!(finish(4), (true, false), "noted twice");
+        assert_eq!(finish(3), (true, true));
     }
 }

@@ -50,7 +50,7 @@ impl Runner<'_> {
         locked(&self.tripwire.shared).frozen.pop_front()
     }
 
-    /// Whether some record is not done although a later one is. `None` if the workers finish records in order.
+    /// Whether a record has just overtaken one that is not done. `None` if the workers finish records in order.
     pub fn has_a_gap(&self) -> Option<bool> {
         let done = &locked(&self.tripwire.shared).done;
         done.finishes_out_of_order.then(|| done.has_a_gap())
