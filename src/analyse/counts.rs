@@ -5,12 +5,14 @@ use std::collections::{BTreeMap, HashSet};
 use anyhow::{Result, ensure};
 
 use super::records::{self, FaultMark, Partition, Tally};
+use super::standing::{Step, Steps};
 use crate::history::{Entries, FaultHistory, History, WorkerHistory};
 use crate::ledger::Ledger;
 use crate::model::event::{Entry, Event};
 use crate::model::ids::MALFORMED;
 use crate::model::kinds::{Input, Sink};
 use crate::model::produced::OffsetMap;
+use crate::model::ranges::Ranges;
 use crate::model::record::Position;
 use crate::saved::trial::Effects;
 
@@ -32,8 +34,8 @@ fn partitions(history: &History) -> Vec<Partition> {
             passed: offsets.records_before(committed.unwrap_or(0)),
             resumes_at: valid.or(reset).map(|offset| offsets.records_before(offset)),
             expired: offsets.records_before(log_start),
-            recovered_at: None,
             jump: jump.map(|jump| (jump.from, offsets.records_before(jump.to.offset))),
+            ..Partition::default()
         }
     };
     (0..)
@@ -99,6 +101,36 @@ fn mark(history: &History, fault: &FaultHistory) -> FaultMark {
     }
 }
 
+/// Notes what each worker's commits passed, beyond where it began to read.
+fn note_commits(history: &History, faults: &[FaultMark], partitions: &mut [Partition]) {
+    for (id, worker) in history.workers.iter().enumerate() {
+        let mut passed = BTreeMap::<u32, Ranges>::new();
+        for entry in worker.entries.iter() {
+            // A fetch of deleted records fails, so it does not show where reading began.
+            if let Event::WireStart(start) = entry.event
+                && start.offset >= history.notes.log_start.get(start.partition).unwrap_or(0)
+            {
+                let before = 0..history.produced.records_before(start);
+                passed
+                    .entry(start.partition)
+                    .or_default()
+                    .insert_all(before);
+            }
+        }
+        for (at, step) in Steps::new(worker, &history.spec) {
+            if let Step::Stands(settled) = step
+                && let Some(passed) = passed.get_mut(&settled.to.partition)
+                && let Some(partition) = partitions.get_mut(settled.to.partition as usize)
+            {
+                let [added, _] = passed.settle(history.produced.records_in(settled), false);
+                for records in added {
+                    partition.note_commit(faults, id, at, records);
+                }
+            }
+        }
+    }
+}
+
 pub fn handler_runs(history: &History) -> Result<Tally> {
     let mut partitions = partitions(history);
     ensure!(
@@ -150,15 +182,14 @@ pub fn handler_runs(history: &History) -> Result<Tally> {
                 .map_or(horizon, |first| first.min(horizon)),
         );
     }
-    let faults = history.struck().map(|fault| mark(history, fault));
+    let faults = Vec::from_iter(history.struck().map(|fault| mark(history, fault)));
+    if !faults.is_empty() {
+        note_commits(history, &faults, &mut partitions);
+    }
     let ledgers = history.workers.iter().map(|worker| worker.entries.iter());
     // A record that was set aside counts as handled once, so that it is not lost.
     let aside = Entries(Some(Ledger::holding(&only_set_aside(history))?.into()));
-    let mut tally = records::check(
-        &partitions,
-        ledgers.chain([aside.iter()]),
-        &Vec::from_iter(faults),
-    );
+    let mut tally = records::check(&partitions, ledgers.chain([aside.iter()]), &faults);
     let count = aside.iter().count() as u64;
     (tally.handled, tally.distinct) = (
         tally.handled.saturating_sub(count),

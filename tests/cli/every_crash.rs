@@ -101,6 +101,40 @@ fn a_kill_is_not_blamed_for_what_the_next_worker_lost() {
 }
 
 #[test]
+fn a_hole_that_two_kills_made_is_split_where_the_first_workers_commit_stood() {
+    let kill = |worker: u64, millisecond: u64| json!({"trigger": {"call": 1}, "worker": worker, "at": millisecond * 1_000_000, "outcome": {"fired": "SIGKILL"}});
+    // The second worker may be new, or have had the partition before.
+    for start in ["6 1 wire-start 3", "0 1 wire-start 0"] {
+        check(
+            Some(9),
+            json!({"spec": {"kills": true}, "faults": [kill(0, 5), kill(1, 9)]}),
+            &format!(
+                "1 0 wire-start 0; {}; 4 0 handled 0; {start}; 7 1 wire-commit 2; 7 1 wire-offset 8
+                 10 2 wire-start 8; 11 2 handled 8",
+                commit(2, 1, 3)
+            ),
+            json!({
+                "/faults/0/lost": 2, "/faults/0/computed/lost": 2,
+                "/faults/1/lost": 5, "/faults/1/computed/lost": 5,
+            }),
+        );
+    }
+}
+
+#[test]
+fn what_a_reset_skips_after_an_expiry_belongs_to_the_expiry() {
+    check(
+        Some(10),
+        json!({"spec": {"may_expire": true}, "notes": {"log_start": [4]}, "faults": fault(4, json!({"fired": "SIGTERM"}))}),
+        &format!(
+            "1 0 handled 0; {}; 6 1 wire-start 1; 7 1 wire-commit 2; 7 1 wire-offset 10",
+            commit(2, 1, 1)
+        ),
+        json!({"/expired": 3, "/lost": 6, "/faults/0/lost": 6}),
+    );
+}
+
+#[test]
 fn a_record_finished_as_the_kill_came_belongs_to_that_kill() {
     let kill = |worker: u64, millisecond: u64| json!({"trigger": {"call": 1}, "worker": worker, "at": millisecond * 1_000_000, "outcome": {"fired": "SIGKILL"}});
     check(

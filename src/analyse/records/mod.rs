@@ -29,6 +29,33 @@ pub struct Partition {
     pub recovered_at: Option<u64>,
     /// A reset or a seek: where the group was and where it was sent.
     pub jump: Option<(u64, u64)>,
+    /// What each worker's commits passed. One hole may hold the losses of several.
+    pub committed: Vec<Run>,
+}
+
+impl Partition {
+    /// Takes one worker's commits in order of time, and then the next worker's.
+    pub fn note_commit(
+        &mut self,
+        faults: &[FaultMark],
+        worker: usize,
+        at: Nanos,
+        records: Range<u64>,
+    ) {
+        let earlier = faults.iter().take_while(|fault| fault.precedes(worker, at));
+        Run::add(&mut self.committed, records, earlier.count(), at, worker);
+    }
+
+    /// Whose commit first passed the record, and the next record for which that may be another's.
+    fn first_to_pass(&self, record: u64) -> (Option<Run>, u64) {
+        let runs = self.committed.iter().copied();
+        let edges = runs.clone().flat_map(|run| [run.start, run.end]);
+        (
+            runs.filter(|run| (run.start..run.end).contains(&record))
+                .min_by_key(|run| (run.epoch, run.began)),
+            edges.filter(|&edge| edge > record).fold(u64::MAX, u64::min),
+        )
+    }
 }
 
 /// Faults are given in order of time.
@@ -40,6 +67,12 @@ pub struct FaultMark {
     /// Whether it ended that worker. A record that the worker finishes after the signal, as it
     /// closes or dies, then counts as before the fault.
     pub ends_worker: bool,
+}
+
+impl FaultMark {
+    fn precedes(&self, worker: usize, at: Nanos) -> bool {
+        self.at < at && !(self.ends_worker && self.worker == worker)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -66,15 +99,34 @@ pub struct Tally {
     pub lost: Vec<(u32, Range<u64>)>,
 }
 
-/// Consecutive records that one worker handled between two faults.
+/// Consecutive records that one worker handled, or committed, between two faults.
 #[derive(Clone, Copy, Debug)]
-struct Run {
+pub struct Run {
     start: u64,
     end: u64,
     /// How many faults came before it.
     epoch: usize,
     began: Nanos,
     worker: usize,
+}
+
+impl Run {
+    #[inline]
+    fn add(runs: &mut Vec<Self>, records: Range<u64>, epoch: usize, began: Nanos, worker: usize) {
+        let Range { start, end } = records;
+        match runs.last_mut() {
+            Some(run) if (run.end, run.epoch, run.worker) == (start, epoch, worker) => {
+                run.end = end
+            }
+            _ => runs.push(Self {
+                start,
+                end,
+                epoch,
+                began,
+                worker,
+            }),
+        }
+    }
 }
 
 /// `ledgers` holds each worker's entries.
@@ -117,21 +169,13 @@ fn fold(
             unknown += 1;
             continue;
         }
-        let is_over =
-            |fault: &FaultMark| fault.at < at && !(fault.ends_worker && fault.worker == worker);
-        while faults.get(epoch).is_some_and(is_over) {
+        while faults
+            .get(epoch)
+            .is_some_and(|fault| fault.precedes(worker, at))
+        {
             epoch += 1;
         }
-        match runs[index].last_mut() {
-            Some(run) if (run.end, run.epoch, run.worker) == (start, epoch, worker) => run.end += 1,
-            _ => runs[index].push(Run {
-                start,
-                end: start + 1,
-                epoch,
-                began: at,
-                worker,
-            }),
-        }
+        Run::add(&mut runs[index], start..start + 1, epoch, at, worker);
     }
     unknown
 }
@@ -167,8 +211,13 @@ fn sweep(
             .iter()
             .map(|run| run.end)
             .fold(next.map_or(passed, |run| run.start), u64::min);
+        let (passer, next_passer) = match covering.is_empty() {
+            true => partition.first_to_pass(at),
+            false => (None, end),
+        };
         let end = edges
             .into_iter()
+            .chain([next_passer])
             .filter(|&edge| edge > at)
             .fold(end, u64::min);
         let records = end - at;
@@ -200,7 +249,9 @@ fn sweep(
             tally.unseen += records;
         } else {
             // The record was lost by the fault that ended its worker, even if that worker had
-            // handled later records first.
+            // handled later records first, or none of this partition's.
+            let is_another = |run: &Run| previous.is_none_or(|last| last.worker != run.worker);
+            previous = passer.filter(is_another).or(previous);
             let resumed = next.map_or(faults.len(), |run| run.epoch);
             let fault = match (&previous, next) {
                 // The trial's last close lost the record, and no fault did.
