@@ -49,12 +49,13 @@ pub fn session(plan: &Plan, case: Case, workload: &Workload, sessions: Sessions)
     let is_full = is_undisturbed(case, workload)
         || case.scenario.has(Need::FullSession)
         || case.scenario.has(Need::Restarts) && workload.membership == Some(Membership::Static);
-    // A session must also hold a few round trips.
+    // A session must also hold a few round trips, and the start of every member.
+    let starts = Duration::from_secs(1) + workload.consumers * Duration::from_millis(60);
     let wanted = if is_full {
         sessions.usual()
     } else {
         sessions
-            .fit(6 * workload.longest_delay())
+            .fit(starts.max(6 * workload.longest_delay()))
             .min(sessions.usual())
     };
     // The client refuses a session longer than its poll interval.
