@@ -13,6 +13,10 @@ fn commit(millisecond: u64, number: u64, offset: u64) -> String {
     )
 }
 
+fn kill(worker: u64, millisecond: u64) -> Value {
+    json!({"trigger": {"call": 1}, "worker": worker, "at": millisecond * 1_000_000, "outcome": {"fired": "SIGKILL"}})
+}
+
 fn worst(duplicates: u64, lost: u64) -> Value {
     json!({"/every_crash/worst_duplicates": duplicates, "/every_crash/worst_lost": lost})
 }
@@ -102,7 +106,6 @@ fn a_kill_is_not_blamed_for_what_the_next_worker_lost() {
 
 #[test]
 fn a_hole_that_two_kills_made_is_split_where_the_first_workers_commit_stood() {
-    let kill = |worker: u64, millisecond: u64| json!({"trigger": {"call": 1}, "worker": worker, "at": millisecond * 1_000_000, "outcome": {"fired": "SIGKILL"}});
     // The second worker may be new, or have had the partition before.
     for start in ["6 1 wire-start 3", "0 1 wire-start 0"] {
         check(
@@ -136,7 +139,6 @@ fn what_a_reset_skips_after_an_expiry_belongs_to_the_expiry() {
 
 #[test]
 fn a_record_finished_as_the_kill_came_belongs_to_that_kill() {
-    let kill = |worker: u64, millisecond: u64| json!({"trigger": {"call": 1}, "worker": worker, "at": millisecond * 1_000_000, "outcome": {"fired": "SIGKILL"}});
     check(
         None,
         json!({"spec": {"kills": true}, "faults": [kill(0, 2), kill(1, 6)]}),
