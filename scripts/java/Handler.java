@@ -14,10 +14,11 @@ final class Handler {
     /** {@code fault} is the trial's fault that is due in this call, or less than 0. */
     private record Call(int partition, long sequence, int fault) { }
 
+    private record Tail(double share, long nanos) { }
+
     private final Harness harness;
     private final long usual;
-    private final long slow;
-    private final double slowShare;
+    private final List<Tail> tails = new ArrayList<>();
     private final long seed;
     private final long partitions;
     private final boolean burns;
@@ -36,8 +37,12 @@ final class Handler {
     Handler(Harness harness) {
         this.harness = harness;
         usual = harness.number("handler-nanos", 0);
-        slow = harness.number("tail-nanos", 0);
-        slowShare = Double.parseDouble(harness.text("tail-share"));
+        for (String tail : harness.text("tails").split(",")) {
+            if (!tail.isEmpty()) {
+                String[] parts = tail.split(":");
+                tails.add(new Tail(Double.parseDouble(parts[0]), Long.parseLong(parts[1])));
+            }
+        }
         seed = harness.number("seed", 0);
         partitions = harness.number("partitions", 1);
         burns = harness.text("handler-mode").equals("burn");
@@ -112,8 +117,19 @@ final class Handler {
         }
     }
 
+    private long timeFor(Call call) {
+        double draw = chance(call.sequence * partitions + call.partition);
+        for (Tail tail : tails) {
+            draw -= tail.share;
+            if (draw < 0) {
+                return tail.nanos;
+            }
+        }
+        return usual;
+    }
+
     private void work(Call call) {
-        long time = slowShare > 0 && chance(call.sequence * partitions + call.partition) < slowShare ? slow : usual;
+        long time = timeFor(call);
         if (time > 0 && burns) {
             var threads = ManagementFactory.getThreadMXBean();
             long until = threads.getCurrentThreadCpuTime() + time;

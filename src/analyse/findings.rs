@@ -141,7 +141,7 @@ fn bottlenecks(history: &History, trial: &Trial) -> Vec<&'static str> {
         .per_record
         .as_ref()
         .map_or(0, |times| times.p50);
-    let only_handles = workload.handler_tail.is_none()
+    let only_handles = workload.handler_tail.is_empty()
         && workload.flush_time.is_none()
         && workload.batch_size > 2
         && ![Cadence::EachRecord, Cadence::Unknown].contains(&history.spec.cadence);

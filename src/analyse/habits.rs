@@ -5,14 +5,11 @@ use std::collections::HashMap;
 use crate::history::History;
 use crate::model::effect_source::EffectSource;
 use crate::model::event::Event;
-use crate::model::habits::Habits;
+use crate::model::habits::{Habits, MOST_STEPS};
 use crate::model::program::IN_HAND;
 use crate::model::record::RecordId;
 use crate::model::time::{Nanos, nanos};
 use crate::model::yields::{Yields, sample_of};
-
-/// Each step takes two more copies of the service: one to stall, and one to fail.
-const MOST_STEPS: usize = 8;
 
 pub fn learn(history: &History, samples: usize) -> Habits {
     let (spec, notes) = (&history.spec, &history.notes);

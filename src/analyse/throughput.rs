@@ -19,7 +19,7 @@ const STALL: Duration = Duration::from_millis(250);
 /// For a trial without faults, whose figures so far are over all of its time.
 pub fn refine(history: &History, trial: &mut Trial) {
     let spec = &history.spec;
-    let tail = spec.workload.weighty_tail();
+    let tails = spec.workload.weighty_tails();
     let (handled, duplicates) = (
         trial.handled.unwrap_or(0) as f64,
         trial.duplicates.unwrap_or(0) as f64,
@@ -41,7 +41,7 @@ pub fn refine(history: &History, trial: &mut Trial) {
             .records_per_second
             .and(Some(records_per_second * (1.0 - duplicates / handled)));
         trial.window = Some(window);
-        if window.cycles > 0 && spec.cadence != Cadence::Interval && tail.is_some() {
+        if window.cycles > 0 && spec.cadence != Cadence::Interval && !tails.is_empty() {
             trial.commits_per_second =
                 Some(records_per_second * window.cycles as f64 / window.records as f64);
         }
@@ -51,7 +51,7 @@ pub fn refine(history: &History, trial: &mut Trial) {
         Input::Paced => SLOW_FOR_A_P99 / f64::from(spec.workload.runs),
         _ => SLOW_FOR_A_RATE,
     };
-    if tail.is_some_and(|tail| records * tail.share < needed) {
+    if tails.iter().any(|tail| records * tail.share < needed) {
         (trial.too_short_for, trial.records_per_second) =
             (Some("its share of slow records".into()), None);
     } else if trial.window.is_none_or(|window| window.cycles == 0)
@@ -62,7 +62,7 @@ pub fn refine(history: &History, trial: &mut Trial) {
         // Only a window corrects for the slow records that it happened to meet.
         trial.records_per_second = trial
             .records_per_second
-            .filter(|_| tail.is_none() || trial.window.is_some());
+            .filter(|_| tails.is_empty() || trial.window.is_some());
     } else if spec.workload.flush_time.is_some()
         && trial.window.is_none()
         && trial.latency_ns.end_to_end.is_none()

@@ -14,8 +14,8 @@ pub struct Timings {
     pub commit: Distribution,
     pub blocked: Distribution,
     pub per_record: Distribution,
-    /// How many of those times were a slow record's.
-    pub slow: u64,
+    /// The handler time that those records were given.
+    pub work: Nanos,
     pub end_to_end: Distribution,
     pub requested: u64,
     /// Answers by error code, 0 for success.
@@ -42,7 +42,7 @@ impl Timings {
         &mut self,
         ledger: impl Iterator<Item = Entry>,
         pace: Option<Pace>,
-        is_slow: impl Fn(RecordId) -> bool,
+        handler_time: impl Fn(RecordId) -> Nanos,
     ) {
         // Request times, and whether the loop made the request rather than the close.
         let mut in_flight: HashMap<u64, (Nanos, bool)> = HashMap::new();
@@ -74,7 +74,7 @@ impl Timings {
                         }
                         (None, Some(time)) => {
                             self.per_record.record(time);
-                            self.slow += u64::from(is_slow(id));
+                            self.work += handler_time(id);
                         }
                         (None, None) => {}
                     }
@@ -159,7 +159,7 @@ mod tests {
         timings.add_worker(
             events.iter().map(|&(at, event)| Entry { at, event }),
             pace,
-            |_| false,
+            |_| 0,
         );
         timings
     }

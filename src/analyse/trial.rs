@@ -84,7 +84,7 @@ fn measure(history: &History) -> Result<Trial> {
     let (mut timings, crashes) = (Timings::default(), every_crash::compute(history));
     for worker in workers {
         timings.add_worker(worker.entries.iter(), history.notes.pace, |id| {
-            spec.workload.is_slow(spec.seed, id)
+            spec.workload.handler_time_of(spec.seed, id)
         });
     }
     let first_record = timings.first_record.unwrap_or(0);
@@ -204,7 +204,7 @@ fn nothing_to_strike(history: &History) -> Option<String> {
 fn seconds_per_record(spec: &TrialSpec, timings: &Timings) -> Option<f64> {
     let times = &timings.per_record.0;
     let total = (times.mean() * times.len() as f64) as Nanos;
-    Some(window::at_true_share(spec, total, times.len(), timings.slow)? / times.len() as f64)
+    Some(window::at_true_share(spec, total, times.len(), timings.work)? / times.len() as f64)
 }
 
 /// When a worker was ready, and the processor time that it had used by then.

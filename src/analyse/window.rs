@@ -20,7 +20,8 @@ pub struct Steady {
 struct Mark {
     at: Nanos,
     records: u64,
-    slow: u64,
+    /// The handler time that those records were given.
+    work: Nanos,
     blocked: Nanos,
     asked: u64,
     answered: u64,
@@ -44,12 +45,10 @@ impl Ends {
 }
 
 /// The time that `records` would have taken with the stated share of slow ones. A short trial
-/// meets too many or too few of them by chance, and what each costs is known.
-pub fn at_true_share(spec: &TrialSpec, time: Nanos, records: u64, slow: u64) -> Option<f64> {
-    let usual = spec.workload.handler_time.0.as_secs_f64();
-    let missing = spec.workload.handler_tail.map_or(0.0, |tail| {
-        (tail.share * records as f64 - slow as f64) * (tail.time.0.as_secs_f64() - usual)
-    });
+/// meets too many or too few of them by chance, and what each costs is known: the handler time
+/// of these came to `work`.
+pub fn at_true_share(spec: &TrialSpec, time: Nanos, records: u64, work: Nanos) -> Option<f64> {
+    let missing = spec.workload.mean_handler_time().as_secs_f64() * records as f64 - seconds(work);
     Some(seconds(time) + missing / f64::from(spec.threads.max(1))).filter(|&time| time > 0.0)
 }
 
@@ -77,7 +76,7 @@ pub fn measure(history: &History) -> Option<Steady> {
         0,
     );
     // Without a cycle the whole trial gives the better rate, unless it must be corrected for its tail.
-    let needs_cycles = spec.cadence.is_by_hand() && spec.workload.weighty_tail().is_none();
+    let needs_cycles = spec.cadence.is_by_hand() && spec.workload.weighty_tails().is_empty();
     for (worker, _) in working {
         let marks = Marks::read(worker, spec, opens..=closes);
         let (first, last) = marks.records.holding_records()?;
@@ -96,7 +95,7 @@ pub fn measure(history: &History) -> Option<Steady> {
             time = time.max(marks.time_to_answer(worker, first, last).unwrap_or(0));
         }
         steady.records_per_second +=
-            records as f64 / at_true_share(spec, time, records, last.slow - first.slow)?;
+            records as f64 / at_true_share(spec, time, records, last.work - first.work)?;
         steady.window.records += records;
         steady.longest_stall = steady.longest_stall.max(marks.longest_stall);
         blocked += last.blocked - first.blocked;
@@ -141,7 +140,7 @@ impl Marks {
             match event {
                 Event::Handled(id) => {
                     now.records += 1;
-                    now.slow += u64::from(spec.workload.is_slow(spec.seed, id));
+                    now.work += spec.workload.handler_time_of(spec.seed, id);
                     if window.contains(&at) && now.records >= flushed_up_to {
                         if let Some((_, before)) = marks.records.0 {
                             let explained = before.at + longest + now.blocked - before.blocked;
@@ -192,20 +191,20 @@ impl Marks {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::tail::Tail;
     use crate::model::time::HumanDuration;
-    use crate::model::workload::Tail;
 
     #[test]
     fn however_many_slow_records_a_trial_met_its_rate_is_the_same() {
         let mut spec = TrialSpec::example();
-        spec.workload.handler_tail = Some(Tail {
+        spec.workload.handler_tail.0.push(Tail {
             share: 0.01,
             time: HumanDuration::millis(200),
         });
         for (threads, slow) in [(1, 0), (1, 5), (1, 12), (4, 2)] {
             spec.threads = threads;
-            let time = (500 + 199 * slow) * 1_000_000 / u64::from(threads);
-            let rate = 500.0 / at_true_share(&spec, time, 500, slow).unwrap();
+            let work = (500 + 199 * slow) * 1_000_000;
+            let rate = 500.0 / at_true_share(&spec, work / u64::from(threads), 500, work).unwrap();
             assert_eq!((rate / f64::from(threads)).round(), 334.0);
         }
     }

@@ -125,6 +125,9 @@ fn workload(flags: &RunFlags, target: &Target) -> Result<Workload> {
             workload.partitions - 1
         );
     }
+    if workload.handler_tail.share() > 1.0 + f64::EPSILON {
+        refuse!("the shares of --handler-tail add up to over 100%. Lower them.");
+    }
     if flags.crash_point.is_some() && !exact {
         refuse!(
             "--crash-point places the faults of --fault-at. Add that, or drop --crash-point for random instants."

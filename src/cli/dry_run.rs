@@ -50,14 +50,21 @@ pub fn text(plan: &Plan) -> Result<String> {
     writeln!(text, "Trials:     {}, taking {time}", plan.cases().count())?;
     writeln!(
         text,
-        "Writes:     about {records} records, {} before replication, to {}",
+        "Writes:     up to {records} records, {} before replication, to {}",
         ByteSize(bytes),
         plan.target
             .topic
             .clone()
             .unwrap_or(format!("topics named {}*", plan.target.prefix))
     )?;
-    writeln!(text, "Repeat:     {}", plan.command)?;
+    match plan.lacks_private_values {
+        true => writeln!(
+            text,
+            "Command:    {} (without what may be secret)",
+            plan.command
+        )?,
+        false => writeln!(text, "Repeat:     {}", plan.command)?,
+    }
     let mut assumed = BrokerInfo::default();
     if let Place::Local(options) = &plan.target.place {
         assumed.settings = options.overrides.clone();

@@ -171,7 +171,7 @@ pub fn render(given: &Given) -> Result<String> {
         table.insert(flag.name.clone(), saved);
     }
     Ok(format!(
-        "# Repeat this run with: commitbench run --config {FILE_NAME}\n# Secrets are left out. A bare name under `env` takes its value from the environment.\n{table}"
+        "# Repeat this run with: commitbench run --config {FILE_NAME}\n# Values that may be secret are left out. A bare name under `env` takes its value from the environment.\n{table}"
     ))
 }
 
@@ -189,7 +189,7 @@ mod tests {
              [sweep]\nrtt = [\"1ms\", 0]\nbatch-size = [1, 2]\n[command-property]\nfetch.min.bytes = 5\n",
         );
         assert_eq!(
-            given.unwrap().command(),
+            given.unwrap().command("run"),
             "commitbench run --strategy auto,async --num-records 10000 --quick --sweep rtt=1ms,0 --sweep batch-size=1,2 --command-property fetch.min.bytes=5"
         );
     }

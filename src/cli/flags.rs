@@ -12,10 +12,10 @@ use super::programs::ProgramFlags;
 use super::values::{self, count, span};
 use crate::model::kinds::BrokerKind;
 use crate::model::request_fault::RequestFault;
+use crate::model::tail::{Tail, Tails};
 use crate::model::time::HumanDuration;
 use crate::model::workload::{
-    CrashPoint, GroupProtocol, HandlerMode, Membership, OffsetReset, ResetTo, StoreKind, Tail,
-    Workload,
+    CrashPoint, GroupProtocol, HandlerMode, Membership, OffsetReset, ResetTo, StoreKind, Workload,
 };
 use crate::{driver, fault, store, strategy};
 
@@ -99,9 +99,9 @@ pub struct RunFlags {
     /// Work on each record
     #[arg(long, help_heading = WORKLOAD, value_name = "TIME", default_value = "1ms", value_parser = span(ZERO, HOUR))]
     pub handler_time: HumanDuration,
-    /// A share of records that take longer, such as 1%:50ms
-    #[arg(long, help_heading = WORKLOAD, value_name = "SHARE:TIME", value_parser = values::tail)]
-    pub handler_tail: Option<Tail>,
+    /// A share of records that take longer, such as 1%:50ms. Repeat it for several kinds
+    #[arg(long, help_heading = WORKLOAD, value_name = "SHARE:TIME", value_delimiter = ',', value_parser = values::tail)]
+    pub handler_tail: Vec<Tail>,
     /// How the handler spends its time
     #[arg(long, help_heading = WORKLOAD, value_name = "MODE", default_value = "sleep")]
     pub handler_mode: HandlerMode,
@@ -290,7 +290,7 @@ impl RunFlags {
             request_fault: self.request_fault.clone(),
             commit_error: self.commit_error(group_protocol).into(),
             group_protocol,
-            handler_tail: self.handler_tail,
+            handler_tail: Tails(self.handler_tail.clone()),
             handler_mode: self.handler_mode,
             flush_time: self.flush_time,
             handler_threads: self.handler_threads,

@@ -1,7 +1,10 @@
 //! The flags that were actually given. The command line, an experiment file and each cell of a
 //! sweep all become this, and go through one parser.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
+use clap::error::{ContextKind, ContextValue};
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, CommandFactory, FromArgMatches};
 
@@ -11,12 +14,23 @@ use crate::client::settings::properties;
 use crate::model::effect_source::EffectSource;
 use crate::model::error::BadInput;
 use crate::model::placeholder;
-use crate::model::secret::mask_command;
+use crate::model::secret::{HIDDEN, mask_output, public};
 use crate::model::shell::quote;
 use crate::store;
 
 /// No part of the experiment itself, or put back with the value that was used.
-const INCIDENTAL: [&str; 5] = ["out", "verbose", "dry-run", "config", "seed"];
+const INCIDENTAL: [&str; 4] = ["out", "verbose", "dry-run", "seed"];
+/// Their values are commands, addresses and other free text.
+const MAY_HOLD_SECRETS: [&str; 8] = [
+    "worker",
+    "header",
+    "effects",
+    "dead-letters",
+    "downstream",
+    "bootstrap-server",
+    "command-property",
+    "broker-property",
+];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Flag {
@@ -61,12 +75,33 @@ pub fn key_of(pair: &str) -> &str {
     pair.split('=').next().unwrap_or_default().trim()
 }
 
+/// clap's message, which quotes the word that is wrong.
+pub fn without_secrets(error: &clap::Error) -> String {
+    let context = |kind| match error.get(kind) {
+        Some(ContextValue::String(text)) => text.as_str(),
+        _ => "",
+    };
+    let (argument, text) = (context(ContextKind::InvalidArg), error.to_string());
+    let private = match argument
+        .strip_prefix("--")
+        .and_then(|flag| flag.split(' ').next())
+    {
+        Some(flag) if MAY_HOLD_SECRETS.contains(&flag) => context(ContextKind::InvalidValue),
+        None if public::command(&[argument.into()]) == HIDDEN => argument,
+        _ => "",
+    };
+    match private {
+        "" => mask_output(&text),
+        word => mask_output(&text.replace(&format!("{word}'"), &format!("{HIDDEN}'"))),
+    }
+}
+
 fn matches(words: &[String]) -> Result<ArgMatches> {
     let parsed = RunFlags::command()
         .no_binary_name(true)
         .try_get_matches_from(words);
     parsed.map_err(|error| {
-        let text = mask_command(&error.to_string());
+        let text = without_secrets(&error);
         let cause = text.lines().take_while(|line| {
             !line.starts_with("Usage:") && !line.starts_with("For more information")
         });
@@ -171,24 +206,31 @@ impl Given {
         )
     }
 
-    /// What can be shown and saved: no secrets, and the seed that was used.
-    pub fn repeatable(&self, seed: u64) -> Self {
-        let kept = self
-            .0
-            .iter()
-            .filter(|flag| !INCIDENTAL.contains(&flag.name.as_str()))
-            .filter_map(|flag| {
-                let values: Vec<String> = flag
-                    .values
-                    .iter()
-                    .filter_map(|value| flag.without_secret(value, &self.placeholders()))
-                    .collect();
-                (values.is_empty() == flag.values.is_empty()).then(|| Flag {
-                    name: flag.name.clone(),
-                    values,
-                })
-            });
-        Self(kept.chain([Flag::new("seed", seed.to_string())]).collect())
+    /// What can be shown and saved, with the seed that was used. Also says whether anything is left out.
+    pub fn public(&self, seed: u64) -> (Self, bool) {
+        let (mut kept, mut lacks_values) = (Vec::new(), false);
+        for Flag { name, values } in self.without(&INCIDENTAL).0 {
+            let public =
+                Vec::from_iter(values.iter().filter_map(|value| public_value(&name, value)));
+            lacks_values |= public != values;
+            if public.is_empty() == values.is_empty() {
+                kept.push(Flag {
+                    name,
+                    values: public,
+                });
+            }
+        }
+        kept.push(Flag::new("seed", seed.to_string()));
+        (Self(kept), lacks_values)
+    }
+
+    /// As [`Self::public`], for typed flags that gave `merged` together with their `--config`.
+    /// What that file holds is spelt out, unless it may be secret.
+    pub fn to_repeat(&self, merged: &Self, seed: u64) -> (Self, bool) {
+        match merged.public(seed) {
+            (_, true) => self.public(seed),
+            whole => whole,
+        }
     }
 
     fn words(&self) -> Vec<String> {
@@ -205,8 +247,12 @@ impl Given {
         )
     }
 
-    pub fn command(&self) -> String {
-        format!("commitbench run {}", self.quoted())
+    pub fn command(&self, subcommand: &str) -> String {
+        // Under `cargo run` it is not on the PATH. A full path would mean nothing on another machine.
+        let program = std::env::args_os().next().map(PathBuf::from);
+        let program = program.filter(|path| path.is_relative() && path.ends_with("commitbench"));
+        let program = program.map_or("commitbench".into(), |path| quote(&path.to_string_lossy()));
+        format!("{program} {subcommand} {}", self.quoted())
     }
 
     /// As they would be typed.
@@ -235,30 +281,6 @@ impl Flag {
             .map_or(Form::One, |(_, form)| form)
     }
 
-    fn without_secret(&self, value: &str, placeholders: &[String]) -> Option<String> {
-        match self.name.as_str() {
-            "env" => Some(match value.split_once('=') {
-                Some((name, value)) if !placeholder::make_up(value, placeholders) => {
-                    name.trim().into()
-                }
-                _ => value.into(),
-            }),
-            "worker" => value
-                .split_once('=')
-                .map(|(name, line)| format!("{name}={}", mask_command(line))),
-            "payload-cmd" | "header" => Some(mask_command(value)),
-            "effects" | "dead-letters" => Some(value.parse::<EffectSource>().ok()?.to_string()),
-            "command-property" | "broker-property" | "sweep" => {
-                let pair = properties([(key_of(value), value.split_once('=')?.1)]);
-                (hidden(&pair) == pair).then(|| value.into())
-            }
-            "store" if store::sqlite_path(value).is_none() => store::without_password(value),
-            // It may hold a secret anywhere.
-            "token-command" => None,
-            _ => Some(value.into()),
-        }
-    }
-
     fn words(&self) -> Vec<String> {
         match self.form() {
             Form::Switch => vec![format!("--{}", self.name)],
@@ -270,6 +292,35 @@ impl Flag {
             Form::One | Form::List => vec![format!("--{}={}", self.name, self.values.join(","))],
         }
     }
+}
+
+/// `None` if nothing of the value can be shown.
+fn public_value(flag: &str, value: &str) -> Option<String> {
+    let shown = match (flag, value.split_once('=')) {
+        // A name alone takes its value from the environment.
+        ("env", Some((name, text))) if !public::is_public(name, text) => name.trim().into(),
+        ("header", Some((name, text))) if !public::is_public(name, text) => {
+            format!("{name}={HIDDEN}")
+        }
+        ("worker", Some((name, line))) => format!("{name}={}", public::shell_line(line)),
+        ("payload-cmd", _) => public::shell_line(value),
+        ("effects" | "dead-letters", _) => {
+            let shown = value.parse::<EffectSource>().ok()?.to_string();
+            if shown.contains(HIDDEN) {
+                shown
+            } else {
+                value.into()
+            }
+        }
+        ("command-property" | "broker-property" | "sweep", pair) => {
+            let pair = properties([(key_of(value), pair?.1)]);
+            (hidden(&pair) == pair).then(|| value.into())?
+        }
+        ("store", _) if store::sqlite_path(value).is_none() => store::without_password(value)?,
+        ("token-command", _) => return None,
+        _ => value.into(),
+    };
+    Some(shown)
 }
 
 #[cfg(test)]
@@ -287,7 +338,7 @@ mod tests {
         );
         let merged = file.overridden_by(&given("--strategy none --fault-at 9 -X c.d=3 --rtt 5ms"));
         assert_eq!(
-            merged.command(),
+            merged.command("run"),
             "commitbench run --quick --sweep batch-size=1,2 --strategy none --rtt 5ms --fault-at 9 --command-property a.b=1 --command-property c.d=3"
         );
     }
@@ -297,7 +348,7 @@ mod tests {
         let given = given(
             r#"--title '$(id) "x"; y' -X sasl.password=hunter2 -X schema.registry.url=https://bob:hunter2@host --store postgres://u:hunter2@h/db --out here --env A=hunter2 --env USERS_TOPIC={topic} --worker 'key=s --pass hunter2'"#,
         );
-        let words = shlex::split(&given.repeatable(7).command()).unwrap();
+        let words = shlex::split(&given.public(7).0.command("run")).unwrap();
         assert_eq!(
             words,
             [

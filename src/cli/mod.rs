@@ -28,10 +28,9 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::model::error::{BadInput, Interrupted};
-use crate::model::secret::mask_command;
 use crate::os::{keeper, say, usage};
 use crate::worker;
-use given::Given;
+use given::{Form, Given};
 use output::{Exit, print};
 
 /// Measures what each way of committing Kafka offsets costs, and what it repeats or loses in a crash
@@ -87,12 +86,13 @@ pub fn main() -> ExitCode {
                 ErrorKind::ValueValidation | ErrorKind::UnknownArgument
             ) =>
         {
-            say(mask_command(error.to_string().trim_end()));
+            say(given::without_secrets(&error).trim_end());
             return ExitCode::from(Exit::BadInput as u8);
         }
         Err(error) => error.exit(),
     };
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    note_repeated_flags(matches.subcommand_name());
     let given = || Given::from_matches(matches.subcommand().map_or(&matches, |(_, own)| own));
     let outcome = match cli.command {
         Command::Run(_) => run::run(&given()),
@@ -126,4 +126,22 @@ pub fn main() -> ExitCode {
         }
     });
     ExitCode::from(exit as u8)
+}
+
+/// A later flag overrides an earlier one, so that a script's defaults can be changed. A user may
+/// think that both apply.
+fn note_repeated_flags(subcommand: Option<&str>) {
+    if !matches!(subcommand, Some("run" | "verify")) {
+        return;
+    }
+    let words = std::env::args_os().take_while(|word| word != "--");
+    let words = Vec::from_iter(words.map(|word| word.to_string_lossy().into_owned()));
+    for (name, _) in given::known().iter().filter(|(_, form)| *form == Form::One) {
+        let is_it = |word: &&String| given::key_of(word).strip_prefix("--") == Some(name);
+        if words.iter().filter(is_it).count() > 1 {
+            say(format_args!(
+                "note: --{name} is given more than once. Only the last applies."
+            ));
+        }
+    }
 }

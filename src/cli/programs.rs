@@ -15,7 +15,7 @@ use crate::model::job::StoreAddress;
 use crate::model::kinds::{BrokerKind, Guarantee};
 use crate::model::placeholder::{self, HTTP, STORE};
 use crate::model::program::{Command, Programs};
-use crate::model::secret::{Secret, mask_command};
+use crate::model::secret::{Secret, public};
 use crate::model::time::HumanDuration;
 use crate::os::text;
 use crate::payload::{self, Layout, Payload, Template, Values};
@@ -100,7 +100,7 @@ fn pair(text: &str) -> Result<(String, String), String> {
 }
 
 /// An error names the variable only if that cannot be its value.
-fn variable(number: usize, word: &String, marks: &[&str]) -> Result<(String, Secret)> {
+fn variable(number: usize, word: &String) -> Result<(String, Secret)> {
     let (name, value) = match word.split_once('=') {
         Some((name, value)) => (name.trim(), Some(value.to_owned())),
         None => (
@@ -113,7 +113,7 @@ fn variable(number: usize, word: &String, marks: &[&str]) -> Result<(String, Sec
         _ if name.is_empty() || name.contains([' ', ':', '\0']) => {
             refuse!("--env number {number} has no name. Write NAME=VALUE, or NAME alone.")
         }
-        Some(value) => Ok((name.into(), Secret::around(&value, marks))),
+        Some(value) => Ok((name.into(), Secret::named(name, &value))),
         None => refuse!(
             "--env {} takes its value from the environment, where it is not set. Export it, or write --env NAME=VALUE.",
             if name.chars().all(is_plain) {
@@ -166,14 +166,12 @@ fn worker(text: &str) -> Result<(String, String), String> {
 
 impl ProgramFlags {
     pub fn programs(&self, broker: BrokerKind) -> Result<Programs> {
-        // First, so that their values are masked in the commands.
-        let names = placeholder::all(self.downstream.iter().map(|to| to.name.as_str()));
-        let marks = Vec::from_iter(names.iter().map(|name| placeholder::mark(name)));
-        let marks = Vec::from_iter(marks.iter().map(String::as_str));
+        // First, so that a command which repeats one of their values is not shown with it.
         let env = (1..)
             .zip(&self.env)
-            .map(|(number, word)| variable(number, word, &marks));
+            .map(|(number, word)| variable(number, word));
         let env = env.collect::<Result<_>>()?;
+        let names = placeholder::all(self.downstream.iter().map(|to| to.name.as_str()));
         let mut variables = BTreeSet::from(RESERVED.map(placeholder::variable));
         if let Some(name) = names
             .iter()
@@ -184,8 +182,8 @@ impl ProgramFlags {
         let mut commands = BTreeMap::new();
         for (name, line) in &self.worker {
             let command = Command {
-                line: Secret::within(line),
-                shown: mask_command(line),
+                line: Secret::shell_line(line),
+                shown: public::shell_line(line),
             };
             if commands.insert(name.clone(), command).is_some() {
                 refuse!("two programs are called `{name}`. Give each --worker a name of its own.");
@@ -244,7 +242,7 @@ impl ProgramFlags {
             (_, Some(path)) if programs.use_store() => Some(StoreAddress::Sqlite(path.into())),
             (Some(url), _) => store::check_url(url).map(|_| {
                 Some(StoreAddress::Postgres {
-                    url: Secret::within(url),
+                    url: Secret::address(url),
                     prefix: String::new(),
                 })
             })?,
@@ -282,7 +280,7 @@ impl ProgramFlags {
                     .map_err(|cause| BadInput(format!("--payload {name} {cause}.")))?;
                 Values::Samples(samples)
             }
-            (None, Some(line)) => Values::Command(Secret::within(line)),
+            (None, Some(line)) => Values::Command(Secret::shell_line(line)),
             (None, None) if self.effects.is_some() => {
                 let padding = "x".repeat(
                     (record_size as usize)
@@ -299,10 +297,12 @@ impl ProgramFlags {
             .key
             .as_deref()
             .or(self.effects.as_ref().map(|_| "{{partition}}:{{id}}"));
-        let headers = self
-            .header
-            .iter()
-            .map(|(name, text)| (name.clone(), Template::new(text)));
+        let headers = self.header.iter().map(|(name, text)| {
+            (
+                name.clone(),
+                Template::new(Secret::named(name, text).expose()),
+            )
+        });
         let payload = Payload {
             values,
             key: key.map(Template::new),

@@ -67,7 +67,7 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
         .any(|value| value.contains(HIDDEN))
     {
         refuse!(
-            "a saved command has {HIDDEN} in the place of a secret. Put the secret back, or have the program read it from a variable and add --env NAME."
+            "a saved command has {HIDDEN} in the place of what may be a secret. Put the secret back, or have the program read it from a variable and add --env NAME."
         );
     }
     let wanted = |client: &&driver::Client| match client.runs_programs {
@@ -140,7 +140,12 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
     let store = ProgramFlags::database(&programs, flags.store.as_deref())?;
     let downstreams = flags.program.downstreams(&programs, store.as_ref())?;
     // Only now are all the secrets known that it must leave out.
-    let repeatable = given.repeatable(seed);
+    let (repeat, lacks_private_values) = typed.to_repeat(&given, seed);
+    // Flags cannot take away what a file sets.
+    let narrowed = repeat
+        .values("config")
+        .is_empty()
+        .then(|| repeat.without(&NARROWED));
     let mut plan = Plan {
         title: flags.judging.title.clone(),
         strategies: strategies(&flags, &limits),
@@ -153,11 +158,13 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
         scenarios,
         cells,
         target,
+        topic_bytes: input::LARGEST_BACKLOG_BYTES,
         store,
         downstreams,
         seed,
-        command: repeatable.command(),
-        base_command: Some(repeatable.without(&NARROWED).command()),
+        command: repeat.command("run"),
+        base_command: narrowed.map(|flags| flags.command("run")),
+        lacks_private_values,
         claim: flags.program.claim,
         is_gate: false,
         program_login: None,
@@ -180,7 +187,7 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
     Ok(Resolved {
         plan,
         flags,
-        experiment: experiment::render(&repeatable)?,
+        experiment: experiment::render(&given.public(seed).0)?,
         notices,
     })
 }

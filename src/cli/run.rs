@@ -1,6 +1,5 @@
 //! The `run` subcommand.
 
-use std::path::Path;
 use std::sync::Mutex;
 
 use anyhow::{Context, Result};
@@ -9,7 +8,8 @@ use super::given::Given;
 use super::output::{Exit, print};
 use super::resolve::{self, Resolved};
 use super::{dry_run, experiment, saved};
-use crate::os::file::write_file;
+use crate::judge::choice;
+use crate::os::outputs::Outputs;
 use crate::os::{interrupt, locked, say};
 use crate::plan::estimate::{self, Delays};
 use crate::plan::warnings;
@@ -25,18 +25,17 @@ use crate::saved::results::Results;
 use crate::saved::trial::Status;
 
 pub fn run(given: &Given) -> Result<Exit> {
-    execute(resolve::resolve(given)?, |results, folder| {
-        let exit = saved::publish(results, folder)?;
-        let is_inconclusive = results
-            .trials
-            .iter()
-            .any(|trial| trial.status == Status::Inconclusive);
-        Ok(if is_inconclusive { Exit::Failed } else { exit })
+    execute(resolve::resolve(given)?, |results| {
+        let mut trials = results.trials.iter();
+        match trials.any(|trial| trial.status == Status::Inconclusive) {
+            true => Exit::Failed,
+            false => choice::limits_answer(results).into(),
+        }
     })
 }
 
-/// Runs the plan, and has `publish` report on the trials that finished.
-pub fn execute(resolved: Resolved, publish: fn(&Results, &Path) -> Result<Exit>) -> Result<Exit> {
+/// Runs the plan and reports on the trials that finished. `status` gives the exit status for those.
+pub fn execute(resolved: Resolved, status: fn(&Results) -> Exit) -> Result<Exit> {
     let Resolved {
         plan,
         flags,
@@ -59,7 +58,10 @@ pub fn execute(resolved: Resolved, publish: fn(&Results, &Path) -> Result<Exit>)
             .init();
     }
     interrupt::install()?;
-    let folder = Folder::claim(flags.out.as_deref())?;
+    let folder = Folder::claim(
+        flags.out.as_deref(),
+        plan.is_gate.then_some(report::gate::JUNIT),
+    )?;
     warnings::over_capacity(&plan)
         .iter()
         .for_each(|warning| say(format_args!("warning: {warning}")));
@@ -82,13 +84,12 @@ pub fn execute(resolved: Resolved, publish: fn(&Results, &Path) -> Result<Exit>)
     let save = |trial| {
         let mut journal = locked(&journal);
         journal.add(trial)?;
-        match journal.results.trials.len() {
-            1 => write_file(
-                &folder.path.join(experiment::FILE_NAME),
-                experiment.as_bytes(),
-            ),
-            _ => Ok(()),
+        if journal.results.trials.len() == 1 {
+            let mut outputs = Outputs::default();
+            outputs.add(experiment::FILE_NAME, experiment.as_str());
+            outputs.save(&folder.path)?;
         }
+        Ok(())
     };
     let mut matrix = Matrix::new(&engine, &folder.path, &progress, &save);
     matrix.unsaved = Mutex::new(unsaved);
@@ -111,9 +112,9 @@ pub fn execute(resolved: Resolved, publish: fn(&Results, &Path) -> Result<Exit>)
     }
     let saved = journal.save();
     let results = &journal.results;
-    let published = (!results.trials.is_empty()).then(|| publish(results, &folder.path));
+    let published = (!results.trials.is_empty()).then(|| saved::publish(results, &folder.path));
     ended.and(saved)?;
-    published.context("no trial ran")?
+    published.context("no trial ran")?.map(|()| status(results))
 }
 
 fn announce(engine: &Engine, progress: &Progress) {

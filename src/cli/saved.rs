@@ -8,7 +8,7 @@ use clap::Args;
 use super::judging::Judging;
 use super::output::{Exit, print};
 use super::values;
-use crate::judge::choice;
+use crate::judge::{choice, gate};
 use crate::model::error::{BadInput, bad_input};
 use crate::os::say;
 use crate::report;
@@ -19,6 +19,9 @@ use crate::saved::results::Results;
 pub struct ReportFlags {
     /// The folder of an earlier run
     dir: PathBuf,
+    /// The folder to write to [default: that of the results]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
     #[command(flatten)]
     judging: Judging,
 }
@@ -41,27 +44,36 @@ pub fn report(flags: &ReportFlags) -> Result<Exit> {
     let mut results = report::store::load(&flags.dir).map_err(bad_input)?;
     results.limits = flags.judging.limits(&results.limits, &results.scenarios)?;
     results.title = flags.judging.title.clone().or(results.title);
-    let dir = if flags.dir.is_dir() {
-        flags.dir.clone()
-    } else {
-        flags.dir.with_file_name(".")
+    let dir = match &flags.out {
+        Some(out) => out.clone(),
+        None if flags.dir.is_dir() => flags.dir.clone(),
+        None => flags.dir.with_file_name("."),
     };
-    publish(&results, &dir)
+    publish(&results, &dir)?;
+    Ok(match results.gate {
+        Some(_) if results.limits.any() => gate::answer(&results).into(),
+        _ => choice::limits_answer(&results).into(),
+    })
 }
 
 /// Prints the answer and writes the report.
-pub fn publish(results: &Results, dir: &Path) -> Result<Exit> {
+pub fn publish(results: &Results, dir: &Path) -> Result<()> {
     let printed = print(&report::table(results));
-    results
-        .warnings
-        .iter()
-        .for_each(|warning| say(format_args!("warning: {warning}")));
+    for warning in results.warnings.iter().filter(|_| results.gate.is_none()) {
+        say(format_args!("warning: {warning}"));
+    }
     report::write(results, dir)?;
     say(format_args!(
         "Report: {}",
         dir.join("report.html").display()
     ));
-    printed.map(|()| choice::limits_answer(results).into())
+    if results.gate.is_none() {
+        say(format_args!(
+            "Slide:  {}",
+            dir.join("charts/summary.png").display()
+        ));
+    }
+    printed
 }
 
 pub fn compare(flags: &CompareFlags) -> Result<Exit> {

@@ -6,8 +6,9 @@ use crate::broker::local::distribution::PINNED_VERSION;
 use crate::client::codes;
 use crate::model::request_fault::{Action, RequestFault};
 use crate::model::suggest::did_you_mean;
+use crate::model::tail::Tail;
 use crate::model::time::HumanDuration;
-use crate::model::workload::{ResetTo, Tail};
+use crate::model::workload::ResetTo;
 
 /// A whole number within `range`. `_` may group its digits.
 pub fn count<T: TryFrom<u64>>(

@@ -1,13 +1,11 @@
 //! The `verify` subcommand: `run` with one program, defaults that make it a gate, and a verdict.
 
-use std::path::Path;
-
 use anyhow::Result;
 use clap::{Arg, Args};
 
 use super::flags::RunFlags;
 use super::given::{Flag, Given};
-use super::output::{Exit, print};
+use super::output::Exit;
 use super::{resolve, run};
 use crate::broker::target::Place;
 use crate::fault;
@@ -15,13 +13,7 @@ use crate::judge;
 use crate::model::error::refuse;
 use crate::model::kinds::Guarantee;
 use crate::model::placeholder;
-use crate::model::secret::mask_command;
-use crate::model::shell::quote;
-use crate::os::file::write_file;
-use crate::os::say;
-use crate::report;
-use crate::report::gate;
-use crate::saved::results::Results;
+use crate::model::secret::{HIDDEN, public};
 
 /// These choose what `run` compares, or shape its built-in consumers.
 const NOT_FOR_A_GATE: [&str; 12] = [
@@ -120,12 +112,10 @@ pub fn run(typed: &Given, command: &[String]) -> Result<Exit> {
     defaults.extend((!has_cluster).then(|| Flag::new("broker", "local".into())));
 
     let mut resolved = resolve::resolve(&Given(defaults).overridden_by(&given))?;
-    let (plan, words) = (&mut resolved.plan, command.iter().map(|word| quote(word)));
-    let shown = mask_command(&Vec::from_iter(words).join(" "));
-    plan.command = format!(
-        "commitbench verify {} -- {shown}",
-        given.repeatable(plan.seed).quoted()
-    );
+    let (plan, shown) = (&mut resolved.plan, public::command(command));
+    let (flags, lacks_values) = typed.to_repeat(&given, plan.seed);
+    plan.command = format!("{} -- {shown}", flags.command("verify"));
+    plan.lacks_private_values = lacks_values || shown.contains(HIDDEN);
     plan.programs
         .commands
         .values_mut()
@@ -143,7 +133,7 @@ pub fn run(typed: &Given, command: &[String]) -> Result<Exit> {
     {
         plan.scenarios.push(&fault::AIMED);
     }
-    run::execute(resolved, publish)
+    run::execute(resolved, |results| judge::gate::answer(results).into())
 }
 
 /// Each word stays one word and stays text, but for its placeholders.
@@ -157,16 +147,4 @@ fn shell_line(command: &[String], placeholders: &[String]) -> String {
         )
     };
     Vec::from_iter(command.iter().map(word)).join(" ")
-}
-
-fn publish(results: &Results, folder: &Path) -> Result<Exit> {
-    let answer = judge::gate::answer(results);
-    let printed = print(&gate::text(results));
-    write_file(&folder.join("junit.xml"), gate::junit(results)?.as_bytes())?;
-    report::write(results, folder)?;
-    say(format_args!(
-        "Report: {}",
-        folder.join("report.html").display()
-    ));
-    printed.map(|()| answer.into())
 }

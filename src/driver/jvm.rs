@@ -184,6 +184,8 @@ fn name(value: impl ValueEnum) -> String {
 fn input(job: &Job) -> Result<Vec<u8>> {
     let (spec, workload) = (&job.spec, &job.spec.workload);
     let calls: Vec<String> = spec.fault_calls().iter().map(u64::to_string).collect();
+    let tails = workload.handler_tail.0.iter();
+    let tails = Vec::from_iter(tails.map(|tail| format!("{}:{}", tail.share, nanos(tail.time.0))));
     let mut all = properties([
         ("topic", &spec.topic),
         ("ledger", &job.ledger.to_string_lossy()),
@@ -191,13 +193,7 @@ fn input(job: &Job) -> Result<Vec<u8>> {
         ("fault-at", &calls.join(",")),
         ("crash-point", &name(workload.crash_point)),
         ("handler-mode", &name(workload.handler_mode)),
-        (
-            "tail-share",
-            &workload
-                .handler_tail
-                .map_or(0.0, |tail| tail.share)
-                .to_string(),
-        ),
+        ("tails", &tails.join(",")),
         ("seed", &spec.seed.cast_signed().to_string()),
     ]);
     let strategy = strategy::find(&spec.strategy).context("the strategy is not built in")?;
@@ -217,10 +213,6 @@ fn input(job: &Job) -> Result<Vec<u8>> {
         ("partitions", Some(workload.partitions.into())),
         ("threads", Some(spec.threads.into())),
         ("handler-nanos", Some(time(workload.handler_time))),
-        (
-            "tail-nanos",
-            workload.handler_tail.map(|tail| time(tail.time)),
-        ),
         ("flush-nanos", workload.flush_time.map(time)),
         ("batch-size", spans_polls(workload).then_some(size)),
         ("batch-nanos", interval.map(time)),

@@ -91,15 +91,16 @@ impl Outputs {
                         Box::new(Rows::new(database, fill(query), spec))
                     }
                 },
-                EffectSource::Http(url) => {
-                    Box::new(Api::new(url.clone().map(|url| url.0), takes_dead_letters))
-                }
+                EffectSource::Http(url) => Box::new(Api::new(
+                    url.clone().map(|url| url.whole),
+                    takes_dead_letters,
+                )),
                 EffectSource::File(path) => {
                     Box::new(Followed::new(fill(path).into(), spec.program.ids)?)
                 }
                 EffectSource::Command(line) => {
                     let quoted = addresses.iter().map(|(name, value)| (name, quote(value)));
-                    let line = placeholder::fill(&fill(line.0.expose()), quoted);
+                    let line = placeholder::fill(&fill(line.whole.expose()), quoted);
                     Box::new(Listing::new(&line, spec.program.ids)?)
                 }
             })

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::placeholder;
-use super::secret::{Secret, mask_command};
+use super::secret::{Secret, public};
 
 /// Where the effects of a program that reports nothing are found.
 #[derive(Clone, Serialize, Deserialize)]
@@ -22,19 +22,36 @@ pub enum EffectSource {
     Command(Masked),
 }
 
-/// Text that is shown and saved without the secrets in it.
+/// A command or a URL. Only its public part is shown and saved.
 #[derive(Clone, Deserialize)]
-pub struct Masked(pub Secret);
+#[serde(from = "String")]
+pub struct Masked {
+    pub whole: Secret,
+    pub shown: String,
+}
 
-impl fmt::Display for Masked {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&mask_command(self.0.expose()))
+impl Masked {
+    fn url(url: &str) -> Self {
+        Self {
+            whole: Secret::address(url.trim()),
+            shown: public::url(url.trim()),
+        }
+    }
+}
+
+/// From a shell command.
+impl From<String> for Masked {
+    fn from(line: String) -> Self {
+        Self {
+            whole: Secret::shell_line(&line),
+            shown: public::shell_line(&line),
+        }
     }
 }
 
 impl Serialize for Masked {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
+        serializer.serialize_str(&self.shown)
     }
 }
 
@@ -64,7 +81,6 @@ impl FromStr for EffectSource {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let masked = |text: &str| Masked(Secret::within(text.trim()));
         match text
             .split_once(':')
             .filter(|(_, rest)| !rest.trim().is_empty())
@@ -84,12 +100,12 @@ impl FromStr for EffectSource {
             }
             Some(("sql", query)) => Ok(Self::Sql(query.into())),
             Some(("file", path)) => Ok(Self::File(path.trim().into())),
-            Some(("command", line)) => Ok(Self::Command(masked(line))),
+            Some(("command", line)) => Ok(Self::Command(line.trim().to_owned().into())),
             Some(("http" | "https", rest)) if rest.starts_with("//") => {
-                Ok(Self::Http(Some(masked(text))))
+                Ok(Self::Http(Some(Masked::url(text))))
             }
             Some(("http", url)) if url.starts_with("http://") || url.starts_with("https://") => {
-                Ok(Self::Http(Some(masked(url))))
+                Ok(Self::Http(Some(Masked::url(url))))
             }
             Some(("http", _)) => Err("write the server's whole URL, as in http:http://localhost:8080".into()),
             None if text.trim() == "http" => Ok(Self::Http(None)),
@@ -107,9 +123,9 @@ impl fmt::Display for EffectSource {
             Self::Topic(name) => write!(f, "topic:{name}"),
             Self::Sql(query) => write!(f, "sql:{query}"),
             Self::Http(None) => write!(f, "http"),
-            Self::Http(Some(url)) => write!(f, "http:{url}"),
+            Self::Http(Some(url)) => write!(f, "http:{}", url.shown),
             Self::File(path) => write!(f, "file:{path}"),
-            Self::Command(line) => write!(f, "command:{line}"),
+            Self::Command(line) => write!(f, "command:{}", line.shown),
         }
     }
 }

@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::yields::Yields;
 
+/// Each step takes two more copies of the service: one to stall, and one to fail.
+pub const MOST_STEPS: usize = 8;
+
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Habits {

@@ -18,6 +18,7 @@ pub mod secret;
 pub mod shell;
 pub mod spec;
 pub mod suggest;
+pub mod tail;
 pub mod time;
 pub mod workload;
 pub mod yields;

@@ -51,9 +51,3 @@ pub fn put_back(text: &str, mut values: [(&str, String); 2]) -> String {
     let replace = |text: String, (name, value): (&str, String)| text.replace(&value, &mark(name));
     values.into_iter().fold(text.into(), replace)
 }
-
-/// Whether the text holds nothing but these placeholders and what separates them.
-pub fn make_up(text: &str, names: &[String]) -> bool {
-    let rest = fill(text, names.iter().map(|name| (name, String::new())));
-    rest.chars().all(|letter| " ,.:;/_-".contains(letter))
-}

@@ -10,7 +10,8 @@ use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::time::HumanDuration;
+use super::tail::{Tail, Tails};
+use super::time::{HumanDuration, Nanos, nanos};
 
 pub const DEFAULT_INTERVAL: HumanDuration = HumanDuration::millis(1000);
 /// Above what one consumer reaches with no handler at all.
@@ -38,7 +39,7 @@ pub struct Workload {
     pub auto_commit_interval: HumanDuration,
     pub handler_time: HumanDuration,
     /// A share of the records takes longer.
-    pub handler_tail: Option<Tail>,
+    pub handler_tail: Tails,
     pub handler_mode: HandlerMode,
     /// When set, the handler only buffers, and each batch is written at this cost.
     #[serde(default)]
@@ -95,23 +96,26 @@ impl Workload {
     }
 
     pub fn mean_handler_time(&self) -> Duration {
-        let usual = self.handler_time.0;
-        self.handler_tail.map_or(usual, |tail| {
-            usual.mul_f64(1.0 - tail.share) + tail.time.0.mul_f64(tail.share)
-        })
+        self.handler_tail.mean(self.handler_time.0)
     }
 
+    /// The same records are slow for every strategy, and on every delivery.
     #[inline]
-    pub fn is_slow(&self, seed: u64, id: RecordId) -> bool {
-        self.handler_tail
-            .is_some_and(|tail| chance(seed, id.index(self.partitions)) < tail.share)
+    pub fn handler_time_of(&self, seed: u64, id: RecordId) -> Nanos {
+        let slow = (!self.handler_tail.is_empty()).then(|| chance(seed, id.index(self.partitions)));
+        nanos(
+            slow.and_then(|draw| self.handler_tail.time_for(draw))
+                .unwrap_or(self.handler_time.0),
+        )
     }
 
-    /// The tail, unless its records take too little of the time to move a rate.
-    pub fn weighty_tail(&self) -> Option<Tail> {
+    /// The tails whose records take enough of the time to move a rate.
+    pub fn weighty_tails(&self) -> Vec<Tail> {
         let least = 0.02 * self.mean_handler_time().as_secs_f64();
-        self.handler_tail
+        let tails = self.handler_tail.0.iter().copied();
+        tails
             .filter(|tail| tail.share * tail.time.0.as_secs_f64() > least)
+            .collect()
     }
 
     /// The longest that an answer may take to come back, beyond the broker's own time.
@@ -122,7 +126,7 @@ impl Workload {
 
     pub fn longest_handler_time(&self) -> Duration {
         self.handler_time
-            .max(self.handler_tail.map(|tail| tail.time).unwrap_or_default())
+            .max(self.handler_tail.slowest(0.0).unwrap_or_default())
             .0
     }
 
@@ -182,13 +186,6 @@ pub fn balance(partitions: u32, consumers: u32, shares_partitions: bool) -> f64 
     }
     let working = consumers.min(partitions).max(1);
     f64::from(partitions) / f64::from(partitions.div_ceil(working).max(1)) / f64::from(working)
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Tail {
-    /// From 0 to 1.
-    pub share: f64,
-    pub time: HumanDuration,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum)]

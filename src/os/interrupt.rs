@@ -15,7 +15,10 @@ static RAISED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 /// The first signal asks for an orderly stop. A second Ctrl-C exits at once.
 pub fn install() -> Result<()> {
     flag::register_conditional_shutdown(SIGINT, 130, Arc::clone(&RAISED))?;
-    for signal in [SIGINT, SIGTERM, SIGHUP] {
+    // `nohup` ignores SIGHUP before it starts a program, and a handler would undo that.
+    let ignored = procfs::process::Process::myself()?.status()?.sigign;
+    let hang_up = (ignored & 1 << (SIGHUP - 1) == 0).then_some(SIGHUP);
+    for signal in [SIGINT, SIGTERM].into_iter().chain(hang_up) {
         flag::register(signal, Arc::clone(&RAISED))?;
     }
     Ok(())

@@ -7,6 +7,7 @@ pub mod java;
 pub mod keeper;
 pub mod log;
 pub mod machine;
+pub mod outputs;
 pub mod peer;
 pub mod process;
 pub mod runtime;

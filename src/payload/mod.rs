@@ -53,6 +53,25 @@ impl Payload {
             || self.headers.iter().any(|(_, header)| header.has_id())
     }
 
+    /// At most, for a key and headers that the user has given.
+    pub fn key_and_header_bytes(&self) -> u64 {
+        let mut text = Vec::new();
+        for template in self
+            .key
+            .iter()
+            .chain(self.headers.iter().map(|(_, value)| value))
+        {
+            template.write(
+                Ids::new(0, 1, 1).number(RecordId::nth(0, 1)),
+                9999,
+                &mut text,
+            );
+        }
+        // A header's two lengths take up to 3 bytes each.
+        let names: usize = self.headers.iter().map(|(name, _)| name.len() + 6).sum();
+        (text.len() + names) as u64
+    }
+
     pub fn samples(&self) -> usize {
         match &self.values {
             Values::Samples(samples) => samples.len(),

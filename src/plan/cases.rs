@@ -38,6 +38,8 @@ pub struct Plan {
     pub scenarios: Vec<&'static Scenario>,
     pub cells: Vec<CellPlan>,
     pub target: Target,
+    /// The most that is written to one topic, unless `--num-records` asks for more.
+    pub topic_bytes: u64,
     /// The database of `--store`.
     pub store: Option<StoreAddress>,
     /// The servers that programs reach through a proxy, that of `--store` included.
@@ -47,6 +49,8 @@ pub struct Plan {
     pub command: String,
     /// The same command without its strategies, clients, scenarios and limits.
     pub base_command: Option<String>,
+    /// Whether the command lacks values that may be secret.
+    pub lacks_private_values: bool,
     /// What the user's program promises.
     pub claim: Option<Guarantee>,
     /// Whether this is `verify`. Only its verdict matters, so its trials may disturb each other's timings.

@@ -132,7 +132,7 @@ fn refusal_on_any_broker(case: Case, workload: &Workload) -> Option<String> {
     let commits_to_kafka = strategy.cadence != Cadence::Never && strategy.sink != Sink::Store;
     let plain_loop = strategy.handler_threads(workload) == 1
         && workload.read_ahead == 1
-        && workload.handler_tail.is_none()
+        && workload.handler_tail.is_empty()
         && workload.handler_mode == HandlerMode::Sleep
         && workload.commit_interval.is_none()
         && workload.flush_time.is_none();

@@ -7,12 +7,13 @@ use super::cases::{Case, Pilot, Plan};
 use super::{compatibility, input, schedule};
 use crate::broker::Broker;
 use crate::fault::Need;
+use crate::model::habits::MOST_STEPS;
 use crate::model::kinds::{BrokerKind, Cadence, Input};
 use crate::model::workload::{HandlerMode, Workload};
-use crate::producer::stored_bytes;
 use crate::strategy::Definition;
 
 pub const MOST_WORKERS_AT_ONCE: u32 = 20;
+const MOST_WARM_UPS: usize = 3;
 /// For a program to rejoin and to close, apart from its start.
 const RECOVERY_SECONDS: f64 = 3.0;
 
@@ -228,6 +229,16 @@ pub fn words(duration: Duration) -> String {
     }
 }
 
+/// Each trial of a user's program may have a topic of its own, and so may its warm-ups.
+pub fn program_topics(plan: &Plan, cell: usize) -> u64 {
+    let cases = plan.cases_of(cell).filter(|case| case.is_program());
+    let trials = cases.map(|case| match case.scenario.has(Need::EachStep) {
+        true => MOST_STEPS,
+        false => 1,
+    });
+    (trials.sum::<usize>() + MOST_WARM_UPS * plan.programs.commands.len()) as u64
+}
+
 /// Records and bytes produced over the whole run, before replication, at most.
 pub fn writes(plan: &Plan) -> (u64, u64) {
     let (mut records, mut bytes, delays) = (0, 0, Delays::assumed(plan));
@@ -247,10 +258,15 @@ pub fn writes(plan: &Plan) -> (u64, u64) {
         })
         .min(1);
         let own = count(&|case| case.scenario.has(Need::OwnTopic));
-        let count = cell.backlog * (1 + slow + own) + paced * input::paced_records(workload);
+        let shared = count(&|case| !case.is_program()).min(1);
+        let count = (cell.backlog * (shared + slow + own) + paced * input::paced_records(workload))
+            .saturating_add(
+                program_topics(plan, index)
+                    .saturating_mul(input::most_for_a_program(plan, workload)),
+            );
         records += count;
         bytes = count
-            .saturating_mul(stored_bytes(workload.record_size))
+            .saturating_mul(input::record_bytes(plan, workload, 0))
             .saturating_add(bytes);
     }
     (records, bytes)

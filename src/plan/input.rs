@@ -19,7 +19,7 @@ use crate::model::workload::Workload;
 use crate::producer::{BATCH_HEADER_BYTES, stored_bytes};
 
 /// The most that a run writes to one topic unless `--num-records` asks for more.
-const LARGEST_BACKLOG_BYTES: u64 = 256 << 20;
+pub const LARGEST_BACKLOG_BYTES: u64 = 256 << 20;
 const LARGEST_CHUNK_BYTES: u64 = 1_000_000;
 const SMALLEST_CHUNK: u64 = 32;
 /// Records that wait for each consumer of a backlog that is topped up: two of Java's polls.
@@ -300,13 +300,23 @@ fn backlog(plan: &Plan, workload: &Workload, most: f64) -> (u64, u64) {
     (wanted.min(room).max(needed), needed)
 }
 
+/// The most records that a program's topic gets, however fast the program is.
+pub fn most_for_a_program(plan: &Plan, workload: &Workload) -> u64 {
+    backlog(plan, workload, f64::MAX).0
+}
+
+/// An upper bound on what a record takes in the log. `batch_share` is its share of a batch header.
+pub fn record_bytes(plan: &Plan, workload: &Workload, batch_share: u64) -> u64 {
+    stored_bytes(workload.record_size) + plan.payload.key_and_header_bytes() + batch_share
+}
+
 /// The most records that one topic may hold.
 fn topic_capacity(plan: &Plan, workload: &Workload, batch_share: u64) -> u64 {
     let room = match plan.target.kind() {
         BrokerKind::Embedded => embedded_capacity(workload, batch_share),
         _ => u64::MAX,
     };
-    room.min(LARGEST_BACKLOG_BYTES / stored_bytes(workload.record_size))
+    room.min(plan.topic_bytes / record_bytes(plan, workload, batch_share))
 }
 
 /// `batch_share` is each record's share of a batch header, in bytes.

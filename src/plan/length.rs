@@ -30,20 +30,24 @@ pub fn on_backlog(
     needs_cycles: bool,
 ) -> Option<Duration> {
     let (consumers, mut needs) = (workload.working_consumers(), Vec::new());
-    let tail = workload.weighty_tail();
+    let tails = workload.weighty_tails();
     let cycle = strategy.cycle(workload, rate).as_secs_f64();
     let flushes = workload.flush_cycle(strategy.cadence, strategy.handler_threads(workload));
     needs.push((CYCLES + SPARE_FLUSHES) * flushes);
     if strategy.cadence.is_by_hand() || needs_cycles && strategy.cadence == Cadence::ClientTimer {
         needs.push(CYCLES * cycle + SPARE_FLUSHES * flushes);
         // Slow records make some cycles much longer than the mean.
-        needs.extend(tail.map(|tail| CYCLES * (1.5 * cycle + tail.time.0.as_secs_f64())));
+        needs.extend(
+            tails
+                .iter()
+                .map(|tail| CYCLES * (1.5 * cycle + tail.time.0.as_secs_f64())),
+        );
     }
     if strategy.cadence.is_by_hand() {
-        let margin = if tail.is_some() { 1.2 } else { 1.04 };
+        let margin = if tails.is_empty() { 1.04 } else { 1.2 };
         needs.push(margin * f64::from(P99_SAMPLES.div_ceil(workload.runs * consumers)) * cycle);
     }
-    if let Some(tail) = tail {
+    for tail in tails {
         needs.push(SLOW_FOR_A_RATE / (tail.share * rate * f64::from(consumers)));
         // Every worker must finish some records, and a pool overlaps its slow ones.
         let lengths = if strategy.handler_threads(workload) > 1 {
@@ -66,7 +70,7 @@ pub fn paced(workload: &Workload) -> Option<Duration> {
         let cycle = workload.fill_seconds(Cadence::EachBatch, each) + workload.flush_seconds();
         needs.extend([samples + 1.3 * cycle, (CYCLES + SPARE_FLUSHES) * cycle]);
     }
-    if let Some(tail) = workload.weighty_tail() {
+    for tail in workload.weighty_tails() {
         needs.extend([
             SLOW_FOR_A_P99 / (tail.share * rate),
             TAIL_LENGTHS * tail.time.0.as_secs_f64(),
@@ -108,8 +112,8 @@ fn within_budget(workload: &Workload, needs: Vec<f64>) -> Option<Duration> {
 mod tests {
     use super::*;
     use crate::model::spec::TrialSpec;
+    use crate::model::tail::Tail;
     use crate::model::time::HumanDuration;
-    use crate::model::workload::Tail;
     use crate::strategy::find;
 
     #[test]
@@ -127,7 +131,7 @@ mod tests {
                 .map(|name| millis(name, &workload, 1000.0) / 100),
             [17, 10, 23]
         );
-        workload.handler_tail = Some(Tail {
+        workload.handler_tail.0.push(Tail {
             share: 0.002,
             time: HumanDuration::millis(100),
         });

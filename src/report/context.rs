@@ -8,6 +8,7 @@ use crate::judge::Summary;
 use crate::model::workload::{HandlerMode, OffsetReset, ResetTo, StoreKind};
 use crate::saved::results::{Machine, Results};
 use crate::saved::trial::Status;
+use crate::saved::workload::SavedWorkload;
 
 /// The broker comes first, as readers most easily mistake the mock for Kafka. The workload is the
 /// part that all of `cells` share.
@@ -43,9 +44,7 @@ pub fn in_a_sentence(summary: &Summary) -> String {
         counted(w.consumers.into(), "consumer"),
         counted(w.partitions.into(), "partition")
     );
-    let tail = w
-        .handler_tail
-        .map(|tail| format!(" ({} take {})", percent(tail.share), tail.time));
+    let tail = tails(w, "take").map(|tails| format!(" ({tails})"));
     let mut strategies = summary.results.strategies.iter();
     let has_built_in = strategies.any(|s| !s.cadence.is_program());
     let parts = [
@@ -133,8 +132,7 @@ fn workload(summary: &Summary) -> Vec<String> {
         Some(counted(w.partitions.into(), "partition")),
         Some(counted(w.consumers.into(), "consumer")),
         follows_flags.then(|| format!("handler time {}", w.handler_time)),
-        w.handler_tail
-            .map(|tail| format!("{} of records take {}", percent(tail.share), tail.time)),
+        tails(w, "of records take"),
         (w.handler_mode == HandlerMode::Burn).then(|| "handler burns CPU".into()),
         w.handler_threads
             .map(|threads| counted(threads.into(), "handler thread")),
@@ -197,4 +195,10 @@ fn machine(machine: &Machine) -> String {
         Some(format!("{} {}", machine.os, machine.arch)),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+fn tails(workload: &SavedWorkload, take: &str) -> Option<String> {
+    let each = workload.handler_tail.0.iter();
+    let each = each.map(|tail| format!("{} {take} {}", percent(tail.share), tail.time));
+    each.reduce(|first, next| format!("{first}, {next}"))
 }

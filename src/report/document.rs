@@ -29,6 +29,14 @@ pub enum Block {
     Fold(&'static str, Vec<Block>),
 }
 
+/// These words tell a run's report from any other page.
+pub fn started(results: &Results) -> String {
+    format!(
+        "Started at {} with seed {}",
+        results.started_at, results.seed
+    )
+}
+
 impl Document {
     pub fn new(
         results: &Results,
@@ -97,21 +105,25 @@ impl Document {
         page.fold("Settings, and repeating the run", |part| {
             part.sections([background::settings(results)]);
             part.heading("Repeating the run");
-            part.blocks.extend([
-                Block::Paragraph(format!(
-                    "Started at {} with seed {}, on commitbench {} and librdkafka {}.",
-                    results.started_at,
-                    results.seed,
-                    results.versions.commitbench,
-                    results.versions.librdkafka
-                )),
-                Block::Code("sh".into(), results.command.clone()),
-                Block::Paragraph("Or, from the run's folder:".into()),
-                Block::Code(
-                    "sh".into(),
-                    "commitbench run --config experiment.toml".into(),
-                ),
-            ]);
+            part.blocks.push(Block::Paragraph(format!(
+                "{}, on commitbench {} and librdkafka {}.",
+                started(results),
+                results.versions.commitbench,
+                results.versions.librdkafka
+            )));
+            part.blocks.push(match results.lacks_private_values {
+                true => Block::Paragraph(section::crashes::own_command(results)),
+                false => Block::Code("sh".into(), results.command.clone()),
+            });
+            if results.gate.is_none() && !results.lacks_private_values {
+                part.blocks.extend([
+                    Block::Paragraph("Or, from the run's folder:".into()),
+                    Block::Code(
+                        "sh".into(),
+                        "commitbench run --config experiment.toml".into(),
+                    ),
+                ]);
+            }
         });
         // Never folded, so that any browser prints them.
         page.list("Set-up", context::setup(cells));

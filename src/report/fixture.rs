@@ -234,6 +234,7 @@ fn build(names: &[String], runs: u32) -> Results {
         started_at: "2026-01-01T00:00:00Z".into(),
         command: "commitbench run --seed 7".into(),
         base_command: None,
+        lacks_private_values: false,
         seed: 7,
         versions: Versions::default(),
         machine: Machine {

@@ -11,6 +11,8 @@ use crate::judge::verdict::{Outcome, Verdict};
 use crate::judge::{Design, Summary};
 use crate::saved::results::Results;
 
+pub const JUNIT: &str = "junit.xml";
+
 /// `results` holds one program, in one cell.
 pub fn text(results: &Results) -> String {
     let cells = Summary::of_cells(results);

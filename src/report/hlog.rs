@@ -1,6 +1,5 @@
 //! `histograms/*.hlog`: an HdrHistogram interval log for each measure, with an interval a trial.
 
-use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -9,7 +8,7 @@ use hdrhistogram::serialization::interval_log::{IntervalLogWriterBuilder, Tag};
 
 use super::format::{Slugs, printable};
 use crate::judge::Summary;
-use crate::os::file::write_file;
+use crate::os::outputs::Outputs;
 use crate::saved::distribution::Packed;
 use crate::saved::trial::Trial;
 
@@ -29,10 +28,10 @@ const LOGS: [(&str, &str, Field); 6] = [
     ),
 ];
 
-pub fn write_all(cells: &[Summary], dir: &Path) -> Result<()> {
+pub fn add_all(cells: &[Summary], outputs: &mut Outputs) -> Result<()> {
     for (name, unit, field) in LOGS {
         if let Some(log) = render(cells, unit, field)? {
-            write_file(&dir.join(format!("histograms/{name}.hlog")), &log)?;
+            outputs.add(format!("histograms/{name}.hlog"), log);
         }
     }
     Ok(())

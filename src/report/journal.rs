@@ -74,7 +74,10 @@ impl Journal {
         out.into_inner()
             .map_err(|error| error.into_error())?
             .sync_all()?;
-        file.persist(&self.path)?;
+        match self.saved {
+            0 => file.persist_noclobber(&self.path)?,
+            _ => file.persist(&self.path)?,
+        };
         self.saved = self.results.trials.len();
         Ok(())
     }

@@ -31,33 +31,31 @@ use anyhow::Result;
 
 use crate::judge::Summary;
 use crate::judge::choice::choose;
-use crate::os::file::write_file;
+use crate::os::outputs::Outputs;
 use crate::saved::results::Results;
 use compare::Comparison;
 use document::{Block, Document};
 
 pub use format::counted;
 
-/// Writes `summary.csv`, `report.md`, `report.html`, `charts/` and `histograms/` into `dir`.
+/// Writes `summary.csv`, `report.md`, `report.html`, `charts/` and `histograms/` into `dir`, and
+/// `junit.xml` for a verdict.
 pub fn write(results: &Results, dir: &Path) -> Result<()> {
-    let cells = Summary::of_cells(results);
-    write_file(&dir.join("summary.csv"), &spreadsheet::render(&cells)?)?;
-    hlog::write_all(&cells, dir)?;
-    let choices = choose(&cells);
-    let document = Document::new(
-        results,
-        &cells,
-        &choices,
-        chart::write_all(&cells, &choices, dir)?,
+    let (cells, mut outputs) = (
+        Summary::of_cells(results),
+        Outputs::signed(document::started(results)),
     );
-    write_file(
-        &dir.join("report.md"),
-        markdown::render(&document).as_bytes(),
-    )?;
-    write_file(
-        &dir.join("report.html"),
-        html::render(&document)?.as_bytes(),
-    )
+    outputs.add("summary.csv", spreadsheet::render(&cells)?);
+    hlog::add_all(&cells, &mut outputs)?;
+    let choices = choose(&cells);
+    let charts = chart::add_all(&cells, &choices, &mut outputs)?;
+    let document = Document::new(results, &cells, &choices, charts);
+    outputs.add("report.md", markdown::render(&document));
+    outputs.add("report.html", html::render(&document)?);
+    if results.gate.is_some() {
+        outputs.add(gate::JUNIT, gate::junit(results)?);
+    }
+    outputs.save(dir)
 }
 
 /// The answer and its table, or a gate's verdict, for a terminal of 100 columns.
@@ -74,18 +72,18 @@ pub fn write_comparison(comparison: &Comparison, dir: &Path) -> Result<()> {
         Block::Paragraph(comparison.verdict()),
         Block::List(comparison.runs.to_vec()),
     ];
+    let title = "Two runs compared";
+    let mut outputs = Outputs::signed(format!("# {title}\n"));
     let mut document = Document {
-        title: "Two runs compared".into(),
+        title: title.into(),
         blocks,
     };
     document.list("Warnings", comparison.warnings.clone());
     document
         .blocks
-        .extend(chart::change::write(comparison, dir)?.map(Block::Chart));
+        .extend(chart::change::add(comparison, &mut outputs)?.map(Block::Chart));
     document.sections(comparison.sections());
     document.list("Method", vec![compare::METHOD.into()]);
-    write_file(
-        &dir.join("compare.md"),
-        markdown::render(&document).as_bytes(),
-    )
+    outputs.add("compare.md", markdown::render(&document));
+    outputs.save(dir)
 }

@@ -172,7 +172,7 @@ fn markup_stays_text_in_every_format() {
 #[test]
 fn histogram_logs_read_back() {
     let dir = tempfile::tempdir().unwrap();
-    hlog::write_all(&Summary::of_cells(&fixture::mixed()), dir.path()).unwrap();
+    write(&fixture::mixed(), dir.path()).unwrap();
     let log = fs::read(dir.path().join("histograms/end_to_end.hlog")).unwrap();
     let tags = Vec::from_iter(IntervalLogIterator::new(&log).filter_map(
         |entry| match entry.unwrap() {

@@ -38,6 +38,7 @@ pub fn run(engine: &Engine) -> Result<Results> {
         started_at: format!("{:.0}", jiff::Timestamp::now()),
         command: plan.command.clone(),
         base_command: plan.base_command.clone(),
+        lacks_private_values: plan.lacks_private_values,
         seed: plan.seed,
         versions: Versions {
             commitbench: env!("CARGO_PKG_VERSION").into(),

@@ -59,7 +59,7 @@ impl Engine {
         clock::sharpen_sleeps();
         let open_files = machine::allow_many_files();
         let scratch = Scratch::new()?;
-        resources::check_disk(&plan, &scratch)?;
+        resources::fit_to_disk(&mut plan, &scratch)?;
         let options = Options {
             binary,
             kafka_version: plan.kafka_version.as_deref(),

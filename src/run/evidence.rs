@@ -8,8 +8,8 @@ use super::trial::Played;
 use crate::client::secrets::hidden;
 use crate::history;
 use crate::model::secret::mask;
-use crate::os::file::write_file;
 use crate::os::log::log_tail;
+use crate::os::outputs::Outputs;
 use crate::saved::trial::Status;
 
 /// Once a run has kept this many bytes of evidence, it keeps no more.
@@ -66,14 +66,14 @@ impl Evidence {
             "histories/{}-{}-{}",
             self.kept, history.spec.strategy, history.spec.scenario
         );
-        let (folder, workers) = (self.folder.join(&name), history.workers.len());
-        let mut save = |file: &str, content: &[u8]| {
+        let (mut outputs, workers) = (Outputs::default(), history.workers.len());
+        let mut add = |file: &str, content: Vec<u8>| {
             self.bytes += content.len();
-            write_file(&folder.join(file), content)
+            outputs.add(format!("{name}/{file}"), content);
         };
         for file in (0..workers).map(|worker| format!("worker-{worker}.log")) {
             let text = log_tail(&scratch.path().join(&file), OUTPUT_BYTES / workers);
-            save(&file, text.as_bytes())?;
+            add(&file, text.into());
         }
         history.spec.settings = hidden(&history.spec.settings);
         // A program may take its client id from a variable that holds a secret.
@@ -81,6 +81,7 @@ impl Evidence {
         *names = names.iter().map(|name| mask(name)).collect();
         let mut text = Vec::new();
         history::file::write(history, &mut text)?;
-        save("history.jsonl", &text).map(|()| Some(name))
+        add("history.jsonl", text);
+        outputs.save(&self.folder).map(|()| Some(name))
     }
 }

@@ -8,13 +8,15 @@ use anyhow::Result;
 use crate::model::error::refuse;
 
 const DEFAULT_PARENT: &str = "commitbench-results";
-const OUTPUTS: [&str; 6] = [
+const OUTPUTS: [&str; 8] = [
     "results.json",
     "experiment.toml",
     "report.html",
     "summary.csv",
     "report.md",
     "charts",
+    "histograms",
+    "histories",
 ];
 
 pub struct Folder {
@@ -26,7 +28,8 @@ pub struct Folder {
 
 impl Folder {
     /// Takes `out`, or a new dated folder. Its lock keeps other runs out, and ends with this process.
-    pub fn claim(out: Option<&Path>) -> Result<Self> {
+    /// A run takes minutes, so a folder that holds one of its outputs, or of `more`, is refused at once.
+    pub fn claim(out: Option<&Path>, more: Option<&'static str>) -> Result<Self> {
         let path = out.map_or_else(dated, Path::to_path_buf);
         let made = path
             .ancestors()
@@ -44,10 +47,11 @@ impl Folder {
             ),
         };
         let is_busy = matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock));
-        let held = OUTPUTS.into_iter().find(|name| path.join(name).exists());
+        let held = (OUTPUTS.into_iter().chain(more))
+            .find(|name| path.join(name).symlink_metadata().is_ok());
         if let Some(name) = held.or(is_busy.then_some("a run in progress")) {
             refuse!(
-                "{} already holds {name}, and a run never overwrites another. Choose a new --out.",
+                "{} already holds {name}, and a run never overwrites anything. Choose a new --out.",
                 path.display()
             );
         }

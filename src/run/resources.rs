@@ -8,7 +8,7 @@ use crate::ledger::ENTRY_BYTES;
 use crate::model::error::refuse;
 use crate::model::kinds::Cadence;
 use crate::os::scratch::Scratch;
-use crate::plan::{Case, Plan, compatibility, estimate};
+use crate::plan::{Case, CellPlan, Plan, compatibility, estimate, input};
 
 /// For logs, control files and the first pages of ledgers.
 const SLACK_BYTES: u64 = 8 << 20;
@@ -16,7 +16,37 @@ const SLACK_BYTES: u64 = 8 << 20;
 /// The open files of the supervisor's own clients, its results and the like.
 const OWN_FILES: u64 = 100;
 
-pub fn check_disk(plan: &Plan, scratch: &Scratch) -> Result<()> {
+/// A program's topics are kept smaller on a small disk, but never below this many records.
+const LEAST_FOR_A_PROGRAM: u64 = 50_000;
+
+/// Nobody knows beforehand how fast a user's program reads, so its topics are limited to what fits.
+pub fn fit_to_disk(plan: &mut Plan, scratch: &Scratch) -> Result<()> {
+    let free = scratch.free_bytes()?;
+    let can_shrink = |plan: &Plan| {
+        let has_plenty = |cell: &CellPlan| {
+            let workload = &cell.workload;
+            workload.num_records.is_none()
+                && input::most_for_a_program(plan, workload) / 2 >= LEAST_FOR_A_PROGRAM
+        };
+        !plan.programs.commands.is_empty()
+            && plan.topic_bytes > SLACK_BYTES
+            && plan.cells.iter().all(has_plenty)
+    };
+    while needed_bytes(plan) > free && can_shrink(plan) {
+        plan.topic_bytes /= 2;
+    }
+    let needed = needed_bytes(plan);
+    if needed > free {
+        let (needed, free, folder) = (ByteSize(needed), ByteSize(free), std::env::temp_dir());
+        refuse!(
+            "the run needs up to {needed} of disk under {}, which has {free} free. Lower --num-records or the records' size, or set TMPDIR to a larger disk.",
+            folder.display()
+        );
+    }
+    Ok(())
+}
+
+fn needed_bytes(plan: &Plan) -> u64 {
     // A trial's ledgers are removed when it ends, so the largest trial is what counts.
     let ledgers = plan.cases().filter(|case| case.run == 0).map(|case| {
         // A commit writes 7 entries: its request, answer and offset, from both the worker and the
@@ -35,16 +65,7 @@ pub fn check_disk(plan: &Plan, scratch: &Scratch) -> Result<()> {
             .saturating_mul(options.brokers.min(3) as u64),
         _ => 0,
     };
-    let needed = (SLACK_BYTES + ledgers.max().unwrap_or(0)).saturating_add(logs);
-    let free = scratch.free_bytes()?;
-    if needed > free {
-        let (needed, free, folder) = (ByteSize(needed), ByteSize(free), std::env::temp_dir());
-        refuse!(
-            "the run needs {needed} of disk under {}, which has {free} free. Lower --num-records, or set TMPDIR to a larger disk.",
-            folder.display()
-        );
-    }
-    Ok(())
+    (SLACK_BYTES + ledgers.max().unwrap_or(0)).saturating_add(logs)
 }
 
 /// The supervisor's open files for each worker of a trial.

@@ -24,6 +24,9 @@ pub struct Results {
     /// That command without its strategies, clients, scenarios and limits, for narrowing it down.
     #[serde(default)]
     pub base_command: Option<String>,
+    /// Whether values that may be secret were left out of the command, so that it cannot be run as it is.
+    #[serde(default)]
+    pub lacks_private_values: bool,
     pub seed: u64,
     pub versions: Versions,
     pub machine: Machine,

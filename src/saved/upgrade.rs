@@ -8,6 +8,7 @@ use super::results::{Results, ScenarioInfo, StrategyInfo};
 use super::timeline::{Killed, PartitionTimeline, Timeline};
 use super::trial::{FaultOutcome, Trial};
 use super::workload::SavedWorkload;
+use crate::model::secret::HIDDEN;
 
 /// A second view of the file, since `Results` reads a missing field as 0 or `false`.
 #[derive(Deserialize)]
@@ -28,6 +29,7 @@ pub fn parse(json: &[u8]) -> serde_json::Result<Results> {
     for (strategy, written) in results.strategies.iter_mut().zip(written.strategies) {
         upgrade_strategy(strategy, written);
     }
+    results.lacks_private_values |= results.command.contains(HIDDEN);
     results.scenarios.iter_mut().for_each(upgrade_scenario);
     results.trials.iter_mut().for_each(upgrade_trial);
     for cell in &mut results.cells {

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::model::tail::Tails;
 use crate::model::time::HumanDuration;
 use crate::model::workload::*;
 
@@ -24,7 +25,8 @@ pub struct SavedWorkload {
     pub commit_interval: Option<HumanDuration>,
     pub auto_commit_interval: HumanDuration,
     pub handler_time: HumanDuration,
-    pub handler_tail: Option<Tail>,
+    #[serde(default)]
+    pub handler_tail: Tails,
     pub handler_mode: HandlerMode,
     pub handler_threads: Option<u32>,
     pub flush_time: Option<HumanDuration>,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::shared::{Due, Shared};
 
 use crate::model::event::Event;
-use crate::model::record::{Record, RecordId};
+use crate::model::record::Record;
 use crate::model::time::{Nanos, nanos};
 use crate::model::workload::{CrashPoint, HandlerMode};
 use crate::os::clock;
@@ -60,7 +60,10 @@ impl Handler {
                 std::thread::sleep(time.0);
                 self.shared.ledger.append(Event::Poisoned);
             }
-            None => self.work(self.time_for(record.id)),
+            None => {
+                let spec = &self.shared.job.spec;
+                self.work(spec.workload.handler_time_of(spec.seed, record.id));
+            }
         }
         if self.buffers() {
             self.shared.pass(fault, CrashPoint::BeforeHandle);
@@ -100,16 +103,6 @@ impl Handler {
     fn wait_while_held(&self) {
         while self.may_be_held && self.shared.control.is_held() && !self.shared.is_stopping() {
             clock::sleep_until(clock::now() + SHORTEST_SLEEP);
-        }
-    }
-
-    /// The same records are slow for every strategy, and on every delivery.
-    #[inline]
-    fn time_for(&self, id: RecordId) -> Nanos {
-        let spec = &self.shared.job.spec;
-        match spec.workload.handler_tail {
-            Some(tail) if spec.workload.is_slow(spec.seed, id) => nanos(tail.time.0),
-            _ => self.work.usual,
         }
     }
 

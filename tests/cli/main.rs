@@ -16,6 +16,7 @@ mod local;
 mod measures;
 mod odd_records;
 mod other_clients;
+mod outputs;
 mod own_faults;
 mod processes;
 mod programs;

@@ -74,12 +74,8 @@ fn ctrl_c_among_overlapping_faults_ends_even_a_frozen_worker() {
         "--scenario freeze --strategy async --runs 3 --session-timeout 20s --group-protocol consumer",
     );
     let is_stopped = |pid: &i32| {
-        Command::new("ps")
-            .args(["-o", "stat=", "-p", &pid.to_string()])
-            .output()
-            .unwrap()
-            .stdout
-            .starts_with(b"T")
+        let stat = procfs::process::Process::new(*pid).and_then(|process| process.stat());
+        stat.is_ok_and(|stat| stat.state == 'T')
     };
     wait_for("a frozen worker", || {
         sandbox.workers().iter().any(is_stopped)

@@ -255,3 +255,22 @@ fn what_there_is_to_paste_is_for_the_client_that_ran() {
         "{report}"
     );
 }
+
+#[test]
+fn every_handler_tail_applies() {
+    let results = run(
+        "--strategy auto --scenario steady --runs 1 --num-records 400 --handler-tail 10%:5ms --handler-tail 10%:20ms",
+    );
+    // 0.8 × 1 ms + 0.1 × 5 ms + 0.1 × 20 ms is 3.3 ms. Either tail alone gives under 3 ms.
+    assert!(results.figure("auto", "/seconds_per_record") > 0.0031);
+    assert_eq!(
+        results.0["cells"][0]["workload"]["handler_tail"][1]["time"],
+        "20ms"
+    );
+    Sandbox::new()
+        .call("run --handler-tail 60%:5ms --handler-tail 50%:9ms")
+        .expect(2, "add up to over 100%");
+    Sandbox::new()
+        .call("run --dry-run --rtt 1ms --rtt=2ms")
+        .expect(0, "--rtt is given more than once");
+}

@@ -10,14 +10,16 @@ const FLAGS: &str = r#"--env SMTP_PASS=zqx1 --env STRIPE_KEY=sk_zqx2 --env APIKE
     --env 'ENCRYPTION_KEY=zqx5"\é=' --env 'DSN=Server=db;Password=zqx6;App={group}' --env COLOUR=zqx7 --env PASSED_ON
     --env DATABASE_URL=postgres://u:zqx%2F8@db/x --env 'USERS_TOPIC={topic}'
     --command-config client.properties -X sasl.password=zqx-nine --token-command 'echo zqx-token-10'
-    --store postgres://u:zqx11@127.0.0.1:1/x --header Authorization=zqx12
+    --store postgres://u:zqx11@127.0.0.1:1/x --header Authorization=zqx12 --header 'X-Login=Token zqx22abc'
+    --dead-letters "command:true -H 'Authorization: ApiKey zqx23'"
     --payload-cmd 'sh encode.sh --registry-secret zqx13'"#;
-const ARGUMENTS: &str = "--db-password=zqx14 --api-key 'zqx15 zqx15' amqp://u:zqx16@mq zqx7";
+const ARGUMENTS: &str = "--db-password=zqx14 --api-key 'zqx15 zqx15' amqp://u:zqx16@mq zqx7 -p zqxpass https://hooks.test/T1/zqx24abcd 'http://h.test/?sig=zqx25' --cookie sid=zqx26abcd";
 /// Prints all that it can find, whole, as JSON and in parts, and then becomes the service.
 const TELL: &str = r#"env; cat client.properties; printf '%s\n' "$@"
 "$COMMITBENCH_PYTHON" -c 'import json, os; print(json.dumps(dict(os.environ)))'
-echo "login zqx4-zqx4 zqx6 zqx/8 zqx-nine zqx11 zqx12 zqx13 zqx14 zqx16 zqx19"
-shift 5; exec "$@""#;
+echo "login zqx4-zqx4 zqx6 zqx/8 zqx-nine zqx11 zqx12 zqx13 zqx14 zqx16 zqx19 zqx22abc zqx23 zqxpass zqx24abcd zqx25 zqx26abcd"
+echo "Authorization: Token zqx27"
+shift 11; exec "$@""#;
 
 #[test]
 #[ignore = "needs confluent-kafka"]
@@ -61,10 +63,38 @@ for id in sys.stdin: print(base64.b64encode(b"{\"id\":%d}" % int(id)).decode())'
     for words in [
         "--env SMTP_PASS --env",
         "USERS_TOPIC={topic}",
-        "--db-password=[hidden]",
+        "-- sh tell.sh [hidden]",
     ] {
         assert!(repeat.contains(words), "{repeat}");
     }
+    assert!(all.contains("to your own command") && !all.contains("This shows it again"));
+}
+
+#[test]
+#[ignore = "needs confluent-kafka"]
+fn the_command_that_shows_a_loss_again_runs_when_pasted() {
+    let sandbox = Sandbox::new();
+    let lossy = service(
+        "mistakes",
+        "commit-before-work $MODE session.timeout.ms=1500 heartbeat.interval.ms=200",
+    );
+    let script = lossy.replace("{bootstrap} {topic} {group}", r#""$@""#);
+    std::fs::write(
+        sandbox.path("run.sh"),
+        format!("test $KEY = zqx1-zqx1 && exec {script}"),
+    )
+    .unwrap();
+    let config = "broker = 'embedded'\nstall = '2s'\nscenario = 'stall'\neffects = 'stdout:shipped'\nenv = ['KEY=zqx1-zqx1']";
+    std::fs::write(sandbox.path("cb.toml"), config).unwrap();
+    let said = sandbox
+        .call("verify --out out --config cb.toml --env MODE=lossy -- sh run.sh {bootstrap} {topic} {group}")
+        .expect(3, "");
+    let after = said.stdout.split_once("This shows it again:\n").unwrap().1;
+    let command = after.lines().next().unwrap().trim();
+    sandbox
+        .call(command.strip_prefix("commitbench ").unwrap())
+        .expect(3, "");
+    assert!(!(said.stdout + &texts_under(&sandbox.path("out"))).contains(MARK));
 }
 
 #[test]
@@ -105,6 +135,9 @@ fn a_mistyped_flag_is_not_quoted_with_its_secret() {
         "--env zqx1",
         "--worker './s --password=zqx1'",
         "--db-password=zqx1",
+        "--header 'Authorization: Token zqx1'",
+        "--effects 'curl -p zqx1'",
+        "https://hooks.test/zqx1",
     ] {
         let said = Sandbox::new()
             .call(&format!("run {flags}"))

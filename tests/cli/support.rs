@@ -55,16 +55,14 @@ impl Sandbox {
 
     /// Every process started from here, found by the TMPDIR that it inherited.
     pub fn processes(&self) -> Vec<(i32, String)> {
-        let mark = format!("TMPDIR={}", self.path("tmp").display());
-        let listing = Command::new("ps")
-            .args(["eaxww", "-o", "pid=,args="])
-            .output()
-            .unwrap();
-        let listing = String::from_utf8_lossy(&listing.stdout);
-        let ours = listing.lines().filter(|line| line.contains(&mark));
-        ours.map(|line| line.trim().split_once(' ').unwrap())
-            .map(|(pid, args)| (pid.parse().unwrap(), args.into()))
-            .collect()
+        let tmp = self.path("tmp").into_os_string();
+        let ours = |process: procfs::process::Process| {
+            let environment = process.environ().ok()?;
+            let its_own = environment.get(std::ffi::OsStr::new("TMPDIR"))?;
+            (*its_own == tmp).then_some((process.pid, process.cmdline().ok()?.join(" ")))
+        };
+        let all = procfs::process::all_processes().unwrap();
+        all.flatten().filter_map(ours).collect()
     }
 
     pub fn workers(&self) -> Vec<i32> {

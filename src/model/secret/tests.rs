@@ -31,44 +31,72 @@ fn a_secret_is_masked_however_it_is_escaped() {
 fn the_parts_of_a_secret_that_a_program_may_print_alone_are_masked() {
     Secret::new("Bearer quokka-token-9");
     Secret::new("Server=db;Password=numbat9;Port=5");
-    Secret::around("postgres://u:wombat%2F9@h/{topic}", &["{topic}"]);
-    Secret::within("./run --api-key 'bilby 9' --retries 12345678");
+    Secret::named("URL", "postgres://u:wombat%2F9@h/{topic}");
+    Secret::shell_line("./run --api-key 'bilby 9' --retries 12345 https://h.test/hooks/T0a1b2c3d4");
     assert_eq!(
-        mask("quokka-token-9 numbat9 wombat/9 bilby 9 12345678"),
-        "[hidden] [hidden] [hidden] [hidden] 12345678"
+        mask("quokka-token-9 numbat9 wombat/9 bilby 9 12345 T0a1b2c3d4"),
+        "[hidden] [hidden] [hidden] [hidden] 12345 [hidden]"
     );
 }
 
 #[test]
-fn a_command_loses_what_looks_secret_and_nothing_else() {
+fn a_command_is_shown_as_far_as_it_is_plainly_harmless() {
     for (line, shown) in [
-        ("s --db-password=x -v", "s --db-password=[hidden] -v"),
-        ("s --smtp-pass x -v", "s --smtp-pass [hidden] -v"),
-        ("s '--token=a b c d' -v", "s '--token=[hidden]' -v"),
-        (
-            "STRIPE_KEY=x java -DstripeKey=y",
-            "STRIPE_KEY=[hidden] java -DstripeKey=[hidden]",
-        ),
-        ("s redis://:p@ss@h:1/0", "s redis://:[hidden]@h:1/0"),
-        ("s 'u:x@tcp(h)/d'", "s 'u:[hidden]@tcp(h)/d'"),
-        ("s -H 'X-Api-Key: x'", "s -H 'X-Api-Key: [hidden]'"),
-        (
-            r#"s '{"secret":"x y","n":1}'"#,
-            r#"s '{"secret":"[hidden]","n":1}'"#,
-        ),
-        (
-            r#"sh -c 'L password="x";'"#,
-            r#"sh -c 'L password="[hidden]";'"#,
-        ),
+        ("s --db-password=x -v", "s [hidden]"),
+        ("s --smtp-pass x -v", "s --smtp-pass [hidden]"),
+        ("s -p admin {topic}", "s -p [hidden] {topic}"),
+        ("s -padmin", "s [hidden]"),
+        ("s -p 'two small words'", "s -p [hidden]"),
+        ("STRIPE_KEY=x java -jar a.jar", "[hidden] a.jar"),
+        ("s https://hooks.test/services/abc", "s [hidden]"),
+        ("s --url http://localhost:1/?sig=a", "s --url [hidden]"),
+        ("s --cookie id=abc", "s --cookie [hidden]"),
+        ("s -H 'Authorization: ApiKey x'", "s -H [hidden]"),
+        ("s c2VjcmV0= x", "s [hidden]"),
+        ("s unguessable", "s [hidden]"),
     ] {
-        assert_eq!(mask_command(line), shown);
+        assert_eq!(public::shell_line(line), shown);
     }
     for line in [
-        "s --password-file /run/x --bypass cache --max-tokens 5 --key-deserializer a.B",
-        "s --property print.key=true --key {topic} --token $TOKEN --auth -v",
-        "s postgres://me@localhost/test http://auth:8080/a order-key={{id}}",
+        "java -jar target/orders-1.jar  --mode lossy --token $TOKEN --key {topic}",
+        "s --retries=5 wait.ms=1.5s http://localhost:8080 Cargo.toml | cat",
     ] {
-        assert_eq!(mask_command(line), line);
+        assert_eq!(public::shell_line(line), line);
+    }
+}
+
+#[test]
+fn a_private_value_does_not_mangle_text_that_shares_a_word_with_it() {
+    Secret::named("DB", "jdbc:postgresql://{db}/orders");
+    Secret::shell_line("sh -c 'python3 -m confluent_kafka; java -jar target/orders-1.jar'");
+    let text =
+        "python3 confluent_kafka target/orders-1.jar POST /orders jdbc:postgresql://h/orders";
+    assert_eq!(mask(text), text);
+}
+
+#[test]
+fn output_loses_all_of_a_header_that_holds_a_login() {
+    for (line, shown) in [
+        (
+            "curl -H 'Authorization: ApiKey a1' x",
+            "curl -H 'Authorization: [hidden]' x",
+        ),
+        (
+            "{'Authorization': 'Token a1', 'n': 1}",
+            "{'Authorization': '[hidden]', 'n': 1}",
+        ),
+        (
+            "[('Authorization', b'Token a1')]",
+            "[('Authorization', b'[hidden]')]",
+        ),
+        (
+            "Authorization: Digest u=\"a\", r=\"b\"\nnext",
+            "Authorization: [hidden]\nnext",
+        ),
+        ("Set-Cookie: a=b; c=d", "Set-Cookie: [hidden]"),
+        ("GET /x?sig=a1 200", "GET /x?sig=[hidden] 200"),
+    ] {
+        assert_eq!(mask_output(line), shown);
     }
 }
 

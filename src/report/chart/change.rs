@@ -1,7 +1,5 @@
 //! The changes between two runs, on scales centred on no change.
 
-use std::path::Path;
-
 use anyhow::Result;
 use plotters::style::text_anchor::HPos;
 
@@ -11,14 +9,15 @@ use super::font::{self, Font, INK};
 use super::page::{Page, Picture};
 use super::palette::Look;
 use super::rows::Rows;
+use crate::os::outputs::Outputs;
 use crate::report::compare::{Comparison, Panel};
 use crate::report::format::number;
 
 const CAPTION_LEFT: f64 = RIGHT - 200.0;
 
-pub fn write(comparison: &Comparison, dir: &Path) -> Result<Option<Picture>> {
+pub fn add(comparison: &Comparison, outputs: &mut Outputs) -> Result<Option<Picture>> {
     font::register()?;
-    page(comparison).write(dir)
+    page(comparison).add_to(outputs)
 }
 
 pub(super) fn page(comparison: &Comparison) -> Page {

@@ -21,14 +21,13 @@ mod tests;
 mod throughput;
 mod timeline;
 
-use std::path::Path;
-
 use anyhow::Result;
 
 use super::context;
 use super::format::Slugs;
 use crate::judge::choice::Choice;
 use crate::judge::{Design, Summary};
+use crate::os::outputs::Outputs;
 use canvas::Canvas;
 use page::{Chart, Page};
 pub use page::{Picture, Place};
@@ -38,12 +37,16 @@ const ALL: &[&Chart] = &[&throughput::CHART, &latency::CHART, &duplicates::CHART
 /// A longer sweep is read from its line charts and tables.
 pub const DRAWN_CELLS: usize = 8;
 
-/// Writes every chart under `dir`, and returns those that belong in the report.
-pub fn write_all(cells: &[Summary], choices: &[Choice], dir: &Path) -> Result<Vec<Picture>> {
+/// Adds every chart to `outputs`, and returns those that belong in the report.
+pub fn add_all(
+    cells: &[Summary],
+    choices: &[Choice],
+    outputs: &mut Outputs,
+) -> Result<Vec<Picture>> {
     font::register()?;
     let written = pages(cells, choices)
         .into_iter()
-        .map(|page| page.write(dir));
+        .map(|page| page.add_to(outputs));
     written.filter_map(Result::transpose).collect()
 }
 

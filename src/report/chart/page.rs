@@ -1,14 +1,12 @@
 //! A chart, and the frame and files that it goes into.
 
-use std::path::Path;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::canvas::Canvas;
 use super::font::Font;
 use super::paint;
 use crate::judge::Summary;
-use crate::os::file::write_file;
+use crate::os::outputs::Outputs;
 
 /// A chart of one cell.
 pub struct Chart {
@@ -78,15 +76,16 @@ impl Page {
         }
     }
 
-    pub fn write(self, dir: &Path) -> Result<Option<Picture>> {
-        let svg = paint::svg(&self.canvas)?;
-        let (path, png) = (
+    pub fn add_to(self, outputs: &mut Outputs) -> Result<Option<Picture>> {
+        let (path, svg) = (
             format!("charts/{}.svg", self.name),
-            dir.join(format!("charts/{}.png", self.name)),
+            paint::svg(&self.canvas)?,
         );
-        write_file(&dir.join(&path), svg.as_bytes())?;
-        paint::png(&self.canvas, &png)
-            .with_context(|| format!("cannot write {}", png.display()))?;
+        outputs.add(&path, svg.as_str());
+        outputs.add(
+            format!("charts/{}.png", self.name),
+            paint::png(&self.canvas)?,
+        );
         Ok(self.has_data.then_some(Picture {
             path,
             title: self.title,

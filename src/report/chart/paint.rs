@@ -1,7 +1,6 @@
 //! A canvas painted through plotters' SVG and bitmap backends.
 
 use std::convert::Infallible;
-use std::path::Path;
 
 use anyhow::Result;
 use plotters::coord::Shift;
@@ -32,13 +31,16 @@ pub fn svg(canvas: &Canvas) -> Result<String> {
     Ok(svg.replacen(&drawn, &shown, 1))
 }
 
-pub fn png(canvas: &Canvas, path: &Path) -> Result<()> {
-    paint(
-        canvas,
-        BitMapBackend::new(path, size(canvas)).into_drawing_area(),
-        false,
-        raster_text,
-    )
+pub fn png(canvas: &Canvas) -> Result<Vec<u8>> {
+    let (width, height) = size(canvas);
+    let (mut pixels, mut file) = (vec![0; 3 * width as usize * height as usize], Vec::new());
+    let area = BitMapBackend::with_buffer(&mut pixels, (width, height)).into_drawing_area();
+    paint(canvas, area, false, raster_text)?;
+    let mut encoder = png::Encoder::new(&mut file, width, height);
+    encoder.set_color(png::ColorType::Rgb);
+    encoder.set_adaptive_filter(png::AdaptiveFilterType::Adaptive);
+    encoder.write_header()?.write_image_data(&pixels)?;
+    Ok(file)
 }
 
 /// The bitmap backend grows spikes at sharp corners, so it draws lines without `joins`.

@@ -11,7 +11,7 @@ use crate::model::kinds::Guarantee;
 use crate::model::shell::quote;
 use crate::report::format::{count, percent};
 use crate::report::words::name;
-use crate::saved::results::ScenarioInfo;
+use crate::saved::results::{Results, ScenarioInfo};
 
 pub fn sections(summary: &Summary) -> Vec<Section> {
     let row = |design: Design| {
@@ -66,7 +66,7 @@ pub fn effects_notes(design: Design) -> Vec<String> {
         EffectSource::Sql(query) => format!("Effects: the rows of `{query}`."),
         EffectSource::Http(_) => "Effects: the requests to {http} that were answered with success.".into(),
         EffectSource::File(path) => format!("Effects: the lines of the file {path}."),
-        EffectSource::Command(line) => format!("Effects: the lines that `{line}` prints."),
+        EffectSource::Command(line) => format!("Effects: the lines that `{}` prints.", line.shown),
     });
     let feed = design.trials().find_map(|trial| trial.feed).map(|feed| format!("It was given up to {} records/s, with {} waiting in each partition. More could mean more repeats.", count(feed.per_second), count(feed.lead)));
     source
@@ -112,7 +112,10 @@ pub fn witness(design: Design) -> Option<Section> {
     if let Some(folder) = &trial.history {
         notes.push(format!("The trial's events are in {folder}."));
     }
-    notes.push("This shows it again:".into());
+    notes.push(match results.lacks_private_values {
+        true => own_command(results),
+        false => "This shows it again:".into(),
+    });
     // An aimed kill turns records at risk into a real loss.
     let aimed = results.scenarios.iter().find(|scenario| scenario.is_aimed);
     let scenario = aimed.filter(|_| is_loss && !happened);
@@ -125,9 +128,18 @@ pub fn witness(design: Design) -> Option<Section> {
         title: format!("How {subject} {verb} records"),
         intro: format!("One worker, under {}.", group.scenario.name),
         notes,
-        command: Some(command_for(design, scenario.unwrap_or(group.scenario))),
+        command: (!results.lacks_private_values)
+            .then(|| command_for(design, scenario.unwrap_or(group.scenario))),
         ..Section::default()
     })
+}
+
+/// Stands in for a command that would not run when pasted.
+pub fn own_command(results: &Results) -> String {
+    format!(
+        "To repeat this run, add --seed {} to your own command. That is not shown here, because it may hold secrets.",
+        results.seed
+    )
 }
 
 /// The run's command, narrowed to one design and one scenario where that is possible.

@@ -119,8 +119,8 @@ fn shorter_latency(design: Design) -> String {
     );
     let handler_p99 = workload
         .handler_tail
-        .filter(|tail| tail.share > 0.01)
-        .map_or(workload.handler_time, |tail| tail.time);
+        .slowest(0.01)
+        .unwrap_or(workload.handler_time);
     if let Some(flush) = workload.flush_time {
         format!(
             "Records wait for their batch to fill, and then for a flush of {flush}. Lower --batch-size or --commit-interval, or raise --max-p99."
@@ -129,7 +129,7 @@ fn shorter_latency(design: Design) -> String {
         format!(
             "The handler alone takes {handler_p99} at its p99, so make it faster or raise --max-p99."
         )
-    } else if workload.handler_tail.is_some() || design.utilisation() > Some(0.5) {
+    } else if !workload.handler_tail.is_empty() || design.utilisation() > Some(0.5) {
         format!(
             "Records wait for those ahead of them. Add consumers, or {}.",
             more_threads(design)

@@ -1,0 +1,83 @@
+//! The records that take longer than `--handler-time`.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::time::HumanDuration;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Tail {
+    /// From 0 to 1.
+    pub share: f64,
+    pub time: HumanDuration,
+}
+
+/// A record is in at most one of them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(from = "SavedTails", into = "SavedTails")]
+pub struct Tails(pub Vec<Tail>);
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(untagged)]
+enum SavedTails {
+    Several(Vec<Tail>),
+    AtMostOne(Option<Tail>),
+}
+
+impl From<SavedTails> for Tails {
+    fn from(saved: SavedTails) -> Self {
+        match saved {
+            SavedTails::Several(tails) => Self(tails),
+            SavedTails::AtMostOne(tail) => Self(Vec::from_iter(tail)),
+        }
+    }
+}
+
+impl From<Tails> for SavedTails {
+    fn from(Tails(tails): Tails) -> Self {
+        match tails.len() {
+            0 | 1 => Self::AtMostOne(tails.first().copied()),
+            _ => Self::Several(tails),
+        }
+    }
+}
+
+impl Tails {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn share(&self) -> f64 {
+        self.0.iter().map(|tail| tail.share).sum()
+    }
+
+    pub fn mean(&self, usual: Duration) -> Duration {
+        let slow: Duration = self
+            .0
+            .iter()
+            .map(|tail| tail.time.0.mul_f64(tail.share))
+            .sum();
+        slow + usual.mul_f64((1.0 - self.share()).max(0.0))
+    }
+
+    /// The time of a slow record. `draw` is its random number, from 0 up to 1.
+    #[inline]
+    pub fn time_for(&self, mut draw: f64) -> Option<Duration> {
+        let holds = |tail: &&Tail| {
+            draw -= tail.share;
+            draw < 0.0
+        };
+        self.0.iter().find(holds).map(|tail| tail.time.0)
+    }
+
+    /// The time that more than `share` of the records take, or exceed.
+    pub fn slowest(&self, share: f64) -> Option<HumanDuration> {
+        let is_common = |time: &HumanDuration| {
+            let slower = self.0.iter().filter(|tail| tail.time >= *time);
+            slower.map(|tail| tail.share).sum::<f64>() > share
+        };
+        self.0.iter().map(|tail| tail.time).filter(is_common).max()
+    }
+}
