@@ -87,7 +87,7 @@ pub fn without_secrets(error: &clap::Error) -> String {
         .and_then(|flag| flag.split(' ').next())
     {
         Some(flag) if MAY_HOLD_SECRETS.contains(&flag) => context(ContextKind::InvalidValue),
-        None if public::command(&[argument.into()]) == HIDDEN => argument,
+        None if !argument.starts_with('-') && !public::is_public("", argument) => argument,
         _ => "",
     };
     match private {
@@ -299,6 +299,8 @@ fn public_value(flag: &str, value: &str) -> Option<String> {
     let shown = match (flag, value.split_once('=')) {
         // A name alone takes its value from the environment.
         ("env", Some((name, text))) if !public::is_public(name, text) => name.trim().into(),
+        // The name may hold the start of a value that was written after a colon.
+        ("header", Some((name, _))) if name.contains(':') => format!("{HIDDEN}={HIDDEN}"),
         ("header", Some((name, text))) if !public::is_public(name, text) => {
             format!("{name}={HIDDEN}")
         }

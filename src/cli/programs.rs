@@ -87,7 +87,7 @@ pub struct ProgramFlags {
     #[arg(long, help_heading = RECORDS, value_name = "TEMPLATE")]
     key: Option<String>,
     /// A header for every record
-    #[arg(long, help_heading = RECORDS, value_name = "NAME=TEMPLATE", value_parser = pair)]
+    #[arg(long, help_heading = RECORDS, value_name = "NAME=TEMPLATE", value_parser = header)]
     header: Vec<(String, String)>,
 }
 
@@ -97,6 +97,12 @@ fn pair(text: &str) -> Result<(String, String), String> {
         .filter(|(name, _)| !name.trim().is_empty());
     pair.map(|(name, value)| (name.trim().into(), value.into()))
         .ok_or_else(|| "write a name, `=` and a value".into())
+}
+
+/// `Name: value` would split at the padding of a token in base64.
+fn header(text: &str) -> Result<(String, String), String> {
+    let header = pair(text).ok().filter(|(name, _)| !name.contains(": "));
+    header.ok_or_else(|| "write a name, `=` and a value".into())
 }
 
 /// An error names the variable only if that cannot be its value.

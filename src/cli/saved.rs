@@ -9,7 +9,7 @@ use super::judging::Judging;
 use super::output::{Exit, print};
 use super::values;
 use crate::judge::{choice, gate};
-use crate::model::error::{BadInput, bad_input};
+use crate::model::error::{BadInput, bad_input, refuse};
 use crate::os::say;
 use crate::report;
 use crate::run::folder;
@@ -49,6 +49,18 @@ pub fn report(flags: &ReportFlags) -> Result<Exit> {
         None if flags.dir.is_dir() => flags.dir.clone(),
         None => flags.dir.with_file_name("."),
     };
+    let neighbour = flags
+        .out
+        .as_ref()
+        .and_then(|out| report::store::load(out).ok());
+    if neighbour.is_some_and(|other| {
+        (other.started_at, other.seed) != (results.started_at.clone(), results.seed)
+    }) {
+        refuse!(
+            "{} holds the results of another run. Choose another folder with --out.",
+            dir.display()
+        );
+    }
     publish(&results, &dir)?;
     Ok(match results.gate {
         Some(_) if results.limits.any() => gate::answer(&results).into(),

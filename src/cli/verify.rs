@@ -6,7 +6,7 @@ use clap::{Arg, Args};
 use super::flags::RunFlags;
 use super::given::{Flag, Given};
 use super::output::Exit;
-use super::{resolve, run};
+use super::{experiment, resolve, run};
 use crate::broker::target::Place;
 use crate::fault;
 use crate::judge;
@@ -111,8 +111,11 @@ pub fn run(typed: &Given, command: &[String]) -> Result<Exit> {
         .contains_key("bootstrap.servers");
     defaults.extend((!has_cluster).then(|| Flag::new("broker", "local".into())));
 
-    let mut resolved = resolve::resolve(&Given(defaults).overridden_by(&given))?;
+    let as_a_run = Given(defaults).overridden_by(&given);
+    let mut resolved = resolve::resolve(&as_a_run)?;
     let (plan, shown) = (&mut resolved.plan, public::command(command));
+    let worker = Given(vec![Flag::new("worker", format!("{NAME}={shown}"))]);
+    resolved.experiment = experiment::render(&as_a_run.overridden_by(&worker).public(plan.seed).0)?;
     let (flags, lacks_values) = typed.to_repeat(&given, plan.seed);
     plan.command = format!("{} -- {shown}", flags.command("verify"));
     plan.lacks_private_values = lacks_values || shown.contains(HIDDEN);

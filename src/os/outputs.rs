@@ -24,7 +24,7 @@ pub struct Outputs {
 
 impl Outputs {
     /// A folder may have no list, since archives and CI artifacts leave hidden files out. Its files
-    /// are then taken for ours if its Markdown and HTML pages hold `signature`.
+    /// are then taken for ours if its Markdown and HTML pages hold `signature`, and the others begin as ours do.
     pub fn signed(signature: String) -> Self {
         Self {
             files: Vec::new(),
@@ -48,11 +48,15 @@ impl Outputs {
             .peekable();
         let is_signed = pages.peek().is_some()
             && pages.all(|name| !is_listed(name) && self.is_signed(&dir.join(name)));
-        let is_ours = |name: &str| match is_listed(name) {
-            true => read(&dir.join(name)).is_some_and(|old| list.contains(&*entry(name, &old))),
-            false => is_signed,
+        let is_ours = |name: &str, new: &[u8]| {
+            read(&dir.join(name)).is_some_and(|old| match is_listed(name) {
+                true => list.contains(&*entry(name, &old)),
+                false => is_signed && old.starts_with(&new[..opening(name).min(new.len())]),
+            })
         };
-        let theirs = Vec::from_iter(present.iter().copied().filter(|name| !is_ours(name)));
+        let theirs = (self.files.iter())
+            .filter(|(name, new)| present.contains(&name.as_str()) && !is_ours(name, new));
+        let theirs = Vec::from_iter(theirs.map(|(name, _)| name.as_str()));
         if !theirs.is_empty() {
             refuse!(
                 "{} holds {}, which commitbench did not write or which has been edited. Nothing was replaced. Choose another folder with --out.",
@@ -68,6 +72,14 @@ impl Outputs {
             .and_then(|()| (fs::File::options().create(true).append(true)).open(dir.join(LIST)))
             .and_then(|mut file| file.write_all(added.as_bytes()))
             .with_context(|| format!("cannot write to {}", dir.display()))?;
+        // Without its checksum, nothing shows whether notes have been added to a page.
+        for name in present
+            .iter()
+            .filter(|name| name.ends_with(".md") && !is_listed(name))
+        {
+            let mut copy = fs::File::create_new(dir.join(format!("{name}.before")))?;
+            copy.write_all(&fs::read(dir.join(name))?)?;
+        }
         for (name, content) in &self.files {
             // Writing in place would also change a file that is linked to this one.
             let _ = fs::remove_file(dir.join(name));
@@ -79,6 +91,16 @@ impl Outputs {
     fn is_signed(&self, page: &Path) -> bool {
         let both = self.signature.as_ref().zip(read(page));
         both.is_some_and(|(signature, page)| String::from_utf8_lossy(&page).contains(signature))
+    }
+}
+
+/// How many of a file's first bytes are the same in every run.
+fn opening(name: &str) -> usize {
+    match name.rsplit('.').next() {
+        Some("xml") => 90,
+        Some("csv" | "png") => 20,
+        Some("svg" | "hlog") => 16,
+        _ => 0,
     }
 }
 

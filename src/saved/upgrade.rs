@@ -14,6 +14,7 @@ use crate::model::secret::HIDDEN;
 #[derive(Deserialize)]
 struct Written {
     strategies: Vec<WrittenStrategy>,
+    lacks_private_values: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -29,7 +30,12 @@ pub fn parse(json: &[u8]) -> serde_json::Result<Results> {
     for (strategy, written) in results.strategies.iter_mut().zip(written.strategies) {
         upgrade_strategy(strategy, written);
     }
-    results.lacks_private_values |= results.command.contains(HIDDEN);
+    if written.lacks_private_values.is_none() {
+        let words = shlex::split(&results.command).unwrap_or_default();
+        let lacks_a_value = |pair: &[String]| pair[0] == "--env" && !pair[1].contains('=');
+        results.lacks_private_values =
+            results.command.contains(HIDDEN) || words.windows(2).any(lacks_a_value);
+    }
     results.scenarios.iter_mut().for_each(upgrade_scenario);
     results.trials.iter_mut().for_each(upgrade_trial);
     for cell in &mut results.cells {

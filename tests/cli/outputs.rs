@@ -68,7 +68,15 @@ fn our_own_files_are_replaced_until_they_are_edited() {
     assert!(sandbox.read("out/report.md").contains("Second"));
     // As in a CI artifact, or a folder that an earlier release wrote.
     fs::remove_file(sandbox.path("out/.commitbench-files")).unwrap();
+    write(&sandbox, "out/summary.csv");
+    sandbox.call("report out").expect(2, "holds summary.csv,");
+    fs::remove_file(sandbox.path("out/summary.csv")).unwrap();
     sandbox.call("report out --title Third").expect(0, "");
+    assert!(sandbox.read("out/report.md.before").contains("Second"));
+    sandbox
+        .call(&format!("run --out other {SHORT}"))
+        .expect(0, "");
+    sandbox.call("report out --out other").expect(2, REFUSAL);
     let edited = sandbox.read("out/report.md") + "\nOur notes.";
     assert!(edited.contains("Third"));
     fs::write(sandbox.path("out/report.md"), &edited).unwrap();

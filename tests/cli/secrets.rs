@@ -94,6 +94,9 @@ fn the_command_that_shows_a_loss_again_runs_when_pasted() {
     sandbox
         .call(command.strip_prefix("commitbench ").unwrap())
         .expect(3, "");
+    sandbox
+        .call("run --dry-run --config out/experiment.toml --env KEY=x")
+        .expect(0, "");
     assert!(!(said.stdout + &texts_under(&sandbox.path("out"))).contains(MARK));
 }
 
@@ -136,6 +139,7 @@ fn a_mistyped_flag_is_not_quoted_with_its_secret() {
         "--worker './s --password=zqx1'",
         "--db-password=zqx1",
         "--header 'Authorization: Token zqx1'",
+        "--header 'Authorization: Basic zqx1=='",
         "--effects 'curl -p zqx1'",
         "https://hooks.test/zqx1",
     ] {

@@ -39,7 +39,14 @@ pub fn remember(text: &str) {
 
 /// One word of a command. Its own words are ordinary ones, as in a script for `sh -c`.
 pub fn remember_argument(word: &str) {
-    known().insert(word.into());
+    // As in `--password=VALUE` and `-pVALUE`.
+    let value = match word.split_once('=') {
+        Some((name, value)) => shapes::is_secret_name(name).then_some(value),
+        None => word
+            .get(2..)
+            .filter(|_| word.starts_with('-') && !word.starts_with("--")),
+    };
+    known().extend([word].into_iter().chain(value).map(String::from));
     remember_parts(word);
 }
 
@@ -55,6 +62,12 @@ pub fn remember_parts(text: &str) {
         .filter(|word| !shapes::is_file(word));
     let parts = words.flat_map(|word| word.split(|letter| "/:@?&=;,'\"(){}".contains(letter)));
     let parts = Vec::from_iter(parts.filter(looks_random).map(String::from));
+    // As in a connection string.
+    let pairs = text
+        .split([' ', ';', '&', '?'])
+        .filter_map(|pair| pair.split_once('='));
+    let named = pairs.filter(|(name, _)| shapes::is_secret_name(name));
+    known().extend(named.map(|(_, value)| value.into()));
     known().extend(parts.into_iter().chain(shaped_parts(text)));
 }
 

@@ -41,7 +41,7 @@ impl Secret {
     pub fn shell_line(line: &str) -> Self {
         let words = shlex::split(line).unwrap_or_else(|| vec![line.into()]);
         let mut follows_a_flag = false;
-        for (word, is_harmless) in public::judge(words.iter().map(String::as_str)) {
+        for (word, is_harmless) in public::judge(words.iter().map(String::as_str), true) {
             // Such as the class `com.acme.Main`, which every stack trace repeats.
             let is_a_name = !follows_a_flag
                 && word.contains(['.', '_', '-'])

@@ -9,12 +9,14 @@ use super::masking::{HIDDEN, mask};
 use super::shapes::{is_file, is_secret_name, pattern};
 use crate::model::shell::quote;
 
-/// Placeholders, templates, a shell's variables and its operators, with what separates them.
-static SYMBOLS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r#"^(?:\{[\w.-]+\}|\{\{ *[a-zA-Z]+ *\}\}|"?\$\{?[A-Z_][A-Z0-9_]*\}?"?|[ ,.:;/_|&<>-])*$"#,
-    )
-});
+/// Placeholders and templates, with what separates them.
+static SYMBOLS: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(?:\{[\w.-]+\}|\{\{ *[a-zA-Z]+ *\}\}|[ ,.:;/_|&<>'-])*$"));
+/// Such as `jdbc:postgresql://{db}/orders`. It has no place for a login or a query.
+static ADDRESS: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(?:[a-z:]+://)?\{[\w.-]+\}(?:[/.-][a-z]{1,10})*$"));
+static SHELL_VARIABLE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"^"?\$\{?[A-Z_][A-Z0-9_]*\}?"?$"#));
 /// A word, a number or a duration that is shorter than any password should be, or a port on this machine.
 static SETTING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -29,17 +31,19 @@ static PAIR: LazyLock<Regex> = LazyLock::new(|| pattern(r"^([a-zA-Z_.-]+)=(.+)$"
 /// Whether the value of a variable, a header or a flag may be shown.
 pub fn is_public(name: &str, value: &str) -> bool {
     SYMBOLS.is_match(value)
-        || SETTING.is_match(value) && !is_secret_name(name.trim()) && mask(value) == value
+        || (SETTING.is_match(value) || ADDRESS.is_match(value))
+            && !is_secret_name(name.trim())
+            && mask(value) == value
 }
 
 /// A program and its arguments, quoted for a shell.
 pub fn command(words: &[String]) -> String {
-    shown(words.iter().map(String::as_str), quote)
+    shown(judge(words.iter().map(String::as_str), false), quote)
 }
 
 /// A line for `sh`. It comes back as it is if all of it may be shown.
 pub fn shell_line(line: &str) -> String {
-    let shown = shown(line.split_whitespace(), str::to_owned);
+    let shown = shown(judge(line.split_whitespace(), true), str::to_owned);
     if shown.contains(HIDDEN) {
         shown
     } else {
@@ -58,12 +62,23 @@ pub fn url(url: &str) -> String {
 /// Each word of a command, and whether it is harmless after the word before it.
 pub(super) fn judge<'a>(
     words: impl Iterator<Item = &'a str>,
+    is_for_a_shell: bool,
 ) -> impl Iterator<Item = (&'a str, bool)> {
-    words.scan("", |before, whole| {
+    words.enumerate().scan("", move |before, (index, whole)| {
         let word = without_operators(whole);
         let flag = Some(std::mem::replace(before, word)).filter(|before| FLAG.is_match(before));
         let is_harmless = match (flag, PAIR.captures(word)) {
             _ if SYMBOLS.is_match(word) || FLAG.is_match(word) => true,
+            _ if is_for_a_shell && SHELL_VARIABLE.is_match(word) => true,
+            // The program itself, or Python's module.
+            (None, None) if index == 0 => true,
+            (Some("-m"), None)
+                if word
+                    .chars()
+                    .all(|letter| letter.is_ascii_lowercase() || "._".contains(letter)) =>
+            {
+                true
+            }
             (Some(flag), _) if is_secret_name(flag) => false,
             // A short flag does not say what its value is.
             (Some(flag), _) if !flag.starts_with("--") => is_file(word),
@@ -77,9 +92,9 @@ pub(super) fn judge<'a>(
 }
 
 /// After a private word only files and placeholders are shown, since a secret may be several words.
-fn shown<'a>(words: impl Iterator<Item = &'a str>, write: fn(&str) -> String) -> String {
+fn shown<'a>(words: impl Iterator<Item = (&'a str, bool)>, write: fn(&str) -> String) -> String {
     let (mut shown, mut is_public) = (Vec::new(), true);
-    for (word, is_harmless) in judge(words) {
+    for (word, is_harmless) in words {
         is_public &= is_harmless;
         if is_public || is_harmless && (SYMBOLS.is_match(word) || is_file(without_operators(word)))
         {

@@ -33,6 +33,12 @@ fn the_parts_of_a_secret_that_a_program_may_print_alone_are_masked() {
     Secret::new("Server=db;Password=numbat9;Port=5");
     Secret::named("URL", "postgres://u:wombat%2F9@h/{topic}");
     Secret::shell_line("./run --api-key 'bilby 9' --retries 12345 https://h.test/hooks/T0a1b2c3d4");
+    Secret::shell_line("./run --db-pass=dingo-dog -pPossum7");
+    Secret::new("host=db pwd=Echidna7");
+    assert_eq!(
+        mask("dingo-dog Possum7 Echidna7"),
+        "[hidden] [hidden] [hidden]"
+    );
     assert_eq!(
         mask("quokka-token-9 numbat9 wombat/9 bilby 9 12345 T0a1b2c3d4"),
         "[hidden] [hidden] [hidden] [hidden] 12345 [hidden]"
@@ -57,8 +63,10 @@ fn a_command_is_shown_as_far_as_it_is_plainly_harmless() {
     ] {
         assert_eq!(public::shell_line(line), shown);
     }
+    assert!(!public::is_public("DB_PASSWORD", "$ECRET_2024"));
     for line in [
         "java -jar target/orders-1.jar  --mode lossy --token $TOKEN --key {topic}",
+        "./not/built/yet -m orders.main {http}/orders",
         "s --retries=5 wait.ms=1.5s http://localhost:8080 Cargo.toml | cat",
     ] {
         assert_eq!(public::shell_line(line), line);
