@@ -99,7 +99,7 @@ impl Bench {
                 "{strategy}: {}",
                 trial.reason.unwrap_or_default()
             );
-            locked(&found).extend(trial.faults.iter().map(|fault| fault.duplicates));
+            locked(&found).extend(trial.faults.iter().map(|fault| fault.repeated_calls()));
             Ok(())
         };
         Matrix::new(

@@ -16,7 +16,8 @@ use crate::client::codes;
 use crate::client::login::{LoggedIn, Open};
 use crate::client::settings::{ClientSettings, Properties, config, properties};
 use crate::model::ids::{ABORTED, MALFORMED};
-use crate::model::produced::{Pace, ProducedRecords};
+use crate::model::pace::Pace;
+use crate::model::produced::ProducedRecords;
 use crate::model::record::{Position, RecordId};
 use crate::os::{clock, interrupt, locked};
 use crate::payload::{Content, Records};
@@ -216,23 +217,23 @@ impl<'a> Producer<'a> {
         self.flush()
     }
 
-    /// Sends each record when it is due, however the consumers are doing. Also returns how
-    /// late the latest send was.
+    /// Sends each record when it is due, however the consumers are doing, and tells `on_sent`. Also
+    /// returns how late the latest send was.
     pub fn pace(
         mut self,
-        records: u64,
         pace: Pace,
         cancel: &AtomicBool,
+        on_sent: impl Fn(Position),
     ) -> Result<(ProducedRecords, Duration)> {
         let mut worst = 0;
-        for index in 0..records {
-            let id = RecordId::nth(index, self.topic.partitions);
-            clock::sleep_until(pace.due(id));
+        for (due, id) in pace.records() {
+            clock::sleep_until(due);
             if cancel.load(Ordering::Relaxed) {
                 break;
             }
-            self.send(id)?;
-            worst = worst.max(clock::now().saturating_sub(pace.due(id)));
+            let (partition, offset) = (id.partition, self.send(id)?);
+            on_sent(Position { partition, offset });
+            worst = worst.max(clock::now().saturating_sub(due));
             self.take_receipts(Duration::ZERO)?;
         }
         Ok((self.finish()?, Duration::from_nanos(worst)))

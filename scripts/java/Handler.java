@@ -22,6 +22,7 @@ final class Handler {
     private final long seed;
     private final long partitions;
     private final boolean burns;
+    private final boolean notesCalls;
     private final ThreadLocal<Sleeper> sleeper;
     /** Null unless the handler buffers. */
     private final Sleeper flush;
@@ -46,6 +47,7 @@ final class Handler {
         seed = harness.number("seed", 0);
         partitions = harness.number("partitions", 1);
         burns = harness.text("handler-mode").equals("burn");
+        notesCalls = harness.flag("notes-calls");
         sleeper = ThreadLocal.withInitial(() -> new Sleeper(usual));
         long flushNanos = harness.number("flush-nanos", -1);
         flush = flushNanos < 0 ? null : new Sleeper(flushNanos);
@@ -129,6 +131,9 @@ final class Handler {
     }
 
     private void work(Call call) {
+        if (notesCalls) {
+            harness.ledger.began(call.partition, call.sequence);
+        }
         long time = timeFor(call);
         if (time > 0 && burns) {
             var threads = ManagementFactory.getThreadMXBean();

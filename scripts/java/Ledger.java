@@ -16,6 +16,8 @@ final class Ledger {
     private static final int HEADER_BYTES = 64;
     private static final int PAGE_BYTES = 4096;
     private static final int ENTRY_BYTES = 16;
+    /** Its number in src/ledger/codec.rs, where it comes after the proxy's kinds. */
+    private static final long BEGAN = 40;
 
     /** In the order of src/ledger/codec.rs, from 1. */
     enum Kind {
@@ -41,12 +43,20 @@ final class Ledger {
     }
 
     void appendAt(long nanoTime, Kind kind, int narrow, long wide) {
+        write(nanoTime, kind.ordinal() + 1L, narrow, wide);
+    }
+
+    void began(int partition, long sequence) {
+        write(System.nanoTime(), BEGAN, partition, sequence);
+    }
+
+    private void write(long nanoTime, long kind, int narrow, long wide) {
         int at = Math.toIntExact(HEADER_BYTES + ENTRY_BYTES * (long) WORDS.getAndAdd(file, 0, 1L));
         if (at % PAGE_BYTES == 0 && at < file.capacity() - PAGE_BYTES) {
             WORDS.getAndAdd(file, at + PAGE_BYTES, 0L);
         }
         WORDS.set(file, at, nanoTime);
-        WORDS.setRelease(file, at + 8, (kind.ordinal() + 1L) << 56 | (narrow & 0xffffL) << 40 | wide);
+        WORDS.setRelease(file, at + 8, kind << 56 | (narrow & 0xffffL) << 40 | wide);
     }
 
     long requested(long commit) {

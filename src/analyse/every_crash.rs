@@ -1,6 +1,6 @@
 //! What a crash of one worker would do at every instant of a history.
 //!
-//! It repeats what the worker has handled and the broker would deliver again. It loses what the
+//! It repeats what the worker has handled, or is handling, and the broker would deliver again. It loses what the
 //! broker would not deliver again, and nobody has handled.
 
 use std::cmp::Reverse;
@@ -28,8 +28,15 @@ pub struct Crashes {
     /// Of one worker.
     pub commits_per_second: Option<f64>,
     /// By worker: what was repeated and lost when it ended.
-    pub at_end: Vec<Computed>,
+    pub at_end: Vec<Ending>,
     pub witness: Option<Moment>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Ending {
+    pub computed: Computed,
+    /// Handler calls that were cut short, and whose records will come again.
+    pub interrupted: u64,
 }
 
 /// What one worker at a time answers for: a partition, or in a share group its own part of one.
@@ -37,7 +44,7 @@ pub struct Crashes {
 struct Holding {
     partition: u32,
     owner: Option<WorkerId>,
-    /// What the owner has handled since it took over.
+    /// What the owner has handled or begun since it took over.
     own: Ranges,
     /// What the broker will not deliver again.
     settled: Ranges,
@@ -72,6 +79,8 @@ struct Worker {
     cycles: Cycles,
     last_handled: Option<(Nanos, RecordId)>,
     last_commit: Option<Nanos>,
+    /// The handler calls in progress that a crash would have made again.
+    calls: Vec<RecordId>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -155,7 +164,7 @@ pub fn compute(history: &History) -> Crashes {
 
 impl Sweep<'_> {
     /// Takes all the workers' steps in order of time.
-    fn run(&mut self) -> Vec<Computed> {
+    fn run(&mut self) -> Vec<Ending> {
         let History { workers, spec, .. } = self.history;
         let mut steps = Vec::from_iter(
             workers
@@ -164,7 +173,7 @@ impl Sweep<'_> {
         );
         let mut waiting =
             BinaryHeap::from_iter((0..workers.len()).map(|worker| Reverse((0, worker))));
-        let mut at_end = vec![Computed::default(); workers.len()];
+        let mut at_end = vec![Ending::default(); workers.len()];
         while let Some(Reverse((_, worker))) = waiting.pop() {
             let until = waiting.peek().map_or(Nanos::MAX, |Reverse((at, _))| *at);
             while let Some((at, step)) = steps[worker].next_if(|(at, _)| *at <= until) {
@@ -180,7 +189,17 @@ impl Sweep<'_> {
 
     fn step(&mut self, worker: WorkerId, at: Nanos, step: Step) {
         match step {
+            Step::Began(id) => {
+                let mut is_new = false;
+                self.change(id.partition, worker, at, |holding, _| {
+                    is_new = holding.own.insert(id.sequence);
+                    holding.harm.duplicates +=
+                        u64::from(is_new && !holding.settled.contains(id.sequence));
+                });
+                self.workers[worker].calls.extend(is_new.then_some(id));
+            }
             Step::Handled(id) => {
+                self.workers[worker].calls.retain(|&call| call != id);
                 self.workers[worker].last_handled = Some((at, id));
                 self.change(id.partition, worker, at, |holding, handled| {
                     let is_covered = holding.settled.contains(id.sequence);
@@ -293,8 +312,24 @@ impl Sweep<'_> {
         }
     }
 
-    fn end(&mut self, worker: WorkerId) -> Computed {
-        let (harm, spec) = (self.workers[worker].harm, &self.history.spec);
+    fn end(&mut self, worker: WorkerId) -> Ending {
+        let (mut harm, spec) = (self.workers[worker].harm, &self.history.spec);
+        let comes_again = |call: &&RecordId| {
+            let holding = self
+                .place(call.partition, worker)
+                .map(|place| &self.holdings[place]);
+            holding.is_some_and(|holding| {
+                holding.owner == Some(worker)
+                    && holding.own.contains(call.sequence)
+                    && !holding.settled.contains(call.sequence)
+            })
+        };
+        let interrupted = self.workers[worker]
+            .calls
+            .iter()
+            .filter(comes_again)
+            .count() as u64;
+        harm.duplicates = harm.duplicates.saturating_sub(interrupted);
         let at = self.history.workers[worker].dismissed_at.unwrap_or(0);
         self.pass_time(worker, at);
         let is_replayed = !self.history.workers[worker].stayed && spec.sink == Sink::None;
@@ -309,7 +344,10 @@ impl Sweep<'_> {
             (holding.owner, holding.harm) = (None, Computed::default());
             holding.floor = holding.floor.max(holding.standing());
         }
-        harm
+        Ending {
+            computed: harm,
+            interrupted,
+        }
     }
 
     /// Keeps this instant as the witness, unless there is a better. One that goes against the

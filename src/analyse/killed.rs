@@ -58,7 +58,7 @@ pub fn follow(
                     settled.settle(history.produced.records_in(new), new.from.is_none());
                 }
                 Step::Released(partition) => _ = holdings.0.remove(&partition),
-                Step::Commit => {}
+                Step::Began(_) | Step::Commit => {}
             }
         }
         killed.handled.push(handled);

@@ -3,6 +3,7 @@
 mod counts;
 mod cycles;
 mod deliveries;
+mod end_to_end;
 mod every_crash;
 mod exposure;
 mod findings;

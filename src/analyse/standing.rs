@@ -19,6 +19,7 @@ const MOST_ANSWERS_AHEAD: usize = 1024;
 
 #[derive(Clone, Copy)]
 pub enum Step {
+    Began(RecordId),
     Handled(RecordId),
     /// A commit stands. Its offsets follow.
     Commit,
@@ -112,6 +113,7 @@ impl<'a> Steps<'a> {
 
     fn take(&mut self, event: Event) -> Option<Step> {
         match event {
+            Event::Began(id) => return Some(Step::Began(id)),
             Event::Handled(id) => return Some(Step::Handled(id)),
             // A share consumer keeps the records that it has been handed.
             Event::Revoked { partition, .. } if !self.shares_partitions => {

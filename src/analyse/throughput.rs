@@ -48,7 +48,7 @@ pub fn refine(history: &History, trial: &mut Trial) {
         records = records.max(records_per_second * window.seconds);
     }
     let needed = match spec.input {
-        Input::Paced => SLOW_FOR_A_P99 / f64::from(spec.workload.runs),
+        Input::Paced => SLOW_FOR_A_P99 / f64::from(spec.workload.paced_runs.max(1)),
         _ => SLOW_FOR_A_RATE,
     };
     if tails.iter().any(|tail| records * tail.share < needed) {

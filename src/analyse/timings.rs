@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
+use super::end_to_end::EndToEnd;
 use crate::model::event::{Entry, Event, TIMER_COMMIT};
-use crate::model::produced::Pace;
+use crate::model::pace::Pace;
 use crate::model::record::{Position, Positions, RecordId};
 use crate::model::time::Nanos;
 use crate::saved::distribution::Distribution;
@@ -16,7 +17,7 @@ pub struct Timings {
     pub per_record: Distribution,
     /// The handler time that those records were given.
     pub work: Nanos,
-    pub end_to_end: Distribution,
+    pub end_to_end: Option<EndToEnd>,
     pub requested: u64,
     /// Answers by error code, 0 for success.
     pub answers: BTreeMap<i16, u64>,
@@ -34,14 +35,20 @@ struct Flush {
     /// Its records share the time since the flush before.
     each: Option<Nanos>,
     /// These count once another flush follows. The last buffer waits for records that never come.
-    latencies: Vec<Nanos>,
+    records: Vec<(RecordId, Nanos)>,
 }
 
 impl Timings {
+    pub fn new(pace: Option<Pace>) -> Self {
+        Self {
+            end_to_end: pace.map(EndToEnd::new),
+            ..Self::default()
+        }
+    }
+
     pub fn add_worker(
         &mut self,
         ledger: impl Iterator<Item = Entry>,
-        pace: Option<Pace>,
         handler_time: impl Fn(RecordId) -> Nanos,
     ) {
         // Request times, and whether the loop made the request rather than the close.
@@ -56,22 +63,24 @@ impl Timings {
                     let each = previous.map(|before| at.saturating_sub(before) / records.max(1));
                     let earlier = flush.replace(Flush {
                         each,
-                        latencies: Vec::new(),
+                        records: Vec::new(),
                     });
-                    for latency in earlier.into_iter().flat_map(|flush| flush.latencies) {
-                        self.end_to_end.record(latency);
+                    for (id, at) in earlier.into_iter().flat_map(|flush| flush.records) {
+                        self.end_to_end
+                            .iter_mut()
+                            .for_each(|all| all.record(id, at));
                     }
                 }
                 Event::Handled(id) => {
                     let gap = previous.replace(at).map(|before| at.saturating_sub(before));
-                    match (pace, flush.as_ref().map_or(gap, |flush| flush.each)) {
-                        (Some(pace), _) => {
-                            let latency = at.saturating_sub(pace.due(id));
-                            match &mut flush {
-                                Some(flush) => flush.latencies.push(latency),
-                                None => self.end_to_end.record(latency),
-                            }
-                        }
+                    match (
+                        &mut self.end_to_end,
+                        flush.as_ref().map_or(gap, |flush| flush.each),
+                    ) {
+                        (Some(end_to_end), _) => match &mut flush {
+                            Some(flush) => flush.records.push((id, at)),
+                            None => end_to_end.record(id, at),
+                        },
                         (None, Some(time)) => {
                             self.per_record.record(time);
                             self.work += handler_time(id);
@@ -155,12 +164,8 @@ mod tests {
     use Event::*;
 
     fn timings(events: &[(Nanos, Event)], pace: Option<Pace>) -> Timings {
-        let mut timings = Timings::default();
-        timings.add_worker(
-            events.iter().map(|&(at, event)| Entry { at, event }),
-            pace,
-            |_| 0,
-        );
+        let mut timings = Timings::new(pace);
+        timings.add_worker(events.iter().map(|&(at, event)| Entry { at, event }), |_| 0);
         timings
     }
 
@@ -207,20 +212,6 @@ mod tests {
     }
 
     #[test]
-    fn end_to_end_runs_from_the_intended_send_time() {
-        let pace = Pace {
-            start: 1000,
-            per_second: 10_000_000,
-            partitions: 1,
-        };
-        let timings = timings(&[(1500, handled(0)), (1501, handled(1))], Some(pace));
-        assert_eq!(
-            (timings.end_to_end.0.max(), timings.end_to_end.0.min()),
-            (500, 401)
-        );
-    }
-
-    #[test]
     fn a_flush_shares_out_its_time_and_the_last_gives_no_latency() {
         let flush = |at, first| {
             [Flushed { records: 2 }, handled(first), handled(first + 1)].map(|event| (at, event))
@@ -232,9 +223,19 @@ mod tests {
             start: 0,
             per_second: 10_000_000,
             partitions: 1,
+            arrivals: crate::model::pace::Arrivals::Even,
+            seed: 0,
+            records: 6,
         };
-        let times = timings(&events, Some(pace)).end_to_end.0;
-        assert_eq!((times.len(), times.max()), (4, 700));
+        let times = timings(&events, Some(pace))
+            .end_to_end
+            .unwrap()
+            .pooled()
+            .unwrap()
+            .unpack()
+            .0;
+        // The first record is in the part that is not timed.
+        assert_eq!((times.len(), times.max()), (3, 700));
     }
 
     #[test]

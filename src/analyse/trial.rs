@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use anyhow::{Result, bail, ensure};
 
+use super::end_to_end::EndToEnd;
+use super::every_crash::Ending;
 use super::records::Tally;
 use super::timings::Timings;
 use super::{
@@ -19,9 +21,7 @@ use crate::model::kinds::Cadence;
 use crate::model::spec::TrialSpec;
 use crate::model::time::{Nanos, seconds};
 use crate::model::workload::CrashPoint;
-use crate::saved::trial::{
-    Commits, Computed, FaultOutcome, Feed, Latencies, Probes, Status, Trial,
-};
+use crate::saved::trial::{Commits, FaultOutcome, Feed, Latencies, Probes, Status, Trial};
 
 const LISTED_LOSSES: usize = 100;
 
@@ -81,9 +81,12 @@ fn measure(history: &History) -> Result<Trial> {
                 .any(|entry| matches!(entry.event, Event::WireStart(at) if produced.is_at_end(at))),
         "no record was reported as handled"
     );
-    let (mut timings, crashes) = (Timings::default(), every_crash::compute(history));
+    let (mut timings, crashes) = (
+        Timings::new(history.notes.pace),
+        every_crash::compute(history),
+    );
     for worker in workers {
-        timings.add_worker(worker.entries.iter(), history.notes.pace, |id| {
+        timings.add_worker(worker.entries.iter(), |id| {
             spec.workload.handler_time_of(spec.seed, id)
         });
     }
@@ -170,8 +173,9 @@ fn measure(history: &History) -> Result<Trial> {
             wire_commit: wire.latency.clone().packed(),
             blocked: timings.blocked.packed(),
             per_record: timings.per_record.packed(),
-            end_to_end: timings.end_to_end.packed(),
+            end_to_end: timings.end_to_end.as_ref().and_then(EndToEnd::pooled),
         },
+        paced: timings.end_to_end.as_ref().map(EndToEnd::summary),
         ..Trial::default()
     };
     service::check(history, &tally, &trial)?;
@@ -232,7 +236,7 @@ fn start(worker: &WorkerHistory) -> Start {
 fn faults(
     history: &History,
     tally: &Tally,
-    at_end: &[Computed],
+    at_end: &[Ending],
     first_record: Nanos,
     gaps: &[Range<Nanos>],
 ) -> Vec<FaultOutcome> {
@@ -261,6 +265,7 @@ fn faults(
             .iter()
             .filter(|gap| time.contains(&gap.start))
             .map(|gap| gap.end - gap.start);
+        let ending = at_end.get(fault.worker).filter(|_| history.is_kill(fault));
         Some(FaultOutcome {
             action: action.clone()
                 + if was_late {
@@ -273,10 +278,8 @@ fn faults(
             duplicates: counts.duplicates,
             survivors_duplicates: (history.spec.workload.consumers > 1).then_some(survivors),
             lost: counts.lost,
-            computed: at_end
-                .get(fault.worker)
-                .copied()
-                .filter(|_| history.is_kill(fault)),
+            computed: ending.map(|ending| ending.computed),
+            interrupted: ending.map_or(0, |ending| ending.interrupted),
             recovery_seconds: fault
                 .recovered_at
                 .map(|at| seconds(at.saturating_sub(fault.at))),

@@ -11,6 +11,7 @@ use super::judging::Judging;
 use super::programs::ProgramFlags;
 use super::values::{self, count, span};
 use crate::model::kinds::BrokerKind;
+use crate::model::pace::Arrivals;
 use crate::model::request_fault::RequestFault;
 use crate::model::tail::{Tail, Tails};
 use crate::model::time::HumanDuration;
@@ -29,6 +30,11 @@ const MILLISECOND: HumanDuration = HumanDuration::millis(1);
 const HOUR: HumanDuration = HumanDuration::millis(3_600_000);
 const BUDGET: HumanDuration = HumanDuration::millis(30_000);
 const QUICK_BUDGET: HumanDuration = HumanDuration::millis(1500);
+/// Time enough to tell a p99 from a limit that lies 20% from it, at 85% of capacity.
+const BUDGET_FOR_A_LIMIT: HumanDuration = HumanDuration::millis(150_000);
+const QUICK_PACED_BUDGET: HumanDuration = HumanDuration::millis(2200);
+/// The fewest that give a median a 95% interval.
+const RUNS: u32 = 6;
 const MOST_RECORDS: u64 = 1_000_000_000;
 
 const WHAT: &str = "What to compare";
@@ -87,7 +93,7 @@ pub struct RunFlags {
     /// Time limit for a trial without faults [default: what its figures need, from 1s; none with --num-records]
     #[arg(long, help_heading = WORKLOAD, value_name = "TIME", value_parser = span(HumanDuration::millis(10), HOUR))]
     pub duration: Option<HumanDuration>,
-    /// The most time for all of one strategy's trials under `steady` or `paced` [default: 30s; 1.5s with --quick]
+    /// The most time for all of one strategy's trials under `steady` or `paced` [default: 30s; 150s for `paced` with --max-p99; about 2s with --quick]
     #[arg(long, help_heading = WORKLOAD, value_name = "TIME", value_parser = span(HumanDuration::millis(1000), HOUR))]
     #[arg(conflicts_with_all = ["duration", "num_records"])]
     pub budget: Option<HumanDuration>,
@@ -96,6 +102,9 @@ pub struct RunFlags {
     /// The paced producer sends this many, or 200 by default. A design that cannot keep up with a rate that you give is never recommended.
     #[arg(long, help_heading = WORKLOAD, value_name = "N", value_parser = count::<u64>(1..=10_000_000))]
     pub throughput: Option<u64>,
+    /// How those records are spaced
+    #[arg(long, help_heading = WORKLOAD, value_name = "KIND", default_value = "poisson")]
+    pub arrivals: Arrivals,
     /// Work on each record
     #[arg(long, help_heading = WORKLOAD, value_name = "TIME", default_value = "1ms", value_parser = span(ZERO, HOUR))]
     pub handler_time: HumanDuration,
@@ -194,7 +203,10 @@ pub struct RunFlags {
     #[arg(long, help_heading = BROKER, value_name = "KIND")]
     pub membership: Option<Membership>,
 
-    /// Trials for each strategy and scenario [default: 6, the fewest that give a 95% interval; with --tune, 4 without faults and 1 with; 1 with --fault-at]
+    /// Trials for each strategy and scenario [default: 6, the fewest that give a 95% interval]
+    ///
+    /// By default `paced` has one long trial, and a scenario with faults has 6 divided by the number of consumers.
+    /// With --tune there are 4 on a backlog and 1 with faults. With --fault-at there is 1.
     #[arg(long, help_heading = RUN, value_name = "N", value_parser = count::<u32>(1..=1000))]
     pub runs: Option<u32>,
     /// The most trials to run at once [default: as many as the machine can take]
@@ -205,7 +217,7 @@ pub struct RunFlags {
     pub seed: Option<u64>,
     /// Take a short first look
     ///
-    /// Each strategy and scenario gets one short trial, with one fault and a 2s auto-commit timer.
+    /// Each strategy and scenario gets one short trial, with one fault and a 1s auto-commit timer.
     #[arg(long, help_heading = RUN)]
     pub quick: bool,
     /// Run every value of a flag or a client property, such as batch-size=10,100,1000
@@ -252,6 +264,14 @@ impl RunFlags {
             .then_some(HumanDuration::millis(if self.quick { 400 } else { 1000 }));
         let default_rtt = HumanDuration::millis(if broker == BrokerKind::External { 0 } else { 2 });
         let group_protocol = self.group_protocol.unwrap_or(GroupProtocol::Classic);
+        let is_fixed = self.duration.is_some() || self.num_records.is_some();
+        let budget = |usual| self.budget.or((!is_fixed).then_some(usual));
+        let (runs, fault_runs) = match self.tune {
+            _ if self.quick || exact => (1, 1),
+            true => (4, 1),
+            // A fault rebalances the whole group, so each consumer is a sample of what it does.
+            false => (RUNS, RUNS.div_ceil(self.consumers)),
+        };
         Workload {
             num_records: self.num_records,
             record_size: self.record_size,
@@ -260,26 +280,25 @@ impl RunFlags {
                 .unwrap_or(PARTITIONS_PER_CONSUMER * self.consumers),
             consumers: self.consumers,
             duration: self.duration.or(default_duration),
-            budget: self
-                .budget
-                .or((self.duration.is_none() && self.num_records.is_none())
-                    .then_some(if self.quick { QUICK_BUDGET } else { BUDGET })),
+            budget: budget(if self.quick { QUICK_BUDGET } else { BUDGET }),
+            paced_budget: budget(match self.judging.limits_p99() {
+                _ if self.quick => QUICK_PACED_BUDGET,
+                true => BUDGET_FOR_A_LIMIT,
+                false => BUDGET,
+            }),
+            arrivals: self.arrivals,
             throughput: self.throughput.unwrap_or(200),
             demand: self.throughput,
             batch_size: self.batch_size.unwrap_or(100),
             commit_interval: self.commit_interval,
             auto_commit_interval: self.auto_commit_interval.unwrap_or(HumanDuration::millis(
-                if self.quick && !exact { 2000 } else { 5000 },
+                if self.quick && !exact { 1000 } else { 5000 },
             )),
             handler_time: self.handler_time,
             rtt: self.rtt.unwrap_or(default_rtt),
-            runs: self.runs.unwrap_or(if self.quick || exact {
-                1
-            } else if self.tune {
-                4
-            } else {
-                6
-            }),
+            runs: self.runs.unwrap_or(runs),
+            paced_runs: self.runs.unwrap_or(1),
+            fault_runs: self.runs.unwrap_or(fault_runs),
             faults: if exact {
                 fault_at.len() as u32
             } else {

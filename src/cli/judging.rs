@@ -30,6 +30,10 @@ pub struct Judging {
 }
 
 impl Judging {
+    pub fn limits_p99(&self) -> bool {
+        self.max_p99.is_some()
+    }
+
     pub fn limits_timings(&self) -> bool {
         self.min_throughput.is_some() || self.max_p99.is_some()
     }

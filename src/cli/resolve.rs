@@ -15,7 +15,7 @@ use crate::model::secret::HIDDEN;
 use crate::plan::{CellPlan, Plan, check, input};
 use crate::run::describe;
 use crate::saved::results::Limits;
-use crate::strategy::Role;
+use crate::strategy::{Role, Threads};
 use crate::{driver, fault, strategy};
 
 /// Trials that one run may hold. They all stay in memory for the report.
@@ -110,7 +110,14 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
         .seed
         .unwrap_or_else(|| RandomState::new().hash_one(0) >> 32);
     let mut asked = flags.scenario.clone();
-    asked.extend(asked.is_empty().then(|| CORE.into()));
+    // In a group, every deploy rebalances.
+    let is_group = cells
+        .iter()
+        .any(|cell| cell.workload.working_consumers() > 1);
+    if asked.is_empty() {
+        asked.push(CORE.into());
+        asked.extend(is_group.then(|| fault::ROLLING_RESTART.name.into()));
+    }
     if flags.tune {
         asked.extend(FOR_TUNING.map(String::from));
         let chosen = ["batch-size", "auto-commit-interval"]
@@ -148,7 +155,7 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
         .then(|| repeat.without(&NARROWED));
     let mut plan = Plan {
         title: flags.judging.title.clone(),
-        strategies: strategies(&flags, &limits),
+        strategies: strategies(&flags, &limits, is_group),
         limits,
         clients,
         programs,
@@ -169,12 +176,8 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
         is_gate: false,
         program_login: None,
         tuned: flags.tune.then(BTreeMap::new),
-        repeats_faults: !flags.tune || flags.runs.is_some(),
     };
-    let trials = plan.cells.len()
-        * plan.cells[0].workload.runs as usize
-        * plan.scenarios.len()
-        * plan.contenders().count();
+    let trials = plan.cases().count();
     if trials > MOST_TRIALS {
         refuse!(
             "the plan has {trials} trials, and a run takes at most {MOST_TRIALS}. Lower --runs, or split the run."
@@ -192,14 +195,28 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
     })
 }
 
-fn strategies(flags: &RunFlags, limits: &Limits) -> Vec<&'static strategy::Definition> {
+fn strategies(
+    flags: &RunFlags,
+    limits: &Limits,
+    is_group: bool,
+) -> Vec<&'static strategy::Definition> {
     let programs = &flags.program.worker;
     let is_default_run = flags.strategy.is_empty() && programs.is_empty();
     let asked = match is_default_run {
         true => &[CORE.into()][..],
         false => &flags.strategy,
     };
-    let mut chosen = select(strategy::ALL, asked, |s| (s.name, s.role == Role::Core));
+    let can_run = |strategy: &strategy::Definition| {
+        let mut clients = driver::ALL
+            .iter()
+            .filter(|client| flags.client.iter().any(|name| name == client.name));
+        clients.any(|client| (client.refusal)(strategy).is_none())
+            && (strategy.threads != Threads::One || flags.handler_threads <= Some(1))
+    };
+    let mut chosen = select(strategy::ALL, asked, |s| {
+        let joins = s.role == Role::CoreInAGroup && is_default_run && is_group && can_run(s);
+        (s.name, s.role == Role::Core || joins)
+    });
     // Where only committing first can meet the limits, it joins the default run, or its control.
     let commits_first = |strategy: &&strategy::Definition| strategy.claims == Guarantee::AtMostOnce;
     if limits.favour_loss() && (is_default_run || chosen.iter().any(commits_first)) {

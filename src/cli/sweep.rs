@@ -12,7 +12,7 @@ use crate::saved::results::Swept;
 const MOST_SWEEPS: usize = 3;
 const MOST_CELLS: usize = 200;
 
-const FLAGS: [&str; 22] = [
+const FLAGS: [&str; 23] = [
     "batch-size",
     "commit-interval",
     "auto-commit-interval",
@@ -28,6 +28,7 @@ const FLAGS: [&str; 22] = [
     "num-records",
     "record-size",
     "throughput",
+    "arrivals",
     "group-protocol",
     "membership",
     "commit-error",

@@ -197,15 +197,16 @@ fn input(job: &Job) -> Result<Vec<u8>> {
         ("seed", &spec.seed.cast_signed().to_string()),
     ]);
     let strategy = strategy::find(&spec.strategy).context("the strategy is not built in")?;
-    let commits = [
+    let switches = [
         ("commits-each-record", spec.cadence == Cadence::EachRecord),
         ("commits-each-batch", spec.cadence == Cadence::EachBatch),
         ("commits-on-timer", spec.cadence == Cadence::ClientTimer),
         ("commits-async", strategy.commits_async),
         ("commits-on-revoke", strategy.commits_on_revoke),
         ("commits-on-close", strategy.commits_on_close),
+        ("notes-calls", spec.notes_calls()),
     ];
-    all.extend(commits.map(|(key, is_so)| (key.into(), is_so.to_string())));
+    all.extend(switches.map(|(key, is_so)| (key.into(), is_so.to_string())));
     let ((size, interval), time) = (workload.batch(spec.cadence), |time: HumanDuration| {
         nanos(time.0)
     });

@@ -18,7 +18,7 @@ pub struct Scenario {
     pub in_default_run: bool,
     pub in_default_gate: bool,
     pub input: Input,
-    /// `None` makes it a timed scenario, which runs alone.
+    /// `None` makes it a timed scenario.
     pub fault: Option<Fault>,
     pub needs: &'static [Need],
     /// The flags that only scenarios like this one use.

@@ -30,6 +30,7 @@ pub use crash::{AIMED, CRASH};
 pub use definition::{Need, Scenario};
 pub use inject::inject_all;
 pub use none::STEADY;
+pub use restart::ROLLING_RESTART;
 pub use trigger::RUN_UP;
 
 pub static ALL: &[&Scenario] = &[
@@ -41,7 +42,7 @@ pub static ALL: &[&Scenario] = &[
     &reject_commit::RESTART_COMMIT_REJECTED,
     &cut::DISCONNECT,
     &rebalance::REBALANCE,
-    &restart::ROLLING_RESTART,
+    &ROLLING_RESTART,
     &crash::TAKEOVER,
     &freeze::FREEZE,
     &slow_record::SLOW_HANDLER,

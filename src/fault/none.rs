@@ -16,10 +16,11 @@ pub static STEADY: Scenario = Scenario {
 /// The producer never waits for the consumer, so a stall shows in every record behind it.
 pub static PACED: Scenario = Scenario {
     name: "paced",
-    summary: "Follow a live producer that sends at a fixed rate",
+    summary: "Follow a live producer that sends at --throughput",
     in_default_run: true,
     input: Input::Paced,
-    flags: &["throughput"],
+    needs: &[Need::Cycles],
+    flags: &["throughput", "arrivals"],
     ..Scenario::BASE
 };
 

@@ -158,20 +158,22 @@ pub fn begin(runner: &mut Runner, worker: WorkerId) -> Result<()> {
     Ok(())
 }
 
-/// Ends the stall after `time`, unless its worker ends first. For the first part of it, other
+/// Ends the stall after `time`, unless its worker ends first or another is killed. For the first part of it, other
 /// records may overtake the one that waits.
 pub fn hold(runner: &mut Runner, worker: WorkerId, time: Duration) -> Result<()> {
     if runner.spec.program.reach < Reach::Stall {
         return Ok(());
     }
-    let (what, has_ended) = ("a commit beside a stalled record", |runner: &Runner| {
-        runner.has_ended(worker)
-    });
-    runner.wait_at_most(time / 4, what, has_ended)?;
-    runner.strike_all_requests(worker)?;
+    let what = "a commit beside a stalled record";
+    let is_over = |runner: &Runner| runner.has_ended(worker) || runner.stalled.is_none();
+    runner.wait_at_most(time / 4, what, is_over)?;
+    if runner.stalled.is_some() {
+        runner.strike_all_requests(worker)?;
+    }
     let since = clock::now();
-    runner.wait_at_most(time - time / 4, what, has_ended)?;
-    check_no_effects(runner, worker, since)?;
+    if !runner.wait_at_most(time - time / 4, what, is_over)? {
+        check_no_effects(runner, worker, since)?;
+    }
     runner.end_stall()
 }
 

@@ -2,6 +2,8 @@
 
 use super::cell::{Design, Summary};
 use super::limits::Limit;
+use crate::model::kinds::Cadence;
+use crate::model::queue::{Queue, Traffic};
 use crate::model::workload::{balance, working_consumers};
 use crate::saved::trial::Trial;
 
@@ -30,12 +32,46 @@ impl Design<'_> {
         working_consumers(workload.partitions, workload.consumers, shares)
     }
 
-    /// Records per second, spread evenly over the partitions. Without `steady`, the warm-up gives it.
-    pub fn capacity(self) -> Option<f64> {
+    /// Records per second on a backlog. Without `steady`, the warm-up gives it.
+    fn group_rate(self) -> Option<f64> {
         let on_backlog = self.throughput().map(|rate| rate.value);
-        let rate = on_backlog.or_else(|| self.paced()?.median(|trial| trial.capacity))?;
+        on_backlog.or_else(|| self.paced()?.median(|trial| trial.capacity))
+    }
+
+    /// Records per second, spread evenly over the partitions.
+    pub fn capacity(self) -> Option<f64> {
         let (workload, shares) = (&self.summary.cell.workload, self.shares_partitions());
-        Some(rate * balance(workload.partitions, workload.consumers, shares))
+        Some(self.group_rate()? * balance(workload.partitions, workload.consumers, shares))
+    }
+
+    pub(super) fn queue(self) -> Option<Queue> {
+        let workload = &self.summary.cell.workload;
+        let traffic = Traffic {
+            offered: workload.throughput as f64,
+            arrivals: workload.arrivals,
+            partitions: workload.partitions,
+            consumers: workload.consumers,
+            shares_partitions: self.shares_partitions(),
+            handler_deviation: (!self.is_program())
+                .then(|| workload.handler_tail.deviation(workload.handler_time.0)),
+            handler_threads: workload.handler_threads.unwrap_or(self.strategy.threads),
+        };
+        let queue = traffic.queue(self.group_rate()?);
+        let to_each = traffic.offered / f64::from(self.working_consumers());
+        let cycle = match self.strategy.cadence {
+            _ if self.strategy.commits_async => return Some(queue),
+            Cadence::EachBatch => (workload.batch_size as f64 / to_each).min(
+                workload
+                    .commit_interval
+                    .map_or(f64::MAX, |time| time.0.as_secs_f64()),
+            ),
+            Cadence::Interval => self.commit_interval().0.as_secs_f64(),
+            _ => return Some(queue),
+        };
+        let blocked = |trial: &Trial| Some(trial.latency_ns.blocked.as_ref()?.p50 as f64 / 1e9);
+        let seen = self.steady().and_then(|group| group.median(blocked));
+        let commit = seen.unwrap_or(0.0).max(workload.rtt.0.as_secs_f64());
+        Some(queue.with_blocking_commits(cycle, commit))
     }
 
     /// The offered rate as a share of capacity. Above 1, the lag grows for ever.

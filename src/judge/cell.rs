@@ -7,8 +7,6 @@ use crate::saved::results::{Cell, Results, ScenarioInfo, StrategyInfo, Swept};
 use crate::saved::trial::{Status, Trial};
 use crate::stats::{self, Difference, Estimate};
 
-const RESTART_COMMIT_REJECTED: &str = "restart-commit-rejected";
-
 pub struct Summary<'a> {
     pub results: &'a Results,
     pub cell: &'a Cell,
@@ -164,11 +162,6 @@ impl<'a> Design<'a> {
     /// Kills at random instants.
     pub fn crashes(self) -> Option<&'a Group<'a>> {
         self.under(CRASH)
-    }
-
-    /// Restarts whose first commit after the signal is rejected.
-    pub fn failed_deploys(self) -> Option<&'a Group<'a>> {
-        self.under(RESTART_COMMIT_REJECTED)
     }
 
     /// The trials that give its throughput.

@@ -3,7 +3,7 @@
 use super::cell::Design;
 use super::group::{Group, PACED, STEADY};
 use super::harm::Harm;
-use crate::stats::{mean, mean_difference, one_sided_p};
+use crate::stats::{mean, mean_difference, one_sided_p, sectioned_logarithms};
 
 /// A machine's speed drifts by this share, so a smaller gap between two figures is never clear.
 pub(super) const DRIFT: f64 = 0.05;
@@ -57,7 +57,10 @@ impl<'a> Measure<'a> {
         };
         let of = |group: &Group| match self {
             Self::Throughput => logarithms(group.rates()),
-            Self::P99 => logarithms(design.p99_by_trial()),
+            Self::P99 => match design.p99().filter(|p99| !p99.is_lower_bound()) {
+                Some(p99) => sectioned_logarithms(p99.value, &design.p99_by_batch()),
+                None => Vec::new(),
+            },
             Self::Duplicates(_) => group.judged_each(Harm::Duplicates),
         };
         design.under(self.scenario()).map(of).unwrap_or_default()

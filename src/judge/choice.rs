@@ -78,23 +78,38 @@ impl<'a> Choice<'a> {
         self.ranking.best.get(1..).unwrap_or_default()
     }
 
-    /// Held if there is a design to recommend, or if no limit was set.
+    /// Held if a design meets the limits, or if no limit was set.
     pub fn answer(&self, limits: &Limits) -> Answer {
-        match self.recommended() {
-            None if self.is_too_close() => Answer::Unknown,
-            None if limits.any() => Answer::Failed,
+        match self.ranking.eligible {
+            _ if self.is_too_close() => Answer::Unknown,
+            0 if limits.any() => Answer::Failed,
             _ => Answer::Held,
         }
     }
 
-    /// Whether a design may meet the limits, although none is known to.
+    /// Whether a design may meet the limits, although none is known to and can be recommended.
     pub fn is_too_close(&self) -> bool {
-        self.recommended().is_none() && self.candidates.iter().any(|design| design.is_too_close())
+        match self.ranking.eligible {
+            0 => self.candidates.iter().any(|design| design.is_too_close()),
+            _ => self.recommended().is_none() && self.contender().is_some(),
+        }
+    }
+
+    /// A design that is too close to a limit to call, and would otherwise beat all that meet the limits.
+    pub fn contender(&self) -> Option<Design<'a>> {
+        let is_eligible = |design: &Design| design.misses().next().is_none();
+        let mut possible = self.candidates.clone();
+        possible.retain(|design| is_eligible(design) || design.is_too_close());
+        let best = Ranking::narrow(possible).best;
+        best.first()
+            .copied()
+            .filter(|_| !best.iter().any(is_eligible))
     }
 
     /// The candidate that comes closest to all the limits.
     pub fn nearest(&self) -> Option<Design<'a>> {
-        nearest(&self.candidates)
+        let contender = self.contender().filter(|_| self.ranking.eligible > 0);
+        contender.or_else(|| nearest(&self.candidates))
     }
 
     /// The candidate that misses this limit by least. `None` if one meets it.
@@ -106,7 +121,9 @@ impl<'a> Choice<'a> {
                 misses.push((design, design.misses().find(|miss| miss.limit == limit)?));
             }
         }
-        let by_excess = |a: &(_, Miss), b: &(_, Miss)| excess(a.1).total_cmp(&excess(b.1));
+        // One that could not be judged may well meet it.
+        let excess = |(_, miss): &(_, Miss)| miss.excess().unwrap_or(1.0);
+        let by_excess = |a: &_, b: &_| excess(a).total_cmp(&excess(b));
         misses.into_iter().min_by(by_excess)
     }
 
@@ -123,11 +140,16 @@ impl<'a> Choice<'a> {
             (design, self.standing(design))
         };
         let mut rows = Vec::from_iter(self.all.iter().filter(in_first_cell).map(row));
+        let closest = self.nearest();
         rows.sort_by_key(|&(design, standing)| match standing {
             Standing::Chosen => (0, 0),
             Standing::Tied => (1, 0),
             Standing::PassedOver(step, _) => (2, self.ranking.passed_over.len() - step),
-            Standing::MissesALimit => (3, design.misses().count()),
+            Standing::MissesALimit if closest.is_some_and(|closest| closest.is(design)) => (3, 0),
+            Standing::MissesALimit => (
+                3,
+                design.misses().count() + usize::from(design.worst_loss() > Some(0)),
+            ),
             Standing::Excluded => (4, 0),
         });
         rows
@@ -153,6 +175,17 @@ fn excess(miss: Miss) -> f64 {
 }
 
 fn nearest<'a>(designs: &[Design<'a>]) -> Option<Design<'a>> {
+    // Of those that probably meet the limits, the one that would then be recommended.
+    let is_likely = |design: &Design| {
+        let limit = design.summary.results.limits.max_p99;
+        let p99s = design.p99().zip(limit);
+        design.is_too_close()
+            && p99s.is_none_or(|(p99, limit)| p99.value <= limit.0.as_nanos() as f64)
+    };
+    let likely = Ranking::narrow(designs.iter().copied().filter(is_likely).collect());
+    if let Some(&design) = likely.best.first() {
+        return Some(design);
+    }
     let flaws = |design: &Design| {
         let can_lose = design.worst_loss() > Some(0);
         (!design.is_too_close(), can_lose, design.falls_behind())

@@ -187,17 +187,20 @@ impl<'a> Design<'a> {
             .max()
     }
 
-    /// The most that the other workers could repeat, if kills showed that they replay at all. The
-    /// rebalance comes a session after the crash, and may find each of them at its own peak.
-    /// A share group has no such rebalance.
+    /// All of the other workers, if kills showed that they replay at all. The rebalance comes a session
+    /// after the crash, and may find each of them at its own peak. A share group has no such rebalance.
+    pub(super) fn survivors_that_replay(self) -> u64 {
+        let replay = self.survivors_seen() > Some(0) && !self.shares_partitions();
+        u64::from(self.working_consumers().saturating_sub(1)) * u64::from(replay)
+    }
+
+    /// The most that the other workers could repeat.
     pub fn survivors_peak(self) -> Option<u64> {
-        let others = self.working_consumers().saturating_sub(1);
-        let seen = self.survivors_seen()?;
         let possible = self
             .own_peak()
-            .filter(|_| seen > 0 && !self.shares_partitions())
-            .map(|peak| peak.saturating_mul(others.into()));
-        Some(seen.max(possible.unwrap_or(0)))
+            .unwrap_or(0)
+            .saturating_mul(self.survivors_that_replay());
+        Some(self.survivors_seen()?.max(possible))
     }
 
     /// The most that the whole group would repeat after a crash at the worst instant. `None` for a

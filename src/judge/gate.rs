@@ -1,7 +1,8 @@
 //! The answer of `verify`: the claim's verdict and the limits together.
 
 use super::cell::{Design, Summary};
-use super::limits::Limit;
+use super::duplicates::Worst;
+use super::limits::{Limit, judge_count};
 use super::verdict::Verdict;
 use crate::saved::results::Results;
 
@@ -13,6 +14,16 @@ pub enum Answer {
     Held,
     Unknown,
     Failed,
+}
+
+impl Answer {
+    pub fn on_count(worst: Option<Worst>, most: u64) -> Self {
+        match judge_count(worst, most) {
+            Ok(over) if over.excess > 1.0 => Self::Failed,
+            Ok(_) => Self::Held,
+            Err(_) => Self::Unknown,
+        }
+    }
 }
 
 impl Design<'_> {

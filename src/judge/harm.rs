@@ -52,7 +52,7 @@ impl Harm {
     }
 
     fn of_fault(self, fault: &FaultOutcome) -> u64 {
-        self.pick(fault.duplicates, fault.lost)
+        self.pick(fault.repeated_calls(), fault.lost)
     }
 
     fn of_trial(self, trial: &Trial) -> Option<u64> {
@@ -64,7 +64,10 @@ impl Harm {
     }
 
     fn outside_faults(self, trial: &Trial) -> Option<u64> {
-        let faults = trial.faults.iter().map(|fault| self.of_fault(fault));
+        let faults = trial
+            .faults
+            .iter()
+            .map(|fault| self.pick(fault.duplicates, fault.lost));
         Some(faults.fold(self.of_trial(trial)?, u64::saturating_sub))
     }
 }

@@ -4,7 +4,7 @@ use super::cell::Design;
 use super::group::{Group, Vantage};
 use crate::saved::distribution::{Distribution, Packed};
 use crate::saved::trial::{Latencies, Trial};
-use crate::stats::{Estimate, median_estimate};
+use crate::stats::{Estimate, Samples, p99_estimate};
 
 pub type Field = fn(&Latencies) -> Option<&Packed>;
 
@@ -31,36 +31,39 @@ pub struct Latency {
 }
 
 impl Design<'_> {
-    /// End to end under `paced`, in nanoseconds. Slow records come in bursts, so trials differ by
-    /// more than the count of samples suggests. The interval therefore covers the trials' own p99s too.
+    /// End to end under `paced`, in nanoseconds.
     pub fn p99(self) -> Option<Estimate> {
         let group = self
             .paced()
             .filter(|group| group.ok.iter().all(|trial| trial.too_short_for.is_none()))?;
-        let pooled = group.latency(|all| all.end_to_end.as_ref(), Vantage::ByWorker)?;
-        let (value, by_rank) = (pooled.at(P99)?, pooled.interval(P99));
-        let by_trial = median_estimate(&self.p99_by_trial()).map_or(by_rank, Estimate::bounds);
-        let (min, max) = (by_rank.0.min(by_trial.0), by_rank.1.max(by_trial.1));
-        Some(Estimate {
-            value,
-            interval: Some((min, max)),
-            min,
-            max,
-            samples: group.ok.len(),
-        })
+        let latency = group.latency(|all| all.end_to_end.as_ref(), Vantage::ByWorker)?;
+        let mut summaries = group.ok.iter().filter_map(|trial| trial.paced.as_ref());
+        let samples = Samples {
+            all: &latency.pooled.0,
+            batches: &self.p99_by_batch(),
+            trials: &group.values(|trial| {
+                trial
+                    .paced
+                    .as_ref()
+                    .map(|paced| paced.seconds)
+                    .or(trial.elapsed_seconds)
+            }),
+            is_rising: summaries.any(|paced| paced.is_rising),
+        };
+        latency
+            .at(P99)
+            .map(|_| p99_estimate(&samples, self.queue()))
     }
 
-    pub fn p99_by_trial(self) -> Vec<f64> {
-        let p99 = |trial: &Trial| {
-            Latency {
-                pooled: trial.latency_ns.end_to_end.as_ref()?.unpack(),
-                seen: Vantage::ByWorker,
-            }
-            .at(P99)
+    /// A trial that was saved without batches is one batch.
+    pub fn p99_by_batch(self) -> Vec<f64> {
+        let batches = |trial: &&Trial| match (&trial.paced, &trial.latency_ns.end_to_end) {
+            (_, None) => Vec::new(),
+            (Some(paced), Some(all)) if all.count >= P99.one_in => paced.p99_ns.clone(),
+            (_, Some(all)) => Vec::from_iter((all.count >= P99.one_in).then_some(all.p99)),
         };
-        self.paced()
-            .map(|group| group.values(p99))
-            .unwrap_or_default()
+        let trials = self.paced().into_iter().flat_map(|group| &group.ok);
+        trials.flat_map(batches).map(|p99| p99 as f64).collect()
     }
 }
 
@@ -85,14 +88,6 @@ impl Latency {
         let quantile = 1.0 - 1.0 / percentile.one_in as f64;
         (self.samples() >= percentile.one_in)
             .then(|| self.pooled.0.value_at_quantile(quantile) as f64)
-    }
-
-    /// The samples between which the percentile would lie, if they were independent.
-    fn interval(&self, percentile: Percentile) -> (f64, f64) {
-        let beyond = 1.0 / percentile.one_in as f64;
-        let margin = 1.96 * (beyond * (1.0 - beyond) / self.samples() as f64).sqrt();
-        let at = |quantile: f64| self.pooled.0.value_at_quantile(quantile.min(1.0)) as f64;
-        (at(1.0 - beyond - margin), at(1.0 - beyond + margin))
     }
 
     pub fn max(&self) -> f64 {

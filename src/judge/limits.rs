@@ -1,10 +1,9 @@
 //! Whether a design may be recommended: what it is, what it did, and the user's limits.
 
 use super::cell::{Design, Summary};
-use super::group::{CRASH, Group};
+use super::duplicates::{Gap, Worst};
 use crate::model::kinds::Cadence;
 use crate::saved::results::Limits;
-use crate::saved::trial::Status;
 use crate::stats::Estimate;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -39,6 +38,8 @@ pub enum Unknown {
     TooShort,
     /// The limit lies inside the figure's interval.
     TooClose,
+    /// Only a lower bound is known, and it lies within the limit.
+    OnlyABound,
 }
 
 /// What rules a design out whatever the limits.
@@ -69,22 +70,32 @@ impl Miss {
 fn judge_estimate(estimate: Estimate, excess: impl Fn(f64) -> f64) -> Result<Over, Unknown> {
     let (low, high) = estimate.bounds();
     match (excess(low) > 1.0) == (excess(high) > 1.0) {
-        true => Ok(Over {
-            figure: estimate.value,
-            excess: excess(estimate.value),
-        }),
+        true => {
+            let figure = if estimate.is_lower_bound() {
+                low
+            } else {
+                estimate.value
+            };
+            Ok(Over {
+                figure,
+                excess: excess(figure),
+            })
+        }
+        false if estimate.is_lower_bound() => Err(Unknown::OnlyABound),
         false => Err(Unknown::TooClose),
     }
 }
 
-/// Trials shorter than a commit cycle can miss a limit, but cannot meet one.
-fn judge_count(worst: Option<u64>, most: u64, is_short: bool) -> Result<Over, Unknown> {
-    match worst.ok_or(Unknown::NotMeasured)? {
-        worst if worst <= most && is_short => Err(Unknown::TooShort),
-        worst => Ok(Over {
-            figure: worst as f64,
+/// A figure that may be too low can miss a limit, but cannot meet one.
+pub(super) fn judge_count(worst: Option<Worst>, most: u64) -> Result<Over, Unknown> {
+    let Worst { records, gap } = worst.ok_or(Unknown::NotMeasured)?;
+    match gap.filter(|_| records <= most) {
+        Some(Gap::MissingFault) => Err(Unknown::NotMeasured),
+        Some(Gap::NoWholeCycle) => Err(Unknown::TooShort),
+        None => Ok(Over {
+            figure: records as f64,
             // The limit may be 0.
-            excess: (worst as f64 + 1.0) / (most as f64 + 1.0),
+            excess: (records as f64 + 1.0) / (most as f64 + 1.0),
         }),
     }
 }
@@ -110,20 +121,11 @@ impl<'a> Design<'a> {
         .collect()
     }
 
-    /// The most duplicates of one fault in any scenario, or of a crash at the worst instant.
-    pub fn worst_repeats(self) -> Option<u64> {
-        let seen = self.worst(|group| {
-            let worst = group.worst_duplicates();
-            worst.filter(|_| !group.scenario.seeks_loss_only)
-        })?;
-        let is_faulted = self.groups().any(Group::has_faults);
-        is_faulted.then(|| seen.max(self.worst_crash_repeats().unwrap_or(0)))
-    }
-
-    /// Whether only noise keeps the design from meeting the limits.
+    /// Whether only noise or a short trial keeps the design from meeting the limits.
     pub fn is_too_close(self) -> bool {
         let mut misses = self.misses().peekable();
-        misses.peek().is_some() && misses.all(|miss| miss.found.err() == Some(Unknown::TooClose))
+        misses.peek().is_some()
+            && misses.all(|miss| matches!(miss.found, Err(Unknown::TooClose | Unknown::OnlyABound)))
     }
 
     pub fn misses(self) -> impl Iterator<Item = Miss> {
@@ -139,12 +141,11 @@ impl<'a> Design<'a> {
                 .unwrap_or(2.0);
             Ok(Over { figure, excess })
         });
-        let duplicates = (limits.max_duplicates)
-            .map(|most| judge_count(self.worst_repeats(), most, !self.has_whole_cycle()));
-        let lost = limits.max_lost.map(|most| {
-            let worst = self.worst(Group::worst_lost).and(self.worst_loss());
-            judge_count(worst, most, self.is_too_short_for_loss())
-        });
+        let duplicates =
+            (limits.max_duplicates).map(|most| judge_count(self.worst_duplicates(), most));
+        let lost = limits
+            .max_lost
+            .map(|most| judge_count(self.worst_lost(), most));
         let throughput = limits.min_throughput.map(|least| {
             let rate = self.throughput().ok_or(Unknown::NotMeasured)?;
             judge_estimate(rate, |rate| least / rate)
@@ -165,22 +166,5 @@ impl<'a> Design<'a> {
         .into_iter()
         .filter_map(|(limit, found)| found.map(|found| Miss { limit, found }))
         .filter(|miss| miss.excess().is_none_or(|excess| excess > 1.0))
-    }
-
-    /// `None` when a fault that should have been tried has no result: it may have been the worst.
-    fn worst(self, figure: fn(&Group<'a>) -> Option<u64>) -> Option<u64> {
-        let missing = |group: &Group| {
-            let excused = group.scenario.name != CRASH
-                && group.left_out_as(Status::Unsupported) > 0
-                && group.left_out_as(Status::Inconclusive) == 0;
-            group.scenario.fault.is_some()
-                && !group.scenario.has_no_verdict
-                && group.ok.is_empty()
-                && !excused
-        };
-        self.groups()
-            .filter_map(figure)
-            .max()
-            .filter(|_| !self.groups().any(missing))
     }
 }

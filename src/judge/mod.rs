@@ -6,6 +6,7 @@ mod cell;
 pub mod change;
 pub mod choice;
 pub mod crashes;
+pub mod duplicates;
 pub mod exposure;
 pub mod gate;
 mod group;

@@ -2,6 +2,7 @@
 
 use super::cell::Design;
 use super::change::DRIFT;
+use super::duplicates::DEPLOYS_PER_CRASH;
 use super::group::CRASH;
 use super::harm::Harm;
 use crate::stats::{Difference, compare, mean_estimate};
@@ -13,7 +14,7 @@ const BLOCKED_TIE: f64 = 0.01;
 /// A p99 must be longer than the shortest by both of these to count against a design.
 const LATENCY_RATIO: f64 = 1.5;
 const LATENCY_NANOS: f64 = 25e6;
-/// The same for the mean repeats of a crash.
+/// The same for the mean duplicates of a crash and its deploys.
 const REPEATS_RATIO: f64 = 1.5;
 const REPEATS_RECORDS: f64 = 2.0;
 
@@ -37,16 +38,24 @@ pub enum Reason<'a> {
     FallsBehind,
     Slower,
     LongerP99,
+    DuplicatesUnknown,
+    DuplicatesMore,
     BlocksLonger,
     /// Under this scenario.
     RepeatsMore(&'a str),
 }
 
 impl<'a> Ranking<'a> {
-    /// Losses come first, then throughput, then latency, then duplicates.
+    /// Losses come first, then throughput, latency, duplicates and the time blocked.
     pub(super) fn of(candidates: &[Design<'a>]) -> Self {
         let mut best = candidates.to_vec();
         best.retain(|design| design.misses().next().is_none());
+        Self::narrow(best)
+    }
+
+    /// Ranks these designs whatever their limits.
+    pub(super) fn narrow(best: Vec<Design<'a>>) -> Self {
+        let results = best.first().map(|design| design.summary.results);
         let mut ranking = Self {
             eligible: best.len(),
             best,
@@ -54,18 +63,25 @@ impl<'a> Ranking<'a> {
             provisional: false,
         };
         ranking.prefer(Reason::NotKilled, Design::was_killed);
-        ranking.prefer(Reason::CanLose, |design| design.worst_loss() == Some(0));
-        ranking.prefer(Reason::ClaimAllowsLoss, |design| {
-            design.strategy.claims.forbids_loss()
-        });
+        let loses_nothing = |design: Design| design.worst_loss() == Some(0);
+        let claims_so = |design: Design| design.strategy.claims.forbids_loss();
+        ranking.prefer(Reason::CanLose, loses_nothing);
+        ranking.prefer(Reason::ClaimAllowsLoss, claims_so);
+        // Being the only one left is no reason to recommend a loss.
+        let limits = results.map(|results| &results.limits);
+        if limits.is_some_and(|limits| limits.max_lost.is_none() && !limits.favour_loss()) {
+            ranking.require(Reason::CanLose, |design| design.can_lose() != Some(true));
+            ranking.require(Reason::ClaimAllowsLoss, |design| {
+                claims_so(design) || design.can_lose() == Some(false)
+            });
+        }
         ranking.prefer(Reason::FallsBehind, |design| !design.falls_behind());
         ranking.keep_fastest();
         ranking.keep_shortest_p99();
+        ranking.keep_fewest_expected_duplicates();
         ranking.keep_least_blocked();
-        ranking.keep_lowest_exposure();
 
-        let scenarios = candidates.iter().take(1);
-        let scenarios = scenarios.flat_map(|design| &design.summary.results.scenarios);
+        let scenarios = results.iter().flat_map(|results| &results.scenarios);
         let mut faulted = Vec::from_iter(scenarios.filter(|s| s.samples_faults()));
         faulted.sort_by_key(|scenario| scenario.name != CRASH);
         for scenario in faulted {
@@ -79,12 +95,15 @@ impl<'a> Ranking<'a> {
 
     /// Keeps the designs that pass, unless none does.
     fn prefer(&mut self, reason: Reason<'a>, passes: impl Fn(Design<'a>) -> bool) {
-        let (kept, dropped): (Vec<_>, Vec<_>) =
-            self.best.iter().partition(|&&design| passes(design));
-        if !kept.is_empty() && !dropped.is_empty() {
-            self.best = kept;
-            self.passed_over.push((reason, dropped));
+        if self.best.iter().any(|&design| passes(design)) {
+            self.require(reason, passes);
         }
+    }
+
+    fn require(&mut self, reason: Reason<'a>, passes: impl Fn(Design<'a>) -> bool) {
+        let dropped = Vec::from_iter(self.best.extract_if(.., |design| !passes(*design)));
+        self.passed_over
+            .extend((!dropped.is_empty()).then_some((reason, dropped)));
     }
 
     fn least(&self, figure: impl Fn(Design<'a>) -> Option<f64>) -> Option<(Design<'a>, f64)> {
@@ -130,12 +149,28 @@ impl<'a> Ranking<'a> {
         }
     }
 
-    /// By the mean repeats of a crash at every instant, which a few random kills only sample.
-    fn keep_lowest_exposure(&mut self) {
-        let mean = |design: Design| Some(design.worst_crash_repeats().and(design.exposure())?.mean);
-        if let Some((_, least)) = self.least(mean) {
-            self.prefer(Reason::RepeatsMore(CRASH), |design| {
-                mean(design) <= Some((REPEATS_RATIO * least).max(least + REPEATS_RECORDS))
+    /// In one crash and the deploys that come with it. Deploys count only if every design has a figure for them.
+    fn keep_fewest_expected_duplicates(&mut self) {
+        self.prefer(Reason::DuplicatesUnknown, |design| {
+            design.duplicates_per_crash().is_some()
+        });
+        let has_deploys = self
+            .best
+            .iter()
+            .all(|design| design.duplicates_per_deploy().is_some());
+        // A few deploys are a small sample, so their range is read at the end that favours a tie.
+        let expected = |design: Design, end: fn((f64, f64)) -> f64| {
+            let deploy = design.duplicates_per_deploy().filter(|_| has_deploys);
+            let deploys = deploy.map(|mean| DEPLOYS_PER_CRASH * end((mean.min, mean.max)));
+            deploys
+                .into_iter()
+                .chain(design.duplicates_per_crash())
+                .reduce(|a, b| a + b)
+        };
+        if let Some((_, least)) = self.least(|design| expected(design, |(_, high)| high)) {
+            self.prefer(Reason::DuplicatesMore, |design| {
+                expected(design, |(low, _)| low)
+                    <= Some((REPEATS_RATIO * least).max(least + REPEATS_RECORDS))
             });
         }
     }

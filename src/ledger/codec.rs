@@ -48,6 +48,7 @@ pub fn encode(event: Event) -> u64 {
         Event::HandledMalformed => (37, 0, 0),
         Event::WireFrom(position) => (38, position.partition, position.offset as u64),
         Event::WireDelivery { records, count } => (39, count.into(), records),
+        Event::Began(id) => (40, id.partition, id.sequence),
     };
     kind << 56 | u64::from(narrow as u16) << 40 | wide.min(WIDE)
 }
@@ -118,6 +119,7 @@ pub fn decode(word: u64) -> Option<Event> {
             records: wide,
             count: narrow,
         },
+        40 => Event::Began(id),
         _ => return None,
     })
 }

@@ -19,6 +19,8 @@ pub struct Entry {
 pub enum Event {
     /// The handler's effect.
     Handled(RecordId),
+    /// The handler has been called. A kill before its `Handled` interrupts the call.
+    Began(RecordId),
     /// A buffer has been written. A `Handled` follows for each of its records.
     Flushed {
         records: u64,

@@ -5,7 +5,6 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::record::{Position, Positions, RecordId, Settled};
-use super::time::Nanos;
 use super::yields::Yields;
 
 /// What a ledger entry can hold.
@@ -34,10 +33,9 @@ impl ProducedRecords {
         }
     }
 
-    /// What the topic holds once `records` have gone round its partitions.
-    pub fn in_turn(mut self, records: u64, yields: &Yields) -> Self {
-        let partitions = self.partitions.len() as u32;
-        for id in (0..records).map(|index| RecordId::nth(index, partitions)) {
+    /// What the topic holds once these records have been sent.
+    pub fn with(mut self, records: impl Iterator<Item = RecordId>, yields: &Yields) -> Self {
+        for id in records {
             let offsets = &mut self.partitions[id.partition as usize];
             offsets.push(offsets.start + yields.slot(id) as i64);
         }
@@ -136,22 +134,6 @@ impl OffsetMap {
         };
         let end = self.stretches.get(after).map_or(self.records, |s| s.0);
         end.min(first + (offset - start) as u64)
-    }
-}
-
-/// When the paced producer meant to send each record.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Pace {
-    pub start: Nanos,
-    pub per_second: u64,
-    pub partitions: u32,
-}
-
-impl Pace {
-    pub fn due(&self, id: RecordId) -> Nanos {
-        let after =
-            u128::from(id.index(self.partitions)) * 1_000_000_000 / u128::from(self.per_second);
-        self.start + after as u64
     }
 }
 

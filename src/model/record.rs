@@ -111,6 +111,13 @@ impl Positions {
         self.0[index] = Some(position.offset);
     }
 
+    /// As `set`, but never backwards.
+    pub fn raise(&mut self, position: Position) {
+        if self.get(position.partition) < Some(position.offset) {
+            self.set(position);
+        }
+    }
+
     pub fn get(&self, partition: u32) -> Option<i64> {
         *self.0.get(partition as usize)?
     }

@@ -116,6 +116,12 @@ pub struct ProxyRules {
     /// Whether an unknown client meets the embedded broker.
     #[serde(default)]
     pub is_mock: bool,
+    /// Whether the proxy answers fetches for the embedded broker, as Kafka would.
+    #[serde(default)]
+    pub answers_fetches: bool,
+    /// Whether it keeps the commits that the embedded broker rejects during a rebalance, as Kafka would.
+    #[serde(default)]
+    pub keeps_commits: bool,
 }
 
 impl ProxyRules {
@@ -158,6 +164,15 @@ impl TrialSpec {
             _ => None,
         };
         self.triggers.iter().filter_map(call).collect()
+    }
+
+    /// Whether the built-in handler notes the start of each call. A buffering handler's call does no work,
+    /// and an exact fault says for itself where in the call it comes.
+    pub fn notes_calls(&self) -> bool {
+        let workload = &self.workload;
+        !workload.mean_handler_time().is_zero()
+            && workload.flush_time.is_none()
+            && workload.fault_at.is_empty()
     }
 
     pub fn looks_for_a_window(&self) -> bool {

@@ -62,6 +62,17 @@ impl Tails {
         slow + usual.mul_f64((1.0 - self.share()).max(0.0))
     }
 
+    /// The standard deviation of a record's time, in seconds.
+    pub fn deviation(&self, usual: Duration) -> f64 {
+        let square = |time: Duration| (time.as_secs_f64() - self.mean(usual).as_secs_f64()).powi(2);
+        let slow: f64 = self
+            .0
+            .iter()
+            .map(|tail| tail.share * square(tail.time.0))
+            .sum();
+        (slow + (1.0 - self.share()).max(0.0) * square(usual)).sqrt()
+    }
+
     /// The time of a slow record. `draw` is its random number, from 0 up to 1.
     #[inline]
     pub fn time_for(&self, mut draw: f64) -> Option<Duration> {

@@ -2,6 +2,7 @@
 
 use super::chance::chance;
 use super::kinds::Cadence;
+use super::pace::Arrivals;
 use super::record::RecordId;
 use super::request_fault::RequestFault;
 use std::time::Duration;
@@ -30,8 +31,12 @@ pub struct Workload {
     /// When set, the trials of one strategy under one scenario may outlast `duration`, until they
     /// have taken this long in all.
     pub budget: Option<HumanDuration>,
+    /// The same under `paced`.
+    pub paced_budget: Option<HumanDuration>,
     /// Records per second from the paced producer.
     pub throughput: u64,
+    #[serde(default)]
+    pub arrivals: Arrivals,
     /// That rate, if the user gave it. A design must then keep up with it.
     pub demand: Option<u64>,
     pub batch_size: u64,
@@ -50,8 +55,12 @@ pub struct Workload {
     pub read_ahead: u32,
     /// Round trip added to the workers' link.
     pub rtt: HumanDuration,
-    /// Trials per strategy and scenario.
+    /// Trials for each strategy: on a backlog without faults, under `paced`, and in a scenario with faults.
     pub runs: u32,
+    #[serde(default)]
+    pub paced_runs: u32,
+    #[serde(default)]
+    pub fault_runs: u32,
     /// Faults per trial.
     pub faults: u32,
     /// Handler calls at which faults come, counted from 1. Empty for seeded random instants.
@@ -143,6 +152,11 @@ impl Workload {
             Cadence::EachRecord if self.flush_time.is_some() => (1, None),
             _ => (self.batch_size, self.commit_interval),
         }
+    }
+
+    /// The paced records per second for one consumer.
+    pub fn offered_to_each(&self) -> f64 {
+        self.throughput as f64 / f64::from(self.working_consumers())
     }
 
     /// The seconds in which a batch fills, at `rate` records a second.

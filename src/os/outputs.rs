@@ -8,7 +8,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::file::write_file;
+use super::file::temporary_beside;
 use crate::model::error::refuse;
 
 /// In the format of `sha256sum`.
@@ -67,11 +67,11 @@ impl Outputs {
         // The list comes first, so that an interruption leaves no file unlisted.
         let entries = self.files.iter().map(|(name, new)| entry(name, new));
         let added = entries.filter(|line| !list.contains(line.as_str()));
-        let added = String::from_iter(added.map(|line| line + "\n"));
-        fs::create_dir_all(dir)
-            .and_then(|()| (fs::File::options().create(true).append(true)).open(dir.join(LIST)))
-            .and_then(|mut file| file.write_all(added.as_bytes()))
-            .with_context(|| format!("cannot write to {}", dir.display()))?;
+        let lines = list.iter().map(|&line| line.to_owned()).chain(added);
+        replace(
+            &dir.join(LIST),
+            String::from_iter(lines.map(|line| line + "\n")).as_bytes(),
+        )?;
         // Without its checksum, nothing shows whether notes have been added to a page.
         for name in present
             .iter()
@@ -80,18 +80,23 @@ impl Outputs {
             let mut copy = fs::File::create_new(dir.join(format!("{name}.before")))?;
             copy.write_all(&fs::read(dir.join(name))?)?;
         }
-        for (name, content) in &self.files {
-            // Writing in place would also change a file that is linked to this one.
-            let _ = fs::remove_file(dir.join(name));
-            write_file(&dir.join(name), content)?;
-        }
-        Ok(())
+        (self.files.iter()).try_for_each(|(name, content)| replace(&dir.join(name), content))
     }
 
     fn is_signed(&self, page: &Path) -> bool {
         let both = self.signature.as_ref().zip(read(page));
         both.is_some_and(|(signature, page)| String::from_utf8_lossy(&page).contains(signature))
     }
+}
+
+/// In one step. Half a file, as on a full disk, would later pass for one that has been edited.
+fn replace(path: &Path, content: &[u8]) -> Result<()> {
+    let write = || {
+        let mut file = temporary_beside(path)?;
+        file.write_all(content)?;
+        anyhow::Ok(file.persist(path).map(drop)?)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// How many of a file's first bytes are the same in every run.

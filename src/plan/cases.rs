@@ -22,6 +22,9 @@ use crate::saved::results::{Limits, Swept};
 use crate::strategy::Definition;
 
 const WARM_UP: Duration = Duration::from_millis(400);
+/// A warm-up is lengthened up to this, so that it holds a whole commit cycle.
+const LONGEST_WARM_UP: HumanDuration = HumanDuration::millis(1500);
+const PACED_WARM_UP: HumanDuration = HumanDuration::millis(2000);
 const SERVICE_WARM_UP: Duration = Duration::from_secs(1);
 
 pub struct Plan {
@@ -59,8 +62,6 @@ pub struct Plan {
     pub program_login: Option<Properties>,
     /// Under `--tune`: by strategy and client, the cell with the chosen cadence, once it is chosen.
     pub tuned: Option<BTreeMap<(&'static str, &'static str), usize>>,
-    /// Whether the scenarios with faults get all of the runs, and not only the first.
-    pub repeats_faults: bool,
 }
 
 #[derive(Clone)]
@@ -100,6 +101,8 @@ pub struct Pilot {
     pub cycle: Option<Duration>,
     /// Records per second of the whole group.
     pub capacity: Option<f64>,
+    /// Of one consumer's time on a backlog, in commit calls.
+    pub blocked_share: f64,
     /// Whether a program's logger writes from a queue.
     pub queues_log: bool,
     /// Whether the transactions of two copies of a program would clash.
@@ -216,6 +219,24 @@ impl Plan {
         self.program(case).is_some_and(clashes_with_copies) || self.jobs == Some(1)
     }
 
+    /// A JVM's start would disturb its neighbours, and copies of a program may share a database.
+    /// The user's topic holds one paced trial's records at a time.
+    pub fn may_be_timed_in_company(&self, case: Case) -> bool {
+        !case.is_program()
+            && !case.client.can.warms_up
+            && self.jobs != Some(1)
+            && (case.scenario.input != Input::Paced || self.target.topic.is_none())
+    }
+
+    /// In all trials together. The built-in worker is small.
+    pub fn most_workers_at_once(&self, case: Case) -> u32 {
+        if case.is_program() || case.client.can.warms_up {
+            20
+        } else {
+            48
+        }
+    }
+
     /// Whether the trial is there to find a loss in a user's program, and not to measure it.
     pub fn is_gate_trial(&self, case: Case) -> bool {
         case.scenario.share_of_stall().is_some()
@@ -235,21 +256,23 @@ impl Plan {
             workload
                 .request_fault
                 .retain(|fault| fault.delay().is_some() && fault.which == Which::Every);
-            workload.budget = None;
-        }
-        if case.scenario.input == Input::Paced {
-            workload.duration = length::paced(&workload).map(HumanDuration);
+            (workload.budget, workload.runs) =
+                (Some(LONGEST_WARM_UP).filter(|_| !case.is_program()), 1);
+            if case.scenario.input == Input::Paced {
+                (workload.duration, workload.paced_budget) = (Some(PACED_WARM_UP), None);
+            }
         }
         workload
     }
 
-    /// The time limit of a trial without faults, in which one consumer handles `rate` records a second.
+    /// The time limit of a trial on a backlog without faults, in which one consumer handles `rate` records a second.
     pub fn duration(&self, case: Case, rate: f64) -> Option<Duration> {
-        let workload = self.workload(case);
-        match case.scenario.input {
-            Input::Paced => workload.duration.map(|time| time.0),
-            _ => length::on_backlog(case.strategy, &workload, rate, self.tunes()),
-        }
+        length::on_backlog(case.strategy, &self.workload(case), rate, self.tunes())
+    }
+
+    /// Every strategy meets the same arrivals and slow records, and each repeat meets others.
+    pub fn seed_of(&self, case: Case) -> u64 {
+        self.seed.wrapping_add(u64::from(case.run) << 32)
     }
 
     pub fn tunes(&self) -> bool {
@@ -285,11 +308,15 @@ impl Plan {
     }
 
     pub fn cases_of(&self, cell: usize) -> impl Iterator<Item = Case> + '_ {
-        let runs = 0..self.cells[cell].workload.runs;
-        let rounds =
-            runs.flat_map(|run| self.scenarios.iter().map(move |&scenario| (run, scenario)));
-        let rounds = rounds
-            .filter(|(run, scenario)| *run == 0 || self.repeats_faults || scenario.fault.is_none());
+        let workload = &self.cells[cell].workload;
+        let runs = move |scenario: &Scenario| match (&scenario.fault, scenario.input) {
+            (Some(_), _) => workload.fault_runs,
+            (None, Input::Paced) => workload.paced_runs,
+            (None, _) => workload.runs,
+        };
+        let rounds = (0..workload.runs)
+            .flat_map(|run| self.scenarios.iter().map(move |&scenario| (run, scenario)))
+            .filter(move |&(run, scenario)| run < runs(scenario));
         rounds.flat_map(move |(run, scenario)| {
             let is_here = move |&(strategy, client): &_| {
                 self.cell_of(strategy, client).is_none_or(|own| own == cell)

@@ -28,7 +28,8 @@ pub fn uses_proxy(plan: &Plan, case: Case) -> bool {
         || plan
             .program(case)
             .is_some_and(|programs| programs.effects.is_some() || programs.port.is_some());
-    injects || watches || is_guarded(plan, case)
+    let mends = needs_kafkas_fetches(plan, case) || needs_kafkas_rebalances(plan, case);
+    injects || watches || mends || is_guarded(plan, case)
 }
 
 /// Whether the worker must be kept from other people's topics and groups.
@@ -36,11 +37,26 @@ pub fn is_guarded(plan: &Plan, case: Case) -> bool {
     case.client.can.may_ignore_settings && plan.target.kind() == BrokerKind::External
 }
 
+/// The embedded broker's own fetches would add to the latency.
+pub fn needs_kafkas_fetches(plan: &Plan, case: Case) -> bool {
+    plan.target.kind() == BrokerKind::Embedded && case.scenario.input == Input::Paced
+}
+
 /// Whether running members meet the embedded broker's classic rebalance, which rejects commits at once.
-pub fn meets_strict_rebalances(case: Case, workload: &Workload, broker: BrokerKind) -> bool {
-    (broker, workload.group_protocol) == (BrokerKind::Embedded, GroupProtocol::Classic)
+fn rebalances_on_embedded(plan: &Plan, case: Case) -> bool {
+    let workload = &plan.cells[case.cell].workload;
+    (plan.target.kind(), workload.group_protocol) == (BrokerKind::Embedded, GroupProtocol::Classic)
         && case.scenario.fault.is_some()
         && case.scenario.peak_consumers(workload) > 1
+}
+
+/// The proxy can keep such commits, as long as nothing else moves the group's offsets.
+pub fn needs_kafkas_rebalances(plan: &Plan, case: Case) -> bool {
+    rebalances_on_embedded(plan, case) && case.scenario.leaves_offsets_alone()
+}
+
+pub fn meets_strict_rebalances(plan: &Plan, case: Case) -> bool {
+    rebalances_on_embedded(plan, case) && !needs_kafkas_rebalances(plan, case)
 }
 
 /// One trial of each kind that can run.
@@ -63,7 +79,7 @@ pub fn refusal(plan: &Plan, case: Case) -> Option<String> {
         return Some(reason.into());
     }
     if plan.target.kind() == BrokerKind::Embedded {
-        return refusal_on_embedded(case, workload).map(|why| {
+        return refusal_on_embedded(plan, case, workload).map(|why| {
             format!("the embedded broker cannot answer this, as {why}. Use --broker local.")
         });
     }
@@ -232,7 +248,7 @@ fn refusal_for_program(plan: &Plan, case: Case, workload: &Workload) -> Option<&
     }
 }
 
-fn refusal_on_embedded(case: Case, workload: &Workload) -> Option<&'static str> {
+fn refusal_on_embedded(plan: &Plan, case: Case, workload: &Workload) -> Option<&'static str> {
     let eager = workload.membership != Some(Membership::CooperativeSticky);
     if case.client.refusal_on_embedded.is_some() {
         case.client.refusal_on_embedded
@@ -240,10 +256,7 @@ fn refusal_on_embedded(case: Case, workload: &Workload) -> Option<&'static str> 
         Some("it ignores transactions")
     } else if workload.membership == Some(Membership::Static) {
         Some("it ignores static membership")
-    } else if case.strategy.commits_on_revoke
-        && eager
-        && meets_strict_rebalances(case, workload, BrokerKind::Embedded)
-    {
+    } else if case.strategy.commits_on_revoke && eager && meets_strict_rebalances(plan, case) {
         Some("it rejects the commit that this strategy makes in an eager rebalance")
     } else {
         case.scenario.refusal_on_embedded

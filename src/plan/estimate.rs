@@ -4,15 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::cases::{Case, Pilot, Plan};
-use super::{compatibility, input, schedule};
+use super::{compatibility, input, paced, schedule};
 use crate::broker::Broker;
 use crate::fault::Need;
 use crate::model::habits::MOST_STEPS;
-use crate::model::kinds::{BrokerKind, Cadence, Input};
+use crate::model::kinds::{BrokerKind, Input};
 use crate::model::workload::{HandlerMode, Workload};
-use crate::strategy::Definition;
 
-pub const MOST_WORKERS_AT_ONCE: u32 = 20;
 const MOST_WARM_UPS: usize = 3;
 /// For a program to rejoin and to close, apart from its start.
 const RECOVERY_SECONDS: f64 = 3.0;
@@ -72,20 +70,9 @@ impl Delays {
     }
 }
 
-/// Records per second of one consumer, where a commit takes `round_trip` seconds.
-pub fn rate(strategy: &Definition, workload: &Workload, round_trip: f64) -> f64 {
-    let commits_per_record = match strategy.cadence {
-        _ if strategy.commits_async => 0.0,
-        Cadence::EachRecord => 1.0,
-        Cadence::EachBatch => 1.0 / workload.batch_size as f64,
-        _ => 0.0,
-    };
-    1.0 / (1.0 / strategy.ceiling_rate(workload) + commits_per_record * round_trip)
-}
-
 fn trial_seconds(plan: &Plan, case: Case, delays: &Delays) -> f64 {
     let workload = &plan.workload(case);
-    let rate = rate(case.strategy, workload, delays.round_trip(workload));
+    let rate = case.strategy.rate(workload, delays.round_trip(workload));
     let group_rate = rate * f64::from(workload.working_consumers());
     let draining = plan.cells[case.cell].backlog as f64 / group_rate;
     let limit = plan
@@ -93,8 +80,8 @@ fn trial_seconds(plan: &Plan, case: Case, delays: &Delays) -> f64 {
         .map_or(f64::MAX, |time| time.as_secs_f64());
     let work = match (&case.scenario.fault, case.scenario.input) {
         (None, Input::Paced) => {
-            let records = input::paced_records(workload) as f64;
-            (records / group_rate.min(workload.throughput as f64)).min(2.0 * limit + 1.0)
+            let pace = input::pace(plan, case, Pilot::default());
+            (pace.records as f64 / group_rate).clamp(pace.seconds(), 2.0 * pace.seconds() + 1.0)
         }
         (None, _) => limit.min(draining),
         (Some(fault), _) => {
@@ -119,52 +106,57 @@ fn trial_seconds(plan: &Plan, case: Case, delays: &Delays) -> f64 {
     start_up + delays.join(workload) + work
 }
 
-/// The seconds that a trial adds to its run. Fault trials overlap, and so add less than they take.
-pub fn added_seconds(plan: &Plan, case: Case, delays: &Delays) -> f64 {
+/// How many of such trials will probably run at once.
+fn overlap(plan: &Plan, case: Case) -> f64 {
     let workload = &plan.cells[case.cell].workload;
-    // A sleeping handler leaves the processor free for about one worker in each 60 µs.
-    let workers = (workload.handler_time.0.as_secs_f64() / 6e-5).min(MOST_WORKERS_AT_ONCE.into());
-    let overlap = match case.scenario.fault {
-        _ if compatibility::refusal(plan, case).is_some() => return 0.0,
-        _ if plan.must_run_alone(case, Pilot::default()) => 1.0,
-        Some(_)
-            if plan.is_gate
-                || workload.fault_at.is_empty() && workload.handler_mode == HandlerMode::Sleep =>
-        {
-            (workers / f64::from(case.scenario.peak_consumers(workload)))
-                .floor()
-                .max(1.0)
-        }
-        _ => 1.0,
+    // A sleeping handler leaves the processor free for about one worker in each 30 µs.
+    let workers =
+        (workload.handler_time.0.as_secs_f64() / 3e-5).min(plan.most_workers_at_once(case).into());
+    let sleeps = workload.handler_mode == HandlerMode::Sleep;
+    let share = match (&case.scenario.fault, case.scenario.input) {
+        _ if plan.must_run_alone(case, Pilot::default()) || case.is_warm_up => 0.0,
+        (Some(_), _) => f64::from(plan.is_gate || sleeps && workload.fault_at.is_empty()),
+        _ if !sleeps || !plan.may_be_timed_in_company(case) => 0.0,
+        (None, Input::Paced) => f64::from(paced::tolerates_company(plan, case, Pilot::default())),
+        (None, _) => 0.3,
     };
-    trial_seconds(plan, case, delays) / overlap
+    (share * workers / f64::from(case.scenario.peak_consumers(workload)))
+        .floor()
+        .max(1.0)
+}
+
+/// The seconds that a trial adds to its run. Trials that overlap add less than they take.
+pub fn added_seconds(plan: &Plan, case: Case, delays: &Delays) -> f64 {
+    match compatibility::refusal(plan, case) {
+        Some(_) => 0.0,
+        None => trial_seconds(plan, case, delays) / overlap(plan, case),
+    }
 }
 
 /// The time that these trials take, with their warm-ups.
 pub fn seconds(plan: &Plan, cases: &[Case], delays: &Delays) -> f64 {
-    let (mut timed, mut warmed_up) = (0.0, BTreeSet::new());
-    // By cell: what its fault trials add in all, and what the longest takes.
-    let mut faulty = BTreeMap::<usize, (f64, f64)>::new();
+    let (mut warm_ups, mut warmed_up) = (0.0, BTreeSet::new());
+    // For the trials that run together: what they add in all, and what the longest takes.
+    let mut phases = BTreeMap::<_, (f64, f64)>::new();
     for &case in cases
         .iter()
         .filter(|&&case| compatibility::refusal(plan, case).is_none())
     {
         if warmed_up.insert(case.design()) {
-            timed += trial_seconds(plan, case.warm_up(), delays);
+            warm_ups += trial_seconds(plan, case.warm_up(), delays);
         }
-        if case.scenario.fault.is_none() {
-            timed += added_seconds(plan, case, delays);
-        } else {
-            let (all, longest) = faulty.entry(case.cell).or_default();
-            *all += added_seconds(plan, case, delays);
-            *longest = longest.max(trial_seconds(plan, case, delays));
-        }
+        let phase = (
+            case.cell,
+            case.scenario.fault.is_some(),
+            case.scenario.input,
+            overlap(plan, case) > 1.0,
+        );
+        let (all, longest) = phases.entry(phase).or_default();
+        *all += added_seconds(plan, case, delays);
+        *longest = longest.max(trial_seconds(plan, case, delays));
     }
-    timed
-        + faulty
-            .values()
-            .map(|&(all, longest)| all.max(longest) + 0.3 * all.min(longest))
-            .sum::<f64>()
+    let phases = phases.into_values().map(|(all, longest)| all.max(longest));
+    warm_ups + phases.sum::<f64>()
 }
 
 /// How a program starts when it has the machine to itself.
@@ -247,23 +239,26 @@ pub fn writes(plan: &Plan) -> (u64, u64) {
         let count = |test: &dyn Fn(Case) -> bool| {
             plan.cases_of(index).filter(|&case| test(case)).count() as u64
         };
-        let paced = count(&|case| case.scenario.input == Input::Paced);
+        let paced = plan
+            .cases_of(index)
+            .filter(|case| case.scenario.input == Input::Paced);
+        let paced: u64 = paced
+            .map(|case| input::pace(plan, case, Pilot::default()).records)
+            .sum();
         // A strategy far slower than its handler reads a second copy, in smaller batches.
         let slow = count(&|case| {
             input::needs_small_fetches(
                 case,
                 workload,
-                rate(case.strategy, workload, delays.round_trip(workload)),
+                case.strategy.rate(workload, delays.round_trip(workload)),
             )
         })
         .min(1);
         let own = count(&|case| case.scenario.has(Need::OwnTopic));
         let shared = count(&|case| !case.is_program()).min(1);
-        let count = (cell.backlog * (shared + slow + own) + paced * input::paced_records(workload))
-            .saturating_add(
-                program_topics(plan, index)
-                    .saturating_mul(input::most_for_a_program(plan, workload)),
-            );
+        let count = (cell.backlog * (shared + slow + own) + paced).saturating_add(
+            program_topics(plan, index).saturating_mul(input::most_for_a_program(plan, workload)),
+        );
         records += count;
         bytes = count
             .saturating_mul(input::record_bytes(plan, workload, 0))

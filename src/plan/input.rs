@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::cases::{Case, Pilot, Plan};
-use super::{length, schedule};
+use super::{length, paced, schedule};
 use crate::broker::embedded;
 use crate::client::settings::Properties;
 use crate::fault::{ADDED_PARTITIONS, ADDED_RECORDS, Need, Scenario};
@@ -14,6 +14,7 @@ use crate::model::error::refuse;
 use crate::model::habits::Habits;
 use crate::model::ids::Ids;
 use crate::model::kinds::{BrokerKind, Input};
+use crate::model::pace::Pace;
 use crate::model::program::FeedRules;
 use crate::model::workload::Workload;
 use crate::producer::{BATCH_HEADER_BYTES, stored_bytes};
@@ -79,16 +80,10 @@ pub fn needs_small_fetches(case: Case, workload: &Workload, rate: f64) -> bool {
         && rate < case.strategy.handler_rate(workload) / 16.0
 }
 
-pub fn paced_records(workload: &Workload) -> u64 {
-    let timed = length::paced(workload)
-        .map(|time| (time.as_secs_f64() * workload.throughput as f64).ceil() as u64);
-    workload
-        .num_records
-        .into_iter()
-        .chain(timed)
-        .min()
-        .unwrap_or(1)
-        .max(1)
+/// Random arrivals fill some partitions faster than others, so a paced trial leaves room.
+pub fn pace(plan: &Plan, case: Case, pilot: Pilot) -> Pace {
+    let room = topic_capacity(plan, &plan.cells[case.cell].workload, BATCH_HEADER_BYTES);
+    paced::pace(plan, case, pilot, room / 4 * 3)
 }
 
 /// Gives each cell its backlog, and refuses a workload that the broker cannot hold.
@@ -116,7 +111,12 @@ pub fn size_backlogs(plan: &mut Plan) -> Result<()> {
             check_fits(workload, kind, needed, CHUNK_HEADER_SHARE)?;
         }
         if plan.scenarios.iter().any(is_paced) {
-            check_fits(workload, kind, paced_records(workload), BATCH_HEADER_BYTES)?;
+            check_fits(
+                workload,
+                kind,
+                paced::least_records(workload),
+                BATCH_HEADER_BYTES,
+            )?;
         }
         plan.cells[cell].backlog = records;
     }
@@ -141,6 +141,7 @@ pub struct Shape {
 pub struct TopicPlan {
     pub shape: Shape,
     pub feed: Option<FeedRules>,
+    pub pace: Option<Pace>,
     /// The topic's name, where `--topic` fixes it for a program.
     pub name: Option<String>,
     /// Whether other trials may read the same topic.
@@ -163,9 +164,10 @@ pub fn topic_plan(
         plan.effects(case),
     );
     let (workload, input) = (&cell.workload, case.scenario.input);
+    let pace = (input == Input::Paced).then(|| pace(plan, case, pilot));
     // A program's backlog is sized by its own rate and commit cycle.
     let records = match (feed, needed_by_program(plan, case, pilot, kept)) {
-        _ if input == Input::Paced => paced_records(workload),
+        _ if let Some(pace) = pace => pace.records,
         (Some(feed), _) => feed.lead * u64::from(workload.partitions),
         (None, Some(needed)) => backlog(plan, workload, needed).0,
         (None, None) => cell.backlog,
@@ -199,6 +201,7 @@ pub fn topic_plan(
             && name.is_none(),
         ids: Ids::new(salt, workload.partitions + added, most_each),
         feed,
+        pace,
         name,
         habits,
     }
@@ -278,7 +281,13 @@ fn longest_work(plan: &Plan, workload: &Workload, cycle: Duration, timed: Option
     let waiting = Duration::from_secs(if workload.consumers > 1 { 2 } else { 0 });
     let work = |scenario: &&Scenario| {
         let time = match scenario.fault {
-            Some(_) => schedule::working_time(scenario, &scenario.adapt(workload), cycle),
+            Some(_) => {
+                let search = plan.contenders().filter(|_| scenario.has(Need::Aim));
+                let search = search
+                    .map(|(strategy, client)| schedule::race_search(strategy, client, workload));
+                schedule::working_time(scenario, &scenario.adapt(workload), cycle)
+                    + search.max().unwrap_or_default()
+            }
             None => timed.unwrap_or_default() + waiting,
         };
         time.as_secs_f64() * f64::from(scenario.peak_consumers(workload))

@@ -1,4 +1,4 @@
-//! How long a trial without faults lasts: as long as its figures need, within the budget.
+//! How long a trial on a backlog lasts without faults: as long as its figures need, within the budget.
 
 use std::time::Duration;
 
@@ -9,17 +9,14 @@ use crate::strategy::Definition;
 pub const LONGEST_TUNED_CYCLE: Duration = Duration::from_secs(3);
 /// The samples that a p99 needs, over all the trials.
 const P99_SAMPLES: u32 = 100;
-/// With this multiple of those samples, the upper end of a p99's interval is no longer the largest sample.
-const FOR_AN_INTERVAL: f64 = 4.0;
 /// A trial lasts this many commit cycles, so that it is sure to hold a whole one.
-const CYCLES: f64 = 2.3;
+pub(super) const CYCLES: f64 = 2.3;
 /// A consumer's first and last flushes may lie outside the time in which all of them work.
-const SPARE_FLUSHES: f64 = 2.0;
-/// The slow records that a rate needs in each trial, and that a p99 needs over all of them.
+pub(super) const SPARE_FLUSHES: f64 = 2.0;
+/// The slow records that a rate needs in each trial.
 const SLOW_FOR_A_RATE: f64 = 3.0;
-const SLOW_FOR_A_P99: f64 = 30.0;
 /// The lag behind slow records settles only after this multiple of one's handler time.
-const TAIL_LENGTHS: f64 = 10.0;
+pub(super) const TAIL_LENGTHS: f64 = 10.0;
 
 /// `rate` is that of one consumer. A client's timer costs the loop nothing, so a trial waits for
 /// it only where it `needs_cycles` to show the worst crash.
@@ -56,25 +53,6 @@ pub fn on_backlog(
             CYCLES
         };
         needs.push(lengths * tail.time.0.as_secs_f64());
-    }
-    within_budget(workload, needs)
-}
-
-pub fn paced(workload: &Workload) -> Option<Duration> {
-    let rate = workload.throughput as f64 * f64::from(workload.runs);
-    let samples = f64::from(P99_SAMPLES) / rate;
-    let mut needs = vec![samples, FOR_AN_INTERVAL * samples];
-    if workload.flush_time.is_some() {
-        // The last buffer of each trial is left out, as the end of the input cuts it short.
-        let each = workload.throughput as f64 / f64::from(workload.working_consumers());
-        let cycle = workload.fill_seconds(Cadence::EachBatch, each) + workload.flush_seconds();
-        needs.extend([samples + 1.3 * cycle, (CYCLES + SPARE_FLUSHES) * cycle]);
-    }
-    for tail in workload.weighty_tails() {
-        needs.extend([
-            SLOW_FOR_A_P99 / (tail.share * rate),
-            TAIL_LENGTHS * tail.time.0.as_secs_f64(),
-        ]);
     }
     within_budget(workload, needs)
 }
@@ -136,7 +114,5 @@ mod tests {
             time: HumanDuration::millis(100),
         });
         assert_eq!(millis("auto", &workload, 500.0), 3000);
-        workload.throughput = 5;
-        assert_eq!(paced(&workload).unwrap().as_millis(), 3334);
     }
 }

@@ -7,6 +7,7 @@ pub mod compatibility;
 pub mod estimate;
 pub mod input;
 pub mod length;
+pub mod paced;
 pub mod schedule;
 pub mod settings;
 pub mod spec;

@@ -7,15 +7,19 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::cases::{Case, Pilot, Plan};
+use crate::driver::Client;
 use crate::fault::{Need, RUN_UP, Scenario, WINDOW_SEARCH};
 use crate::model::kinds::{Cadence, Sink};
 use crate::model::spec::Trigger;
 use crate::model::time::HumanDuration;
-use crate::model::workload::Workload;
+use crate::model::workload::{GroupProtocol, Workload};
 use crate::saved::results::Limits;
+use crate::strategy::Definition;
 
 /// Java's default `max.poll.records`.
 const USUAL_POLL: f64 = 500.0;
+/// Over all of a strategy's trials. About one commit in four passes a record.
+const RACES: u32 = 24;
 const TIMER_MARGIN: Duration = Duration::from_millis(500);
 
 /// The longest that a consumer works during a trial with timed faults. Each fault waits for a
@@ -32,6 +36,8 @@ pub fn working_time(scenario: &Scenario, workload: &Workload, cycle: Duration) -
     let meanwhile = if scenario.has(Need::WholeCluster) {
         // The consumer works through what it has fetched, and then waits up to 10 s to reconnect.
         workload.outage.0 + Duration::from_secs(12) + cycle
+    } else if scenario.has(Need::Restarts) && scenario.has(Need::TwoConsumers) {
+        Duration::from_secs(8) + (Duration::from_secs(1) + 2 * cycle) * workload.consumers
     } else if lasting {
         Duration::from_secs(8) + cycle
     } else {
@@ -76,7 +82,18 @@ fn aimed_stall(case: Case, workload: &Workload) -> HumanDuration {
         Cadence::ClientTimer | Cadence::Unknown => workload.auto_commit_interval.0,
         _ => Duration::ZERO,
     };
-    HumanDuration((timer + TIMER_MARGIN).min(workload.stall.0))
+    let stall = (timer + TIMER_MARGIN).min(workload.stall.0);
+    HumanDuration(stall.max(race_search(case.strategy, case.client, workload)))
+}
+
+/// Under KIP-848, Java's timer commits on a background thread, which races with the `poll` that set
+/// it off. No stall brings that race out, so many of the timer's commits are watched.
+pub fn race_search(strategy: &Definition, client: &Client, workload: &Workload) -> Duration {
+    let races = client.can.batches_by_fetch
+        && strategy.cadence == Cadence::ClientTimer
+        && workload.group_protocol == GroupProtocol::Consumer;
+    let commits = RACES.div_ceil(workload.fault_runs * workload.working_consumers());
+    (workload.auto_commit_interval.0 + TIMER_MARGIN) * commits * u32::from(races)
 }
 
 /// Where in the cycle each of one trial's faults falls.
@@ -85,7 +102,10 @@ fn aimed_stall(case: Case, workload: &Workload) -> HumanDuration {
 /// give a fair mean. Every strategy gets the same phases.
 fn phases(workload: &Workload, run: u32, seed: u64) -> Vec<f64> {
     let mut random = ChaCha8Rng::seed_from_u64(seed);
-    let (faults, parts) = (workload.faults as usize, workload.faults * workload.runs);
+    let (faults, parts) = (
+        workload.faults as usize,
+        workload.faults * workload.fault_runs,
+    );
     let mut all: Vec<f64> = (0..parts)
         .map(|part| (f64::from(part) + random.random::<f64>()) / f64::from(parts))
         .collect();
@@ -148,7 +168,9 @@ pub fn triggers(
                 // Two commits give the trial a whole cycle. A gate gets its cycles from longer trials.
                 _ if index == 0
                     && scenario.has(Need::Cycles)
-                    && (!plan.is_gate || workload.runs > 1 || plan.limits != Limits::default()) =>
+                    && (!plan.is_gate
+                        || workload.fault_runs > 1
+                        || plan.limits != Limits::default()) =>
                 {
                     2
                 }

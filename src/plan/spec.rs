@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::cases::{Case, Pilot, Plan};
 use super::input::TopicPlan;
-use super::{compatibility, estimate, schedule, settings};
+use super::{compatibility, paced, schedule, settings};
 use crate::broker::timing::Sessions;
 use crate::client::codes;
 use crate::fault::Need;
@@ -100,7 +100,11 @@ pub fn resolve(
         None => (rate, prepared.produced.records()),
     };
     let (triggers, whole_cycles) = schedule::triggers(plan, case, fed_rate, pilot, records);
-    if scenario.fault.is_none() {
+    if let Some(pace) = topic_plan.pace {
+        workload.duration = workload
+            .duration
+            .map(|_| HumanDuration(Duration::from_secs_f64(pace.seconds())));
+    } else if scenario.fault.is_none() {
         workload.duration = plan.duration(case, rate).map(HumanDuration);
     }
     // Seeded calls stand in for random instants, which find a consumer at work on a record.
@@ -127,7 +131,7 @@ pub fn resolve(
     } else {
         session
     };
-    let is_strict = compatibility::meets_strict_rebalances(case, &workload, plan.target.kind());
+    let is_strict = compatibility::meets_strict_rebalances(plan, case);
     let delays_others = workload.request_fault.iter().any(|fault| {
         fault.delay().is_some()
             && ![GroupRequest::OffsetCommit, GroupRequest::TxnOffsetCommit].contains(&fault.request)
@@ -151,6 +155,8 @@ pub fn resolve(
             || program.effects.is_some() && scenario.peak_consumers(&workload) > 1,
         delivery_limit: share_rules.map(|rules| rules.delivery_limit),
         is_mock: case.is_program() && plan.target.kind() == BrokerKind::Embedded,
+        answers_fetches: compatibility::needs_kafkas_fetches(plan, case),
+        keeps_commits: compatibility::needs_kafkas_rebalances(plan, case),
     };
     Ok(TrialSpec {
         strategy: strategy.name.into(),
@@ -169,9 +175,9 @@ pub fn resolve(
             ..client.can
         },
         threads: strategy.handler_threads(&workload),
-        capacity: capacity(case, &workload, pilot).filter(|_| scenario.input == Input::Paced),
-        // Each repeat meets other slow records.
-        seed: plan.seed.wrapping_add(u64::from(case.run) << 32),
+        capacity: paced::capacity(case, &workload, pilot)
+            .filter(|_| scenario.input == Input::Paced),
+        seed: plan.seed_of(case),
         input: scenario.input,
         topic: prepared.topic.into(),
         group: joined_group(&prepared.group, prepared.renames.as_ref()),
@@ -241,18 +247,6 @@ fn recovery(plan: &Plan, case: Case, rate: f64, pilot: Pilot) -> Option<Recovery
         ),
         patience: HumanDuration((stall / 4).max(LEAST_PATIENCE)),
     })
-}
-
-/// A built-in strategy's warm-up may have held no commit, so its rate is capped at what the commits' round trips allow.
-fn capacity(case: Case, workload: &Workload, pilot: Pilot) -> Option<f64> {
-    let each = estimate::rate(case.strategy, workload, workload.rtt.0.as_secs_f64());
-    let most = each * f64::from(workload.working_consumers());
-    let most = if case.is_program() {
-        f64::INFINITY
-    } else {
-        most
-    };
-    pilot.capacity.map(|rate| rate.min(most))
 }
 
 /// Where a reset or a seek sends each partition.

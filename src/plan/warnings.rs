@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::cases::{Case, Plan};
-use super::{estimate, settings};
+use super::settings;
 use crate::model::kinds::{Cadence, Input};
 use crate::model::time::HumanDuration;
 use crate::model::workload::balance;
@@ -25,7 +25,7 @@ pub fn over_capacity(plan: &Plan) -> Vec<String> {
         // Under --tune the batch is still to be chosen.
         let each = match plan.tunes() && case.strategy.cadence != Cadence::EachRecord {
             true => case.strategy.handler_rate(workload),
-            false => estimate::rate(case.strategy, workload, workload.rtt.0.as_secs_f64()),
+            false => case.strategy.rate(workload, workload.rtt.0.as_secs_f64()),
         };
         let most = each
             * f64::from(workload.working_consumers())

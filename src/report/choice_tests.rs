@@ -3,6 +3,7 @@ use super::*;
 use crate::judge::choice::limits_answer;
 use crate::judge::gate::Answer;
 use crate::model::kinds::{Cadence, Guarantee};
+use crate::model::pace::Arrivals;
 use crate::model::time::HumanDuration;
 use crate::saved::program::Program;
 use crate::saved::results::Limits;
@@ -32,9 +33,9 @@ fn ties_are_ties() {
         &results,
         &[
             "Recommended: async-with-sync-on-close. It reached 936 records/s on a backlog. At 200 records/s its end-to-end p99 was 9.27 ms (",
-            "sync-per-message and sync-per-batch ran slower; auto repeated more under crash.",
+            "sync-per-message and sync-per-batch ran slower; auto had more duplicates.",
             "It is a tie with async:",
-            "108 not seen async 938 9.27 ms",
+            "n/a 108 108 not seen async 938 9.27 ms",
             "sync-per-message: 67% slower.",
         ],
     );
@@ -290,7 +291,7 @@ fn when_nothing_fits_the_binding_limit_and_the_nearest_design_are_named() {
     };
     check(
         &limited(fixture::core(6), limits),
-        &["--max-p99 binds", "The handler alone takes 1ms"],
+        &["known to meet --max-p99", "The handler alone takes 1ms"],
     );
 }
 
@@ -335,15 +336,64 @@ fn a_limit_inside_an_interval_is_too_close_to_call() {
         )
     };
     assert_eq!(
-        [50, 250, 500].map(|millis| limits_answer(&answer(millis))),
+        [50, 250, 600].map(|millis| limits_answer(&answer(millis))),
         [Answer::Failed, Answer::Unknown, Answer::Held]
     );
     check(
         &answer(250),
         &[
             "Too close to call:",
-            "is too close to call. Take more samples",
+            "is too close to call. Measure for longer",
         ],
+    );
+}
+
+/// The p99 of the strategies named is about 130 ms, give or take much. That of the rest is `others`.
+fn with_noisy_p99(noisy: &[&str], others: u64) -> Results {
+    let mut results = fixture::core(6);
+    let paced = results.trials.iter_mut().filter(|t| t.scenario == "paced");
+    for trial in paced {
+        let nanos = match noisy.contains(&trial.strategy.as_str()) {
+            true => 20_000_000 * (2 + u64::from(trial.run)),
+            false if trial.strategy == "auto" => 1_000_000,
+            false => others,
+        };
+        trial.latency_ns.end_to_end = fixture::times(nanos, 400);
+    }
+    let max_p99 = Some(HumanDuration::millis(250));
+    limited(
+        results,
+        Limits {
+            max_p99,
+            ..Limits::default()
+        },
+    )
+}
+
+#[test]
+fn a_design_that_is_too_close_to_call_is_not_forgotten() {
+    let noisy = ["async", "async-with-sync-on-close", "sync-per-batch"];
+    // Only a design that loses records is known to meet the limit.
+    let results = with_noisy_p99(&noisy, 2_000_000_000);
+    assert_eq!(limits_answer(&results), Answer::Unknown);
+    check(&results, &["Too close to call:", "may meet the limits"]);
+    // Only the slowest of the safe ones is.
+    let results = with_noisy_p99(&noisy, 1_000_000);
+    assert_eq!(limits_answer(&results), Answer::Held);
+    check(
+        &results,
+        &["Recommended: sync-per-message", "would be better if it met"],
+    );
+}
+
+#[test]
+fn a_paced_trial_without_its_blocking_commits_meets_no_p99_limit() {
+    let mut results = with_noisy_p99(&[], 1_000_000);
+    let workload = &mut results.cells[0].workload;
+    (workload.batch_size, workload.rtt) = (2000, HumanDuration::millis(200));
+    check(
+        &results,
+        &["The p99 of sync-per-batch is only a lower bound"],
     );
 }
 
@@ -367,7 +417,7 @@ fn none_against_some_is_no_tie_however_few_the_trials() {
             .iter_mut()
             .for_each(|fault| fault.duplicates = repeats);
     }
-    check(&results, &["async: repeats if a deploy's commit fails."]);
+    check(&results, &["async: duplicates if a deploy's commit fails."]);
 }
 
 #[test]
@@ -388,4 +438,119 @@ fn later_commits_rule_out_a_loss_as_well_as_a_whole_cycle_does() {
         }
         assert_eq!(limits_are_met(&results), commits_passed);
     }
+}
+
+#[test]
+fn near_capacity_a_p99_is_a_lower_bound_which_can_miss_a_limit_but_not_meet_one() {
+    let mut results = fixture::core(6);
+    let workload = &mut results.cells[0].workload;
+    (workload.throughput, workload.arrivals) = (925, Arrivals::Poisson);
+    let within = |millis| {
+        let max_p99 = Some(HumanDuration::millis(millis));
+        limited(
+            results.clone(),
+            Limits {
+                max_p99,
+                ..Limits::default()
+            },
+        )
+    };
+    assert_eq!(
+        [2, 60_000].map(|millis| limits_answer(&within(millis))),
+        [Answer::Failed, Answer::Unknown]
+    );
+    check(
+        &within(60_000),
+        &["over 5.26 ms ?", "is only a lower bound"],
+    );
+    check(&within(2), &["over 5.26 ms ✗"]);
+}
+
+/// `sync-per-batch` stands for a strategy that commits on revoke.
+#[test]
+fn a_strategy_that_duplicates_in_every_deploy_loses_to_one_that_does_not() {
+    let mut results = fixture::core(6);
+    results.cells[0].workload.consumers = 3;
+    let mut rolling = results.scenarios[2].clone();
+    rolling.name = "rolling-restart".into();
+    results.scenarios.push(rolling);
+    let crashes = results
+        .trials
+        .iter()
+        .filter(|trial| trial.scenario == "crash");
+    for mut trial in Vec::from_iter(crashes.cloned()) {
+        let each = if trial.strategy.starts_with("sync") {
+            0
+        } else {
+            348
+        };
+        (trial.scenario, trial.duplicates) = ("rolling-restart".into(), Some(2 * each));
+        trial
+            .faults
+            .iter_mut()
+            .for_each(|fault| (fault.duplicates, fault.is_kill) = (each, false));
+        results.trials.push(trial);
+    }
+    alter(&mut results, "sync-per-batch", "steady", |trial| {
+        trial.records_per_second = Some(938.0)
+    });
+    check(
+        &results,
+        &[
+            "Recommended: sync-per-batch.",
+            "async: more duplicates in a deploy.",
+        ],
+    );
+}
+
+#[test]
+fn a_figure_that_misses_its_limit_does_so_although_a_trial_is_missing() {
+    let limits = Limits {
+        max_lost: Some(0),
+        ..at_most(10)
+    };
+    let mut results = limited(fixture::core(6), limits);
+    let mut aimed = results.scenarios[2].clone();
+    aimed.name = "crash-aimed".into();
+    results.scenarios.push(aimed);
+    alter(&mut results, "auto", "crash", |trial| trial.lost = Some(1));
+    check(&results, &["4,001+ ✗ 4,001+ yes, 1 ✗", "1+ ? 1 not seen ?"]);
+}
+
+#[test]
+fn nothing_is_ticked_or_recommended_for_want_of_a_rival() {
+    let mut results = fixture::core(6);
+    results.trials.retain(|trial| trial.scenario == "paced");
+    results.cells[0].workload.demand = Some(200);
+    assert!(!table(&results).contains("n/a ✓"));
+
+    let mut results = fixture::core(6);
+    results.trials.retain(|trial| trial.strategy == "auto");
+    alter(&mut results, "auto", "crash", |trial| trial.lost = Some(1));
+    assert!(limits_are_met(&results));
+    check(
+        &results,
+        &[
+            "No strategy can be recommended.",
+            "accept losses with --max-lost",
+        ],
+    );
+    let accepted = Limits {
+        max_lost: Some(1),
+        ..Limits::default()
+    };
+    check(&limited(results, accepted), &["Recommended: auto"]);
+}
+
+#[test]
+fn only_what_the_strategy_needs_is_there_to_paste() {
+    let mut results = fixture::core(6);
+    for trial in &mut results.trials {
+        trial
+            .client_settings
+            .insert("fetch.wait.max.ms".into(), "10".into());
+    }
+    let cells = Summary::of_cells(&results);
+    let text = &section::paste::snippets(&choose(&cells))[0].text;
+    assert!(text.ends_with("\nenable.auto.commit=false"), "{text}");
 }

@@ -5,6 +5,7 @@ use clap::ValueEnum;
 
 use super::format::{capitalised, count, counted, percent};
 use crate::judge::Summary;
+use crate::model::pace::Arrivals;
 use crate::model::workload::{HandlerMode, OffsetReset, ResetTo, StoreKind};
 use crate::saved::results::{Machine, Results};
 use crate::saved::trial::Status;
@@ -60,20 +61,24 @@ pub fn in_a_sentence(summary: &Summary) -> String {
     Vec::from_iter(parts.into_iter().flatten()).join(", ") + "."
 }
 
-/// The broker, the built-in clients and the machine, on one line.
-pub fn source(results: &Results) -> String {
+/// The built-in clients that ran, with their versions.
+pub fn clients(results: &Results) -> impl Iterator<Item = String> {
     let (versions, mut strategies) = (&results.versions, results.strategies.iter());
     let has_default = strategies.any(|s| s.client_label.is_none() && !s.cadence.is_program());
-    let parts = [
-        Some(capitalised(&results.broker.label())),
-        has_default.then(|| format!("librdkafka {}", versions.librdkafka)),
-        versions
-            .fetched_client
-            .as_ref()
-            .map(|version| format!("Java client {version}")),
-        Some(machine(&results.machine)),
-    ];
-    Vec::from_iter(parts.into_iter().flatten()).join(" · ")
+    let java = (versions.fetched_client.iter()).map(|version| format!("Java client {version}"));
+    (has_default
+        .then(|| format!("librdkafka {}", versions.librdkafka))
+        .into_iter())
+    .chain(java)
+}
+
+/// The broker, the built-in clients and the machine, on one line.
+pub fn source(results: &Results) -> String {
+    let broker = [capitalised(&results.broker.label())].into_iter();
+    let parts = broker
+        .chain(clients(results))
+        .chain([machine(&results.machine)]);
+    Vec::from_iter(parts).join(" · ")
 }
 
 /// What makes the figures less than the run that was planned.
@@ -150,7 +155,7 @@ fn workload(summary: &Summary) -> Vec<String> {
             .map(|interval| format!("commit interval {interval}")),
         (follows_flags && !is_tuned)
             .then(|| format!("auto-commit interval {}", w.auto_commit_interval)),
-        paced.then(|| format!("paced at {} records/s", count(w.throughput))),
+        paced.then(|| format!("paced at {}", load(w))),
         point
             .filter(|_| !w.fault_at.is_empty())
             .map(|point| format!("faults at handler call {calls} ({})", point.get_name())),
@@ -195,6 +200,15 @@ fn machine(machine: &Machine) -> String {
         Some(format!("{} {}", machine.os, machine.arch)),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+/// Such as "200 records/s".
+pub fn load(workload: &SavedWorkload) -> String {
+    let rate = count(workload.throughput);
+    match workload.arrivals {
+        Arrivals::Poisson => format!("{rate} records/s"),
+        Arrivals::Even => format!("an even {rate} records/s"),
+    }
 }
 
 fn tails(workload: &SavedWorkload, take: &str) -> Option<String> {

@@ -106,10 +106,9 @@ impl Document {
             part.sections([background::settings(results)]);
             part.heading("Repeating the run");
             part.blocks.push(Block::Paragraph(format!(
-                "{}, on commitbench {} and librdkafka {}.",
+                "{}, on commitbench {}.",
                 started(results),
-                results.versions.commitbench,
-                results.versions.librdkafka
+                results.versions.commitbench
             )));
             part.blocks.push(match results.lacks_private_values {
                 true => Block::Paragraph(section::crashes::own_command(results)),
@@ -126,7 +125,11 @@ impl Document {
             }
         });
         // Never folded, so that any browser prints them.
-        page.list("Set-up", context::setup(cells));
+        let clients = context::clients(results).map(|client| format!("Client: {client}"));
+        page.list(
+            "Set-up",
+            context::setup(cells).into_iter().chain(clients).collect(),
+        );
         page.list("Method", background::METHOD.map(String::from).into());
         page.list("Caveats", background::CAVEATS.map(String::from).into());
         page

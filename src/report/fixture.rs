@@ -305,6 +305,7 @@ fn trial(strategy: &str, kind: usize, scenario: &str, run: u32) -> Trial {
         exposure: exposure([4000, 1, 96, 108, 108][kind]),
         timeline: (run == 0 && scenario == "crash").then(|| timeline(faults[1].duplicates)),
         faults,
+        elapsed_seconds: (scenario == "paced").then_some(5.0),
         close_seconds: Some(0.004),
         cpu_seconds: Some(0.08),
         peak_memory_bytes: Some(20 << 20),

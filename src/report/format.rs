@@ -61,8 +61,11 @@ pub fn duration(nanos: f64) -> String {
     format!("{} {unit}", number(nanos / scale))
 }
 
-/// Such as "82.5 ms (70.1–184)".
+/// Such as "82.5 ms (70.1–184)", or "over 70.1 ms".
 pub fn duration_with_bounds(nanos: Estimate) -> String {
+    if nanos.is_lower_bound() {
+        return format!("over {}", duration(nanos.bounds().0));
+    }
     let ((low, high), (_, scale)) = (nanos.bounds(), unit_for(nanos.value));
     format!(
         "{} ({}–{})",

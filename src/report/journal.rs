@@ -1,13 +1,12 @@
 //! Saves `results.json` as it grows. The file is only ever replaced, so it is whole at every instant.
 
-use std::fs::Permissions;
 use std::io::{BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 use super::store::FILE_NAME;
+use crate::os::file::temporary_beside;
 use crate::saved::results::Results;
 use crate::saved::trial::Trial;
 
@@ -60,10 +59,7 @@ impl Journal {
             .strip_suffix("]\n}")
             .filter(|open| open.ends_with("\"trials\": ["))
             .context("the trials must come last")?;
-        // A temporary file is private by default. This leaves the choice to the umask.
-        let file = tempfile::Builder::new()
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(self.path.with_file_name("."))?;
+        let file = temporary_beside(&self.path)?;
         let mut out = BufWriter::new(file.as_file());
         out.write_all(open.as_bytes())?;
         for (index, trial) in self.results.trials.iter().enumerate() {

@@ -1,6 +1,6 @@
 //! The latencies that a report shows, and where each is taken from.
 
-use super::format::count;
+use super::context;
 use crate::judge::latency::{Field, Latency};
 use crate::judge::{Group, Scenario, Summary, Vantage};
 use crate::model::kinds::Cadence;
@@ -54,7 +54,7 @@ pub const MEASURES: [Measure; 4] = [
     Measure {
         key: "end_to_end",
         title: "End-to-end latency",
-        meaning: "From the intended send time until the record is done. A design that falls behind has none.",
+        meaning: "From the intended send time until the record is done. A design that falls behind has none. Where the slide gives a lower bound, longer trials would find longer times.",
         is_drawn: true,
         on_backlog: false,
         when_paced: true,
@@ -75,7 +75,7 @@ pub struct Comparison<'a> {
 
 pub fn comparisons<'a>(summary: &'a Summary) -> Vec<Comparison<'a>> {
     let when_paced = |measure: &'static Measure| {
-        let load = format!("at {} records/s", count(summary.cell.workload.throughput));
+        let load = format!("at {}", context::load(&summary.cell.workload));
         let mut comparison =
             measure.compare(summary.paced().filter(|_| measure.when_paced)?, &load)?;
         // When the lag keeps growing, end-to-end latency tells only how long the trial was.

@@ -4,12 +4,12 @@ use anyhow::Result;
 
 use super::format::printable;
 use crate::judge::latency::{Latency, P50, P99, P999};
-use crate::judge::{Group, Harm, Summary, label};
+use crate::judge::{Design, Group, Harm, Summary, label};
 use crate::report::latency::MEASURES;
 use crate::saved::trial::{Commits, Status};
 use crate::stats::Estimate;
 
-pub fn render(cells: &[Summary]) -> Result<Vec<u8>> {
+pub fn render<'a>(cells: &'a [Summary<'a>]) -> Result<Vec<u8>> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     let groups = cells
         .iter()
@@ -28,7 +28,7 @@ pub fn render(cells: &[Summary]) -> Result<Vec<u8>> {
 struct Row(Vec<(String, String)>);
 
 impl Row {
-    fn new(summary: &Summary, group: &Group) -> Self {
+    fn new<'a>(summary: &'a Summary<'a>, group: &Group<'a>) -> Self {
         let scenario = &group.scenario.name;
         let mut row = Self(Vec::new());
         row.text("strategy", &group.strategy.name);
@@ -115,6 +115,31 @@ impl Row {
             .cell
             .and_then(|cell| summary.results.cells.get(cell));
         row.text("tuned", &label(tuned.iter().flat_map(|cell| &cell.swept)));
+        let interrupted = group.faults().map(|fault| fault.interrupted);
+        row.figure(
+            "interrupted_calls_total",
+            interrupted.reduce(u64::saturating_add),
+        );
+        let is_own = |design: &Design| {
+            design
+                .paced()
+                .is_some_and(|paced| std::ptr::eq(paced, group))
+        };
+        let p99 = summary
+            .designs()
+            .find(is_own)
+            .filter(|design| !design.falls_behind())
+            .and_then(Design::p99);
+        let (low, high) = p99.map(Estimate::bounds).unzip();
+        row.figure("end_to_end_p99_ci95_low_ns", low.map(f64::floor));
+        row.figure(
+            "end_to_end_p99_ci95_high_ns",
+            high.filter(|high| high.is_finite()).map(f64::ceil),
+        );
+        row.figure(
+            "end_to_end_p99_is_lower_bound",
+            p99.map(Estimate::is_lower_bound),
+        );
         row
     }
 

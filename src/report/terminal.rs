@@ -1,6 +1,6 @@
 //! The answer on one screen, and sections as plain text.
 
-use comfy_table::{CellAlignment, ContentArrangement, Table, presets};
+use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Table, presets};
 
 use super::context;
 use super::format::{counted, printable, wrap};
@@ -9,6 +9,7 @@ use crate::judge::{Summary, choice};
 use crate::saved::results::Results;
 
 const WIDTH: u16 = 100;
+const LONGEST_NAME: usize = 32;
 const MOST_WARNINGS: usize = 3;
 
 pub fn render(results: &Results) -> String {
@@ -77,6 +78,10 @@ fn table(section: &Section) -> String {
         if kind.is_figure() {
             column.set_cell_alignment(CellAlignment::Right);
         }
+    }
+    // A name is not broken unless it is very long.
+    if section.rows.iter().all(|row| row[0].len() <= LONGEST_NAME) {
+        table.set_constraints([ColumnConstraint::ContentWidth]);
     }
     table.trim_fmt()
 }

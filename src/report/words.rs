@@ -13,7 +13,7 @@ use crate::judge::{Design, Group, Summary, Vantage, tally};
 use crate::model::effect_source::EffectSource;
 use crate::model::kinds::{Cadence, Guarantee};
 use crate::saved::results::StrategyInfo;
-use crate::stats::unseen_bound;
+use crate::stats::{Estimate, unseen_bound};
 
 impl Vantage {
     /// What follows a strategy's name or figure.
@@ -35,8 +35,10 @@ impl Reason<'_> {
             Self::FallsBehind => "would fall behind".into(),
             Self::Slower => "ran slower".into(),
             Self::LongerP99 => "had a longer p99".into(),
+            Self::DuplicatesUnknown => "had no figure for duplicates".into(),
+            Self::DuplicatesMore => "had more duplicates".into(),
             Self::BlocksLonger => "waited longer for commits".into(),
-            Self::RepeatsMore(scenario) => format!("repeated more under {scenario}"),
+            Self::RepeatsMore(scenario) => format!("had more duplicates under {scenario}"),
         }
     }
 }
@@ -167,7 +169,14 @@ impl<'a> Design<'a> {
             (Limit::Duplicates, Ok(records)) => format!("{} duplicates", count(records as u64)),
             (Limit::Lost, Ok(records)) => format!("{} lost", count(records as u64)),
             (Limit::Throughput, Ok(rate)) => format!("{} records/s", number(rate)),
+            (Limit::P99, Ok(nanos)) if self.p99().is_some_and(Estimate::is_lower_bound) => {
+                format!("p99 of over {}", duration(nanos))
+            }
             (Limit::P99, Ok(nanos)) => format!("p99 of {}", duration(nanos)),
+            (_, Err(Unknown::OnlyABound)) => format!(
+                "its p99 is only known to be {}",
+                or_unmeasured(self.p99(), duration_with_bounds)
+            ),
             (Limit::P99, Err(Unknown::TooClose)) => format!(
                 "its p99 of {} is too close to call",
                 or_unmeasured(self.p99(), duration_with_bounds)

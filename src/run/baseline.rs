@@ -9,6 +9,8 @@ use crate::stats::median;
 
 /// How far a worker's rate may stray from its rate alone.
 const TOLERANCE: f64 = 0.10;
+/// The same, where the rate is the trial's result.
+const TIMED_TOLERANCE: f64 = 0.02;
 
 pub struct Baseline {
     /// Mean and median times per record, in each trial.
@@ -17,7 +19,10 @@ pub struct Baseline {
     /// Records per second of the whole group.
     rates: Vec<f64>,
     cycle: Option<Duration>,
+    blocked_share: f64,
     pub cores_per_worker: f64,
+    /// The share of all cores that were busy during its warm-up, the broker's work and any other included.
+    pub machine_share: f64,
     /// Of a user's program. Its other trials are not run, as each would fail in the same way.
     pub failed_warm_up: Option<Trial>,
     pub queues_log: bool,
@@ -36,7 +41,9 @@ impl Baseline {
         medians: Vec::new(),
         rates: Vec::new(),
         cycle: None,
+        blocked_share: 0.0,
         cores_per_worker: 1.0,
+        machine_share: 1.0,
         failed_warm_up: None,
         queues_log: false,
         transacts_alone: false,
@@ -51,6 +58,7 @@ impl Baseline {
             rate: median(&self.means).map(|mean| 1e9 / mean),
             cycle: self.cycle,
             capacity: median(&self.rates),
+            blocked_share: self.blocked_share,
             queues_log: self.queues_log,
             transacts_alone: self.transacts_alone,
         }
@@ -72,13 +80,34 @@ impl Baseline {
                 .commits_per_second
                 .map(|commits| Duration::from_secs_f64(consumers / commits));
             self.cycle = cycle.or(self.cycle);
+            let blocked = trial
+                .latency_ns
+                .blocked
+                .as_ref()
+                .map_or(0.0, |times| times.mean * times.count as f64);
+            self.blocked_share = blocked / 1e9 / elapsed / consumers;
             // The trial's processor time leaves out a slow client's start.
             let cpu = trial.cpu_seconds.filter(|_| !starts_slowly);
             self.cores_per_worker = cpu.map_or(0.5, |cpu| cpu / elapsed / consumers);
         }
     }
 
-    /// Whether the trial is kept. One that shows harm always is, but without its timings if it was
+    /// A short trial has two estimates of its rate, and either may catch one commit more or less.
+    pub fn has_same_rate(&self, trial: &Trial) -> bool {
+        let by_record = (per_record(trial).map(|(mean, _)| mean), median(&self.means));
+        let by_cycle = (
+            trial.window.and(trial.records_per_second),
+            median(&self.rates),
+        );
+        let pairs = [by_record, by_cycle]
+            .into_iter()
+            .filter_map(|(here, alone)| here.zip(alone));
+        pairs
+            .map(|(here, alone)| here / alone)
+            .any(|ratio| (ratio - 1.0).abs() <= TIMED_TOLERANCE)
+    }
+
+    /// Whether a trial with faults is kept. One that shows harm always is, but without its timings if it was
     /// disturbed. Where the trial `has_pauses` of its own, the median time per record is compared.
     pub fn accept(&self, trial: &mut Trial, has_pauses: bool) -> bool {
         let here = per_record(trial).map(|(mean, typical)| if has_pauses { typical } else { mean });

@@ -74,12 +74,12 @@ pub fn run(engine: &Engine) -> Result<Results> {
     })
 }
 
-/// Adds a `steady` trial that the plan did not have.
+/// Adds a trial that the plan did not have. Only `steady` may be a new scenario.
 pub fn add_unplanned(results: &mut Results, trial: Trial) {
     if results
         .scenarios
         .iter()
-        .all(|listed| listed.name != STEADY.name)
+        .all(|listed| listed.name != trial.scenario)
     {
         results.scenarios.push(scenario(&STEADY));
     }

@@ -19,6 +19,7 @@ use crate::model::habits::Habits;
 use crate::model::ids::Ids;
 use crate::model::job::StoreAddress;
 use crate::model::kinds::{BrokerKind, Input};
+use crate::model::pace::Pace;
 use crate::model::produced::ProducedRecords;
 use crate::os::scratch::Scratch;
 use crate::os::{clock, interrupt, locked, machine};
@@ -195,8 +196,11 @@ impl Engine {
             .with_plain_keys(shape.has_plain_keys)
             .with_yields(topic_plan.habits.yields.clone());
         let produced = match shape.input {
-            Input::Paced => ProducedRecords::after(&topic.start)
-                .in_turn(shape.records, &topic_plan.habits.yields),
+            Input::Paced => {
+                let records = topic_plan.pace.into_iter().flat_map(Pace::records);
+                ProducedRecords::after(&topic.start)
+                    .with(records.map(|(_, id)| id), &topic_plan.habits.yields)
+            }
             Input::Transactions => {
                 Producer::for_transactions(settings, &topic, records, shape.chunk)?
                     .fill_in_transactions(shape.records)?

@@ -1,13 +1,10 @@
 //! The order of a run's trials: warm-ups, then the timed trials, then those with faults.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Mutex;
 
 use anyhow::Result;
-use rand::SeedableRng;
-use rand::seq::SliceRandom;
-use rand_chacha::ChaCha8Rng;
 
 use super::baseline::Baseline;
 use super::engine::Engine;
@@ -16,14 +13,10 @@ use super::progress::Progress;
 use super::trial::{self, Played};
 use super::unsaved::UnsavedHarm;
 use crate::fault::Need;
-use crate::model::kinds::Input;
 use crate::os::locked;
 use crate::plan::estimate::{self, Delays};
 use crate::plan::{Case, compatibility, spec};
 use crate::saved::trial::{Status, Trial};
-
-/// A timed trial that is disturbed gets this many more attempts.
-const MOST_RERUNS: usize = 2;
 
 /// Is given each trial as it ends.
 type Save<'a> = &'a (dyn Fn(Trial) -> Result<()> + Sync);
@@ -93,42 +86,6 @@ impl<'a> Matrix<'a> {
             None => spec::steps(case, &self.engine.habits_of(case)).len().max(1),
         };
         (0..steps).map(move |step| Case { step, ..case })
-    }
-
-    /// One at a time. Each round holds every strategy once, in a new order, so drift falls on all alike.
-    fn run_timed(&mut self, mut cases: Vec<Case>) -> Result<()> {
-        let mut random = ChaCha8Rng::seed_from_u64(self.engine.plan.seed);
-        // In the user's topic, a paced trial's records would bury the backlog that the others share.
-        let comes_last = |case: &Case| {
-            self.engine.plan.target.topic.is_some() && case.scenario.input == Input::Paced
-        };
-        let round = |case: &Case| (comes_last(case), case.run);
-        cases.sort_by_key(round);
-        cases
-            .chunk_by_mut(|a, b| round(a) == round(b))
-            .for_each(|round| round.shuffle(&mut random));
-        // A machine that is never calm must not make the run endless.
-        let mut reruns_left = MOST_RERUNS + cases.len() / 2;
-        let mut queue = VecDeque::from_iter(cases.into_iter().map(Queued::from));
-        while let Some(Queued { case, mut reruns }) = queue.pop_front() {
-            let mut played = self.attempt(case)?;
-            let trial = &mut played.trial;
-            if trial.disturbed_by.is_some()
-                && !trial.shows_harm()
-                && reruns.len() < MOST_RERUNS
-                && reruns_left > 0
-            {
-                reruns_left -= 1;
-                reruns.push(trial.worst_duplicates().unwrap_or(0));
-                queue.push_back(Queued { case, reruns });
-                self.progress.rerunning(&case.name());
-            } else {
-                trial.reruns = reruns;
-                self.update_baseline(case, trial);
-                self.finish(case, played)?;
-            }
-        }
-        Ok(())
     }
 
     fn run_faulty(&self, cases: Vec<Case>) -> Result<()> {

@@ -1,6 +1,7 @@
 //! From a plan to saved results.
 
 mod baseline;
+mod broadcast;
 pub mod describe;
 pub mod engine;
 mod evidence;
@@ -12,6 +13,7 @@ pub mod progress;
 mod resources;
 mod shared_cluster;
 mod sink;
+mod timed;
 pub mod trial;
 pub mod tune;
 pub mod unsaved;

@@ -8,17 +8,18 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::engine::Engine;
 use super::matrix::{Matrix, Queued};
 use super::trial::Played;
 use crate::fault::Need;
 use crate::history::{FaultHistory, History, WorkerHistory};
+use crate::model::kinds::Cadence;
 use crate::os::{interrupt, locked, machine};
-use crate::plan::Case;
-use crate::plan::estimate::{self, MOST_WORKERS_AT_ONCE};
+use crate::plan::{Case, estimate, schedule};
 use crate::saved::trial::Status;
 
 /// The time between the starts of trials. Workers that all start at once slow each other down.
-const LEAST_STAGGER: Duration = Duration::from_millis(150);
+pub(super) const LEAST_STAGGER: Duration = Duration::from_millis(150);
 const MOST_STAGGER: Duration = Duration::from_secs(6);
 
 impl Matrix<'_> {
@@ -36,56 +37,25 @@ impl Matrix<'_> {
         queued.sort_by_key(|queued| Reverse(self.rough_length(queued.case)));
         while !queued.is_empty() {
             overlap = overlap.min(queued.len() as u32);
-            queued = self.run_round(queued, overlap, stagger)?;
+            queued = run_side_by_side(queued, overlap, stagger, |queued| {
+                self.run_one(queued, overlap)
+            })?;
             overlap = if is_gate { 1 } else { (overlap / 2).max(1) };
             self.estimate_gate(&Vec::from_iter(queued.iter().map(|queued| queued.case)), 1);
         }
         Ok(())
     }
 
-    /// Runs `overlap` trials at a time, and returns those that must run again.
-    fn run_round(
-        &self,
-        queued: Vec<Queued>,
-        overlap: u32,
-        stagger: Duration,
-    ) -> Result<Vec<Queued>> {
-        let queue = &Mutex::new(VecDeque::from(queued));
-        let lane = |index: u32| {
-            // A lane stops waiting for its start once the others have emptied the queue.
-            interrupt::retry(stagger * index, || {
-                Ok(locked(queue).is_empty().then_some(()))
-            })?;
-            self.run_lane(queue, overlap)
-                .inspect_err(|_| locked(queue).clear())
-        };
-        std::thread::scope(|scope| {
-            let lanes = Vec::from_iter((0..overlap).map(|index| scope.spawn(move || lane(index))));
-            let mut again = Vec::new();
-            for lane in lanes {
-                again.extend(
-                    lane.join()
-                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?,
-                );
-            }
-            Ok(again)
-        })
-    }
-
-    fn run_lane(&self, queue: &Mutex<VecDeque<Queued>>, overlap: u32) -> Result<Vec<Queued>> {
-        let mut again = Vec::new();
-        for Queued { case, mut reruns } in std::iter::from_fn(|| locked(queue).pop_front()) {
-            let mut played = self.attempt(case)?;
-            if overlap > 1 && !self.accept(case, &mut played) {
-                reruns.push(played.trial.worst_duplicates().unwrap_or(0));
-                again.push(Queued { case, reruns });
-                self.progress.rerunning(&case.name());
-            } else {
-                (played.trial.overlap, played.trial.reruns) = (overlap, reruns);
-                self.finish(case, played)?;
-            }
+    /// Returns the trial if it must run again.
+    fn run_one(&self, Queued { case, mut reruns }: Queued, overlap: u32) -> Result<Option<Queued>> {
+        let mut played = self.attempt(case)?;
+        if overlap > 1 && !self.accept(case, &mut played) {
+            reruns.push(played.trial.worst_duplicates().unwrap_or(0));
+            self.progress.rerunning(&case.name());
+            return Ok(Some(Queued { case, reruns }));
         }
-        Ok(again)
+        (played.trial.overlap, played.trial.reruns) = (overlap, reruns);
+        self.finish(case, played).map(|()| None)
     }
 
     /// Whether a trial that ran beside others is kept.
@@ -98,9 +68,15 @@ impl Matrix<'_> {
         let has_pauses = case.scenario.has(Need::UnevenRate)
             || played.trial.feed.is_some()
             || plan.effects(case).is_some();
+        // Blocking commits of a fixed number of records leave the same duplicates at any rate.
+        let counts_records = [Cadence::EachRecord, Cadence::EachBatch]
+            .contains(&case.strategy.cadence)
+            && !case.strategy.commits_async
+            && plan.workload(case).commit_interval.is_none();
         // A gate's trials and aimed kills are in no mean, so they need not keep their rate.
         plan.is_gate_trial(case)
             || case.scenario.has(Need::Aim)
+            || counts_records
             || self.baseline(case).accept(&mut played.trial, has_pauses)
     }
 
@@ -112,28 +88,72 @@ impl Matrix<'_> {
         }
         let workload = &plan.cells[case.cell].workload;
         let rate = pilot.rate.unwrap_or(case.strategy.ceiling_rate(workload));
-        case.strategy.cycle(workload, rate)
+        let cycle = case.strategy.cycle(workload, rate);
+        schedule::usual_time(case.scenario, &case.scenario.adapt(workload), cycle)
     }
 
     /// As many trials as would fill the machine if they never waited. A gate starts them all.
     fn first_overlap(&self, cases: &[Case]) -> u32 {
-        let plan = &self.engine.plan;
-        let (mut cores, mut workers) = (0.0, 0.0);
-        for &case in cases {
-            let consumers = case
-                .scenario
-                .peak_consumers(&plan.cells[case.cell].workload);
-            cores += f64::from(consumers) * self.baseline(case).cores_per_worker;
-            workers += f64::from(consumers);
-        }
-        let by_cores = match plan.is_gate {
-            true => 1.0,
-            false => machine::cores() as f64 / cores,
+        let cores =
+            |&case: &Case| f64::from(self.workers_in(case)) * self.baseline(case).cores_per_worker;
+        let by_cores = match self.engine.plan.is_gate {
+            true => f64::INFINITY,
+            false => (machine::cores() * cases.len()) as f64 / cases.iter().map(cores).sum::<f64>(),
         };
-        let by_workers = f64::from(MOST_WORKERS_AT_ONCE.min(self.engine.most_workers)) / workers;
-        let trials = by_cores.min(by_workers) * cases.len() as f64;
-        (trials as u32).clamp(1, plan.jobs.unwrap_or(u32::MAX))
+        self.most_at_once(cases).min(by_cores as u32).max(1)
     }
+
+    /// By `--jobs`, and by the number of workers.
+    pub(super) fn most_at_once(&self, cases: &[Case]) -> u32 {
+        let Engine {
+            plan, most_workers, ..
+        } = self.engine;
+        let room = |&case: &Case| {
+            f64::from(self.workers_in(case))
+                / f64::from(plan.most_workers_at_once(case).min(*most_workers))
+        };
+        let trials = cases.len() as f64 / cases.iter().map(room).sum::<f64>();
+        ((trials + 1e-6) as u32)
+            .min(cases.len() as u32)
+            .min(plan.jobs.unwrap_or(u32::MAX))
+    }
+
+    fn workers_in(&self, case: Case) -> u32 {
+        case.scenario
+            .peak_consumers(&self.engine.plan.cells[case.cell].workload)
+    }
+}
+
+/// Gives `lanes` trials at a time to `run`, and returns those that it hands back.
+pub(super) fn run_side_by_side(
+    queued: Vec<Queued>,
+    lanes: u32,
+    stagger: Duration,
+    run: impl Fn(Queued) -> Result<Option<Queued>> + Sync,
+) -> Result<Vec<Queued>> {
+    let queue = &Mutex::new(VecDeque::from(queued));
+    let lane = |index: u32| {
+        // A lane stops waiting for its start once the others have emptied the queue.
+        interrupt::retry(stagger * index, || {
+            Ok(locked(queue).is_empty().then_some(()))
+        })?;
+        let trials = std::iter::from_fn(|| locked(queue).pop_front());
+        let again: Result<Vec<Queued>> = trials
+            .filter_map(|queued| run(queued).transpose())
+            .collect();
+        again.inspect_err(|_| locked(queue).clear())
+    };
+    std::thread::scope(|scope| {
+        let lanes = Vec::from_iter((0..lanes).map(|index| scope.spawn(move || lane(index))));
+        let mut again = Vec::new();
+        for lane in lanes {
+            again.extend(
+                lane.join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?,
+            );
+        }
+        Ok(again)
+    })
 }
 
 /// Whether an inconclusive trial may be replaced: other trials may be why it broke off, and

@@ -49,12 +49,12 @@ pub fn fit_to_disk(plan: &mut Plan, scratch: &Scratch) -> Result<()> {
 fn needed_bytes(plan: &Plan) -> u64 {
     // A trial's ledgers are removed when it ends, so the largest trial is what counts.
     let ledgers = plan.cases().filter(|case| case.run == 0).map(|case| {
-        // A commit writes 7 entries: its request, answer and offset, from both the worker and the
+        // A record writes 2 entries. A commit writes 7: its request, answer and offset, from both the worker and the
         // proxy, and the time blocked. A fault can have every record handled twice.
         let entries = if case.strategy.cadence == Cadence::EachRecord {
-            8
+            9
         } else {
-            1
+            2
         };
         let passes = if case.scenario.fault.is_some() { 2 } else { 1 };
         plan.cells[case.cell].backlog * entries * passes * ENTRY_BYTES

@@ -1,11 +1,11 @@
 //! One trial: its spec is resolved, run into a history, and analysed.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 
+use super::broadcast::Broadcast;
 use super::engine::{Engine, Filled};
 use super::gauge::Gauge;
 use super::sink::TrialSink;
@@ -19,18 +19,16 @@ use crate::history::History;
 use crate::model::error::{Interrupted, JoinsShareGroup, NoShareGroups, RenamesGroup};
 use crate::model::job::{Job, StoreAddress};
 use crate::model::kinds::Input;
-use crate::model::produced::Pace;
 use crate::model::secret::mask;
 use crate::model::spec::TrialSpec;
-use crate::model::time::nanos;
 use crate::model::workload::GroupProtocol;
+use crate::os::locked;
 use crate::os::scratch::Scratch;
-use crate::os::{clock, locked};
 use crate::payload::Records;
 use crate::plan::spec::{self, Prepared};
 use crate::plan::{Case, Pilot, compatibility};
 use crate::producer::Producer;
-use crate::runner::{Feed, GroupState, Runner};
+use crate::runner::{Feed, Runner};
 use crate::saved::trial::{Status, Trial};
 
 pub struct Played {
@@ -42,6 +40,12 @@ pub struct Played {
 impl Played {
     pub fn history(&self) -> Option<&History> {
         self.evidence.as_ref().map(|(history, _)| history)
+    }
+
+    /// The share of all cores that were busy during a timed trial. Where it is not known, all of them.
+    pub fn machine_share(&self) -> f64 {
+        let load = self.history().and_then(|history| history.notes.load);
+        load.and_then(|load| load.machine).unwrap_or(1.0)
     }
 
     /// A trial that did not get to run.
@@ -67,10 +71,20 @@ impl Played {
 
 /// Fails only when the run cannot go on. A trial that went wrong is `inconclusive`.
 pub fn play(engine: &Engine, case: Case, pilot: Pilot) -> Result<Played> {
+    play_beside_others(engine, case, pilot, None)
+}
+
+/// `shared` is the input of paced trials that run together.
+pub(super) fn play_beside_others(
+    engine: &Engine,
+    case: Case,
+    pilot: Pilot,
+    shared: Option<&Broadcast>,
+) -> Result<Played> {
     let _span = tracing::info_span!("trial", case = %case.name(), run = case.run).entered();
     // The engine remembers what an attempt found out about the program, so this loop ends.
     loop {
-        match attempt(engine, engine.with_group_kind(case), pilot) {
+        match attempt(engine, engine.with_group_kind(case), pilot, shared) {
             Err(error) if error.is::<RenamesGroup>() => {
                 locked(&engine.renames).insert(case.strategy.name, error.downcast()?);
             }
@@ -89,7 +103,12 @@ pub fn play(engine: &Engine, case: Case, pilot: Pilot) -> Result<Played> {
     }
 }
 
-fn attempt(engine: &Engine, case: Case, pilot: Pilot) -> Result<Played> {
+fn attempt(
+    engine: &Engine,
+    case: Case,
+    pilot: Pilot,
+    shared: Option<&Broadcast>,
+) -> Result<Played> {
     if let Some(reason) = compatibility::refusal(&engine.plan, case) {
         return Ok(Played::without_running(
             case,
@@ -97,8 +116,17 @@ fn attempt(engine: &Engine, case: Case, pilot: Pilot) -> Result<Played> {
             Some(reason),
         ));
     }
-    let topic_plan = engine.topic_plan(case, pilot);
-    let filled = engine.input(case, &topic_plan)?;
+    let mut topic_plan = engine.topic_plan(case, pilot);
+    let own = match shared {
+        Some(_) => None,
+        None => Broadcast::new(engine, &[case], &topic_plan)?,
+    };
+    let broadcast = shared.or(own.as_ref());
+    topic_plan.pace = broadcast.map(|broadcast| broadcast.pace);
+    let filled = match broadcast {
+        Some(broadcast) => Arc::clone(&broadcast.filled),
+        None => engine.input(case, &topic_plan)?,
+    };
     let renames = locked(&engine.renames).get(case.strategy.name).cloned();
     let group = match engine
         .plan
@@ -129,7 +157,7 @@ fn attempt(engine: &Engine, case: Case, pilot: Pilot) -> Result<Played> {
         case,
         pilot,
         &spec,
-        &filled,
+        (&filled, broadcast),
         guard.clone(),
         &mut played.evidence,
     );
@@ -186,7 +214,7 @@ fn record_history(
     case: Case,
     pilot: Pilot,
     spec: &TrialSpec,
-    filled: &Filled,
+    (filled, broadcast): (&Filled, Option<&Broadcast>),
     guard: Option<Arc<Guard>>,
     evidence: &mut Option<(History, Scratch)>,
 ) -> Result<()> {
@@ -240,7 +268,7 @@ fn record_history(
     runner.payload = engine.plan.payload.clone();
     runner.tls = broker.tls.clone();
     // A client may fail in any way once the broker has refused it the wrong kind of group.
-    let ran = drive_workers(engine, case, &mut runner, topic)
+    let ran = drive_workers(engine, case, &mut runner, topic, broadcast)
         .or_else(|error| runner.check_kind_of_group().and(Err(error)));
     if ran.is_err() {
         runner.note_missing_records();
@@ -284,11 +312,12 @@ fn drive_workers<'a>(
     case: Case,
     runner: &mut Runner<'a>,
     topic: &'a Topic,
+    broadcast: Option<&Broadcast>,
 ) -> Result<()> {
     let (spec, settings) = (runner.spec, &engine.plan.cells[case.cell].settings);
     let records = || Records::for_trial(&engine.plan.payload, spec);
-    let producer = (spec.input == Input::Paced)
-        .then(|| Producer::for_pace(settings, topic, records()))
+    let producer = broadcast
+        .map(|_| Producer::for_pace(settings, topic, records()))
         .transpose()?;
     if let Some(rules) = spec.program.feed {
         runner.feed = Some(Feed::new(
@@ -299,8 +328,7 @@ fn drive_workers<'a>(
         ));
     }
     runner.start_group()?;
-    let gauge = case.scenario.fault.is_none().then(Gauge::start);
-    match (&case.scenario.fault, producer) {
+    match (&case.scenario.fault, broadcast.zip(producer)) {
         (Some(fault), _) => {
             fault::inject_all(runner, topic, fault)?;
             match spec.program.recovery {
@@ -309,10 +337,13 @@ fn drive_workers<'a>(
                 None => runner.await_replay()?,
             }
         }
-        (None, Some(producer)) => produce_paced(runner, producer)?,
-        (None, None) => runner.await_last_record()?,
+        (None, Some((broadcast, producer))) => broadcast.follow(case, runner, producer)?,
+        (None, None) => {
+            let gauge = Gauge::start();
+            runner.await_last_record()?;
+            runner.history.notes.load = gauge.stop();
+        }
     }
-    runner.history.notes.load = gauge.and_then(Gauge::stop);
     if case.is_warm_up && spec.program.reads_log() {
         runner.history.notes.queues_log = runner.queues_log()?;
     }
@@ -322,47 +353,6 @@ fn drive_workers<'a>(
     // Effects that an open transaction still hides are not known to be missing.
     if !runner.stop_group()? && spec.program.polls_effects() {
         runner.count_no_losses();
-    }
-    Ok(())
-}
-
-/// Produces at the paced rate while the group consumes.
-fn produce_paced(runner: &mut Runner, producer: Producer) -> Result<()> {
-    let (workload, records) = (&runner.spec.workload, runner.group.produced.records());
-    match runner.spec.can.reports_partition_ends {
-        true => runner.wait("the first fetch", GroupState::is_listening)?,
-        false => runner.pause(Duration::from_secs(1), "the first fetch")?,
-    }
-    let pace = Pace {
-        start: clock::now() + 1_000_000,
-        per_second: workload.throughput,
-        partitions: workload.partitions,
-    };
-    // A consumer that falls behind gets as long again to catch up, and is then cut off.
-    let limit = workload
-        .duration
-        .map(|time| pace.start + 2 * nanos(time.0) + 1_000_000_000);
-    let cancel = AtomicBool::new(false);
-    let (sent, lateness) = std::thread::scope(|scope| {
-        let sending = scope.spawn(|| {
-            producer
-                .pace(records, pace, &cancel)
-                .inspect_err(|_| cancel.store(true, Ordering::Relaxed))
-        });
-        let waited = runner.wait("the last record", |group| {
-            group.is_drained()
-                || cancel.load(Ordering::Relaxed)
-                || limit.is_some_and(|limit| clock::now() >= limit)
-        });
-        cancel.store(true, Ordering::Relaxed);
-        let sent = sending
-            .join()
-            .map_err(|_| anyhow!("the producer panicked"))?;
-        sent.and_then(|sent| waited.map(|()| sent))
-    })?;
-    (runner.group.produced, runner.history.notes.pace) = (sent, Some(pace));
-    if lateness > Duration::from_millis(50) {
-        runner.history.notes.findings.push("The producer ran over 50 ms late, which end-to-end latency includes. Lower --throughput.".into());
     }
     Ok(())
 }

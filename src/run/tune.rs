@@ -128,7 +128,7 @@ fn measure(
         .max(Duration::from_millis(1500))
         .max(4 * strategy.longest_gap(workload));
     (workload.duration, workload.budget) = (Some(HumanDuration(length)), None);
-    (workload.runs, workload.faults) = (1, KILLS);
+    (workload.runs, workload.fault_runs, workload.faults) = (1, 1, KILLS);
     let played = trial::play(engine, case, Pilot::default())?;
     let trial = played.trial.clone();
     unsaved.add_candidate(played, &cadence);

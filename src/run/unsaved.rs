@@ -1,4 +1,4 @@
-//! Warm-ups and the trials of `--tune` are not saved, but their harm must not be discarded. One
+//! Warm-ups, timed trials that are run again and those of `--tune` are not saved, but their harm must not be discarded. One
 //! that shows harm waits here, and is saved at the run's end unless a saved trial has shown the same.
 
 use std::collections::BTreeSet;
@@ -32,7 +32,7 @@ impl UnsavedHarm {
         ) = (None, None, None);
         (trial.timeline, trial.disturbed_by, trial.too_short_for) = (None, None, None);
         trial.findings = vec![
-            "A warm-up showed harm that no other trial did. Its counts stand, and its timings are left out.".into(),
+            "A warm-up, or a trial that was run again, showed harm that no other trial did. Its counts stand, and its timings are left out.".into(),
         ];
         self.0.extend((!harm.is_empty()).then_some((played, harm)));
     }

@@ -59,6 +59,7 @@ impl Matrix<'_> {
         let Some(baseline) = self.baselines.get_mut(&case.design()) else {
             return Ok(());
         };
+        baseline.machine_share = played.machine_share();
         baseline.transacts_alone = transacts_alone;
         baseline.queues_log = queues_log(&played) == Some(true);
         // A warm-up that spent long waiting says little of what a start costs.

@@ -158,6 +158,8 @@ impl Runner<'_> {
             recovered_at: None,
         });
         self.end_by_force(worker)?;
+        // The group cannot rebalance while another of its workers is stalled.
+        self.end_stall()?;
         self.end_outage();
         self.await_last_requests()?;
         self.await_offsets()?;

@@ -21,6 +21,7 @@ use crate::ledger::Ledger;
 use crate::ledger::control::Control;
 use crate::model::job::Job;
 use crate::model::produced::ProducedRecords;
+use crate::model::record::Position;
 use crate::model::spec::TrialSpec;
 use crate::model::time::Nanos;
 use crate::os::log::last_lines;
@@ -151,6 +152,12 @@ impl<'a> Runner<'a> {
         Ok(())
     }
 
+    /// For a live producer to call with each record that it sends.
+    pub fn on_sent(&self) -> impl Fn(Position) + Send + use<> {
+        let tell = self.proxy.as_ref().map(Proxy::on_sent);
+        move |position| tell.iter().for_each(|tell| tell(position))
+    }
+
     pub fn has_ended(&self, worker: WorkerId) -> bool {
         self.processes[worker].exit.is_some()
     }
@@ -254,7 +261,10 @@ impl<'a> Runner<'a> {
 
     fn take_samples(&mut self) {
         let samples = &mut self.history.offsets;
-        for sample in self.observer.new_samples() {
+        for mut sample in self.observer.new_samples() {
+            self.proxy
+                .iter()
+                .for_each(|proxy| proxy.add_kept_commits(&mut sample.committed));
             // The newest sample is always kept. It replaces the last if that came too soon after the one before.
             if let [.., before, latest] = samples.as_slice()
                 && latest.asked_at - before.asked_at < self.sample_spacing

@@ -44,7 +44,10 @@ fn run<T>(
     });
     let (job, produced) = (
         Job::new(spec.clone(), dir.path()),
-        ProducedRecords::empty(1).in_turn(3, &Default::default()),
+        ProducedRecords::empty(1).with(
+            (0..3).map(|index| RecordId::nth(index, 1)),
+            &Default::default(),
+        ),
     );
     let effects = crate::effects::Outputs::of_built_in(&job);
     let mut runner =

@@ -75,10 +75,10 @@ impl Distribution {
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[schemars(rename = "Distribution")]
 pub struct Packed {
-    count: u64,
+    pub count: u64,
     pub mean: f64,
     pub p50: u64,
-    p99: u64,
+    pub p99: u64,
     pub max: u64,
     /// Base64 of the compressed V2 encoding, as in an HdrHistogram log.
     hdr: String,

@@ -88,11 +88,13 @@ pub struct Trial {
     #[serde(default)]
     pub witness: Option<Witness>,
     /// Records that a crash of one worker would replay, each counted for the nanoseconds that it
-    /// lasted, over whole commit cycles. `steady` and `crash` only.
+    /// lasted, over whole commit cycles. `steady`, `paced` and `crash` only.
     pub exposure: Option<Packed>,
     /// Kept for the first run of each strategy and scenario.
     pub timeline: Option<Timeline>,
     pub latency_ns: Latencies,
+    /// How end-to-end latency went over the trial.
+    pub paced: Option<Paced>,
     /// Those that fired.
     pub faults: Vec<FaultOutcome>,
     /// Those that were armed and did not fire.
@@ -125,6 +127,7 @@ impl Trial {
         (self.records_per_second, self.elapsed_seconds, self.window) = (None, None, None);
         (self.seconds_per_record, self.commits_per_second) = (None, None);
         (self.latency_ns, self.exposure, self.close_seconds) = (Latencies::default(), None, None);
+        self.paced = None;
         for fault in &mut self.faults {
             (fault.recovery_seconds, fault.idle_seconds) = (None, None);
         }
@@ -147,10 +150,11 @@ impl Trial {
 
     /// The most duplicates of one fault. Those that cannot be split between faults count as one's.
     pub fn worst_duplicates(&self) -> Option<u64> {
-        let each = self.faults.iter().map(|fault| fault.duplicates);
+        let completed = self.faults.iter().map(|fault| fault.duplicates);
         let outside = self
             .duplicates
-            .map(|all| each.clone().fold(all, u64::saturating_sub));
+            .map(|all| completed.fold(all, u64::saturating_sub));
+        let each = self.faults.iter().map(FaultOutcome::repeated_calls);
         // Effects that are the trial's own reports can be split.
         let effects = self
             .effects
@@ -183,6 +187,16 @@ pub enum Verdict {
     /// Nothing in this trial went against the claim, which does not prove it.
     Confirmed,
     Refuted,
+}
+
+/// The timed part of a paced trial, cut into batches of equal time.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Paced {
+    pub seconds: f64,
+    /// Of each batch that has samples.
+    pub p99_ns: Vec<u64>,
+    /// Whether latency was still rising at the end.
+    pub is_rising: bool,
 }
 
 /// It opens once every worker is at work, and closes before the first of them stops.
@@ -303,7 +317,7 @@ pub struct Latencies {
     pub blocked: Option<Packed>,
     /// From one handler completion to the next, in one worker.
     pub per_record: Option<Packed>,
-    /// From the intended send time to the handler's completion. Paced input only.
+    /// From the intended send time to the handler's completion. Paced input only, without its first tenth.
     pub end_to_end: Option<Packed>,
 }
 
@@ -318,6 +332,10 @@ pub struct FaultOutcome {
     /// From the trial's first record.
     pub at_seconds: f64,
     pub duplicates: u64,
+    /// Handler calls that a kill cut short, and that were made again. They never completed, so `duplicates`
+    /// leaves them out. Reports add the two.
+    #[serde(default)]
+    pub interrupted: u64,
     /// The part of `duplicates` that workers other than the one hit had handled first.
     #[serde(default)]
     pub survivors_duplicates: Option<u64>,
@@ -333,9 +351,14 @@ pub struct FaultOutcome {
 }
 
 impl FaultOutcome {
-    /// Those that the worker which was hit had handled first.
+    /// The handler calls that were made again.
+    pub fn repeated_calls(&self) -> u64 {
+        self.duplicates.saturating_add(self.interrupted)
+    }
+
+    /// Those that the worker which was hit had made first.
     pub fn own_duplicates(&self) -> u64 {
-        self.duplicates
+        self.repeated_calls()
             .saturating_sub(self.survivors_duplicates.unwrap_or(0))
     }
 }

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::model::pace::Arrivals;
 use crate::model::tail::Tails;
 use crate::model::time::HumanDuration;
 use crate::model::workload::*;
@@ -19,6 +20,8 @@ pub struct SavedWorkload {
     pub duration: Option<HumanDuration>,
     pub budget: Option<HumanDuration>,
     pub throughput: u64,
+    #[serde(default)]
+    pub arrivals: Arrivals,
     /// `throughput`, if the user gave it.
     pub demand: Option<u64>,
     pub batch_size: u64,

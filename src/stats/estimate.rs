@@ -25,6 +25,11 @@ impl Estimate {
         }
     }
 
+    /// Whether only the interval's lower end is known.
+    pub fn is_lower_bound(self) -> bool {
+        self.bounds().1.is_infinite()
+    }
+
     /// The interval, or else the range of the sample.
     pub fn bounds(self) -> (f64, f64) {
         self.interval.unwrap_or((self.min, self.max))

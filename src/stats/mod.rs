@@ -5,6 +5,7 @@ mod compare;
 mod estimate;
 mod mean;
 mod median;
+mod tail;
 mod welch;
 
 pub use bound::unseen_bound;
@@ -12,4 +13,5 @@ pub use compare::{Difference, compare, one_sided_p};
 pub use estimate::{ALPHA, Estimate};
 pub use mean::{mean, mean_estimate};
 pub use median::{median, median_estimate};
+pub use tail::{Samples, p99_estimate, sectioned_logarithms};
 pub use welch::mean_difference;

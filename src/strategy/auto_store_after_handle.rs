@@ -6,6 +6,7 @@ pub static DEFINITION: Definition = Definition {
     name: "auto-store-after-handle",
     summary: "The client's timer commits offsets that the loop stores after handling",
     cadence: Cadence::ClientTimer,
+    role: Role::CoreInAGroup,
     commits_on_revoke: true,
     settings: &[("enable.auto.offset.store", "false")],
     threads: Threads::One,

@@ -5,6 +5,7 @@ use super::definition::*;
 pub static DEFINITION: Definition = Definition {
     name: "commit-on-revoke",
     summary: "As sync-per-batch, plus a commit in the rebalance listener",
+    role: Role::CoreInAGroup,
     commits_on_revoke: true,
     build: |_| Ok(Box::new(CommitOnRevoke)),
     is_in_java_worker: true,

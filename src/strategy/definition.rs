@@ -85,6 +85,8 @@ pub struct Definition {
 pub enum Role {
     /// In the default run.
     Core,
+    /// In the default run of several consumers, since it commits when it loses a partition.
+    CoreInAGroup,
     Extra,
     /// Wrong on purpose.
     Control,
@@ -143,6 +145,17 @@ impl Definition {
         let rate = self.handler_rate(workload);
         let fill = workload.fill_seconds(self.cadence, rate);
         rate * fill / (fill + workload.flush_seconds())
+    }
+
+    /// Records per second of one consumer, where a commit takes `round_trip` seconds.
+    pub fn rate(&self, workload: &Workload, round_trip: f64) -> f64 {
+        let commits_per_record = match self.cadence {
+            _ if self.commits_async => 0.0,
+            Cadence::EachRecord => 1.0,
+            Cadence::EachBatch => 1.0 / workload.batch_size as f64,
+            _ => 0.0,
+        };
+        1.0 / (1.0 / self.ceiling_rate(workload) + commits_per_record * round_trip)
     }
 
     pub fn handler_rate(&self, workload: &Workload) -> f64 {

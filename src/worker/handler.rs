@@ -28,6 +28,7 @@ pub struct Handler {
     work: Sleeper,
     flush: Option<Sleeper>,
     may_be_held: bool,
+    notes_calls: bool,
 }
 
 impl Handler {
@@ -37,6 +38,7 @@ impl Handler {
             work: Sleeper::new(nanos(workload.handler_time.0)),
             flush: workload.flush_time.map(|time| Sleeper::new(nanos(time.0))),
             may_be_held: shared.job.spec.looks_for_a_window(),
+            notes_calls: shared.job.spec.notes_calls(),
             shared,
         }
     }
@@ -49,6 +51,9 @@ impl Handler {
     #[inline(always)]
     pub fn handle(&mut self, record: Record) -> Done {
         let fault = self.shared.begin_call();
+        if self.notes_calls {
+            self.shared.ledger.append(Event::Began(record.id));
+        }
         match self
             .shared
             .job

@@ -19,6 +19,7 @@ mod other_clients;
 mod outputs;
 mod own_faults;
 mod processes;
+mod production;
 mod programs;
 mod rates;
 mod reports;

@@ -185,7 +185,6 @@ fn a_batch_that_outlasts_the_poll_interval_gets_a_warning_and_the_report_a_whole
         .unwrap();
     for text in [
         "\nmax.poll.interval.ms=2000",
-        "\nfetch.wait.max.ms=10",
         "records >= 100",
         "polled up to 2 records",
         "1..=5",

@@ -117,7 +117,7 @@ fn a_quick_look_fills_one_screen() {
             .any(|name| line.starts_with(&format!("  {name}  ")))
     });
     let filled = rows.filter(|row| {
-        !["n/a", "too short", "not seen", "over "]
+        !["n/a", "too short", "not seen"]
             .iter()
             .any(|gap| row.contains(gap))
     });

@@ -261,7 +261,7 @@ fn the_timeline_shows_why_a_crash_repeats_records() {
 fn what_the_embedded_broker_cannot_answer_points_to_a_real_one() {
     for flags in [
         "--strategy transactional --scenario steady",
-        "--strategy commit-on-revoke --scenario rebalance",
+        "--strategy commit-on-revoke --scenario seek --consumers 2",
         "--strategy async --scenario steady --client java",
         "--strategy async --scenario crash --membership static",
         "--strategy async --scenario reset,add-partitions,expired,transactional-input",

@@ -114,7 +114,7 @@ fn a_program_that_never_commits_does_not_pass() {
         1,
         &["COULD NOT TELL", "never committed"],
     );
-    sandbox.call("report out --max-lost 0").expect(3, "");
+    sandbox.call("report out --max-lost 0").expect(1, "");
     sandbox.call("compare out out --out both").expect(1, "");
 }
 

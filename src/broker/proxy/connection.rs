@@ -7,12 +7,12 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
 use anyhow::Result;
-use bytes::{Bytes, BytesMut};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::sync::mpsc;
 
-use super::frames::Request;
+use super::frames::{Request, next_frame};
+use super::like_kafka::{self, Fetcher};
 use super::tap::Tap;
 use super::upstream::Stream;
 use crate::model::spec::ProxyRules;
@@ -22,7 +22,6 @@ use crate::os::runtime::wait_until;
 
 /// Frames in flight in one direction, beyond which the sender feels back-pressure.
 const WINDOW: usize = 4096;
-const LARGEST_FRAME: usize = 1 << 30;
 /// Bounds how much of a stall is made up for, and so how early a frame can arrive.
 const MOST_CREDIT: Nanos = 200_000;
 
@@ -79,10 +78,9 @@ pub async fn relay(
                 continue;
             };
             let ticket = tap.admit_write(&mut asked)?;
-            let (passing, is_last) = (
-                asked.own_answer.is_none().then(|| asked.clone()),
-                asked.drops_answer,
-            );
+            let is_passed_on =
+                asked.own_answer.is_none() && !Fetcher::answers(&tap.wire, &asked.request);
+            let (passing, is_last) = (is_passed_on.then(|| asked.clone()), asked.drops_answer);
             if asked.request.expects_answer() {
                 let _ = owe.send(asked);
             }
@@ -129,6 +127,7 @@ pub async fn relay(
     };
     let answer = async {
         let hung_up = || Error::from(ErrorKind::UnexpectedEof);
+        let mut fetcher = Fetcher::default();
         loop {
             let next = tokio::select! {
                 biased;
@@ -138,11 +137,17 @@ pub async fn relay(
             };
             let (answered_at, frame) = match next.own_answer.clone() {
                 Some(answer) => (next.sent_at + one_way, answer),
+                None if Fetcher::answers(&tap.wire, &next.request) => {
+                    delay.pass(next.sent_at).await?;
+                    let answer = fetcher.answer(&tap.wire, &next.request, address).await?;
+                    (clock::now(), answer)
+                }
                 None => match responses.recv().await {
                     Some(response) => response,
                     None => return tap.hung_up().and(Err(hung_up().into())),
                 },
             };
+            let frame = like_kafka::keep_commits(&tap.wire, &tap.group, &next, frame)?;
             let (frame, left_at) = (
                 next.request.redirect(frame, &port_for)?,
                 answered_at + next.delay,
@@ -176,17 +181,4 @@ async fn gets_its_turn(busy_until: Nanos, client_is_gone: &AtomicBool) -> Result
     }
     wait_until(busy_until).await?;
     Ok(true)
-}
-
-/// A frame, length included, with its time of arrival. `None` once the connection has ended.
-async fn next_frame(source: &mut (impl AsyncRead + Unpin)) -> Option<(Nanos, Bytes)> {
-    let length = source
-        .read_u32()
-        .await
-        .ok()
-        .filter(|&length| length as usize <= LARGEST_FRAME)?;
-    let mut frame = BytesMut::zeroed(4 + length as usize);
-    frame[..4].copy_from_slice(&length.to_be_bytes());
-    source.read_exact(&mut frame[4..]).await.ok()?;
-    Some((clock::now(), frame.freeze()))
 }

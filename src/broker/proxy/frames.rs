@@ -8,8 +8,13 @@ use bytes::{Buf, BufMut, Bytes, BytesMut};
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::*;
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, StrBytes};
+use tokio::io::{AsyncRead, AsyncReadExt};
 
 use crate::model::record::Position;
+use crate::model::time::Nanos;
+use crate::os::clock;
+
+const LARGEST_FRAME: usize = 1 << 30;
 
 /// The trial's topic. Later versions of a request name it by its id alone.
 pub struct Watched {
@@ -292,4 +297,17 @@ impl Request {
             ),
         }
     }
+}
+
+/// A frame, length included, with its time of arrival. `None` once the connection has ended.
+pub async fn next_frame(source: &mut (impl AsyncRead + Unpin)) -> Option<(Nanos, Bytes)> {
+    let length = source
+        .read_u32()
+        .await
+        .ok()
+        .filter(|&length| length as usize <= LARGEST_FRAME)?;
+    let mut frame = BytesMut::zeroed(4 + length as usize);
+    frame[..4].copy_from_slice(&length.to_be_bytes());
+    source.read_exact(&mut frame[4..]).await.ok()?;
+    Some((clock::now(), frame.freeze()))
 }

@@ -21,7 +21,7 @@ use crate::client::tls::Tls;
 use crate::ledger::Ledger;
 use crate::model::error::NoShareGroups;
 use crate::model::program::Seen;
-use crate::model::record::{Sample, Settled};
+use crate::model::record::{Position, Positions, Sample, Settled};
 use crate::model::spec::ProxyRules;
 use crate::model::time::{Nanos, nanos};
 use crate::os::runtime::runtime;
@@ -63,6 +63,8 @@ impl Proxy {
             missing: Mutex::default(),
             seen: Mutex::default(),
             commits: 0.into(),
+            sent: watch::Sender::default(),
+            kept_commits: Mutex::default(),
             settlement: Mutex::default(),
             lacks_share_groups: false.into(),
             requests: Mutex::default(),
@@ -119,6 +121,17 @@ impl Proxy {
 
     pub fn missing_topics(&self) -> Vec<String> {
         Vec::from_iter(locked(&self.wire.missing).iter().cloned())
+    }
+
+    pub fn on_sent(&self) -> impl Fn(Position) + Send + use<> {
+        let wire = Arc::clone(&self.wire);
+        move |position| wire.sent.send_modify(|sent| sent.set(position))
+    }
+
+    /// Adds what the embedded broker does not know to the offsets that it gave.
+    pub fn add_kept_commits(&self, committed: &mut Positions) {
+        let kept = locked(&self.wire.kept_commits);
+        kept.iter().for_each(|position| committed.raise(position));
     }
 
     pub fn seen(&self) -> Seen {

@@ -8,6 +8,7 @@ mod frames;
 pub mod fuzz;
 mod guard;
 mod guest;
+mod like_kafka;
 mod link;
 mod membership;
 mod rejection;

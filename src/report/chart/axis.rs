@@ -34,10 +34,14 @@ enum Scale {
 impl Axis {
     /// Logarithmic if the largest value is over `ratio` times the smallest.
     pub fn fit(values: &[f64], unit: Unit, ratio: f64) -> Self {
-        match positive_range(values) {
-            Some((least, most)) if most / least > ratio => Self::log(values, unit),
-            _ => Self::linear(values, unit),
+        match Self::spans(values, ratio) {
+            true => Self::log(values, unit),
+            false => Self::linear(values, unit),
         }
+    }
+
+    pub fn spans(values: &[f64], ratio: f64) -> bool {
+        positive_range(values).is_some_and(|(least, most)| most / least > ratio)
     }
 
     /// From zero, in about six steps of a round, whole size.
@@ -58,7 +62,7 @@ impl Axis {
         }
     }
 
-    fn log(values: &[f64], unit: Unit) -> Self {
+    pub fn log(values: &[f64], unit: Unit) -> Self {
         let (least, most) = positive_range(values).unwrap_or((1.0, 1.0));
         // A narrow range would get too few grid lines, and too little room, from whole decades.
         let multiples: &[f64] = if most / least <= NARROW {

@@ -12,12 +12,14 @@ use crate::report::words::name;
 
 pub(super) const CHART: Chart = Chart {
     name: "duplicates",
-    title: "Duplicates and losses per fault",
+    title: "Duplicates and losses per fault, on a backlog",
     draw,
 };
 
 /// Losses are mostly zero, so duplicates get the larger part of the width.
 const LOSSES_WIDTH: f64 = 240.0;
+/// Beyond this ratio, a linear scale would flatten the smaller means.
+const LINEAR_RATIO: f64 = 20.0;
 
 fn draw(summary: &Summary, canvas: &mut Canvas) {
     let faulted: Vec<_> = summary
@@ -59,7 +61,7 @@ fn draw(summary: &Summary, canvas: &mut Canvas) {
     for (scenario, _) in harmless {
         canvas.y += 10.0;
         let name = &scenario.info.name;
-        let text = format!("Under {name}, no fault repeated or lost a record.");
+        let text = format!("Under {name}, no fault duplicated or lost a record.");
         canvas.paragraph(&text, Font::BODY);
     }
     for sentence in without_fault {
@@ -97,6 +99,7 @@ fn panel(canvas: &mut Canvas, scenario: &Scenario, fault: &str) {
             canvas,
             (RIGHT - LOSSES_WIDTH, RIGHT),
             ("mean", "lost records"),
+            LINEAR_RATIO,
             &lost,
         );
         right -= LOSSES_WIDTH + 36.0;
@@ -105,6 +108,7 @@ fn panel(canvas: &mut Canvas, scenario: &Scenario, fault: &str) {
         canvas,
         (rows.left, right),
         ("mean", &format!("duplicate records per {fault}")),
+        LINEAR_RATIO,
         &duplicates,
     );
     for group in &scenario.groups {

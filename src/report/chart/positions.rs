@@ -173,7 +173,16 @@ fn the_slides_bars_are_as_long_as_their_figures() {
             .map(|colour| svg.shapes("polygon", colour))
             .concat();
         bars.sort_by(|a, b| a[0].1.total_cmp(&b[0].1));
-        for (column, title) in ["Throughput", "Latency", "Repeats"].into_iter().enumerate() {
+        for (column, title) in [
+            (0, "Throughput"),
+            (1, "Latency"),
+            (3, "in a crash, at worst"),
+        ] {
+            let scale = if column == 3 {
+                f64::ln_1p
+            } else {
+                |value| value
+            };
             let (left, _) = svg.label(title);
             let ends = Vec::from_iter(
                 bars.iter()
@@ -186,7 +195,7 @@ fn the_slides_bars_are_as_long_as_their_figures() {
                     .map(|row| &row.entries[column])
                     .filter(|entry| entry.value.is_some()),
             );
-            let values = Vec::from_iter(entries.iter().filter_map(|entry| entry.value));
+            let values = Vec::from_iter(entries.iter().filter_map(|entry| entry.value.map(scale)));
             assert_eq!(ends.len(), values.len(), "{case}, {title}");
             let longest = |all: &[f64]| all.iter().copied().fold(0.0, f64::max);
             let ruler = Ruler([(left, 0.0), (longest(&ends), longest(&values))]);
@@ -212,8 +221,24 @@ fn the_slide_names_its_cadence_and_explains_its_marks() {
     let svg = Svg::of(&fixture::core(6), "summary");
     svg.label("Ship async-with-sync-on-close, committing every 100 records");
     svg.label("Black lines are 95% intervals.");
-    svg.label("records in one fault, at worst");
+    for words in [
+        "in a deploy, on average",
+        "on a backlog",
+        "108 at 200/s",
+        "Duplicates are on a log scale.",
+    ] {
+        svg.label(words);
+    }
     Svg::of(&fixture::core(4), "summary").label("Throughput has only its trials' range.");
+}
+
+#[test]
+fn a_warning_that_changes_a_figure_is_on_the_slide() {
+    let mut results = fixture::core(6);
+    results.trials[0]
+        .findings
+        .push("Every core was busy. Stop other work.".into());
+    Svg::of(&results, "summary").label("Every core was busy.");
 }
 
 #[test]
@@ -229,7 +254,12 @@ fn every_trial_and_fault_is_marked_at_its_value() {
         }),
     ] {
         let svg = Svg::of(&results, chart);
-        let ruler = svg.ruler(title, false, |value| value);
+        let scale = if chart == "duplicates" {
+            f64::ln
+        } else {
+            |value| value
+        };
+        let ruler = svg.ruler(title, false, scale);
         for design in cells[0].designs() {
             let (markers, values) = (svg.markers(Look::of(design.strategy)), values(design));
             assert!(
@@ -237,7 +267,7 @@ fn every_trial_and_fault_is_marked_at_its_value() {
                     || markers.len() == 1 && values.iter().all(|v| *v == values[0])
             );
             for ((x, y), value) in markers.into_iter().zip(values) {
-                assert!(is_at(x, ruler.pixel(value)), "{chart}: {value}");
+                assert!(is_at(x, ruler.pixel(scale(value))), "{chart}: {value}");
                 assert!((y - svg.row(&design.strategy.name)).abs() < 30.0);
             }
         }

@@ -107,12 +107,13 @@ impl Rows {
     }
 
     /// A marker for each value, and a black line and whiskers for the estimate and its interval.
-    /// `kind` says what the estimate is, such as a mean.
+    /// `kind` says what the estimate is, such as a mean. Estimates that differ by over `ratio` get a log scale.
     pub fn samples(
         &self,
         canvas: &mut Canvas,
         span: (f64, f64),
         (kind, quantity): (&str, &str),
+        ratio: f64,
         samples: &[Sample],
     ) {
         let mut extent: Vec<f64> = samples.iter().flat_map(|s| s.values.clone()).collect();
@@ -122,7 +123,15 @@ impl Rows {
                 .filter_map(|sample| sample.estimate)
                 .map(|estimate| estimate.bounds().1),
         );
-        let axis = Axis::linear(&extent, Unit::Count);
+        let means = Vec::from_iter(
+            samples
+                .iter()
+                .filter_map(|sample| Some(sample.estimate?.value)),
+        );
+        let axis = match Axis::spans(&means, ratio) {
+            true => Axis::log(&extent, Unit::Count),
+            false => Axis::linear(&extent, Unit::Count),
+        };
         let captions: Vec<_> = samples.iter().map(|sample| sample.caption(kind)).collect();
         let plot = self.plot(canvas, span, &axis, quantity, &captions);
         for (row, sample) in samples.iter().enumerate() {
@@ -147,7 +156,7 @@ impl Rows {
                 sample.look.dot(canvas, (plot.x(value), y + offset));
             }
             if let Some((low, high)) = estimate.interval {
-                let ends = [plot.x(low), plot.x(high)];
+                let ends = [plot.x(low).max(plot.left), plot.x(high)];
                 canvas.line((ends[0], y), (ends[1], y), 1.0, INK);
                 for end in ends {
                     canvas.line((end, y - 4.0), (end, y + 4.0), 1.0, INK);

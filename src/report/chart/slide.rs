@@ -11,24 +11,27 @@ use crate::judge::gate::Answer;
 use crate::report::context;
 use crate::report::format::{capitalised, counted};
 use crate::report::section::decision::{self, Entry, Row};
-use crate::report::section::{answer, verdict};
+use crate::report::section::{answer, verdict, warnings};
 
 const HEIGHT: f64 = WIDTH * 9.0 / 16.0;
 const LEFT: f64 = MARGIN + 8.0;
 /// The left and right edges of the page's text, of the names, and of each column of figures.
 const ACROSS: Span = (LEFT, RIGHT);
-const NAMES: Span = (LEFT, 284.0);
-const COLUMNS: [Span; 4] = [
-    (296.0, 458.0),
-    (466.0, 638.0),
-    (646.0, 822.0),
-    (830.0, RIGHT),
+const NAMES: Span = (LEFT, 244.0);
+const COLUMNS: [Span; 5] = [
+    (254.0, 368.0),
+    (374.0, 524.0),
+    (530.0, 676.0),
+    (682.0, 828.0),
+    (834.0, RIGHT),
 ];
 /// The longest bar of a column.
-const BAR: f64 = 84.0;
-/// The top and bottom of the rows.
-const TOP: f64 = 172.0;
-const BOTTOM: f64 = 492.0;
+const BAR: f64 = 52.0;
+/// The top and bottom of the rows, without any warnings.
+const TOP: f64 = 168.0;
+const BOTTOM: f64 = 506.0;
+const MOST_WARNING_LINES: usize = 3;
+const WARNING: Font = Font::bold(11.0, INK);
 const MOST_ROWS: usize = 26;
 /// The height of each line under a name. A row without room for them has none.
 const NOTE_LINE: f64 = 15.0;
@@ -60,21 +63,36 @@ pub fn page(choice: &Choice) -> Option<Page> {
     let workload = answer::at_environment(choice, context::in_a_sentence(first.summary));
     let mut caveats = Vec::from_iter(rows.iter().find_map(|row| row.design.share_caveat()));
     caveats.extend(context::caveats(results));
+    caveats.extend(warnings::for_the_slide(first.summary));
     if hidden > 0 {
         let more = counted(hidden as u64, "more design");
         caveats.push(format!("The report has {more}."));
     }
     for (text, y, font) in [
         (run_title, 22.0, Font::regular(12.0, MUTED)),
-        (&title, 52.0, Font::bold(26.0, INK)),
-        (&workload, 88.0, Font::regular(15.0, INK)),
-        (&caveats.join(" "), 504.0, Font::bold(11.0, INK)),
+        (&title, 48.0, Font::bold(26.0, INK)),
+        (&workload, 81.0, Font::regular(15.0, INK)),
         (&context::source(results), 521.0, Font::NOTE),
     ] {
         write(&mut canvas, text, ACROSS, y, font);
     }
+    let mut lines = WARNING.wrap(&caveats.join(" "), RIGHT - LEFT);
+    if lines.len() > MOST_WARNING_LINES {
+        let rest = lines.split_off(MOST_WARNING_LINES - 1).join(" ");
+        lines.push(rest);
+    }
+    let bottom = BOTTOM - NOTE_LINE * lines.len() as f64;
+    for (line, text) in lines.iter().enumerate() {
+        write(
+            &mut canvas,
+            text,
+            ACROSS,
+            bottom + NOTE_LINE * (line as f64 + 0.8),
+            WARNING,
+        );
+    }
     headings(&mut canvas, &rows);
-    table(&mut canvas, &rows);
+    table(&mut canvas, &rows, bottom);
     canvas.y += HEIGHT - canvas.height();
     Some(Page {
         name: "summary".into(),
@@ -87,37 +105,42 @@ pub fn page(choice: &Choice) -> Option<Page> {
 
 fn headings(canvas: &mut Canvas, rows: &[Row]) {
     let entries = || rows.iter().flat_map(|row| &row.entries);
-    // A limit takes a third line.
+    // A limit takes a fourth line.
     let has_limits = entries().any(|entry| entry.limit.is_some());
-    let top = if has_limits { 125.0 } else { 137.0 };
+    let top = if has_limits { 113.0 } else { 125.0 };
     let ranged = entries().find(|entry| entry.is_range);
     let key = [
         (entries().any(|entry| entry.bounds.is_some()))
             .then(|| "Black lines are 95% intervals.".into()),
+        (entries().any(|entry| entry.is_logarithmic && entry.value.is_some()))
+            .then(|| "Duplicates are on a log scale.".into()),
         ranged.map(|entry| format!("{} has only its trials' range.", entry.title)),
     ];
     for (line, text) in key.iter().flatten().rev().enumerate() {
-        let y = top + 19.0 - NOTE_LINE * line as f64;
+        let y = top + 31.0 - NOTE_LINE * line as f64;
         write(canvas, text, NAMES, y, NOTE);
     }
     for (entry, span) in rows[0].entries.iter().zip(COLUMNS) {
         write(canvas, entry.title, span, top, Font::HEADING);
-        write(canvas, &entry.unit, span, top + 19.0, NOTE);
+        write(canvas, &entry.unit[0], span, top + 17.0, NOTE);
+        write(canvas, &entry.unit[1], span, top + 31.0, NOTE);
         if let Some(limit) = &entry.limit {
             let text = format!("limit {}", limit.text);
-            write(canvas, &text, span, top + 34.0, Font::regular(11.0, RED));
+            write(canvas, &text, span, top + 45.0, Font::regular(11.0, RED));
         }
     }
 }
 
-fn table(canvas: &mut Canvas, rows: &[Row]) {
-    let height = ((BOTTOM - TOP) / rows.len() as f64).min(64.0);
+fn table(canvas: &mut Canvas, rows: &[Row], bottom: f64) {
+    let height = ((bottom - TOP) / rows.len() as f64).min(64.0);
     let middle = |place: usize| TOP + (place as f64 + 0.5) * height;
     for (place, row) in rows.iter().enumerate() {
         name(canvas, row, middle(place), height);
     }
     for (column, span) in COLUMNS.into_iter().enumerate() {
-        let entries = rows.iter().map(|row| &row.entries[column]);
+        // Both columns of duplicates have one scale.
+        let entries = rows.iter().flat_map(|row| &row.entries);
+        let entries = entries.filter(|entry| entry.title == rows[0].entries[column].title);
         let ends = entries.filter_map(|entry| entry.bounds.map(|(_, high)| high).or(entry.value));
         let longest = ends.fold(f64::MIN_POSITIVE, f64::max);
         for (place, row) in rows.iter().enumerate() {
@@ -165,7 +188,14 @@ fn bar(
     colour: RGBColor,
 ) {
     let Some(value) = entry.value else { return };
-    let x = |value: f64| left + BAR * value / longest;
+    let scale = |value: f64| {
+        if entry.is_logarithmic {
+            value.ln_1p()
+        } else {
+            value
+        }
+    };
+    let x = |value: f64| left + BAR * scale(value) / scale(longest);
     let half = (0.3 * height).min(11.0);
     canvas.line((left, y - half), (left, y + half), 0.5, MUTED);
     canvas.rectangle((left, y - half), (x(value), y + half), colour);
@@ -181,8 +211,7 @@ fn bar(
 
 /// The entry's text, beside its bar if it has one.
 fn figure(canvas: &mut Canvas, entry: &Entry, (left, right): Span, (y, height): (f64, f64)) {
-    let answer = entry.limit.as_ref().map(|limit| limit.answer);
-    let answer = answer.or(entry.without_limit);
+    let answer = entry.answer().or(entry.without_limit);
     let colour = match answer {
         Some(Answer::Held) => GREEN,
         Some(Answer::Failed) => RED,
@@ -191,5 +220,11 @@ fn figure(canvas: &mut Canvas, entry: &Entry, (left, right): Span, (y, height): 
     let left = entry.value.map_or(left, |_| left + BAR + 6.0);
     let text = decision::marked(&entry.text, answer);
     let font = Font::regular(text_size(height), colour);
-    write(canvas, &text, (left, right), y, font);
+    match entry.detail.as_ref().filter(|_| height >= 2.0 * NOTE_LINE) {
+        None => write(canvas, &text, (left, right), y, font),
+        Some(detail) => {
+            write(canvas, &text, (left, right), y - 7.0, font);
+            write(canvas, detail, (left, right), y + 9.0, NOTE);
+        }
+    }
 }

@@ -25,14 +25,18 @@ const FIGURES: [Figure; 4] = [
         of: |design| design.throughput(),
     },
     Figure {
-        quantity: "records repeated, at worst",
+        quantity: "duplicates on a backlog, at worst",
         unit: Unit::Count,
-        of: |design| Some(Estimate::exact(design.worst_repeats()? as f64)),
+        of: |design| Some(Estimate::exact(design.worst_duplicates()?.records as f64)),
     },
     Figure {
         quantity: "end-to-end p99, under paced",
         unit: Unit::Nanoseconds,
-        of: |design| design.p99().filter(|_| !design.falls_behind()),
+        of: |design| {
+            design
+                .p99()
+                .filter(|p99| !design.falls_behind() && !p99.is_lower_bound())
+        },
     },
     Figure {
         quantity: "commit requests per second",
@@ -61,7 +65,7 @@ pub fn draw<'a>(cells: &'a [Summary<'a>], name: &str, canvas: &mut Canvas) {
         return;
     };
     let shown = slices.len().min(SLICES);
-    let mut text = "Values are evenly spaced, whatever their size. Vertical lines are intervals. Markers differ in size only so that equal ones show. A design that falls behind has no p99.".to_string();
+    let mut text = "Values are evenly spaced, whatever their size. Vertical lines are intervals. Markers differ in size only so that equal ones show. A design that falls behind has no p99, nor has one whose queue did not settle.".to_string();
     if shown < slices.len() {
         text += &format!(
             " {shown} of the {} combinations of the other settings are drawn; the tables hold all of them.",

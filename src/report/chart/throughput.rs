@@ -36,6 +36,7 @@ fn draw(summary: &Summary, canvas: &mut Canvas) {
         canvas,
         (rows.left, RIGHT),
         ("median", "distinct records per second"),
+        f64::INFINITY,
         &samples,
     );
 }

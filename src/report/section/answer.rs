@@ -33,6 +33,7 @@ pub fn paragraphs(
     } else {
         for choice in choices {
             let mut parts = vec![verdict(choice, &results.limits)];
+            parts.extend(shortfall::contender(choice));
             match choice.recommended() {
                 Some(design) if explains => {
                     parts.push(merits(design));
@@ -81,6 +82,12 @@ fn verdict(choice: &Choice, limits: &Limits) -> String {
 pub fn headline(choice: &Choice, limits: &Limits) -> String {
     let design = match recommended(choice, limits) {
         Ok(design) => design,
+        Err(_) if let Some(design) = choice.nearest().filter(|_| choice.is_too_close()) => {
+            return format!(
+                "Too close to call: {} may meet the limits",
+                design.name_with_threads()
+            );
+        }
         Err(why) => return why.into(),
     };
     let name = design.name_with_threads();
@@ -88,6 +95,9 @@ pub fn headline(choice: &Choice, limits: &Limits) -> String {
         format!("{name} comes first, but can lose records")
     } else if !design.was_killed() {
         format!("{name} comes first, but was never crashed")
+    } else if let Some(better) = choice.contender() {
+        let better = better.name_with_threads();
+        format!("{name} meets the limits, but {better} may too, and is better")
     } else if design.shares_partitions() {
         format!("Ship {name}, if the order of records does not matter")
     } else if let Some(cadence) = design.cadence_in_words() {
@@ -145,10 +155,16 @@ fn merits(design: Design) -> String {
     });
     let mut text = String::from_iter(rate.into_iter().chain(p99));
     text += &format!(
-        "Losses: {}. Repeats: {}.",
+        "Losses: {}. Duplicates in a crash on a backlog: {}.",
         design.loss_in_words(),
         design.repeats_in_words()
     );
+    if let Some(mean) = design.duplicates_per_deploy() {
+        text += &format!(
+            " Duplicates in a deploy on a backlog: {} on average.",
+            number(mean.value)
+        );
+    }
     if design.is_judged_by_effects() {
         text += " It is judged by its effects, not by handler runs.";
     }

@@ -35,8 +35,8 @@ pub fn sections(summary: &Summary) -> Vec<Section> {
         .any(|scenario| scenario.info.fault.is_some());
     let table = Section {
         title: "What a crash can do".into(),
-        intro: "From the records handled and the commits sent, at every instant of the trials. Repeats are handler runs, at worst.".into(),
-        columns: ["Strategy", "Claim", "Losses", "Repeats"].map(Text).into(),
+        intro: "From the records handled and the commits sent, at every instant of the trials. Duplicates are handler calls that are made again, at worst, on a backlog.".into(),
+        columns: ["Strategy", "Claim", "Losses", "Duplicates"].map(Text).into(),
         rows: summary.designs().filter(|design| has_faults && design.is_measured()).map(row).collect(),
         notes: summary.designs().map(effects_notes).find(|notes| !notes.is_empty()).unwrap_or_default(),
         ..Section::default()

@@ -3,10 +3,12 @@
 use super::table::Column::{Figure, Text};
 use super::table::{Column, Section};
 use crate::judge::choice::{Choice, Standing};
+use crate::judge::duplicates::{DEPLOYS_PER_CRASH, Worst};
 use crate::judge::gate::Answer;
 use crate::judge::limits::{Exclusion, Limit};
 use crate::judge::ranking::Reason;
 use crate::judge::{Design, Group};
+use crate::report::context;
 use crate::report::format::{
     NOT_MEASURED, count, duration, duration_with_bounds, number, or_unmeasured, percent,
 };
@@ -14,28 +16,34 @@ use crate::report::words::name;
 use crate::saved::results::{Candidate, Results};
 use crate::stats::Estimate;
 
+const ON_A_BACKLOG: &str = "on a backlog";
+
 pub struct Row<'a> {
     pub design: Design<'a>,
     pub is_chosen: bool,
     /// Why the design stands where it does, in a few words.
     pub remark: String,
-    pub entries: [Entry; 4],
+    pub entries: [Entry; 5],
 }
 
 /// One figure of one design, with the headings of its column.
 pub struct Entry {
-    /// The slide's heading, and the line under it.
+    /// The slide's heading. Under it stand what the figure is, and the load at which it was taken.
     pub title: &'static str,
-    pub unit: String,
+    pub unit: [String; 2],
     /// The table's heading.
     column: Column,
     pub text: String,
+    /// A second, smaller figure.
+    pub detail: Option<String>,
     /// For the table, which cannot draw an interval.
     text_with_bounds: Option<String>,
     pub value: Option<f64>,
     pub bounds: Option<(f64, f64)>,
     /// Whether the bounds are only the lowest and highest trial, as too few ran for an interval.
     pub is_range: bool,
+    /// Counts of duplicates range from one to thousands.
+    pub is_logarithmic: bool,
     pub limit: Option<EntryLimit>,
     /// How the slide marks a figure that is good or bad even without a limit.
     pub without_limit: Option<Answer>,
@@ -45,23 +53,30 @@ pub struct EntryLimit {
     pub value: f64,
     /// Such as "≤ 50".
     pub text: String,
-    pub answer: Answer,
+    /// `None` where there is no figure to mark.
+    pub answer: Option<Answer>,
 }
 
 impl Entry {
-    fn new(title: &'static str, unit: &str, column: Column, text: &str) -> Self {
+    fn new(title: &'static str, unit: [&str; 2], column: Column, text: &str) -> Self {
         Self {
             title,
-            unit: unit.into(),
+            unit: unit.map(String::from),
             column,
             text: text.into(),
+            detail: None,
             text_with_bounds: None,
             value: None,
             bounds: None,
             is_range: false,
+            is_logarithmic: false,
             limit: None,
             without_limit: None,
         }
+    }
+
+    pub fn answer(&self) -> Option<Answer> {
+        self.limit.as_ref()?.answer
     }
 
     fn set_estimate(&mut self, estimate: Estimate, show: fn(f64) -> String) {
@@ -94,7 +109,8 @@ pub fn rows<'a>(choice: &Choice<'a>) -> Vec<Row<'a>> {
         entries: [
             throughput(design),
             p99(design),
-            repeats(design),
+            deploy(design),
+            crash(design),
             loss(design),
         ],
     };
@@ -106,34 +122,39 @@ fn why_no_figure(trials: Option<&Group>) -> &'static str {
 }
 
 fn throughput(design: Design) -> Entry {
-    let (unit, text) = ("records/s on a backlog", why_no_figure(design.steady()));
+    let (unit, text) = (["records/s", ON_A_BACKLOG], why_no_figure(design.steady()));
     let mut entry = Entry::new("Throughput", unit, Figure("Records/s"), text);
     if let Some(rate) = design.throughput() {
         entry.set_estimate(rate, number);
     }
     let demand = design.summary.cell.workload.demand.map(|rate| rate as f64);
     let least = design.summary.results.limits.min_throughput.into_iter();
+    let answer = design.answer_on(|limit| matches!(limit, Limit::Throughput | Limit::Capacity));
+    let answer = Some(answer).filter(|&answer| entry.value.is_some() || answer != Answer::Held);
     entry.limit = least
         .chain(demand)
         .reduce(f64::max)
         .map(|value| EntryLimit {
             value,
             text: format!("≥ {}", number(value)),
-            answer: design.answer_on(|limit| matches!(limit, Limit::Throughput | Limit::Capacity)),
+            answer,
         });
     entry
 }
 
 fn p99(design: Design) -> Entry {
-    let unit = format!("p99 at {}/s", count(design.cell().workload.throughput));
+    let load = format!("at {}", context::load(&design.cell().workload));
     let mut entry = Entry::new(
         "Latency",
-        &unit,
+        ["p99, end to end", &load],
         Figure("p99"),
         why_no_figure(design.paced()),
     );
     if design.falls_behind() {
         entry.text = "falls behind".into();
+    } else if let Some(p99) = design.p99().filter(|p99| p99.is_lower_bound()) {
+        (entry.text, entry.value) = (duration_with_bounds(p99), Some(p99.bounds().0));
+        entry.detail = Some("a lower bound".into());
     } else if let Some(p99) = design.p99() {
         entry.set_estimate(p99, duration);
         entry.text_with_bounds = Some(duration_with_bounds(p99));
@@ -144,23 +165,81 @@ fn p99(design: Design) -> Entry {
         .map(|value| EntryLimit {
             value,
             text: format!("≤ {}", duration(value)),
-            answer: design.answer_on(|limit| matches!(limit, Limit::P99 | Limit::Capacity)),
+            answer: Some(design.answer_on(|limit| matches!(limit, Limit::P99 | Limit::Capacity))),
         });
     entry
 }
 
-fn repeats(design: Design) -> Entry {
-    let worst = design.worst_repeats();
-    let text = or_unmeasured(worst, |worst| match design.has_whole_cycle() {
-        true => count(worst),
-        false => format!("over {}", count(worst)),
-    });
-    let unit = "records in one fault, at worst";
+fn worst_in_words(worst: Worst) -> String {
+    match worst.gap {
+        None => count(worst.records),
+        Some(_) => format!("{}+", count(worst.records)),
+    }
+}
+
+/// `worst` is what the limit is held against.
+fn duplicates(design: Design, what: &str, heading: &'static str, worst: Option<Worst>) -> Entry {
     let most = design.summary.results.limits.max_duplicates;
     Entry {
-        value: worst.map(|worst| worst as f64),
-        limit: most.map(|most| at_most(design, Limit::Duplicates, most)),
-        ..Entry::new("Repeats", unit, Figure("Worst repeats"), &text)
+        is_logarithmic: true,
+        limit: most.map(|most| at_most(worst.map(|_| Answer::on_count(worst, most)), most)),
+        ..Entry::new(
+            "Duplicates",
+            [what, ON_A_BACKLOG],
+            Figure(heading),
+            NOT_MEASURED,
+        )
+    }
+}
+
+fn deploy(design: Design) -> Entry {
+    let worst = design.worst_deploy();
+    let mut entry = duplicates(design, "in a deploy, on average", "Deploy", worst);
+    let usual = design.deploys().and_then(Group::worst_duplicates);
+    let failed = design.failed_deploys().and_then(Group::worst_duplicates);
+    if let Some(mean) = design.duplicates_per_deploy() {
+        (entry.text, entry.value) = (number(mean.value), Some(mean.value));
+    }
+    // The limit is held against the worst deploy, and not the mean.
+    entry.detail = worst
+        .filter(|worst| Some(worst.records as f64) > entry.value)
+        .map(
+            |worst| match failed > usual && failed == Some(worst.records) {
+                true => format!("{} if a commit fails", count(worst.records)),
+                false => format!("{} at worst", worst_in_words(worst)),
+            },
+        );
+    if let Some(limit) = entry.limit.as_mut().filter(|_| entry.value.is_none()) {
+        limit.answer = limit.answer.filter(|&answer| answer != Answer::Held);
+    }
+    if entry.answer() == Some(Answer::Failed) {
+        entry.text_with_bounds =
+            (entry.detail.as_ref()).map(|detail| format!("{} ({detail})", entry.text));
+    }
+    entry
+}
+
+fn crash_when_paced(design: Design) -> Option<Worst> {
+    design
+        .worst_other_fault()
+        .and(design.worst_crash_when_paced())
+}
+
+fn crash(design: Design) -> Entry {
+    let is_another_kind =
+        |group: &Group| group.faults().any(|fault| !fault.is_kill) && !group.is_deploy();
+    let (what, heading) = match design.summary.groups().any(is_another_kind) {
+        true => ("in other faults, at worst", "Other faults"),
+        false => ("in a crash, at worst", "Crash"),
+    };
+    let worst = design.worst_other_fault();
+    let rate = count(design.cell().workload.throughput);
+    Entry {
+        text: or_unmeasured(worst, worst_in_words),
+        value: worst.map(|worst| worst.records as f64),
+        detail: crash_when_paced(design)
+            .map(|paced| format!("{} at {rate}/s", worst_in_words(paced))),
+        ..duplicates(design, what, heading, worst)
     }
 }
 
@@ -178,17 +257,22 @@ fn loss(design: Design) -> Entry {
     };
     let most = results.limits.max_lost;
     Entry {
-        limit: most.map(|most| at_most(design, Limit::Lost, most)),
+        limit: most.map(|most| at_most(Some(Answer::on_count(design.worst_lost(), most)), most)),
         without_limit,
-        ..Entry::new("Can it lose?", "at worst", Text("Can it lose?"), &text)
+        ..Entry::new(
+            "Can it lose?",
+            ["records, at worst", ""],
+            Text("Can it lose?"),
+            &text,
+        )
     }
 }
 
-fn at_most(design: Design, kind: Limit, records: u64) -> EntryLimit {
+fn at_most(answer: Option<Answer>, records: u64) -> EntryLimit {
     EntryLimit {
         value: records as f64,
         text: format!("≤ {}", count(records)),
-        answer: design.answer_on(|limit| limit == kind),
+        answer,
     }
 }
 
@@ -227,7 +311,16 @@ fn in_detail(choice: &Choice, design: Design, reason: Reason) -> Option<String> 
             Some(format!("waits {share} of its time for commits"))
         }
         Reason::RepeatsMore(scenario) => (design.failed_deploys()?.scenario.name == scenario)
-            .then(|| "repeats if a deploy's commit fails".into()),
+            .then(|| "duplicates if a deploy's commit fails".into()),
+        Reason::DuplicatesMore => {
+            let per_deploy = |design: Design| design.duplicates_per_deploy().map(|mean| mean.value);
+            let is_deploy = per_deploy(design).map(|mean| DEPLOYS_PER_CRASH * mean)
+                > design.duplicates_per_crash();
+            Some(format!(
+                "more duplicates in a {}",
+                if is_deploy { "deploy" } else { "crash" }
+            ))
+        }
         _ => None,
     }
 }
@@ -235,29 +328,35 @@ fn in_detail(choice: &Choice, design: Design, reason: Reason) -> Option<String> 
 pub fn table(choice: &Choice) -> Section {
     let rows = rows(choice);
     let cells = |row: &Row| {
-        let figures = row.entries.iter().map(|entry| {
-            let text = entry.text_with_bounds.as_ref().unwrap_or(&entry.text);
-            marked(text, entry.limit.as_ref().map(|limit| limit.answer))
+        let [rate, p99, deploy, crash, loss] = row.entries.each_ref().map(|entry| {
+            marked(
+                entry.text_with_bounds.as_ref().unwrap_or(&entry.text),
+                entry.answer(),
+            )
         });
+        let paced = or_unmeasured(crash_when_paced(row.design), worst_in_words);
+        let figures = [rate, p99, deploy, crash, paced, loss];
         Vec::from_iter([row.design.full_name()].into_iter().chain(figures))
     };
     let remarks = rows.iter().filter(|row| !row.is_chosen);
     let remarks = Vec::from_iter(
         remarks.map(|row| format!("{}: {}.", name(row.design.strategy), row.remark)),
     );
-    let offered = rows
+    let load = rows
         .first()
-        .map_or(0, |row| row.design.cell().workload.throughput);
+        .map(|row| context::load(&row.design.cell().workload));
     let entries = rows.iter().take(1).flat_map(|row| &row.entries);
-    let columns = entries.map(|entry| entry.column.clone());
+    let mut columns = Vec::from_iter(entries.map(|entry| entry.column.clone()));
+    columns.insert(columns.len().saturating_sub(1), Figure("Paced crash"));
     Section {
         title: match choice.environment.as_str() {
             "" => "The strategies".into(),
             environment => format!("The strategies, at {environment}"),
         },
         intro: format!(
-            "Records/s is the median on a backlog. p99 is end to end at {} records/s, with its interval.",
-            count(offered)
+            "Records/s is measured on a backlog. So are the duplicates of a deploy (on average) and of a crash (at worst). \
+             The end-to-end p99, with its 95% interval, and the duplicates of a paced crash are measured at {}.",
+            load.unwrap_or_default()
         ),
         columns: [Text("Strategy")].into_iter().chain(columns).collect(),
         rows: rows.iter().map(cells).collect(),
@@ -277,8 +376,8 @@ pub fn tuning(results: &Results) -> Section {
     };
     Section {
         title: "Cadences that were tried".into(),
-        intro: "One short trial each. The repeats are one worker's own, in a crash at the worst instant.".into(),
-        columns: vec![Text("Strategy"), Text("Cadence"), Figure("Records/s"), Figure("Worst repeats")],
+        intro: "One short trial each. The duplicates are one worker's own, in a crash at the worst instant.".into(),
+        columns: vec![Text("Strategy"), Text("Cadence"), Figure("Records/s"), Figure("Worst duplicates")],
         rows: results.tuning.iter().flatten().filter_map(row).collect(),
         ..Section::default()
     }

@@ -20,9 +20,9 @@ pub fn table(summary: &Summary) -> Section {
         ])
     };
     Section {
-        title: "What the average crash repeats".into(),
+        title: "Duplicates in the average crash, on a backlog".into(),
         intro: "The mean is computed over every instant of the steady and crash trials, and the random kills are a check on it. \
-            Both count the killed worker's own repeated handler runs.".into(),
+            Both count the killed worker's own handler calls that are made again, any that the crash interrupted included.".into(),
         columns: vec![
             Text("Strategy"),
             Figure("Mean of every instant"),

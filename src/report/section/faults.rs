@@ -16,7 +16,7 @@ pub fn per_fault(summary: &Summary) -> Vec<Section> {
         Some(Section {
             title,
             intro: format!(
-                "{}. Duplicates are repeated handler runs. Times are medians (and the longest).",
+                "{}, on a backlog. Duplicates are handler calls that are made again, any that a kill interrupted included. Times are medians (and the longest).",
                 info.summary.trim_end_matches('.')
             ),
             columns: vec![

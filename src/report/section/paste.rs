@@ -8,8 +8,8 @@ use crate::model::workload::Membership;
 use crate::report::format::{counted, printable};
 use crate::report::words::name;
 
-/// Prefixes of the client properties that belong to one cluster or to the harness.
-const NOT_TO_COPY: [&str; 9] = [
+/// Prefixes of the client properties that belong to one cluster.
+const NOT_TO_COPY: [&str; 8] = [
     "bootstrap.",
     "https.",
     "security.",
@@ -18,15 +18,9 @@ const NOT_TO_COPY: [&str; 9] = [
     "group.id",
     "group.instance.id",
     "client.id",
-    "enable.partition.eof",
 ];
-/// Client properties that the harness sets only to keep its trials short.
-const FOR_SHORT_TRIALS: [&str; 4] = [
-    "session.timeout.ms",
-    "heartbeat.interval.ms",
-    "max.partition.fetch.bytes",
-    "queued.min.messages",
-];
+/// Flags choose these. The harness's other settings only suit its trials.
+const FROM_FLAGS: [&str; 2] = ["partition.assignment.strategy", "max.poll.records"];
 
 #[derive(PartialEq)]
 pub struct Snippet {
@@ -68,7 +62,12 @@ fn settings(design: Design) -> Snippet {
         .filter(|swept| is_client_property(cell, swept));
     settings.extend(swept.map(|swept| (swept.name.clone(), swept.value.clone())));
     if let Some(trial) = design.trials().next() {
-        settings.extend(trial.client_settings.clone());
+        let is_needed = |(key, value): &(String, String)| {
+            FROM_FLAGS.contains(&key.as_str())
+                || cell.given_settings.contains(key)
+                || key == "group.protocol" && value != "classic"
+        };
+        settings.extend(trial.client_settings.clone().into_iter().filter(is_needed));
     }
     settings.retain(|key, _| {
         key != "auto.commit.interval.ms" && !NOT_TO_COPY.iter().any(|start| key.starts_with(start))
@@ -79,10 +78,6 @@ fn settings(design: Design) -> Snippet {
             cell.workload.auto_commit_interval.0.as_millis().to_string(),
         );
     }
-    let (short, own): (Vec<_>, Vec<_>) = settings.iter().partition(|(key, _)| {
-        FOR_SHORT_TRIALS.contains(&key.as_str()) && !cell.given_settings.contains(key)
-    });
-
     let mut lines = vec![format!("# {}: {}", name(strategy), strategy.summary)];
     if let Some(caveat) = design.share_caveat() {
         lines.push(format!("# {caveat}"));
@@ -101,7 +96,7 @@ fn settings(design: Design) -> Snippet {
             counted(cell.workload.read_ahead.into(), "record")
         ));
     }
-    for (key, value) in own {
+    for (key, value) in settings {
         lines.push(format!("{key}={}", value.replace('\\', "\\\\")));
     }
     if cell.workload.membership == Some(Membership::Static) {
@@ -110,10 +105,6 @@ fn settings(design: Design) -> Snippet {
                 .into(),
         );
     }
-    if !short.is_empty() {
-        lines.push("# The trials had these too, to suit their length. Keep your own.".into());
-    }
-    lines.extend(short.iter().map(|(key, value)| format!("# {key}={value}")));
     snippet("properties", lines.iter())
 }
 

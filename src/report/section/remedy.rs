@@ -2,6 +2,8 @@
 
 use crate::judge::Design;
 use crate::model::effect_source::EffectSource;
+use crate::model::kinds::Cadence;
+use crate::model::workload::GroupProtocol;
 use crate::saved::program::{Cause, Library};
 
 const FOR_A_LOG: &str = "What was lost is a line of its log. If its logger writes from a queue or a buffer, the work itself may \
@@ -11,17 +13,30 @@ const FOR_A_SHARE_GROUP: &str = "In a share group, an acknowledgement takes the 
     acknowledges all that the last one returned, so finish those records first. Or set share.acknowledgement.mode=explicit, \
     and accept only records that are done.";
 
+const FOR_JAVAS_RACE: &str = "Under group.protocol=consumer, the Java client's auto commit can cover the records that poll has only \
+    just returned. Set enable.auto.commit=false and commit after the work, or use group.protocol=classic.";
+
 pub fn against_loss(design: Design, cause: Option<Cause>) -> Vec<String> {
     // A built-in share consumer acknowledges only handled records, so only the delivery limit loses any.
     let cause = cause.or(design.strategy.shares_partitions.then_some(Cause::Archived));
     let library = design.programs().find_map(|program| program.library);
-    let library = library.or((!design.is_program()).then_some(Library::Librdkafka));
+    let is_java = design.strategy.client == "java";
+    let library = library.or((!design.is_program()).then_some(if is_java {
+        Library::Java
+    } else {
+        Library::Librdkafka
+    }));
+    let protocol = design.cell().workload.group_protocol;
+    let races = is_java
+        && design.strategy.cadence == Cadence::ClientTimer
+        && protocol == GroupProtocol::Consumer;
     let client = library.and_then(|library| match cause {
         Some(Cause::Archived) => None,
         _ if design.shares_partitions() => Some(FOR_A_SHARE_GROUP),
         Some(Cause::GaveUp) => against_giving_up(library),
         // These have nothing to do with how the client commits.
         Some(Cause::Revoke | Cause::Rejection | Cause::BadRecord | Cause::Skip) => None,
+        _ if races => Some(FOR_JAVAS_RACE),
         _ => Some(for_library(library)),
     });
     let reads_log = matches!(design.effect_source(), Some(EffectSource::Stdout(_)));

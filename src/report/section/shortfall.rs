@@ -1,9 +1,9 @@
 //! When nothing fits: which limit binds, how near the best came, and what to change.
 
-use crate::judge::Design;
 use crate::judge::choice::Choice;
 use crate::judge::limits::{Limit, Miss};
-use crate::model::kinds::Cadence;
+use crate::judge::{Design, Summary};
+use crate::model::kinds::{BrokerKind, Cadence};
 use crate::model::time::HumanDuration;
 use crate::report::format::{count, counted, number, percent};
 
@@ -14,7 +14,14 @@ pub fn paragraphs(choice: &Choice) -> Vec<String> {
     let (name, missed) = (nearest.full_name(), nearest.misses_in_words().join("; "));
     if choice.is_too_close() {
         return vec![format!(
-            "{name} may meet the limits, but {missed}. Take more samples: raise --runs or --duration."
+            "{name} may meet the limits, but {missed}. {}",
+            measure_for_longer(nearest)
+        )];
+    }
+    if let Some((_, designs)) = choice.ranking.passed_over.last() {
+        return vec![format!(
+            "{} does not protect against lost records. Add a strategy that does, or accept losses with --max-lost.",
+            designs[0].full_name()
         )];
     }
     let misses = Vec::from_iter(nearest.misses());
@@ -30,6 +37,38 @@ pub fn paragraphs(choice: &Choice) -> Vec<String> {
         sentences.join(" "),
         format!("What to change: {}", remedies.join(" ")),
     ]
+}
+
+/// For a recommendation that noise may have decided.
+pub fn contender(choice: &Choice) -> Option<String> {
+    let design = choice.recommended().and(choice.contender())?;
+    Some(format!(
+        "{} would be better if it met the limits, but {}. {}",
+        design.full_name(),
+        design.misses_in_words().join("; "),
+        measure_for_longer(design)
+    ))
+}
+
+fn measure_for_longer(design: Design) -> String {
+    let flags = longer_paced_trials(design.summary);
+    format!("Measure for longer: for a rate, raise --runs, and for a p99, {flags}.")
+}
+
+/// What to do for a paced trial with more records.
+pub fn longer_paced_trials(summary: &Summary) -> String {
+    let workload = &summary.cell.workload;
+    let flag = match (workload.budget, workload.num_records) {
+        (Some(_), _) => "--budget",
+        (None, Some(_)) => "--num-records",
+        (None, None) => "--duration",
+    };
+    match summary.results.broker.kind {
+        BrokerKind::Embedded => {
+            format!("raise {flag} (with --broker local, which holds more records)")
+        }
+        _ => format!("raise {flag}"),
+    }
 }
 
 /// `None` unless every candidate misses the limit.
@@ -52,7 +91,7 @@ fn binding(choice: &Choice, limit: Limit) -> Option<String> {
         Limit::P99 => "--max-p99",
     };
     Some(format!(
-        "{flag} binds, as no design meets it (at best: {}).",
+        "No design is known to meet {flag} (at best: {}).",
         best.miss_in_words(miss)
     ))
 }
@@ -157,7 +196,11 @@ fn fewer_duplicates(design: Design) -> String {
         all as f64 / f64::from(design.working_consumers())
     });
     let most = results.limits.max_duplicates.unwrap_or(1);
-    let excess = growth * design.worst_repeats().unwrap_or(most) as f64 / most as f64;
+    let excess = growth
+        * design
+            .worst_duplicates()
+            .map_or(most, |worst| worst.records) as f64
+        / most as f64;
     let shorter = |time: HumanDuration| {
         HumanDuration::millis((time.0.as_secs_f64() * 1e3 / excess).max(1.0) as u64).to_string()
     };
@@ -182,7 +225,7 @@ fn fewer_duplicates(design: Design) -> String {
     {
         text += &format!(
             " A commit on revoke (--strategy commit-on-revoke) spares the survivors' {}.",
-            counted(peak, "repeat")
+            counted(peak, "duplicate")
         );
     }
     text

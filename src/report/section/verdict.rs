@@ -32,7 +32,7 @@ pub fn paragraphs(design: Design) -> Vec<String> {
         Some(Verdict::Unknown(doubt)) => lines.push(doubt_in_words(doubt)),
         _ => lines.extend([
             format!("Losses: {}.", design.loss_in_words()),
-            format!("Repeats: {}.", design.repeats_in_words()),
+            format!("Duplicates: {}.", design.repeats_in_words()),
         ]),
     }
     lines.extend(habits::under_failure(design));

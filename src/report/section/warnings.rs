@@ -2,12 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::recommendation::listed;
+use super::shortfall::longer_paced_trials;
 use crate::judge::choice::Choice;
 use crate::judge::{Design, Group, Summary};
 use crate::report::context;
 use crate::report::format::{counted, percent};
 use crate::saved::results::Results;
 use crate::saved::trial::Status;
+use crate::stats::Estimate;
 
 /// The gravest come first.
 pub fn all(results: &Results, cells: &[Summary], choices: &[Choice]) -> Vec<String> {
@@ -16,9 +19,50 @@ pub fn all(results: &Results, cells: &[Summary], choices: &[Choice]) -> Vec<Stri
     let recommended = choices.iter().filter_map(Choice::recommended);
     warnings.extend(recommended.filter_map(high_load));
     warnings.extend(cells.iter().flat_map(Summary::groups).filter_map(backwards));
+    warnings.extend(cells.iter().filter_map(unsettled));
     warnings.extend(timed_findings(cells));
     warnings.dedup();
     warnings
+}
+
+/// In brief, those that change what a figure of this cell means.
+pub fn for_the_slide<'a>(summary: &'a Summary<'a>) -> Vec<String> {
+    // A design that falls behind has no p99 to qualify.
+    let timed = |design: Design<'a>| {
+        [
+            design.steady(),
+            design.paced().filter(|_| !design.falls_behind()),
+        ]
+    };
+    let timed = summary.designs().flat_map(timed).flatten();
+    let findings = BTreeSet::from_iter(timed.flat_map(|group| group.findings().into_keys()));
+    // What follows a finding's first sentence is its remedy.
+    let brief = |text: &String| {
+        format!(
+            "{}.",
+            text.split(". ")
+                .next()
+                .unwrap_or_default()
+                .trim_end_matches('.')
+        )
+    };
+    let all = findings.iter().chain(&summary.results.warnings);
+    all.map(brief).collect()
+}
+
+fn unsettled<'a>(summary: &'a Summary<'a>) -> Option<String> {
+    let is_bound = |design: &Design| {
+        !design.falls_behind() && design.p99().is_some_and(Estimate::is_lower_bound)
+    };
+    let designs = Vec::from_iter(summary.designs().filter(is_bound));
+    (!designs.is_empty()).then(|| {
+        format!(
+            "The p99 of {} is only a lower bound. The trial had too few records or blocking commits, or was too short for the \
+             queue to settle, which takes long near capacity. To tell more, {}.",
+            listed(&designs),
+            longer_paced_trials(summary)
+        )
+    })
 }
 
 fn high_load(design: Design) -> Option<String> {
@@ -75,7 +119,7 @@ fn backwards(group: &Group) -> Option<String> {
         .map(|folder| format!(" The events are in {folder}."));
     Some(format!(
         "Under {}, the committed offset of {} went backwards: a commit landed after one that was further on. \
-         That loses nothing, and the repeats shown allow for it.{}",
+         That loses nothing, and the duplicates shown allow for it.{}",
         group.scenario.name,
         group.name(),
         history.unwrap_or_default()

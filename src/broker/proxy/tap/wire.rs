@@ -4,10 +4,13 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, OnceLock};
 
+use tokio::sync::watch;
+
 use crate::broker::proxy::frames::Watched;
 use crate::broker::proxy::guard::Guard;
 use crate::broker::proxy::settlement::Settlement;
 use crate::model::program::Seen;
+use crate::model::record::Positions;
 use crate::model::spec::ProxyRules;
 
 /// What all the links of a trial share.
@@ -19,6 +22,10 @@ pub struct TrialWire {
     pub missing: Mutex<BTreeSet<String>>,
     pub seen: Mutex<Seen>,
     pub commits: AtomicU64,
+    /// The last offset that a live producer has sent to each partition.
+    pub sent: watch::Sender<Positions>,
+    /// Those that the embedded broker rejected, and that Kafka would have accepted.
+    pub kept_commits: Mutex<Positions>,
     pub settlement: Mutex<Settlement>,
     /// Whether a broker's handshake showed that it has no share groups.
     pub lacks_share_groups: AtomicBool,

@@ -1,0 +1,106 @@
+//! What queueing theory says of a consumer group under a paced load: how long its queue takes to
+//! forget the past, and so how long a trial must last. No figure in a report is taken from here.
+
+use super::pace::Arrivals;
+use super::workload::{balance, working_consumers};
+
+/// A trial lasts this many relaxation times at least, so that its start from an empty queue is soon behind it.
+const RELAXATIONS_TO_SETTLE: f64 = 30.0;
+/// It also holds this many blocking commits, if they delay at least this share of the records.
+const CYCLES_TO_SETTLE: f64 = 3.0;
+const WEIGHTY_SHARE: f64 = 0.004;
+/// With fewer relaxation times over all its consumers, a trial may meet no queue as long as the p99's.
+pub const RELAXATIONS_FOR_A_P99: f64 = 100.0;
+/// The machine's own jitter, as a squared coefficient of variation.
+const LEAST_VARIABILITY: f64 = 0.05;
+
+pub struct Traffic {
+    /// Records per second.
+    pub offered: f64,
+    pub arrivals: Arrivals,
+    pub partitions: u32,
+    pub consumers: u32,
+    pub shares_partitions: bool,
+    /// The standard deviation of the handler's time in seconds. `None` if it is not known.
+    pub handler_deviation: Option<f64>,
+    pub handler_threads: u32,
+}
+
+/// That of the consumers which have the most partitions.
+#[derive(Clone, Copy)]
+pub struct Queue {
+    /// The share of its time that such a consumer works.
+    pub utilisation: f64,
+    /// How many there are.
+    pub consumers: f64,
+    /// The mean wait of a record that has to wait, in seconds.
+    wait: f64,
+    /// The seconds between blocking commits, or 0 if they cannot move a p99.
+    commit_cycle: f64,
+}
+
+impl Traffic {
+    /// `group_rate` is what the whole group handles in a second on a backlog.
+    pub fn queue(&self, group_rate: f64) -> Queue {
+        let (partitions, shares) = (self.partitions, self.shares_partitions);
+        let queues = match shares {
+            true => 1,
+            false => working_consumers(partitions, self.consumers, shares).max(1),
+        };
+        let record_time = f64::from(queues) / group_rate;
+        let utilisation = self.offered / group_rate / balance(partitions, self.consumers, shares);
+        let of_arrivals = f64::from(self.arrivals == Arrivals::Poisson);
+        let servers =
+            f64::from(self.handler_threads.max(1) * if shares { self.consumers } else { 1 });
+        let of_handler = self
+            .handler_deviation
+            .map_or(1.0, |time| (time / servers / record_time).powi(2));
+        let variability = (of_arrivals + of_handler).max(LEAST_VARIABILITY);
+        Queue {
+            utilisation,
+            consumers: match partitions % queues {
+                0 => queues.into(),
+                busier => busier.into(),
+            },
+            // Kingman's formula.
+            wait: record_time * variability / 2.0 / (1.0 - utilisation).max(0.0),
+            commit_cycle: 0.0,
+        }
+    }
+}
+
+impl Queue {
+    /// For a loop that waits `commit` seconds for a commit, once in `cycle` seconds.
+    pub fn with_blocking_commits(mut self, cycle: f64, commit: f64) -> Self {
+        if commit >= WEIGHTY_SHARE * cycle * (1.0 - self.utilisation) {
+            self.commit_cycle = cycle;
+        }
+        self
+    }
+
+    /// The seconds for which a trial must be timed before its p99 has an upper end.
+    pub fn settling_time(&self) -> f64 {
+        (RELAXATIONS_TO_SETTLE * self.relaxation_time()).max(CYCLES_TO_SETTLE * self.commit_cycle)
+    }
+
+    /// In seconds. It is infinite over capacity.
+    fn relaxation_time(&self) -> f64 {
+        2.0 * self.wait / (1.0 - self.utilisation).max(0.0)
+    }
+
+    /// How many independent looks at the queue this many seconds give.
+    pub fn relaxations_in(&self, seconds: f64) -> f64 {
+        seconds * self.consumers / self.relaxation_time()
+    }
+
+    /// Roughly, in seconds.
+    pub fn p99_of_waiting(&self) -> f64 {
+        self.wait * (100.0 * self.utilisation).ln().max(0.0)
+    }
+
+    /// The standard error of a p99 that is measured for this long, in seconds. Long queues are rare and last, so
+    /// a trial that happens to meet none also looks steady. The constant is fitted to simulated queues.
+    pub fn error_of_p99(&self, seconds: f64) -> f64 {
+        self.wait * (250.0 / self.relaxations_in(seconds)).sqrt()
+    }
+}

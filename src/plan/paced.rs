@@ -1,0 +1,154 @@
+//! A paced trial: its records, how long it lasts, and whether other trials could move its latency.
+//!
+//! Its length is fixed beforehand. A trial that stopped as soon as its interval looked tight would
+//! favour the calm stretches, and so give too low a p99.
+
+use super::cases::{Case, Pilot, Plan};
+use super::length::{CYCLES, SPARE_FLUSHES, TAIL_LENGTHS};
+use crate::model::kinds::Cadence;
+use crate::model::pace::{LEAD_IN, Pace};
+use crate::model::queue::{Queue, Traffic};
+use crate::model::workload::Workload;
+
+const LEAST_SECONDS: f64 = 2.5;
+/// With fewer, the upper end of a p99's interval would lie beyond the largest sample.
+const SAMPLES: f64 = 440.0;
+const SLOW_RECORDS: f64 = 30.0;
+/// These give a p99 to within about a third, and to within about a tenth.
+const RELAXATIONS: f64 = 250.0;
+const RELAXATIONS_NEAR_A_LIMIT: f64 = 2500.0;
+/// Trials that share two cores add a few milliseconds to each other's p99.
+const SECONDS_ABOVE_NOISE: f64 = 0.05;
+
+/// `pilot` gives the capacity once it has been measured.
+pub fn queue(plan: &Plan, case: Case, pilot: Pilot) -> Queue {
+    let workload = &plan.workload(case);
+    let strategy = case.strategy;
+    let traffic = Traffic {
+        offered: workload.throughput as f64,
+        arrivals: workload.arrivals,
+        partitions: workload.partitions,
+        consumers: workload.consumers,
+        shares_partitions: case.shares_partitions,
+        handler_deviation: (!case.is_program())
+            .then(|| workload.handler_tail.deviation(workload.handler_time.0)),
+        handler_threads: strategy.handler_threads(workload),
+    };
+    let rate = capacity(case, workload, pilot).unwrap_or(most_by_arithmetic(case, workload));
+    let queue = traffic.queue(rate);
+    if strategy.commits_async || !matches!(strategy.cadence, Cadence::EachBatch | Cadence::Interval)
+    {
+        return queue;
+    }
+    let on_backlog = strategy.cycle(workload, rate / f64::from(workload.working_consumers()));
+    let commit = on_backlog.mul_f64(pilot.blocked_share).max(workload.rtt.0);
+    let cycle = workload.fill_seconds(strategy.cadence, workload.offered_to_each());
+    queue.with_blocking_commits(cycle, commit.as_secs_f64())
+}
+
+fn most_by_arithmetic(case: Case, workload: &Workload) -> f64 {
+    let each = case.strategy.rate(workload, workload.rtt.0.as_secs_f64());
+    each * f64::from(workload.working_consumers())
+}
+
+/// A built-in strategy's warm-up may have held no commit, so its rate is capped at what the commits' round trips allow.
+pub fn capacity(case: Case, workload: &Workload, pilot: Pilot) -> Option<f64> {
+    match case.is_program() {
+        true => pilot.capacity,
+        false => Some(pilot.capacity?.min(most_by_arithmetic(case, workload))),
+    }
+}
+
+/// The time from one flush to the next, if the handler buffers.
+fn flush_cycle(workload: &Workload) -> f64 {
+    workload.flush_time.map_or(0.0, |_| {
+        workload.fill_seconds(Cadence::EachBatch, workload.offered_to_each())
+            + workload.flush_seconds()
+    })
+}
+
+/// In seconds, and only good for planning.
+fn rough_p99(workload: &Workload, queue: &Queue) -> f64 {
+    let handler = workload
+        .handler_tail
+        .slowest(0.01)
+        .unwrap_or(workload.handler_time);
+    (workload.rtt.0 + handler.0).as_secs_f64() + flush_cycle(workload) + queue.p99_of_waiting()
+}
+
+/// Whether a busier machine would hardly move the p99. It lengthens each blocking commit too, and
+/// near capacity a small loss of capacity lengthens the queue by much.
+pub fn tolerates_company(plan: &Plan, case: Case, pilot: Pilot) -> bool {
+    let queue = queue(plan, case, pilot);
+    let spare = 1.0 - queue.utilisation;
+    spare > 0.0
+        && rough_p99(&plan.workload(case), &queue) > SECONDS_ABOVE_NOISE
+        && pilot.blocked_share <= 1.5 * spare
+}
+
+/// The seconds that each of the strategy's trials needs, within the budget. `None` if `--num-records` alone decides.
+fn seconds(plan: &Plan, case: Case, pilot: Pilot) -> Option<f64> {
+    let workload = &plan.workload(case);
+    let least = workload.duration?.0.as_secs_f64();
+    let Some(budget) = workload.paced_budget else {
+        return Some(least);
+    };
+    let (queue, runs) = (queue(plan, case, pilot), f64::from(workload.paced_runs));
+    let (rate, most) = (
+        workload.throughput as f64 * runs,
+        budget.0.as_secs_f64() / runs,
+    );
+    let mut needs = vec![LEAST_SECONDS / runs];
+    // Over capacity there is no p99 to find.
+    if queue.utilisation < 1.0 {
+        let is_near_a_limit = plan.limits.max_p99.is_some_and(|limit| {
+            (0.5..2.0).contains(&(limit.0.as_secs_f64() / rough_p99(workload, &queue)))
+        });
+        let relaxations = if is_near_a_limit {
+            RELAXATIONS_NEAR_A_LIMIT
+        } else {
+            RELAXATIONS
+        };
+        // The last buffer is left out, as the end of the input cuts it short.
+        let flush = flush_cycle(workload);
+        let mut timed = vec![
+            SAMPLES / rate + 1.3 * flush,
+            (CYCLES + SPARE_FLUSHES) * flush,
+            relaxations / queue.relaxations_in(runs),
+            1.1 * queue.settling_time(),
+        ];
+        for tail in workload.weighty_tails() {
+            timed.extend([
+                SLOW_RECORDS / (tail.share * rate),
+                TAIL_LENGTHS * tail.time.0.as_secs_f64(),
+            ]);
+        }
+        needs.extend(timed.into_iter().map(|seconds| seconds / (1.0 - LEAD_IN)));
+    }
+    Some(needs.into_iter().fold(0.0, f64::max).min(most).max(least))
+}
+
+/// The fewest records that the flags allow.
+pub fn least_records(workload: &Workload) -> u64 {
+    within_flags(workload, workload.duration.map(|time| time.0.as_secs_f64()))
+}
+
+fn within_flags(workload: &Workload, seconds: Option<f64>) -> u64 {
+    let timed = seconds.map(|seconds| (seconds * workload.throughput as f64).ceil() as u64);
+    let records = workload.num_records.into_iter().chain(timed).min();
+    records.unwrap_or(1).max(1)
+}
+
+/// The trial's arrivals, from a start of 0. The topic has room for `most` records.
+pub fn pace(plan: &Plan, case: Case, pilot: Pilot, most: u64) -> Pace {
+    let workload = &plan.workload(case);
+    let records = within_flags(workload, seconds(plan, case, pilot));
+    Pace {
+        start: 0,
+        per_second: workload.throughput,
+        partitions: workload.partitions,
+        arrivals: workload.arrivals,
+        seed: plan.seed_of(case),
+        records: records.min(most).max(least_records(workload)),
+    }
+}
