@@ -360,6 +360,8 @@ fn with_noisy_p99(noisy: &[&str], others: u64) -> Results {
         };
         trial.latency_ns.end_to_end = fixture::times(nanos, 400);
     }
+    results.strategies[0].claims = Guarantee::AtMostOnce;
+    alter(&mut results, "auto", "crash", |trial| trial.lost = Some(1));
     let max_p99 = Some(HumanDuration::millis(250));
     limited(
         results,
