@@ -147,10 +147,10 @@ impl<'a> Choice<'a> {
             Standing::PassedOver(step, _) => (2, self.ranking.passed_over.len() - step),
             Standing::MissesALimit if closest.is_some_and(|closest| closest.is(design)) => (3, 0),
             Standing::MissesALimit => (
-                3,
+                if design.is_too_close() { 3 } else { 4 },
                 design.misses().count() + usize::from(design.worst_loss() > Some(0)),
             ),
-            Standing::Excluded => (4, 0),
+            Standing::Excluded => (5, 0),
         });
         rows
     }

@@ -46,8 +46,11 @@ pub fn for_the_slide<'a>(summary: &'a Summary<'a>) -> Vec<String> {
                 .trim_end_matches('.')
         )
     };
-    let all = findings.iter().chain(&summary.results.warnings);
-    all.map(brief).collect()
+    let of_trials = findings
+        .iter()
+        .map(|finding| format!("In at least one trial: {}", brief(finding)));
+    let of_run = summary.results.warnings.iter().map(brief);
+    of_trials.chain(of_run).collect()
 }
 
 fn unsettled<'a>(summary: &'a Summary<'a>) -> Option<String> {
