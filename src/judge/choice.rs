@@ -98,12 +98,15 @@ impl<'a> Choice<'a> {
     /// A design that is too close to a limit to call, and would otherwise beat all that meet the limits.
     pub fn contender(&self) -> Option<Design<'a>> {
         let is_eligible = |design: &Design| design.misses().next().is_none();
-        let mut possible = self.candidates.clone();
-        possible.retain(|design| is_eligible(design) || design.is_too_close());
-        let best = Ranking::narrow(possible).best;
-        best.first()
-            .copied()
-            .filter(|_| !best.iter().any(is_eligible))
+        let among = |may_meet: fn(Design<'a>) -> bool| {
+            let mut possible = self.candidates.clone();
+            possible.retain(|design| is_eligible(design) || may_meet(*design));
+            let best = Ranking::narrow(possible).best;
+            best.first()
+                .copied()
+                .filter(|_| !best.iter().any(is_eligible))
+        };
+        among(probably_meets_limits).or_else(|| among(Design::is_too_close))
     }
 
     /// The candidate that comes closest to all the limits.
@@ -174,15 +177,18 @@ fn excess(miss: Miss) -> f64 {
     miss.excess().unwrap_or(f64::MAX)
 }
 
+fn probably_meets_limits(design: Design) -> bool {
+    let p99s = design.p99().zip(design.summary.results.limits.max_p99);
+    design.is_too_close() && p99s.is_none_or(|(p99, limit)| p99.value <= limit.0.as_nanos() as f64)
+}
+
 fn nearest<'a>(designs: &[Design<'a>]) -> Option<Design<'a>> {
     // Of those that probably meet the limits, the one that would then be recommended.
-    let is_likely = |design: &Design| {
-        let limit = design.summary.results.limits.max_p99;
-        let p99s = design.p99().zip(limit);
-        design.is_too_close()
-            && p99s.is_none_or(|(p99, limit)| p99.value <= limit.0.as_nanos() as f64)
-    };
-    let likely = Ranking::narrow(designs.iter().copied().filter(is_likely).collect());
+    let likely = designs
+        .iter()
+        .copied()
+        .filter(|&design| probably_meets_limits(design));
+    let likely = Ranking::narrow(likely.collect());
     if let Some(&design) = likely.best.first() {
         return Some(design);
     }
