@@ -238,7 +238,7 @@ fn a_warning_that_changes_a_figure_is_on_the_slide() {
     results.trials[0]
         .findings
         .push("Every core was busy. Stop other work.".into());
-    Svg::of(&results, "summary").label("Every core was busy.");
+    Svg::of(&results, "summary").label("In at least one trial: Every core was busy.");
 }
 
 #[test]
