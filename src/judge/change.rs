@@ -57,9 +57,9 @@ impl<'a> Measure<'a> {
         };
         let of = |group: &Group| match self {
             Self::Throughput => logarithms(group.rates()),
-            Self::P99 => match design.p99().filter(|_| !design.falls_behind()) {
+            Self::P99 => match design.p99() {
                 // One sample is too few for any verdict.
-                Some(p99) if p99.is_lower_bound() => logarithms(vec![p99.bounds().0]),
+                Some(p99) if p99.is_lower_bound() => logarithms(vec![p99.value]),
                 Some(p99) => sectioned_logarithms(p99.value, &design.p99_by_batch()),
                 None => Vec::new(),
             },

@@ -8,7 +8,7 @@ use crate::report::section::Column::{Figure, Text};
 use crate::report::section::Section;
 use crate::saved::results::StrategyInfo;
 
-pub const METHOD: &str = "Throughput is the geometric mean of the trials, and p99 is that of the report; a lower bound gets no verdict. \
+pub const METHOD: &str = "Throughput is the geometric mean of the trials, and p99 is that of all samples, with no verdict if the queue had not settled. \
     Both are tested by Welch's t on the logarithms of the trials or their batches. Duplicates are means over the faults, tested by Mann-Whitney, with Welch's \
     interval. A change under 5% is never clear, since machines drift between runs. A regression is worse by \
     more than the threshold and passes a one-sided test at 5% \
