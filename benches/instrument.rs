@@ -1,20 +1,12 @@
 //! What the instrument itself costs: recording one record, and checking a ledger.
 
-// The modules are compiled in here, so that the library need not export them.
+// The module is compiled in here, so that the library need not export it.
 #![allow(dead_code, unused_imports, unused_macros)]
 
 mod plots;
 
-#[path = "../src/ledger/mod.rs"]
-mod ledger;
-#[path = "../src/model/mod.rs"]
-mod model;
-#[path = "../src/os/mod.rs"]
-mod os;
 #[path = "../src/analyse/records/mod.rs"]
 mod records;
-#[path = "../src/saved/mod.rs"]
-mod saved;
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::hint::black_box;
@@ -23,9 +15,9 @@ use std::time::{Duration, Instant};
 
 use criterion::{Criterion, SamplingMode, Throughput};
 
-use ledger::Ledger;
-use model::event::Event;
-use model::record::RecordId;
+use commitbench_core::event::Event;
+use commitbench_core::ledger::Ledger;
+use commitbench_core::record::RecordId;
 use records::{FaultMark, Partition};
 
 const RECORDS: u64 = 4_000_000;

@@ -7,9 +7,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::cli::given::Given;
+use crate::cli::flags::Given;
 use crate::cli::resolve;
-use crate::os::{keeper, locked};
 use crate::plan::{Case, Pilot, settings};
 use crate::run::engine::Engine;
 use crate::run::matrix::Matrix;
@@ -17,6 +16,7 @@ use crate::run::progress::Progress;
 use crate::run::trial;
 use crate::saved::trial::{Status, Trial};
 use crate::strategy::Definition;
+use commitbench_core::os::{keeper, locked};
 
 /// A broker and a backlog, on which strategies run one `steady` trial at a time.
 pub struct Bench(Engine);

@@ -5,14 +5,15 @@ use std::sync::{Arc, LazyLock};
 use regex::Regex;
 use tempfile::TempDir;
 
-use crate::client::properties::jaas;
+use crate::control::Control;
 use crate::effects::protocol::Translator;
 use crate::effects::{Recorder, log};
-use crate::ledger::Ledger;
-use crate::ledger::control::Control;
 use crate::model::job::Job;
 use crate::model::spec::TrialSpec;
-use crate::{analyse, broker, history, payload};
+use crate::{analyse, history};
+use commitbench_core::ledger::Ledger;
+use commitbench_kafka::client::properties::jaas;
+use commitbench_kafka::{broker, payload};
 
 /// `target` is the name of a folder under tests/fuzzed.
 pub fn feed(target: &str, data: &[u8]) {

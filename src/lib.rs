@@ -4,9 +4,9 @@
 
 mod analyse;
 mod bench;
-mod broker;
 mod cli;
-mod client;
+mod consumer;
+mod control;
 mod downstream;
 mod driver;
 mod effects;
@@ -15,12 +15,8 @@ mod fault;
 pub mod fuzz;
 mod history;
 mod judge;
-mod ledger;
 mod model;
-mod os;
-mod payload;
 mod plan;
-mod producer;
 mod report;
 mod run;
 mod runner;

@@ -7,14 +7,14 @@ use anyhow::{Result, ensure};
 use super::records::{self, FaultMark, Partition, Tally};
 use super::standing::{Step, Steps};
 use crate::history::{Entries, FaultHistory, History, WorkerHistory};
-use crate::ledger::Ledger;
-use crate::model::event::{Entry, Event};
-use crate::model::ids::MALFORMED;
 use crate::model::kinds::{Input, Sink};
-use crate::model::produced::OffsetMap;
-use crate::model::ranges::Ranges;
-use crate::model::record::Position;
 use crate::saved::trial::Effects;
+use commitbench_core::event::{Entry, Event};
+use commitbench_core::ids::MALFORMED;
+use commitbench_core::ledger::Ledger;
+use commitbench_core::produced::OffsetMap;
+use commitbench_core::ranges::Ranges;
+use commitbench_core::record::Position;
 
 /// Where the group ended in each partition.
 fn partitions(history: &History) -> Vec<Partition> {

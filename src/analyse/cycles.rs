@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use crate::history::WorkerHistory;
-use crate::model::event::{Entry, Event};
-use crate::model::time::Nanos;
+use commitbench_core::event::{Entry, Event};
+use commitbench_core::time::Nanos;
 
 #[derive(Clone, Default)]
 pub struct Cycles {

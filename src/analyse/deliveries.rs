@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use crate::history::{History, WorkerHistory};
-use crate::model::event::Event;
-use crate::model::record::{Position, RecordId, Settled};
-use crate::model::time::Nanos;
+use commitbench_core::event::Event;
+use commitbench_core::record::{Position, RecordId, Settled};
+use commitbench_core::time::Nanos;
 
 pub struct Delivery {
     pub at: Nanos,

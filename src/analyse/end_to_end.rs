@@ -2,10 +2,10 @@
 //! their latencies are not independent. Long batches of them nearly are.
 
 use crate::model::pace::{LEAD_IN, Pace, Schedule};
-use crate::model::record::RecordId;
-use crate::model::time::{Nanos, seconds};
 use crate::saved::distribution::{Distribution, Packed};
 use crate::saved::trial::Paced;
+use commitbench_core::record::RecordId;
+use commitbench_core::time::{Nanos, seconds};
 
 const BATCHES: usize = 10;
 

@@ -12,11 +12,11 @@ use super::standing::{Step, Steps};
 use super::witness::Moment;
 use crate::history::{History, WorkerId};
 use crate::model::kinds::Sink;
-use crate::model::ranges::{Ranges, total};
-use crate::model::record::RecordId;
-use crate::model::time::Nanos;
 use crate::saved::distribution::Distribution;
 use crate::saved::trial::{Computed, EveryCrash};
+use commitbench_core::ranges::{Ranges, total};
+use commitbench_core::record::RecordId;
+use commitbench_core::time::Nanos;
 
 const LISTED_RANGES: usize = 10;
 

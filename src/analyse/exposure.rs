@@ -1,7 +1,7 @@
 //! For the timeline: records that a worker has handled and no acknowledged commit covers.
 
-use crate::model::event::Event;
-use crate::model::produced::ProducedRecords;
+use commitbench_core::event::Event;
+use commitbench_core::produced::ProducedRecords;
 
 /// One worker's exposure, followed through its ledger.
 pub struct Tracker<'a> {

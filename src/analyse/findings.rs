@@ -3,11 +3,11 @@
 use super::deliveries;
 use super::wire::Wire;
 use crate::history::{History, Outcome};
-use crate::model::event::Event;
 use crate::model::kinds::{Cadence, Input};
 use crate::model::spec::Trigger;
-use crate::model::time::nanos;
 use crate::saved::trial::Trial;
+use commitbench_core::event::Event;
+use commitbench_core::time::nanos;
 
 pub fn list(history: &History, trial: &Trial, wire: &Wire) -> Vec<String> {
     let (spec, workload) = (&history.spec, &history.spec.workload);

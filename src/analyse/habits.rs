@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use crate::history::History;
 use crate::model::effect_source::EffectSource;
-use crate::model::event::Event;
 use crate::model::habits::{Habits, MOST_STEPS};
 use crate::model::program::IN_HAND;
-use crate::model::record::RecordId;
-use crate::model::time::{Nanos, nanos};
-use crate::model::yields::{Yields, sample_of};
+use commitbench_core::event::Event;
+use commitbench_core::record::RecordId;
+use commitbench_core::time::{Nanos, nanos};
+use commitbench_core::yields::{Yields, sample_of};
 
 pub fn learn(history: &History, samples: usize) -> Habits {
     let (spec, notes) = (&history.spec, &history.notes);

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use super::standing::{Step, Steps};
 use crate::history::History;
-use crate::model::event::Event;
-use crate::model::ranges::{Ranges, total};
-use crate::model::record::RecordId;
-use crate::model::time::{Nanos, seconds};
 use crate::saved::timeline::Killed;
 use crate::saved::trial::Trial;
+use commitbench_core::event::Event;
+use commitbench_core::ranges::{Ranges, total};
+use commitbench_core::record::RecordId;
+use commitbench_core::time::{Nanos, seconds};
 
 /// By partition: what the worker has handled since it took it, and what it has settled.
 #[derive(Default)]

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use crate::history::WorkerHistory;
-use crate::model::event::{Entry, Event};
-use crate::model::time::Nanos;
+use commitbench_core::event::{Entry, Event};
+use commitbench_core::time::Nanos;
 
 /// One worker's time with one partition.
 #[derive(Clone, Debug)]

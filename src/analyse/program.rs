@@ -2,10 +2,10 @@
 
 use super::{counts, service};
 use crate::history::History;
-use crate::model::event::Event;
-use crate::model::ids::MALFORMED;
 use crate::model::workload::OffsetReset;
 use crate::saved::program::{BadRecord, Library, Program};
+use commitbench_core::event::Event;
+use commitbench_core::ids::MALFORMED;
 
 /// A part of a name that the client sends. A library's own name comes before a client id that hints at one.
 const LIBRARIES: [(&str, Library); 11] = [

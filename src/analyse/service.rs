@@ -6,11 +6,11 @@ use anyhow::{Result, bail, ensure};
 use super::deliveries;
 use super::records::Tally;
 use crate::history::{History, WorkerHistory};
-use crate::model::event::Event;
 use crate::model::program::IN_HAND;
-use crate::model::record::RecordId;
-use crate::model::time::{Nanos, nanos};
 use crate::saved::trial::Trial;
+use commitbench_core::event::Event;
+use commitbench_core::record::RecordId;
+use commitbench_core::time::{Nanos, nanos};
 
 const CHECKED_RANGES: usize = 10;
 /// A burst is this many lines after this pause. A pool's threads finish together too, but in smaller numbers.

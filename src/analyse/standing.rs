@@ -9,10 +9,11 @@ use std::iter::Peekable;
 
 use super::deliveries;
 use crate::history::WorkerHistory;
-use crate::model::event::{Entry, Event};
-use crate::model::record::{Position, RecordId, Settled};
-use crate::model::spec::{ProxyRules, TrialSpec};
-use crate::model::time::{Nanos, nanos};
+use crate::model::spec::TrialSpec;
+use commitbench_core::event::{Entry, Event};
+use commitbench_core::record::{Position, RecordId, Settled};
+use commitbench_core::time::{Nanos, nanos};
+use commitbench_kafka::broker::proxy::ProxyRules;
 
 /// Once this many later commits have been answered, a commit is taken to have got no answer.
 const MOST_ANSWERS_AHEAD: usize = 1024;

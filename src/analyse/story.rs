@@ -7,11 +7,11 @@ use super::records::Tally;
 use super::witness::by_offset;
 use crate::history::{History, WorkerHistory};
 use crate::model::effect_source::EffectSource;
-use crate::model::event::{Entry, Event};
-use crate::model::record::{Position, RecordId};
-use crate::model::time::{Nanos, seconds};
 use crate::saved::program::{Cause, GaveUp};
 use crate::saved::trial::Witness;
+use commitbench_core::event::{Entry, Event};
+use commitbench_core::record::{Position, RecordId};
+use commitbench_core::time::{Nanos, seconds};
 
 const LISTED_RANGES: usize = 10;
 /// A commit is a timer's if it comes this long, and a few records' time, after the last effect.

@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::window::{self, Steady};
 use crate::history::History;
 use crate::model::kinds::{Cadence, Input};
-use crate::model::time::{Nanos, nanos};
 use crate::saved::trial::Trial;
+use commitbench_core::time::{Nanos, nanos};
 
 /// The fewest slow records for a rate, in each trial, and for a p99, over all of them.
 const SLOW_FOR_A_RATE: f64 = 2.0;

@@ -6,11 +6,11 @@ use super::exposure::Tracker;
 use super::standing::{Step, Steps};
 use super::{killed, ownership};
 use crate::history::{History, WorkerHistory};
-use crate::model::event::Event;
-use crate::model::record::{Sample, Settled};
-use crate::model::time::Nanos;
 use crate::saved::timeline::{PartitionTimeline, Timeline};
 use crate::saved::trial::Trial;
+use commitbench_core::event::Event;
+use commitbench_core::record::{Sample, Settled};
+use commitbench_core::time::Nanos;
 
 const SHOWN_PARTITIONS: usize = 6;
 const CLOSE_UP_CYCLES: f64 = 3.0;

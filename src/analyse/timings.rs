@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use super::end_to_end::EndToEnd;
-use crate::model::event::{Entry, Event, TIMER_COMMIT};
 use crate::model::pace::Pace;
-use crate::model::record::{Position, Positions, RecordId};
-use crate::model::time::Nanos;
 use crate::saved::distribution::Distribution;
+use commitbench_core::event::{Entry, Event, TIMER_COMMIT};
+use commitbench_core::record::{Position, Positions, RecordId};
+use commitbench_core::time::Nanos;
 
 #[derive(Default)]
 pub struct Timings {

@@ -12,16 +12,16 @@ use super::{
     counts, every_crash, findings, ownership, program, service, story, throughput, timeline,
     window, wire, witness,
 };
-use crate::client::codes;
-use crate::client::secrets::hidden;
 use crate::history::{History, Outcome, WorkerHistory};
 use crate::judge::verdict;
-use crate::model::event::Event;
 use crate::model::kinds::Cadence;
 use crate::model::spec::TrialSpec;
-use crate::model::time::{Nanos, seconds};
 use crate::model::workload::CrashPoint;
 use crate::saved::trial::{Commits, FaultOutcome, Feed, Latencies, Probes, Status, Trial};
+use commitbench_core::event::Event;
+use commitbench_core::time::{Nanos, seconds};
+use commitbench_kafka::client::codes;
+use commitbench_kafka::client::secrets::hidden;
 
 const LISTED_LOSSES: usize = 100;
 

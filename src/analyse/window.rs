@@ -3,10 +3,10 @@
 use std::ops::RangeInclusive;
 
 use crate::history::{History, WorkerHistory};
-use crate::model::event::{Entry, Event};
 use crate::model::spec::TrialSpec;
-use crate::model::time::{Nanos, nanos, seconds};
 use crate::saved::trial::Window;
+use commitbench_core::event::{Entry, Event};
+use commitbench_core::time::{Nanos, nanos, seconds};
 
 pub struct Steady {
     pub window: Window,
@@ -192,7 +192,7 @@ impl Marks {
 mod tests {
     use super::*;
     use crate::model::tail::Tail;
-    use crate::model::time::HumanDuration;
+    use commitbench_core::time::HumanDuration;
 
     #[test]
     fn however_many_slow_records_a_trial_met_its_rate_is_the_same() {

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use crate::client::codes;
 use crate::history::History;
-use crate::model::event::{Entry, Event};
-use crate::model::time::Nanos;
 use crate::saved::distribution::Distribution;
 use crate::saved::trial::Commits;
+use commitbench_core::event::{Entry, Event};
+use commitbench_core::time::Nanos;
+use commitbench_kafka::client::codes;
 
 /// A join that follows a rejection within this many commits is the client's answer to it.
 const REACTION_COMMITS: u64 = 2;

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use super::deliveries;
 use crate::history::{History, Outcome, WorkerId};
-use crate::model::produced::ProducedRecords;
-use crate::model::record::RecordId;
-use crate::model::time::{Nanos, seconds};
 use crate::saved::trial::{LostRange, Witness};
+use commitbench_core::produced::ProducedRecords;
+use commitbench_core::record::RecordId;
+use commitbench_core::time::{Nanos, seconds};
 
 /// One worker at one instant.
 pub struct Moment {

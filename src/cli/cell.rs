@@ -6,16 +6,17 @@ use anyhow::Result;
 use clap::ValueEnum;
 
 use super::flags::RunFlags;
-use crate::broker::target::{Place, Target};
-use crate::client::properties::UserSettings;
-use crate::client::settings::Properties;
 use crate::driver;
-use crate::model::error::refuse;
-use crate::model::time::HumanDuration;
-use crate::model::workload::{GroupProtocol, Membership, OffsetReset, Workload};
+use crate::model::workload::{Membership, OffsetReset, Workload};
 use crate::plan::CellPlan;
 use crate::plan::settings::BROKER_SIDE;
 use crate::saved::results::Swept;
+use commitbench_core::error::refuse;
+use commitbench_core::time::HumanDuration;
+use commitbench_kafka::broker::target::{Place, Target};
+use commitbench_kafka::broker::timing::GroupProtocol;
+use commitbench_kafka::client::properties::UserSettings;
+use commitbench_kafka::client::settings::Properties;
 
 pub fn build(
     mut flags: RunFlags,

@@ -3,12 +3,12 @@
 use anyhow::Result;
 use clap::Args;
 
-use super::connection::ClusterFlags;
-use super::output::{Exit, print};
-use crate::broker::cleanup::Cleaner;
-use crate::client::login::iam;
-use crate::model::error::refuse;
-use crate::os::interrupt;
+use commitbench_core::error::refuse;
+use commitbench_core::exit::{Exit, print};
+use commitbench_core::os::interrupt;
+use commitbench_kafka::broker::cleanup::Cleaner;
+use commitbench_kafka::client::login::iam;
+use commitbench_kafka::flags::ClusterFlags;
 
 #[derive(Args)]
 pub struct CleanupFlags {

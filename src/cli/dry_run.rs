@@ -7,12 +7,12 @@ use std::time::Duration;
 use anyhow::Result;
 use bytesize::ByteSize;
 
-use crate::broker::target::Place;
-use crate::client::secrets::hidden;
-use crate::client::settings::Properties;
 use crate::plan::estimate::{self, Delays};
 use crate::plan::{Pilot, Plan, compatibility, input, settings, warnings};
-use crate::saved::results::BrokerInfo;
+use commitbench_kafka::broker::info::BrokerInfo;
+use commitbench_kafka::broker::target::Place;
+use commitbench_kafka::client::secrets::hidden;
+use commitbench_kafka::client::settings::Properties;
 
 pub fn text(plan: &Plan) -> Result<String> {
     let mut text = String::new();

@@ -6,19 +6,23 @@ use std::path::PathBuf;
 use clap::Parser;
 use clap::builder::PossibleValuesParser;
 
-use super::connection::{ClusterFlags, HEADING as BROKER, LocalFlags, OwnBroker};
 use super::judging::Judging;
+use super::migrate;
 use super::programs::ProgramFlags;
-use super::values::{self, count, span};
-use crate::model::kinds::BrokerKind;
+use super::values::{self};
 use crate::model::pace::Arrivals;
-use crate::model::request_fault::RequestFault;
 use crate::model::tail::{Tail, Tails};
-use crate::model::time::HumanDuration;
 use crate::model::workload::{
-    CrashPoint, GroupProtocol, HandlerMode, Membership, OffsetReset, ResetTo, StoreKind, Workload,
+    CrashPoint, HandlerMode, Membership, OffsetReset, ResetTo, StoreKind, Workload,
 };
 use crate::{driver, fault, store, strategy};
+use commitbench_core::flags::values::{count, span};
+use commitbench_core::flags::{self, Flags, Form};
+use commitbench_core::time::HumanDuration;
+use commitbench_kafka::broker::info::BrokerKind;
+use commitbench_kafka::broker::proxy::request_fault::RequestFault;
+use commitbench_kafka::broker::timing::GroupProtocol;
+use commitbench_kafka::flags::{ClusterFlags, HEADING as BROKER, LocalFlags, OwnBroker};
 
 pub const PARTITIONS_PER_CONSUMER: u32 = 3;
 /// Among names of strategies or scenarios: those of the default run, and every one.
@@ -333,5 +337,20 @@ impl RunFlags {
                 StoreKind::Sqlite
             },
         }
+    }
+}
+
+pub type Given = flags::Given<RunFlags>;
+
+impl Flags for RunFlags {
+    const SUBCOMMAND: &str = "run";
+    const FORMER_KEYS: &[(&str, Form)] = &migrate::FORMER_KEYS;
+
+    fn migrate(written: &Given) -> anyhow::Result<Given> {
+        migrate::to_present_flags(written)
+    }
+
+    fn public_value(flag: &str, value: &str) -> Option<String> {
+        super::programs::public_value(flag, value)
     }
 }

@@ -3,10 +3,11 @@
 use anyhow::Result;
 use clap::Args;
 
-use super::values::{self, count};
-use crate::model::error::refuse;
-use crate::model::time::HumanDuration;
+use super::values::{self};
 use crate::saved::results::{Limits, ScenarioInfo};
+use commitbench_core::error::refuse;
+use commitbench_core::flags::values::count;
+use commitbench_core::time::HumanDuration;
 
 const HEADING: &str = "Limits (exit status 3 when no strategy meets them)";
 
@@ -25,7 +26,7 @@ pub struct Judging {
     #[arg(long, help_heading = HEADING, value_name = "TIME")]
     max_p99: Option<HumanDuration>,
     /// A title for the report
-    #[arg(long, help_heading = "Run and output", value_name = "TEXT", value_parser = values::title)]
+    #[arg(long, help_heading = "Run and output", value_name = "TEXT", value_parser = commitbench_core::flags::values::title)]
     pub title: Option<String>,
 }
 

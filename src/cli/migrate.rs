@@ -3,8 +3,9 @@
 use anyhow::Result;
 
 use super::flags::CORE;
-use super::given::{Flag, Form, Given};
-use crate::model::workload::GroupProtocol;
+use super::flags::Given;
+use commitbench_core::flags::{Flag, Form};
+use commitbench_kafka::broker::timing::GroupProtocol;
 
 const WORKER_CMD: &str = "worker-cmd";
 const FAIL_COMMIT: &str = "fail-commit";

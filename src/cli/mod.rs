@@ -2,22 +2,20 @@
 
 mod cell;
 mod cleanup;
-mod connection;
 mod dry_run;
-mod experiment;
-mod flags;
-pub mod given;
+pub mod flags;
 mod help;
 mod judging;
 mod list;
 mod migrate;
-mod output;
 mod programs;
 pub mod resolve;
 mod run;
 mod saved;
 mod serve;
 mod sweep;
+#[cfg(test)]
+mod tests;
 mod unused;
 mod values;
 mod verify;
@@ -27,11 +25,12 @@ use std::process::ExitCode;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::model::error::{BadInput, Interrupted};
-use crate::os::{keeper, say, usage};
 use crate::worker;
-use given::{Form, Given};
-use output::{Exit, print};
+use commitbench_core::error::{BadInput, Interrupted};
+use commitbench_core::exit::{Exit, print};
+use commitbench_core::flags::Form;
+use commitbench_core::os::{keeper, say, usage};
+use flags::Given;
 
 /// Measures what each way of committing Kafka offsets costs, and what it repeats or loses in a crash
 #[derive(Parser)]
@@ -86,7 +85,7 @@ pub fn main() -> ExitCode {
                 ErrorKind::ValueValidation | ErrorKind::UnknownArgument
             ) =>
         {
-            say(given::without_secrets(&error).trim_end());
+            say(commitbench_core::flags::without_secrets(&error).trim_end());
             return ExitCode::from(Exit::BadInput as u8);
         }
         Err(error) => error.exit(),
@@ -136,8 +135,9 @@ fn note_repeated_flags(subcommand: Option<&str>) {
     }
     let words = std::env::args_os().take_while(|word| word != "--");
     let words = Vec::from_iter(words.map(|word| word.to_string_lossy().into_owned()));
-    for (name, _) in given::known().iter().filter(|(_, form)| *form == Form::One) {
-        let is_it = |word: &&String| given::key_of(word).strip_prefix("--") == Some(name);
+    for (name, _) in Given::known().iter().filter(|(_, form)| *form == Form::One) {
+        let is_it =
+            |word: &&String| commitbench_core::flags::key_of(word).strip_prefix("--") == Some(name);
         if words.iter().filter(is_it).count() > 1 {
             say(format_args!(
                 "note: --{name} is given more than once. Only the last applies."

@@ -7,19 +7,24 @@ use anyhow::Result;
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser as NonEmpty;
 
-use super::values::{count, span};
 use crate::downstream::Downstream;
-use crate::model::effect_source::{EffectSource, kafka_name};
-use crate::model::error::{BadInput, refuse};
+use crate::model::effect_source::EffectSource;
 use crate::model::job::StoreAddress;
-use crate::model::kinds::{BrokerKind, Guarantee};
 use crate::model::placeholder::{self, HTTP, STORE};
 use crate::model::program::{Command, Programs};
-use crate::model::secret::{Secret, public};
-use crate::model::time::HumanDuration;
-use crate::os::text;
-use crate::payload::{self, Layout, Payload, Template, Values};
 use crate::{store, strategy};
+use commitbench_core::error::{BadInput, refuse};
+use commitbench_core::flags::key_of;
+use commitbench_core::flags::values::{count, span};
+use commitbench_core::guarantee::Guarantee;
+use commitbench_core::os::text;
+use commitbench_core::secret::HIDDEN;
+use commitbench_core::secret::{Secret, public};
+use commitbench_core::time::HumanDuration;
+use commitbench_kafka::broker::info::BrokerKind;
+use commitbench_kafka::client::{secrets::hidden, settings::properties};
+use commitbench_kafka::flags::kafka_name;
+use commitbench_kafka::payload::{self, Layout, Payload, Template, Values};
 
 const PROGRAM: &str = "Your own consumer";
 const RECORDS: &str = "Records";
@@ -325,4 +330,35 @@ impl ProgramFlags {
         }
         Ok(payload)
     }
+}
+
+/// `None` if nothing of the value can be shown.
+pub fn public_value(flag: &str, value: &str) -> Option<String> {
+    let shown = match (flag, value.split_once('=')) {
+        // A name alone takes its value from the environment.
+        ("env", Some((name, text))) if !public::is_public(name, text) => name.trim().into(),
+        // The name may hold the start of a value that was written after a colon.
+        ("header", Some((name, _))) if name.contains(':') => format!("{HIDDEN}={HIDDEN}"),
+        ("header", Some((name, text))) if !public::is_public(name, text) => {
+            format!("{name}={HIDDEN}")
+        }
+        ("worker", Some((name, line))) => format!("{name}={}", public::shell_line(line)),
+        ("payload-cmd", _) => public::shell_line(value),
+        ("effects" | "dead-letters", _) => {
+            let shown = value.parse::<EffectSource>().ok()?.to_string();
+            if shown.contains(HIDDEN) {
+                shown
+            } else {
+                value.into()
+            }
+        }
+        ("command-property" | "broker-property" | "sweep", pair) => {
+            let pair = properties([(key_of(value), pair?.1)]);
+            (hidden(&pair) == pair).then(|| value.into())?
+        }
+        ("store", _) if store::sqlite_path(value).is_none() => store::without_password(value)?,
+        ("token-command", _) => return None,
+        _ => value.into(),
+    };
+    Some(shown)
 }

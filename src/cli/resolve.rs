@@ -5,18 +5,18 @@ use std::hash::{BuildHasher, RandomState};
 
 use anyhow::{Context, Result};
 
+use super::flags::Given;
 use super::flags::{ALL, CORE, RunFlags};
-use super::given::Given;
 use super::programs::ProgramFlags;
-use super::{cell, experiment, sweep, unused};
-use crate::model::error::{bad_input, refuse};
-use crate::model::kinds::Guarantee;
-use crate::model::secret::HIDDEN;
+use super::{cell, sweep, unused};
 use crate::plan::{CellPlan, Plan, check, input};
 use crate::run::describe;
 use crate::saved::results::Limits;
 use crate::strategy::{Role, Threads};
 use crate::{driver, fault, strategy};
+use commitbench_core::error::{bad_input, refuse};
+use commitbench_core::flags::config;
+use commitbench_core::guarantee::Guarantee;
 
 /// Trials that one run may hold. They all stay in memory for the report.
 const MOST_TRIALS: usize = 5000;
@@ -47,29 +47,10 @@ pub struct Resolved {
     pub notices: BTreeSet<String>,
 }
 
-/// The typed flags over those of their experiment file.
-pub fn merged(typed: &Given) -> Result<Given> {
-    Ok(match typed.parse()?.config {
-        Some(path) => experiment::load(&path)?
-            .overridden_by(typed)
-            .without(&["config"]),
-        None => typed.clone(),
-    })
-}
-
 pub fn resolve(typed: &Given) -> Result<Resolved> {
-    let given = merged(typed)?;
+    let given = typed.with_config()?;
     let flags = given.parse()?;
-    if given
-        .0
-        .iter()
-        .flat_map(|flag| &flag.values)
-        .any(|value| value.contains(HIDDEN))
-    {
-        refuse!(
-            "a saved command has {HIDDEN} in the place of what may be a secret. Put the secret back, or have the program read it from a variable and add --env NAME."
-        );
-    }
+    given.check_whole()?;
     let wanted = |client: &&driver::Client| match client.runs_programs {
         true => !flags.program.worker.is_empty(),
         false => flags.client.iter().any(|name| name == client.name),
@@ -169,8 +150,8 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
         store,
         downstreams,
         seed,
-        command: repeat.command("run"),
-        base_command: narrowed.map(|flags| flags.command("run")),
+        command: repeat.command(),
+        base_command: narrowed.map(|flags| flags.command()),
         lacks_private_values,
         claim: flags.program.claim,
         is_gate: false,
@@ -190,7 +171,7 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
     Ok(Resolved {
         plan,
         flags,
-        experiment: experiment::render(&given.public(seed).0)?,
+        experiment: config::render(&given.public(seed).0)?,
         notices,
     })
 }

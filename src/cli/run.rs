@@ -4,25 +4,26 @@ use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 
-use super::given::Given;
-use super::output::{Exit, print};
+use super::flags::Given;
 use super::resolve::{self, Resolved};
-use super::{dry_run, experiment, saved};
+use super::{dry_run, saved};
 use crate::judge::choice;
-use crate::os::outputs::Outputs;
-use crate::os::{interrupt, locked, say};
 use crate::plan::estimate::{self, Delays};
 use crate::plan::warnings;
 use crate::report;
 use crate::report::journal::Journal;
 use crate::run::engine::Engine;
-use crate::run::folder::Folder;
 use crate::run::matrix::Matrix;
 use crate::run::progress::Progress;
 use crate::run::unsaved::UnsavedHarm;
 use crate::run::{describe, tune};
 use crate::saved::results::Results;
 use crate::saved::trial::Status;
+use commitbench_core::exit::{Exit, print};
+use commitbench_core::flags::config;
+use commitbench_core::os::folder::Folder;
+use commitbench_core::os::outputs::Outputs;
+use commitbench_core::os::{interrupt, locked, say};
 
 pub fn run(given: &Given) -> Result<Exit> {
     execute(resolve::resolve(given)?, |results| {
@@ -86,7 +87,7 @@ pub fn execute(resolved: Resolved, status: fn(&Results) -> Exit) -> Result<Exit>
         journal.add(trial)?;
         if journal.results.trials.len() == 1 {
             let mut outputs = Outputs::default();
-            outputs.add(experiment::FILE_NAME, experiment.as_str());
+            outputs.add(config::FILE_NAME, experiment.as_str());
             outputs.save(&folder.path)?;
         }
         Ok(())

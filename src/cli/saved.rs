@@ -6,14 +6,14 @@ use anyhow::Result;
 use clap::Args;
 
 use super::judging::Judging;
-use super::output::{Exit, print};
 use super::values;
 use crate::judge::{choice, gate};
-use crate::model::error::{BadInput, bad_input, refuse};
-use crate::os::say;
 use crate::report;
-use crate::run::folder;
 use crate::saved::results::Results;
+use commitbench_core::error::{BadInput, bad_input, refuse};
+use commitbench_core::exit::{Exit, print};
+use commitbench_core::os::folder;
+use commitbench_core::os::say;
 
 #[derive(Args)]
 pub struct ReportFlags {

@@ -7,13 +7,13 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::Args;
 
-use super::connection::LocalFlags;
-use super::output::{Exit, print};
-use crate::broker::Broker;
-use crate::broker::names::DEFAULT_PREFIX;
-use crate::broker::target::{Place, Target};
-use crate::client::settings::ClientSettings;
-use crate::os::interrupt;
+use commitbench_core::exit::{Exit, print};
+use commitbench_core::os::interrupt;
+use commitbench_kafka::broker::Broker;
+use commitbench_kafka::broker::names::DEFAULT_PREFIX;
+use commitbench_kafka::broker::target::{Place, Target};
+use commitbench_kafka::client::settings::ClientSettings;
+use commitbench_kafka::flags::LocalFlags;
 
 #[derive(Args)]
 pub struct ServeFlags {

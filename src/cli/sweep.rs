@@ -2,12 +2,13 @@
 
 use anyhow::Result;
 
+use super::flags::Given;
 use super::flags::PARTITIONS_PER_CONSUMER;
-use super::given::{Flag, Given};
-use crate::client::secrets::is_secret;
-use crate::model::error::refuse;
-use crate::model::suggest::did_you_mean;
 use crate::saved::results::Swept;
+use commitbench_core::error::refuse;
+use commitbench_core::flags::Flag;
+use commitbench_core::suggest::did_you_mean;
+use commitbench_kafka::client::secrets::is_secret;
 
 const MOST_SWEEPS: usize = 3;
 const MOST_CELLS: usize = 200;
@@ -59,7 +60,7 @@ pub fn cells(given: &Given) -> Result<Vec<(Vec<Swept>, Given)>> {
             .filter_map(|value| value.parse::<u32>().ok())
             .max();
         if let Some(most) = most.filter(|_| name == "consumers") {
-            let fixed = Given(vec![Flag::new(
+            let fixed = Given::new(vec![Flag::new(
                 "partitions",
                 most.saturating_mul(PARTITIONS_PER_CONSUMER).to_string(),
             )]);
@@ -82,7 +83,9 @@ pub fn cells(given: &Given) -> Result<Vec<(Vec<Swept>, Given)>> {
                 }]);
                 (
                     swept.collect(),
-                    given.clone().overridden_by(&Given(vec![setting(value)])),
+                    given
+                        .clone()
+                        .overridden_by(&Given::new(vec![setting(value)])),
                 )
             })
         });

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::given::Given;
+use super::flags::Given;
 use super::programs::FOR_PROGRAMS;
 use crate::fault;
-use crate::model::error::refuse;
 use crate::model::kinds::Sink;
 use crate::plan::Plan;
+use commitbench_core::error::refuse;
 
 /// An unused flag gets a notice. Sweeping one is refused, since noise would pass for its effect.
 pub fn check(given: &Given, plan: &mut Plan, notices: &mut BTreeSet<String>) -> Result<()> {

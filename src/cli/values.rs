@@ -1,46 +1,10 @@
 //! Parsers for flag values. Each error says what to write instead.
 
-use std::ops::RangeInclusive;
-
-use crate::broker::local::distribution::PINNED_VERSION;
-use crate::client::codes;
-use crate::model::request_fault::{Action, RequestFault};
-use crate::model::suggest::did_you_mean;
 use crate::model::tail::Tail;
-use crate::model::time::HumanDuration;
 use crate::model::workload::ResetTo;
-
-/// A whole number within `range`. `_` may group its digits.
-pub fn count<T: TryFrom<u64>>(
-    range: RangeInclusive<u64>,
-) -> impl Fn(&str) -> Result<T, String> + Clone {
-    move |text| {
-        let number = text
-            .trim()
-            .replace('_', "")
-            .parse()
-            .ok()
-            .filter(|number| range.contains(number));
-        let number = number.and_then(|number| T::try_from(number).ok());
-        number.ok_or_else(|| {
-            format!(
-                "write a whole number from {} to {}",
-                range.start(),
-                range.end()
-            )
-        })
-    }
-}
-
-pub fn span(
-    least: HumanDuration,
-    most: HumanDuration,
-) -> impl Fn(&str) -> Result<HumanDuration, String> + Clone {
-    move |text| match text.parse()? {
-        span if (least..=most).contains(&span) => Ok(span),
-        _ => Err(format!("write a duration from {least} to {most}")),
-    }
-}
+use commitbench_core::suggest::did_you_mean;
+use commitbench_kafka::broker::proxy::request_fault::{Action, RequestFault};
+use commitbench_kafka::client::codes;
 
 pub fn record_size(text: &str) -> Result<u32, String> {
     let size = text
@@ -70,43 +34,6 @@ pub fn request_fault(text: &str) -> Result<RequestFault, String> {
         *error = commit_error(error)?;
     }
     Ok(fault)
-}
-
-pub fn bootstrap_servers(text: &str) -> Result<String, String> {
-    let addresses = text
-        .split(',')
-        .map(str::trim)
-        .filter(|address| !address.is_empty())
-        .map(|address| {
-            // Java accepts a listener's name in front, and ignores it.
-            let address = address.split_once("://").map_or(address, |(_, rest)| rest);
-            match address.rsplit_once(':') {
-                Some((host, port))
-                    if !host.is_empty()
-                        && !host.contains(['@', ' '])
-                        && port.parse::<u16>().is_ok_and(|port| port > 0) =>
-                {
-                    Ok(address)
-                }
-                _ => Err(()),
-            }
-        });
-    match addresses.collect::<Result<Vec<_>, ()>>() {
-        Ok(addresses) if !addresses.is_empty() => Ok(addresses.join(",")),
-        _ => Err("write HOST:PORT, such as localhost:9092".into()),
-    }
-}
-
-pub fn kafka_version(text: &str) -> Result<String, String> {
-    let parts: Option<Vec<u8>> = text.split('.').map(|part| part.parse().ok()).collect();
-    match parts.as_deref() {
-        Some(&[major, minor, patch]) if (major, minor) >= (3, 9) => {
-            Ok(format!("{major}.{minor}.{patch}"))
-        }
-        _ => Err(format!(
-            "write a full version from 3.9 on, such as {PINNED_VERSION}"
-        )),
-    }
 }
 
 /// `30%` or `0.3`.
@@ -150,10 +77,4 @@ pub fn rate(text: &str) -> Result<f64, String> {
         .ok()
         .filter(|rate: &f64| rate.is_finite() && *rate >= 0.0);
     rate.ok_or_else(|| "write records per second as a number, such as 5000".into())
-}
-
-pub fn title(text: &str) -> Result<String, String> {
-    (text.chars().count() <= 200)
-        .then(|| text.into())
-        .ok_or_else(|| "write a title of at most 200 characters".into())
 }

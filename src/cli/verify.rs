@@ -3,17 +3,19 @@
 use anyhow::Result;
 use clap::{Arg, Args};
 
+use super::flags::Given;
 use super::flags::RunFlags;
-use super::given::{Flag, Given};
-use super::output::Exit;
-use super::{experiment, resolve, run};
-use crate::broker::target::Place;
+use super::{resolve, run};
 use crate::fault;
 use crate::judge;
-use crate::model::error::refuse;
-use crate::model::kinds::Guarantee;
 use crate::model::placeholder;
-use crate::model::secret::{HIDDEN, public};
+use commitbench_core::error::refuse;
+use commitbench_core::exit::Exit;
+use commitbench_core::flags::Flag;
+use commitbench_core::flags::config;
+use commitbench_core::guarantee::Guarantee;
+use commitbench_core::secret::{HIDDEN, public};
+use commitbench_kafka::broker::target::Place;
 
 /// These choose what `run` compares, or shape its built-in consumers.
 const NOT_FOR_A_GATE: [&str; 12] = [
@@ -75,7 +77,7 @@ fn for_a_gate(arg: Arg) -> Arg {
 }
 
 pub fn run(typed: &Given, command: &[String]) -> Result<Exit> {
-    let given = resolve::merged(typed)?;
+    let given = typed.with_config()?;
     if let Some(flag) = given
         .0
         .iter()
@@ -96,7 +98,7 @@ pub fn run(typed: &Given, command: &[String]) -> Result<Exit> {
     }
     // A rate or a latency needs enough trials to show its noise.
     let runs = if flags.judging.limits_timings() { 4 } else { 1 };
-    let line = shell_line(command, &given.placeholders());
+    let line = shell_line(command, &placeholders(&given));
     let mut defaults = vec![
         Flag::new("worker", format!("{NAME}={line}")),
         Flag::new("scenario", scenarios.join(",")),
@@ -111,13 +113,16 @@ pub fn run(typed: &Given, command: &[String]) -> Result<Exit> {
         .contains_key("bootstrap.servers");
     defaults.extend((!has_cluster).then(|| Flag::new("broker", "local".into())));
 
-    let as_a_run = Given(defaults).overridden_by(&given);
+    let as_a_run = Given::new(defaults).overridden_by(&given);
     let mut resolved = resolve::resolve(&as_a_run)?;
     let (plan, shown) = (&mut resolved.plan, public::command(command));
-    let worker = Given(vec![Flag::new("worker", format!("{NAME}={shown}"))]);
-    resolved.experiment = experiment::render(&as_a_run.overridden_by(&worker).public(plan.seed).0)?;
+    let worker = Given::new(vec![Flag::new("worker", format!("{NAME}={shown}"))]);
+    resolved.experiment = config::render(&as_a_run.overridden_by(&worker).public(plan.seed).0)?;
     let (flags, lacks_values) = typed.to_repeat(&given, plan.seed);
-    plan.command = format!("{} -- {shown}", flags.command("verify"));
+    plan.command = format!(
+        "{} -- {shown}",
+        flags.command().replacen(" run ", " verify ", 1)
+    );
     plan.lacks_private_values = lacks_values || shown.contains(HIDDEN);
     plan.programs
         .commands
@@ -150,4 +155,13 @@ fn shell_line(command: &[String], placeholders: &[String]) -> String {
         )
     };
     Vec::from_iter(command.iter().map(word)).join(" ")
+}
+
+fn placeholders(given: &Given) -> Vec<String> {
+    let pairs = given.values("downstream");
+    placeholder::all(
+        pairs
+            .iter()
+            .filter_map(|pair| Some(pair.split_once('=')?.0.trim())),
+    )
 }

@@ -6,4 +6,4 @@ mod tcp;
 mod valve;
 
 pub use tcp::Downstream;
-pub use valve::{Order, Request, Ticket, Valve};
+pub use valve::{Order, Request, Valve};

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use crate::model::habits::Shape;
-use crate::model::record::RecordId;
+use commitbench_core::record::RecordId;
 
 const LEADING_BYTES: usize = 96;
 const LEADING_WORDS: usize = 3;

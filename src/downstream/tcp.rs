@@ -10,12 +10,12 @@ use tokio::net::TcpStream;
 use tokio::net::tcp::{ReadHalf, WriteHalf};
 
 use super::valve::{Request, Valve};
-use crate::model::error::refuse;
 use crate::model::placeholder;
-use crate::model::secret::Secret;
-use crate::os::runtime::runtime;
-use crate::os::server::Server;
 use crate::store;
+use commitbench_core::error::refuse;
+use commitbench_core::os::runtime::runtime;
+use commitbench_core::os::server::Server;
+use commitbench_core::secret::Secret;
 
 const CONNECTING: Duration = Duration::from_secs(10);
 const CHUNK: usize = 64 << 10;

@@ -6,15 +6,15 @@ use std::time::Duration;
 use tokio::sync::watch;
 
 use super::shapes::Shapes;
-use crate::ledger::Ledger;
-use crate::model::event::Event;
 use crate::model::habits::Shape;
-use crate::model::ids::{Ids, MALFORMED};
 use crate::model::program::ProgramSpec;
-use crate::model::record::RecordId;
-use crate::model::time::{Nanos, nanos};
-use crate::model::yields::Yields;
-use crate::os::{clock, locked};
+use commitbench_core::event::Event;
+use commitbench_core::ids::{Ids, MALFORMED};
+use commitbench_core::ledger::Ledger;
+use commitbench_core::os::{clock, locked};
+use commitbench_core::record::RecordId;
+use commitbench_core::time::{Nanos, nanos};
+use commitbench_core::yields::Yields;
 
 /// Of one failed request. A bulk request that is retried without a pause would fill the ledger.
 const MOST_NAMED: usize = 16;

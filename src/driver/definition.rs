@@ -7,16 +7,16 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::broker::proxy::Hook;
-use crate::client::settings::Properties;
 use crate::effects::Listener;
 use crate::model::job::Job;
 use crate::model::kinds::Cadence;
 use crate::model::program::Programs;
 use crate::model::spec::Capabilities;
 use crate::model::workload::Workload;
-use crate::os::process::{Process, Signal};
 use crate::strategy::Definition;
+use commitbench_core::os::process::{Process, Signal};
+use commitbench_kafka::broker::proxy::Hook;
+use commitbench_kafka::client::settings::Properties;
 
 pub struct Client {
     /// As in `--client` and in results.

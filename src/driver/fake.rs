@@ -8,12 +8,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use anyhow::Result;
 
 use super::definition::{Driver, Worker};
-use crate::broker::proxy::Hook;
 use crate::effects::Listener;
-use crate::ledger::Ledger;
-use crate::model::event::Event;
 use crate::model::job::Job;
-use crate::os::process::Signal;
+use commitbench_core::event::Event;
+use commitbench_core::ledger::Ledger;
+use commitbench_core::os::process::Signal;
+use commitbench_kafka::broker::proxy::Hook;
 
 #[derive(Default)]
 pub struct Fake {

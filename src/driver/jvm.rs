@@ -10,20 +10,21 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 
 use super::definition::{Client, Driver, EVERYTHING, Worker};
-use super::java_settings::{LOGIN_HANDLER, client_settings, spans_polls};
+use super::java_settings::{client_settings, spans_polls};
 use super::recipe;
-use crate::broker::local::distribution::{LOGGER, PINNED_VERSION, has_share_groups};
-use crate::client::settings::{Properties, as_file, properties, protocol};
 use crate::effects::Listener;
-use crate::model::error::{BadInput, Interrupted};
 use crate::model::job::Job;
 use crate::model::kinds::Cadence;
 use crate::model::spec::Capabilities;
-use crate::model::time::{HumanDuration, nanos};
-use crate::os::java;
-use crate::os::process::Process;
-use crate::os::scratch::Scratch;
 use crate::strategy;
+use commitbench_core::error::{BadInput, Interrupted};
+use commitbench_core::os::java;
+use commitbench_core::os::process::Process;
+use commitbench_core::os::scratch::Scratch;
+use commitbench_core::time::{HumanDuration, nanos};
+use commitbench_kafka::broker::local::distribution::{LOGGER, PINNED_VERSION, has_share_groups};
+use commitbench_kafka::client::java::LOGIN_HANDLER;
+use commitbench_kafka::client::settings::{Properties, as_file, properties, protocol};
 
 pub static CLIENT: Client = Client {
     name: "java",

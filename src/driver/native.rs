@@ -10,7 +10,7 @@ use super::definition::{Client, Driver, EVERYTHING, Worker};
 use super::recipe;
 use crate::effects::Listener;
 use crate::model::job::Job;
-use crate::os::process::Process;
+use commitbench_core::os::process::Process;
 
 const NO_SHARE_CONSUMER: &str = "librdkafka's share consumer is a preview that is not for production, and rdkafka does not wrap it. Use --client java.";
 

@@ -8,20 +8,20 @@ use anyhow::{Context, Result, bail};
 
 use super::definition::{Client, Driver, EVERYTHING, Worker};
 use super::java_settings;
-use crate::broker::proxy::Hook;
-use crate::client::login;
-use crate::client::secrets::hidden;
-use crate::client::settings::as_file;
+use crate::control::Control;
 use crate::effects::Listener;
-use crate::ledger::control::Control;
 use crate::model::job::Job;
 use crate::model::placeholder::{self, PROPERTIES};
 use crate::model::program::Programs;
-use crate::model::shell::quote;
 use crate::model::spec::Capabilities;
 use crate::model::workload::CrashPoint;
-use crate::os::file::write_file;
-use crate::os::process::{Process, Signal};
+use commitbench_core::os::file::write_file;
+use commitbench_core::os::process::{Process, Signal};
+use commitbench_core::shell::quote;
+use commitbench_kafka::broker::proxy::Hook;
+use commitbench_kafka::client::login;
+use commitbench_kafka::client::secrets::hidden;
+use commitbench_kafka::client::settings::as_file;
 
 pub static CLIENT: Client = Client {
     name: "command",
@@ -234,7 +234,7 @@ fn java_properties(job: &Job, with_secrets: bool) -> Result<Vec<u8>> {
         job.spec.cadence,
     );
     // These are the program's own business, unless the user has set them.
-    for key in java_settings::OF_THE_APPLICATION
+    for key in commitbench_kafka::client::java::OF_THE_APPLICATION
         .into_iter()
         .chain(["max.poll.records"])
     {

@@ -8,9 +8,9 @@ use anyhow::{Context, Result};
 
 use super::definition::{Effects, Found};
 use super::snapshot::Snapshot;
-use crate::model::ids::Ids;
-use crate::os::process::Process;
-use crate::os::scratch::Scratch;
+use commitbench_core::ids::Ids;
+use commitbench_core::os::process::Process;
+use commitbench_core::os::scratch::Scratch;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 

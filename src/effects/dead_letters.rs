@@ -9,11 +9,11 @@ use rdkafka::Offset;
 
 use super::definition::{Effects, Found, Wiring};
 use super::topic::Output;
-use crate::broker::Broker;
 use crate::model::effect_source::EffectSource;
 use crate::model::job::Job;
 use crate::model::placeholder;
-use crate::model::record::RecordId;
+use commitbench_core::record::RecordId;
+use commitbench_kafka::broker::Broker;
 
 pub struct DeadLetters {
     broker: Arc<Broker>,

@@ -7,14 +7,14 @@ use anyhow::Result;
 
 use super::listener::Listener;
 use super::recorder::{Counts, Recorder};
-use crate::broker::proxy::Link;
 use crate::downstream::Valve;
 use crate::history::WorkerId;
-use crate::ledger::Ledger;
 use crate::model::habits::Step;
 use crate::model::job::Job;
-use crate::model::record::RecordId;
-use crate::model::secret;
+use commitbench_core::ledger::Ledger;
+use commitbench_core::record::RecordId;
+use commitbench_core::secret;
+use commitbench_kafka::broker::proxy::Link;
 
 /// It names its record by slot.
 #[derive(Clone, Copy, Debug, PartialEq)]

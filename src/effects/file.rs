@@ -13,7 +13,7 @@ use regex::Regex;
 use super::definition::{Effects, Found, Wiring, excerpt};
 use super::listener::{Lines, Listener};
 use super::log;
-use crate::model::ids::Ids;
+use commitbench_core::ids::Ids;
 
 pub struct Followed {
     path: PathBuf,

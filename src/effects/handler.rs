@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::definition::{Effects, Found};
+use crate::control::Control;
 use crate::history::WorkerId;
-use crate::ledger::control::Control;
 use crate::model::habits::Step;
 
 /// Holds the path of the trial's control words.

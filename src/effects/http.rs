@@ -21,10 +21,10 @@ use super::listener::Listener;
 use super::recorder::Recorder;
 use crate::downstream::{self, Valve};
 use crate::model::placeholder::{self, HTTP};
-use crate::model::record::RecordId;
-use crate::model::secret::Secret;
-use crate::os::locked;
-use crate::os::server::Server;
+use commitbench_core::os::locked;
+use commitbench_core::os::server::Server;
+use commitbench_core::record::RecordId;
+use commitbench_core::secret::Secret;
 
 const LARGEST_BODY: usize = 64 << 20;
 const TIMEOUT: Duration = Duration::from_secs(60);

@@ -11,7 +11,7 @@ use super::recorder::Recorder;
 use crate::history::WorkerId;
 use crate::model::habits::Step;
 use crate::model::job::Job;
-use crate::os::interrupt;
+use commitbench_core::os::interrupt;
 
 const STALL_TIMEOUT: Duration = Duration::from_secs(10);
 

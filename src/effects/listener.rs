@@ -12,8 +12,8 @@ use anyhow::Result;
 use rustix::event::{PollFd, PollFlags, poll};
 
 use super::meter::{self, Meter};
-use crate::os::locked;
-use crate::os::tree::Tree;
+use commitbench_core::os::locked;
+use commitbench_core::os::tree::Tree;
 
 /// All that a pipe holds. It is enough for `assigned` and every partition that a run may have.
 pub const PIPE_BYTES: usize = 65_536;

@@ -11,10 +11,10 @@ use regex::Regex;
 use super::listener::{Channel, Lines, Opened, Rhythm};
 use super::recorder::Recorder;
 use crate::model::effect_source::EffectSource;
-use crate::model::ids::Ids;
 use crate::model::job::Job;
-use crate::model::record::RecordId;
-use crate::os::terminal::Terminal;
+use commitbench_core::ids::Ids;
+use commitbench_core::os::terminal::Terminal;
+use commitbench_core::record::RecordId;
 
 /// How long a stall looks for the instant before a record's line. It settles for earlier and
 /// earlier lines meanwhile, since two lines may come too fast to get between them.
@@ -146,9 +146,9 @@ pub fn matches(pattern: &Regex, ids: Ids, line: &str) -> Vec<RecordId> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::ledger::Ledger;
-    use crate::ledger::control::Control;
+    use crate::control::Control;
     use crate::model::spec::TrialSpec;
+    use commitbench_core::ledger::Ledger;
 
     #[test]
     fn a_stall_waits_for_the_line_that_comes_before_a_records() {

@@ -3,9 +3,9 @@
 
 use std::time::Duration;
 
-use crate::model::time::{Nanos, nanos};
-use crate::os::clock;
-use crate::os::tree::{self, Tree};
+use commitbench_core::os::clock;
+use commitbench_core::os::tree::{self, Tree};
+use commitbench_core::time::{Nanos, nanos};
 
 /// So short that the program's other writes cannot make up the number.
 pub const INTERVAL: Duration = Duration::from_millis(10);

@@ -20,14 +20,14 @@ use super::recorder::Counts;
 use super::rows::Rows;
 use super::sqlite::Sqlite;
 use super::{log, protocol, topic};
-use crate::broker::Broker;
 use crate::downstream::Downstream;
 use crate::model::effect_source::EffectSource;
 use crate::model::job::{Job, StoreAddress};
 use crate::model::placeholder::{self, STORE};
-use crate::model::shell::quote;
-use crate::os::server::Server;
 use crate::store;
+use commitbench_core::os::server::Server;
+use commitbench_core::shell::quote;
+use commitbench_kafka::broker::Broker;
 
 pub struct Outputs {
     pub effects: Box<dyn Effects>,

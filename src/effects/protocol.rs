@@ -12,11 +12,11 @@ use rustix::fs::{CWD, Mode, mkfifoat};
 
 use super::listener::{Channel, Lines, Opened, PADDING, PIPE_BYTES, Rhythm};
 use super::recorder::Recorder;
-use crate::model::event::{Event, TIMER_COMMIT};
-use crate::model::ids::Ids;
 use crate::model::job::Job;
-use crate::model::record::RecordId;
-use crate::model::secret::excerpt;
+use commitbench_core::event::{Event, TIMER_COMMIT};
+use commitbench_core::ids::Ids;
+use commitbench_core::record::RecordId;
+use commitbench_core::secret::excerpt;
 
 const TORN: &str =
     "its last line was cut short, so it is buffering its reports. Flush after every line";
@@ -180,9 +180,9 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
+    use crate::control::Control;
     use crate::effects::listener::Listener;
-    use crate::ledger::Ledger;
-    use crate::ledger::control::Control;
+    use commitbench_core::ledger::Ledger;
 
     fn listen(bytes: &[u8]) -> (Vec<Event>, Option<String>) {
         let dir = tempfile::tempdir().unwrap();

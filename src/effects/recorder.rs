@@ -5,15 +5,15 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 
-use crate::ledger::Ledger;
-use crate::ledger::control::Control;
-use crate::model::event::Event;
-use crate::model::ids::MALFORMED;
+use crate::control::Control;
 use crate::model::job::Job;
-use crate::model::record::RecordId;
 use crate::model::workload::CrashPoint;
-use crate::model::yields::Yields;
-use crate::os::locked;
+use commitbench_core::event::Event;
+use commitbench_core::ids::MALFORMED;
+use commitbench_core::ledger::Ledger;
+use commitbench_core::os::locked;
+use commitbench_core::record::RecordId;
+use commitbench_core::yields::Yields;
 
 /// By slot: the effects so far of each record that has several.
 pub type Counts = Arc<Mutex<HashMap<RecordId, u32>>>;

@@ -8,8 +8,8 @@ use super::definition::{Effects, Found};
 use super::snapshot::Snapshot;
 use crate::history::WorkerId;
 use crate::model::habits::Step;
-use crate::model::ids::Ids;
 use crate::model::spec::TrialSpec;
+use commitbench_core::ids::Ids;
 
 pub enum Answer {
     Whole,

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use super::definition::{Found, excerpt};
-use crate::model::ids::Ids;
-use crate::model::record::RecordId;
+use commitbench_core::ids::Ids;
+use commitbench_core::record::RecordId;
 
 /// The rows that name one record.
 #[derive(Clone, Copy, Default)]

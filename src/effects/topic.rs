@@ -9,10 +9,10 @@ use rdkafka::{Message, Offset};
 
 use super::definition::{Effects, Found, Wiring, excerpt};
 use super::listener::Listener;
-use crate::broker::{Broker, Tail, Topic, proxy};
-use crate::model::ids::Ids;
-use crate::model::record::RecordId;
 use crate::model::spec::TrialSpec;
+use commitbench_core::ids::Ids;
+use commitbench_core::record::RecordId;
+use commitbench_kafka::broker::{Broker, Tail, Topic, proxy};
 
 pub struct Output {
     tail: Tail,
@@ -57,9 +57,18 @@ impl Output {
 impl Effects for Output {
     fn attach(&mut self, worker: &mut Wiring) -> Result<Option<Arc<Listener>>> {
         if let Some(link) = worker.link {
+            let valve = Arc::clone(worker.valve);
             link.set_output(proxy::Output {
                 topic: self.tail.topic.clone(),
-                valve: Arc::clone(worker.valve),
+                admit: Box::new(move |frame| {
+                    let mut ticket = valve.admit(crate::downstream::Request {
+                        place: "its output topic",
+                        heading: None,
+                        parts: &[frame],
+                        can_fail_alone: false,
+                    })?;
+                    Some(Box::pin(async move { ticket.pass().await }))
+                }),
             });
         }
         Ok(None)

@@ -2,8 +2,7 @@
 //! meanwhile is never read.
 
 use super::definition::*;
-use crate::payload::Records;
-use crate::producer::Producer;
+use commitbench_kafka::producer::Producer;
 
 /// Written to each added partition.
 pub const RECORDS: u64 = 50;
@@ -22,7 +21,7 @@ pub static ADD_PARTITIONS: Scenario = Scenario {
 fn act(runner: &mut Runner, topic: &Topic, _: WorkerId) -> Result<Outcome> {
     let (broker, spec, partitions) = (&topic.broker, runner.spec, topic.partitions + PARTITIONS);
     broker.grow_topic(topic, partitions)?;
-    let records = Records::for_trial(&runner.payload, spec);
+    let records = spec.records(&runner.payload);
     let producer = Producer::for_pace(&broker.settings, topic, records)?;
     let added = producer
         .fill_added(partitions, RECORDS)?

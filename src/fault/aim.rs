@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::definition::*;
 use super::stall;
 use crate::model::program::Reach;
-use crate::os::clock;
 use crate::runner::SIGNAL_TIME;
+use commitbench_core::os::clock;
 
 /// How long commits are checked before a record is stalled.
 pub const WINDOW_SEARCH: Duration = Duration::from_secs(2);

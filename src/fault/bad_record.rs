@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::Context;
 
 use super::definition::*;
-use crate::model::time::nanos;
-use crate::os::clock;
+use commitbench_core::os::clock;
+use commitbench_core::time::nanos;
 
 /// A service that exits at the bad record this often would do so for ever.
 const MOST_EXITS: usize = 2;

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 pub use anyhow::Result;
 
-pub use crate::broker::Topic;
 pub use crate::history::{Outcome, WorkerId};
 use crate::model::kinds::Input;
-use crate::model::time::{Nanos, nanos};
 use crate::model::workload::{CrashPoint, Workload};
-use crate::os::clock;
 pub use crate::runner::Runner;
+use commitbench_core::os::clock;
+use commitbench_core::time::{Nanos, nanos};
+pub use commitbench_kafka::broker::Topic;
 
 pub struct Scenario {
     pub name: &'static str,

@@ -2,7 +2,7 @@
 
 use super::definition::*;
 use super::stall::{await_fetched_records, check_no_effects};
-use crate::os::clock;
+use commitbench_core::os::clock;
 
 pub static DOWNSTREAM_FAILS: Scenario = Scenario {
     name: "downstream-fails",

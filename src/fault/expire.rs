@@ -2,7 +2,7 @@
 
 use super::definition::*;
 use super::inject::while_stopped;
-use crate::model::record::Position;
+use commitbench_core::record::Position;
 
 /// Deleted from each partition, beyond what the group has read.
 const UNREAD: u64 = 50;

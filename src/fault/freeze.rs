@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::definition::*;
 use super::trigger::RUN_UP;
-use crate::os::clock;
+use commitbench_core::os::clock;
 
 pub static FREEZE: Scenario = Scenario {
     name: "freeze",

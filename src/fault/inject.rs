@@ -9,9 +9,9 @@ use super::trigger;
 use crate::history::FaultHistory;
 use crate::model::kinds::Cadence;
 use crate::model::spec::Trigger;
-use crate::model::time::Nanos;
-use crate::os::clock;
 use crate::runner::GroupState;
+use commitbench_core::os::clock;
+use commitbench_core::time::Nanos;
 
 pub fn inject_all(runner: &mut Runner, topic: &Topic, fault: &Fault) -> Result<()> {
     let spec = runner.spec;

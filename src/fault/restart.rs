@@ -3,9 +3,9 @@
 use std::f64::consts::GOLDEN_RATIO;
 
 use super::definition::*;
-use crate::model::chance::chance;
 use crate::model::spec::Trigger;
 use crate::runner::GroupState;
+use commitbench_core::chance::chance;
 
 pub static RESTART: Scenario = Scenario {
     name: "restart",

@@ -2,10 +2,10 @@
 //! partition meets the same record.
 
 use super::definition::*;
-use crate::ledger::control::Control;
-use crate::model::record::RecordId;
-use crate::model::time::Nanos;
+use crate::control::Control;
 use crate::runner::GroupState;
+use commitbench_core::record::RecordId;
+use commitbench_core::time::Nanos;
 
 /// A slow record that has come this often would come for ever.
 const ROUNDS: u64 = 3;

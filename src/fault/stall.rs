@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 use anyhow::ensure;
 
 use super::definition::*;
-use crate::model::event::Event;
 use crate::model::program::Reach;
-use crate::model::time::{HumanDuration, Nanos, nanos};
 use crate::model::workload::Workload;
-use crate::os::clock;
+use commitbench_core::event::Event;
+use commitbench_core::os::clock;
+use commitbench_core::time::{HumanDuration, Nanos, nanos};
 
 /// How long a stall looks for an instant at which a later record has overtaken an earlier one.
 const GAP_SEARCH: Duration = Duration::from_secs(2);

@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::aim;
 use super::definition::*;
 use crate::model::spec::Trigger;
-use crate::model::time::{Nanos, nanos};
-use crate::os::clock;
+use commitbench_core::os::clock;
+use commitbench_core::time::{Nanos, nanos};
 
 /// A worker runs for at least this long before a fault, so that it is up to speed.
 pub const RUN_UP: Duration = Duration::from_millis(250);

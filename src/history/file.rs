@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::soundness;
 use super::types::{Entries, History, WorkerId};
-use crate::ledger::Ledger;
-use crate::model::event::{Entry, Event};
-use crate::model::time::Nanos;
+use commitbench_core::event::{Entry, Event};
+use commitbench_core::ledger::Ledger;
+use commitbench_core::time::Nanos;
 
 /// About 8 MB.
 const MOST_EVENTS: usize = 100_000;

@@ -3,8 +3,8 @@
 use anyhow::{Result, ensure};
 
 use super::types::History;
-use crate::model::produced::LARGEST_OFFSET;
-use crate::model::time::Nanos;
+use commitbench_core::produced::LARGEST_OFFSET;
+use commitbench_core::time::Nanos;
 
 /// 18 years. Sums of a few such times do not overflow.
 const LATEST: Nanos = 1 << 59;

@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::ledger::Ledger;
-use crate::model::event::{Entry, Event};
 use crate::model::habits::Step;
 use crate::model::pace::Pace;
-use crate::model::produced::ProducedRecords;
-use crate::model::program::Seen;
-use crate::model::record::{Position, Positions, RecordId, Sample};
 use crate::model::spec::{TrialSpec, Trigger};
-use crate::model::time::Nanos;
+use commitbench_core::event::{Entry, Event};
+use commitbench_core::ledger::Ledger;
+use commitbench_core::produced::ProducedRecords;
+use commitbench_core::record::{Position, Positions, RecordId, Sample};
+use commitbench_core::time::Nanos;
+use commitbench_kafka::broker::proxy::Seen;
 
 /// One worker process of a trial, by order of starting.
 pub type WorkerId = usize;

@@ -1,11 +1,11 @@
 //! The trials of one cell, by scenario and by strategy.
 
 use super::group::{CRASH, Group, PACED, STEADY};
-use crate::model::time::HumanDuration;
 use crate::model::workload::DEFAULT_INTERVAL;
 use crate::saved::results::{Cell, Results, ScenarioInfo, StrategyInfo, Swept};
 use crate::saved::trial::{Status, Trial};
 use crate::stats::{self, Difference, Estimate};
+use commitbench_core::time::HumanDuration;
 
 pub struct Summary<'a> {
     pub results: &'a Results,

@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 
 use super::cell::Design;
 use super::group::{Group, PACED};
-use crate::model::kinds::Guarantee;
 use crate::saved::program::Program;
 use crate::saved::trial::{EveryCrash, FaultOutcome, Probes, Trial, Verdict};
+use commitbench_core::guarantee::Guarantee;
 
 /// Whether a design can lose records, by the best evidence that there is.
 #[derive(Clone, Copy)]

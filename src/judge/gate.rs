@@ -1,5 +1,7 @@
 //! The answer of `verify`: the claim's verdict and the limits together.
 
+use commitbench_core::exit::Exit;
+
 use super::cell::{Design, Summary};
 use super::duplicates::Worst;
 use super::limits::{Limit, judge_count};
@@ -55,4 +57,14 @@ pub fn answer(results: &Results) -> Answer {
     let cells = Summary::of_cells(results);
     let answers = cells.iter().flat_map(Summary::designs).map(Design::answer);
     answers.max().unwrap_or(Answer::Unknown)
+}
+
+impl From<Answer> for Exit {
+    fn from(answer: Answer) -> Self {
+        match answer {
+            Answer::Held => Self::Ran,
+            Answer::Failed => Self::Unmet,
+            Answer::Unknown | Answer::Skipped => Self::Failed,
+        }
+    }
 }

@@ -7,11 +7,11 @@ use std::collections::BTreeSet;
 
 use super::cell::Design;
 use super::group::Group;
-use crate::model::kinds::Guarantee;
 use crate::model::program::Reach;
 use crate::saved::program::Program;
 use crate::saved::results::ScenarioInfo;
 use crate::saved::trial::{self, Status, Trial};
+use commitbench_core::guarantee::Guarantee;
 
 #[derive(Clone, Copy)]
 pub enum Verdict<'a> {

@@ -3,10 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
+use commitbench_kafka::flags::kafka_name;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::placeholder;
-use super::secret::{Secret, public};
+use commitbench_core::secret::{Secret, public};
 
 /// Where the effects of a program that reports nothing are found.
 #[derive(Clone, Serialize, Deserialize)]
@@ -128,14 +129,4 @@ impl fmt::Display for EffectSource {
             Self::Command(line) => write!(f, "command:{}", line.shown),
         }
     }
-}
-
-/// A name that Kafka allows for a topic, and that is plain text to a shell and in SQL's quotes.
-pub fn kafka_name(text: &str) -> Result<String, String> {
-    let is_legal = text
-        .chars()
-        .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
-    (is_legal && (1..=200).contains(&text.len()))
-        .then(|| text.into())
-        .ok_or_else(|| "write 1 to 200 letters, digits, `.`, `_` or `-`".into())
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::yields::Yields;
+use commitbench_core::yields::Yields;
 
 /// Each step takes two more copies of the service: one to stall, and one to fail.
 pub const MOST_STEPS: usize = 8;

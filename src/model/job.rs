@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::secret::Secret;
 use super::spec::TrialSpec;
+use commitbench_core::secret::Secret;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Job {

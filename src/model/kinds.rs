@@ -1,52 +1,7 @@
-//! The kinds of broker, claim, cadence and input.
+//! The kinds of cadence, sink and input.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum BrokerKind {
-    /// librdkafka's mock cluster: the real protocol, with no disk and no replication.
-    #[default]
-    Embedded,
-    /// Apache Kafka, started by the run on this machine.
-    Local,
-    /// A cluster named by `--bootstrap-server`.
-    External,
-}
-
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
-)]
-#[serde(rename_all = "kebab-case")]
-pub enum Guarantee {
-    /// May both lose and repeat records.
-    #[value(skip)]
-    None,
-    AtMostOnce,
-    AtLeastOnce,
-    /// Each effect once, though the handler may run again.
-    ExactlyOnce,
-}
-
-impl Guarantee {
-    pub fn forbids_loss(self) -> bool {
-        matches!(self, Self::AtLeastOnce | Self::ExactlyOnce)
-    }
-
-    pub fn forbids_repeats(self) -> bool {
-        matches!(self, Self::AtMostOnce | Self::ExactlyOnce)
-    }
-
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::None => "no guarantee",
-            Self::AtMostOnce => "at most once",
-            Self::AtLeastOnce => "at least once",
-            Self::ExactlyOnce => "exactly once",
-        }
-    }
-}
 
 /// How often a strategy commits. Faults are spread over whole cycles of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -7,9 +7,9 @@ use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::chance::chance;
-use super::record::RecordId;
-use super::time::Nanos;
+use commitbench_core::chance::chance;
+use commitbench_core::record::RecordId;
+use commitbench_core::time::Nanos;
 
 /// The share of a paced trial in which its queue fills. Those records are not timed.
 pub const LEAD_IN: f64 = 0.1;

@@ -1,6 +1,6 @@
 //! How the user's own programs are started and watched.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::effect_source::EffectSource;
 use super::habits::{Habits, Step};
-use super::ids::Ids;
 use super::placeholder;
-use super::secret::Secret;
-use super::time::HumanDuration;
+use commitbench_core::ids::Ids;
+use commitbench_core::secret::Secret;
+use commitbench_core::time::HumanDuration;
 
 /// A worker that runs on for this long after it has passed a record no longer has it in hand.
 pub const IN_HAND: Duration = Duration::from_secs(1);
@@ -120,24 +120,6 @@ pub struct RecoveryRules {
     pub commit_timeout: HumanDuration,
     /// The longest wait for a missing record, which an outbox or a retry may bring back.
     pub patience: HumanDuration,
-}
-
-/// What the proxy learnt about a program from its requests.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Seen {
-    /// What its client calls itself and its assignors, which tells its library.
-    pub names: BTreeSet<String>,
-    /// The groups in which it reads the trial's topic.
-    pub groups: BTreeSet<String>,
-    /// What else it subscribes to.
-    pub other_topics: BTreeSet<String>,
-    /// The topics that it writes to, or has asked Kafka to make.
-    pub outputs: BTreeSet<String>,
-    /// The share groups among them.
-    pub share_groups: BTreeSet<String>,
-    /// Those of its transactional producers.
-    pub transactional_ids: BTreeSet<String>,
 }
 
 impl ProgramSpec {

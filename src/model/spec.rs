@@ -1,16 +1,17 @@
 //! Everything about one trial, resolved before it starts and never changed.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
+use commitbench_kafka::payload::{Payload, Records};
 use serde::{Deserialize, Serialize};
 
-use super::kinds::{Cadence, Guarantee, Input, Sink};
+use super::kinds::{Cadence, Input, Sink};
 use super::program::ProgramSpec;
-use super::record::Position;
-use super::request_fault::RequestFault;
-use super::time::HumanDuration;
 use super::workload::Workload;
+use commitbench_core::guarantee::Guarantee;
+use commitbench_core::record::Position;
+use commitbench_core::time::HumanDuration;
+use commitbench_kafka::broker::proxy::ProxyRules;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct TrialSpec {
@@ -98,37 +99,6 @@ pub struct Capabilities {
     pub exits_cleanly: bool,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-pub struct ProxyRules {
-    pub rtt: HumanDuration,
-    /// The share of commits to reject, chosen by `seed`.
-    pub reject_share: f64,
-    pub seed: u64,
-    pub error: i16,
-    #[serde(default)]
-    pub faults: Vec<RequestFault>,
-    /// Whether the proxy reports assignments for workers that cannot.
-    #[serde(default)]
-    pub reports_assignments: bool,
-    /// For a share group: how often it delivers a record before archiving it.
-    #[serde(default)]
-    pub delivery_limit: Option<u16>,
-    /// Whether an unknown client meets the embedded broker.
-    #[serde(default)]
-    pub is_mock: bool,
-    /// Whether the proxy answers fetches for the embedded broker, as Kafka would.
-    #[serde(default)]
-    pub answers_fetches: bool,
-    /// Whether it keeps the commits that the embedded broker rejects during a rebalance, as Kafka would.
-    #[serde(default)]
-    pub keeps_commits: bool,
-}
-
-impl ProxyRules {
-    /// How long a dead client's connection stays open after its last request has arrived.
-    pub const LINGER: Duration = Duration::from_millis(20);
-}
-
 /// When a fault comes.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -156,6 +126,18 @@ impl TrialSpec {
     /// Whether the trial runs the user's own program, and not a built-in strategy.
     pub fn is_program(&self) -> bool {
         self.cadence.is_program()
+    }
+
+    /// Makes the trial's records.
+    pub fn records<'a>(&self, payload: &'a Payload) -> Records<'a> {
+        Records::new(
+            payload,
+            self.program.ids,
+            self.workload.record_size,
+            self.seed,
+        )
+        .with_plain_keys(!self.is_program())
+        .with_yields(self.program.habits.yields.clone())
     }
 
     pub fn fault_calls(&self) -> Vec<u64> {

@@ -1,18 +1,19 @@
 //! The settings that shape a trial, with every default filled in.
 
-use super::chance::chance;
 use super::kinds::Cadence;
 use super::pace::Arrivals;
-use super::record::RecordId;
-use super::request_fault::RequestFault;
+use commitbench_core::chance::chance;
+use commitbench_core::record::RecordId;
+use commitbench_kafka::broker::proxy::request_fault::RequestFault;
 use std::time::Duration;
 
 use clap::ValueEnum;
+use commitbench_kafka::broker::timing::GroupProtocol;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::tail::{Tail, Tails};
-use super::time::{HumanDuration, Nanos, nanos};
+use commitbench_core::time::{HumanDuration, Nanos, nanos};
 
 pub const DEFAULT_INTERVAL: HumanDuration = HumanDuration::millis(1000);
 /// Above what one consumer reaches with no handler at all.
@@ -255,13 +256,4 @@ pub enum CrashPoint {
     AfterCommit,
     /// Inside the next database or Kafka transaction, after its writes and before its end
     MidCommit,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum)]
-#[serde(rename_all = "kebab-case")]
-pub enum GroupProtocol {
-    /// Members agree on the assignment through JoinGroup and SyncGroup
-    Classic,
-    /// The broker assigns partitions (KIP-848)
-    Consumer,
 }

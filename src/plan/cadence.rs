@@ -3,10 +3,11 @@
 
 use super::cases::{Case, Plan};
 use super::{length, settings, warnings};
-use crate::model::kinds::{Cadence, Guarantee};
-use crate::model::time::HumanDuration;
+use crate::model::kinds::Cadence;
 use crate::model::workload::Workload;
 use crate::saved::results::Swept;
+use commitbench_core::guarantee::Guarantee;
+use commitbench_core::time::HumanDuration;
 
 /// A group's most commits in a second. Even those that do not block the loop load the broker.
 const MOST_COMMITS_PER_SECOND: f64 = 10.0;

@@ -4,22 +4,23 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::length;
-use crate::broker::target::Target;
-use crate::client::settings::{ClientSettings, Properties};
 use crate::downstream::Downstream;
 use crate::driver::Client;
 use crate::fault::{STEADY, Scenario};
 use crate::model::effect_source::EffectSource;
 use crate::model::job::StoreAddress;
-use crate::model::kinds::{Guarantee, Input};
+use crate::model::kinds::Input;
 use crate::model::placeholder::STORE;
 use crate::model::program::{Programs, Reach};
-use crate::model::request_fault::Which;
-use crate::model::time::HumanDuration;
 use crate::model::workload::Workload;
-use crate::payload::Payload;
 use crate::saved::results::{Limits, Swept};
 use crate::strategy::Definition;
+use commitbench_core::guarantee::Guarantee;
+use commitbench_core::time::HumanDuration;
+use commitbench_kafka::broker::proxy::request_fault::Which;
+use commitbench_kafka::broker::target::Target;
+use commitbench_kafka::client::settings::{ClientSettings, Properties};
+use commitbench_kafka::payload::Payload;
 
 const WARM_UP: Duration = Duration::from_millis(400);
 /// A warm-up is lengthened up to this, so that it holds a whole commit cycle.

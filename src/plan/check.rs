@@ -10,12 +10,12 @@ use rdkafka::producer::BaseProducer;
 
 use super::cases::{Case, Pilot, Plan};
 use super::{compatibility, input, settings};
-use crate::client::login::without_source;
-use crate::client::settings::{Properties, config, drop_tls, properties};
 use crate::driver::Driver;
-use crate::model::error::refuse;
 use crate::model::kinds::{Input, Sink};
-use crate::producer;
+use commitbench_core::error::refuse;
+use commitbench_kafka::client::login::without_source;
+use commitbench_kafka::client::settings::{Properties, config, drop_tls, properties};
+use commitbench_kafka::producer;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Role {

@@ -1,18 +1,20 @@
 //! Trials that cannot give an honest answer, and why.
 
 use super::cases::{Case, Plan};
-use crate::broker::local::distribution::has_share_groups;
-use crate::client::settings::protocol;
 use crate::driver::Client;
 use crate::fault::Need;
 use crate::model::effect_source::EffectSource;
 use crate::model::job::StoreAddress;
-use crate::model::kinds::{BrokerKind, Cadence, Input, Sink};
+use crate::model::kinds::{Cadence, Input, Sink};
 use crate::model::program::Reach;
-use crate::model::time::HumanDuration;
-use crate::model::workload::{CrashPoint, GroupProtocol, HandlerMode, Membership, Workload};
-use crate::payload::Values;
+use crate::model::workload::{CrashPoint, HandlerMode, Membership, Workload};
 use crate::strategy::Threads;
+use commitbench_core::time::HumanDuration;
+use commitbench_kafka::broker::info::BrokerKind;
+use commitbench_kafka::broker::local::distribution::has_share_groups;
+use commitbench_kafka::broker::timing::GroupProtocol;
+use commitbench_kafka::client::settings::protocol;
+use commitbench_kafka::payload::Values;
 
 /// The proxy injects faults and delays, and sees the commits that decide what a crash does.
 pub fn uses_proxy(plan: &Plan, case: Case) -> bool {

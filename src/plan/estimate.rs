@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use super::cases::{Case, Pilot, Plan};
 use super::{compatibility, input, paced, schedule};
-use crate::broker::Broker;
 use crate::fault::Need;
 use crate::model::habits::MOST_STEPS;
-use crate::model::kinds::{BrokerKind, Input};
+use crate::model::kinds::Input;
 use crate::model::workload::{HandlerMode, Workload};
+use commitbench_kafka::broker::Broker;
+use commitbench_kafka::broker::info::BrokerKind;
 
 const MOST_WARM_UPS: usize = 3;
 /// For a program to rejoin and to close, apart from its start.

@@ -7,17 +7,18 @@ use anyhow::Result;
 
 use super::cases::{Case, Pilot, Plan};
 use super::{length, paced, schedule};
-use crate::broker::embedded;
-use crate::client::settings::Properties;
 use crate::fault::{ADDED_PARTITIONS, ADDED_RECORDS, Need, Scenario};
-use crate::model::error::refuse;
 use crate::model::habits::Habits;
-use crate::model::ids::Ids;
-use crate::model::kinds::{BrokerKind, Input};
+use crate::model::kinds::Input;
 use crate::model::pace::Pace;
 use crate::model::program::FeedRules;
 use crate::model::workload::Workload;
-use crate::producer::{BATCH_HEADER_BYTES, stored_bytes};
+use commitbench_core::error::refuse;
+use commitbench_core::ids::Ids;
+use commitbench_kafka::broker::embedded;
+use commitbench_kafka::broker::info::BrokerKind;
+use commitbench_kafka::client::settings::Properties;
+use commitbench_kafka::producer::{BATCH_HEADER_BYTES, stored_bytes};
 
 /// The most that a run writes to one topic unless `--num-records` asks for more.
 pub const LARGEST_BACKLOG_BYTES: u64 = 256 << 20;

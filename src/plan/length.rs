@@ -91,8 +91,8 @@ mod tests {
     use super::*;
     use crate::model::spec::TrialSpec;
     use crate::model::tail::Tail;
-    use crate::model::time::HumanDuration;
     use crate::strategy::find;
+    use commitbench_core::time::HumanDuration;
 
     #[test]
     fn a_trial_is_as_long_as_its_figures_need_and_the_budget_allows() {

@@ -11,10 +11,11 @@ use crate::driver::Client;
 use crate::fault::{Need, RUN_UP, Scenario, WINDOW_SEARCH};
 use crate::model::kinds::{Cadence, Sink};
 use crate::model::spec::Trigger;
-use crate::model::time::HumanDuration;
-use crate::model::workload::{GroupProtocol, Workload};
+use crate::model::workload::Workload;
 use crate::saved::results::Limits;
 use crate::strategy::Definition;
+use commitbench_core::time::HumanDuration;
+use commitbench_kafka::broker::timing::GroupProtocol;
 
 /// Java's default `max.poll.records`.
 const USUAL_POLL: f64 = 500.0;

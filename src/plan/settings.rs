@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use super::cases::{Case, Plan};
-use crate::broker::timing::{Sessions, heartbeat};
-use crate::client::settings::{Properties, properties};
 use crate::fault::Need;
 use crate::model::kinds::Input;
-use crate::model::workload::{GroupProtocol, Membership, OffsetReset, Workload};
-use crate::producer::{BATCH_HEADER_BYTES, stored_bytes};
+use crate::model::workload::{Membership, OffsetReset, Workload};
+use commitbench_kafka::broker::timing::GroupProtocol;
+use commitbench_kafka::broker::timing::{Sessions, heartbeat};
+use commitbench_kafka::client::settings::{Properties, properties};
+use commitbench_kafka::producer::{BATCH_HEADER_BYTES, stored_bytes};
 
 /// Under the consumer protocol these are the broker's, and the client refuses them.
 pub const BROKER_SIDE: [&str; 3] = [

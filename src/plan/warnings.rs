@@ -6,8 +6,8 @@ use std::time::Duration;
 use super::cases::{Case, Plan};
 use super::settings;
 use crate::model::kinds::{Cadence, Input};
-use crate::model::time::HumanDuration;
 use crate::model::workload::balance;
+use commitbench_core::time::HumanDuration;
 
 /// Kafka's default `max.poll.interval.ms`.
 pub const USUAL_POLL_LIMIT: Duration = Duration::from_secs(300);

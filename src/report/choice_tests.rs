@@ -2,13 +2,14 @@ use super::tests::check;
 use super::*;
 use crate::judge::choice::limits_answer;
 use crate::judge::gate::Answer;
-use crate::model::kinds::{Cadence, Guarantee};
+use crate::model::kinds::Cadence;
 use crate::model::pace::Arrivals;
-use crate::model::time::HumanDuration;
 use crate::saved::program::Program;
 use crate::saved::results::Limits;
 use crate::saved::trial::{Computed, EveryCrash, Status};
 use crate::saved::trial::{Trial, Window};
+use commitbench_core::guarantee::Guarantee;
+use commitbench_core::time::HumanDuration;
 
 fn limits_are_met(results: &Results) -> bool {
     limits_answer(results) == Answer::Held

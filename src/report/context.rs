@@ -7,9 +7,10 @@ use super::format::{capitalised, count, counted, percent};
 use crate::judge::Summary;
 use crate::model::pace::Arrivals;
 use crate::model::workload::{HandlerMode, OffsetReset, ResetTo, StoreKind};
-use crate::saved::results::{Machine, Results};
+use crate::saved::results::Results;
 use crate::saved::trial::Status;
 use crate::saved::workload::SavedWorkload;
+use commitbench_core::os::machine::Machine;
 
 /// The broker comes first, as readers most easily mistake the mock for Kafka. The workload is the
 /// part that all of `cells` share.

@@ -1,6 +1,8 @@
 //! The written report's content and order, which Markdown and HTML share.
 
-use super::chart::{DRAWN_CELLS, Picture, Place};
+use commitbench_core::page::{Block, Document, Picture, Place};
+
+use super::chart::DRAWN_CELLS;
 use super::context;
 use super::section::{
     self, Section, across, answer, background, decision, paste, recommendation, verdict, warnings,
@@ -8,26 +10,6 @@ use super::section::{
 use crate::judge::Summary;
 use crate::judge::choice::Choice;
 use crate::saved::results::Results;
-
-#[derive(Default)]
-pub struct Document {
-    pub title: String,
-    pub blocks: Vec<Block>,
-}
-
-pub enum Block {
-    Heading(String),
-    Paragraph(String),
-    List(Vec<String>),
-    Table(Section),
-    /// The language, and the text.
-    Code(String, String),
-    Chart(Picture),
-    /// The first screen.
-    Lead(Vec<Block>),
-    /// Shown on request, under its title.
-    Fold(&'static str, Vec<Block>),
-}
 
 /// These words tell a run's report from any other page.
 pub fn started(results: &Results) -> String {
@@ -37,155 +19,112 @@ pub fn started(results: &Results) -> String {
     )
 }
 
-impl Document {
-    pub fn new(
-        results: &Results,
-        cells: &[Summary],
-        choices: &[Choice],
-        mut charts: Vec<Picture>,
-    ) -> Self {
-        let title = results
-            .title
-            .as_deref()
-            .unwrap_or("Kafka offset-commit strategies compared");
-        let mut take = |place| {
-            Vec::from_iter(
-                charts
-                    .extract_if(.., |chart| chart.place == place)
-                    .map(Block::Chart),
-            )
-        };
-        let mut page = Self {
-            title: title.into(),
-            blocks: Vec::new(),
-        };
-        let slide = take(Place::Slide)
-            .into_iter()
-            .filter(|_| results.gate.is_none());
-        page.blocks.push(Block::Lead(
-            slide.chain(lead(results, cells, choices)).collect(),
-        ));
-        let snippets = paste::snippets(choices);
-        if !snippets.is_empty() {
-            page.heading("What to paste");
-            for snippet in snippets {
-                let code = Block::Code(snippet.language, snippet.text);
-                page.blocks.push(match snippet.title {
-                    Some(title) => Block::Fold(title, vec![code]),
-                    None => code,
-                });
-            }
-        }
-        let close_ups = take(Place::CloseUp);
-        if !close_ups.is_empty() {
-            page.heading("What happens in one crash");
-            page.blocks.extend(close_ups);
-        }
-
-        page.heading("The detail");
-        page.fold("Charts", |part| part.charts(charts, cells.len()));
-        page.fold("Limits and tuning", |part| {
-            part.sections(across(cells, |summary| {
-                recommendation::against_limits(summary, cells)
-            }));
-            part.sections([decision::tuning(results)]);
-        });
-        page.fold("Crashes, losses and their evidence", |part| {
-            part.sections(across(cells, section::crashes::sections));
-        });
-        page.fold("Throughput, latency and the other figures", |part| {
-            part.sections(across(cells, section::figures))
-        });
-        page.fold("Findings, and trials left out", |part| {
-            part.sections(across(cells, section::remarks))
-        });
-        page.fold("Strategies and scenarios", |part| {
-            part.sections(background::glossary(results))
-        });
-        page.fold("Settings, and repeating the run", |part| {
-            part.sections([background::settings(results)]);
-            part.heading("Repeating the run");
-            part.blocks.push(Block::Paragraph(format!(
-                "{}, on commitbench {}.",
-                started(results),
-                results.versions.commitbench
-            )));
-            part.blocks.push(match results.lacks_private_values {
-                true => Block::Paragraph(section::crashes::own_command(results)),
-                false => Block::Code("sh".into(), results.command.clone()),
+pub fn build(
+    results: &Results,
+    cells: &[Summary],
+    choices: &[Choice],
+    mut charts: Vec<Picture>,
+) -> Document {
+    let title = results
+        .title
+        .as_deref()
+        .unwrap_or("Kafka offset-commit strategies compared");
+    let mut take = |place| {
+        Vec::from_iter(
+            charts
+                .extract_if(.., |chart| chart.place == place)
+                .map(Block::Chart),
+        )
+    };
+    let mut page = Document {
+        title: title.into(),
+        blocks: Vec::new(),
+    };
+    let slide = take(Place::Slide)
+        .into_iter()
+        .filter(|_| results.gate.is_none());
+    page.blocks.push(Block::Lead(
+        slide.chain(lead(results, cells, choices)).collect(),
+    ));
+    let snippets = paste::snippets(choices);
+    if !snippets.is_empty() {
+        page.heading("What to paste");
+        for snippet in snippets {
+            let code = Block::Code(snippet.language, snippet.text);
+            page.blocks.push(match snippet.title {
+                Some(title) => Block::Fold(title, vec![code]),
+                None => code,
             });
-            if results.gate.is_none() && !results.lacks_private_values {
-                part.blocks.extend([
-                    Block::Paragraph("Or, from the run's folder:".into()),
-                    Block::Code(
-                        "sh".into(),
-                        "commitbench run --config experiment.toml".into(),
-                    ),
-                ]);
-            }
+        }
+    }
+    let close_ups = take(Place::CloseUp);
+    if !close_ups.is_empty() {
+        page.heading("What happens in one crash");
+        page.blocks.extend(close_ups);
+    }
+
+    page.heading("The detail");
+    page.fold("Charts", |part| add_charts(part, charts, cells.len()));
+    page.fold("Limits and tuning", |part| {
+        part.sections(across(cells, |summary| {
+            recommendation::against_limits(summary, cells)
+        }));
+        part.sections([decision::tuning(results)]);
+    });
+    page.fold("Crashes, losses and their evidence", |part| {
+        part.sections(across(cells, section::crashes::sections));
+    });
+    page.fold("Throughput, latency and the other figures", |part| {
+        part.sections(across(cells, section::figures))
+    });
+    page.fold("Findings, and trials left out", |part| {
+        part.sections(across(cells, section::remarks))
+    });
+    page.fold("Strategies and scenarios", |part| {
+        part.sections(background::glossary(results))
+    });
+    page.fold("Settings, and repeating the run", |part| {
+        part.sections([background::settings(results)]);
+        part.heading("Repeating the run");
+        part.blocks.push(Block::Paragraph(format!(
+            "{}, on commitbench {}.",
+            started(results),
+            results.versions.commitbench
+        )));
+        part.blocks.push(match results.lacks_private_values {
+            true => Block::Paragraph(section::crashes::own_command(results)),
+            false => Block::Code("sh".into(), results.command.clone()),
         });
-        // Never folded, so that any browser prints them.
-        let clients = context::clients(results).map(|client| format!("Client: {client}"));
-        page.list(
-            "Set-up",
-            context::setup(cells).into_iter().chain(clients).collect(),
+        if results.gate.is_none() && !results.lacks_private_values {
+            part.blocks.extend([
+                Block::Paragraph("Or, from the run's folder:".into()),
+                Block::Code(
+                    "sh".into(),
+                    "commitbench run --config experiment.toml".into(),
+                ),
+            ]);
+        }
+    });
+    // Never folded, so that any browser prints them.
+    let clients = context::clients(results).map(|client| format!("Client: {client}"));
+    page.list(
+        "Set-up",
+        context::setup(cells).into_iter().chain(clients).collect(),
+    );
+    page.list("Method", background::METHOD.map(String::from).into());
+    page.list("Caveats", background::CAVEATS.map(String::from).into());
+    page
+}
+
+fn add_charts(page: &mut Document, mut charts: Vec<Picture>, cells: usize) {
+    if cells > DRAWN_CELLS {
+        let text = format!(
+            "The first {DRAWN_CELLS} of the {cells} cells have charts of their own. The tables cover all of them."
         );
-        page.list("Method", background::METHOD.map(String::from).into());
-        page.list("Caveats", background::CAVEATS.map(String::from).into());
-        page
+        page.blocks.push(Block::Paragraph(text));
     }
-
-    fn fold(&mut self, title: &'static str, fill: impl FnOnce(&mut Self)) {
-        let mut part = Self::default();
-        fill(&mut part);
-        self.blocks
-            .extend((!part.blocks.is_empty()).then_some(Block::Fold(title, part.blocks)));
-    }
-
-    fn heading(&mut self, title: &str) {
-        self.blocks.push(Block::Heading(title.into()));
-    }
-
-    pub fn list(&mut self, title: &str, items: Vec<String>) {
-        if !items.is_empty() {
-            self.heading(title);
-            self.blocks.push(Block::List(items));
-        }
-    }
-
-    pub fn sections(&mut self, sections: impl IntoIterator<Item = Section>) {
-        for mut section in sections.into_iter().filter(|s| !s.is_empty()) {
-            let (notes, command) = (std::mem::take(&mut section.notes), section.command.take());
-            self.heading(&section.title);
-            if !section.intro.is_empty() {
-                self.blocks.push(Block::Paragraph(section.intro.clone()));
-            }
-            if !section.rows.is_empty() {
-                self.blocks.push(Block::Table(section));
-            }
-            if !notes.is_empty() {
-                self.blocks.push(Block::List(notes));
-            }
-            if let Some(command) = command {
-                self.blocks.push(Block::Code("sh".into(), command));
-            }
-        }
-    }
-
-    fn paragraphs(&mut self, texts: Vec<String>) {
-        self.blocks.extend(texts.into_iter().map(Block::Paragraph));
-    }
-
-    fn charts(&mut self, mut charts: Vec<Picture>, cells: usize) {
-        if cells > DRAWN_CELLS {
-            let text = format!(
-                "The first {DRAWN_CELLS} of the {cells} cells have charts of their own. The tables cover all of them."
-            );
-            self.blocks.push(Block::Paragraph(text));
-        }
-        charts.sort_by_key(|chart| chart.place == Place::OnRequest);
-        self.blocks.extend(charts.into_iter().map(Block::Chart));
-    }
+    charts.sort_by_key(|chart| chart.place == Place::OnRequest);
+    page.blocks.extend(charts.into_iter().map(Block::Chart));
 }
 
 /// The first screen: the answer, the table that it is read from, and what to be wary of.

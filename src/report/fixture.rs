@@ -1,6 +1,6 @@
 //! Invented results, for tests only.
 
-use crate::model::kinds::{Cadence, Guarantee};
+use crate::model::kinds::Cadence;
 use crate::model::spec::TrialSpec;
 use crate::saved::distribution::{Distribution, Packed};
 use crate::saved::results::*;
@@ -8,6 +8,9 @@ use crate::saved::timeline::{Killed, Timeline};
 use crate::saved::trial::{
     Commits, Effects, FaultOutcome, Latencies, LostRange, Status, Trial, Verdict, Witness,
 };
+use commitbench_core::guarantee::Guarantee;
+use commitbench_core::os::machine::Machine;
+use commitbench_kafka::broker::info::BrokerInfo;
 
 pub const MARKUP: &str = "=<b>\"a\"|b</b> & c";
 const CORE: [&str; 5] = [

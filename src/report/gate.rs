@@ -5,7 +5,6 @@ use minijinja::{Environment, context};
 
 use super::format::printable;
 use super::section::verdict;
-use super::terminal;
 use crate::judge::gate::Answer;
 use crate::judge::verdict::{Outcome, Verdict};
 use crate::judge::{Design, Summary};
@@ -16,8 +15,12 @@ pub const JUNIT: &str = "junit.xml";
 /// `results` holds one program, in one cell.
 pub fn text(results: &Results) -> String {
     let cells = Summary::of_cells(results);
-    let screen =
-        |design| terminal::lay_out(&verdict::paragraphs(design), &verdict::sections(design));
+    let screen = |design| {
+        commitbench_core::page::terminal::lay_out(
+            &verdict::paragraphs(design),
+            &verdict::sections(design),
+        )
+    };
     cells
         .iter()
         .flat_map(Summary::designs)

@@ -8,9 +8,9 @@ use hdrhistogram::serialization::interval_log::{IntervalLogWriterBuilder, Tag};
 
 use super::format::{Slugs, printable};
 use crate::judge::Summary;
-use crate::os::outputs::Outputs;
 use crate::saved::distribution::Packed;
 use crate::saved::trial::Trial;
+use commitbench_core::os::outputs::Outputs;
 
 type Field = fn(&Trial) -> &Option<Packed>;
 

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::store::FILE_NAME;
-use crate::os::file::temporary_beside;
 use crate::saved::results::Results;
 use crate::saved::trial::Trial;
+use commitbench_core::os::file::temporary_beside;
 
 pub struct Journal {
     pub results: Results,

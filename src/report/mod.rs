@@ -13,10 +13,8 @@ mod fixture;
 mod format;
 pub mod gate;
 mod hlog;
-mod html;
 pub mod journal;
 mod latency;
-mod markdown;
 mod section;
 mod spreadsheet;
 pub mod store;
@@ -25,16 +23,17 @@ mod terminal;
 mod tests;
 mod words;
 
+use commitbench_core::page::{html, markdown};
 use std::path::Path;
 
 use anyhow::Result;
 
 use crate::judge::Summary;
 use crate::judge::choice::choose;
-use crate::os::outputs::Outputs;
 use crate::saved::results::Results;
+use commitbench_core::os::outputs::Outputs;
+use commitbench_core::page::{Block, Document};
 use compare::Comparison;
-use document::{Block, Document};
 
 pub use format::counted;
 
@@ -49,7 +48,7 @@ pub fn write(results: &Results, dir: &Path) -> Result<()> {
     hlog::add_all(&cells, &mut outputs)?;
     let choices = choose(&cells);
     let charts = chart::add_all(&cells, &choices, &mut outputs)?;
-    let document = Document::new(results, &cells, &choices, charts);
+    let document = document::build(results, &cells, &choices, charts);
     outputs.add("report.md", markdown::render(&document));
     outputs.add("report.html", html::render(&document)?);
     if results.gate.is_some() {

@@ -7,7 +7,12 @@ use super::*;
 
 fn written(results: &Results) -> String {
     let cells = Summary::of_cells(results);
-    markdown::render(&Document::new(results, &cells, &choose(&cells), Vec::new()))
+    markdown::render(&document::build(
+        results,
+        &cells,
+        &choose(&cells),
+        Vec::new(),
+    ))
 }
 
 /// Checks a row or sentence, whatever its spacing and wrapping.

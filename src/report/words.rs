@@ -11,9 +11,10 @@ use crate::judge::limits::{Exclusion, Limit, Miss, Unknown};
 use crate::judge::ranking::Reason;
 use crate::judge::{Design, Group, Summary, Vantage, tally};
 use crate::model::effect_source::EffectSource;
-use crate::model::kinds::{Cadence, Guarantee};
+use crate::model::kinds::Cadence;
 use crate::saved::results::StrategyInfo;
 use crate::stats::{Estimate, unseen_bound};
+use commitbench_core::guarantee::Guarantee;
 
 impl Vantage {
     /// What follows a strategy's name or figure.

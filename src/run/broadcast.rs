@@ -11,14 +11,14 @@ use anyhow::{Result, anyhow};
 use super::engine::{Engine, Filled};
 use super::gauge::Gauge;
 use crate::model::pace::Pace;
-use crate::model::produced::ProducedRecords;
-use crate::model::record::Position;
-use crate::model::time::{Nanos, nanos};
-use crate::os::{clock, locked};
 use crate::plan::Case;
 use crate::plan::input::TopicPlan;
-use crate::producer::Producer;
 use crate::runner::{GroupState, Runner};
+use commitbench_core::os::{clock, locked};
+use commitbench_core::produced::ProducedRecords;
+use commitbench_core::record::Position;
+use commitbench_core::time::{Nanos, nanos};
+use commitbench_kafka::producer::Producer;
 
 const LONGEST_CATCH_UP: Duration = Duration::from_secs(20);
 const LATEST_SEND: Duration = Duration::from_millis(50);
@@ -86,7 +86,7 @@ impl Broadcast {
                     let listeners = std::mem::take(&mut *locked(&self.listeners));
                     let tell = |position| listeners.iter().for_each(|listener| listener(position));
                     self.outcome
-                        .get_or_init(|| producer.pace(pace, &cancel, tell));
+                        .get_or_init(|| producer.pace(pace.records(), &cancel, tell));
                 });
             }
             let waited = self.await_last_record(runner, pace);

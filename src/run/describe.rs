@@ -6,13 +6,13 @@ use super::engine::Engine;
 use crate::driver::Client;
 use crate::fault::{self, Need, STEADY, Scenario};
 use crate::model::kinds::Sink;
-use crate::os::machine;
 use crate::plan::warnings;
 use crate::plan::{CellPlan, Plan};
 use crate::saved::results::{Cell, FORMAT_VERSION, Results, ScenarioInfo, StrategyInfo, Versions};
 use crate::saved::results::{Gate, Recipe};
 use crate::saved::trial::Trial;
 use crate::strategy::{self, Definition};
+use commitbench_core::os::machine;
 
 /// The results before any trial.
 pub fn run(engine: &Engine) -> Result<Results> {

@@ -9,25 +9,26 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{resources, shared_cluster};
-use crate::broker::{Broker, Topic};
-use crate::client::login::{self, Desk};
-use crate::client::settings::{ClientSettings, Properties};
 use crate::downstream::Downstream;
 use crate::driver::{Driver, Options};
-use crate::model::error::{RenamesGroup, refuse};
 use crate::model::habits::Habits;
-use crate::model::ids::Ids;
 use crate::model::job::StoreAddress;
-use crate::model::kinds::{BrokerKind, Input};
+use crate::model::kinds::Input;
 use crate::model::pace::Pace;
-use crate::model::produced::ProducedRecords;
-use crate::os::scratch::Scratch;
-use crate::os::{clock, interrupt, locked, machine};
-use crate::payload::Records;
 use crate::plan::input::{self, Shape, TopicPlan};
 use crate::plan::{Case, Pilot, Plan, check};
-use crate::producer::Producer;
 use crate::store;
+use commitbench_core::error::{RenamesGroup, refuse};
+use commitbench_core::ids::Ids;
+use commitbench_core::os::scratch::Scratch;
+use commitbench_core::os::{clock, interrupt, locked, machine};
+use commitbench_core::produced::ProducedRecords;
+use commitbench_kafka::broker::info::BrokerKind;
+use commitbench_kafka::broker::{Broker, Topic};
+use commitbench_kafka::client::login::{self, Desk};
+use commitbench_kafka::client::settings::{ClientSettings, Properties};
+use commitbench_kafka::payload::Records;
+use commitbench_kafka::producer::Producer;
 
 pub struct Filled {
     pub topic: Topic,

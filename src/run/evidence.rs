@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::trial::Played;
-use crate::client::secrets::hidden;
 use crate::history;
-use crate::model::secret::mask;
-use crate::os::log::log_tail;
-use crate::os::outputs::Outputs;
 use crate::saved::trial::Status;
+use commitbench_core::os::log::log_tail;
+use commitbench_core::os::outputs::Outputs;
+use commitbench_core::secret::mask;
+use commitbench_kafka::client::secrets::hidden;
 
 /// Once a run has kept this many bytes of evidence, it keeps no more.
 const RUN_BYTES: usize = 256 << 20;

@@ -5,9 +5,9 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use crate::history::Load;
-use crate::model::time::{Nanos, nanos};
-use crate::os::clock;
-use crate::os::machine::{self, Ticks};
+use commitbench_core::os::clock;
+use commitbench_core::os::machine::{self, Ticks};
+use commitbench_core::time::{Nanos, nanos};
 
 /// A shorter trial gets no readings, since the kernel counts busy time in steps of 10 ms.
 const SHORTEST_TRIAL: Nanos = 200_000_000;

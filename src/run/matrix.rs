@@ -13,10 +13,10 @@ use super::progress::Progress;
 use super::trial::{self, Played};
 use super::unsaved::UnsavedHarm;
 use crate::fault::Need;
-use crate::os::locked;
 use crate::plan::estimate::{self, Delays};
 use crate::plan::{Case, compatibility, spec};
 use crate::saved::trial::{Status, Trial};
+use commitbench_core::os::locked;
 
 /// Is given each trial as it ends.
 type Save<'a> = &'a (dyn Fn(Trial) -> Result<()> + Sync);

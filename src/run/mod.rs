@@ -5,7 +5,6 @@ mod broadcast;
 pub mod describe;
 pub mod engine;
 mod evidence;
-pub mod folder;
 mod gauge;
 pub mod matrix;
 mod overlap;

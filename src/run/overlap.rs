@@ -14,9 +14,9 @@ use super::trial::Played;
 use crate::fault::Need;
 use crate::history::{FaultHistory, History, WorkerHistory};
 use crate::model::kinds::Cadence;
-use crate::os::{interrupt, locked, machine};
 use crate::plan::{Case, estimate, schedule};
 use crate::saved::trial::Status;
+use commitbench_core::os::{interrupt, locked, machine};
 
 /// The time between the starts of trials. Workers that all start at once slow each other down.
 pub(super) const LEAST_STAGGER: Duration = Duration::from_millis(150);

@@ -3,12 +3,12 @@
 use anyhow::Result;
 use bytesize::ByteSize;
 
-use crate::broker::target::Place;
-use crate::ledger::ENTRY_BYTES;
-use crate::model::error::refuse;
 use crate::model::kinds::Cadence;
-use crate::os::scratch::Scratch;
 use crate::plan::{Case, CellPlan, Plan, compatibility, estimate, input};
+use commitbench_core::error::refuse;
+use commitbench_core::ledger::ENTRY_BYTES;
+use commitbench_core::os::scratch::Scratch;
+use commitbench_kafka::broker::target::Place;
 
 /// For logs, control files and the first pages of ledgers.
 const SLACK_BYTES: u64 = 8 << 20;

@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
-use crate::broker::Broker;
-use crate::model::error::refuse;
-use crate::model::kinds::BrokerKind;
-use crate::os::say;
 use crate::plan::Plan;
+use commitbench_core::error::refuse;
+use commitbench_core::os::say;
+use commitbench_kafka::broker::Broker;
+use commitbench_kafka::broker::info::BrokerKind;
 
 pub fn check(plan: &Plan, broker: &Broker) -> Result<()> {
     if plan.target.kind() != BrokerKind::External {

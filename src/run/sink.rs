@@ -6,19 +6,19 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::engine::Engine;
-use crate::broker::Topic;
-use crate::client::settings::properties;
 use crate::effects::topic::Output;
 use crate::effects::{Effects, Found};
 use crate::history::{Entries, History};
-use crate::ledger::Ledger;
-use crate::model::event::Event;
 use crate::model::job::{SinkAddress, StoreAddress};
 use crate::model::kinds::Sink;
 use crate::model::spec::TrialSpec;
-use crate::os::clock;
-use crate::os::scratch::Scratch;
 use crate::store::Store;
+use commitbench_core::event::Event;
+use commitbench_core::ledger::Ledger;
+use commitbench_core::os::clock;
+use commitbench_core::os::scratch::Scratch;
+use commitbench_kafka::broker::Topic;
+use commitbench_kafka::client::settings::properties;
 
 /// How long a dead worker's open transaction can hold up its successors, beyond a batch's time.
 const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(10);

@@ -14,10 +14,10 @@ use super::matrix::{Matrix, Queued};
 use super::overlap::{LEAST_STAGGER, run_side_by_side};
 use super::trial::{self, Played};
 use crate::model::kinds::Input;
-use crate::os::locked;
 use crate::plan::{Case, compatibility, paced};
 use crate::saved::trial::Status;
 use crate::stats::mean;
+use commitbench_core::os::locked;
 
 /// A trial that is disturbed while it runs alone gets this many more attempts.
 const MOST_RERUNS: usize = 2;

@@ -10,26 +10,25 @@ use super::engine::{Engine, Filled};
 use super::gauge::Gauge;
 use super::sink::TrialSink;
 use crate::analyse::analyse;
-use crate::broker::Topic;
-use crate::broker::proxy::Guard;
-use crate::client::settings::properties;
 use crate::effects::{self, Outputs};
 use crate::fault::{self, Need};
 use crate::history::History;
-use crate::model::error::{Interrupted, JoinsShareGroup, NoShareGroups, RenamesGroup};
 use crate::model::job::{Job, StoreAddress};
 use crate::model::kinds::Input;
-use crate::model::secret::mask;
 use crate::model::spec::TrialSpec;
-use crate::model::workload::GroupProtocol;
-use crate::os::locked;
-use crate::os::scratch::Scratch;
-use crate::payload::Records;
 use crate::plan::spec::{self, Prepared};
 use crate::plan::{Case, Pilot, compatibility};
-use crate::producer::Producer;
 use crate::runner::{Feed, Runner};
 use crate::saved::trial::{Status, Trial};
+use commitbench_core::error::{Interrupted, JoinsShareGroup, NoShareGroups, RenamesGroup};
+use commitbench_core::os::locked;
+use commitbench_core::os::scratch::Scratch;
+use commitbench_core::secret::mask;
+use commitbench_kafka::broker::Topic;
+use commitbench_kafka::broker::proxy::Guard;
+use commitbench_kafka::broker::timing::GroupProtocol;
+use commitbench_kafka::client::settings::properties;
+use commitbench_kafka::producer::Producer;
 
 pub struct Played {
     pub trial: Trial,
@@ -315,7 +314,7 @@ fn drive_workers<'a>(
     broadcast: Option<&Broadcast>,
 ) -> Result<()> {
     let (spec, settings) = (runner.spec, &engine.plan.cells[case.cell].settings);
-    let records = || Records::for_trial(&engine.plan.payload, spec);
+    let records = || spec.records(&engine.plan.payload);
     let producer = broadcast
         .map(|_| Producer::for_pace(settings, topic, records()))
         .transpose()?;

@@ -9,12 +9,12 @@ use super::progress::Progress;
 use super::trial;
 use super::unsaved::UnsavedHarm;
 use crate::fault::CRASH;
-use crate::model::time::HumanDuration;
 use crate::plan::cadence::{Behaviour, Tuner};
 use crate::plan::estimate::{self, Delays};
 use crate::plan::{Case, Pilot, Plan};
 use crate::saved::results::Candidate;
 use crate::saved::trial::Trial;
+use commitbench_core::time::HumanDuration;
 
 const MOST_CANDIDATES: usize = 4;
 /// A cadence that meets the limit is kept, unless the best looks this many times longer or shorter.

@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 use super::trial::Played;
 use crate::fault::STEADY;
 use crate::judge::verdict;
-use crate::model::kinds::Guarantee;
 use crate::saved::trial::{Trial, Verdict};
+use commitbench_core::guarantee::Guarantee;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Harm {

@@ -8,9 +8,9 @@ use anyhow::Result;
 use super::matrix::Matrix;
 use super::trial::Played;
 use crate::analyse::habits;
-use crate::os::{locked, machine};
 use crate::plan::{Case, compatibility};
 use crate::saved::trial::Status;
+use commitbench_core::os::{locked, machine};
 
 impl Matrix<'_> {
     /// Does nothing if the strategy has had its warm-up, or if `case` needs none.

@@ -8,8 +8,8 @@ use super::silence::FIRST_EFFECT;
 use super::supervise::Runner;
 use crate::downstream::Order;
 use crate::history::WorkerId;
-use crate::model::event::Event;
-use crate::os::clock;
+use commitbench_core::event::Event;
+use commitbench_core::os::clock;
 
 /// How long a worker gets to handle a record once its stall has ended.
 const RESUME_TIMEOUT: Duration = Duration::from_secs(1);

@@ -3,10 +3,10 @@
 
 use std::ops::Range;
 
-use crate::model::event::Event;
-use crate::model::produced::{OffsetMap, ProducedRecords};
-use crate::model::ranges::{Ranges, total};
-use crate::model::record::{Position, Settled};
+use commitbench_core::event::Event;
+use commitbench_core::produced::{OffsetMap, ProducedRecords};
+use commitbench_core::ranges::{Ranges, total};
+use commitbench_core::record::{Position, Settled};
 
 #[derive(Default)]
 struct Partition {
@@ -109,7 +109,7 @@ impl Partition {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::record::RecordId;
+    use commitbench_core::record::RecordId;
 
     #[test]
     fn a_commit_is_checked_from_where_its_worker_began() {

@@ -7,10 +7,10 @@ use anyhow::{Result, ensure};
 use super::supervise::Runner;
 use crate::effects::Found;
 use crate::history::WorkerId;
-use crate::model::event::Event;
-use crate::model::ids::MALFORMED;
-use crate::model::time::Nanos;
-use crate::os::clock;
+use commitbench_core::event::Event;
+use commitbench_core::ids::MALFORMED;
+use commitbench_core::os::clock;
+use commitbench_core::time::Nanos;
 
 /// How long the last commits and effects of a worker that has ended take to be applied.
 pub(super) const LANDING_TIME: Duration = Duration::from_millis(200);

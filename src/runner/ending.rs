@@ -8,11 +8,11 @@ use super::feed::Feed;
 use super::state::GroupState;
 use super::supervise::Runner;
 use super::wait::TICK;
-use crate::broker::proxy::Proxy;
 use crate::history::History;
-use crate::model::time::nanos;
-use crate::os::clock;
-use crate::os::process::Signal;
+use commitbench_core::os::clock;
+use commitbench_core::os::process::Signal;
+use commitbench_core::time::nanos;
+use commitbench_kafka::broker::proxy::Proxy;
 
 /// The grace period at the end of a trial that does not time its program's close.
 const HURRIED_CLOSE: Duration = Duration::from_secs(2);

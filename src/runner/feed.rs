@@ -7,12 +7,12 @@ use anyhow::Result;
 
 use super::state::GroupState;
 use super::tripwire::{Shared, Tripwire};
-use crate::model::ids::MALFORMED;
 use crate::model::program::FeedRules;
-use crate::model::record::{Position, RecordId};
-use crate::model::time::{Nanos, seconds};
-use crate::os::{clock, locked};
-use crate::producer::Producer;
+use commitbench_core::ids::MALFORMED;
+use commitbench_core::os::{clock, locked};
+use commitbench_core::record::{Position, RecordId};
+use commitbench_core::time::{Nanos, seconds};
+use commitbench_kafka::producer::Producer;
 
 /// Unused allowance is kept for this many seconds, for a consumer that works in bursts.
 const SAVED_SECONDS: f64 = 0.5;

@@ -10,17 +10,18 @@ use anyhow::{Context, Result, ensure};
 use super::effects::LANDING_TIME;
 use super::state::{GroupState, Member};
 use super::supervise::{Runner, Running};
-use crate::client::settings::{Properties, drop_tls, protocol};
 use crate::downstream::Valve;
 use crate::effects::Wiring;
 use crate::history::{Entries, WorkerHistory, WorkerId};
-use crate::ledger::Ledger;
 use crate::model::job::SinkAddress;
 use crate::model::kinds::Input;
-use crate::model::time::nanos;
-use crate::model::workload::{GroupProtocol, Membership};
-use crate::os::clock;
-use crate::os::process::Signal;
+use crate::model::workload::Membership;
+use commitbench_core::ledger::Ledger;
+use commitbench_core::os::clock;
+use commitbench_core::os::process::Signal;
+use commitbench_core::time::nanos;
+use commitbench_kafka::broker::timing::GroupProtocol;
+use commitbench_kafka::client::settings::{Properties, drop_tls, protocol};
 
 /// How long a lone worker that need not report its assignment gets to join.
 const UNANNOUNCED_JOIN: Duration = Duration::from_secs(6);

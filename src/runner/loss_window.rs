@@ -9,10 +9,10 @@ use anyhow::Result;
 use super::state::GroupState;
 use super::supervise::Runner;
 use crate::history::{FaultHistory, Outcome, WorkerId};
-use crate::model::record::Settled;
 use crate::model::spec::Trigger;
-use crate::os::process::Signal;
-use crate::os::{clock, locked};
+use commitbench_core::os::process::Signal;
+use commitbench_core::os::{clock, locked};
+use commitbench_core::record::Settled;
 
 /// After SIGSTOP, a thread on another core may take this long to finish a report.
 pub const SIGNAL_TIME: Duration = Duration::from_millis(1);

@@ -10,7 +10,7 @@ use super::state::GroupState;
 use super::supervise::Runner;
 use crate::history::WorkerId;
 use crate::model::program::RecoveryRules;
-use crate::os::{clock, locked};
+use commitbench_core::os::{clock, locked};
 
 /// The most restarts in a row with no record handled between them.
 const MOST_RESTARTS: usize = 5;

@@ -6,10 +6,10 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, bail, ensure};
 
 use super::supervise::Runner;
-use crate::broker::proxy::Proxy;
-use crate::model::error::{JoinsShareGroup, RenamesGroup};
-use crate::model::time::{Nanos, nanos, seconds};
-use crate::os::log::log_tail;
+use commitbench_core::error::{JoinsShareGroup, RenamesGroup};
+use commitbench_core::os::log::log_tail;
+use commitbench_core::time::{Nanos, nanos, seconds};
+use commitbench_kafka::broker::proxy::Proxy;
 
 /// The longest time from a service's first fetch to its first effect.
 pub(super) const FIRST_EFFECT: Duration = Duration::from_secs(10);

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use crate::history::{Jump, WorkerId};
-use crate::model::event::{Entry, Event};
 use crate::model::kinds::{Input, Sink};
-use crate::model::produced::{OffsetMap, ProducedRecords};
-use crate::model::record::{Position, Positions, RecordId, Sample};
 use crate::model::spec::TrialSpec;
-use crate::model::time::Nanos;
+use commitbench_core::event::{Entry, Event};
+use commitbench_core::produced::{OffsetMap, ProducedRecords};
+use commitbench_core::record::{Position, Positions, RecordId, Sample};
+use commitbench_core::time::Nanos;
 
 pub struct GroupState {
     pub members: Vec<Member>,

@@ -1,15 +1,15 @@
 use anyhow::Result;
 
 use super::Runner;
-use crate::broker::observer::Observer;
 use crate::driver::fake::Fake;
-use crate::model::event::Event::{self, *};
 use crate::model::job::Job;
-use crate::model::produced::ProducedRecords;
-use crate::model::record::{Position, RecordId, Sample};
 use crate::model::spec::TrialSpec;
-use crate::model::time::HumanDuration;
-use crate::os::clock;
+use commitbench_core::event::Event::{self, *};
+use commitbench_core::os::clock;
+use commitbench_core::produced::ProducedRecords;
+use commitbench_core::record::{Position, RecordId, Sample};
+use commitbench_core::time::HumanDuration;
+use commitbench_kafka::broker::observer::Observer;
 
 const ASSIGNED: Event = Assigned { partition: 0 };
 

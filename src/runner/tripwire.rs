@@ -7,11 +7,11 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use super::done::Done;
-use crate::broker::proxy::{CommitHook, Hook};
 use crate::history::WorkerId;
-use crate::ledger::Ledger;
-use crate::model::record::Settled;
-use crate::os::locked;
+use commitbench_core::ledger::Ledger;
+use commitbench_core::os::locked;
+use commitbench_core::record::Settled;
+use commitbench_kafka::broker::proxy::{CommitHook, Hook};
 
 /// What the proxy's thread shares with the supervisor's.
 #[derive(Default)]

@@ -6,8 +6,8 @@ use anyhow::{Result, bail, ensure};
 
 use super::state::GroupState;
 use super::supervise::Runner;
-use crate::model::time::{Nanos, nanos};
-use crate::os::clock;
+use commitbench_core::os::clock;
+use commitbench_core::time::{Nanos, nanos};
 
 pub(super) const TICK: Duration = Duration::from_millis(5);
 

@@ -8,7 +8,7 @@ use super::results::{Results, ScenarioInfo, StrategyInfo};
 use super::timeline::{Killed, PartitionTimeline, Timeline};
 use super::trial::{FaultOutcome, Trial};
 use super::workload::SavedWorkload;
-use crate::model::secret::HIDDEN;
+use commitbench_core::secret::HIDDEN;
 
 /// A second view of the file, since `Results` reads a missing field as 0 or `false`.
 #[derive(Deserialize)]

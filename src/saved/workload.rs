@@ -6,8 +6,9 @@ use serde_json::{Map, Value};
 
 use crate::model::pace::Arrivals;
 use crate::model::tail::Tails;
-use crate::model::time::HumanDuration;
 use crate::model::workload::*;
+use commitbench_core::time::HumanDuration;
+use commitbench_kafka::broker::timing::GroupProtocol;
 
 /// Each field is the value in force of the flag with that name.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -67,9 +67,9 @@ pub fn sectioned_logarithms(p99: f64, batches: &[f64]) -> Vec<f64> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::chance::chance;
     use crate::model::pace::Arrivals;
     use crate::model::queue::Traffic;
+    use commitbench_core::chance::chance;
 
     /// One consumer by Lindley's recursion. A record takes 3 ms, and 1% take 50 ms.
     fn latencies(rate: f64, seconds: f64, seed: u64) -> Vec<u64> {

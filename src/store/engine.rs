@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use postgres::config::{Host, SslMode};
 use postgres::fallible_iterator::FallibleIterator;
 
-use crate::model::error::refuse;
 use crate::model::job::StoreAddress;
+use commitbench_core::error::refuse;
 
 pub enum Engine {
     Sqlite(rusqlite::Connection),

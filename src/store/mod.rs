@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use anyhow::{Result, bail};
 
 use crate::model::job::{Job, SinkAddress, StoreAddress};
-use crate::model::record::{Position, Positions, Record, RecordId};
+use commitbench_core::record::{Position, Positions, Record, RecordId};
 use engine::Engine;
 pub use engine::{address, check_url, connect, sqlite_path, url_at, without_password};
 

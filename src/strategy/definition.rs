@@ -2,13 +2,14 @@
 
 pub use anyhow::Result;
 
-pub use crate::client::consumer::Consumer;
-use crate::client::settings::Properties;
+pub use crate::consumer::Consumer;
 use crate::model::job::Job;
-pub use crate::model::kinds::{Cadence, Guarantee, Sink};
-pub use crate::model::record::{Position, Positions, Record};
-use crate::model::time::HumanDuration;
+pub use crate::model::kinds::{Cadence, Sink};
 use crate::model::workload::Workload;
+pub use commitbench_core::guarantee::Guarantee;
+pub use commitbench_core::record::{Position, Positions, Record};
+use commitbench_core::time::HumanDuration;
+use commitbench_kafka::client::settings::Properties;
 use std::time::Duration;
 
 /// What the consume loop calls. `handled` holds, for each partition that the worker owns and

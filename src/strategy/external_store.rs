@@ -2,9 +2,9 @@
 //! partition raises its epoch in the database, which fences the owner before.
 
 use super::definition::*;
-use crate::client::codes;
 use crate::model::job::Job;
 use crate::store::Store;
+use commitbench_kafka::client::codes;
 
 pub static DEFINITION: Definition = Definition {
     name: "external-store",

@@ -4,8 +4,8 @@
 use std::mem::take;
 
 use super::definition::*;
-use crate::client::codes;
-use crate::client::transaction::TransactionalProducer;
+use crate::consumer::transaction::TransactionalProducer;
+use commitbench_kafka::client::codes;
 
 pub static DEFINITION: Definition = Definition {
     name: "transactional",

@@ -1,8 +1,8 @@
 //! When a batch ends: by count, by time, or when input goes idle.
 
 use crate::model::kinds::Cadence;
-use crate::model::time::{Nanos, nanos};
 use crate::model::workload::Workload;
+use commitbench_core::time::{Nanos, nanos};
 
 /// Input that has been silent for this long is idle. That ends a batch, unless an interval is given.
 const IDLE: Nanos = 100_000_000;

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::shared::{Due, Shared};
 
-use crate::model::event::Event;
-use crate::model::record::Record;
-use crate::model::time::{Nanos, nanos};
 use crate::model::workload::{CrashPoint, HandlerMode};
-use crate::os::clock;
+use commitbench_core::event::Event;
+use commitbench_core::os::clock;
+use commitbench_core::record::Record;
+use commitbench_core::time::{Nanos, nanos};
 
 /// The kernel cannot sleep for less than about this, so shorter work spins.
 const SHORTEST_SLEEP: Nanos = 50_000;

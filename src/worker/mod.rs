@@ -14,16 +14,16 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use crate::client::consumer::{Consumer, Polled, Rebalance};
-use crate::ledger::Ledger;
-use crate::ledger::control::Control;
-use crate::model::event::Event;
+use crate::consumer::{Consumer, Polled, Rebalance};
+use crate::control::Control;
 use crate::model::job::Job;
-use crate::model::record::{Positions, Record};
 use crate::model::workload::CrashPoint;
-use crate::os::clock;
 use crate::strategy::{self, Definition, Strategy, Threads};
 use batch::Batch;
+use commitbench_core::event::Event;
+use commitbench_core::ledger::Ledger;
+use commitbench_core::os::clock;
+use commitbench_core::record::{Positions, Record};
 use handler::{Done, Handler};
 use pool::Pool;
 use shared::{Due, Shared};

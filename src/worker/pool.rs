@@ -8,7 +8,7 @@ use crossbeam_channel::{Receiver, Sender, unbounded};
 
 use super::handler::{Done, Handler};
 use super::shared::Shared;
-use crate::model::record::Record;
+use commitbench_core::record::Record;
 
 pub struct Pool {
     queue: Sender<Record>,

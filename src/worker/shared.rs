@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use rustix::process::{Signal, getpid, kill_process};
 
-use crate::ledger::Ledger;
-use crate::ledger::control::Control;
-use crate::model::event::Event;
+use crate::control::Control;
 use crate::model::job::Job;
 use crate::model::workload::CrashPoint;
+use commitbench_core::event::Event;
+use commitbench_core::ledger::Ledger;
 
 /// Which of the trial's faults is due in this handler call, if any.
 pub type Due = Option<usize>;

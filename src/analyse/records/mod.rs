@@ -9,9 +9,9 @@ mod tests;
 
 use std::ops::Range;
 
-use crate::model::event::{Entry, Event};
-use crate::model::record::RecordId;
-use crate::model::time::Nanos;
+use commitbench_core::event::{Entry, Event};
+use commitbench_core::record::RecordId;
+use commitbench_core::time::Nanos;
 
 /// What is known of one partition apart from the ledgers.
 #[derive(Clone, Debug, Default)]

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::model::record::RecordId;
+use commitbench_core::record::RecordId;
 
 /// Each worker handles its `(partition, sequence)` list and is then killed.
 fn lives(partitions: &[Partition], lives: &[Vec<(u32, u64)>]) -> Tally {

@@ -6,12 +6,13 @@ use plotters::style::text_anchor::HPos;
 use super::axis::{Axis, Unit};
 use super::canvas::{Canvas, GRID, MARGIN, RIGHT};
 use super::font::{self, Font, INK};
-use super::page::{Page, Picture};
+use super::page::Page;
 use super::palette::Look;
 use super::rows::Rows;
-use crate::os::outputs::Outputs;
 use crate::report::compare::{Comparison, Panel};
 use crate::report::format::number;
+use commitbench_core::os::outputs::Outputs;
+use commitbench_core::page::Picture;
 
 const CAPTION_LEFT: f64 = RIGHT - 200.0;
 

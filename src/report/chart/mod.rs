@@ -27,10 +27,10 @@ use super::context;
 use super::format::Slugs;
 use crate::judge::choice::Choice;
 use crate::judge::{Design, Summary};
-use crate::os::outputs::Outputs;
 use canvas::Canvas;
+use commitbench_core::os::outputs::Outputs;
+use commitbench_core::page::{Picture, Place};
 use page::{Chart, Page};
-pub use page::{Picture, Place};
 
 const ALL: &[&Chart] = &[&throughput::CHART, &latency::CHART, &duplicates::CHART];
 

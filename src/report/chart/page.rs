@@ -6,7 +6,8 @@ use super::canvas::Canvas;
 use super::font::Font;
 use super::paint;
 use crate::judge::Summary;
-use crate::os::outputs::Outputs;
+use commitbench_core::os::outputs::Outputs;
+use commitbench_core::page::{Picture, Place};
 
 /// A chart of one cell.
 pub struct Chart {
@@ -24,26 +25,6 @@ pub struct Page {
     pub title: String,
     pub canvas: Canvas,
     pub has_data: bool,
-    pub place: Place,
-}
-
-/// Where the report shows a chart.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Place {
-    Slide,
-    /// Ahead of the detail, as it explains the answer.
-    CloseUp,
-    Detail,
-    /// Folded away in HTML, and only linked in Markdown.
-    OnRequest,
-}
-
-/// A chart as the written report shows it.
-pub struct Picture {
-    /// Relative to the report's folder.
-    pub path: String,
-    pub title: String,
-    pub svg: String,
     pub place: Place,
 }
 

@@ -5,13 +5,14 @@ use plotters::style::text_anchor::HPos;
 
 use super::canvas::{Canvas, GRID, MARGIN, RIGHT, WIDTH};
 use super::font::{Font, GREEN, INK, MUTED, RED};
-use super::page::{Page, Place};
+use super::page::Page;
 use crate::judge::choice::Choice;
 use crate::judge::gate::Answer;
 use crate::report::context;
 use crate::report::format::{capitalised, counted};
 use crate::report::section::decision::{self, Entry, Row};
 use crate::report::section::{answer, verdict, warnings};
+use commitbench_core::page::Place;
 
 const HEIGHT: f64 = WIDTH * 9.0 / 16.0;
 const LEFT: f64 = MARGIN + 8.0;

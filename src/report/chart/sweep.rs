@@ -9,8 +9,8 @@ use super::font::Font;
 use super::frame::Frame;
 use super::palette::Look;
 use crate::judge::{Design, Summary, label};
-use crate::model::time::HumanDuration;
 use crate::stats::Estimate;
+use commitbench_core::time::HumanDuration;
 
 struct Figure {
     quantity: &'static str,

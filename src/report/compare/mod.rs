@@ -9,12 +9,13 @@ use anyhow::Result;
 
 use super::format::{counted, percent};
 use super::section::{Section, verdict};
-use super::terminal;
+
 use crate::judge::Summary;
 use crate::judge::change::{Measure, Outcome};
 use crate::judge::regression::{self, Missing, NewHarm, Pair};
-use crate::model::error::refuse;
 use crate::saved::results::Results;
+use commitbench_core::error::refuse;
+use commitbench_core::page::terminal::lay_out;
 use panel::row_name;
 pub(super) use panel::{METHOD, Panel};
 
@@ -137,7 +138,7 @@ impl Comparison {
     }
 
     pub fn table(&self) -> String {
-        terminal::lay_out(
+        lay_out(
             &[&[self.verdict()], self.runs.as_slice()].concat(),
             &self.sections(),
         )

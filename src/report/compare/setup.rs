@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use crate::judge::regression::Pair;
-use crate::model::kinds::BrokerKind;
 use crate::report::context;
 use crate::report::format::printable;
-use crate::saved::results::{BrokerInfo, Cell, Results};
+use crate::saved::results::{Cell, Results};
+use commitbench_kafka::broker::info::BrokerInfo;
+use commitbench_kafka::broker::info::BrokerKind;
 
 /// A broker's round trip is measured, so only a gap beyond both of these counts.
 const ROUND_TRIP_RATIO: f64 = 2.0;

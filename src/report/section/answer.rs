@@ -8,10 +8,11 @@ use crate::judge::choice::{Choice, Standing};
 use crate::judge::gate::Answer;
 use crate::judge::limits::Limit;
 use crate::judge::{Design, Summary};
-use crate::model::kinds::{BrokerKind, Guarantee};
 use crate::report::format::{count, counted, duration_with_bounds, number};
 use crate::report::words::name;
 use crate::saved::results::{Limits, Results};
+use commitbench_core::guarantee::Guarantee;
+use commitbench_kafka::broker::info::BrokerKind;
 
 /// More environments, or more designs that can lose, than this are left to the tables.
 const SPELLED_OUT: usize = 3;

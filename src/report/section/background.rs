@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::table::Column::Text;
-use super::table::Section;
 use crate::judge::label;
 use crate::report::format::duration;
 use crate::report::words::name;
 use crate::saved::results::Results;
 use crate::saved::trial::Status;
+use commitbench_core::page::Column::Text;
+use commitbench_core::page::Section;
 
 pub const METHOD: [&str; 9] = [
     "A crash at any instant duplicates what its worker has handled, or is handling, at or beyond the committed offset, and loses what lies below that offset unhandled. A commit counts from when it leaves the client, if the broker accepts it. Limits are held against the worst such instant. Aimed kills prove it, and are left out of every mean.",

@@ -2,11 +2,11 @@
 
 use bytesize::ByteSize;
 
-use super::table::Column::{Figure, Text};
-use super::table::Section;
 use crate::judge::{Group, Scenario, Summary};
 use crate::report::format::{count, counted, duration, or_unmeasured};
 use crate::saved::trial::Commits;
+use commitbench_core::page::Column::{Figure, Text};
+use commitbench_core::page::Section;
 
 pub fn per_scenario(summary: &Summary) -> Vec<Section> {
     let section = |scenario: &Scenario| Section {

@@ -1,17 +1,17 @@
 //! What a crash can do at its worst instant, and the witness of each loss or refuted claim.
 
-use super::table::Column::Text;
-use super::table::Section;
 use super::totals::ranges_in_words;
 use super::{habits, remedy};
 use crate::judge::verdict::{Doubt, Verdict};
 use crate::judge::{Design, Summary};
 use crate::model::effect_source::EffectSource;
-use crate::model::kinds::Guarantee;
-use crate::model::shell::quote;
 use crate::report::format::{count, percent};
 use crate::report::words::name;
 use crate::saved::results::{Results, ScenarioInfo};
+use commitbench_core::guarantee::Guarantee;
+use commitbench_core::page::Column::Text;
+use commitbench_core::page::Section;
+use commitbench_core::shell::quote;
 
 pub fn sections(summary: &Summary) -> Vec<Section> {
     let row = |design: Design| {

@@ -1,7 +1,5 @@
 //! The decision's table. The slide, the terminal and the report all show these rows.
 
-use super::table::Column::{Figure, Text};
-use super::table::{Column, Section};
 use crate::judge::choice::{Choice, Standing};
 use crate::judge::duplicates::{DEPLOYS_PER_CRASH, Worst};
 use crate::judge::gate::Answer;
@@ -15,6 +13,8 @@ use crate::report::format::{
 use crate::report::words::name;
 use crate::saved::results::{Candidate, Results};
 use crate::stats::Estimate;
+use commitbench_core::page::Column::{Figure, Text};
+use commitbench_core::page::{Column, Section};
 
 const ON_A_BACKLOG: &str = "on a backlog";
 

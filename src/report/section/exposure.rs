@@ -1,10 +1,10 @@
 //! The duplicates of a crash at every instant.
 
-use super::table::Column::{Figure, Text};
-use super::table::Section;
 use crate::judge::{Design, Summary};
 use crate::report::format::{count, interval_or_range, number, or_unmeasured};
 use crate::report::words::name;
+use commitbench_core::page::Column::{Figure, Text};
+use commitbench_core::page::Section;
 
 pub fn table(summary: &Summary) -> Section {
     let row = |design: Design| {

@@ -1,9 +1,9 @@
 //! Duplicates and losses.
 
-use super::table::Column::{Figure, Text};
-use super::table::Section;
 use crate::judge::{Group, Harm, Scenario, Summary};
 use crate::report::format::{self, count, counted, duration, number, or_unmeasured};
+use commitbench_core::page::Column::{Figure, Text};
+use commitbench_core::page::Section;
 
 pub fn per_fault(summary: &Summary) -> Vec<Section> {
     let section = |scenario: &Scenario| {

@@ -22,8 +22,9 @@ pub mod warnings;
 
 use crate::judge::Summary;
 
+pub use commitbench_core::page::{Column, Section};
 pub use faults::outside_faults;
-pub use table::{Column, Section, across};
+pub use table::across;
 
 /// The tables of figures, in reading order.
 pub fn figures(summary: &Summary) -> Vec<Section> {

@@ -1,11 +1,11 @@
 //! The recommendation for each environment, and which designs meet the limits.
 
-use super::table::Column::Text;
-use super::table::Section;
 use crate::judge::choice::Choice;
 use crate::judge::{Design, Summary};
 use crate::report::format::{count, counted, number};
 use crate::saved::results::Limits;
+use commitbench_core::page::Column::Text;
+use commitbench_core::page::Section;
 
 const LISTED: usize = 4;
 

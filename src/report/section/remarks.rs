@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::table::Section;
 use crate::judge::{Group, Summary};
 use crate::report::format::counted;
+use commitbench_core::page::Section;
 
 pub fn left_out(summary: &Summary) -> Section {
     gather("Trials left out of the figures", summary, |group| {

@@ -3,8 +3,8 @@
 use crate::judge::Design;
 use crate::model::effect_source::EffectSource;
 use crate::model::kinds::Cadence;
-use crate::model::workload::GroupProtocol;
 use crate::saved::program::{Cause, Library};
+use commitbench_kafka::broker::timing::GroupProtocol;
 
 const FOR_A_LOG: &str = "What was lost is a line of its log. If its logger writes from a queue or a buffer, the work itself may \
     have been done. To watch the real effect, give --effects sql:QUERY, topic:NAME or http.";

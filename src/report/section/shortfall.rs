@@ -3,9 +3,10 @@
 use crate::judge::choice::Choice;
 use crate::judge::limits::{Limit, Miss};
 use crate::judge::{Design, Summary};
-use crate::model::kinds::{BrokerKind, Cadence};
-use crate::model::time::HumanDuration;
+use crate::model::kinds::Cadence;
 use crate::report::format::{count, counted, number, percent};
+use commitbench_core::time::HumanDuration;
+use commitbench_kafka::broker::info::BrokerKind;
 
 pub fn paragraphs(choice: &Choice) -> Vec<String> {
     let Some(nearest) = choice.nearest() else {

@@ -1,54 +1,10 @@
-//! A titled table with notes, and how the cells of a sweep are joined into one.
+//! Joins the tables of a sweep's cells into one.
 
 use std::collections::BTreeMap;
 
+use commitbench_core::page::{Column, Section};
+
 use crate::judge::Summary;
-
-#[derive(Default)]
-pub struct Section {
-    pub title: String,
-    pub intro: String,
-    pub columns: Vec<Column>,
-    pub rows: Vec<Vec<String>>,
-    pub notes: Vec<String>,
-    /// To copy into a shell, and so never wrapped.
-    pub command: Option<String>,
-}
-
-impl Section {
-    pub fn of_notes(title: &str, notes: impl IntoIterator<Item = String>) -> Self {
-        Self {
-            title: title.into(),
-            notes: Vec::from_iter(notes),
-            ..Self::default()
-        }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.rows.is_empty() && self.notes.is_empty()
-    }
-}
-
-#[derive(Clone, PartialEq)]
-pub enum Column {
-    Text(&'static str),
-    Figure(&'static str),
-    /// Text, under a heading that comes from the results.
-    Named(String),
-}
-
-impl Column {
-    pub fn heading(&self) -> &str {
-        match self {
-            Self::Text(heading) | Self::Figure(heading) => heading,
-            Self::Named(heading) => heading,
-        }
-    }
-
-    pub fn is_figure(&self) -> bool {
-        matches!(self, Self::Figure(_))
-    }
-}
 
 /// Each cell's sections joined into one set. Rows and notes say which cell they are from, and
 /// sections with nothing to say are dropped.

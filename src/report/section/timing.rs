@@ -1,12 +1,12 @@
 //! Throughput and latency.
 
-use super::table::Column::{Figure, Text};
-use super::table::Section;
 use crate::judge::latency::{P50, P99, P999};
 use crate::judge::{Design, Summary};
 use crate::report::format::{self, NOT_MEASURED, count, duration, number, or_unmeasured};
 use crate::report::latency::{self, Comparison, SUPPORT_NOTE};
 use crate::stats::Difference;
+use commitbench_core::page::Column::{Figure, Text};
+use commitbench_core::page::Section;
 
 pub fn throughput(summary: &Summary) -> Option<Section> {
     let best = summary.fastest()?;

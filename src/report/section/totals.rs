@@ -1,10 +1,10 @@
 //! Totals over the trials: effects, replayed and skipped records, and lost records.
 
-use super::table::Column::{Figure, Text};
-use super::table::{Column, Section};
 use crate::judge::{Group, Harm, Summary};
 use crate::report::format::{count, or_unmeasured};
 use crate::saved::trial::{LostRange, Trial};
+use commitbench_core::page::Column::{Figure, Text};
+use commitbench_core::page::{Column, Section};
 
 pub fn effects(summary: &Summary) -> Section {
     let columns = [

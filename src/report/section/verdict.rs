@@ -3,8 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::recommendation::limits_in_words;
-use super::table::Column::{Figure, Text};
-use super::table::Section;
 use super::{crashes, habits};
 use crate::judge::gate::Answer;
 use crate::judge::verdict::{Doubt, Outcome, Verdict};
@@ -12,6 +10,8 @@ use crate::judge::{Design, Group};
 use crate::model::program::Reach;
 use crate::model::workload::OffsetReset;
 use crate::report::format::{count, counted, or_unmeasured};
+use commitbench_core::page::Column::{Figure, Text};
+use commitbench_core::page::Section;
 
 pub fn headline(design: Design) -> String {
     let claim = design.strategy.claims.label();

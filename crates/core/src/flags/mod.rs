@@ -1,0 +1,7 @@
+//! A command's flags, from its command line and from a TOML file of the same keys.
+
+pub mod config;
+mod given;
+pub mod values;
+
+pub use given::{Flag, Flags, Form, Given, key_of, without_secrets};

@@ -1,0 +1,28 @@
+//! Stands on the workers' link to any broker. It adds a round trip, puts faults on requests, cuts
+//! connections, and writes what it sees into each worker's ledger.
+
+mod connection;
+mod coordinator;
+mod frames;
+#[doc(hidden)]
+pub mod fuzz;
+mod guard;
+mod guest;
+mod like_kafka;
+mod link;
+mod membership;
+mod rejection;
+pub mod request_fault;
+mod routes;
+mod rules;
+mod settlement;
+mod share;
+mod tap;
+#[cfg(test)]
+mod tests;
+mod upstream;
+
+pub use guard::{Guard, Thing};
+pub use link::{Link, Proxy};
+pub use rules::ProxyRules;
+pub use tap::{CommitHook, Hook, Output, Permit, Seen};
