@@ -84,11 +84,18 @@ pub struct Position {
 
 /// Offsets that the broker will not deliver again. A commit settles all that lie below it, and
 /// takes the place of the commit before. An acknowledgement settles its own, and adds to the rest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Settled {
     /// `None` for a commit.
     pub from: Option<i64>,
     pub to: Position,
+}
+
+impl Settled {
+    pub fn covers(self, at: Position) -> bool {
+        at.partition == self.to.partition
+            && (self.from.unwrap_or(0)..self.to.offset).contains(&at.offset)
+    }
 }
 
 impl From<Position> for Settled {

@@ -251,6 +251,11 @@ impl<'a> Producer<'a> {
         Ok(self.offset_of(id.partition, own))
     }
 
+    /// For a caller that keeps count of offsets itself. The slot may have been sent before.
+    pub fn send_uncounted(&mut self, slot: RecordId) -> Result<()> {
+        self.send_slot(slot, None)
+    }
+
     /// Sends it after its partition's first `records`, and gives its place.
     pub fn send_malformed(&mut self, records: u64) -> Result<Position> {
         let partition = MALFORMED.partition;
@@ -337,7 +342,7 @@ impl<'a> Producer<'a> {
     }
 
     /// Waits for every receipt.
-    fn flush(&self) -> Result<ProducedRecords> {
+    pub fn flush(&self) -> Result<ProducedRecords> {
         let deadline = Instant::now() + 2 * DELIVERY_TIMEOUT;
         while self.client.in_flight_count() > 0 {
             ensure!(

@@ -1,6 +1,7 @@
 //! The descendants of a process.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use procfs::process::{FDTarget, Process, Stat, all_processes};
 use rustix::process::Pid;
@@ -38,6 +39,13 @@ impl Tree {
 
     pub fn members(self) -> Vec<i32> {
         self.read().iter().map(|member| member.pid).collect()
+    }
+
+    /// That of its living members, and of the children that they have waited for.
+    pub fn cpu_time(self) -> Duration {
+        let used = |stat: &Stat| stat.utime + stat.stime + (stat.cutime + stat.cstime) as u64;
+        let ticks: u64 = self.read().iter().map(used).sum();
+        Duration::from_secs(ticks) / procfs::ticks_per_second() as u32
     }
 
     /// A wrapper such as `timeout` or `setsid` makes a process group of its own.

@@ -75,14 +75,22 @@ impl Request {
         )
     }
 
-    pub fn is_in_transaction(&self) -> bool {
-        self.api == Some(ApiKey::TxnOffsetCommit)
+    /// If this commits offsets within a transaction: its producer's transactional id.
+    pub fn transaction_of_commit(&self) -> Option<String> {
+        self.api.filter(|&api| api == ApiKey::TxnOffsetCommit)?;
+        Some(
+            self.body::<TxnOffsetCommitRequest>()
+                .ok()?
+                .transactional_id
+                .to_string(),
+        )
     }
 
-    /// If this ends a transaction: whether it commits it.
-    pub fn transaction_end(&self) -> Option<bool> {
+    /// If this ends a transaction: its producer's transactional id, and whether it commits.
+    pub fn transaction_end(&self) -> Option<(String, bool)> {
         self.api.filter(|&api| api == ApiKey::EndTxn)?;
-        Some(self.body::<EndTxnRequest>().ok()?.committed)
+        let end = self.body::<EndTxnRequest>().ok()?;
+        Some((end.transactional_id.to_string(), end.committed))
     }
 
     /// Where this fetches from in `topic`, if it is a fetch.

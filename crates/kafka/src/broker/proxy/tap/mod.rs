@@ -129,7 +129,8 @@ impl Tap {
                 note(Event::WireRejection { commit });
                 own_answer = Some(request.rejection(rules.error)?);
             }
-            if request.is_in_transaction() {
+            let transaction = request.transaction_of_commit();
+            if transaction.is_some() {
                 note(Event::WireInTransaction);
             }
             for &Settled { from, to } in &offsets {
@@ -137,19 +138,15 @@ impl Tap {
                     .for_each(|offset| note(Event::WireFrom(Position { offset, ..to })));
                 note(Event::WireOffset(to));
             }
-            match (
-                is_withheld || own_answer.is_some(),
-                request.is_in_transaction(),
-            ) {
-                (true, _) => {}
-                (false, true) => orders.in_transaction.extend(offsets),
-                (false, false) => orders.show(&offsets),
+            match transaction {
+                _ if is_withheld || own_answer.is_some() => {}
+                Some(id) => orders.in_transaction.entry(id).or_default().extend(offsets),
+                None => orders.show(&offsets),
             }
-        } else if let Some(committed) = request.transaction_end() {
+        } else if let Some((id, committed)) = request.transaction_end() {
             orders.flush.iter().for_each(|flush| flush());
             note(Event::WireTransactionEnd { committed });
-            let offsets = std::mem::take(&mut orders.in_transaction);
-            if committed && !offsets.is_empty() {
+            if let Some(offsets) = orders.in_transaction.remove(&id).filter(|_| committed) {
                 orders.show(&offsets);
             }
         } else if let Some(id) = request.transactional_id() {
@@ -191,6 +188,7 @@ impl Tap {
         let Some(Output { admit, .. }) = output else {
             return Ok(None);
         };
+        locked(&self.wire.seen).writes_without_acks |= !asked.request.expects_answer();
         let permit = admit(&asked.request.frame);
         if permit.is_none() {
             let error = ResponseError::UnknownServerError.code();

@@ -1,6 +1,6 @@
 //! What the supervisor has asked the proxy to do to one worker, and what the proxy remembers of it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use crate::broker::proxy::membership::{Join, Member};
 use commitbench_core::record::{Positions, Settled};
@@ -22,8 +22,8 @@ pub struct Orders {
     /// How often the next commit is still to be rejected, should the worker send it again.
     pub rejections: u32,
     rejected: Option<Vec<Settled>>,
-    /// The offsets of the open transaction, which stand only at its end.
-    pub(super) in_transaction: Vec<Settled>,
+    /// By transactional id: the offsets of the open transaction, which stand only at its end.
+    pub(super) in_transaction: HashMap<String, Vec<Settled>>,
     /// The group's offsets, as the worker was told them.
     pub(super) committed: Positions,
     /// The partitions that the worker has fetched.

@@ -67,4 +67,6 @@ pub struct Seen {
     pub share_groups: BTreeSet<String>,
     /// Those of its transactional producers.
     pub transactional_ids: BTreeSet<String>,
+    /// Whether it writes its effects with `acks=0`.
+    pub writes_without_acks: bool,
 }

@@ -1,0 +1,94 @@
+//! An output topic, as a `read_committed` consumer downstream sees it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use rdkafka::message::{BorrowedMessage, Headers};
+use rdkafka::{Message, Offset};
+
+use super::definition::{Attached, Effects, Found, Wiring, excerpt};
+use super::outputs::Setting;
+use crate::downstream::Request;
+use crate::placeholder;
+use crate::sink::Kind;
+use commitbench_core::ids::Ids;
+use commitbench_kafka::broker::{Tail, proxy};
+
+pub struct Output {
+    tail: Tail,
+    /// What messages call it, the same in every trial.
+    place: String,
+    ids: Ids,
+    sample: Option<String>,
+}
+
+impl Output {
+    /// Makes the topic with the trial's partitions if it is missing.
+    pub fn new(name: &str, trial: &Setting) -> Result<Self> {
+        let partitions = trial.broker.ensure_topic(name, trial.partitions)?;
+        Ok(Self {
+            tail: Tail::new(trial.broker, name, partitions, Offset::End)?,
+            place: format!("the topic {}", placeholder::put_back(name, trial.names())),
+            ids: trial.ids,
+            sample: None,
+        })
+    }
+}
+
+/// Its key, its value and the values of its headers.
+pub fn parts_of<'a>(record: &'a BorrowedMessage) -> Vec<&'a [u8]> {
+    let headers = record
+        .headers()
+        .into_iter()
+        .flat_map(|headers| headers.iter());
+    let parts = [record.key(), record.payload()].into_iter();
+    parts
+        .chain(headers.map(|header| header.value))
+        .flatten()
+        .collect()
+}
+
+impl Effects for Output {
+    fn attach(&mut self, worker: Wiring, _: &mut Attached) -> Result<()> {
+        if let Some(link) = worker.link {
+            let (valve, place) = (Arc::clone(worker.valve), self.place.clone());
+            link.set_output(proxy::Output {
+                topic: self.tail.topic.clone(),
+                admit: Box::new(move |frame| {
+                    let mut ticket = valve.admit(Request {
+                        place: &place,
+                        name: Some("Produce"),
+                        heading: None,
+                        parts: &[frame],
+                        can_fail_alone: false,
+                    })?;
+                    Some(Box::pin(async move { ticket.pass().await }))
+                }),
+            });
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, patience: Duration, found: &mut dyn FnMut(Found)) -> Result<bool> {
+        self.tail.read(patience, |record| {
+            for id in self.ids.find(parts_of(record)) {
+                found(Found::Effect(id, Kind::of("", record.payload())));
+            }
+            self.sample
+                .get_or_insert_with(|| excerpt(record.payload().unwrap_or_default()));
+        })
+    }
+
+    fn describe(&self) -> String {
+        match &self.sample {
+            Some(value) => format!(
+                "No output record holds the id of an input as text, in its key, its value or a header. The first is: {value}"
+            ),
+            None => format!(
+                "No committed record has come to the topic {}",
+                self.tail.topic
+            ),
+        }
+    }
+}
