@@ -10,7 +10,7 @@ use commitbench_core::record::RecordId;
 
 const CALLS: usize = 0;
 const RELEASED: usize = 1;
-const GATE_OPEN: usize = 2;
+const MAY_READ: usize = 2;
 const SEEK: usize = 3;
 /// Zero, [`NEXT_RECORD`], or the poisoned record.
 const POISON: usize = 4;
@@ -48,9 +48,9 @@ impl Control {
         self.0[RELEASED].load(SeqCst) > fault as u64
     }
 
-    /// Workers read nothing until the gate opens, so that the group forms before timing starts.
-    pub fn open_gate(&self) {
-        self.0[GATE_OPEN].store(1, SeqCst);
+    /// Workers read nothing until this is called, so that the group forms before timing starts.
+    pub fn allow_reading(&self) {
+        self.0[MAY_READ].store(1, SeqCst);
     }
 
     /// While this is on, no handler finishes its record.
@@ -92,7 +92,7 @@ impl Control {
         })
     }
 
-    pub fn is_gate_open(&self) -> bool {
-        self.0[GATE_OPEN].load(SeqCst) == 1
+    pub fn may_read(&self) -> bool {
+        self.0[MAY_READ].load(SeqCst) == 1
     }
 }

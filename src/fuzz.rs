@@ -3,17 +3,15 @@
 use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
-use tempfile::TempDir;
 
-use crate::control::Control;
-use crate::effects::protocol::Translator;
-use crate::effects::{Recorder, log};
-use crate::model::job::Job;
 use crate::model::spec::TrialSpec;
 use crate::{analyse, history};
-use commitbench_core::ledger::Ledger;
+use commitbench_core::record::RecordId;
 use commitbench_kafka::client::properties::jaas;
 use commitbench_kafka::{broker, payload};
+use commitbench_service::effects::log;
+use commitbench_service::effects::protocol::Translator;
+use commitbench_service::sink::{EventSink, Kind};
 
 /// `target` is the name of a folder under tests/fuzzed.
 pub fn feed(target: &str, data: &[u8]) {
@@ -45,24 +43,18 @@ fn templates(file: &[u8]) {
     }
 }
 
+struct Unheard;
+
+impl EventSink for Unheard {
+    fn effect(&self, _: RecordId, _: Kind) {}
+}
+
 /// As the worker protocol, and as a log.
 fn lines(data: &[u8]) {
-    static FOLDER: LazyLock<TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
-    static JOB: LazyLock<Job> = LazyLock::new(|| {
-        let job = Job::new(TrialSpec::example(), FOLDER.path());
-        Control::create(&job.control).unwrap();
-        job
-    });
     static PATTERN: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"done (?:(?<partition>\d+)@(?<offset>\d+)|(\S+))").unwrap());
-    let (ids, ledger) = (
-        JOB.spec.program.ids,
-        Arc::new(Ledger::holding(&[]).unwrap()),
-    );
-    let mut translator = Translator::new(
-        ids,
-        Recorder::new(&JOB, ledger, Default::default()).unwrap(),
-    );
+    let ids = TrialSpec::example().program.ids;
+    let mut translator = Translator::new(ids, Arc::new(Unheard));
     for line in String::from_utf8_lossy(data).lines() {
         translator.hear(line);
         log::matches(&PATTERN, ids, line);

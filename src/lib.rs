@@ -7,9 +7,7 @@ mod bench;
 mod cli;
 mod consumer;
 mod control;
-mod downstream;
 mod driver;
-mod effects;
 mod fault;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
@@ -27,8 +25,4 @@ mod strategy;
 mod worker;
 
 pub use bench::{Bench, Measurement};
-
-/// Runs the command line of this process.
-pub fn main() -> std::process::ExitCode {
-    cli::main()
-}
+pub use cli::{command, run};

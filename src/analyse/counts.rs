@@ -6,12 +6,10 @@ use anyhow::{Result, ensure};
 
 use super::records::{self, FaultMark, Partition, Tally};
 use super::standing::{Step, Steps};
-use crate::history::{Entries, FaultHistory, History, WorkerHistory};
+use crate::history::{FaultHistory, History, WorkerHistory};
 use crate::model::kinds::{Input, Sink};
 use crate::saved::trial::Effects;
-use commitbench_core::event::{Entry, Event};
-use commitbench_core::ids::MALFORMED;
-use commitbench_core::ledger::Ledger;
+use commitbench_core::event::Event;
 use commitbench_core::produced::OffsetMap;
 use commitbench_core::ranges::Ranges;
 use commitbench_core::record::Position;
@@ -57,25 +55,6 @@ fn finished(worker: &WorkerHistory) -> HashSet<u32> {
         };
     }
     finished
-}
-
-/// The records that were set aside and never handled, as if they had been handled then.
-pub fn only_set_aside(history: &History) -> Vec<Entry> {
-    let mut aside = BTreeMap::from_iter(history.entries().filter_map(|entry| match entry.event {
-        Event::SetAside(id) if id != MALFORMED => Some((id, entry.at)),
-        _ => None,
-    }));
-    let mut entries = history.entries();
-    while let Some(entry) = entries.next().filter(|_| !aside.is_empty()) {
-        if let Event::Handled(id) = entry.event {
-            aside.remove(&id);
-        }
-    }
-    let as_handled = |(id, at)| Entry {
-        at,
-        event: Event::Handled(id),
-    };
-    aside.into_iter().map(as_handled).collect()
 }
 
 fn mark(history: &History, fault: &FaultHistory) -> FaultMark {
@@ -171,30 +150,12 @@ pub fn handler_runs(history: &History) -> Result<Tally> {
             }
         }
     }
-    // The program got no chance to bring back records beyond the horizon, so they are not lost.
-    for (partition, &horizon) in partitions
-        .iter_mut()
-        .zip(history.notes.horizon.iter().flatten())
-    {
-        partition.resumes_at = Some(
-            partition
-                .resumes_at
-                .map_or(horizon, |first| first.min(horizon)),
-        );
-    }
     let faults = Vec::from_iter(history.struck().map(|fault| mark(history, fault)));
     if !faults.is_empty() {
         note_commits(history, &faults, &mut partitions);
     }
     let ledgers = history.workers.iter().map(|worker| worker.entries.iter());
-    // A record that was set aside counts as handled once, so that it is not lost.
-    let aside = Entries(Some(Ledger::holding(&only_set_aside(history))?.into()));
-    let mut tally = records::check(&partitions, ledgers.chain([aside.iter()]), &faults);
-    let count = aside.iter().count() as u64;
-    (tally.handled, tally.distinct) = (
-        tally.handled.saturating_sub(count),
-        tally.distinct.saturating_sub(count),
-    );
+    let tally = records::check(&partitions, ledgers, &faults);
     ensure!(
         tally.unknown == 0,
         "{} handled records were never produced, or were aborted",

@@ -131,7 +131,7 @@ pub fn compute(history: &History) -> Crashes {
         in_all: Time::default(),
         witness: None,
     };
-    let at_end = match history.shows_commits() {
+    let at_end = match history.spec.shows_commits() {
         true => sweep.run(),
         false => Vec::new(),
     };

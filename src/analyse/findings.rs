@@ -18,9 +18,6 @@ pub fn list(history: &History, trial: &Trial, wire: &Wire) -> Vec<String> {
             (Some(Outcome::NotReached), Some(Trigger::Peak { .. })) => {
                 "no commit came to aim at while there were records left"
             }
-            (Some(Outcome::NotReached), Some(Trigger::AtWork)) => {
-                "it made no commit, or the records ran out first"
-            }
             (Some(Outcome::NotReached), _) => "the records ran out first",
             _ => continue,
         };
@@ -98,8 +95,8 @@ pub fn list(history: &History, trial: &Trial, wire: &Wire) -> Vec<String> {
         "auto.offset.reset=latest skipped records where the group had no valid offset.",
     );
     add(
-        history.notes.skipped_sessions,
-        "Dead workers were taken out of the group without waiting for their long session, so recovery is not timed.",
+        trial.lines_missing,
+        "Lines are missing from its log, or came only after their commit. They may have been in a logger's buffer, so its losses are not certain.",
     );
     let lag = history
         .offsets

@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 
 use crate::history::History;
-use crate::model::effect_source::EffectSource;
-use crate::model::habits::{Habits, MOST_STEPS};
+use crate::model::habits::Habits;
 use crate::model::program::IN_HAND;
 use commitbench_core::event::Event;
 use commitbench_core::record::RecordId;
@@ -15,19 +14,14 @@ pub fn learn(history: &History, samples: usize) -> Habits {
     let (spec, notes) = (&history.spec, &history.notes);
     let (program, ids) = (&spec.program, &notes.seen.transactional_ids);
     let group = program.given_group.as_ref().unwrap_or(&spec.group);
-    let shares_output =
-        matches!(&program.effects, Some(source @ EffectSource::Topic(_)) if source.is_shared());
     Habits {
         yields: match program.effects.is_some() && program.habits.yields == Yields::default() {
             true => yields(history, samples),
             false => program.habits.yields.clone(),
         },
-        usual_outputs: notes.set_aside.keys().cloned().collect(),
-        steps: notes.steps.iter().take(MOST_STEPS).cloned().collect(),
-        steps_left_out: notes.steps.len().saturating_sub(MOST_STEPS),
         transacts_alone: ids
             .iter()
-            .any(|id| shares_output || !id.contains(group) && !id.contains(&spec.topic)),
+            .any(|id| !id.contains(group) && !id.contains(&spec.topic)),
     }
 }
 

@@ -38,7 +38,9 @@ pub fn follow(
     start: Nanos,
     instants: &[Nanos],
 ) -> Option<Killed> {
-    let shown = trial.worst_kill().filter(|_| history.shows_commits())?;
+    let shown = trial
+        .worst_kill()
+        .filter(|_| history.spec.shows_commits())?;
     let kill = history
         .struck()
         .find(|fault| seconds(fault.at.saturating_sub(start)) == shown.at_seconds)?;

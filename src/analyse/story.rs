@@ -1,17 +1,15 @@
 //! How a user's program lost its first record: the few events that led there, and their cause.
 
-use std::cmp::Reverse;
-
 use super::deliveries;
 use super::records::Tally;
 use super::witness::by_offset;
 use crate::history::{History, WorkerHistory};
-use crate::model::effect_source::EffectSource;
-use crate::saved::program::{Cause, GaveUp};
+use crate::saved::program::Cause;
 use crate::saved::trial::Witness;
 use commitbench_core::event::{Entry, Event};
 use commitbench_core::record::{Position, RecordId};
 use commitbench_core::time::{Nanos, seconds};
+use commitbench_service::source::EffectSource;
 
 const LISTED_RANGES: usize = 10;
 /// A commit is a timer's if it comes this long, and a few records' time, after the last effect.
@@ -34,14 +32,6 @@ struct Scene {
     last_effect: Option<Nanos>,
     effects: u64,
     stalled_at: Option<Nanos>,
-    /// Its failed requests, and those of them that named the record.
-    failures: Vec<Nanos>,
-    tries: Vec<Nanos>,
-    /// How many of the failed requests named any record.
-    named_failures: usize,
-    malformed_at: Option<Nanos>,
-    guest_at: Option<Nanos>,
-    guest_left_at: Option<Nanos>,
     rejected_at: Option<Nanos>,
     terminated_at: Option<Nanos>,
 }
@@ -71,8 +61,7 @@ pub fn tell(history: &History, tally: &Tally, start: Nanos) -> Option<Witness> {
         let mut workers = history.workers.iter();
         workers.find_map(|worker| Some((id, worker, scene(history, worker, id)?)))
     });
-    let first = scenes.min_by_key(|(.., scene)| (scene.commit_at, Reverse(scene.tries.len())));
-    let gave_up = first.as_ref().and_then(|(.., scene)| gave_up(tally, scene));
+    let first = scenes.min_by_key(|(.., scene)| scene.commit_at);
     let (mut events, cause) = match first {
         Some((id, worker, mut scene)) => {
             let cause = cause(history, id, &scene);
@@ -97,7 +86,6 @@ pub fn tell(history: &History, tally: &Tally, start: Nanos) -> Option<Witness> {
             .collect(),
         events: events.into_iter().map(sentence).collect(),
         cause: Some(cause),
-        gave_up,
     })
 }
 
@@ -115,7 +103,7 @@ fn archived(history: &History, tally: &Tally) -> Option<(Nanos, String)> {
 
 /// `None` if no commit of this worker passed the record.
 fn scene(history: &History, worker: &WorkerHistory, id: RecordId) -> Option<Scene> {
-    let (mut scene, mut stands, mut is_unnamed) = (Scene::default(), true, false);
+    let (mut scene, mut stands) = (Scene::default(), true);
     let before =
         |at: Position| (at.partition == id.partition).then(|| history.produced.records_before(at));
     let mut entries = worker.entries.iter();
@@ -130,16 +118,6 @@ fn scene(history: &History, worker: &WorkerHistory, id: RecordId) -> Option<Scen
                     scene.done += u64::from(done.sequence >= scene.passed_before);
                 }
             }
-            Event::TryFailed => {
-                scene.failures.push(at);
-                is_unnamed = true;
-            }
-            Event::Tried(tried) => {
-                scene.named_failures += usize::from(std::mem::take(&mut is_unnamed));
-                scene.tries.extend((tried == id).then_some(at));
-            }
-            Event::GuestJoined => scene.guest_at = Some(at),
-            Event::GuestLeft => scene.guest_left_at = Some(at),
             Event::WireCommit { .. } => (scene.commit_at, stands) = (at, true),
             Event::WireWithheld { .. } => stands = false,
             Event::WireRejection { .. } => {
@@ -158,8 +136,6 @@ fn scene(history: &History, worker: &WorkerHistory, id: RecordId) -> Option<Scen
                 if passed > id.sequence {
                     (scene.offset, scene.passed) = (position.offset, passed);
                     scene.terminated_at = worker.dismissed_at.filter(|&at| at < scene.commit_at);
-                    let malformed = history.notes.malformed.map(|(at, _)| at);
-                    scene.malformed_at = malformed.filter(|&at| at < scene.commit_at);
                     // The stall that its worker died in may have begun just after the commit left.
                     if scene.stalled_at.is_none() {
                         entries.for_each(|entry| scene.follow_stall(entry));
@@ -172,21 +148,6 @@ fn scene(history: &History, worker: &WorkerHistory, id: RecordId) -> Option<Scen
         }
     }
     None
-}
-
-/// Where some requests named no record, as when the program could not even connect, all failures count.
-fn gave_up(tally: &Tally, scene: &Scene) -> Option<GaveUp> {
-    let (tries, records) =
-        match !scene.tries.is_empty() && scene.named_failures == scene.failures.len() {
-            true => (&scene.tries, 1),
-            false => (&scene.failures, tally.total.lost),
-        };
-    let (&first, &last) = tries.first().zip(tries.last())?;
-    Some(GaveUp {
-        tries: tries.len() as u64,
-        seconds: seconds(last.saturating_sub(scene.stalled_at.map_or(first, |at| at.min(first)))),
-        records,
-    })
 }
 
 fn cause(history: &History, id: RecordId, scene: &Scene) -> Cause {
@@ -203,9 +164,6 @@ fn cause(history: &History, id: RecordId, scene: &Scene) -> Cause {
     let is_amid_work = 2 * scene.done > scene.passed - scene.passed_before;
     match history.spec.program.effects {
         _ if scene.terminated_at.is_some() => Cause::Close,
-        _ if !scene.failures.is_empty() => Cause::GaveUp,
-        _ if scene.malformed_at.is_some() => Cause::BadRecord,
-        _ if scene.guest_at.is_some() => Cause::Revoke,
         _ if scene.rejected_at.is_some() && is_overtaken => Cause::Rejection,
         Some(EffectSource::Topic(_)) => Cause::Send,
         _ if is_overtaken => Cause::Overtaken,
@@ -237,7 +195,6 @@ fn events(
     };
     let commit =
         format!("{commit} of partition {partition}, although offset {offset} was not done");
-    let last_try = format!("its last try for offset {offset} failed");
     let is_killed =
         |fault: &&_| history.is_kill(fault) && std::ptr::eq(&history.workers[fault.worker], worker);
     let resumed = history.entries().find_map(|entry| match entry.event {
@@ -248,30 +205,6 @@ fn events(
     });
     let steps = [
         (scene.stalled_at, stall),
-        (
-            scene.failures.first().copied(),
-            match scene.stalled_at {
-                Some(_) => "it stopped waiting",
-                None => "its downstream began to fail",
-            },
-        ),
-        (
-            scene
-                .tries
-                .last()
-                .copied()
-                .filter(|_| scene.tries.len() > 1),
-            &last_try,
-        ),
-        (
-            scene.malformed_at,
-            "it was sent a record that cannot be parsed, amid sound ones",
-        ),
-        (
-            scene.guest_at,
-            "another member joined, so the group began to revoke partitions",
-        ),
-        (scene.guest_left_at, "that member left again"),
         (scene.rejected_at, "a commit was rejected"),
         (scene.terminated_at, "it was sent SIGTERM"),
         (Some(scene.commit_at), &commit),

@@ -120,7 +120,7 @@ impl CloseUp {
 /// By partition and by instant. Empty unless the history shows when each commit came to stand.
 fn standing(history: &History, instants: &[Nanos], shown: usize) -> Vec<Vec<Option<i64>>> {
     let spec = &history.spec;
-    if spec.triggers.is_empty() || !history.shows_commits() {
+    if spec.triggers.is_empty() || !history.spec.shows_commits() {
         return Vec::new();
     }
     let mut latest = vec![vec![None; instants.len()]; shown];

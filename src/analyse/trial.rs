@@ -29,11 +29,7 @@ const LISTED_LOSSES: usize = 100;
 pub fn analyse(history: &History) -> Trial {
     let spec = &history.spec;
     let trial = measure(history).unwrap_or_else(|reason| Trial {
-        status: if reason.is::<service::Unanswerable>() {
-            Status::Unsupported
-        } else {
-            Status::Inconclusive
-        },
+        status: Status::Inconclusive,
         reason: Some(reason.to_string()),
         ..Trial::default()
     });
@@ -43,7 +39,6 @@ pub fn analyse(history: &History) -> Trial {
         scenario: spec.scenario.clone(),
         cell: spec.cell,
         run: spec.run,
-        step: spec.program.step_index,
         group: Some(history.group().into()),
         client_settings: hidden(&spec.settings),
         verdict: verdict::of_trial(spec.claims, spec.is_program(), &trial),
@@ -154,7 +149,6 @@ fn measure(history: &History) -> Result<Trial> {
         exposure: crashes.duplicates.packed().filter(|_| spec.samples_cycles),
         faults: faults(history, &tally, &crashes.at_end, first_record, &gaps),
         missed_faults: missed.count() as u32,
-        nothing_to_strike: nothing_to_strike(history),
         join_seconds: workers
             .first()
             .and_then(|first| timings.first_record?.checked_sub(start(first).at))
@@ -178,31 +172,19 @@ fn measure(history: &History) -> Result<Trial> {
         paced: timings.end_to_end.as_ref().map(EndToEnd::summary),
         ..Trial::default()
     };
-    service::check(history, &tally, &trial)?;
+    service::check(history, &tally)?;
+    trial.lines_missing = spec.program.reads_log() && trial.could_lose();
     if spec.run == 0 {
         trial.timeline = Some(timeline::build(history, &trial, first_record, &gaps));
     }
     if spec.triggers.is_empty() {
         throughput::refine(history, &mut trial);
     }
-    if history.notes.skipped_sessions {
-        for fault in &mut trial.faults {
-            (fault.recovery_seconds, fault.idle_seconds) = (None, None);
-        }
-    }
     if spec.program.polls_effects() && !spec.triggers.is_empty() {
         (trial.latency_ns.per_record, trial.seconds_per_record) = (None, None);
     }
     trial.findings = findings::list(history, &trial, &wire);
     Ok(trial)
-}
-
-fn nothing_to_strike(history: &History) -> Option<String> {
-    history.struck().find_map(|fault| match &fault.outcome {
-        Some(Outcome::Missed(why)) => Some(why.clone()),
-        _ => (history.notes.step_never_came)
-            .then(|| "the request of its step did not come again, so another was struck".into()),
-    })
 }
 
 fn seconds_per_record(spec: &TrialSpec, timings: &Timings) -> Option<f64> {

@@ -92,6 +92,5 @@ pub fn tell(history: &History, moment: Moment, start: Nanos) -> Witness {
             .collect(),
         events: events.into_iter().map(sentence).collect(),
         cause: None,
-        gave_up: None,
     }
 }

@@ -7,15 +7,14 @@ use clap::Parser;
 use clap::builder::PossibleValuesParser;
 
 use super::judging::Judging;
-use super::migrate;
-use super::programs::ProgramFlags;
-use super::values::{self};
+use super::values;
+use super::{migrate, programs};
 use crate::model::pace::Arrivals;
 use crate::model::tail::{Tail, Tails};
 use crate::model::workload::{
     CrashPoint, HandlerMode, Membership, OffsetReset, ResetTo, StoreKind, Workload,
 };
-use crate::{driver, fault, store, strategy};
+use crate::{driver, fault, strategy};
 use commitbench_core::flags::values::{count, span};
 use commitbench_core::flags::{self, Flags, Form};
 use commitbench_core::time::HumanDuration;
@@ -23,6 +22,8 @@ use commitbench_kafka::broker::info::BrokerKind;
 use commitbench_kafka::broker::proxy::request_fault::RequestFault;
 use commitbench_kafka::broker::timing::GroupProtocol;
 use commitbench_kafka::flags::{ClusterFlags, HEADING as BROKER, LocalFlags, OwnBroker};
+use commitbench_service::database;
+use commitbench_service::flags::{PROGRAM, ProgramFlags, public_value};
 
 pub const PARTITIONS_PER_CONSUMER: u32 = 3;
 /// Among names of strategies or scenarios: those of the default run, and every one.
@@ -48,6 +49,24 @@ const FAULTS: &str = "Faults";
 const START: &str = "Where consumption starts";
 const RUN: &str = "Run and output";
 
+/// Those that `-h` shows.
+pub const EVERYDAY: &[&str] = &[
+    "strategy",
+    "scenario",
+    "broker",
+    "bootstrap-server",
+    "consumers",
+    "handler-time",
+    "throughput",
+    "rtt",
+    "batch-size",
+    "max-duplicates",
+    "max-lost",
+    "tune",
+    "quick",
+    "out",
+];
+
 pub const EXAMPLES: &str = "\
 Examples:
   commitbench run --quick
@@ -72,13 +91,16 @@ pub struct RunFlags {
     pub strategy: Vec<String>,
     /// Scenarios, `core` (default) or `all`
     #[arg(long, help_heading = WHAT, value_name = "NAMES", value_delimiter = ',', hide_possible_values = true)]
-    #[arg(value_parser = names(fault::ALL.iter().map(|s| s.name)))]
+    #[arg(value_parser = migrate::Scenarios(names(fault::ALL.iter().map(|s| s.name))))]
     pub scenario: Vec<String>,
 
     /// Whose consumer runs the strategies: rust, java or both
     #[arg(long, help_heading = WHAT, value_name = "NAMES", value_delimiter = ',', default_value = driver::ALL[0].name, hide_possible_values = true)]
     #[arg(value_parser = PossibleValuesParser::new(driver::ALL.iter().filter(|c| !c.runs_programs).map(|c| c.name)))]
     pub client: Vec<String>,
+    /// A named shell command that runs your consumer, with {bootstrap}, {topic} and {group} replaced. Repeat it to compare several
+    #[arg(long, help_heading = PROGRAM, value_name = "NAME=COMMAND", value_parser = programs::worker)]
+    pub worker: Vec<(String, String)>,
     #[command(flatten)]
     pub program: ProgramFlags,
 
@@ -87,6 +109,7 @@ pub struct RunFlags {
     pub num_records: Option<u64>,
     /// Bytes in a record's value
     #[arg(long, help_heading = WORKLOAD, value_name = "SIZE", default_value = "100", value_parser = values::record_size)]
+    #[arg(conflicts_with_all = ["payload", "payload_cmd"])]
     pub record_size: u32,
     /// Partitions in the topic [default: 3 for each consumer]
     #[arg(long, help_heading = WORKLOAD, value_name = "N", value_parser = count::<u32>(1..=10_000))]
@@ -171,7 +194,7 @@ pub struct RunFlags {
     /// How long `broker-outage` keeps the broker away
     #[arg(long, help_heading = FAULTS, value_name = "TIME", default_value = "5s", value_parser = span(MILLISECOND, HOUR))]
     pub outage: HumanDuration,
-    /// How long a record is stalled, or the downstream fails. It must outlast your consumer's commit timer
+    /// The longest that `crash-aimed` stalls a record, while it waits for the client's timer to commit
     #[arg(long, help_heading = FAULTS, value_name = "TIME", default_value = "35s", value_parser = span(HumanDuration::millis(500), HOUR))]
     pub stall: HumanDuration,
     /// How long a worker has from SIGTERM to SIGKILL
@@ -330,7 +353,7 @@ impl RunFlags {
             store: if self
                 .store
                 .as_deref()
-                .is_some_and(|store| store::sqlite_path(store).is_none())
+                .is_some_and(|store| database::sqlite_path(store).is_none())
             {
                 StoreKind::Postgresql
             } else {
@@ -351,6 +374,6 @@ impl Flags for RunFlags {
     }
 
     fn public_value(flag: &str, value: &str) -> Option<String> {
-        super::programs::public_value(flag, value)
+        public_value(flag, value)
     }
 }

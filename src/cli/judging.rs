@@ -35,10 +35,6 @@ impl Judging {
         self.max_p99.is_some()
     }
 
-    pub fn limits_timings(&self) -> bool {
-        self.min_throughput.is_some() || self.max_p99.is_some()
-    }
-
     /// These limits over `saved` ones. One that no scenario would measure is refused.
     pub fn limits(&self, saved: &Limits, scenarios: &[ScenarioInfo]) -> Result<Limits> {
         let has = |name: &str| scenarios.iter().any(|scenario| scenario.name == name);

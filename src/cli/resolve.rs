@@ -7,7 +7,6 @@ use anyhow::{Context, Result};
 
 use super::flags::Given;
 use super::flags::{ALL, CORE, RunFlags};
-use super::programs::ProgramFlags;
 use super::{cell, sweep, unused};
 use crate::plan::{CellPlan, Plan, check, input};
 use crate::run::describe;
@@ -52,7 +51,7 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
     let flags = given.parse()?;
     given.check_whole()?;
     let wanted = |client: &&driver::Client| match client.runs_programs {
-        true => !flags.program.worker.is_empty(),
+        true => !flags.worker.is_empty(),
         false => flags.client.iter().any(|name| name == client.name),
     };
     let clients = Vec::from_iter(driver::ALL.iter().copied().filter(wanted));
@@ -109,12 +108,7 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
             "--tune chooses --commit-interval for the per-interval strategies. For the others, yours still ends a batch early.".into()
         }));
     }
-    let mut scenarios = select(fault::ALL, &asked, |s| (s.name, s.in_default_run));
-    // Without a program, `all` leaves out the scenarios that need one.
-    let has_program = clients.iter().any(|client| client.runs_programs);
-    scenarios.retain(|s| {
-        has_program || s.share_of_stall().is_none() || asked.iter().any(|name| name == s.name)
-    });
+    let scenarios = select(fault::ALL, &asked, |s| (s.name, s.in_default_run));
     let limits = flags.judging.limits(
         &Limits::default(),
         &scenarios
@@ -124,9 +118,8 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
             .collect::<Vec<_>>(),
     )?;
     let target = target.context("the plan has no cell")?;
-    let programs = flags.program.programs(target.kind())?;
-    let store = ProgramFlags::database(&programs, flags.store.as_deref())?;
-    let downstreams = flags.program.downstreams(&programs, store.as_ref())?;
+    let programs = flags.programs(target.kind())?;
+    let postgres = flags.postgres(&programs)?;
     // Only now are all the secrets known that it must leave out.
     let (repeat, lacks_private_values) = typed.to_repeat(&given, seed);
     // Flags cannot take away what a file sets.
@@ -147,14 +140,12 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
         cells,
         target,
         topic_bytes: input::LARGEST_BACKLOG_BYTES,
-        store,
-        downstreams,
+        postgres,
         seed,
         command: repeat.command(),
         base_command: narrowed.map(|flags| flags.command()),
         lacks_private_values,
         claim: flags.program.claim,
-        is_gate: false,
         program_login: None,
         tuned: flags.tune.then(BTreeMap::new),
     };
@@ -181,7 +172,7 @@ fn strategies(
     limits: &Limits,
     is_group: bool,
 ) -> Vec<&'static strategy::Definition> {
-    let programs = &flags.program.worker;
+    let programs = &flags.worker;
     let is_default_run = flags.strategy.is_empty() && programs.is_empty();
     let asked = match is_default_run {
         true => &[CORE.into()][..],

@@ -25,24 +25,14 @@ use commitbench_core::os::folder::Folder;
 use commitbench_core::os::outputs::Outputs;
 use commitbench_core::os::{interrupt, locked, say};
 
+/// Runs the plan and reports on the trials that finished.
 pub fn run(given: &Given) -> Result<Exit> {
-    execute(resolve::resolve(given)?, |results| {
-        let mut trials = results.trials.iter();
-        match trials.any(|trial| trial.status == Status::Inconclusive) {
-            true => Exit::Failed,
-            false => choice::limits_answer(results).into(),
-        }
-    })
-}
-
-/// Runs the plan and reports on the trials that finished. `status` gives the exit status for those.
-pub fn execute(resolved: Resolved, status: fn(&Results) -> Exit) -> Result<Exit> {
     let Resolved {
         plan,
         flags,
         experiment,
         notices,
-    } = resolved;
+    } = resolve::resolve(given)?;
     notices
         .iter()
         .for_each(|notice| say(format_args!("note: {notice}")));
@@ -59,10 +49,7 @@ pub fn execute(resolved: Resolved, status: fn(&Results) -> Exit) -> Result<Exit>
             .init();
     }
     interrupt::install()?;
-    let folder = Folder::claim(
-        flags.out.as_deref(),
-        plan.is_gate.then_some(report::gate::JUNIT),
-    )?;
+    let folder = Folder::claim(flags.out.as_deref(), None)?;
     warnings::over_capacity(&plan)
         .iter()
         .for_each(|warning| say(format_args!("warning: {warning}")));
@@ -115,7 +102,14 @@ pub fn execute(resolved: Resolved, status: fn(&Results) -> Exit) -> Result<Exit>
     let results = &journal.results;
     let published = (!results.trials.is_empty()).then(|| saved::publish(results, &folder.path));
     ended.and(saved)?;
-    published.context("no trial ran")?.map(|()| status(results))
+    published.context("no trial ran")??;
+    let mut trials = results.trials.iter();
+    Ok(
+        match trials.any(|trial| trial.status == Status::Inconclusive) {
+            true => Exit::Failed,
+            false => choice::limits_answer(results).into(),
+        },
+    )
 }
 
 fn announce(engine: &Engine, progress: &Progress) {
@@ -124,15 +118,12 @@ fn announce(engine: &Engine, progress: &Progress) {
         plan.cases().count(),
         estimate::duration(plan, &Delays::of(plan, broker)),
     );
-    // How long a gate takes is known only once its program has been seen to start.
-    let time = Some(time).filter(|_| !plan.is_gate);
     say(format_args!(
-        "Running {}{}. Seed {}; {}.",
+        "Running {}, which will take {}. Seed {}; {}.",
         report::counted(trials as u64, "trial"),
-        time.map(|time| format!(", which will take {}", estimate::words(time)))
-            .unwrap_or_default(),
+        estimate::words(time),
         plan.seed,
         broker.info.label()
     ));
-    progress.expect(trials, time.unwrap_or_default().as_secs_f64());
+    progress.expect(trials, time.as_secs_f64());
 }

@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::judging::Judging;
 use super::values;
-use crate::judge::{choice, gate};
+use crate::judge::choice;
 use crate::report;
 use crate::saved::results::Results;
 use commitbench_core::error::{BadInput, bad_input, refuse};
@@ -62,16 +62,13 @@ pub fn report(flags: &ReportFlags) -> Result<Exit> {
         );
     }
     publish(&results, &dir)?;
-    Ok(match results.gate {
-        Some(_) if results.limits.any() => gate::answer(&results).into(),
-        _ => choice::limits_answer(&results).into(),
-    })
+    Ok(choice::limits_answer(&results).into())
 }
 
 /// Prints the answer and writes the report.
 pub fn publish(results: &Results, dir: &Path) -> Result<()> {
     let printed = print(&report::table(results));
-    for warning in results.warnings.iter().filter(|_| results.gate.is_none()) {
+    for warning in &results.warnings {
         say(format_args!("warning: {warning}"));
     }
     report::write(results, dir)?;
@@ -79,12 +76,11 @@ pub fn publish(results: &Results, dir: &Path) -> Result<()> {
         "Report: {}",
         dir.join("report.html").display()
     ));
-    if results.gate.is_none() {
-        say(format_args!(
-            "Slide:  {}",
-            dir.join("charts/summary.png").display()
-        ));
-    }
+
+    say(format_args!(
+        "Slide:  {}",
+        dir.join("charts/summary.png").display()
+    ));
     printed
 }
 

@@ -78,6 +78,11 @@ fn a_file_with_former_keys_runs_the_same_experiment() {
             "--strategy auto --worker worker-cmd=a",
         ),
         (
+            "scenario = ['crash', 'stall']\ndead-letters = 'file:d'",
+            "--scenario crash",
+        ),
+        ("scenario = ['bad-record']\nruns = 2", "--runs 2"),
+        (
             "fail-commit = [1, 3]\ngroup-protocol = 'consumer'",
             "--group-protocol consumer --request-fault OffsetCommit:reject=STALE_MEMBER_EPOCH@1,3 \
              --request-fault TxnOffsetCommit:reject=STALE_MEMBER_EPOCH@1,3",
@@ -85,6 +90,21 @@ fn a_file_with_former_keys_runs_the_same_experiment() {
     ] {
         let words = shlex::split(&parse(text).unwrap().quoted());
         assert_eq!(words, shlex::split(flags), "{text}");
+    }
+}
+
+#[test]
+fn what_has_moved_to_verify_is_refused_when_typed() {
+    for flag in ["--scenario=crash,stall", "--dead-letters=file:d"] {
+        let error = super::command()
+            .try_get_matches_from(["commitbench", "run", flag])
+            .unwrap_err();
+        assert!(
+            error
+                .to_string()
+                .contains("belongs to `commitbench verify`"),
+            "{error}"
+        );
     }
 }
 

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::flags::Given;
-use super::programs::FOR_PROGRAMS;
 use crate::fault;
 use crate::model::kinds::Sink;
 use crate::plan::Plan;
 use commitbench_core::error::refuse;
+use commitbench_service::flags::FOR_PROGRAMS;
 
 /// An unused flag gets a notice. Sweeping one is refused, since noise would pass for its effect.
 pub fn check(given: &Given, plan: &mut Plan, notices: &mut BTreeSet<String>) -> Result<()> {
@@ -56,7 +56,6 @@ pub fn check(given: &Given, plan: &mut Plan, notices: &mut BTreeSet<String>) -> 
         }
         notices.extend((!given.values(flag).is_empty()).then_some(words));
     }
-    let uses_store = is_used("store");
-    plan.store.take_if(|_| !uses_store);
+    plan.postgres.take_if(|_| !has_store);
     Ok(())
 }

@@ -2,21 +2,20 @@
 
 use std::path::Path;
 use std::process::ExitStatus;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::effects::Listener;
 use crate::model::job::Job;
 use crate::model::kinds::Cadence;
-use crate::model::program::Programs;
 use crate::model::spec::Capabilities;
 use crate::model::workload::Workload;
 use crate::strategy::Definition;
 use commitbench_core::os::process::{Process, Signal};
 use commitbench_kafka::broker::proxy::Hook;
 use commitbench_kafka::client::settings::Properties;
+use commitbench_service::effects::Attached;
+use commitbench_service::programs::Programs;
 
 pub struct Client {
     /// As in `--client` and in results.
@@ -49,8 +48,8 @@ pub struct Options<'a> {
 }
 
 pub trait Driver: Send + Sync {
-    /// `listener` is where a program must write its lines.
-    fn start(&self, job: &Job, listener: Option<Arc<Listener>>) -> Result<Box<dyn Worker>>;
+    /// `attached` says where a program must write.
+    fn start(&self, job: &Job, attached: Attached) -> Result<Box<dyn Worker>>;
 
     /// Refuses settings that its client cannot start with. Connects to nothing.
     fn check(&self, _settings: &Properties) -> Result<()> {
@@ -78,11 +77,6 @@ pub trait Worker {
     }
 
     fn memory_bytes(&self) -> Option<u64> {
-        None
-    }
-
-    /// Why some of what it has reported may die with it.
-    fn buffering(&self) -> Option<&'static str> {
         None
     }
 }

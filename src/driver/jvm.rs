@@ -3,7 +3,6 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -12,7 +11,6 @@ use clap::ValueEnum;
 use super::definition::{Client, Driver, EVERYTHING, Worker};
 use super::java_settings::{client_settings, spans_polls};
 use super::recipe;
-use crate::effects::Listener;
 use crate::model::job::Job;
 use crate::model::kinds::Cadence;
 use crate::model::spec::Capabilities;
@@ -25,6 +23,7 @@ use commitbench_core::time::{HumanDuration, nanos};
 use commitbench_kafka::broker::local::distribution::{LOGGER, PINNED_VERSION, has_share_groups};
 use commitbench_kafka::client::java::LOGIN_HANDLER;
 use commitbench_kafka::client::settings::{Properties, as_file, properties, protocol};
+use commitbench_service::effects::Attached;
 
 pub static CLIENT: Client = Client {
     name: "java",
@@ -165,7 +164,7 @@ impl Driver for Build {
             })
     }
 
-    fn start(&self, job: &Job, _: Option<Arc<Listener>>) -> Result<Box<dyn Worker>> {
+    fn start(&self, job: &Job, _: Attached) -> Result<Box<dyn Worker>> {
         let class = if job.spec.workload.shares_partitions {
             "ShareWorker"
         } else {

@@ -2,15 +2,14 @@
 
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::Arc;
 
 use anyhow::Result;
 
 use super::definition::{Client, Driver, EVERYTHING, Worker};
 use super::recipe;
-use crate::effects::Listener;
 use crate::model::job::Job;
 use commitbench_core::os::process::Process;
+use commitbench_service::effects::Attached;
 
 const NO_SHARE_CONSUMER: &str = "librdkafka's share consumer is a preview that is not for production, and rdkafka does not wrap it. Use --client java.";
 
@@ -36,7 +35,7 @@ pub static CLIENT: Client = Client {
 struct Native(PathBuf);
 
 impl Driver for Native {
-    fn start(&self, job: &Job, _: Option<Arc<Listener>>) -> Result<Box<dyn Worker>> {
+    fn start(&self, job: &Job, _: Attached) -> Result<Box<dyn Worker>> {
         let (mut command, input) = (Command::new(&self.0), serde_json::to_vec(job)?);
         Ok(Box::new(Process::spawn(
             command.arg("worker"),

@@ -18,7 +18,6 @@ pub static CRASH: Scenario = Scenario {
     name: "crash",
     summary: "SIGKILL a consumer, then start it again",
     in_default_run: true,
-    in_default_gate: true,
     fault: Some(KILL),
     needs: &[Need::Cycles],
     ..Scenario::BASE
@@ -29,7 +28,6 @@ pub static AIMED: Scenario = Scenario {
     name: "crash-aimed",
     summary: "SIGKILL in any loss window, and at peak repeats",
     in_default_run: true,
-    in_default_gate: true,
     fault: Some(KILL),
     needs: &[Need::Proxy, Need::Aim],
     flags: &["stall"],

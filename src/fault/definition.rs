@@ -1,7 +1,5 @@
 //! What a scenario and a fault are, and what every fault's file imports.
 
-use std::time::Duration;
-
 pub use anyhow::Result;
 
 pub use crate::history::{Outcome, WorkerId};
@@ -16,7 +14,6 @@ pub struct Scenario {
     pub name: &'static str,
     pub summary: &'static str,
     pub in_default_run: bool,
-    pub in_default_gate: bool,
     pub input: Input,
     /// `None` makes it a timed scenario.
     pub fault: Option<Fault>,
@@ -69,21 +66,6 @@ pub enum Need {
     Owners,
     /// Workers that seek when asked.
     Seek,
-    /// It looks for a loss in a user's program, and takes this many halves of `--stall`. Its fault
-    /// comes as soon as the program is at work.
-    Gate(u32),
-    StallableWork,
-    FailableDownstream,
-    /// A trial for each step of a record's work.
-    EachStep,
-    /// Records that are produced as they are read.
-    Feed,
-    /// It waits for the program to get through its whole backlog.
-    ShortBacklog,
-    /// It only learns something about the program, and has no say in the verdict.
-    NoVerdict,
-    /// A member of the harness's own in the group.
-    ExtraMember,
     /// A whole commit cycle in each trial, since its cycles are taken as typical of a busy consumer.
     Cycles,
 }
@@ -124,15 +106,6 @@ pub fn has_run_out(runner: &Runner) -> bool {
         && (!runner.spec.is_program() || clock::now() > runner.group.last_handled() + quiet)
 }
 
-/// The longest that a gate waits for a program's next commit.
-pub fn commit_timeout(runner: &Runner) -> Duration {
-    runner
-        .spec
-        .program
-        .recovery
-        .map_or(Duration::ZERO, |rules| rules.commit_timeout.0)
-}
-
 pub fn fired(action: &str) -> Result<Outcome> {
     Ok(Outcome::Fired(action.into()))
 }
@@ -147,7 +120,6 @@ impl Scenario {
         name: "",
         summary: "",
         in_default_run: false,
-        in_default_gate: false,
         input: Input::Backlog,
         fault: None,
         needs: &[],
@@ -162,14 +134,6 @@ impl Scenario {
     /// Whether each fault starts with a SIGKILL.
     pub fn kills(&self) -> bool {
         self.fault.as_ref().is_some_and(|fault| fault.kills)
-    }
-
-    /// For a scenario of the gate alone: the part of `--stall` that it lasts.
-    pub fn share_of_stall(&self) -> Option<f64> {
-        self.needs.iter().find_map(|need| match need {
-            Need::Gate(halves) => Some(f64::from(*halves) / 2.0),
-            _ => None,
-        })
     }
 
     /// Whether only the workers' commits move the group's offsets.
@@ -187,10 +151,6 @@ impl Scenario {
         }
         if self.has(Need::Aim) {
             (workload.faults, workload.crash_point) = (2, CrashPoint::AfterHandle);
-            workload.fault_at.clear();
-        }
-        if self.share_of_stall().is_some() {
-            (workload.faults, workload.crash_point) = (1, CrashPoint::AfterHandle);
             workload.fault_at.clear();
         }
         if self.has(Need::OneFault) {

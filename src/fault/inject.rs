@@ -79,9 +79,8 @@ fn act(
     runner.history.faults[index].outcome = Some(outcome);
     runner.release_fault_call();
     runner.group.disturbed_until = clock::now();
-    if !runner.history.notes.is_stuck {
-        runner.wait_or_exact_fault("the group to recover", GroupState::has_recovered)?;
-    }
+
+    runner.wait_or_exact_fault("the group to recover", GroupState::has_recovered)?;
     runner.note_recovery(runner.group.resumed_at());
     Ok(())
 }

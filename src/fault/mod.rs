@@ -3,16 +3,13 @@
 
 mod add_partitions;
 mod aim;
-mod bad_record;
 mod crash;
 mod cut;
 mod definition;
-mod downstream;
 mod expire;
 mod freeze;
 mod inject;
 mod new_group;
-mod no_offsets;
 mod none;
 mod outage;
 mod rebalance;
@@ -21,7 +18,6 @@ mod reset;
 mod restart;
 mod seek;
 mod slow_record;
-mod stall;
 mod trigger;
 
 pub use add_partitions::{PARTITIONS as ADDED_PARTITIONS, RECORDS as ADDED_RECORDS};
@@ -56,12 +52,4 @@ pub static ALL: &[&Scenario] = &[
     &add_partitions::ADD_PARTITIONS,
     &expire::EXPIRED,
     &none::TRANSACTIONAL_INPUT,
-    &stall::UNHINDERED,
-    &stall::STALL,
-    &stall::STALL_RESTART,
-    &stall::STALL_REBALANCE,
-    &downstream::DOWNSTREAM_FAILS,
-    &bad_record::BAD_RECORD,
-    &reject_commit::COMMIT_REJECTED,
-    &no_offsets::NO_OFFSETS,
 ];

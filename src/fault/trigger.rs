@@ -34,12 +34,6 @@ pub fn wait(runner: &mut Runner, trigger: Trigger, index: usize) -> Result<Due> 
             true => Due::At(clock::now(), worker),
             false => not_reached,
         },
-        (Trigger::AtWork, Some(worker)) => {
-            match runner.wait_at_most(RUN_UP, "the worker to get up to speed", has_run_out)? {
-                true => not_reached,
-                false => Due::At(clock::now(), worker),
-            }
-        }
         (Trigger::LossWindow { stall }, Some(worker)) => {
             aim::at_loss_window(runner, worker, stall.0)?
         }

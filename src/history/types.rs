@@ -1,11 +1,9 @@
 //! The parts of a history. What grows with the number of records is in ledgers, on the disk.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::habits::Step;
 use crate::model::pace::Pace;
 use crate::model::spec::{TrialSpec, Trigger};
 use commitbench_core::event::{Entry, Event};
@@ -38,8 +36,6 @@ pub struct Notes {
     pub failure: Option<String>,
     /// Whether commits had passed records that were not done when the trial failed.
     pub has_missing_records: bool,
-    /// Whether the fault struck another request, because that of the trial's step did not come.
-    pub step_never_came: bool,
     /// What a fault saw that the events do not show.
     pub findings: Vec<String>,
     /// The group that replaced the spec's.
@@ -52,33 +48,15 @@ pub struct Notes {
     pub load: Option<Load>,
     /// The offsets that a database held at the end.
     pub stored_offsets: Positions,
-    /// Whether a dead worker was taken out of its group before its session had ended.
-    pub skipped_sessions: bool,
     /// The commits that were checked against the records that were done.
     pub probed_commits: u64,
     /// The commits that passed a record which was not done.
     pub open_windows: u64,
     /// How many of those stood when their worker ended, with the record still not done.
     pub kills_inside: u64,
-    /// By partition: how many records can count as lost. The program got no chance to bring later ones back.
-    pub horizon: Option<Vec<u64>>,
-    /// Whether later commits passed the records that the faults touched, where that was waited for.
-    pub commits_passed: Option<bool>,
     /// Rows that changed on a second delivery, in columns that the query does not select.
     pub hidden_changes: u64,
     pub seen: Seen,
-    /// The steps of a program's work, in its warm-up.
-    pub steps: Vec<Step>,
-    /// How many records came to each place that may hold dead letters.
-    pub set_aside: BTreeMap<String, u64>,
-    /// When and where the record that cannot be parsed was sent.
-    pub malformed: Option<(Nanos, Position)>,
-    /// Whether the program never got beyond that record.
-    pub is_stuck: bool,
-    /// How often the program neither went back to work nor exited after a fault, and was restarted.
-    pub revivals: u64,
-    /// Whether its logger writes from a queue, where that was tried and could be told.
-    pub queues_log: Option<bool>,
     /// What the database or the output topic held at the end, as `Handled` entries.
     #[serde(skip)]
     pub effects: Entries,
@@ -108,8 +86,6 @@ pub struct WorkerHistory {
     /// How it ended after SIGTERM, if not cleanly.
     pub failed_close: Option<String>,
     pub ended_unasked: bool,
-    /// Why some lines of its log may have died with it.
-    pub buffering: Option<String>,
     pub cpu: Option<Nanos>,
     pub peak_memory_bytes: Option<u64>,
     #[serde(skip)]
@@ -200,21 +176,6 @@ impl History {
 
     pub fn entries(&self) -> impl Iterator<Item = Entry> + '_ {
         self.workers.iter().flat_map(|worker| worker.entries.iter())
-    }
-
-    /// Whether the history shows what a crash would do at any instant. Dead letters are found too
-    /// late for that.
-    pub fn shows_commits(&self) -> bool {
-        self.spec.shows_commits()
-            && (self.notes.set_aside.is_empty() || self.spec.triggers.is_empty())
-    }
-
-    /// How often a worker ended by itself.
-    pub fn exits(&self) -> usize {
-        self.workers
-            .iter()
-            .filter(|worker| worker.ended_unasked)
-            .count()
     }
 
     /// The faults whose trigger came, in order of time.

@@ -2,7 +2,6 @@
 
 use super::cell::{Design, Summary};
 use super::limits::Limit;
-use crate::model::kinds::Cadence;
 use crate::model::queue::{Queue, Traffic};
 use crate::model::workload::{balance, working_consumers};
 use crate::saved::trial::Trial;
@@ -46,6 +45,9 @@ impl Design<'_> {
 
     pub(super) fn queue(self) -> Option<Queue> {
         let workload = &self.summary.cell.workload;
+        let blocked = |trial: &Trial| Some(trial.latency_ns.blocked.as_ref()?.p50 as f64 / 1e9);
+        let seen = self.steady().and_then(|group| group.median(blocked));
+        let commit = seen.unwrap_or(0.0).max(workload.rtt.0.as_secs_f64());
         let traffic = Traffic {
             offered: workload.throughput as f64,
             arrivals: workload.arrivals,
@@ -55,23 +57,12 @@ impl Design<'_> {
             handler_deviation: (!self.is_program())
                 .then(|| workload.handler_tail.deviation(workload.handler_time.0)),
             handler_threads: workload.handler_threads.unwrap_or(self.strategy.threads),
+            cadence: self.strategy.cadence,
+            batch_size: self.cell().workload.batch_size,
+            commit_interval: self.cell().workload.commit_interval,
+            commit_wait: (!self.strategy.commits_async).then_some(commit),
         };
-        let queue = traffic.queue(self.group_rate()?);
-        let to_each = traffic.offered / f64::from(self.working_consumers());
-        let cycle = match self.strategy.cadence {
-            _ if self.strategy.commits_async => return Some(queue),
-            Cadence::EachBatch => (workload.batch_size as f64 / to_each).min(
-                workload
-                    .commit_interval
-                    .map_or(f64::MAX, |time| time.0.as_secs_f64()),
-            ),
-            Cadence::Interval => self.commit_interval().0.as_secs_f64(),
-            _ => return Some(queue),
-        };
-        let blocked = |trial: &Trial| Some(trial.latency_ns.blocked.as_ref()?.p50 as f64 / 1e9);
-        let seen = self.steady().and_then(|group| group.median(blocked));
-        let commit = seen.unwrap_or(0.0).max(workload.rtt.0.as_secs_f64());
-        Some(queue.with_blocking_commits(cycle, commit))
+        Some(traffic.queue(self.group_rate()?))
     }
 
     /// The offered rate as a share of capacity. Above 1, the lag grows for ever.

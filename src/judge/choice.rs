@@ -1,8 +1,7 @@
 //! The recommendation, made once for each environment.
 
 use super::cell::{Design, Summary, label};
-use super::gate::Answer;
-use super::limits::{Limit, Miss};
+use super::limits::{Answer, Limit, Miss};
 use super::ranking::{Ranking, Reason};
 use crate::saved::results::{Cell, Limits, Results, Swept};
 
@@ -112,7 +111,7 @@ impl<'a> Choice<'a> {
     /// The candidate that comes closest to all the limits.
     pub fn nearest(&self) -> Option<Design<'a>> {
         let contender = self.contender().filter(|_| self.ranking.eligible > 0);
-        contender.or_else(|| nearest(&self.candidates))
+        contender.or_else(|| closest_to_limits(&self.candidates))
     }
 
     /// The candidate that misses this limit by least. `None` if one meets it.
@@ -138,7 +137,7 @@ impl<'a> Choice<'a> {
             let own = Vec::from_iter(self.candidates.iter().copied().filter(is_same_strategy));
             let design = (self.ranking.best.iter().copied().find(is_same_strategy))
                 .or_else(|| Ranking::of(&own).best.first().copied())
-                .or_else(|| nearest(&own))
+                .or_else(|| closest_to_limits(&own))
                 .unwrap_or(first);
             (design, self.standing(design))
         };
@@ -182,7 +181,8 @@ fn probably_meets_limits(design: Design) -> bool {
     design.is_too_close() && p99s.is_none_or(|(p99, limit)| p99.value <= limit.0.as_nanos() as f64)
 }
 
-fn nearest<'a>(designs: &[Design<'a>]) -> Option<Design<'a>> {
+/// Of designs that each miss a limit.
+fn closest_to_limits<'a>(designs: &[Design<'a>]) -> Option<Design<'a>> {
     // Of those that probably meet the limits, the one that would then be recommended.
     let likely = designs
         .iter()

@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 
 use super::cell::Design;
 use super::group::{Group, PACED};
-use crate::saved::program::Program;
 use crate::saved::trial::{EveryCrash, FaultOutcome, Probes, Trial, Verdict};
 use commitbench_core::guarantee::Guarantee;
 
@@ -23,6 +22,8 @@ pub enum Loss<'a> {
     },
     /// What a kill at the worst instant would lose. No real kill came at such an instant.
     Computed(u64),
+    /// This many lines were missing from a log, or would be after a kill at the worst instant.
+    LinesMissing(u64),
     /// The program was killed after a commit had passed records, and still handled them.
     BroughtBack,
     /// The program commits ahead of effects that cannot be timed, and no kill lost a record.
@@ -130,17 +131,26 @@ impl<'a> Design<'a> {
             .any(|trial| trial.scenario != PACED && is_whole(trial))
     }
 
-    /// Whether a window for loss may lie in a part of the commit cycle that no trial reached. A
-    /// program whose later commits passed what its faults touched has been through all of it.
+    /// Whether a window for loss may lie in a part of the commit cycle that no trial reached.
     pub fn is_too_short_for_loss(self) -> bool {
-        let has_recovered = |program: &Program| program.commits_passed == Some(true);
-        self.every_crash().is_some()
-            && !self.has_whole_cycle()
-            && !self.programs().any(has_recovered)
+        self.every_crash().is_some() && !self.has_whole_cycle()
     }
 
-    /// The most that one trial lost, or that one crash could.
+    /// The most that one trial lost, or that one crash could. `None` if only a log says so.
     pub fn worst_loss(self) -> Option<u64> {
+        self.worst_apparent_loss()
+            .filter(|_| self.missing_lines().is_none())
+    }
+
+    /// The most lines that one trial's log lacked, or would after a crash. They may have been in a
+    /// logger's buffer, so this only bounds the loss.
+    pub fn missing_lines(self) -> Option<u64> {
+        self.worst_apparent_loss()
+            .filter(|&lines| lines > 0 && self.trials().any(|trial| trial.lines_missing))
+    }
+
+    /// Counts missing lines as lost records.
+    pub fn worst_apparent_loss(self) -> Option<u64> {
         let every = self.every_crash().filter(|_| !self.brings_records_back());
         let computed = every.map(|every| every.worst_lost);
         self.groups()
@@ -264,6 +274,7 @@ impl<'a> Design<'a> {
             .max()
             .filter(|&(lost, _)| lost > 0);
         match (elsewhere, every, self.probes()) {
+            _ if let Some(lines) = self.missing_lines() => Loss::LinesMissing(lines),
             _ if killed > 0 => Loss::ByAKill { killed, computed },
             (Some((lost, scenario)), ..) => Loss::Under { lost, scenario },
             _ if self.brings_records_back() => Loss::BroughtBack,

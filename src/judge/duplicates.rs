@@ -37,10 +37,7 @@ impl Group<'_> {
         let is_excused = !self.is_random_crashes()
             && self.left_out_as(Status::Unsupported) > 0
             && self.left_out_as(Status::Inconclusive) == 0;
-        self.scenario.fault.is_some()
-            && !self.scenario.has_no_verdict
-            && self.ok.is_empty()
-            && !is_excused
+        self.scenario.fault.is_some() && self.ok.is_empty() && !is_excused
     }
 }
 
@@ -127,7 +124,7 @@ impl<'a> Design<'a> {
     pub fn worst_lost(self) -> Option<Worst> {
         let is_short = self.is_too_short_for_loss();
         Some(Worst {
-            records: self.worst_loss()?,
+            records: self.worst_apparent_loss()?,
             gap: self
                 .gap_in(self.groups())
                 .or(is_short.then_some(Gap::NoWholeCycle)),

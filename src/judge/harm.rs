@@ -8,17 +8,9 @@ use crate::stats::{self, Estimate};
 impl Trial {
     /// Whether the trial lost records, could have, or refuted the claim.
     pub fn shows_harm(&self) -> bool {
-        self.lost > Some(0)
-            || self.every_crash.is_some_and(|every| every.worst_lost > 0)
+        self.could_lose()
             || self.effects.is_some_and(|effects| effects.lost > 0)
             || self.verdict == Some(Verdict::Refuted)
-    }
-
-    /// Whether the trial waited in vain for commits to pass the records that its faults touched.
-    pub fn lacks_later_commits(&self) -> bool {
-        self.program
-            .as_ref()
-            .is_some_and(|program| program.commits_passed == Some(false))
     }
 
     /// Whether a commit landed after one with a higher offset.

@@ -5,6 +5,7 @@ use super::duplicates::{Gap, Worst};
 use crate::model::kinds::Cadence;
 use crate::saved::results::Limits;
 use crate::stats::Estimate;
+use commitbench_core::exit::Exit;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Limit {
@@ -40,6 +41,8 @@ pub enum Unknown {
     TooClose,
     /// Only a lower bound is known, and it lies within the limit.
     OnlyABound,
+    /// More lines are missing from a log than the limit allows records to be lost.
+    LinesMissing,
 }
 
 /// What rules a design out whatever the limits.
@@ -48,9 +51,35 @@ pub enum Exclusion {
     Control,
     NeverCommits,
     Refuted,
-    /// `verify` could not tell whether the design keeps its claim.
-    Undecided,
     NotMeasured,
+}
+
+/// Whether limits are met, from the best to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Answer {
+    Held,
+    Unknown,
+    Failed,
+}
+
+impl Answer {
+    pub fn on_count(worst: Option<Worst>, most: u64) -> Self {
+        match judge_count(worst, most) {
+            Ok(over) if over.excess > 1.0 => Self::Failed,
+            Ok(_) => Self::Held,
+            Err(_) => Self::Unknown,
+        }
+    }
+}
+
+impl From<Answer> for Exit {
+    fn from(answer: Answer) -> Self {
+        match answer {
+            Answer::Held => Self::Ran,
+            Answer::Failed => Self::Unmet,
+            Answer::Unknown => Self::Failed,
+        }
+    }
 }
 
 impl Limits {
@@ -87,7 +116,7 @@ fn judge_estimate(estimate: Estimate, excess: impl Fn(f64) -> f64) -> Result<Ove
 }
 
 /// A figure that may be too low can miss a limit, but cannot meet one.
-pub(super) fn judge_count(worst: Option<Worst>, most: u64) -> Result<Over, Unknown> {
+fn judge_count(worst: Option<Worst>, most: u64) -> Result<Over, Unknown> {
     let Worst { records, gap } = worst.ok_or(Unknown::NotMeasured)?;
     match gap.filter(|_| records <= most) {
         Some(Gap::MissingFault) => Err(Unknown::NotMeasured),
@@ -113,7 +142,6 @@ impl<'a> Design<'a> {
                 Exclusion::NeverCommits,
             ),
             (refuted, Exclusion::Refuted),
-            (self.gate_doubt().is_some(), Exclusion::Undecided),
             (!self.is_measured(), Exclusion::NotMeasured),
         ]
         .into_iter()
@@ -121,11 +149,23 @@ impl<'a> Design<'a> {
         .collect()
     }
 
-    /// Whether only noise or a short trial keeps the design from meeting the limits.
+    /// Whether only noise, a short trial or a log's missing lines keep the design from meeting the limits.
     pub fn is_too_close(self) -> bool {
         let mut misses = self.misses().peekable();
         misses.peek().is_some()
-            && misses.all(|miss| matches!(miss.found, Err(Unknown::TooClose | Unknown::OnlyABound)))
+            && misses.all(|miss| {
+                matches!(
+                    miss.found,
+                    Err(Unknown::TooClose | Unknown::OnlyABound | Unknown::LinesMissing)
+                )
+            })
+    }
+
+    /// The answer on some of the limits.
+    pub fn answer_on(self, is_wanted: impl Fn(Limit) -> bool) -> Answer {
+        let misses = self.misses().filter(|miss| is_wanted(miss.limit));
+        let answers = misses.map(|miss| miss.found.map_or(Answer::Unknown, |_| Answer::Failed));
+        answers.max().unwrap_or(Answer::Held)
     }
 
     pub fn misses(self) -> impl Iterator<Item = Miss> {
@@ -143,9 +183,10 @@ impl<'a> Design<'a> {
         });
         let duplicates =
             (limits.max_duplicates).map(|most| judge_count(self.worst_duplicates(), most));
-        let lost = limits
-            .max_lost
-            .map(|most| judge_count(self.worst_lost(), most));
+        let lost = limits.max_lost.map(|most| match self.missing_lines() {
+            Some(lines) if lines > most => Err(Unknown::LinesMissing),
+            _ => judge_count(self.worst_lost(), most),
+        });
         let throughput = limits.min_throughput.map(|least| {
             let rate = self.throughput().ok_or(Unknown::NotMeasured)?;
             judge_estimate(rate, |rate| least / rate)

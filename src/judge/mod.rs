@@ -8,7 +8,6 @@ pub mod choice;
 pub mod crashes;
 pub mod duplicates;
 pub mod exposure;
-pub mod gate;
 mod group;
 mod harm;
 pub mod latency;

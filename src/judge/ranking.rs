@@ -34,6 +34,7 @@ pub struct Ranking<'a> {
 pub enum Reason<'a> {
     NotKilled,
     CanLose,
+    LinesMissing,
     ClaimAllowsLoss,
     FallsBehind,
     Slower,
@@ -65,6 +66,11 @@ impl<'a> Ranking<'a> {
         ranking.prefer(Reason::NotKilled, Design::was_killed);
         let loses_nothing = |design: Design| design.worst_loss() == Some(0);
         let claims_so = |design: Design| design.strategy.claims.forbids_loss();
+        let has_whole_log = |design: Design| design.missing_lines().is_none();
+        // A design that may lose records comes after those that lose none.
+        if ranking.best.iter().any(|&design| loses_nothing(design)) {
+            ranking.require(Reason::LinesMissing, has_whole_log);
+        }
         ranking.prefer(Reason::CanLose, loses_nothing);
         ranking.prefer(Reason::ClaimAllowsLoss, claims_so);
         // Being the only one left is no reason to recommend a loss.
@@ -74,6 +80,7 @@ impl<'a> Ranking<'a> {
             ranking.require(Reason::ClaimAllowsLoss, |design| {
                 claims_so(design) || design.can_lose() == Some(false)
             });
+            ranking.require(Reason::LinesMissing, has_whole_log);
         }
         ranking.prefer(Reason::FallsBehind, |design| !design.falls_behind());
         ranking.keep_fastest();

@@ -2,7 +2,7 @@
 
 use super::cell::{Design, Summary};
 use super::change::{Change, Measure};
-use super::verdict::Doubt;
+use super::verdict::{Doubt, Verdict};
 use crate::stats::ALPHA;
 
 /// A loss of this many times A's, and this many records more, is no longer noise.
@@ -29,7 +29,7 @@ pub enum Missing<'a> {
     Trials(&'a str),
     /// A has this figure, and B's `ok` trials do not give it. They may have been too slow to.
     Figure(Measure<'a>),
-    /// B is a run of `verify` that could not tell.
+    /// B cannot tell whether a user's program keeps its claim.
     Verdict(Doubt<'a>),
     WholeCycle,
 }
@@ -106,7 +106,8 @@ impl<'a> Pair<'a> {
 
     pub fn new_harm(self) -> Option<NewHarm> {
         let Self { old, new } = self;
-        let (before, after) = (old.worst_loss().unwrap_or(0), new.worst_loss().unwrap_or(0));
+        let before = old.worst_apparent_loss().unwrap_or(0);
+        let after = new.worst_loss().unwrap_or(0);
         let was_safe =
             before == 0 && (new.strategy.claims.forbids_loss() || cycles(old) >= ENOUGH_CYCLES);
         let far_more = after.saturating_sub(LOSS_RECORDS) > before.saturating_mul(LOSS_RATIO);
@@ -116,6 +117,19 @@ impl<'a> Pair<'a> {
             Some(NewHarm::Loses)
         } else {
             (new.is_refuted() && !old.is_refuted()).then_some(NewHarm::BreaksItsClaim)
+        }
+    }
+
+    /// Any that A did not have too. Missing lines always count, as they may hide a new loss.
+    fn new_doubt(self) -> Option<Doubt<'a>> {
+        match (
+            self.old.verdict(),
+            self.new.verdict().filter(|_| self.new.is_program())?,
+        ) {
+            (_, Verdict::Unknown(Doubt::LinesMissing)) => Some(Doubt::LinesMissing),
+            (Some(Verdict::Unknown(_)), _) | (_, Verdict::Unknown(Doubt::NoFault)) => None,
+            (_, Verdict::Unknown(doubt)) => Some(doubt),
+            _ => None,
         }
     }
 
@@ -135,7 +149,7 @@ impl<'a> Pair<'a> {
         failed
             .map(|group| Missing::Trials(&group.scenario.name))
             .chain(lost_figures.map(Missing::Figure))
-            .chain(new.gate_doubt().map(Missing::Verdict))
+            .chain(self.new_doubt().map(Missing::Verdict))
             .chain(lost_cycles.then_some(Missing::WholeCycle))
             .collect()
     }

@@ -18,9 +18,6 @@ pub struct Job {
     /// The user's settings as they were written.
     #[serde(skip)]
     pub written: BTreeMap<String, String>,
-    /// By placeholder: how this worker reaches its downstreams.
-    #[serde(skip)]
-    pub addresses: BTreeMap<String, String>,
     pub ledger: PathBuf,
     pub control: PathBuf,
     pub sink: Option<SinkAddress>,
@@ -58,19 +55,10 @@ impl Job {
             settings,
             warm_up: BTreeMap::new(),
             written: BTreeMap::new(),
-            addresses: BTreeMap::new(),
             ledger: folder.join("ledger"),
             control: folder.join("control"),
             sink: None,
         }
-    }
-
-    /// The placeholders that are the same for all of the trial's workers.
-    pub fn names(&self) -> [(&str, String); 2] {
-        [
-            ("topic", self.spec.topic.clone()),
-            ("group", self.settings["group.id"].clone()),
-        ]
     }
 
     /// Where the worker's output goes.

@@ -1,11 +1,9 @@
 //! Plain data that every layer shares.
 
-pub mod effect_source;
 pub mod habits;
 pub mod job;
 pub mod kinds;
 pub mod pace;
-pub mod placeholder;
 pub mod program;
 pub mod queue;
 pub mod spec;

@@ -1,8 +1,11 @@
 //! What queueing theory says of a consumer group under a paced load: how long its queue takes to
-//! forget the past, and so how long a trial must last. No figure in a report is taken from here.
+//! forget the past, and so how long a trial must last. The report takes no p99 from here,
+//! but widens a measured p99's interval by it, or gives that p99 as a lower bound.
 
+use super::kinds::Cadence;
 use super::pace::Arrivals;
-use super::workload::{balance, working_consumers};
+use super::workload::{DEFAULT_INTERVAL, balance, working_consumers};
+use commitbench_core::time::HumanDuration;
 
 /// A trial lasts this many relaxation times at least, so that its start from an empty queue is soon behind it.
 const RELAXATIONS_TO_SETTLE: f64 = 30.0;
@@ -24,6 +27,11 @@ pub struct Traffic {
     /// The standard deviation of the handler's time in seconds. `None` if it is not known.
     pub handler_deviation: Option<f64>,
     pub handler_threads: u32,
+    pub cadence: Cadence,
+    pub batch_size: u64,
+    pub commit_interval: Option<HumanDuration>,
+    /// The seconds for which the loop waits for each commit. `None` if it goes on meanwhile.
+    pub commit_wait: Option<f64>,
 }
 
 /// That of the consumers which have the most partitions.
@@ -64,20 +72,25 @@ impl Traffic {
             },
             // Kingman's formula.
             wait: record_time * variability / 2.0 / (1.0 - utilisation).max(0.0),
-            commit_cycle: 0.0,
+            commit_cycle: self.blocking_cycle(utilisation).unwrap_or(0.0),
         }
+    }
+
+    /// The seconds between the blocking commits of batches, if they delay enough records to move a p99.
+    fn blocking_cycle(&self, utilisation: f64) -> Option<f64> {
+        let working = working_consumers(self.partitions, self.consumers, self.shares_partitions);
+        let filling = self.batch_size as f64 * f64::from(working) / self.offered;
+        let cycle = match (self.cadence, self.commit_interval) {
+            (Cadence::EachBatch, None) => filling,
+            (Cadence::EachBatch, Some(interval)) => filling.min(interval.0.as_secs_f64()),
+            (Cadence::Interval, interval) => interval.unwrap_or(DEFAULT_INTERVAL).0.as_secs_f64(),
+            _ => return None,
+        };
+        (self.commit_wait? >= WEIGHTY_SHARE * cycle * (1.0 - utilisation)).then_some(cycle)
     }
 }
 
 impl Queue {
-    /// For a loop that waits `commit` seconds for a commit, once in `cycle` seconds.
-    pub fn with_blocking_commits(mut self, cycle: f64, commit: f64) -> Self {
-        if commit >= WEIGHTY_SHARE * cycle * (1.0 - self.utilisation) {
-            self.commit_cycle = cycle;
-        }
-        self
-    }
-
     /// The seconds for which a trial must be timed before its p99 has an upper end.
     pub fn settling_time(&self) -> f64 {
         (RELAXATIONS_TO_SETTLE * self.relaxation_time()).max(CYCLES_TO_SETTLE * self.commit_cycle)

@@ -111,8 +111,6 @@ pub enum Trigger {
         cycle: HumanDuration,
         commits: u64,
     },
-    /// As soon as a worker is at work.
-    AtWork,
     /// As a commit passes a record that is not done. To bring one out, a record is stalled for this long.
     LossWindow {
         #[serde(default)]
@@ -157,21 +155,11 @@ impl TrialSpec {
             && workload.fault_at.is_empty()
     }
 
-    pub fn looks_for_a_window(&self) -> bool {
+    /// Whether commits are checked against the records that are done.
+    pub fn checks_commits(&self) -> bool {
         self.triggers
             .iter()
             .any(|trigger| matches!(trigger, Trigger::LossWindow { .. }))
-    }
-
-    /// Whether commits may be checked against the records that are done.
-    pub fn checks_commits(&self) -> bool {
-        self.looks_for_a_window() || self.program.recovery.is_some()
-    }
-
-    /// Whether what comes to this place matters: as dead letters, or to learn that it holds none.
-    pub fn may_set_aside_in(&self, place: &str) -> bool {
-        self.program.learns_habits
-            || !self.triggers.is_empty() && !self.program.habits.usual_outputs.contains(place)
     }
 
     /// `None` unless the group is a share group.

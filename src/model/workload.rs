@@ -74,7 +74,7 @@ pub struct Workload {
     pub commit_error_rate: f64,
     /// How long `broker-outage` keeps the broker away, where it does not kill one.
     pub outage: HumanDuration,
-    /// How long a record is stalled.
+    /// The longest that `crash-aimed` stalls a record.
     #[serde(default)]
     pub stall: HumanDuration,
     /// From SIGTERM to SIGKILL.

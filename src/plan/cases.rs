@@ -4,23 +4,23 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::length;
-use crate::downstream::Downstream;
 use crate::driver::Client;
 use crate::fault::{STEADY, Scenario};
-use crate::model::effect_source::EffectSource;
-use crate::model::job::StoreAddress;
 use crate::model::kinds::Input;
-use crate::model::placeholder::STORE;
-use crate::model::program::{Programs, Reach};
+use crate::model::program::Reach;
 use crate::model::workload::Workload;
 use crate::saved::results::{Limits, Swept};
 use crate::strategy::Definition;
 use commitbench_core::guarantee::Guarantee;
+use commitbench_core::secret::Secret;
 use commitbench_core::time::HumanDuration;
 use commitbench_kafka::broker::proxy::request_fault::Which;
 use commitbench_kafka::broker::target::Target;
 use commitbench_kafka::client::settings::{ClientSettings, Properties};
 use commitbench_kafka::payload::Payload;
+use commitbench_service::database::Database;
+use commitbench_service::programs::Programs;
+use commitbench_service::source::EffectSource;
 
 const WARM_UP: Duration = Duration::from_millis(400);
 /// A warm-up is lengthened up to this, so that it holds a whole commit cycle.
@@ -44,10 +44,8 @@ pub struct Plan {
     pub target: Target,
     /// The most that is written to one topic, unless `--num-records` asks for more.
     pub topic_bytes: u64,
-    /// The database of `--store`.
-    pub store: Option<StoreAddress>,
-    /// The servers that programs reach through a proxy, that of `--store` included.
-    pub downstreams: Vec<Downstream>,
+    /// The URL of the PostgreSQL that `external-store` writes to. Without one it makes an SQLite file.
+    pub postgres: Option<Secret>,
     pub seed: u64,
     /// A command that repeats the run.
     pub command: String,
@@ -57,8 +55,6 @@ pub struct Plan {
     pub lacks_private_values: bool,
     /// What the user's program promises.
     pub claim: Option<Guarantee>,
-    /// Whether this is `verify`. Only its verdict matters, so its trials may disturb each other's timings.
-    pub is_gate: bool,
     /// The settings with which a program fetches its own tokens. Built-in workers ask the run for theirs.
     pub program_login: Option<Properties>,
     /// Under `--tune`: by strategy and client, the cell with the chosen cadence, once it is chosen.
@@ -86,8 +82,6 @@ pub struct Case {
     pub client: &'static Client,
     pub scenario: &'static Scenario,
     pub run: u32,
-    /// Which step of a record's work the fault strikes, in a scenario with a trial for each.
-    pub step: usize,
     pub is_warm_up: bool,
     /// Whether its consumers form a share group. For a user's program, only a trial can tell.
     pub shares_partitions: bool,
@@ -104,8 +98,6 @@ pub struct Pilot {
     pub capacity: Option<f64>,
     /// Of one consumer's time on a backlog, in commit calls.
     pub blocked_share: f64,
-    /// Whether a program's logger writes from a queue.
-    pub queues_log: bool,
     /// Whether the transactions of two copies of a program would clash.
     pub transacts_alone: bool,
 }
@@ -118,7 +110,6 @@ impl Case {
             client,
             scenario: &STEADY,
             run: 0,
-            step: 0,
             is_warm_up: false,
             shares_partitions: strategy.shares_partitions,
         }
@@ -160,16 +151,7 @@ impl Case {
 impl Plan {
     /// The topics that the user has named, for programs to read or write.
     pub fn lent_topics(&self) -> Vec<String> {
-        let outputs =
-            self.programs
-                .sources()
-                .filter_map(|source| match (source, &self.target.topic) {
-                    (EffectSource::Topic(name), Some(lent)) => Some(name.replace("{topic}", lent)),
-                    (EffectSource::Topic(name), None) => Some(name.clone()),
-                    _ => None,
-                });
-        let fixed = outputs.filter(|name| !name.contains('{'));
-        self.target.topic.iter().cloned().chain(fixed).collect()
+        self.programs.lent_topics(self.target.topic.as_deref())
     }
 
     pub fn claims(&self, strategy: &Definition) -> Guarantee {
@@ -189,33 +171,20 @@ impl Plan {
 
     pub fn reach(&self) -> Reach {
         use EffectSource::*;
-        match (&self.programs.effects, &self.store) {
-            _ if !self.downstreams.is_empty() => Reach::Fail,
-            (Some(Http(_) | Topic(_)), _) => Reach::Fail,
-            (None | Some(Stdout(_)), _) | (Some(Sql(_)), Some(StoreAddress::Sqlite(_))) => {
-                Reach::Stall
-            }
+        match (&self.programs.effects, &self.programs.store) {
+            _ if !self.programs.downstreams.is_empty() => Reach::Proxied,
+            (Some(Http(_) | Topic(_)), _) => Reach::Proxied,
+            (None | Some(Stdout(_)), _) | (Some(Sql(_)), Some(Database::Sqlite(_))) => Reach::Stall,
             (Some(Sql(_)), _) => Reach::Bypassed,
             (Some(File(_) | Command(_)), _) => Reach::Watch,
         }
     }
 
     /// Copies of a program cannot share a topic, a group, a port, a file or a transactional id.
-    /// Outside a gate, trials that poll for effects would also disturb each other's timings.
+    /// Trials that poll for effects would also disturb each other's timings.
     pub fn must_run_alone(&self, case: Case, pilot: Pilot) -> bool {
         let clashes_with_copies = |programs: &Programs| {
-            let is_one_file = |source: &EffectSource| {
-                matches!(source, EffectSource::File(_)) && source.is_shared()
-            };
-            let can_copy =
-                programs.mention(STORE) && matches!(programs.effects, Some(EffectSource::Sql(_)));
-            programs.topic.is_some()
-                || programs.group.is_some()
-                || programs.port.is_some()
-                || programs.sources().any(is_one_file)
-                || matches!(self.store, Some(StoreAddress::Sqlite(_))) && !can_copy
-                || pilot.transacts_alone
-                || programs.polls_effects() && !self.is_gate
+            programs.must_take_turns() || pilot.transacts_alone || programs.polls_effects()
         };
         self.program(case).is_some_and(clashes_with_copies) || self.jobs == Some(1)
     }
@@ -236,12 +205,6 @@ impl Plan {
         } else {
             48
         }
-    }
-
-    /// Whether the trial is there to find a loss in a user's program, and not to measure it.
-    pub fn is_gate_trial(&self, case: Case) -> bool {
-        case.scenario.share_of_stall().is_some()
-            || self.is_gate && (case.scenario.fault.is_some() || case.is_warm_up)
     }
 
     /// The cell's workload, as this trial runs it.

@@ -3,18 +3,14 @@
 use super::cases::{Case, Plan};
 use crate::driver::Client;
 use crate::fault::Need;
-use crate::model::effect_source::EffectSource;
-use crate::model::job::StoreAddress;
 use crate::model::kinds::{Cadence, Input, Sink};
-use crate::model::program::Reach;
 use crate::model::workload::{CrashPoint, HandlerMode, Membership, Workload};
 use crate::strategy::Threads;
 use commitbench_core::time::HumanDuration;
 use commitbench_kafka::broker::info::BrokerKind;
 use commitbench_kafka::broker::local::distribution::has_share_groups;
 use commitbench_kafka::broker::timing::GroupProtocol;
-use commitbench_kafka::client::settings::protocol;
-use commitbench_kafka::payload::Values;
+use commitbench_service::source::EffectSource;
 
 /// The proxy injects faults and delays, and sees the commits that decide what a crash does.
 pub fn uses_proxy(plan: &Plan, case: Case) -> bool {
@@ -157,8 +153,6 @@ fn refusal_on_any_broker(case: Case, workload: &Workload) -> Option<String> {
     let Client { title, can, .. } = case.client;
     if let Some(reason) = (case.client.refusal)(strategy) {
         Some(reason)
-    } else if scenario.share_of_stall().is_some() && !case.is_program() {
-        Some("this scenario is for your own program. crash-aimed finds a built-in strategy's losses.".into())
     } else if case.is_program() && !plain_loop {
         Some(format!(
             "{title} does not follow --handler-threads, --read-ahead, --handler-tail, --handler-mode, --commit-interval or --flush-time."
@@ -200,30 +194,6 @@ fn refusal_for_program(plan: &Plan, case: Case, workload: &Workload) -> Option<&
         .is_some_and(EffectSource::goes_by_offset);
     if programs.polls_effects() && scenario.fault.is_none() && !case.is_warm_up {
         Some("these effects are found too late to be timed.")
-    } else if scenario.has(Need::StallableWork) && plan.reach() < Reach::Stall
-        || scenario.has(Need::FailableDownstream) && plan.reach() < Reach::Fail
-    {
-        Some(match (plan.reach(), &plan.store) {
-            (Reach::Bypassed, _) => {
-                "it reaches PostgreSQL by itself. Give it {store} as its database's URL."
-            }
-            (_, Some(StoreAddress::Sqlite(_)))
-                if matches!(programs.effects, Some(EffectSource::Sql(_))) =>
-            {
-                "an SQLite file can only be locked, which `stall` does. For a server that it calls, add --downstream."
-            }
-            _ => {
-                "commitbench is not between it and what it writes to. For a server, add --downstream NAME=HOST:PORT and give the program {NAME} as the address."
-            }
-        })
-    } else if scenario.has(Need::Feed) && workload.num_records.is_some() {
-        Some("it adds records as the program works, so leave out --num-records.")
-    } else if scenario.has(Need::Feed) && matches!(plan.payload.values, Values::Noise) {
-        Some("all of its records are random bytes. Give it some that it parses, with --payload.")
-    } else if scenario.has(Need::Feed) && goes_by_offset {
-        Some(
-            "the bad record leaves a gap in the offsets, so the pattern must find each record's id.",
-        )
     } else if programs.port.is_some() && has_several_consumers {
         Some(
             "several consumers cannot be told apart on one --port. Pass the program {bootstrap} instead.",
@@ -236,12 +206,6 @@ fn refusal_for_program(plan: &Plan, case: Case, workload: &Workload) -> Option<&
     {
         Some(
             "the embedded broker cannot reset a group under KIP-848. Use --broker local for --group.",
-        )
-    } else if scenario.has(Need::ExtraMember)
-        && protocol(&plan.cells[case.cell].settings.common).starts_with("sasl")
-    {
-        Some(
-            "the member that would join cannot log in. Use --broker local, or --scenario rebalance.",
         )
     } else if goes_by_offset && scenario.input == Input::Transactions {
         Some("transactions leave gaps in the offsets, so the pattern must find each record's id.")

@@ -6,15 +6,12 @@ use std::time::Duration;
 use super::cases::{Case, Pilot, Plan};
 use super::{compatibility, input, paced, schedule};
 use crate::fault::Need;
-use crate::model::habits::MOST_STEPS;
 use crate::model::kinds::Input;
 use crate::model::workload::{HandlerMode, Workload};
 use commitbench_kafka::broker::Broker;
 use commitbench_kafka::broker::info::BrokerKind;
 
-const MOST_WARM_UPS: usize = 3;
-/// For a program to rejoin and to close, apart from its start.
-const RECOVERY_SECONDS: f64 = 3.0;
+const MOST_WARM_UPS: usize = 2;
 
 /// What a cluster adds to every trial, in seconds.
 pub struct Delays {
@@ -116,7 +113,7 @@ fn overlap(plan: &Plan, case: Case) -> f64 {
     let sleeps = workload.handler_mode == HandlerMode::Sleep;
     let share = match (&case.scenario.fault, case.scenario.input) {
         _ if plan.must_run_alone(case, Pilot::default()) || case.is_warm_up => 0.0,
-        (Some(_), _) => f64::from(plan.is_gate || sleeps && workload.fault_at.is_empty()),
+        (Some(_), _) => f64::from(sleeps && workload.fault_at.is_empty()),
         _ if !sleeps || !plan.may_be_timed_in_company(case) => 0.0,
         (None, Input::Paced) => f64::from(paced::tolerates_company(plan, case, Pilot::default())),
         (None, _) => 0.3,
@@ -160,41 +157,6 @@ pub fn seconds(plan: &Plan, cases: &[Case], delays: &Delays) -> f64 {
     warm_ups + phases.sum::<f64>()
 }
 
-/// How a program starts when it has the machine to itself.
-#[derive(Clone, Copy)]
-pub struct Start {
-    /// Until its first record.
-    pub seconds: f64,
-    /// The processor time of its warm-up, in seconds of all the machine's cores together.
-    pub cost: f64,
-}
-
-/// What one of a gate's trials takes, for a program that starts at once.
-pub fn gate_trial_seconds(plan: &Plan, case: Case, pilot: Pilot) -> f64 {
-    let workload = &plan.workload(case);
-    let rate = pilot.rate.unwrap_or(case.strategy.ceiling_rate(workload));
-    let cycle = schedule::cycle(plan, case, rate, pilot);
-    schedule::usual_time(case.scenario, workload, cycle).as_secs_f64() + RECOVERY_SECONDS
-}
-
-/// The time that a gate's trials take, `at_once` at a time. About half of them start the program twice.
-pub fn gate_seconds(plan: &Plan, cases: &[Case], pilot: Pilot, start: Start, at_once: u32) -> f64 {
-    let runs = cases
-        .iter()
-        .filter(|&&case| compatibility::refusal(plan, case).is_none());
-    let each = Vec::from_iter(
-        runs.map(|&case| gate_trial_seconds(plan, case, pilot) + 1.5 * start.seconds),
-    );
-    let (all, longest) = (
-        each.iter().sum::<f64>(),
-        each.iter().copied().fold(0.0, f64::max),
-    );
-    let starting = 1.5 * each.len() as f64 * start.cost;
-    longest
-        .max(all / f64::from(at_once))
-        .max(starting + 0.3 * longest)
-}
-
 /// The time that the whole run takes, once its broker is up.
 pub fn duration(plan: &Plan, delays: &Delays) -> Duration {
     let candidates = if plan.tunes() {
@@ -225,11 +187,7 @@ pub fn words(duration: Duration) -> String {
 /// Each trial of a user's program may have a topic of its own, and so may its warm-ups.
 pub fn program_topics(plan: &Plan, cell: usize) -> u64 {
     let cases = plan.cases_of(cell).filter(|case| case.is_program());
-    let trials = cases.map(|case| match case.scenario.has(Need::EachStep) {
-        true => MOST_STEPS,
-        false => 1,
-    });
-    (trials.sum::<usize>() + MOST_WARM_UPS * plan.programs.commands.len()) as u64
+    (cases.count() + MOST_WARM_UPS * plan.programs.commands.len()) as u64
 }
 
 /// Records and bytes produced over the whole run, before replication, at most.

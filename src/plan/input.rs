@@ -26,12 +26,8 @@ const LARGEST_CHUNK_BYTES: u64 = 1_000_000;
 const SMALLEST_CHUNK: u64 = 32;
 /// Records that wait for each consumer of a backlog that is topped up: two of Java's polls.
 const WAITING_RECORDS: u64 = 1000;
-/// The most work that waits, where a trial has the program get through all of it.
-const SHORT_BACKLOG_SECONDS: f64 = 10.0;
 /// The most records that are added to such a backlog in a second, unless the flags call for more.
 const MOST_FED_PER_SECOND: u64 = 2000;
-/// Ids for the records that are sent around a malformed one.
-const SPARE_IDS: u64 = 100;
 const LARGEST_WARM_UP: f64 = 100_000.0;
 /// Each record's share of its batch's header, in bytes, at most.
 const CHUNK_HEADER_SHARE: u64 = BATCH_HEADER_BYTES / SMALLEST_CHUNK + 1;
@@ -183,7 +179,7 @@ pub fn topic_plan(
     } else {
         0
     };
-    let most_each = feed.map_or(records.max(ADDED_RECORDS), |feed| feed.most + SPARE_IDS);
+    let most_each = feed.map_or(records.max(ADDED_RECORDS), |feed| feed.most);
     let most_each = (most_each as f64 / kept) as u64 + habits.yields.by_sample().len() as u64;
     TopicPlan {
         shape: Shape {
@@ -240,7 +236,7 @@ fn needed_by_program(plan: &Plan, case: Case, pilot: Pilot, kept: f64) -> Option
     Some(rate * (1.3 * seconds + 3.0))
 }
 
-/// A trial with faults tops up its backlog if it reads effects, is a gate's, or has a program
+/// A trial with faults tops up its backlog if it reads effects, or has a program
 /// that would outrun the largest backlog.
 fn feed(plan: &Plan, case: Case, pilot: Pilot, kept: f64) -> Option<FeedRules> {
     let workload = &plan.workload(case);
@@ -257,23 +253,18 @@ fn feed(plan: &Plan, case: Case, pilot: Pilot, kept: f64) -> Option<FeedRules> {
     let most = counted(topic_capacity(plan, workload, BATCH_HEADER_BYTES) / partitions);
     // The program must have enough records to exceed a limit on duplicates, even in one partition.
     let limit = plan.limits.max_duplicates.unwrap_or(0);
-    let mut lead = counted(WAITING_RECORDS.max(2 * workload.batch_size));
-    if let Some(rate) = pilot.rate.filter(|_| case.scenario.has(Need::ShortBacklog)) {
-        lead = lead.min((SHORT_BACKLOG_SECONDS * rate) as u64);
-    }
-    let lead = lead * u64::from(workload.consumers);
-    (!is_fixed && (outruns || plan.effects(case).is_some() || plan.is_gate_trial(case))).then(
-        || FeedRules {
-            lead: lead
-                .div_ceil(partitions)
-                .max(limit.saturating_add(limit / 10 + 1))
-                .min(most / 4)
-                .max(1),
-            per_second: counted(MOST_FED_PER_SECOND.max(workload.throughput)).max(limit) as f64
-                / partitions as f64,
-            most,
-        },
-    )
+    let lead =
+        counted(WAITING_RECORDS.max(2 * workload.batch_size)) * u64::from(workload.consumers);
+    (!is_fixed && (outruns || plan.effects(case).is_some())).then(|| FeedRules {
+        lead: lead
+            .div_ceil(partitions)
+            .max(limit.saturating_add(limit / 10 + 1))
+            .min(most / 4)
+            .max(1),
+        per_second: counted(MOST_FED_PER_SECOND.max(workload.throughput)).max(limit) as f64
+            / partitions as f64,
+        most,
+    })
 }
 
 /// The seconds that all the consumers of a trial may work between them.

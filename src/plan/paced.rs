@@ -24,6 +24,9 @@ const SECONDS_ABOVE_NOISE: f64 = 0.05;
 pub fn queue(plan: &Plan, case: Case, pilot: Pilot) -> Queue {
     let workload = &plan.workload(case);
     let strategy = case.strategy;
+    let rate = capacity(case, workload, pilot).unwrap_or(most_by_arithmetic(case, workload));
+    let on_backlog = strategy.cycle(workload, rate / f64::from(workload.working_consumers()));
+    let commit = on_backlog.mul_f64(pilot.blocked_share).max(workload.rtt.0);
     let traffic = Traffic {
         offered: workload.throughput as f64,
         arrivals: workload.arrivals,
@@ -33,17 +36,12 @@ pub fn queue(plan: &Plan, case: Case, pilot: Pilot) -> Queue {
         handler_deviation: (!case.is_program())
             .then(|| workload.handler_tail.deviation(workload.handler_time.0)),
         handler_threads: strategy.handler_threads(workload),
+        cadence: strategy.cadence,
+        batch_size: workload.batch_size,
+        commit_interval: workload.commit_interval,
+        commit_wait: (!strategy.commits_async).then_some(commit.as_secs_f64()),
     };
-    let rate = capacity(case, workload, pilot).unwrap_or(most_by_arithmetic(case, workload));
-    let queue = traffic.queue(rate);
-    if strategy.commits_async || !matches!(strategy.cadence, Cadence::EachBatch | Cadence::Interval)
-    {
-        return queue;
-    }
-    let on_backlog = strategy.cycle(workload, rate / f64::from(workload.working_consumers()));
-    let commit = on_backlog.mul_f64(pilot.blocked_share).max(workload.rtt.0);
-    let cycle = workload.fill_seconds(strategy.cadence, workload.offered_to_each());
-    queue.with_blocking_commits(cycle, commit.as_secs_f64())
+    traffic.queue(rate)
 }
 
 fn most_by_arithmetic(case: Case, workload: &Workload) -> f64 {

@@ -12,7 +12,6 @@ use crate::fault::{Need, RUN_UP, Scenario, WINDOW_SEARCH};
 use crate::model::kinds::{Cadence, Sink};
 use crate::model::spec::Trigger;
 use crate::model::workload::Workload;
-use crate::saved::results::Limits;
 use crate::strategy::Definition;
 use commitbench_core::time::HumanDuration;
 use commitbench_kafka::broker::timing::GroupProtocol;
@@ -49,9 +48,6 @@ pub fn working_time(scenario: &Scenario, workload: &Workload, cycle: Duration) -
 
 /// What such a trial usually takes, without its recoveries.
 pub fn usual_time(scenario: &Scenario, workload: &Workload, cycle: Duration) -> Duration {
-    if let Some(share) = scenario.share_of_stall() {
-        return workload.stall.0.mul_f64(share) + cycle;
-    }
     if scenario.has(Need::Aim) {
         return WINDOW_SEARCH + 4 * cycle;
     }
@@ -133,9 +129,6 @@ pub fn triggers(
         let calls = workload.fault_at.iter().copied().map(Trigger::Call);
         return (calls.collect(), true);
     }
-    if scenario.share_of_stall().is_some() {
-        return (vec![Trigger::AtWork], true);
-    }
     let cycle = cycle(plan, case, rate, pilot);
     if scenario.has(Need::Aim) {
         let (cycle, stall) = (HumanDuration(cycle), aimed_stall(case, workload));
@@ -166,15 +159,8 @@ pub fn triggers(
             cycle: HumanDuration(cycle),
             commits: match strategy.cadence {
                 Cadence::Never => 0,
-                // Two commits give the trial a whole cycle. A gate gets its cycles from longer trials.
-                _ if index == 0
-                    && scenario.has(Need::Cycles)
-                    && (!plan.is_gate
-                        || workload.fault_runs > 1
-                        || plan.limits != Limits::default()) =>
-                {
-                    2
-                }
+                // Two commits give the trial a whole cycle.
+                _ if index == 0 && scenario.has(Need::Cycles) => 2,
                 _ => 1,
             },
         };

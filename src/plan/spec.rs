@@ -8,9 +8,8 @@ use super::cases::{Case, Pilot, Plan};
 use super::input::TopicPlan;
 use super::{compatibility, paced, schedule, settings};
 use crate::fault::Need;
-use crate::model::habits::{Habits, Step};
 use crate::model::kinds::Input;
-use crate::model::program::{ProgramSpec, Reach, RecoveryRules};
+use crate::model::program::{ProgramSpec, Reach};
 use crate::model::spec::{Capabilities, TrialSpec};
 use crate::model::workload::{CrashPoint, OffsetReset, ResetTo, Workload};
 use commitbench_core::error::RenamesGroup;
@@ -27,10 +26,6 @@ use commitbench_kafka::client::codes;
 
 /// The client checks `max.poll.interval.ms` only twice a second.
 const POISON_MARGIN: Duration = Duration::from_millis(1500);
-/// A program may work through other partitions before it commits the one that a fault touched.
-const COMMIT_MARGIN: Duration = Duration::from_secs(15);
-/// The shortest wait for a missing record to come back.
-const LEAST_PATIENCE: Duration = Duration::from_secs(3);
 const SHORT_BACKLOG: &str = "The backlog is shorter than one commit cycle for each fault, so these duplicates \
     understate a long-running consumer's. Raise --num-records or --handler-time, or commit more often.";
 const STRICT_REBALANCES: &str = "The embedded broker rejects commits as soon as a rebalance starts, which Kafka \
@@ -65,24 +60,16 @@ pub fn resolve(
     } = case;
     let (mut workload, sessions) = (plan.workload(case), prepared.sessions);
     let rate = pilot.rate.unwrap_or(strategy.ceiling_rate(&workload));
-    let steps = steps(case, &topic_plan.habits);
     let program = plan.program(case).map(|programs| ProgramSpec {
         ids: prepared.ids,
         effects: programs.effects.clone(),
-        dead_letters: programs.dead_letters.clone(),
         habits: topic_plan.habits.clone(),
         learns_habits: case.is_warm_up,
-        step: steps.get(case.step).cloned().unwrap_or_default(),
-        step_index: case.step,
-        step_count: steps.len(),
         reach: plan.reach(),
         start_timeout: Some(programs.start_timeout),
         feed: topic_plan.feed,
         port: programs.port,
-        queues_log: pilot.queues_log,
         given_group: prepared.renames.as_ref().map(|_| prepared.group.clone()),
-        recovery: recovery(plan, case, rate, pilot),
-        is_untimed: plan.is_gate_trial(case),
     });
     let program = program.unwrap_or(ProgramSpec {
         ids: prepared.ids,
@@ -223,32 +210,11 @@ pub fn resolve(
     })
 }
 
-/// The steps of a program's work that the scenario strikes, each in a trial of its own.
-pub fn steps(case: Case, habits: &Habits) -> Vec<Step> {
-    let is_struck = |step: &&Step| {
-        case.scenario.has(Need::EachStep)
-            && (step.shape().is_some() || !case.scenario.has(Need::FailableDownstream))
-    };
-    habits.steps.iter().filter(is_struck).cloned().collect()
-}
-
 pub fn joined_group(given: &str, renames: Option<&RenamesGroup>) -> String {
     renames.map_or_else(
         || given.into(),
         |RenamesGroup(before, after)| format!("{before}{given}{after}"),
     )
-}
-
-fn recovery(plan: &Plan, case: Case, rate: f64, pilot: Pilot) -> Option<RecoveryRules> {
-    let (stall, scenario) = (plan.workload(case).stall.0, case.scenario);
-    let is_needed =
-        plan.is_gate_trial(case) && scenario.fault.is_some() && scenario.leaves_offsets_alone();
-    is_needed.then(|| RecoveryRules {
-        commit_timeout: HumanDuration(
-            2 * stall.max(schedule::cycle(plan, case, rate, pilot)) + COMMIT_MARGIN,
-        ),
-        patience: HumanDuration((stall / 4).max(LEAST_PATIENCE)),
-    })
 }
 
 /// Where a reset or a seek sends each partition.

@@ -5,7 +5,7 @@ use commitbench_core::page::{Block, Document, Picture, Place};
 use super::chart::DRAWN_CELLS;
 use super::context;
 use super::section::{
-    self, Section, across, answer, background, decision, paste, recommendation, verdict, warnings,
+    self, Section, across, answer, background, decision, paste, recommendation, warnings,
 };
 use crate::judge::Summary;
 use crate::judge::choice::Choice;
@@ -40,9 +40,7 @@ pub fn build(
         title: title.into(),
         blocks: Vec::new(),
     };
-    let slide = take(Place::Slide)
-        .into_iter()
-        .filter(|_| results.gate.is_none());
+    let slide = take(Place::Slide).into_iter();
     page.blocks.push(Block::Lead(
         slide.chain(lead(results, cells, choices)).collect(),
     ));
@@ -95,7 +93,7 @@ pub fn build(
             true => Block::Paragraph(section::crashes::own_command(results)),
             false => Block::Code("sh".into(), results.command.clone()),
         });
-        if results.gate.is_none() && !results.lacks_private_values {
+        if !results.lacks_private_values {
             part.blocks.extend([
                 Block::Paragraph("Or, from the run's folder:".into()),
                 Block::Code(
@@ -130,12 +128,6 @@ fn add_charts(page: &mut Document, mut charts: Vec<Picture>, cells: usize) {
 /// The first screen: the answer, the table that it is read from, and what to be wary of.
 fn lead(results: &Results, cells: &[Summary], choices: &[Choice]) -> Vec<Block> {
     let mut part = Document::default();
-    let mut designs = cells.iter().flat_map(Summary::designs);
-    if let Some(design) = designs.next().filter(|_| results.gate.is_some()) {
-        part.paragraphs(verdict::paragraphs(design));
-        part.sections(verdict::sections(design));
-        return part.blocks;
-    }
     part.paragraphs(answer::paragraphs(results, cells, choices, true));
     part.sections(recommendation::by_environment(choices));
     // The table's notes would repeat the paragraphs.

@@ -30,8 +30,6 @@ impl Journal {
     /// A long run is saved only when it has grown by 1%, so that the bytes written stay linear in
     /// its length.
     pub fn add(&mut self, trial: Trial) -> Result<()> {
-        // The plan counted one trial for all the steps of a program's work, which were not yet known.
-        self.results.planned_trials += usize::from(trial.step > 0);
         self.results.trials.push(trial);
         match self.results.trials.len() >= self.saved + self.saved / 100 {
             true => self.save(),
@@ -86,7 +84,8 @@ mod tests {
 
     use super::*;
     use crate::report::store::load;
-    use crate::report::{fixture, table};
+    use crate::report::table;
+    use crate::report::tests::fixture;
 
     #[test]
     fn each_trial_gets_a_new_file_and_the_old_one_is_never_written_to() {

@@ -12,7 +12,8 @@ pub struct Measure {
     pub meaning: &'static str,
     /// Whether the latency chart shows it, as well as the tables.
     pub is_drawn: bool,
-    /// The inputs under which the measure is meaningful. A backlog is preferred.
+    /// The inputs under which the measure is meaningful. A backlog is preferred. With neither, only
+    /// summary.csv and the histograms have it.
     on_backlog: bool,
     when_paced: bool,
     field: Field,
@@ -46,7 +47,7 @@ pub const MEASURES: [Measure; 4] = [
         title: "Time per record",
         meaning: "From one handler completion to the next.",
         is_drawn: false,
-        on_backlog: true,
+        on_backlog: false,
         when_paced: false,
         field: |l| l.per_record.as_ref(),
         on_wire: |_| None,

@@ -3,15 +3,10 @@
 //! `judge` decides, `words` and `section` word its answers, and the rest only lay them out.
 
 mod chart;
-#[cfg(test)]
-mod choice_tests;
 pub mod compare;
 mod context;
 mod document;
-#[cfg(test)]
-mod fixture;
 mod format;
-pub mod gate;
 mod hlog;
 pub mod journal;
 mod latency;
@@ -36,9 +31,9 @@ use commitbench_core::page::{Block, Document};
 use compare::Comparison;
 
 pub use format::counted;
+pub use terminal::render as table;
 
-/// Writes `summary.csv`, `report.md`, `report.html`, `charts/` and `histograms/` into `dir`, and
-/// `junit.xml` for a verdict.
+/// Writes `summary.csv`, `report.md`, `report.html`, `charts/` and `histograms/` into `dir`.
 pub fn write(results: &Results, dir: &Path) -> Result<()> {
     let (cells, mut outputs) = (
         Summary::of_cells(results),
@@ -51,18 +46,7 @@ pub fn write(results: &Results, dir: &Path) -> Result<()> {
     let document = document::build(results, &cells, &choices, charts);
     outputs.add("report.md", markdown::render(&document));
     outputs.add("report.html", html::render(&document)?);
-    if results.gate.is_some() {
-        outputs.add(gate::JUNIT, gate::junit(results)?);
-    }
     outputs.save(dir)
-}
-
-/// The answer and its table, or a gate's verdict, for a terminal of 100 columns.
-pub fn table(results: &Results) -> String {
-    match results.gate {
-        Some(_) => gate::text(results),
-        None => terminal::render(results),
-    }
 }
 
 /// Writes `compare.md` and `charts/compare.svg` and `.png` into `dir`.

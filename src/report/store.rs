@@ -111,7 +111,7 @@ fn check(results: &Results) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::fixture;
+    use crate::report::tests::fixture;
 
     #[test]
     fn a_name_tells_how_a_strategy_commits_only_where_the_file_does_not() {

@@ -10,6 +10,7 @@ use crate::saved::results::Results;
 
 const MOST_WARNINGS: usize = 3;
 
+/// The answer and its table, for a terminal of 100 columns.
 pub fn render(results: &Results) -> String {
     let cells = &Summary::of_cells(results);
     let choices = choice::choose(cells);

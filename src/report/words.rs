@@ -9,12 +9,13 @@ use super::format::{
 use crate::judge::crashes::Loss;
 use crate::judge::limits::{Exclusion, Limit, Miss, Unknown};
 use crate::judge::ranking::Reason;
+use crate::judge::verdict::Doubt;
 use crate::judge::{Design, Group, Summary, Vantage, tally};
-use crate::model::effect_source::EffectSource;
 use crate::model::kinds::Cadence;
 use crate::saved::results::StrategyInfo;
 use crate::stats::{Estimate, unseen_bound};
 use commitbench_core::guarantee::Guarantee;
+use commitbench_service::source::EffectSource;
 
 impl Vantage {
     /// What follows a strategy's name or figure.
@@ -32,6 +33,7 @@ impl Reason<'_> {
         match self {
             Self::NotKilled => "had no kills to judge by".into(),
             Self::CanLose => "can lose records".into(),
+            Self::LinesMissing => "may lose records, as its log lacks lines".into(),
             Self::ClaimAllowsLoss => "promised nothing against loss".into(),
             Self::FallsBehind => "would fall behind".into(),
             Self::Slower => "ran slower".into(),
@@ -50,9 +52,45 @@ impl Exclusion {
             Self::Control => "a control",
             Self::NeverCommits => "never commits",
             Self::Refuted => "its claim was refuted",
-            Self::Undecided => "its claim could not be told",
             Self::NotMeasured => "not measured",
         }
+    }
+}
+
+/// What to do when only a log shows a loss.
+pub const WATCH_REAL_EFFECTS: &str = "To tell, watch the real effect with --effects sql:QUERY, topic:NAME or http, or use `commitbench verify`.";
+
+impl Doubt<'_> {
+    pub fn in_words(self) -> String {
+        let text = match self {
+            Self::Inconclusive(reason) => return format!("A trial was inconclusive: {reason}"),
+            Self::LinesMissing => {
+                return format!(
+                    "Lines are missing from its log, but they may only have been in a logger's buffer. {WATCH_REAL_EFFECTS}"
+                );
+            }
+            Self::NoFault => "No fault was tried.",
+            Self::NeverCommitted => {
+                "The program never committed. It must commit to Kafka, with the address, topic and group that it is given."
+            }
+            Self::CommitsUnseen => {
+                "Its commits could not be checked on the wire, and random kills alone would miss a narrow window."
+            }
+            Self::TooShort => "No trial held a whole commit cycle.",
+            Self::CommitsAhead => {
+                "It commits records before their effects are made, so it can probably lose them, yet no kill did."
+            }
+            Self::Bypassed => {
+                "It reaches PostgreSQL by itself, so no write could be stalled, and a loss may have been missed. Give it {store} as its database's URL."
+            }
+            Self::NoRedelivery => {
+                "No kill had records sent again, so whether it repeats them was not seen. Add --scenario crash-aimed."
+            }
+            Self::HiddenChanges => {
+                "Rows changed when their records were delivered again, in columns that the query does not select. Select the columns that a repeat would change, such as an amount."
+            }
+        };
+        text.into()
     }
 }
 
@@ -136,7 +174,7 @@ impl<'a> Design<'a> {
         ))
     }
 
-    /// What a share group gives up. Shown wherever one is recommended or verified.
+    /// What a share group gives up. Shown wherever one is recommended.
     pub fn share_caveat(self) -> Option<String> {
         let rules = self.summary.results.broker.share_rules();
         self.shares_partitions().then(|| {
@@ -174,6 +212,9 @@ impl<'a> Design<'a> {
                 format!("p99 of over {}", duration(nanos))
             }
             (Limit::P99, Ok(nanos)) => format!("p99 of {}", duration(nanos)),
+            (_, Err(Unknown::LinesMissing)) => {
+                "its log lacks lines, which may or may not be lost records".into()
+            }
             (_, Err(Unknown::OnlyABound)) => format!(
                 "its p99 is only known to be {}",
                 or_unmeasured(self.p99(), duration_with_bounds)
@@ -212,7 +253,8 @@ impl<'a> Design<'a> {
                 "{}: computed from its commits, though no kill showed it",
                 can_lose(lost)
             ),
-            Loss::BroughtBack => "commits ahead of its effects, but a kill there lost nothing, as the records came back".into(),
+            Loss::LinesMissing(lines) => format!("may lose {}: their lines were missing from its log, and may only have been in a buffer", counted(lines, "record")),
+Loss::BroughtBack => "commits ahead of its effects, but a kill there lost nothing, as the records came back".into(),
             Loss::CommitsAhead => {
                 "commits ahead of its effects, though no kill showed a loss".into()
             }

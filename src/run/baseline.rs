@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use crate::plan::Pilot;
-use crate::plan::estimate::Start;
 use crate::saved::trial::Trial;
 use crate::stats::median;
 
@@ -25,9 +24,7 @@ pub struct Baseline {
     pub machine_share: f64,
     /// Of a user's program. Its other trials are not run, as each would fail in the same way.
     pub failed_warm_up: Option<Trial>,
-    pub queues_log: bool,
     pub transacts_alone: bool,
-    pub start: Start,
 }
 
 fn per_record(trial: &Trial) -> Option<(f64, f64)> {
@@ -45,12 +42,7 @@ impl Baseline {
         cores_per_worker: 1.0,
         machine_share: 1.0,
         failed_warm_up: None,
-        queues_log: false,
         transacts_alone: false,
-        start: Start {
-            seconds: 0.0,
-            cost: 0.0,
-        },
     };
 
     pub fn pilot(&self) -> Pilot {
@@ -59,13 +51,11 @@ impl Baseline {
             cycle: self.cycle,
             capacity: median(&self.rates),
             blocked_share: self.blocked_share,
-            queues_log: self.queues_log,
             transacts_alone: self.transacts_alone,
         }
     }
 
     pub fn learn(&mut self, trial: &Trial, consumers: u32, starts_slowly: bool) {
-        self.start.seconds = trial.join_seconds.unwrap_or(self.start.seconds);
         if let (Some((mean, typical)), Some(elapsed)) = (per_record(trial), trial.elapsed_seconds) {
             let consumers = f64::from(consumers);
             self.means.push(mean);

@@ -4,12 +4,13 @@ use anyhow::Result;
 
 use super::engine::Engine;
 use crate::driver::Client;
-use crate::fault::{self, Need, STEADY, Scenario};
+use crate::fault::{Need, STEADY, Scenario};
 use crate::model::kinds::Sink;
 use crate::plan::warnings;
 use crate::plan::{CellPlan, Plan};
-use crate::saved::results::{Cell, FORMAT_VERSION, Results, ScenarioInfo, StrategyInfo, Versions};
-use crate::saved::results::{Gate, Recipe};
+use crate::saved::results::{
+    Cell, FORMAT_VERSION, Recipe, Results, ScenarioInfo, StrategyInfo, Versions,
+};
 use crate::saved::trial::Trial;
 use crate::strategy::{self, Definition};
 use commitbench_core::os::machine;
@@ -56,19 +57,6 @@ pub fn run(engine: &Engine) -> Result<Results> {
         cells: plan.cells.iter().map(cell).collect::<Result<_>>()?,
         planned_trials: plan.cases().count(),
         warnings,
-        gate: plan.is_gate.then(|| {
-            let is_left_out = |usual: &&Scenario| {
-                usual.in_default_gate && plan.scenarios.iter().all(|run| run.name != usual.name)
-            };
-            Gate {
-                left_out: fault::ALL
-                    .iter()
-                    .copied()
-                    .filter(is_left_out)
-                    .map(scenario)
-                    .collect(),
-            }
-        }),
         tuning: None,
         trials: Vec::new(),
     })
@@ -130,9 +118,8 @@ pub fn scenario(scenario: &Scenario) -> ScenarioInfo {
         name: scenario.name.into(),
         summary: scenario.summary.into(),
         fault: scenario.fault.as_ref().map(|fault| fault.noun.into()),
-        is_aimed: scenario.has(Need::Aim) || scenario.share_of_stall().is_some(),
-        seeks_loss_only: scenario.share_of_stall().is_some() && scenario.has(Need::UnevenRate),
-        has_no_verdict: scenario.has(Need::NoVerdict),
+        is_aimed: scenario.has(Need::Aim),
+        seeks_loss_only: false,
         flags: scenario.flags.iter().copied().map(String::from).collect(),
     }
 }

@@ -1,23 +1,19 @@
 //! A broker and its filled topics, ready to run trials.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::TcpListener;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{resources, shared_cluster};
-use crate::downstream::Downstream;
+use super::resources;
 use crate::driver::{Driver, Options};
 use crate::model::habits::Habits;
-use crate::model::job::StoreAddress;
 use crate::model::kinds::Input;
 use crate::model::pace::Pace;
 use crate::plan::input::{self, Shape, TopicPlan};
 use crate::plan::{Case, Pilot, Plan, check};
-use crate::store;
 use commitbench_core::error::{RenamesGroup, refuse};
 use commitbench_core::ids::Ids;
 use commitbench_core::os::scratch::Scratch;
@@ -29,6 +25,7 @@ use commitbench_kafka::client::login::{self, Desk};
 use commitbench_kafka::client::settings::{ClientSettings, Properties};
 use commitbench_kafka::payload::Records;
 use commitbench_kafka::producer::Producer;
+use commitbench_service::{database, shared_cluster};
 
 pub struct Filled {
     pub topic: Topic,
@@ -74,18 +71,10 @@ impl Engine {
             .map(|client| Ok((client.name, (client.prepare)(&options)?)))
             .collect::<Result<_>>()?;
         check::with_drivers(&plan, &drivers)?;
-        if let Some(StoreAddress::Postgres { url, .. }) = &plan.store {
-            store::connect(url.expose())?;
+        if let Some(url) = &plan.postgres {
+            database::connect(url.expose())?;
         }
-        plan.downstreams.iter().try_for_each(Downstream::check)?;
-        // The program would otherwise connect to whatever listens on that port.
-        if let Some(port) = plan.programs.port
-            && let Err(error) = TcpListener::bind(("127.0.0.1", port))
-        {
-            refuse!(
-                "cannot listen on --port {port}: {error}. Stop what is using it, or pass the program {{bootstrap}}."
-            );
-        }
+        plan.programs.check_addresses()?;
         let given = plan.cells[0].settings.common.clone();
         if let Some(desk) = Desk::open(&given)? {
             plan.cells
@@ -98,7 +87,7 @@ impl Engine {
                 .filter(|own| own.contains_key(login::names::CLIENT_SECRET));
         }
         let broker = Broker::connect(&plan.target, plan.cells[0].settings.clone())?;
-        shared_cluster::check(&plan, &broker)?;
+        shared_cluster::check(&plan.programs, plan.target.topic.as_deref(), &broker)?;
         for cell in &mut plan.cells {
             if let Some(partitions) = broker
                 .lent_partitions

@@ -40,7 +40,6 @@ impl Evidence {
             || trial
                 .probes
                 .is_some_and(|probes| probes.ahead_of_effects > 0)
-            || trial.lacks_later_commits()
             || trial.went_backwards()
         {
             match self.write(played) {

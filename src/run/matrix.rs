@@ -14,7 +14,7 @@ use super::trial::{self, Played};
 use super::unsaved::UnsavedHarm;
 use crate::fault::Need;
 use crate::plan::estimate::{self, Delays};
-use crate::plan::{Case, compatibility, spec};
+use crate::plan::{Case, compatibility};
 use crate::saved::trial::{Status, Trial};
 use commitbench_core::os::locked;
 
@@ -65,9 +65,7 @@ impl<'a> Matrix<'a> {
             self.warm_up(case)?;
         }
         self.run_timed(timed)?;
-        let by_step = Vec::from_iter(faulty.iter().flat_map(|&case| self.for_each_step(case)));
-        self.progress.add_trials(by_step.len() - faulty.len());
-        self.run_faulty(by_step)
+        self.run_faulty(faulty)
     }
 
     /// The warm-ups and the trials of `--tune` whose harm no saved trial has shown.
@@ -79,15 +77,6 @@ impl<'a> Matrix<'a> {
         locked(&self.unsaved).drain().map(with_history).collect()
     }
 
-    fn for_each_step(&self, case: Case) -> impl Iterator<Item = Case> + use<> {
-        let case = self.engine.with_group_kind(case);
-        let steps = match compatibility::refusal(&self.engine.plan, case) {
-            Some(_) => 1,
-            None => spec::steps(case, &self.engine.habits_of(case)).len().max(1),
-        };
-        (0..steps).map(move |step| Case { step, ..case })
-    }
-
     fn run_faulty(&self, cases: Vec<Case>) -> Result<()> {
         let (alone, mut together): (Vec<Case>, Vec<Case>) =
             cases.into_iter().partition(|&case| self.runs_alone(case));
@@ -97,8 +86,7 @@ impl<'a> Matrix<'a> {
         for cases in together.chunk_by(|a, b| batch(a) == batch(b)) {
             self.run_together(cases)?;
         }
-        for (index, &case) in alone.iter().enumerate() {
-            self.estimate_gate(&alone[index..], 1);
+        for case in alone {
             self.finish(case, self.attempt(case)?)?;
         }
         Ok(())
@@ -107,24 +95,11 @@ impl<'a> Matrix<'a> {
     fn runs_alone(&self, case: Case) -> bool {
         let (Engine { plan, broker, .. }, baseline) = (self.engine, self.baseline(case));
         // Without a rate to compare with, a disturbance by other trials would go unnoticed.
-        baseline.pilot().rate.is_none() && !plan.is_gate
+        baseline.pilot().rate.is_none()
             || baseline.failed_warm_up.is_some()
             || plan.must_run_alone(case, baseline.pilot())
             || compatibility::refusal(plan, case).is_some()
             || case.scenario.has(Need::WholeCluster) && broker.can_fail_over()
-    }
-
-    /// A gate's trials mostly wait, so their time left does not depend on the machine's pace.
-    pub(super) fn estimate_gate(&self, cases: &[Case], at_once: u32) {
-        let plan = &self.engine.plan;
-        if let Some(baseline) = cases.first().map(|&case| self.baseline(case))
-            && plan.is_gate
-            && baseline.failed_warm_up.is_none()
-        {
-            let (pilot, start) = (baseline.pilot(), baseline.start);
-            let seconds = estimate::gate_seconds(plan, cases, pilot, start, at_once);
-            self.progress.ends_in(seconds);
-        }
     }
 
     pub(super) fn expected_seconds(&self, case: Case) -> f64 {
@@ -156,11 +131,7 @@ impl<'a> Matrix<'a> {
             played.trial.history = warm_up.history.clone();
             return Ok(played);
         }
-        self.progress
-            .doing(match self.engine.plan.is_gate && !case.is_warm_up {
-                true => "running the trials".into(),
-                false => format!("running {}", case.name()),
-            });
+        self.progress.doing(format!("running {}", case.name()));
         trial::play(self.engine, case, self.baseline(case).pilot())
     }
 

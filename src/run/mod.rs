@@ -10,7 +10,6 @@ pub mod matrix;
 mod overlap;
 pub mod progress;
 mod resources;
-mod shared_cluster;
 mod sink;
 mod timed;
 pub mod trial;

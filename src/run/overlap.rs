@@ -14,34 +14,23 @@ use super::trial::Played;
 use crate::fault::Need;
 use crate::history::{FaultHistory, History, WorkerHistory};
 use crate::model::kinds::Cadence;
-use crate::plan::{Case, estimate, schedule};
+use crate::plan::{Case, schedule};
 use crate::saved::trial::Status;
 use commitbench_core::os::{interrupt, locked, machine};
 
 /// The time between the starts of trials. Workers that all start at once slow each other down.
-pub(super) const LEAST_STAGGER: Duration = Duration::from_millis(150);
-const MOST_STAGGER: Duration = Duration::from_secs(6);
+const STAGGER: Duration = Duration::from_millis(150);
 
 impl Matrix<'_> {
     pub(super) fn run_together(&self, cases: &[Case]) -> Result<()> {
-        let is_gate = self.engine.plan.is_gate;
-        let start_cost = match cases.first() {
-            Some(&case) if is_gate => self.baseline(case).start.cost,
-            _ => 0.0,
-        };
-        let stagger = Duration::from_secs_f64(start_cost).clamp(LEAST_STAGGER, MOST_STAGGER);
         let mut overlap = self.first_overlap(cases);
-        self.estimate_gate(cases, overlap);
         let mut queued = Vec::from_iter(cases.iter().copied().map(Queued::from));
         // The longest trials can do their waiting while the others start.
         queued.sort_by_key(|queued| Reverse(self.rough_length(queued.case)));
         while !queued.is_empty() {
             overlap = overlap.min(queued.len() as u32);
-            queued = run_side_by_side(queued, overlap, stagger, |queued| {
-                self.run_one(queued, overlap)
-            })?;
-            overlap = if is_gate { 1 } else { (overlap / 2).max(1) };
-            self.estimate_gate(&Vec::from_iter(queued.iter().map(|queued| queued.case)), 1);
+            queued = run_side_by_side(queued, overlap, |queued| self.run_one(queued, overlap))?;
+            overlap = (overlap / 2).max(1);
         }
         Ok(())
     }
@@ -64,7 +53,7 @@ impl Matrix<'_> {
         if played.trial.status == Status::Inconclusive {
             return !played.history().is_some_and(deserves_a_rerun);
         }
-        // A program may wait for a feed, and its warm-up waited for the test of its logger.
+        // A program may wait for its feed.
         let has_pauses = case.scenario.has(Need::UnevenRate)
             || played.trial.feed.is_some()
             || plan.effects(case).is_some();
@@ -73,9 +62,8 @@ impl Matrix<'_> {
             .contains(&case.strategy.cadence)
             && !case.strategy.commits_async
             && plan.workload(case).commit_interval.is_none();
-        // A gate's trials and aimed kills are in no mean, so they need not keep their rate.
-        plan.is_gate_trial(case)
-            || case.scenario.has(Need::Aim)
+        // Aimed kills are in no mean, so they need not keep their rate.
+        case.scenario.has(Need::Aim)
             || counts_records
             || self.baseline(case).accept(&mut played.trial, has_pauses)
     }
@@ -83,23 +71,18 @@ impl Matrix<'_> {
     /// Only good for putting trials in order.
     fn rough_length(&self, case: Case) -> Duration {
         let (plan, pilot) = (&self.engine.plan, self.baseline(case).pilot());
-        if plan.is_gate {
-            return Duration::from_secs_f64(estimate::gate_trial_seconds(plan, case, pilot));
-        }
         let workload = &plan.cells[case.cell].workload;
         let rate = pilot.rate.unwrap_or(case.strategy.ceiling_rate(workload));
         let cycle = case.strategy.cycle(workload, rate);
         schedule::usual_time(case.scenario, &case.scenario.adapt(workload), cycle)
     }
 
-    /// As many trials as would fill the machine if they never waited. A gate starts them all.
+    /// As many trials as would fill the machine if they never waited.
     fn first_overlap(&self, cases: &[Case]) -> u32 {
         let cores =
             |&case: &Case| f64::from(self.workers_in(case)) * self.baseline(case).cores_per_worker;
-        let by_cores = match self.engine.plan.is_gate {
-            true => f64::INFINITY,
-            false => (machine::cores() * cases.len()) as f64 / cases.iter().map(cores).sum::<f64>(),
-        };
+        let by_cores =
+            (machine::cores() * cases.len()) as f64 / cases.iter().map(cores).sum::<f64>();
         self.most_at_once(cases).min(by_cores as u32).max(1)
     }
 
@@ -128,13 +111,13 @@ impl Matrix<'_> {
 pub(super) fn run_side_by_side(
     queued: Vec<Queued>,
     lanes: u32,
-    stagger: Duration,
+
     run: impl Fn(Queued) -> Result<Option<Queued>> + Sync,
 ) -> Result<Vec<Queued>> {
     let queue = &Mutex::new(VecDeque::from(queued));
     let lane = |index: u32| {
         // A lane stops waiting for its start once the others have emptied the queue.
-        interrupt::retry(stagger * index, || {
+        interrupt::retry(STAGGER * index, || {
             Ok(locked(queue).is_empty().then_some(()))
         })?;
         let trials = std::iter::from_fn(|| locked(queue).pop_front());

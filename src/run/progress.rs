@@ -28,8 +28,6 @@ struct State {
     /// The estimated seconds of all the work, and of the work that is done.
     expected: f64,
     passed: f64,
-    /// When a gate will end. This replaces the estimate.
-    ends_at: Option<Instant>,
 }
 
 impl Progress {
@@ -45,7 +43,6 @@ impl Progress {
             reruns: 0,
             expected: 0.0,
             passed: 0.0,
-            ends_at: None,
         }));
         let weak = Arc::downgrade(&state);
         std::thread::spawn(move || {
@@ -56,7 +53,7 @@ impl Progress {
         Self(state)
     }
 
-    /// Says how many trials are still to come. `seconds` is 0 if their time is not known yet.
+    /// Says how many trials are still to come. They will take about `seconds`.
     pub fn expect(&self, trials: usize, seconds: f64) {
         let state = &mut *locked(&self.0);
         (state.planned, state.expected) = (state.done + trials, state.passed + seconds);
@@ -73,23 +70,6 @@ impl Progress {
             );
         }
         state.began.get_or_insert_with(Instant::now);
-    }
-
-    /// For trials whose length is set by the clock, and not by the machine's pace.
-    pub fn ends_in(&self, seconds: f64) {
-        let mut state = locked(&self.0);
-        if state
-            .ends_at
-            .replace(Instant::now() + Duration::from_secs_f64(seconds))
-            .is_none()
-        {
-            state.line("starting the trials");
-        }
-    }
-
-    /// For the steps of a program's work, which are known only after its warm-up.
-    pub fn add_trials(&self, trials: usize) {
-        locked(&self.0).planned += trials;
     }
 
     pub fn doing(&self, what: String) {
@@ -133,12 +113,7 @@ impl Progress {
 impl State {
     fn time_left(&self) -> Option<String> {
         let elapsed = self.began?.elapsed().as_secs_f64();
-        let left = match self.ends_at {
-            Some(at) if at < Instant::now() => return Some("past the estimate".into()),
-            Some(at) => at.saturating_duration_since(Instant::now()).as_secs_f64(),
-            None if self.expected == 0.0 => return None,
-            None => seconds_left(self.expected, self.passed, elapsed),
-        };
+        let left = seconds_left(self.expected, self.passed, elapsed);
         Some(format!(
             "{} left",
             estimate::words(Duration::from_secs_f64(left))

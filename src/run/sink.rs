@@ -4,10 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use rdkafka::{Message, Offset};
 
 use super::engine::Engine;
-use crate::effects::topic::Output;
-use crate::effects::{Effects, Found};
 use crate::history::{Entries, History};
 use crate::model::job::{SinkAddress, StoreAddress};
 use crate::model::kinds::Sink;
@@ -17,7 +16,8 @@ use commitbench_core::event::Event;
 use commitbench_core::ledger::Ledger;
 use commitbench_core::os::clock;
 use commitbench_core::os::scratch::Scratch;
-use commitbench_kafka::broker::Topic;
+use commitbench_core::record::RecordId;
+use commitbench_kafka::broker::{Tail, Topic};
 use commitbench_kafka::client::settings::properties;
 
 /// How long a dead worker's open transaction can hold up its successors, beyond a batch's time.
@@ -38,12 +38,12 @@ impl TrialSink {
         Ok(Some(match spec.sink {
             Sink::None => return Ok(None),
             Sink::Store => {
-                let address = match &engine.plan.store {
-                    Some(StoreAddress::Postgres { url, .. }) => StoreAddress::Postgres {
+                let address = match &engine.plan.postgres {
+                    Some(url) => StoreAddress::Postgres {
                         url: url.clone(),
                         prefix: engine.broker.names.next_table(),
                     },
-                    _ => StoreAddress::Sqlite(scratch.path().join("store.db")),
+                    None => StoreAddress::Sqlite(scratch.path().join("store.db")),
                 };
                 let mut store = Store::open(&address)?;
                 store.create_tables()?;
@@ -82,21 +82,17 @@ impl TrialSink {
             history.entries().count() as u64,
         )?;
         let now = clock::now();
-        let mut note = |found| {
-            if let Found::Effect(id) = found {
-                ledger.append_at(now, Event::Handled(id));
-            }
+        let note = |id| {
+            ledger.append_at(now, Event::Handled(id));
         };
-        let effects: &mut dyn Effects = match self {
+        match self {
             Self::Store(store) => {
                 history.notes.stored_offsets = store.offsets()?;
-                &mut **store
+                store.each_effect(note)?;
             }
-            Self::Topic(topic) => &mut Output::of_strategy(topic)?,
-        };
-        // The wait covers a transaction that a killed worker left to time out.
-        let is_whole = effects.read(history.spec.stall_timeout.0, &mut note)?;
-        ensure!(is_whole, "a transaction on the output topic never ended");
+            // The wait covers a transaction that a killed worker left to time out.
+            Self::Topic(topic) => each_output(topic, history.spec.stall_timeout.0, note)?,
+        }
         ensure!(
             !ledger.overflowed(),
             "the sink holds effects that no handler had"
@@ -104,6 +100,26 @@ impl TrialSink {
         history.notes.effects = Entries(Some(Arc::new(ledger)));
         Ok(())
     }
+}
+
+/// As a `read_committed` consumer downstream sees them. Each record has its input's key.
+fn each_output(topic: &Topic, patience: Duration, found: impl Fn(RecordId)) -> Result<()> {
+    let mut tail = Tail::new(
+        &topic.broker,
+        &topic.name,
+        topic.partitions,
+        Offset::Beginning,
+    )?;
+    let mut is_foreign = false;
+    let is_whole = tail.read(patience, |record| {
+        match record.key().and_then(RecordId::from_key) {
+            Some(id) => found(id),
+            None => is_foreign = true,
+        }
+    })?;
+    ensure!(!is_foreign, "the output holds a foreign record");
+    ensure!(is_whole, "a transaction on the output topic never ended");
+    Ok(())
 }
 
 impl Drop for TrialSink {

@@ -11,7 +11,7 @@ use rand_chacha::ChaCha8Rng;
 
 use super::broadcast::Broadcast;
 use super::matrix::{Matrix, Queued};
-use super::overlap::{LEAST_STAGGER, run_side_by_side};
+use super::overlap::run_side_by_side;
 use super::trial::{self, Played};
 use crate::model::kinds::Input;
 use crate::plan::{Case, compatibility, paced};
@@ -84,7 +84,7 @@ impl Matrix<'_> {
         if lanes <= 1 {
             return Ok(queued);
         }
-        let again = run_side_by_side(queued, lanes, LEAST_STAGGER, |Queued { case, .. }| {
+        let again = run_side_by_side(queued, lanes, |Queued { case, .. }| {
             let played = self.attempt(case)?;
             let trial = played.trial.clone();
             let again = self.keep_if_unmoved(case, played, lanes)?;
@@ -141,16 +141,11 @@ impl Matrix<'_> {
         self.progress
             .doing(format!("running {} paced trials together", cases.len()));
         let queued = cases.iter().copied().map(Queued::from).collect();
-        run_side_by_side(
-            queued,
-            cases.len() as u32,
-            LEAST_STAGGER,
-            |Queued { case, .. }| {
-                let played = trial::play_beside_others(engine, case, pilot(case), Some(&input));
-                input.stop_waiting_for(case);
-                finish(case, played?)
-            },
-        )
+        run_side_by_side(queued, cases.len() as u32, |Queued { case, .. }| {
+            let played = trial::play_beside_others(engine, case, pilot(case), Some(&input));
+            input.stop_waiting_for(case);
+            finish(case, played?)
+        })
     }
 
     /// Returns the trial if it must run again.

@@ -10,15 +10,14 @@ use super::engine::{Engine, Filled};
 use super::gauge::Gauge;
 use super::sink::TrialSink;
 use crate::analyse::analyse;
-use crate::effects::{self, Outputs};
 use crate::fault::{self, Need};
 use crate::history::History;
-use crate::model::job::{Job, StoreAddress};
+use crate::model::job::Job;
 use crate::model::kinds::Input;
 use crate::model::spec::TrialSpec;
 use crate::plan::spec::{self, Prepared};
 use crate::plan::{Case, Pilot, compatibility};
-use crate::runner::{Feed, Runner};
+use crate::runner::{Feed, Runner, built_in_outputs};
 use crate::saved::trial::{Status, Trial};
 use commitbench_core::error::{Interrupted, JoinsShareGroup, NoShareGroups, RenamesGroup};
 use commitbench_core::os::locked;
@@ -29,6 +28,7 @@ use commitbench_kafka::broker::proxy::Guard;
 use commitbench_kafka::broker::timing::GroupProtocol;
 use commitbench_kafka::client::settings::properties;
 use commitbench_kafka::producer::Producer;
+use commitbench_service::effects::{Outputs, Setting};
 
 pub struct Played {
     pub trial: Trial,
@@ -55,7 +55,6 @@ impl Played {
             scenario: case.scenario.name.into(),
             cell: case.cell,
             run: case.run,
-            step: case.step,
             overlap: 1,
             status,
             reason,
@@ -154,7 +153,6 @@ fn attempt(
     let recorded = record_history(
         engine,
         case,
-        pilot,
         &spec,
         (&filled, broadcast),
         guard.clone(),
@@ -211,7 +209,6 @@ fn failure_reason(
 fn record_history(
     engine: &Engine,
     case: Case,
-    pilot: Pilot,
     spec: &TrialSpec,
     (filled, broadcast): (&Filled, Option<&Broadcast>),
     guard: Option<Arc<Guard>>,
@@ -249,11 +246,17 @@ fn record_history(
     let driver = &*engine.drivers[case.client.name];
     let observer = || topic.observe(&spec.group, topic.partitions);
     let outputs = match spec.is_program() {
-        true => {
-            let store = database(engine, case, pilot, &scratch)?;
-            Outputs::of_program(&job, broker, store.as_ref(), &engine.plan.downstreams)?
-        }
-        false => Outputs::of_built_in(&job),
+        true => Outputs::open(&Setting {
+            programs: &engine.plan.programs,
+            broker,
+            topic: &spec.topic,
+            group: &job.settings["group.id"],
+            partitions: spec.workload.partitions,
+            ids: spec.program.ids,
+            store: engine.plan.programs.store.as_ref(),
+            watches_rows: spec.claims.forbids_repeats(),
+        })?,
+        false => built_in_outputs(&job),
     };
     let mut runner = Runner::new(
         spec,
@@ -287,25 +290,6 @@ fn record_history(
     sink.map_or(Ok(()), |mut sink| sink.read(history, scratch))
 }
 
-/// Trials that run side by side each get a copy of an SQLite file, since a stall locks all of it.
-fn database(
-    engine: &Engine,
-    case: Case,
-    pilot: Pilot,
-    scratch: &Scratch,
-) -> Result<Option<StoreAddress>> {
-    match &engine.plan.store {
-        Some(StoreAddress::Sqlite(path))
-            if !case.is_warm_up && !engine.plan.must_run_alone(case, pilot) =>
-        {
-            let copy = scratch.path().join("store.db");
-            effects::copy_sqlite(path, &copy).context("cannot copy the file of --store")?;
-            Ok(Some(StoreAddress::Sqlite(copy)))
-        }
-        store => Ok(store.clone()),
-    }
-}
-
 fn drive_workers<'a>(
     engine: &'a Engine,
     case: Case,
@@ -330,11 +314,7 @@ fn drive_workers<'a>(
     match (&case.scenario.fault, broadcast.zip(producer)) {
         (Some(fault), _) => {
             fault::inject_all(runner, topic, fault)?;
-            match spec.program.recovery {
-                Some(rules) => return runner.recover_and_stop_group(rules),
-                None if case.scenario.has(Need::NoVerdict) => runner.count_no_losses(),
-                None => runner.await_replay()?,
-            }
+            runner.await_replay()?;
         }
         (None, Some((broadcast, producer))) => broadcast.follow(case, runner, producer)?,
         (None, None) => {
@@ -343,15 +323,8 @@ fn drive_workers<'a>(
             runner.history.notes.load = gauge.stop();
         }
     }
-    if case.is_warm_up && spec.program.reads_log() {
-        runner.history.notes.queues_log = runner.queues_log()?;
+    if spec.program.learns_habits && spec.program.effects.is_some() {
+        runner.await_every_sample()?;
     }
-    if spec.program.learns_habits {
-        runner.watch_habits()?;
-    }
-    // Effects that an open transaction still hides are not known to be missing.
-    if !runner.stop_group()? && spec.program.polls_effects() {
-        runner.count_no_losses();
-    }
-    Ok(())
+    runner.stop_group()
 }

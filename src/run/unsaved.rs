@@ -13,6 +13,7 @@ use commitbench_core::guarantee::Guarantee;
 enum Harm {
     CouldLose,
     Lost,
+    MissingLines,
     Repeats,
 }
 
@@ -69,7 +70,7 @@ impl UnsavedHarm {
             && saved.lost == Some(0)
             && saved.probes.is_some_and(|probes| probes.kills_inside > 0)
         {
-            accounted_for.extend([Harm::CouldLose, Harm::Lost]);
+            accounted_for.extend([Harm::CouldLose, Harm::Lost, Harm::MissingLines]);
         }
         self.0.retain_mut(|(played, harm)| {
             if is_same_design(&played.trial, saved) {
@@ -111,6 +112,7 @@ fn harm_of(trial: &Trial) -> BTreeSet<Harm> {
     let kinds = [
         (Harm::CouldLose, refutes(Guarantee::AtLeastOnce, false)),
         (Harm::Lost, refutes(Guarantee::AtLeastOnce, true)),
+        (Harm::MissingLines, trial.lines_missing),
         (
             Harm::Repeats,
             refutes(Guarantee::AtMostOnce, trial.program.is_some()),

@@ -1,8 +1,6 @@
 //! The short trial that comes before a strategy's others. It gives the rate that times their
 //! faults, and a program's habits.
 
-use std::time::Instant;
-
 use anyhow::Result;
 
 use super::matrix::Matrix;
@@ -10,7 +8,7 @@ use super::trial::Played;
 use crate::analyse::habits;
 use crate::plan::{Case, compatibility};
 use crate::saved::trial::Status;
-use commitbench_core::os::{locked, machine};
+use commitbench_core::os::locked;
 
 impl Matrix<'_> {
     /// Does nothing if the strategy has had its warm-up, or if `case` needs none.
@@ -24,12 +22,7 @@ impl Matrix<'_> {
             return Ok(());
         }
         let case = case.warm_up();
-        let (began, before) = (Instant::now(), machine::ticks());
         let mut played = self.attempt(case)?;
-        let load = before
-            .zip(machine::ticks())
-            .map(|(before, now)| now.share_since(before, |ticks| ticks.busy));
-        let start_cost = began.elapsed().as_secs_f64() * load.unwrap_or(0.5);
 
         let was_miscounted = self.learn_habits(case, &played);
         if was_miscounted || played.trial.disturbed_by.is_some() && plan.effects(case).is_none() {
@@ -42,28 +35,12 @@ impl Matrix<'_> {
         self.progress.advance(self.expected_seconds(case));
         self.update_baseline(case, &played.trial);
 
-        let reads_log = played
-            .history()
-            .is_some_and(|history| history.spec.program.reads_log());
-        let queues_log = |played: &Played| played.history()?.notes.queues_log;
-        if reads_log && queues_log(&played).is_none() && played.trial.status == Status::Ok {
-            // The records ran out before the logger could be tested. The baseline now sizes the backlog.
-            let untested = std::mem::replace(&mut played, self.attempt(case)?);
-            // Lines that were left in a logger's queue are no lost records.
-            if queues_log(&played) != Some(true) {
-                locked(&self.unsaved).add_warm_up(untested);
-            }
-        }
-
         let transacts_alone = self.engine.habits_of(case).transacts_alone;
         let Some(baseline) = self.baselines.get_mut(&case.design()) else {
             return Ok(());
         };
         baseline.machine_share = played.machine_share();
         baseline.transacts_alone = transacts_alone;
-        baseline.queues_log = queues_log(&played) == Some(true);
-        // A warm-up that spent long waiting says little of what a start costs.
-        baseline.start.cost = start_cost.min(2.0 * baseline.start.seconds);
         if case.is_program() && played.trial.status == Status::Inconclusive {
             locked(&self.evidence).keep(&mut played);
             baseline.failed_warm_up = Some(played.trial);

@@ -54,11 +54,6 @@ impl Done {
                 self.finishes_out_of_order |= id.sequence < partition.latest;
                 partition.latest = id.sequence;
             }
-            Event::SetAside(id)
-                if let Some(partition) = self.partitions.get_mut(id.partition as usize) =>
-            {
-                partition.done.insert(id.sequence);
-            }
             Event::WireStart(at)
                 if let Some(partition) = self.partitions.get_mut(at.partition as usize) =>
             {

@@ -1,16 +1,17 @@
-//! Reads a trial's effects and dead letters.
+//! Reads a trial's effects .
 
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
 use super::supervise::Runner;
-use crate::effects::Found;
 use crate::history::WorkerId;
+use crate::model::program::IN_HAND;
 use commitbench_core::event::Event;
-use commitbench_core::ids::MALFORMED;
-use commitbench_core::os::clock;
+use commitbench_core::os::{clock, locked};
 use commitbench_core::time::Nanos;
+use commitbench_service::effects::Found;
+use commitbench_service::sink::Kind;
 
 /// How long the last commits and effects of a worker that has ended take to be applied.
 pub(super) const LANDING_TIME: Duration = Duration::from_millis(200);
@@ -28,11 +29,10 @@ impl Runner<'_> {
     /// Brings the group's state up to date. `false` if a lock or an open transaction still hides some effects.
     pub(super) fn read_effects(&mut self, patience: Duration) -> Result<bool> {
         let (started, mut all) = (clock::now(), Vec::new());
-        let mut is_whole = self
+        let is_whole = self
             .outputs
             .effects
             .read(patience, &mut |found| all.push(found))?;
-        is_whole &= self.read_dead_letters(patience)?;
         // Slow queries must leave the database to the service for most of the time.
         let took = if patience.is_zero() {
             clock::now() - started
@@ -51,7 +51,7 @@ impl Runner<'_> {
                     .is_some_and(|id| self.group.was_redelivered(id))
             };
             let id = match found {
-                Found::Effect(id) => id,
+                Found::Effect(id, _) => id,
                 // A row may be written in several steps, so only a second delivery can repeat a write.
                 Found::Change { id, .. } if !was_redelivered(id) => continue,
                 Found::Change {
@@ -63,67 +63,61 @@ impl Runner<'_> {
                     continue;
                 }
             };
-            let reader = &mut self.processes[self.group.reader(id.partition)];
-            reader.recorder.effect(id);
+            let reader = &self.processes[self.group.reader(id.partition)];
+            reader.recorder.effect(id, Kind::default());
         }
         self.read_ledgers().and(Ok(is_whole))
     }
 
-    fn read_dead_letters(&mut self, patience: Duration) -> Result<bool> {
-        let Some(letters) = &mut self.outputs.dead_letters else {
-            return Ok(true);
-        };
-        // Before the program's first fetch, a topic that it asks for is more likely a wrong input than an output.
-        let proxy = self
-            .proxy
-            .as_ref()
-            .filter(|_| self.group.first_fetch.is_some());
-        for topic in proxy.iter().flat_map(|proxy| proxy.seen().outputs) {
-            letters.notice(&topic, &self.job)?;
+    /// Reads the effects of workers that have ended, until no more come.
+    pub(super) fn settle_effects(&mut self) -> Result<()> {
+        if !self.spec.program.polls_effects() {
+            return self.read_effects(LANDING_TIME).map(drop);
         }
-        let (spec, counts) = (self.spec, &mut self.history.notes.set_aside);
-        letters.read(patience, |place, slot| {
-            let id = match slot {
-                MALFORMED => Some(slot),
-                _ => spec.program.habits.yields.record(slot),
-            };
-            let Some(id) = id.filter(|_| spec.may_set_aside_in(place)) else {
-                return;
-            };
-            *counts.entry(place.into()).or_default() += 1;
-            if !spec.program.learns_habits {
-                let reader = &self.processes[self.group.reader(id.partition)];
-                reader.ledger.append(Event::SetAside(id));
-            }
-        })
-    }
-
-    /// Reads the effects of workers that have ended, until no more come. Answers as `read_effects` does.
-    pub(super) fn settle_effects(&mut self) -> Result<bool> {
-        let program = &self.spec.program;
-        // A transaction that was left open would hide the next trial's effects too.
-        let must_be_whole = !program.is_untimed
-            || program
-                .effects
-                .as_ref()
-                .is_some_and(|source| source.is_shared());
-        let mut is_whole = program.polls_effects() || self.read_effects(LANDING_TIME)?;
-        while program.polls_effects() {
+        loop {
             let latest = self.group.last_handled();
             self.pause(2 * LANDING_TIME, "the last effects")?;
-            is_whole = self.read_effects(if must_be_whole {
-                TRANSACTION_WAIT
-            } else {
-                LANDING_TIME
-            })?;
             ensure!(
-                is_whole || !must_be_whole,
+                self.read_effects(TRANSACTION_WAIT)?,
                 "its effects cannot all be read: a transaction or a lock still hides some, or their command fails"
             );
             if self.group.last_handled() == latest {
+                return Ok(());
+            }
+        }
+    }
+
+    /// For a trial that broke off, and so will have no counts.
+    pub fn note_missing_records(&mut self) {
+        // The offsets are taken before the effects are read, since effects may be found late.
+        let committed = self.group.committed_records();
+        let is_any_missing =
+            |runner: &Self| locked(&runner.tripwire.shared).done.missing(&committed) > 0;
+        self.history.notes.has_missing_records = self.spec.checks_commits()
+            && self.spec.claims.forbids_loss()
+            && is_any_missing(self)
+            && self.read_effects(LANDING_TIME).unwrap_or(false)
+            && is_any_missing(self);
+    }
+
+    /// Ends a service's warm-up once it has met every sample of the payload, to learn how many effects each has.
+    pub fn await_every_sample(&mut self) -> Result<()> {
+        while !self.has_met_every_sample() {
+            let latest = self.group.last_handled();
+            let goes_on = |runner: &Self| runner.group.last_handled() > latest;
+            if !self.wait_at_most(self.longest_silence(), "the other samples", goes_on)? {
                 break;
             }
         }
-        Ok(is_whole)
+        self.pause(IN_HAND.mul_f64(1.3), "a record without an effect to show")
+    }
+
+    fn has_met_every_sample(&self) -> bool {
+        let (yields, samples) = (&self.spec.program.habits.yields, self.payload.samples());
+        let mut partitions = (0..).zip(&self.group.highest);
+        self.group.is_drained()
+            || partitions.any(|(partition, &records)| {
+                yields.slots_taken(partition, records) >= samples as u64
+            })
     }
 }

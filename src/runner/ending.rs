@@ -1,7 +1,5 @@
 //! How a trial ends: its last records, the close of its workers, and its history.
 
-use std::time::Duration;
-
 use anyhow::Result;
 
 use super::feed::Feed;
@@ -13,9 +11,6 @@ use commitbench_core::os::clock;
 use commitbench_core::os::process::Signal;
 use commitbench_core::time::nanos;
 use commitbench_kafka::broker::proxy::Proxy;
-
-/// The grace period at the end of a trial that does not time its program's close.
-const HURRIED_CLOSE: Duration = Duration::from_secs(2);
 
 impl Runner<'_> {
     /// Ends a trial without faults: at its time limit, or with its last record.
@@ -42,25 +37,17 @@ impl Runner<'_> {
         }
     }
 
-    /// Stops every worker, then reads where the group ended. Says whether all effects could be read.
-    pub fn stop_group(&mut self) -> Result<bool> {
+    /// Stops every worker, then reads where the group ended.
+    pub fn stop_group(&mut self) -> Result<()> {
         let workers = self.group.workers();
         workers
             .iter()
             .for_each(|&worker| self.history.workers[worker].stayed = true);
-        self.feed.as_ref().map_or(Ok(()), Feed::confirm)?;
-        let (feed, grace) = (self.feed.take(), self.spec.workload.grace_period.0);
-        workers.iter().for_each(|&worker| self.terminate(worker));
-        match self.spec.program.is_untimed {
-            true => self.await_close(&workers, grace.min(HURRIED_CLOSE))?,
-            false => self.await_close(&workers, grace)?,
-        }
+        self.feed.take().as_ref().map_or(Ok(()), Feed::confirm)?;
+        self.stop(&workers)?;
         self.await_last_requests()?;
-        let is_whole = self.settle_effects()?;
-        self.await_offsets()?;
-        // The group may be started once more.
-        self.feed = feed;
-        Ok(is_whole)
+        self.settle_effects()?;
+        self.await_offsets()
     }
 
     /// Waits for the broker to give the group's offsets as they are now.
@@ -91,7 +78,6 @@ impl Runner<'_> {
                 std::thread::sleep(TICK);
             }
             worker.cpu = running.worker.cpu_time().map(nanos);
-            worker.buffering = running.worker.buffering().map(String::from);
         }
         // A program that does not leave would keep its group from being deleted, or used again.
         for worker in (0..self.processes.len()).filter(|_| !self.spec.can.exits_cleanly) {

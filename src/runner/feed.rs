@@ -8,7 +8,6 @@ use anyhow::Result;
 use super::state::GroupState;
 use super::tripwire::{Shared, Tripwire};
 use crate::model::program::FeedRules;
-use commitbench_core::ids::MALFORMED;
 use commitbench_core::os::{clock, locked};
 use commitbench_core::record::{Position, RecordId};
 use commitbench_core::time::{Nanos, seconds};
@@ -18,14 +17,11 @@ use commitbench_kafka::producer::Producer;
 const SAVED_SECONDS: f64 = 0.5;
 /// A consumer that has been idle for this long gets one more record, as it may have skipped to the end.
 const IDLE: Nanos = 500_000_000;
-/// The sound records before and after a malformed one. As the seventh, it ends no batch of a round size.
-const NEIGHBOURS: (u64, u64) = (6, 20);
 
 pub struct Feed<'a> {
     producer: Producer<'a>,
     rules: FeedRules,
     tripwire: Arc<Mutex<Shared>>,
-    pub is_paused: bool,
     /// By partition: the records that may be added now.
     allowance: Vec<f64>,
     topped_up_at: Nanos,
@@ -46,7 +42,6 @@ impl<'a> Feed<'a> {
             producer: producer.after(group.produced.clone()),
             rules,
             tripwire: Arc::clone(&tripwire.shared),
-            is_paused: false,
             allowance: vec![0.0; group.produced.partitions.len()],
             topped_up_at: clock::now(),
             trickled_at: 0,
@@ -58,13 +53,12 @@ impl<'a> Feed<'a> {
         let (rules, now) = (self.rules, clock::now());
         let earned =
             rules.per_second * seconds(now - std::mem::replace(&mut self.topped_up_at, now));
-        let is_paused = self.is_paused;
         let trickles = group.first_handled.is_some()
             && now > group.last_handled().max(self.trickled_at) + IDLE;
         if trickles {
             self.trickled_at = now;
         }
-        for (partition, reached) in (0..).zip(group.reached()).filter(|_| !is_paused) {
+        for (partition, reached) in (0..).zip(group.reached()) {
             let allowance = &mut self.allowance[partition as usize];
             *allowance = (*allowance + earned).min(1.0 + rules.per_second * SAVED_SECONDS);
             let sent = group.produced.partitions[partition as usize].records();
@@ -100,15 +94,6 @@ impl<'a> Feed<'a> {
                 .expect(Position { partition, offset });
         }
         Ok(())
-    }
-
-    /// Sends a malformed record amid sound ones, all at once, so that a consumer finds it inside a batch.
-    pub fn send_malformed(&mut self, group: &mut GroupState) -> Result<Position> {
-        let (partition, (before, after)) = (MALFORMED.partition, NEIGHBOURS);
-        self.send(group, partition, before)?;
-        let sent = group.produced.partitions[partition as usize].records();
-        let at = self.producer.send_malformed(sent)?;
-        self.send(group, partition, after).and(Ok(at))
     }
 
     /// Waits until the broker has every record that was sent.

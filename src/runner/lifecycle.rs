@@ -8,10 +8,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use super::effects::LANDING_TIME;
+use super::recorder::Recorder;
 use super::state::{GroupState, Member};
 use super::supervise::{Runner, Running};
-use crate::downstream::Valve;
-use crate::effects::Wiring;
 use crate::history::{Entries, WorkerHistory, WorkerId};
 use crate::model::job::SinkAddress;
 use crate::model::kinds::Input;
@@ -22,13 +21,14 @@ use commitbench_core::os::process::Signal;
 use commitbench_core::time::nanos;
 use commitbench_kafka::broker::timing::GroupProtocol;
 use commitbench_kafka::client::settings::{Properties, drop_tls, protocol};
+use commitbench_service::downstream::Valve;
+use commitbench_service::effects::Wiring;
+use commitbench_service::sink::EventSink;
 
 /// How long a lone worker that need not report its assignment gets to join.
 const UNANNOUNCED_JOIN: Duration = Duration::from_secs(6);
 /// A few heartbeats, in which a group rebalances for a member that has just started.
 const IDLE_JOIN: Duration = Duration::from_secs(2);
-/// Kafka's shortest session timeout. A gate takes a dead member out of its group rather than wait for longer.
-const SHORT_SESSION: Duration = Duration::from_secs(6);
 
 impl Runner<'_> {
     /// Starts the workers, and returns once they have shared out the partitions.
@@ -38,7 +38,7 @@ impl Runner<'_> {
             self.spec.input == Input::Paced,
         );
         if consumers == 1 || is_live {
-            self.control.open_gate();
+            self.control.allow_reading();
         }
         self.add_workers(consumers)?;
         self.job.warm_up.clear();
@@ -67,7 +67,7 @@ impl Runner<'_> {
             };
             self.wait_or_exact_fault(what, |group| group.is_settled() || group.has_begun_at_end())?;
         }
-        self.control.open_gate();
+        self.control.allow_reading();
         Ok(())
     }
 
@@ -85,18 +85,12 @@ impl Runner<'_> {
         let is_refused = (workload.group_protocol, workload.membership)
             == (GroupProtocol::Consumer, Some(Membership::Static))
             && !has_left;
-        // With nobody else in the group, the wait for a session changes no count.
-        let skips_session = self.spec.program.is_untimed
-            && workload.consumers == 1
-            && self.group.asked_session.max(self.spec.session.0) > SHORT_SESSION;
-        if skips_session || self.spec.program.polls_effects() {
+        if self.spec.program.polls_effects() {
             self.await_last_requests()?;
             self.pause(LANDING_TIME, "the last commits and effects to land")?;
             self.read_effects(LANDING_TIME)?;
         }
-        if skips_session && self.leave_group(worker) {
-            self.history.notes.skipped_sessions = true;
-        } else if is_refused {
+        if is_refused {
             self.pause(
                 self.spec.session.0 + Duration::from_secs(1),
                 "a dead member's session to end",
@@ -150,16 +144,17 @@ impl Runner<'_> {
             route(settings);
         }
         route(&mut job.settings);
-        let valve = Valve::new(&self.spec.program, Arc::clone(&ledger), self.outage_end);
-        let mut wiring = Wiring {
-            job: &mut job,
-            ledger: &ledger,
+        let counts = Arc::clone(&self.effect_counts);
+        let recorder: Arc<dyn EventSink> =
+            Arc::new(Recorder::new(&job, Arc::clone(&ledger), counts)?);
+        let valve = Valve::new(self.spec.program.ids, Arc::clone(&recorder), 0);
+        let attached = self.outputs.attach(Wiring {
+            sink: &recorder,
             link: link.as_ref(),
             valve: &valve,
-            counts: Arc::clone(&self.outputs.counts),
-        };
-        let (listener, recorder) = (self.outputs.attach(&mut wiring)?, wiring.recorder()?);
-        let (started_at, worker) = (clock::now(), self.driver.start(&job, listener)?);
+            files: &job.ledger,
+        })?;
+        let (started_at, worker) = (clock::now(), self.driver.start(&job, attached)?);
         self.group.members.push(Member::default());
         let entries = Entries(Some(Arc::clone(&ledger)));
         self.history.workers.push(WorkerHistory {
@@ -204,17 +199,10 @@ impl Runner<'_> {
 
     /// Sends SIGTERM, and SIGKILL to any worker that outlasts the grace period.
     pub fn stop(&mut self, workers: &[WorkerId]) -> Result<()> {
-        workers.iter().for_each(|&worker| self.terminate(worker));
-        self.await_close(workers, self.spec.workload.grace_period.0)
-    }
-
-    pub fn terminate(&mut self, worker: WorkerId) {
-        self.dismiss(worker, Signal::TERM);
-    }
-
-    /// Sends SIGKILL to any of these workers that has not closed within `limit`.
-    pub fn await_close(&mut self, workers: &[WorkerId], limit: Duration) -> Result<()> {
-        let deadline = clock::now() + nanos(limit);
+        for &worker in workers {
+            self.dismiss(worker, Signal::TERM);
+        }
+        let deadline = clock::now() + nanos(self.spec.workload.grace_period.0);
         let term = Signal::TERM.as_raw();
         for &worker in workers {
             let left = Duration::from_nanos(deadline.saturating_sub(clock::now()));
@@ -244,8 +232,7 @@ impl Runner<'_> {
                     }
                 },
                 None => {
-                    let history = &mut self.history.workers[worker];
-                    history.overdue = !(history.stayed && self.spec.program.is_untimed);
+                    self.history.workers[worker].overdue = true;
                     self.end_by_force(worker)?;
                 }
             }

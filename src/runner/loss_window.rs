@@ -140,10 +140,7 @@ impl Runner<'_> {
     }
 
     fn kill_in_window(&mut self, worker: WorkerId) -> Result<()> {
-        let (at, was_stalled) = (
-            clock::now(),
-            self.stalled == Some(worker) || self.is_in_outage(),
-        );
+        let (at, was_stalled) = (clock::now(), self.stalled == Some(worker));
         self.processes[worker].worker.signal(Signal::KILL);
         self.disarm_tripwire();
         self.tripwire.kills += 1;
@@ -160,7 +157,6 @@ impl Runner<'_> {
         self.end_by_force(worker)?;
         // The group cannot rebalance while another of its workers is stalled.
         self.end_stall()?;
-        self.end_outage();
         self.await_last_requests()?;
         self.await_offsets()?;
         // Only the broker knows whether it took the commit, and only now can no effect still land.

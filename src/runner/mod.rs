@@ -1,15 +1,14 @@
 //! Runs one trial's workers, bounds every wait, and writes the history. It judges nothing.
 
-mod disturb;
 mod done;
 mod effects;
 mod ending;
 mod feed;
-mod habits;
 mod lifecycle;
 mod loss_window;
-mod recovery;
+mod recorder;
 mod silence;
+mod stall;
 mod state;
 mod supervise;
 #[cfg(test)]
@@ -19,5 +18,6 @@ mod wait;
 
 pub use feed::Feed;
 pub use loss_window::SIGNAL_TIME;
+pub use stall::built_in_outputs;
 pub use state::GroupState;
 pub use supervise::Runner;

@@ -8,20 +8,15 @@ use anyhow::{Result, anyhow, bail, ensure};
 use super::supervise::Runner;
 use commitbench_core::error::{JoinsShareGroup, RenamesGroup};
 use commitbench_core::os::log::log_tail;
-use commitbench_core::time::{Nanos, nanos, seconds};
+use commitbench_core::time::{Nanos, nanos};
 use commitbench_kafka::broker::proxy::Proxy;
 
 /// The longest time from a service's first fetch to its first effect.
-pub(super) const FIRST_EFFECT: Duration = Duration::from_secs(10);
-/// To test a logger, its output is held up for as long as this many records take, within these seconds.
-const HELD_RECORDS: f64 = 40.0;
-const HOLD_SECONDS: (f64, f64) = (0.4, 4.0);
-/// Even without a queue, each thread of a pool may have one line waiting.
-const POOL_THREADS: u64 = 16;
+const FIRST_EFFECT: Duration = Duration::from_secs(10);
 
 impl Runner<'_> {
     /// The longest that a service with records to work on may go without an effect.
-    pub fn longest_silence(&self) -> Duration {
+    pub(super) fn longest_silence(&self) -> Duration {
         FIRST_EFFECT + 2 * self.spec.workload.handler_time.0
     }
 
@@ -130,37 +125,5 @@ impl Runner<'_> {
             None if proxy.met_stranger() => ". A process of another user was turned away, as the run holds your client certificate. Run the program as yourself".into(),
             None => ". It never joined a group. Pass it {bootstrap}, or add --port. If it starts slowly, raise --start-timeout".into(),
         }
-    }
-
-    /// Whether the program's logger writes from a queue, whose lines would die with the process. Such a program
-    /// works on while its output is held up, and afterwards many lines come at once. `None` if the
-    /// records ran out.
-    pub fn queues_log(&mut self) -> Result<Option<bool>> {
-        let Some(&worker) = self.group.workers().first() else {
-            return Ok(None);
-        };
-        let member = &self.group.members[worker];
-        let worked = seconds(member.handled_at - member.resumed_at.unwrap_or(member.handled_at));
-        let time = HELD_RECORDS * worked / member.handled.max(1) as f64;
-        let time = Duration::from_secs_f64(time.clamp(HOLD_SECONDS.0, HOLD_SECONDS.1));
-        // One burst of lines may be chance, so it takes three.
-        for _ in 0..3 {
-            self.stall(worker)?;
-            self.pause(time, "a logger's queue to fill")?;
-            let mut counts = [self.group.members[worker].handled; 3];
-            self.end_stall()?;
-            for count in &mut counts[1..] {
-                self.pause(time / 4, "the lines that follow a hold")?;
-                *count = self.group.members[worker].handled;
-            }
-            let (rush, usual) = (counts[1] - counts[0], counts[2] - counts[1]);
-            if self.group.backlog() == 0 {
-                return Ok(None);
-            }
-            if usual == 0 || rush < 2 * usual + POOL_THREADS {
-                return Ok(Some(false));
-            }
-        }
-        Ok(Some(true))
     }
 }

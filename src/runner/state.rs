@@ -61,15 +61,12 @@ pub struct Member {
     began_at_end: Vec<u32>,
     pub assigned_at: Nanos,
     pub handled_at: Nanos,
-    pub handled: u64,
     /// When it first joined its group, fetched or reported.
     pub joined_at: Option<Nanos>,
     /// When it first handled a record after its latest assignment.
     pub resumed_at: Option<Nanos>,
     pub answers: Occurrences,
     pub acknowledged_at: Nanos,
-    /// Whether the proxy has rejected one of its commits.
-    pub was_rejected: bool,
     /// When it reached an exact fault that has yet to be acted on.
     pub at_fault: Option<Nanos>,
     pub evictions: Occurrences,
@@ -136,7 +133,6 @@ impl GroupState {
         match event {
             Event::Handled(id) => {
                 member.handled_at = at;
-                member.handled += 1;
                 member.resumed_at.get_or_insert(at);
                 self.first_handled.get_or_insert(at);
                 if let Some(highest) = self.highest.get_mut(id.partition as usize) {
@@ -194,7 +190,6 @@ impl GroupState {
                     member.acknowledged_at = at;
                 }
             }
-            Event::WireRejection { .. } => member.was_rejected = true,
             Event::AtFault => member.at_fault = Some(at),
             Event::Poisoned => member.poisonings.add(at),
             _ => {}
@@ -209,19 +204,6 @@ impl GroupState {
     /// How far the workers have got, in records over all partitions.
     pub fn progress(&self) -> u64 {
         self.highest.iter().sum()
-    }
-
-    /// How many of each partition's first `records` lie beyond the furthest that was handled.
-    pub fn short_of(&self, records: &[u64]) -> u64 {
-        let partitions = records.iter().zip(&self.highest);
-        partitions
-            .map(|(records, &highest)| records.saturating_sub(highest))
-            .sum()
-    }
-
-    /// How many records lie beyond the furthest that was handled.
-    pub fn backlog(&self) -> u64 {
-        self.produced.records().saturating_sub(self.progress())
     }
 
     /// The worker that an effect in this partition must have come from.
@@ -243,32 +225,16 @@ impl GroupState {
         (0..).zip(&self.produced.partitions).map(records).collect()
     }
 
-    /// By partition: how many records Kafka will not deliver again.
-    pub fn passed(&self) -> Vec<u64> {
-        let partitions = self.committed_records().into_iter().zip(&self.readers);
-        partitions
-            .map(|(committed, &(_, start))| committed.max(start))
-            .collect()
-    }
-
-    /// By partition: how many records have been passed or handled.
+    /// By partition: how many records have been committed, skipped or handled.
     pub fn reached(&self) -> Vec<u64> {
-        let partitions = self.passed().into_iter().zip(&self.highest);
+        let partitions = self
+            .committed_records()
+            .into_iter()
+            .zip(&self.readers)
+            .zip(&self.highest);
         partitions
-            .map(|(passed, &highest)| passed.max(highest))
+            .map(|((committed, &(_, start)), &highest)| committed.max(start).max(highest))
             .collect()
-    }
-
-    /// Whether commits have passed these records and more. A program that commits by count never
-    /// commits its last records, so a drained topic is enough too.
-    pub fn has_committed_beyond(&self, records: &[u64]) -> bool {
-        let committed = self.committed_records();
-        committed != records
-            && committed
-                .iter()
-                .zip(records)
-                .all(|(committed, records)| committed >= records)
-            || self.is_drained()
     }
 
     /// The workers that are meant to be working.

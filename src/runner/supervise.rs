@@ -4,16 +4,15 @@ use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::done::Done;
 use super::feed::Feed;
+use super::recorder::Counts;
 use super::state::GroupState;
 use super::tripwire::Tripwire;
 use crate::control::Control;
-use crate::downstream::Valve;
 use crate::driver::{Driver, Worker};
-use crate::effects::{Outputs, Recorder};
 use crate::history::{History, Notes, WorkerId};
 use crate::model::job::Job;
 use crate::model::spec::TrialSpec;
@@ -27,6 +26,9 @@ use commitbench_kafka::broker::observer::Observer;
 use commitbench_kafka::broker::proxy::{Guard, Link, Proxy};
 use commitbench_kafka::client::tls::Tls;
 use commitbench_kafka::payload::Payload;
+use commitbench_service::downstream::Valve;
+use commitbench_service::effects::Outputs;
+use commitbench_service::sink::EventSink;
 
 const MEMORY_INTERVAL: Nanos = 50_000_000;
 const MOST_SAMPLES: usize = 400;
@@ -52,8 +54,7 @@ pub struct Runner<'a> {
     pub(super) processes: Vec<Running>,
     pub(super) proxy: Option<Proxy>,
     pub(super) outputs: Outputs,
-    /// When the program's downstream recovers, or last did.
-    pub(super) outage_end: Nanos,
+    pub(super) effect_counts: Counts,
     /// When effects are next read.
     pub(super) next_read: Nanos,
     /// When the program was first seen to read the topic only in groups other than the trial's.
@@ -77,7 +78,7 @@ pub(super) struct Running {
     pub log: std::path::PathBuf,
     pub ledger: Arc<Ledger>,
     /// Writes the effects that the runner finds into the ledger.
-    pub recorder: Recorder,
+    pub recorder: Arc<dyn EventSink>,
     /// How much of the ledger the group's state has been given.
     pub cursor: usize,
 }
@@ -127,7 +128,7 @@ impl<'a> Runner<'a> {
             processes: Vec::new(),
             proxy,
             outputs,
-            outage_end: 0,
+            effect_counts: Counts::default(),
             next_read: 0,
             in_other_group_since: None,
             is_acting_on_tripwire: false,
@@ -193,7 +194,6 @@ impl<'a> Runner<'a> {
             self.act_on_tripwire()?;
             self.is_acting_on_tripwire = false;
         }
-        self.restart_exited()?;
         if let Some(feed) = &mut self.feed {
             feed.top_up(&mut self.group)?;
         }
@@ -251,10 +251,7 @@ impl<'a> Runner<'a> {
             && member.at_fault.is_none()
         {
             self.history.workers[worker].ended_unasked = true;
-            // A program that has never handled a record would only fail again.
-            let may_restart =
-                self.spec.program.recovery.is_some() && self.group.first_handled.is_some();
-            ensure!(may_restart, "a worker ended unasked ({status})");
+            bail!("a worker ended unasked ({status})");
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 use anyhow::Result;
 
 use super::Runner;
-use crate::driver::fake::Fake;
+use crate::driver::tests::fake::Fake;
 use crate::model::job::Job;
 use crate::model::spec::TrialSpec;
 use commitbench_core::event::Event::{self, *};
@@ -49,7 +49,7 @@ fn run<T>(
             &Default::default(),
         ),
     );
-    let effects = crate::effects::Outputs::of_built_in(&job);
+    let effects = super::built_in_outputs(&job);
     let mut runner =
         Runner::new(&spec, job, &fake, produced, || Ok(observer), effects, None).unwrap();
     runner
@@ -117,7 +117,7 @@ fn a_close_that_hangs_is_killed_and_one_that_fails_ends_the_trial() {
         run(fake(&[&[ASSIGNED]], on_term), 0, |mut runner| {
             runner
                 .stop_group()
-                .map(|_| runner.into_history().workers[0].overdue)
+                .map(|()| runner.into_history().workers[0].overdue)
         })
     };
     assert_eq!([overdue(Some(0)), overdue(None)], [Ok(false), Ok(true)]);

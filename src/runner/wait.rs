@@ -110,28 +110,6 @@ impl Runner<'_> {
         }
     }
 
-    /// Waits for `left` to reach 0, for as long as it falls within each `patience`, and says whether
-    /// it did. A fixed time would end the wait too soon for a slow program, or on a busy machine.
-    pub fn wait_while_falling(
-        &mut self,
-        patience: Duration,
-        what: &str,
-        left: impl Fn(&Self) -> u64,
-    ) -> Result<bool> {
-        tracing::info!("waiting for {what}, until {patience:.1?} pass with no progress");
-        let (mut least, mut deadline) = (u64::MAX, 0);
-        loop {
-            match left(self) {
-                0 => return Ok(true),
-                now if now < least => (least, deadline) = (now, clock::now() + nanos(patience)),
-                _ if clock::now() > deadline => return Ok(false),
-                _ => {}
-            }
-            std::thread::sleep(TICK);
-            self.observe()?;
-        }
-    }
-
     pub fn pause(&mut self, time: Duration, what: &str) -> Result<()> {
         self.wait_at_most(time, what, |_| false).map(drop)
     }

@@ -46,15 +46,7 @@ pub struct Results {
     pub warnings: Vec<String>,
     /// The cadences that `--tune` tried. `null` in any other run.
     pub tuning: Option<Vec<Candidate>>,
-    /// `null` unless `verify` made the run.
-    pub gate: Option<Gate>,
     pub trials: Vec<Trial>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Gate {
-    /// The scenarios that it runs by default, and that `--scenario` left out.
-    pub left_out: Vec<ScenarioInfo>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -140,11 +132,9 @@ pub struct ScenarioInfo {
     #[serde(default)]
     pub is_aimed: bool,
     /// It upsets the commit cycle to bring out a loss, so its repeats are held against no limit.
+    /// Only earlier releases ran such scenarios.
     #[serde(default)]
     pub seeks_loss_only: bool,
-    /// It only learns something about a program.
-    #[serde(default)]
-    pub has_no_verdict: bool,
     /// The flags that only scenarios like this one use.
     #[serde(default)]
     pub flags: Vec<String>,

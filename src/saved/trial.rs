@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use super::distribution::Packed;
-use super::program::{Cause, GaveUp, Program};
+use super::program::{Cause, Program};
 use super::timeline::Timeline;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -19,9 +19,6 @@ pub struct Trial {
     pub cell: usize,
     /// Which repeat this is, from 0.
     pub run: u32,
-    /// Which step of a program's work it strikes, from 0, in a scenario that takes each in turn.
-    #[serde(default)]
-    pub step: usize,
     pub status: Status,
     /// Why the status is not `ok`.
     pub reason: Option<String>,
@@ -43,6 +40,10 @@ pub struct Trial {
     pub duplicates: Option<u64>,
     /// Produced, never handled, and never to be delivered again.
     pub lost: Option<u64>,
+    /// Whether its losses, real or computed, are lines that a program's log lacked. The lines may have
+    /// been in a logger's buffer, so they prove no loss.
+    #[serde(default)]
+    pub lines_missing: bool,
     /// Produced and not yet handled when the trial ended. The group would still deliver them.
     pub unseen: Option<u64>,
     /// Repeats that a reset or a seek asked for.
@@ -100,8 +101,6 @@ pub struct Trial {
     /// Those that were armed and did not fire.
     #[serde(default)]
     pub missed_faults: u32,
-    /// Why a fault found nothing to strike, such as no commit to reject.
-    pub nothing_to_strike: Option<String>,
     /// What was learnt about a user's program.
     pub program: Option<Program>,
     /// From starting the first worker to its first record.
@@ -131,6 +130,11 @@ impl Trial {
         for fault in &mut self.faults {
             (fault.recovery_seconds, fault.idle_seconds) = (None, None);
         }
+    }
+
+    /// Whether it lost records, or a crash at some instant would have.
+    pub fn could_lose(&self) -> bool {
+        self.lost > Some(0) || self.every_crash.is_some_and(|every| every.worst_lost > 0)
     }
 
     /// The most of its own records that a killed worker could repeat. Without the wire, the
@@ -243,7 +247,6 @@ pub struct Witness {
     pub events: Vec<String>,
     /// Of a real loss by a user's program.
     pub cause: Option<Cause>,
-    pub gave_up: Option<GaveUp>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

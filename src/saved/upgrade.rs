@@ -1,6 +1,7 @@
 //! Fills in the fields that the first files of format 1 lack.
 
 use std::cmp::Ordering::{Equal, Greater, Less};
+use std::collections::BTreeSet;
 
 use serde::Deserialize;
 
@@ -15,6 +16,18 @@ use commitbench_core::secret::HIDDEN;
 struct Written {
     strategies: Vec<WrittenStrategy>,
     lacks_private_values: Option<bool>,
+    trials: Vec<WrittenTrial>,
+}
+
+#[derive(Deserialize)]
+struct WrittenTrial {
+    program: Option<WrittenProgram>,
+}
+
+#[derive(Deserialize)]
+struct WrittenProgram {
+    /// Why lines of its log could die with it.
+    buffering: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -36,6 +49,7 @@ pub fn parse(json: &[u8]) -> serde_json::Result<Results> {
         results.lacks_private_values =
             results.command.contains(HIDDEN) || words.windows(2).any(lacks_a_value);
     }
+    mark_missing_lines(&mut results.trials, &written.trials);
     results.scenarios.iter_mut().for_each(upgrade_scenario);
     results.trials.iter_mut().for_each(upgrade_trial);
     for cell in &mut results.cells {
@@ -60,6 +74,27 @@ fn upgrade_strategy(strategy: &mut StrategyInfo, written: WrittenStrategy) {
             "command" => Some("command".into()),
             _ => None,
         };
+    }
+}
+
+/// Earlier releases doubted a log's losses only where some trial of that program had shown a buffer.
+fn mark_missing_lines(trials: &mut [Trial], written: &[WrittenTrial]) {
+    let shows_a_buffer = |written: &WrittenTrial| {
+        written
+            .program
+            .as_ref()
+            .is_some_and(|program| program.buffering.is_some())
+    };
+    let buffered = trials
+        .iter()
+        .zip(written)
+        .filter(|(_, written)| shows_a_buffer(written));
+    let buffered = BTreeSet::from_iter(buffered.map(|(trial, _)| trial.strategy.clone()));
+    for trial in trials {
+        if buffered.contains(&trial.strategy) && trial.could_lose() {
+            trial.lines_missing = true;
+            trial.verdict.take_if(|_| trial.lost > Some(0));
+        }
     }
 }
 

@@ -67,6 +67,7 @@ pub fn sectioned_logarithms(p99: f64, batches: &[f64]) -> Vec<f64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::kinds::Cadence;
     use crate::model::pace::Arrivals;
     use crate::model::queue::Traffic;
     use commitbench_core::chance::chance;
@@ -103,6 +104,10 @@ mod tests {
             shares_partitions: false,
             handler_deviation: Some(0.00468),
             handler_threads: 1,
+            cadence: Cadence::Never,
+            batch_size: 1,
+            commit_interval: None,
+            commit_wait: None,
         };
         let all = latencies(traffic.offered, seconds, seed);
         let timed = &all[all.len() / 10..];

@@ -11,7 +11,6 @@ use anyhow::{Result, bail};
 use crate::model::job::{Job, SinkAddress, StoreAddress};
 use commitbench_core::record::{Position, Positions, Record, RecordId};
 use engine::Engine;
-pub use engine::{address, check_url, connect, sqlite_path, url_at, without_password};
 
 const PAGE: usize = 50_000;
 

@@ -37,7 +37,7 @@ impl Handler {
         Self {
             work: Sleeper::new(nanos(workload.handler_time.0)),
             flush: workload.flush_time.map(|time| Sleeper::new(nanos(time.0))),
-            may_be_held: shared.job.spec.looks_for_a_window(),
+            may_be_held: shared.job.spec.checks_commits(),
             notes_calls: shared.job.spec.notes_calls(),
             shared,
         }

@@ -96,7 +96,7 @@ impl<'a> Worker<'a> {
                 false => job.spec.workload.read_ahead,
             },
             handled: Positions::default(),
-            held: !control.is_gate_open(),
+            held: !control.may_read(),
             may_seek: job.spec.seeks && !control.is_seek_asked(),
             started: false,
         })
@@ -105,7 +105,7 @@ impl<'a> Worker<'a> {
     /// Does what the supervisor has asked for since the last record.
     #[inline]
     fn obey(&mut self) -> Result<()> {
-        if self.held && self.shared.control.is_gate_open() {
+        if self.held && self.shared.control.may_read() {
             self.held = false;
             self.consumer.resume()?;
         }

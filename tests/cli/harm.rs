@@ -1,62 +1,37 @@
-//! What keeps a verdict from HELD: harm outside the planned trials, and steps that were not struck.
+//! Harm outside the planned trials, and in scenarios that only an earlier release ran.
 
 use serde_json::{Value, json};
 
-use crate::histories::{check, fault};
 use crate::kafka::address;
 use crate::support::{Sandbox, python};
 use crate::verify::expect;
 
-/// What `report` prints for a gate whose `stall` has three steps, the last with these fields changed.
-fn verdict_with(last_step: Value) -> String {
+#[test]
+fn a_loss_under_a_scenario_of_an_earlier_release_is_still_reported() {
     let mut results: Value =
         serde_json::from_str(include_str!("../stored/v1/results.json")).unwrap();
-    let mut trials = results["trials"].as_array().unwrap().iter();
+    let trials = results["trials"].as_array_mut().unwrap();
     let is_wanted = |trial: &&Value| trial["strategy"] == "async" && trial["scenario"] == "crash";
-    let mut trial = trials.find(is_wanted).unwrap().clone();
-    trial["scenario"] = json!("stall");
-    trial["program"] = json!({"steps": 3, "commits_passed": true});
-    let mut trials = vec![trial; 3];
-    for (step, trial) in trials.iter_mut().enumerate() {
-        trial["step"] = json!(step);
-    }
-    for (key, value) in last_step.as_object().unwrap() {
-        trials[2][key] = value.clone();
-    }
-    let strategies = results["strategies"].as_array_mut().unwrap();
-    strategies.retain(|strategy| strategy["name"] == "async");
-    results["scenarios"] = json!([{"name": "stall", "summary": "", "fault": "stall"}]);
-    results["gate"] = json!({"left_out": []});
-    results["trials"] = json!(trials);
+    let mut trial = trials.iter().find(is_wanted).unwrap().clone();
+    let earlier = json!({
+        "scenario": "downstream-fails", "step": 1, "lost": 3, "verdict": "refuted",
+        "program": {"steps": 2, "reach": "fail", "bad_record": "skipped"},
+        "witness": {"is_loss": true, "happened": true, "records": [], "events": [], "cause": "gave-up"},
+    });
+    trial
+        .as_object_mut()
+        .unwrap()
+        .extend(earlier.as_object().unwrap().clone());
+    trials.push(trial);
+    let scenario = json!({"name": "downstream-fails", "summary": "", "fault": "outage", "seeks_loss_only": true});
+    results["scenarios"].as_array_mut().unwrap().push(scenario);
     let sandbox = Sandbox::new();
     std::fs::write(sandbox.path("results.json"), results.to_string()).unwrap();
-    let said = sandbox.call("report .");
-    Vec::from_iter(said.stdout.split_whitespace()).join(" ") + &said.stderr
-}
-
-#[test]
-fn a_verdict_counts_only_the_steps_that_were_struck() {
-    for (last_step, headline, steps) in [
-        (json!({}), "HELD", "3 steps"),
-        (json!({"nothing_to_strike": "too rare"}), "HELD", "2 steps"),
-        (
-            json!({"faults": [], "missed_faults": 1}),
-            "COULD NOT TELL",
-            "2 steps",
-        ),
-    ] {
-        let text = verdict_with(last_step);
-        assert!(text.starts_with(headline) && text.contains(steps), "{text}");
-    }
-}
-
-#[test]
-fn a_fault_at_another_request_does_not_count_for_its_step() {
-    check(
-        Some(1),
-        json!({"faults": fault(4, json!({"fired": "a record stalled"})), "notes": {"step_never_came": true}}),
-        "1 0 handled 0",
-        json!({"/missed_faults": 0, "/nothing_to_strike": "the request of its step did not come"}),
+    sandbox.call("report .").expect(0, "");
+    assert!(
+        sandbox
+            .read("report.md")
+            .contains("can lose 3 records: shown under downstream-fails")
     );
 }
 
@@ -100,6 +75,30 @@ fn a_record_that_is_lost_only_in_the_warm_up_refutes() {
     let results = expect(&line, 3, &["REFUTED", "under steady", "LOST 1"]).results();
     assert_eq!(results.0["planned_trials"], results.trials().len());
     let warm_up = results.trials().last().unwrap();
+    assert!(
+        warm_up["history"].is_string() && warm_up["records_per_second"].is_null(),
+        "{warm_up}"
+    );
+}
+
+#[test]
+#[ignore = "needs real Kafka"]
+fn a_run_keeps_a_warm_up_that_alone_lost_a_record() {
+    let sandbox = Sandbox::new();
+    std::fs::write(sandbox.path("drops.py"), DROPS_ONE).unwrap();
+    let line = format!(
+        "run --out out --bootstrap-server {} --scenario steady --runs 1 --worker 'a={} drops.py'",
+        address(),
+        python()
+    );
+    sandbox.call(&line).expect(0, "");
+    let results = sandbox.results();
+    assert_eq!(results.0["planned_trials"], results.trials().len());
+    let warm_up = results.trials().last().unwrap();
+    assert_eq!(
+        (&warm_up["lost"], &warm_up["verdict"]),
+        (&json!(1), &json!("refuted"))
+    );
     assert!(
         warm_up["history"].is_string() && warm_up["records_per_second"].is_null(),
         "{warm_up}"

@@ -106,6 +106,24 @@ fn a_hole_is_lost_only_if_it_will_never_come_again() {
 }
 
 #[test]
+fn a_hole_in_a_log_refutes_nothing() {
+    let events = "1 0 handled 0; 2 0 handled 1";
+    let of = |effects| json!({"spec": {"cadence": "unknown", "program": {"effects": effects}}});
+    check(
+        Some(4),
+        of(json!({"stdout": "done"})),
+        events,
+        json!({"/lost": 2, "/lines_missing": true, "/verdict": null}),
+    );
+    check(
+        Some(4),
+        of(json!({"http": null})),
+        events,
+        json!({"/lost": 2, "/lines_missing": false, "/verdict": "refuted"}),
+    );
+}
+
+#[test]
 fn only_a_fault_that_fired_counts() {
     let events = "1 0 handled 0; 2 0 handled 1; 3 0 handled 2; 6 1 handled 1; 7 1 handled 2";
     let fired = json!({"/duplicates": 2, "/faults/0/duplicates": 2, "/faults/0/action": "SIGTERM", "/missed_faults": 0});

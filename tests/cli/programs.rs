@@ -59,10 +59,12 @@ fn named_programs_stand_side_by_side_and_in_a_comparison() {
     let sandbox = expect(
         &line,
         0,
-        &["Your program greedy FAILED", "Recommended: safe"],
+        &[
+            "It is not known whether greedy can lose records",
+            "Recommended: safe",
+        ],
     );
     assert_eq!(sandbox.results().harm("safe").1, 0);
-    assert!(sandbox.read("out/report.md").contains("--worker 'greedy="));
     for file in ["report.html", "summary.csv", "charts/summary.svg"] {
         let text = sandbox.read(&format!("out/{file}"));
         assert!(text.contains("safe") && text.contains("greedy"), "{file}");

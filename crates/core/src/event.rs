@@ -74,17 +74,6 @@ pub enum Event {
     /// From here on, the worker's next effect waits.
     Stalled,
     Released,
-    /// A request to its downstream was made to fail, or it gave up waiting for one.
-    TryFailed,
-    /// A record that the latest `TryFailed` named.
-    Tried(RecordId),
-    /// The record is in a place for dead letters or retries.
-    SetAside(RecordId),
-    /// The record that cannot be parsed had an effect like any other.
-    HandledMalformed,
-    /// A member of the harness's own has asked to join the group, and has left it.
-    GuestJoined,
-    GuestLeft,
     /// A commit request has left the client. They are numbered from 1 in each trial.
     WireCommit {
         commit: u64,

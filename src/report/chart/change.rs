@@ -18,10 +18,12 @@ const CAPTION_LEFT: f64 = RIGHT - 200.0;
 
 pub fn add(comparison: &Comparison, outputs: &mut Outputs) -> Result<Option<Picture>> {
     font::register()?;
-    page(comparison).add_to(outputs)
+    page(comparison)
+        .map(|page| page.add_to(outputs))
+        .transpose()
 }
 
-pub(super) fn page(comparison: &Comparison) -> Page {
+pub(super) fn page(comparison: &Comparison) -> Option<Page> {
     let footer = (comparison.warnings.as_slice(), comparison.runs.as_slice());
     Page::new("compare", "Change from A to B".into(), footer, &|canvas| {
         canvas.paragraph(

@@ -44,8 +44,6 @@ fn draw(summary: &Summary, canvas: &mut Canvas) {
             let (name, loss) = (name(design.strategy), design.loss_in_words());
             canvas.paragraph(&format!("At its worst instant, {name} {loss}."), Font::BODY);
         }
-    } else if !without_fault.is_empty() {
-        canvas.paragraph("Faults were not measured in this run.", Font::BODY);
     }
     let shows = |scenario: &Scenario| {
         Harm::BOTH

@@ -27,7 +27,7 @@ impl<'a> Loss<'a> {
     /// The loss of the first of these designs that really lost records.
     pub fn choose(designs: &[Design<'a>]) -> Option<Self> {
         designs.iter().find_map(|&design| {
-            let (group, trial) = design.witness()?;
+            let (group, trial) = design.witness().filter(|(_, trial)| !trial.lines_missing)?;
             let witness = trial.witness.as_ref()?;
             let is_real = witness.is_loss && witness.happened && !witness.records.is_empty();
             let is_aimed_kill = group.scenario.is_aimed && trial.worst_kill().is_some();

@@ -11,8 +11,6 @@ mod loss;
 mod page;
 mod paint;
 mod palette;
-#[cfg(test)]
-mod positions;
 mod rows;
 mod slide;
 mod sweep;
@@ -47,7 +45,7 @@ pub fn add_all(
     let written = pages(cells, choices)
         .into_iter()
         .map(|page| page.add_to(outputs));
-    written.filter_map(Result::transpose).collect()
+    written.collect()
 }
 
 /// The slide, and the close-ups of one crash and one loss.
@@ -56,17 +54,17 @@ fn choice_pages(choice: &Choice) -> Vec<Page> {
     let close_up = |name, design: Design, title, draw: &dyn Fn(&mut Canvas)| {
         let caveats = context::caveats(design.summary.results);
         let setup = context::setup(std::slice::from_ref(design.summary));
-        Page {
+        Some(Page {
             place: Place::CloseUp,
-            ..Page::new(name, title, (&caveats, &setup), draw)
-        }
+            ..Page::new(name, title, (&caveats, &setup), draw)?
+        })
     };
-    let crash = timeline::Crash::choose(&rows).map(|crash| {
+    let crash = timeline::Crash::choose(&rows).and_then(|crash| {
         close_up("timeline", crash.design, crash.title(), &|canvas| {
             crash.draw(canvas)
         })
     });
-    let loss = loss::Loss::choose(&rows).map(|loss| {
+    let loss = loss::Loss::choose(&rows).and_then(|loss| {
         close_up("loss", loss.design, loss.title(), &|canvas| {
             loss.draw(canvas)
         })
@@ -86,7 +84,7 @@ fn pages(cells: &[Summary], choices: &[Choice]) -> Vec<Page> {
                 page.name = format!("cell-{}/{}", summary.index, page.name);
                 page.place = Place::OnRequest;
             }
-            pages.extend((summary.index == 0 || page.has_data).then_some(page));
+            pages.push(page);
         }
     }
     pages
@@ -98,7 +96,7 @@ fn sweep_pages(cells: &[Summary]) -> Vec<Page> {
     };
     let (caveats, setup) = (context::caveats(first.results), context::setup(cells));
     let mut slugs = Slugs::default();
-    let pages = first.cell.swept.iter().map(|swept| {
+    let pages = first.cell.swept.iter().filter_map(|swept| {
         let (name, title) = (
             format!("sweep-{}", slugs.of(&swept.name)),
             format!("Sweep over {}", swept.name),
@@ -120,7 +118,7 @@ fn cell_pages(summary: &Summary) -> Vec<Page> {
         };
         Page::new(name, title, (&caveats, &setup), draw)
     };
-    let charts = ALL.iter().map(|chart| {
+    let charts = ALL.iter().filter_map(|chart| {
         page(chart.name, chart.title, &|canvas| {
             (chart.draw)(summary, canvas)
         })

@@ -24,40 +24,37 @@ pub struct Page {
     pub name: String,
     pub title: String,
     pub canvas: Canvas,
-    pub has_data: bool,
     pub place: Place,
 }
 
 impl Page {
+    /// `None` if there is nothing to draw.
     pub fn new(
         name: &str,
         title: String,
         (alerts, notes): (&[String], &[String]),
         draw: &dyn Fn(&mut Canvas),
-    ) -> Self {
+    ) -> Option<Self> {
         let mut canvas = Canvas::default();
         canvas.paragraph(&title, Font::TITLE);
         let top = canvas.y;
         draw(&mut canvas);
-        let has_data = canvas.y > top;
-        if !has_data {
-            canvas.y += 16.0;
-            canvas.paragraph("Not measured in this run.", Font::BODY);
+        if canvas.y <= top {
+            return None;
         }
         canvas.rule();
         for (lines, font) in [(alerts, Font::ALERT), (notes, Font::NOTE)] {
             lines.iter().for_each(|line| canvas.paragraph(line, font));
         }
-        Self {
+        Some(Self {
             name: name.into(),
             title,
             canvas,
-            has_data,
             place: Place::Detail,
-        }
+        })
     }
 
-    pub fn add_to(self, outputs: &mut Outputs) -> Result<Option<Picture>> {
+    pub fn add_to(self, outputs: &mut Outputs) -> Result<Picture> {
         let (path, svg) = (
             format!("charts/{}.svg", self.name),
             paint::svg(&self.canvas)?,
@@ -67,11 +64,11 @@ impl Page {
             format!("charts/{}.png", self.name),
             paint::png(&self.canvas)?,
         );
-        Ok(self.has_data.then_some(Picture {
+        Ok(Picture {
             path,
             title: self.title,
             svg,
             place: self.place,
-        }))
+        })
     }
 }

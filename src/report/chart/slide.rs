@@ -7,11 +7,11 @@ use super::canvas::{Canvas, GRID, MARGIN, RIGHT, WIDTH};
 use super::font::{Font, GREEN, INK, MUTED, RED};
 use super::page::Page;
 use crate::judge::choice::Choice;
-use crate::judge::gate::Answer;
+use crate::judge::limits::Answer;
 use crate::report::context;
 use crate::report::format::{capitalised, counted};
 use crate::report::section::decision::{self, Entry, Row};
-use crate::report::section::{answer, verdict, warnings};
+use crate::report::section::{answer, warnings};
 use commitbench_core::page::Place;
 
 const HEIGHT: f64 = WIDTH * 9.0 / 16.0;
@@ -56,10 +56,7 @@ pub fn page(choice: &Choice) -> Option<Page> {
     let first = rows.first()?.design;
     let results = first.summary.results;
     let hidden = rows.drain(MOST_ROWS.min(rows.len())..).count();
-    let title = match results.gate {
-        Some(_) => verdict::headline(first),
-        None => answer::headline(choice, &results.limits),
-    };
+    let title = answer::headline(choice, &results.limits);
     let run_title = results.title.as_deref().unwrap_or_default();
     let workload = answer::at_environment(choice, context::in_a_sentence(first.summary));
     let mut caveats = Vec::from_iter(rows.iter().find_map(|row| row.design.share_caveat()));
@@ -99,7 +96,6 @@ pub fn page(choice: &Choice) -> Option<Page> {
         name: "summary".into(),
         title,
         canvas,
-        has_data: true,
         place: Place::Slide,
     })
 }

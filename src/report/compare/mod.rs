@@ -8,7 +8,7 @@ mod tests;
 use anyhow::Result;
 
 use super::format::{counted, percent};
-use super::section::{Section, verdict};
+use super::section::Section;
 
 use crate::judge::Summary;
 use crate::judge::change::{Measure, Outcome};
@@ -89,7 +89,10 @@ pub fn compare(a: &Results, b: &Results, threshold: f64) -> Result<Comparison> {
 }
 
 fn new_harm(pair: Pair) -> Option<String> {
-    let (name, before) = (row_name(pair.new), pair.old.worst_loss().unwrap_or(0));
+    let (name, before) = (
+        row_name(pair.new),
+        pair.old.worst_apparent_loss().unwrap_or(0),
+    );
     Some(match pair.new_harm()? {
         NewHarm::Loses => format!(
             "{name} {}. In A its worst was {before}.",
@@ -117,10 +120,7 @@ fn missing(pair: Pair) -> Vec<String> {
                 "{name} has a {figure} under {scenario} in A, but no trial of B gave one.{advice}"
             )
         }
-        Missing::Verdict(doubt) => {
-            let why = verdict::doubt_in_words(doubt);
-            format!("B could not tell about {name}. {why}")
-        }
+        Missing::Verdict(doubt) => format!("B could not tell about {name}. {}", doubt.in_words()),
         Missing::WholeCycle => format!(
             "{name} held no whole commit cycle in B, so a window for loss may have been missed."
         ),

@@ -2,7 +2,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::*;
-use crate::report::fixture;
+use crate::report::tests::fixture;
 use crate::saved::distribution::Distribution;
 use crate::saved::trial::{Status, Trial, Verdict};
 

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use super::recommendation::{limits_in_words, listed};
 use super::shortfall;
 use crate::judge::choice::{Choice, Standing};
-use crate::judge::gate::Answer;
+use crate::judge::limits::Answer;
 use crate::judge::limits::Limit;
+use crate::judge::verdict::Doubt;
 use crate::judge::{Design, Summary};
 use crate::report::format::{count, counted, duration_with_bounds, number};
 use crate::report::words::name;
@@ -53,6 +54,7 @@ pub fn paragraphs(
     let mut measured = designs.filter(|design| design.is_measured());
     paragraphs.extend(measured.find_map(Design::share_caveat));
     paragraphs.extend(losses(cells));
+    paragraphs.extend(missing_lines(cells));
     paragraphs.extend(limits_in_words(&results.limits).map(|limits| format!("Limits: {limits}.")));
     paragraphs.extend(suggest_at_most_once(results, choices));
     paragraphs
@@ -187,9 +189,15 @@ fn failed_programs(cells: &[Summary]) -> Vec<String> {
         if objections.is_empty() {
             continue;
         }
+        let outcome = match design.answer_on(|_| true) {
+            Answer::Unknown if design.missing_lines().is_some() && !design.is_refuted() => {
+                "may miss the limits"
+            }
+            _ => "FAILED",
+        };
         let mut text = match strategy.client_label {
-            Some(_) => format!("Your program FAILED: {objections}."),
-            None => format!("Your program {} FAILED: {objections}.", strategy.name),
+            Some(_) => format!("Your program {outcome}: {objections}."),
+            None => format!("Your program {} {outcome}: {objections}.", strategy.name),
         };
         if design.worst_loss() > Some(0) {
             text += &format!(" It {}.", design.loss_in_words());
@@ -200,7 +208,7 @@ fn failed_programs(cells: &[Summary]) -> Vec<String> {
     if let Some(last) = failures.last_mut()
         && cells[0].results.strategies.len() > 1
     {
-        *last += " The exit status of `run` is about all the strategies. To gate on your program alone, use `commitbench verify -- COMMAND`.";
+        *last += " The exit status of `run` is about all the strategies. For a verdict on your program alone, use `commitbench verify -- COMMAND`.";
     }
     failures
 }
@@ -221,6 +229,18 @@ fn losses(cells: &[Summary]) -> Option<String> {
         .iter()
         .map(|(name, design)| format!("{name} {}.", design.loss_in_words()));
     (!worst.is_empty()).then(|| Vec::from_iter(sentences).join(" "))
+}
+
+fn missing_lines(cells: &[Summary]) -> Option<String> {
+    let designs = cells.iter().flat_map(Summary::designs);
+    let doubtful = Vec::from_iter(designs.filter(|design| design.missing_lines().is_some()));
+    (!doubtful.is_empty()).then(|| {
+        format!(
+            "It is not known whether {} can lose records. {}",
+            listed(&doubtful),
+            Doubt::LinesMissing.in_words()
+        )
+    })
 }
 
 /// For limits that forbid repeats and allow loss, when no strategy that ran meets them.

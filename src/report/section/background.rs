@@ -10,7 +10,7 @@ use crate::saved::trial::Status;
 use commitbench_core::page::Column::Text;
 use commitbench_core::page::Section;
 
-pub const METHOD: [&str; 9] = [
+pub const METHOD: [&str; 8] = [
     "A crash at any instant duplicates what its worker has handled, or is handling, at or beyond the committed offset, and loses what lies below that offset unhandled. A commit counts from when it leaves the client, if the broker accepts it. Limits are held against the worst such instant. Aimed kills prove it, and are left out of every mean.",
     "Throughput is timed while every worker is at work, over whole commit cycles, with slow records weighted to their stated share. It is the median of the trials. Its 95% interval lies between two order statistics, assumes no distribution, and needs 6 trials.",
     "The end-to-end p99 comes from a long paced trial, without its first tenth. Its interval is the widest of three: by the rank of the sample, by the spread of ten batches of the trial, and by how slowly a queue at that load changes. If the queue had no time to settle, only a lower bound is given. That can miss a limit, but never meet one. A limit that lies inside a figure's interval is too close to call.",
@@ -18,7 +18,6 @@ pub const METHOD: [&str; 9] = [
     "Duplicates and losses per fault are means with a 95% Student's t interval, cut off at 0. It treats faults as independent, and is rough when they are few or when most cost nothing.",
     "The recommendation rules out controls, strategies that never commit, refuted claims and whatever misses a limit or cannot keep up with --throughput. A design that can lose records is recommended only if the limits allow that. Of the rest it prefers the fastest, then those with the shortest p99, then those with the fewest duplicates in ten deploys and one crash, then those that wait least for commits, then those with the fewest duplicates in each scenario. Among ties it names one that makes a blocking commit on close, or else the first.",
     "A strategy that writes to a store or a topic is judged by the effects found there. These are counted once a trial, so a limit on duplicates is held against the trial's total.",
-    "A commit that was neither acknowledged (acked) nor failed was in flight when its worker died.",
     "Unsupported and inconclusive trials count towards no figure. \"n/a\" means not measured.",
 ];
 

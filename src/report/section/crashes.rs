@@ -1,17 +1,17 @@
 //! What a crash can do at its worst instant, and the witness of each loss or refuted claim.
 
+use super::remedy;
 use super::totals::ranges_in_words;
-use super::{habits, remedy};
 use crate::judge::verdict::{Doubt, Verdict};
 use crate::judge::{Design, Summary};
-use crate::model::effect_source::EffectSource;
-use crate::report::format::{count, percent};
+use crate::report::format::{count, counted, percent};
 use crate::report::words::name;
 use crate::saved::results::{Results, ScenarioInfo};
 use commitbench_core::guarantee::Guarantee;
 use commitbench_core::page::Column::Text;
 use commitbench_core::page::Section;
 use commitbench_core::shell::quote;
+use commitbench_service::source::EffectSource;
 
 pub fn sections(summary: &Summary) -> Vec<Section> {
     let row = |design: Design| {
@@ -33,12 +33,18 @@ pub fn sections(summary: &Summary) -> Vec<Section> {
         .scenarios
         .iter()
         .any(|scenario| scenario.info.fault.is_some());
+    let mut notes = summary
+        .designs()
+        .map(effects_notes)
+        .find(|notes| !notes.is_empty())
+        .unwrap_or_default();
+    notes.extend(summary.designs().filter(|_| has_faults).filter_map(doubt));
     let table = Section {
         title: "What a crash can do".into(),
         intro: "From the records handled and the commits sent, at every instant of the trials. Duplicates are handler calls that are made again, at worst, on a backlog.".into(),
         columns: ["Strategy", "Claim", "Losses", "Duplicates"].map(Text).into(),
         rows: summary.designs().filter(|design| has_faults && design.is_measured()).map(row).collect(),
-        notes: summary.designs().map(effects_notes).find(|notes| !notes.is_empty()).unwrap_or_default(),
+        notes,
         ..Section::default()
     };
     std::iter::once(table)
@@ -58,8 +64,19 @@ fn claim(design: Design) -> String {
     format!("{}{verdict}", design.strategy.claims.label())
 }
 
+/// Why it could not be told whether a user's program keeps its claim.
+fn doubt(design: Design) -> Option<String> {
+    match design
+        .verdict()
+        .filter(|_| design.is_program() && design.is_measured())?
+    {
+        Verdict::Unknown(doubt) => Some(format!("{}: {}", name(design.strategy), doubt.in_words())),
+        _ => None,
+    }
+}
+
 /// How an unedited service's effects were found, and how fast it was fed.
-pub fn effects_notes(design: Design) -> Vec<String> {
+fn effects_notes(design: Design) -> Vec<String> {
     let source = design.effect_source().map(|source| match source {
         EffectSource::Stdout(pattern) => format!("Effects: the lines of its output that match `{pattern}`. Each must be written after its record's work and before its commit."),
         EffectSource::Topic(name) => format!("Effects: the committed records in the topic {name}."),
@@ -71,16 +88,36 @@ pub fn effects_notes(design: Design) -> Vec<String> {
     let feed = design.trials().find_map(|trial| trial.feed).map(|feed| format!("It was given up to {} records/s, with {} waiting in each partition. More could mean more repeats.", count(feed.per_second), count(feed.lead)));
     source
         .into_iter()
-        .chain(habits::effects_per_record(design))
+        .chain(effects_per_record(design))
         .chain(feed)
         .collect()
 }
 
+/// Notes on samples that have no effect, and on records that have several.
+fn effects_per_record(design: Design) -> Vec<String> {
+    let Some(program) = design.programs().next() else {
+        return Vec::new();
+    };
+    let filtered = (program.filtered_samples > 0).then(|| {
+        format!(
+            "Without faults, {} of --payload had no effect. It is taken to filter those out, and their records are in no count.",
+            counted(program.filtered_samples as u64, "sample")
+        )
+    });
+    let several = (program.most_effects > 1).then(|| {
+        format!(
+            "A record has up to {} effects, and is done once it has them all.",
+            program.most_effects
+        )
+    });
+    filtered.into_iter().chain(several).collect()
+}
+
 /// `None` for a design that did no harm, or only the harm that it admits to.
-pub fn witness(design: Design) -> Option<Section> {
+fn witness(design: Design) -> Option<Section> {
     let (group, trial) = match design.verdict() {
         Some(Verdict::Refuted(group, trial)) => (group, trial),
-        Some(Verdict::Unknown(Doubt::Buffers(_))) => return None,
+        _ if design.missing_lines().is_some() => return None,
         _ if design.strategy.claims == Guarantee::AtMostOnce => return None,
         _ => design.witness()?,
     };

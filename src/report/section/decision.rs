@@ -2,7 +2,7 @@
 
 use crate::judge::choice::{Choice, Standing};
 use crate::judge::duplicates::{DEPLOYS_PER_CRASH, Worst};
-use crate::judge::gate::Answer;
+use crate::judge::limits::Answer;
 use crate::judge::limits::{Exclusion, Limit};
 use crate::judge::ranking::Reason;
 use crate::judge::{Design, Group};
@@ -92,7 +92,7 @@ pub fn marked(text: &str, answer: Option<Answer>) -> String {
         Some(Answer::Held) => format!("{text} ✓"),
         Some(Answer::Failed) => format!("{text} ✗"),
         Some(Answer::Unknown) => format!("{text} ?"),
-        Some(Answer::Skipped) | None => text.into(),
+        None => text.into(),
     }
 }
 
@@ -246,6 +246,9 @@ fn crash(design: Design) -> Entry {
 fn loss(design: Design) -> Entry {
     let results = design.summary.results;
     let (text, without_limit) = match (design.can_lose(), design.worst_loss()) {
+        _ if let Some(lines) = design.missing_lines() => {
+            (format!("perhaps {}", count(lines)), None)
+        }
         (_, Some(lost @ 1..)) => (format!("yes, {}", count(lost)), Some(Answer::Failed)),
         (Some(true), _) => ("yes".into(), Some(Answer::Failed)),
         (Some(false), _) if design.shares_partitions() => {
@@ -257,7 +260,7 @@ fn loss(design: Design) -> Entry {
     };
     let most = results.limits.max_lost;
     Entry {
-        limit: most.map(|most| at_most(Some(Answer::on_count(design.worst_lost(), most)), most)),
+        limit: most.map(|most| at_most(Some(design.answer_on(|limit| limit == Limit::Lost)), most)),
         without_limit,
         ..Entry::new(
             "Can it lose?",
@@ -286,7 +289,7 @@ fn remark(choice: &Choice, design: Design, standing: Standing) -> String {
         }
         Standing::MissesALimit if design.is_too_close() => "too close to a limit to call",
         Standing::MissesALimit if design.falls_behind() => "over capacity",
-        Standing::MissesALimit if design.limits_answer() == Answer::Failed => "misses a limit",
+        Standing::MissesALimit if design.answer_on(|_| true) == Answer::Failed => "misses a limit",
         Standing::MissesALimit => "not measured against a limit",
         Standing::Excluded => {
             // With no exclusion in its own cell, the design was refuted in another.

@@ -2,12 +2,10 @@
 
 pub mod answer;
 pub mod background;
-mod costs;
 pub mod crashes;
 pub mod decision;
 mod exposure;
 mod faults;
-mod habits;
 pub mod paste;
 pub mod recommendation;
 mod remarks;
@@ -17,7 +15,6 @@ mod spring;
 mod table;
 mod timing;
 mod totals;
-pub mod verdict;
 pub mod warnings;
 
 use crate::judge::Summary;
@@ -37,7 +34,6 @@ pub fn figures(summary: &Summary) -> Vec<Section> {
         totals::replayed_skipped_expired(summary),
         totals::lost_records(summary),
     ]);
-    sections.extend(costs::per_scenario(summary));
     sections
 }
 
@@ -47,7 +43,7 @@ pub fn remarks(summary: &Summary) -> Vec<Section> {
     vec![
         Section::of_notes(title, outside_faults(summary)),
         exposure::disagreements(summary),
-        costs::commit_errors(summary),
+        remarks::commit_errors(summary),
         remarks::left_out(summary),
         remarks::findings(summary),
         remarks::histories(summary),

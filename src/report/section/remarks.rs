@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::judge::{Group, Summary};
-use crate::report::format::counted;
+use crate::report::format::{count, counted};
 use commitbench_core::page::Section;
 
 pub fn left_out(summary: &Summary) -> Section {
@@ -14,6 +14,23 @@ pub fn left_out(summary: &Summary) -> Section {
 
 pub fn findings(summary: &Summary) -> Section {
     gather("Findings", summary, |group| group.findings())
+}
+
+pub fn commit_errors(summary: &Summary) -> Section {
+    let sentence = |group: &Group| {
+        let (commits, _) = group.commits()?;
+        let mut parts = Vec::new();
+        for (error, &times) in &commits.errors {
+            parts.push(format!("{} failed with {error}", count(times)));
+        }
+        if let Some(times @ 1..) = commits.backwards {
+            parts.push(counted(times, "commit") + " moved an offset backwards");
+        }
+        let (name, scenario) = (group.name(), &group.scenario.name);
+        (!parts.is_empty()).then(|| format!("{name} in {scenario}: {}.", parts.join(", ")))
+    };
+    let title = "Commit errors, and offsets that went backwards";
+    Section::of_notes(title, summary.groups().filter_map(sentence))
 }
 
 pub fn histories(summary: &Summary) -> Section {

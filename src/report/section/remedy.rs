@@ -1,13 +1,10 @@
 //! What to change, for the cause of a loss and the client that was seen.
 
 use crate::judge::Design;
-use crate::model::effect_source::EffectSource;
 use crate::model::kinds::Cadence;
 use crate::saved::program::{Cause, Library};
 use commitbench_kafka::broker::timing::GroupProtocol;
-
-const FOR_A_LOG: &str = "What was lost is a line of its log. If its logger writes from a queue or a buffer, the work itself may \
-    have been done. To watch the real effect, give --effects sql:QUERY, topic:NAME or http.";
+use commitbench_service::source::EffectSource;
 
 const FOR_A_SHARE_GROUP: &str = "In a share group, an acknowledgement takes the place of a commit. In implicit mode the next poll \
     acknowledges all that the last one returned, so finish those records first. Or set share.acknowledgement.mode=explicit, \
@@ -33,18 +30,12 @@ pub fn against_loss(design: Design, cause: Option<Cause>) -> Vec<String> {
     let client = library.and_then(|library| match cause {
         Some(Cause::Archived) => None,
         _ if design.shares_partitions() => Some(FOR_A_SHARE_GROUP),
-        Some(Cause::GaveUp) => against_giving_up(library),
         // These have nothing to do with how the client commits.
-        Some(Cause::Revoke | Cause::Rejection | Cause::BadRecord | Cause::Skip) => None,
+        Some(Cause::Rejection | Cause::Skip | Cause::Other) => None,
         _ if races => Some(FOR_JAVAS_RACE),
         _ => Some(for_library(library)),
     });
-    let reads_log = matches!(design.effect_source(), Some(EffectSource::Stdout(_)));
-    let notes = [
-        Some(for_cause(cause)),
-        client,
-        reads_log.then_some(FOR_A_LOG),
-    ];
+    let notes = [Some(for_cause(cause)), client];
     notes.into_iter().flatten().map(String::from).collect()
 }
 
@@ -62,7 +53,7 @@ pub fn against_repeats(design: Design) -> Vec<String> {
 
 fn for_cause(cause: Option<Cause>) -> &'static str {
     match cause {
-        None => {
+        None | Some(Cause::Other) => {
             "Commit only what has been handled. With a queue or a pool, commit only up to the oldest unfinished record."
         }
         Some(Cause::Timer) => {
@@ -83,37 +74,15 @@ fn for_cause(cause: Option<Cause>) -> &'static str {
         Some(Cause::Close) => {
             "As it closed, it committed records that it had only read. Finish them first, or commit only the offsets of those that are done."
         }
-        Some(Cause::Revoke) => {
-            "In the rebalance it gave up work that its commits then passed. On revoke, commit only the offsets of finished records and never the read position. Forget a partition's state with its queued records, so that they are handled when they come again."
-        }
         Some(Cause::Rejection) => {
             "When the commit failed, it dropped records that it had read, and a later commit passed them. Handle them whatever becomes of the commit, or seek back to the first of them."
         }
-        Some(Cause::GaveUp) => {
-            "A write failed or timed out, and the record was committed all the same. Check the result of every write and send. On a failure, try again until it works, exit without committing, or put the record in a dead-letter topic first. If it does keep such records somewhere, name the place with --dead-letters."
-        }
-        Some(Cause::BadRecord) => {
-            "It dropped sound records along with the one that cannot be parsed, and committed them. Catch the error for each record and not for the whole batch, or commit only as far as it got."
-        }
         Some(Cause::Archived) => {
-            "A share group archives a record at its delivery limit. A crash, a release and a lock that runs out each use up a delivery of every record in hand. Retry in place while renewing the lock, put a record in a dead-letter topic before its last delivery, or raise group.share.delivery.count.limit."
+            "A share group archives a record at its delivery limit. A crash, a release and a lock that runs out each use up a delivery of every record in hand. Retry in place while renewing the lock, or raise group.share.delivery.count.limit."
         }
         Some(Cause::Skip) => {
             "No commit passed these records: it began to read beyond them. Start at the group's offsets, and set auto.offset.reset=earliest."
         }
-    }
-}
-
-/// For the frameworks that give a record up by default.
-fn against_giving_up(library: Library) -> Option<&'static str> {
-    match library {
-        Library::Java => Some(
-            "Under Spring Kafka, the default error handler tries ten times, logs and commits. Declare a DefaultErrorHandler with a back-off that never ends, or with a DeadLetterPublishingRecoverer.",
-        ),
-        Library::Faststream => Some(
-            "It runs on FastStream, which by default commits a record whose handler raised. Give the subscriber ack_policy=AckPolicy.NACK_ON_ERROR.",
-        ),
-        _ => None,
     }
 }
 

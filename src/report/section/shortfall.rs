@@ -1,10 +1,12 @@
 //! When nothing fits: which limit binds, how near the best came, and what to change.
 
 use crate::judge::choice::Choice;
-use crate::judge::limits::{Limit, Miss};
+use crate::judge::limits::{Limit, Miss, Unknown};
+use crate::judge::ranking::Reason;
 use crate::judge::{Design, Summary};
 use crate::model::kinds::Cadence;
 use crate::report::format::{count, counted, number, percent};
+use crate::report::words::WATCH_REAL_EFFECTS;
 use commitbench_core::time::HumanDuration;
 use commitbench_kafka::broker::info::BrokerKind;
 
@@ -19,7 +21,10 @@ pub fn paragraphs(choice: &Choice) -> Vec<String> {
             measure_for_longer(nearest)
         )];
     }
-    if let Some((_, designs)) = choice.ranking.passed_over.last() {
+    if let Some((reason, designs)) = choice.ranking.passed_over.last() {
+        if matches!(reason, Reason::LinesMissing) {
+            return Vec::new();
+        }
         return vec![format!(
             "{} does not protect against lost records. Add a strategy that does, or accept losses with --max-lost.",
             designs[0].full_name()
@@ -52,6 +57,12 @@ pub fn contender(choice: &Choice) -> Option<String> {
 }
 
 fn measure_for_longer(design: Design) -> String {
+    if design
+        .misses()
+        .any(|miss| matches!(miss.found, Err(Unknown::LinesMissing)))
+    {
+        return WATCH_REAL_EFFECTS.into();
+    }
     let flags = longer_paced_trials(design.summary);
     format!("Measure for longer: for a rate, raise --runs, and for a p99, {flags}.")
 }

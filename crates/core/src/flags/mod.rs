@@ -2,6 +2,7 @@
 
 pub mod config;
 mod given;
+pub mod help;
 pub mod values;
 
 pub use given::{Flag, Flags, Form, Given, key_of, without_secrets};

@@ -1,10 +1,12 @@
+mod positions;
+
 use plotters::style::text_anchor::HPos;
 
 use super::canvas::{Shape, WIDTH};
 use super::*;
 use crate::judge::choice::choose;
 use crate::report::compare::compare;
-use crate::report::fixture;
+use crate::report::tests::fixture;
 
 #[test]
 fn nothing_is_clipped_and_no_texts_overlap() {
@@ -12,7 +14,11 @@ fn nothing_is_clipped_and_no_texts_overlap() {
     for (case, results) in fixture::extremes() {
         let cells = Summary::of_cells(&results);
         let mut pages = pages(&cells, &choose(&cells));
-        pages.extend(compare(&results, &results, 0.1).iter().map(change::page));
+        pages.extend(
+            compare(&results, &results, 0.1)
+                .iter()
+                .filter_map(change::page),
+        );
         for Page {
             canvas,
             title,

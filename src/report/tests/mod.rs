@@ -1,3 +1,6 @@
+mod choice;
+pub mod fixture;
+
 use std::collections::HashMap;
 use std::fs;
 
@@ -37,7 +40,6 @@ fn tables_give_figures_with_their_uncertainty() {
             "auto n/a n/a n/a n/a n/a",
             "sync-per-message 12 1 (all equal) 1 none seen 0",
             "sync-per-batch 12 45 (26.7–63.3) 89 none seen 0",
-            "sync-per-message 6 1,800 1,800 0 n/a n/a 4 ms 80 ms 20.0 MiB",
         ],
     );
 }
@@ -132,7 +134,7 @@ fn csv_leaves_the_unmeasured_empty_and_formulas_inert() {
 }
 
 #[test]
-fn a_run_without_trials_still_gets_every_file() {
+fn a_run_without_trials_gets_its_report_but_no_empty_chart() {
     let (dir, mut results) = (tempfile::tempdir().unwrap(), fixture::awkward());
     results.trials.clear();
     write(&results, dir.path()).unwrap();
@@ -140,9 +142,7 @@ fn a_run_without_trials_still_gets_every_file() {
     assert!(read("report.md").contains(r"- the \<clock\> is coarse"));
     assert_eq!(read("summary.csv").lines().count(), 10);
     for chart in ["throughput", "latency", "duplicates"] {
-        assert!(read(&format!("charts/{chart}.svg")).contains("Not measured in this run."));
-        let png = fs::read(dir.path().join(format!("charts/{chart}.png"))).unwrap();
-        assert!(png.starts_with(b"\x89PNG"));
+        assert!(!dir.path().join(format!("charts/{chart}.svg")).exists());
     }
 }
 

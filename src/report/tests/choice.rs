@@ -1,10 +1,9 @@
-use super::tests::check;
 use super::*;
 use crate::judge::choice::limits_answer;
-use crate::judge::gate::Answer;
+use crate::judge::limits::Answer;
+use crate::judge::verdict;
 use crate::model::kinds::Cadence;
 use crate::model::pace::Arrivals;
-use crate::saved::program::Program;
 use crate::saved::results::Limits;
 use crate::saved::trial::{Computed, EveryCrash, Status};
 use crate::saved::trial::{Trial, Window};
@@ -424,23 +423,41 @@ fn none_against_some_is_no_tie_however_few_the_trials() {
 }
 
 #[test]
-fn later_commits_rule_out_a_loss_as_well_as_a_whole_cycle_does() {
-    let no_loss = Limits {
-        max_lost: Some(0),
-        ..Limits::default()
+fn lines_that_a_log_lacks_are_no_certain_loss() {
+    let mut whole = fixture::core(6);
+    whole.strategies.retain(|strategy| strategy.name == "async");
+    whole.trials.retain(|trial| trial.strategy == "async");
+    (whole.strategies[0].cadence, whole.planned_trials) = (Cadence::Unknown, whole.trials.len());
+    let mut results = whole.clone();
+    let crash = results
+        .trials
+        .iter_mut()
+        .find(|trial| trial.scenario == "crash")
+        .unwrap();
+    (crash.lost, crash.faults[0].lost, crash.lines_missing) = (Some(50), 50, true);
+    crash.verdict = verdict::of_trial(Guarantee::AtLeastOnce, true, crash);
+    assert_eq!(crash.verdict, None);
+    check(
+        &results,
+        &[
+            "No strategy can be recommended.",
+            "It is not known whether async can lose records.",
+            "`commitbench verify`",
+            "perhaps 50",
+            "at least once: could not tell",
+        ],
+    );
+
+    let within = |most| {
+        let limits = Limits {
+            max_lost: Some(most),
+            ..Limits::default()
+        };
+        limits_answer(&limited(results.clone(), limits))
     };
-    for commits_passed in [false, true] {
-        let mut results = limited(fixture::core(6), no_loss.clone());
-        for trial in &mut results.trials {
-            trial.commits_per_second = None;
-            trial.every_crash = Some(EveryCrash::default());
-            trial.program = Some(Program {
-                commits_passed: Some(commits_passed),
-                ..Program::default()
-            });
-        }
-        assert_eq!(limits_are_met(&results), commits_passed);
-    }
+    assert_eq!([within(49), within(50)], [Answer::Unknown, Answer::Held]);
+    let comparison = compare::compare(&whole, &results, 0.1).unwrap();
+    assert!(comparison.could_not_tell() && !comparison.regressed());
 }
 
 #[test]

@@ -90,7 +90,6 @@ pub fn mixed() -> Results {
                     records: trial.lost_records.clone(),
                     events: vec!["At 1.0000 s the fault came (SIGKILL).".into()],
                     cause: None,
-                    gave_up: None,
                 });
             }
             _ => {}
@@ -258,7 +257,6 @@ fn build(names: &[String], runs: u32) -> Results {
         planned_trials: trials.len(),
         warnings: Vec::new(),
         tuning: None,
-        gate: None,
         trials,
     }
 }

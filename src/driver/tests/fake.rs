@@ -2,18 +2,17 @@
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
 
-use super::definition::{Driver, Worker};
-use crate::effects::Listener;
+use crate::driver::{Driver, Worker};
 use crate::model::job::Job;
 use commitbench_core::event::Event;
 use commitbench_core::ledger::Ledger;
 use commitbench_core::os::process::Signal;
 use commitbench_kafka::broker::proxy::Hook;
+use commitbench_service::effects::Attached;
 
 #[derive(Default)]
 pub struct Fake {
@@ -30,7 +29,7 @@ struct Scripted {
 }
 
 impl Driver for Fake {
-    fn start(&self, job: &Job, _: Option<Arc<Listener>>) -> Result<Box<dyn Worker>> {
+    fn start(&self, job: &Job, _: Attached) -> Result<Box<dyn Worker>> {
         let ledger = Ledger::open(&job.ledger)?;
         for &event in &self.scripts[self.started.fetch_add(1, Ordering::Relaxed)] {
             ledger.append(event);

@@ -2,34 +2,6 @@
 
 use clap::Arg;
 
-pub const RUN: &[&str] = &[
-    "strategy",
-    "scenario",
-    "broker",
-    "bootstrap-server",
-    "consumers",
-    "handler-time",
-    "throughput",
-    "rtt",
-    "batch-size",
-    "max-duplicates",
-    "max-lost",
-    "tune",
-    "quick",
-    "out",
-];
-
-pub const VERIFY: &[&str] = &[
-    "effects",
-    "payload",
-    "env",
-    "claim",
-    "stall",
-    "max-duplicates",
-    "config",
-    "out",
-];
-
 /// Gathers `everyday` flags under one heading, and leaves the rest out of `-h`.
 pub fn shorten(arg: Arg, everyday: &[&str]) -> Arg {
     match arg.get_long().map(|name| everyday.contains(&name)) {

@@ -2,14 +2,11 @@
 
 use plotters::style::RGBColor;
 
-use super::font::{INK, RED};
-use super::palette::Look;
 use super::*;
 use crate::judge::Harm;
-use crate::judge::choice::choose;
 use crate::judge::latency::P99;
-use crate::report::compare::compare;
-use crate::report::fixture;
+use crate::report::chart::font::{INK, RED};
+use crate::report::chart::palette::Look;
 use crate::report::latency::comparisons;
 use crate::report::section::decision;
 use crate::saved::results::Results;
@@ -373,7 +370,7 @@ fn a_change_is_marked_at_its_size() {
     for trial in &mut new.trials {
         trial.records_per_second = trial.records_per_second.map(|rate| 0.7 * rate);
     }
-    let svg = Svg::read(&change::page(&compare(&old, &new, 0.1).unwrap()));
+    let svg = Svg::read(&change::page(&compare(&old, &new, 0.1).unwrap()).unwrap());
     let (label, (end, _)) = svg
         .texts
         .iter()
