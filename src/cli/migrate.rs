@@ -69,13 +69,15 @@ impl TypedValueParser for Scenarios {
 
 pub fn to_present_flags(written: &Given) -> Result<Given> {
     let mut given = written.without(&FORMER_KEYS.map(|(key, _)| key));
+    let mut has_moved = !written.values(MOVED_FLAG).is_empty();
     for flag in given.0.iter_mut().filter(|flag| flag.name == "scenario") {
-        flag.values
-            .retain(|name| !MOVED_SCENARIOS.contains(&name.as_str()));
+        let names = flag.values.iter().flat_map(|names| names.split(','));
+        let (moved, kept): (Vec<_>, _) = names
+            .map(String::from)
+            .partition(|name| MOVED_SCENARIOS.contains(&name.as_str()));
+        (flag.values, has_moved) = (kept, has_moved || !moved.is_empty());
     }
-    if given.values("scenario") != written.values("scenario")
-        || !written.values(MOVED_FLAG).is_empty()
-    {
+    if has_moved {
         // This function is called again for each key of the file.
         static NOTE: Once = Once::new();
         NOTE.call_once(|| say(format_args!("note: {MOVED_FLAG} and the scenarios {} now belong to `commitbench verify`. This run leaves out those that the file names.", MOVED_SCENARIOS.join(", "))));

@@ -81,7 +81,7 @@ fn a_file_with_former_keys_runs_the_same_experiment() {
             "scenario = ['crash', 'stall']\ndead-letters = 'file:d'",
             "--scenario crash",
         ),
-        ("scenario = ['bad-record']\nruns = 2", "--runs 2"),
+        ("scenario = 'bad-record,stall'\nruns = 2", "--runs 2"),
         (
             "fail-commit = [1, 3]\ngroup-protocol = 'consumer'",
             "--group-protocol consumer --request-fault OffsetCommit:reject=STALE_MEMBER_EPOCH@1,3 \

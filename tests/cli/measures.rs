@@ -28,7 +28,11 @@ fn a_run_leaves_a_report_that_can_be_redrawn() {
     std::fs::remove_dir_all(sandbox.path("out/charts")).unwrap();
     assert_eq!(sandbox.call("report out").expect(0, "").stdout, said.stdout);
     assert_eq!(sandbox.read("out/report.md"), report);
-    for chart in ["throughput", "latency", "duplicates"] {
+    assert!(
+        !sandbox.path("out/charts/duplicates.svg").exists(),
+        "no fault was tried"
+    );
+    for chart in ["throughput", "latency"] {
         assert!(
             sandbox
                 .read(&format!("out/charts/{chart}.svg"))

@@ -77,9 +77,9 @@ fn a_group_is_deployed_by_default_and_the_strategies_that_commit_on_revoke_compe
 #[test]
 fn a_call_that_a_kill_interrupts_counts_if_its_record_comes_again() {
     let kill = json!({
-        "spec": {"kills": true, "triggers": ["at-work"]},
+        "spec": {"kills": true, "triggers": [{"call": 1}]},
         "workers": [{"dismissed_at": 9_000_000}, {"stayed": true}],
-        "faults": [{"trigger": "at-work", "at": 9_000_000, "outcome": {"fired": "SIGKILL"}}],
+        "faults": [{"trigger": {"call": 1}, "at": 9_000_000, "outcome": {"fired": "SIGKILL"}}],
     });
     let first = "1 0 began 0; 2 0 handled 0; 3 0 wire-commit 1; 3 0 wire-offset 1; 4 0 wire-answer 1; 5 0 began 1";
     check(

@@ -1,5 +1,7 @@
 //! How programs are started, fed, named and compared.
 
+use serde_json::Value;
+
 use crate::kafka::shared;
 use crate::services::{ROOT, service};
 use crate::support::{Sandbox, run};
@@ -69,6 +71,74 @@ fn named_programs_stand_side_by_side_and_in_a_comparison() {
         let text = sandbox.read(&format!("out/{file}"));
         assert!(text.contains("safe") && text.contains("greedy"), "{file}");
     }
+}
+
+/// The one trial of `crash-aimed`, and the report.
+fn aim_at(flags: &str, command: &str, status: i32) -> (Value, String) {
+    let sandbox = Sandbox::new();
+    let cluster = format!("{} --payload {ROOT}/examples/order.json", shared());
+    sandbox
+        .call(&format!(
+            "run --out out {cluster} --scenario crash-aimed --quick {flags} --worker 'a={command}'"
+        ))
+        .expect(status, "");
+    (
+        sandbox.results().trials()[0].clone(),
+        sandbox.read("out/report.md"),
+    )
+}
+
+#[test]
+#[ignore = "needs real Kafka"]
+fn an_aimed_kill_finds_a_loss_in_rows_in_a_topic_and_in_requests() {
+    let rows = "--store orders.db --effects 'sql:SELECT id FROM orders'";
+    let (topic, http) = ("--effects topic:{topic}-out", "--effects http");
+    let cases = [
+        (rows, service("rows", "{store} orders auto"), "refuted"),
+        (rows, service("rows", "{store} orders plain"), "confirmed"),
+        (topic, service("relay", "{topic}-out unflushed"), "refuted"),
+        (topic, service("relay", "{topic}-out flushed"), "confirmed"),
+        (
+            http,
+            service("failures", "{http} unawaited-request lossy"),
+            "refuted",
+        ),
+        (
+            http,
+            service("failures", "{http} unawaited-request mended"),
+            "confirmed",
+        ),
+    ];
+    std::thread::scope(|scope| {
+        for (flags, command, verdict) in &cases {
+            scope.spawn(move || {
+                let (trial, _) = aim_at(flags, command, 0);
+                assert_eq!(trial["verdict"], *verdict, "{command}: {trial}");
+            });
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs real Kafka"]
+fn a_log_that_lacks_lines_neither_meets_nor_misses_a_limit_on_losses() {
+    let (trial, report) = aim_at(
+        "--effects stdout:processed --max-lost 0",
+        &service(
+            "logs",
+            "memory session.timeout.ms=3000 heartbeat.interval.ms=300",
+        ),
+        1,
+    );
+    assert!(
+        trial["lines_missing"] == true && trial["verdict"].is_null(),
+        "{trial}"
+    );
+    assert!(
+        report.contains("It is not known whether a can lose records")
+            && !report.contains("REFUTED"),
+        "{report}"
+    );
 }
 
 #[test]

@@ -111,6 +111,24 @@ fn tables_open_with_the_answer_and_fit_the_terminal() {
 }
 
 #[test]
+fn csv_has_the_commits_and_the_costs() {
+    let csv = spreadsheet::render(&Summary::of_cells(&fixture::core(6))).unwrap();
+    let mut reader = csv::Reader::from_reader(csv.as_slice());
+    let row: HashMap<String, String> = reader.deserialize().nth(1).unwrap().unwrap();
+    for (column, value) in [
+        ("strategy", "sync-per-message"),
+        ("commits_requested_total", "1800"),
+        ("commits_acknowledged_total", "1800"),
+        ("commits_failed_total", "0"),
+        ("close_seconds_median", "0.004"),
+        ("cpu_seconds_median", "0.08"),
+        ("peak_memory_bytes", "20971520"),
+    ] {
+        assert_eq!(row[column], value, "{column}");
+    }
+}
+
+#[test]
 fn csv_leaves_the_unmeasured_empty_and_formulas_inert() {
     let csv = spreadsheet::render(&Summary::of_cells(&fixture::awkward())).unwrap();
     let mut reader = csv::Reader::from_reader(csv.as_slice());
