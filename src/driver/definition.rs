@@ -83,8 +83,7 @@ pub trait Worker {
 
 impl Worker for Process {
     fn stopper(&self) -> Hook {
-        let signal = self.signaller();
-        Box::new(move || signal(Signal::STOP))
+        Process::stopper(self)
     }
 
     fn signal(&mut self, signal: Signal) {

@@ -21,8 +21,8 @@ use commitbench_core::os::{clock, interrupt, locked, machine};
 use commitbench_core::produced::ProducedRecords;
 use commitbench_kafka::broker::info::BrokerKind;
 use commitbench_kafka::broker::{Broker, Topic};
-use commitbench_kafka::client::login::{self, Desk};
-use commitbench_kafka::client::settings::{ClientSettings, Properties};
+use commitbench_kafka::client::login::Desk;
+use commitbench_kafka::client::settings::ClientSettings;
 use commitbench_kafka::payload::Records;
 use commitbench_kafka::producer::Producer;
 use commitbench_service::{database, shared_cluster};
@@ -80,11 +80,7 @@ impl Engine {
             plan.cells
                 .iter_mut()
                 .for_each(|cell| desk.redirect(&mut cell.settings.common));
-            let own = given
-                .into_iter()
-                .filter(|(key, _)| login::names::is_for_tokens(key));
-            plan.program_login = Some(Properties::from_iter(own))
-                .filter(|own| own.contains_key(login::names::CLIENT_SECRET));
+            plan.program_login = Desk::bypass(&given);
         }
         let broker = Broker::connect(&plan.target, plan.cells[0].settings.clone())?;
         shared_cluster::check(&plan.programs, plan.target.topic.as_deref(), &broker)?;

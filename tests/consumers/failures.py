@@ -23,17 +23,29 @@ from mistakes import after, batches, by_hand, commit, records, stop, subscribe
 SERVICES, TWINS = {}, {}
 
 
-def service(function):
-    SERVICES[function.__name__.replace("_", "-")] = function
+def service(function, kind=None):
+    """A file that imports this one offers only its own services."""
+    if function.__module__ == "__main__":
+        name = function.__name__.replace("_", "-")
+        SERVICES[name] = function
+        if kind:
+            TWINS[name] = kind
     return function
 
 
 def twins(kind):
-    def register(function):
-        TWINS[function.__name__.replace("_", "-")] = kind
-        return service(function)
+    return lambda function: service(function, kind)
 
-    return register
+
+def read_command_line():
+    """Returns the service to run, its sink, and whether it is the lossy twin."""
+    global sink
+    if len(sys.argv) == 1:
+        sys.exit(print("\n".join(f"{name} {kind}" for name, kind in TWINS.items())))
+    mistakes.brokers, mistakes.topic, mistakes.group, sink, name, kind, *settings = sys.argv[1:]
+    mistakes.given = dict(setting.split("=") for setting in settings)
+    signal.signal(signal.SIGTERM, lambda *_: stop.set())
+    return SERVICES[name], sink, kind == "lossy"
 
 
 def order(message):
@@ -41,9 +53,28 @@ def order(message):
     return int(json.loads(message.value())["id"])
 
 
+def orders(batch):
+    """Each number with its record. It skips a record that cannot be parsed."""
+    for message in batch:
+        try:
+            number = order(message)
+        except ValueError:
+            continue
+        yield number, message
+
+
+def request(url, body=None, headers=None, timeout=60):
+    """A POST, or without a body a GET."""
+    call = urllib.request.Request(url, body, headers or {})
+    urllib.request.urlopen(call, timeout=timeout).close()
+
+
+def encode(number, **fields):
+    return json.dumps({"order": number, **fields}).encode()
+
+
 def post(path, number):
-    body = json.dumps({"order": number}).encode()
-    urllib.request.urlopen(sink + path, body, timeout=60).close()
+    request(sink + path, encode(number))
 
 
 def attempt(times, work, *arguments):
@@ -59,26 +90,18 @@ def attempt(times, work, *arguments):
     return False
 
 
-def each_batch(work, size=20):
-    consumer = by_hand()
+def each_batch(work, size=20, consumer=None):
+    if consumer is None:
+        consumer = by_hand()
     for batch in batches(consumer, size):
         work(batch)
         commit(consumer, after(batch))
     consumer.close()
 
 
-def each_order(work):
+def each_order(work, consumer=None):
     """It skips a record that cannot be parsed."""
-
-    def handle(batch):
-        for message in batch:
-            try:
-                number = order(message)
-            except ValueError:
-                continue
-            work(number, message)
-
-    each_batch(handle)
+    each_batch(lambda batch: [work(*one) for one in orders(batch)], consumer=consumer)
 
 
 def database():
@@ -98,9 +121,9 @@ def with_table():
     return db
 
 
-def new_producer():
+def new_producer(own=None):
     at_once = {"linger.ms": 0, "sticky.partitioning.linger.ms": 0}
-    return Producer({"bootstrap.servers": mistakes.brokers, **at_once})
+    return Producer({"bootstrap.servers": mistakes.brokers, **at_once, **(own or {})})
 
 
 def send(producer, topic, value):
@@ -167,6 +190,25 @@ def unawaited_request():
         concurrent.futures.wait(calls, timeout=0.5 if lossy else None)
 
     each_batch(work)
+
+
+@twins("http")
+def hand_off():
+    """A record counts as done once it is in the queue."""
+
+    def work(message):
+        with contextlib.suppress(ValueError):
+            attempt(None, post, "/orders", order(message))
+        if not lossy:
+            mistakes.finished.append(after([message]))
+
+    waiting = mistakes.in_background(work)
+    own = {"enable.auto.offset.store": lossy}
+    consumer = subscribe(own, on_revoke=lambda *_: mistakes.settle(waiting))
+    for message in records(consumer):
+        waiting.put(message)
+    waiting.join()
+    consumer.close()
 
 
 @twins("http")
@@ -369,10 +411,6 @@ def appends_to_file():
 
 
 if __name__ == "__main__":
-    if len(sys.argv) == 1:
-        sys.exit(print("\n".join(f"{name} {kind}" for name, kind in TWINS.items())))
-    mistakes.brokers, mistakes.topic, mistakes.group, sink, name, kind, *settings = sys.argv[1:]
-    lossy, mistakes.given = kind == "lossy", dict(setting.split("=") for setting in settings)
-    table = f"{name}_{kind}".replace("-", "_")
-    signal.signal(signal.SIGTERM, lambda *_: stop.set())
-    SERVICES[name]()
+    run, sink, lossy = read_command_line()
+    table = f"{run.__name__}_{'lossy' if lossy else 'mended'}"
+    run()

@@ -29,8 +29,13 @@ def mistake(function):
     return function
 
 
+def new_consumer(own=None):
+    common = {"bootstrap.servers": brokers, "group.id": group, "auto.offset.reset": "earliest"}
+    return Consumer({**common, **(own or {}), **given})
+
+
 def subscribe(own=None, **callbacks):
-    consumer = Consumer({"bootstrap.servers": brokers, "group.id": group, **(own or {}), **given})
+    consumer = new_consumer(own)
     consumer.subscribe([topic], **callbacks)
     return consumer
 
@@ -134,23 +139,6 @@ def commit_before_work():
         for message in batch:
             ship(message.value())
         commit(consumer)
-    consumer.close()
-
-
-@mistake
-def hand_off():
-    """A record counts as done once it is in the queue."""
-    consumer = subscribe({"enable.auto.offset.store": lossy}, on_revoke=lambda *_: settle(waiting))
-
-    def work(message):
-        ship(message.value())
-        if not lossy:
-            finished.append(after([message]))
-
-    waiting = in_background(work)
-    for message in records(consumer):
-        waiting.put(message)
-    waiting.join()
     consumer.close()
 
 

@@ -16,7 +16,7 @@ use crate::client::codes;
 use crate::client::login::{LoggedIn, Open};
 use crate::client::settings::{ClientSettings, Properties, config, properties};
 use crate::payload::{Content, Records};
-use commitbench_core::ids::{ABORTED, MALFORMED};
+use commitbench_core::ids::ABORTED;
 use commitbench_core::os::{clock, interrupt, locked};
 use commitbench_core::produced::ProducedRecords;
 use commitbench_core::record::{Position, RecordId};
@@ -83,7 +83,6 @@ pub struct Producer<'a> {
     client: LoggedIn<BaseProducer<Receipts>>,
     topic: &'a Topic,
     records: Records<'a>,
-    malformed: u64,
 }
 
 impl<'a> Producer<'a> {
@@ -154,7 +153,6 @@ impl<'a> Producer<'a> {
             client,
             topic,
             records,
-            malformed: 0,
         })
     }
 
@@ -256,26 +254,9 @@ impl<'a> Producer<'a> {
         self.send_slot(slot, None)
     }
 
-    /// Sends it after its partition's first `records`, and gives its place.
-    pub fn send_malformed(&mut self, records: u64) -> Result<Position> {
-        let partition = MALFORMED.partition;
-        let offset = self.offset_of(
-            partition,
-            self.records.yields.slots_taken(partition, records),
-        );
-        self.malformed += 1;
-        self.send_slot(MALFORMED, None)?;
-        Ok(Position { partition, offset })
-    }
-
     /// Of a slot that comes after all that has been sent.
     fn offset_of(&self, partition: u32, slot: u64) -> i64 {
-        let malformed = if partition == MALFORMED.partition {
-            self.malformed
-        } else {
-            0
-        };
-        self.topic.start.get(partition).unwrap_or(0) + (slot + malformed) as i64
+        self.topic.start.get(partition).unwrap_or(0) + slot as i64
     }
 
     /// `receipt` is its sequence number, if it has one.

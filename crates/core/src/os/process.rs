@@ -113,6 +113,12 @@ impl Process {
         }
     }
 
+    /// Sends SIGSTOP, as [`Self::signaller`] would.
+    pub fn stopper(&self) -> Box<dyn Fn() + Send + Sync> {
+        let signal = self.signaller();
+        Box::new(move || signal(Signal::STOP))
+    }
+
     /// How the program ended. A user's command has ended once all that it started has.
     pub fn status(&mut self) -> Option<ExitStatus> {
         if self.ended.is_none() {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use procfs::process::{FDTarget, Process, Stat, all_processes};
+use procfs::process::{Process, Stat, all_processes};
 use rustix::process::Pid;
 
 #[derive(Clone, Copy)]
@@ -55,12 +55,6 @@ impl Tree {
         let groups = groups.into_iter().filter(|&group| group != self.root);
         groups.filter_map(Pid::from_raw).collect()
     }
-}
-
-/// Whether any of these processes writes its output to a pipe, as in `service | tee log`.
-pub fn pipe_their_output(pids: &[i32]) -> bool {
-    let mut outputs = processes(pids).filter_map(|process| process.fd_from_fd(1).ok());
-    outputs.any(|output| matches!(output.target, FDTarget::Pipe(_)))
 }
 
 /// How many write calls these processes have made.

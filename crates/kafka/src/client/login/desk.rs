@@ -50,6 +50,15 @@ impl Desk {
         Ok(Some(Self(own)))
     }
 
+    /// What a user's program gets in place of the desk: the user's own client credentials, if there are any.
+    pub fn bypass(given: &Properties) -> Option<Properties> {
+        let own = given
+            .clone()
+            .into_iter()
+            .filter(|(key, _)| is_for_tokens(key));
+        Some(Properties::from_iter(own)).filter(|own| own.contains_key(CLIENT_SECRET))
+    }
+
     /// Has a client with these settings ask the desk.
     pub fn redirect(&self, settings: &mut Properties) {
         settings.retain(|key, _| !is_for_tokens(key) || key == EXTENSIONS);

@@ -1,0 +1,147 @@
+//! What to change, where the history shows the cause of a loss.
+
+use crate::history::{Event, History};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cause {
+    /// A commit came before the record's work was done.
+    Early,
+    /// A later record finished first.
+    Overtaken,
+    GaveUp,
+    StillRetrying,
+    /// It was not tried, after another record had failed.
+    DroppedWithOthers,
+    Close,
+    Rebalance,
+    Rejection,
+    BadRecord,
+    /// No commit passed it, and the service began to read after it.
+    ResumedBeyond,
+    Archived,
+    Unknown,
+}
+
+pub const AGAINST_REPEATS: &str = "Kafka's offsets alone cannot rule out both duplicates and losses. Commit before handling to \
+    repeat nothing, skip records that are already done, or write effects and offsets in one transaction.";
+const FOR_NO_ACKS: &str = "Its producer writes with acks=0, so it never learns that a write has failed. Set acks=all, and wait for \
+    each send's result before the offset is committed.";
+const FOR_A_SHARE_GROUP: &str = "In a share group's implicit mode, the next poll acknowledges all that the last one returned. Finish \
+    those records first, or set share.acknowledgement.mode=explicit and accept only records that are done.";
+
+/// By a part of a name that the client sends: how it may commit early. The first that matches applies.
+const CLIENTS: [(&str, &str); 11] = [
+    // It is built on librdkafka, and refuses the setting that is advised for that.
+    ("confluent-kafka-javascript", ""),
+    (
+        "faststream",
+        "It runs on FastStream, which by default leaves commits to aiokafka's timer. If so, give the subscriber ack_policy=AckPolicy.NACK_ON_ERROR, or auto_commit=False before 0.6.",
+    ),
+    ("rdkafka", LIBRDKAFKA),
+    ("confluent-kafka", LIBRDKAFKA),
+    (
+        "apache-kafka-java",
+        "Its client is Java's, whose auto commit covers all that the last poll returned. Finish those records before the next poll, or commit by hand once they are done.",
+    ),
+    (
+        "kgo",
+        "Its client is franz-go. If it uses auto commit, add kgo.AutoCommitMarks(), and call MarkCommitRecords after the work.",
+    ),
+    (
+        "sarama",
+        "Its client is sarama, which commits what has been marked. Call session.MarkMessage after the work.",
+    ),
+    (
+        "kafka-python",
+        "Its client is kafka-python. If it uses auto commit, set enable_auto_commit=False, and call commit() after the work.",
+    ),
+    (
+        "segmentio",
+        "Its client is kafka-go, whose ReadMessage commits before it returns. Use FetchMessage, and CommitMessages after the work.",
+    ),
+    (
+        "RoundRobinAssigner",
+        "Its client is KafkaJS, which commits once eachMessage or eachBatch resolves. Await the work there.",
+    ),
+    (
+        "aiokafka",
+        "Its client is aiokafka. If it uses auto commit, which runs while a handler awaits, set enable_auto_commit=False and await consumer.commit() after the work.",
+    ),
+];
+const LIBRDKAFKA: &str = "Its client is librdkafka. If it uses auto commit, an offset is stored as soon as poll returns its record. Set \
+    enable.auto.offset.store=false, and store each offset after its record is done.";
+
+pub fn against_loss(history: &History, cause: Cause) -> Vec<String> {
+    let is_named = |part: &str| history.seen.names.iter().any(|name| name.contains(part));
+    let logged = |part: &str| {
+        history
+            .events()
+            .any(|event| matches!(event, Event::Logged(line) if line.contains(part)))
+    };
+    let is_about_a_write = matches!(
+        cause,
+        Cause::Early | Cause::Overtaken | Cause::GaveUp | Cause::DroppedWithOthers | Cause::Unknown
+    );
+    if history.seen.writes_without_acks && is_about_a_write {
+        return vec![FOR_NO_ACKS.into()];
+    }
+    let particular = match cause {
+        Cause::Early | Cause::Overtaken if history.setup.delivery_limit.is_some() => {
+            FOR_A_SHARE_GROUP
+        }
+        Cause::Early if !history.seen.outputs.is_empty() => {
+            "If the record's effect is a send, flush the producer or wait for each send's result first."
+        }
+        Cause::Early => CLIENTS
+            .iter()
+            .find(|(part, _)| is_named(part))
+            .map_or("", |(_, advice)| advice),
+        Cause::GaveUp if logged("DefaultErrorHandler") => {
+            "It logged from Spring Kafka's DefaultErrorHandler, which by default tries ten times and then commits. Give that a back-off that never ends, or a DeadLetterPublishingRecoverer."
+        }
+        Cause::GaveUp if is_named("faststream") => {
+            "It runs on FastStream, which by default commits a record whose handler raised. Give the subscriber ack_policy=AckPolicy.NACK_ON_ERROR."
+        }
+        _ => "",
+    };
+    let all = [general(cause), particular].into_iter();
+    all.filter(|advice| !advice.is_empty())
+        .map(String::from)
+        .collect()
+}
+
+fn general(cause: Cause) -> &'static str {
+    match cause {
+        Cause::Early => {
+            "Commit an offset only once its record is done. With a queue, that is after the record has left it and been handled. With a database, it is after the COMMIT."
+        }
+        Cause::Overtaken | Cause::StillRetrying => {
+            "Commit only up to the oldest unfinished record of each partition."
+        }
+        Cause::GaveUp => {
+            "When a request fails or times out, retry until it works, exit without committing, or put the record in a dead-letter topic first. If the service does keep such records somewhere else, name the place with --dead-letters."
+        }
+        Cause::DroppedWithOthers => {
+            "When one record fails, keep the rest of its poll. Handle them, or seek each of their partitions back."
+        }
+        Cause::Close => {
+            "On shutdown, finish the records that have been read, or commit only those that are done."
+        }
+        Cause::Rebalance => {
+            "When partitions are revoked, commit only the offsets of finished records. Forget a partition's state along with its queued records, so that they are handled when they come again."
+        }
+        Cause::Rejection => {
+            "Handle the records that have been read whatever becomes of a commit, or seek back to the first of them."
+        }
+        Cause::BadRecord => {
+            "Catch the error for each record and not for the whole batch, or commit only as far as the work got."
+        }
+        Cause::ResumedBeyond => {
+            "If it keeps its position outside Kafka, save that only for records that are done. Otherwise, start at the group's offsets."
+        }
+        Cause::Archived => {
+            "A crash, a release and an expired lock each use up a delivery. Retry in place while renewing the lock, put the record in a dead-letter topic before its last delivery, or raise group.share.delivery.count.limit."
+        }
+        Cause::Unknown => "",
+    }
+}

@@ -1,0 +1,401 @@
+//! Says what the history shows of a lost or repeated record, and no more.
+
+use std::cmp::Reverse;
+
+use super::advice::{self, Cause};
+use super::tally::{Record, Tally};
+use crate::history::{Entry, Event, History};
+use crate::saved::Explanation;
+use commitbench_core::format::{counted, duration};
+use commitbench_core::record::Settled;
+use commitbench_core::time::{Nanos, seconds};
+use commitbench_service::sink::Fate;
+
+const LONGEST_TIMELINE: usize = 20;
+
+/// One record, and the entries up to the kill or the restart after which it did not come back.
+struct Case<'a> {
+    history: &'a History,
+    record: &'a Record,
+    entries: &'a [Entry],
+    /// Where the service first went beyond it: by a commit, or by starting to read after it.
+    passed: Option<usize>,
+}
+
+pub fn loss(history: &History, lost: &[&Record]) -> Option<Explanation> {
+    let most_telling = |record: &&&Record| {
+        (
+            record.tries.count,
+            record.was_held,
+            Reverse(record.produced_at),
+        )
+    };
+    let record = *lost.iter().max_by_key(most_telling)?;
+    let end = history
+        .entries
+        .partition_point(|entry| record.sent_again_at.is_none_or(|at| entry.at < at));
+    let entries = &history.entries[..end];
+    let passed = entries.iter().position(|entry| match &entry.event {
+        Event::Commit(spans) => spans.iter().any(|span| span.covers(record.position())),
+        Event::Fetched(at) => Settled::from(*at).covers(record.position()),
+        _ => false,
+    });
+    let case = Case {
+        history,
+        record,
+        entries,
+        passed,
+    };
+    let (cause, sentence) = case.cause();
+    let mut text = format!("{} was lost", case.name());
+    if lost.len() > 1 {
+        text += &format!(", with {} more", lost.len() - 1);
+    }
+    text += &format!(".{} {sentence}", case.partial());
+    text.extend(
+        case.last_error()
+            .map(|line| format!(" Its last error was: {line}")),
+    );
+    Some(Explanation {
+        cause: text,
+        timeline: case.timeline(),
+        advice: advice::against_loss(history, cause),
+        ..Explanation::default()
+    })
+}
+
+pub fn repeat(history: &History, tally: &Tally) -> Option<Explanation> {
+    let record = tally.record(tally.first_repeated?)?;
+    let case = Case {
+        history,
+        record,
+        entries: &history.entries,
+        passed: None,
+    };
+    let has_changed = history
+        .events()
+        .any(|event| matches!(event, Event::RowChanged { record: id, .. } if *id == record.id));
+    let how = match has_changed {
+        true => "its row changed when it was delivered again",
+        false => "its effect was made again",
+    };
+    Some(Explanation {
+        cause: format!(
+            "{} was repeated: {how}. One fault repeated up to {}.",
+            case.name(),
+            counted(tally.worst_repeats, "record")
+        ),
+        timeline: case.timeline(),
+        advice: vec![advice::AGAINST_REPEATS.into()],
+        ..Explanation::default()
+    })
+}
+
+impl<'a> Case<'a> {
+    fn name(&self) -> String {
+        let (id, at) = (
+            self.history.setup.ids.number(self.record.id),
+            self.record.position(),
+        );
+        format!(
+            "The record with the id {id} (partition {}, offset {})",
+            at.partition, at.offset
+        )
+    }
+
+    /// The entries up to where the service went beyond the record.
+    fn before(&self) -> &'a [Entry] {
+        &self.entries[..self.passed.unwrap_or(self.entries.len())]
+    }
+
+    /// Its requests with one of these fates: when, and which.
+    fn requests(
+        &self,
+        fates: &'a [Fate],
+    ) -> impl DoubleEndedIterator<Item = (Nanos, Fate, String)> {
+        self.entries
+            .iter()
+            .filter_map(move |entry| match &entry.event {
+                Event::Request {
+                    place,
+                    request,
+                    records,
+                    fate,
+                } if fates.contains(fate) && records.contains(&self.record.id) => {
+                    Some((entry.at, *fate, format!("{request} to {place}")))
+                }
+                _ => None,
+            })
+    }
+
+    fn cause(&self) -> (Cause, String) {
+        let archived = self.entries.iter().find_map(|entry| match entry.event {
+            Event::Delivered { offsets, count } if offsets.covers(self.record.position()) => {
+                Some(count).filter(|&count| Some(count) >= self.history.setup.delivery_limit)
+            }
+            _ => None,
+        });
+        if let Some(count) = archived {
+            return (
+                Cause::Archived,
+                format!("The share group delivered it {count} times, and then archived it."),
+            );
+        }
+        match self.passed.map(|index| &self.entries[index]) {
+            Some(Entry {
+                at,
+                event: Event::Commit(_),
+            }) => self.cause_of_commit(*at),
+            Some(Entry {
+                event: Event::Fetched(at),
+                ..
+            }) => (
+                Cause::ResumedBeyond,
+                format!(
+                    "No commit had passed it, yet the service began to read that partition at offset {}.",
+                    at.offset
+                ),
+            ),
+            _ => (
+                Cause::Unknown,
+                "The service went on to later records without it, also after a restart.".into(),
+            ),
+        }
+    }
+
+    fn cause_of_commit(&self, committed_at: Nanos) -> (Cause, String) {
+        if let Some(found) = self.after_failed_tries(committed_at) {
+            return found;
+        }
+        let is_fault = |entry: &&Entry| match &entry.event {
+            Event::Request { fate, .. } => *fate != Fate::Held,
+            Event::StallBegan(_)
+            | Event::Terminated(_)
+            | Event::MemberJoined
+            | Event::CommitRejected => true,
+            other => other.produces_malformed(),
+        };
+        let passed = "a commit passed the record before it was done";
+        let Some(fault) = self.before().iter().rfind(is_fault) else {
+            return match self.was_overtaken() {
+                true => (
+                    Cause::Overtaken,
+                    format!("With no fault near, it handled later records, and {passed}."),
+                ),
+                false => (Cause::Early, format!("With no fault near, {passed}.")),
+            };
+        };
+        match &fault.event {
+            Event::Request {
+                place,
+                request,
+                records,
+                ..
+            } => {
+                let is_anonymous = |entry: &Entry| matches!(&entry.event, Event::Request { records, .. } if records.is_empty());
+                match records
+                    .first()
+                    .filter(|_| !self.before().iter().any(is_anonymous))
+                {
+                    Some(&other) => (
+                        Cause::DroppedWithOthers,
+                        format!(
+                            "It was never tried: no failed request named it. {request} to {place} had failed for another record \
+                             (id {}, partition {}), and then {passed}.",
+                            self.history.setup.ids.number(other),
+                            other.partition
+                        ),
+                    ),
+                    None => (
+                        Cause::GaveUp,
+                        format!("While its requests to {place} were failing, {passed}."),
+                    ),
+                }
+            }
+            Event::Terminated(_) => (
+                Cause::Close,
+                format!("It was sent SIGTERM, and as it closed {passed}."),
+            ),
+            Event::MemberJoined => (
+                Cause::Rebalance,
+                format!("Another member joined its group, and then {passed}."),
+            ),
+            Event::CommitRejected => (
+                Cause::Rejection,
+                format!("One of its commits was rejected, and then {passed}."),
+            ),
+            Event::StallBegan(step) => {
+                let held = self
+                    .requests(&[Fate::Held])
+                    .next_back()
+                    .map(|(_, _, request)| request);
+                let waiting = held.map_or(format!("its work was stalled at {step}"), |request| {
+                    format!("its {request} had no answer yet")
+                });
+                let is_busy =
+                    |entry: &Entry| entry.at > fault.at && matches!(entry.event, Event::Logged(_));
+                let cause = match self.was_overtaken() {
+                    true => Cause::Overtaken,
+                    // It may have noticed the stall, and given the record up.
+                    false if self.entries.iter().any(is_busy) => Cause::Unknown,
+                    false => Cause::Early,
+                };
+                let overtaken = if cause == Cause::Overtaken {
+                    " A later record had finished first."
+                } else {
+                    ""
+                };
+                (cause, format!("While {waiting}, {passed}.{overtaken}"))
+            }
+            _ => (
+                Cause::BadRecord,
+                format!("It met a record that cannot be parsed, and then {passed}."),
+            ),
+        }
+    }
+
+    /// If a request for the record failed or timed out before the commit.
+    fn after_failed_tries(&self, committed_at: Nanos) -> Option<(Cause, String)> {
+        let all = Vec::from_iter(self.requests(&[Fate::Failed, Fate::Abandoned]));
+        let (before, after) = all.split_at(all.partition_point(|(at, ..)| *at <= committed_at));
+        let ((first, ..), (last, fate, request)) = (before.first()?, before.last()?);
+        let verb = if *fate == Fate::Abandoned {
+            "timed out"
+        } else {
+            "failed"
+        };
+        let tries = match before.len() {
+            1 => "1 try".into(),
+            count => format!("{count} tries in {}", duration((last - first) as f64)),
+        };
+        let restart = self
+            .entries
+            .iter()
+            .find(|entry| entry.at > committed_at && matches!(entry.event, Event::Exited { .. }));
+        let is_retried = after
+            .first()
+            .is_some_and(|(at, ..)| restart.is_none_or(|restart| *at < restart.at));
+        Some(match is_retried {
+            true => (
+                Cause::StillRetrying,
+                format!(
+                    "Its {request} {verb}, and a commit passed the record while it was still being retried, after {tries}."
+                ),
+            ),
+            false => (
+                Cause::GaveUp,
+                format!("Its {request} {verb}, and after {tries} a commit passed the record."),
+            ),
+        })
+    }
+
+    /// Whether a later record of its partition had an effect first.
+    fn was_overtaken(&self) -> bool {
+        let own = self.record.id;
+        self.before().iter().any(|entry| {
+            matches!(entry.event, Event::Effect { record, .. } if record.partition == own.partition && record.sequence > own.sequence)
+        })
+    }
+
+    /// Which effect is missing, for a record that had others.
+    fn partial(&self) -> String {
+        let effects = Vec::from_iter(self.entries.iter().filter_map(|entry| match &entry.event {
+            Event::Effect { record, kind } if *record == self.record.id => Some(kind.clone()),
+            _ => None,
+        }));
+        match self
+            .history
+            .setup
+            .expected
+            .lacking(self.record.id, &effects)[..]
+        {
+            _ if effects.is_empty() => String::new(),
+            [name, ..] if !name.is_empty() => {
+                format!(" It had an effect, but lacks another: {name}.")
+            }
+            _ => " It had some of its effects, but not all.".into(),
+        }
+    }
+
+    /// One that names the record, or else the last between the first fault and the end of that instance.
+    fn last_error(&self) -> Option<&'a str> {
+        let is_fault = |entry: &Entry| {
+            matches!(entry.event, Event::Request { .. }) || entry.event.produces_malformed()
+        };
+        let from = self.entries.iter().position(is_fault)?;
+        let after = self.passed.unwrap_or(from);
+        let exit = self.entries[after..]
+            .iter()
+            .position(|entry| matches!(entry.event, Event::Exited { .. }));
+        let during = self
+            .entries
+            .get(from..exit.map_or(self.entries.len(), |exit| after + exit))?;
+        let mut lines = during.iter().filter_map(|entry| match &entry.event {
+            Event::Logged(line) => Some(line.as_str()),
+            _ => None,
+        });
+        let names_it = |line: &&str| {
+            self.history
+                .setup
+                .ids
+                .find([line.as_bytes()])
+                .contains(&self.record.id)
+        };
+        lines.clone().rfind(names_it).or(lines.next_back())
+    }
+
+    /// What happened to the record and to the service, from when it was produced. Of a run of like events, the first stands for all.
+    fn timeline(&self) -> Vec<(String, String)> {
+        let (record, mut lines) = (self.record, Vec::<(Nanos, String, u64)>::new());
+        let start = self.history.entries.first().map_or(0, |entry| entry.at);
+        for (index, Entry { at, event }) in self.history.entries.iter().enumerate() {
+            let words = match event {
+                Event::Produced { record: id, .. } if *id == record.id => {
+                    Some(match *at == record.produced_at {
+                        true => "the record was produced".into(),
+                        false => "it had not come back, so it was produced again".into(),
+                    })
+                }
+                Event::Effect { record: id, .. } if *id == record.id => {
+                    Some("the record had an effect".into())
+                }
+                Event::RowChanged { record: id, .. } if *id == record.id => {
+                    Some("its row changed".into())
+                }
+                Event::Request { records, .. } if !records.contains(&record.id) => None,
+                Event::Commit(_) if Some(index) != self.passed => None,
+                Event::Fetched(at) if at.partition != record.id.partition => None,
+                Event::Logged(_) | Event::Started(_) => None,
+                Event::Exited { instance, .. }
+                    if self
+                        .history
+                        .events()
+                        .any(|event| *event == Event::Killed(*instance)) =>
+                {
+                    None
+                }
+                other => other.in_words(),
+            };
+            match (words, lines.last_mut()) {
+                (Some(words), Some((_, last, count))) if *last == words => *count += 1,
+                (Some(words), _) => lines.push((*at, words, 1)),
+                (None, _) => {}
+            }
+        }
+        let shown = |(at, words, count): (Nanos, String, u64)| {
+            let times = if count > 1 {
+                format!(" ({count} times)")
+            } else {
+                String::new()
+            };
+            (format!("{:.3} s", seconds(at - start)), words + &times)
+        };
+        let mut lines = Vec::from_iter(lines.into_iter().map(shown));
+        if lines.len() > LONGEST_TIMELINE {
+            let middle = LONGEST_TIMELINE / 2..lines.len() - LONGEST_TIMELINE / 2;
+            let gap = format!("({} left out)", counted(middle.len() as u64, "event"));
+            lines.splice(middle, [(String::new(), gap)]);
+        }
+        lines
+    }
+}

@@ -1,0 +1,189 @@
+//! What happened in one trial, and nothing that was concluded from it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::expected::Expected;
+use commitbench_core::ids::{Ids, MALFORMED};
+use commitbench_core::record::{Position, RecordId, Settled};
+use commitbench_core::time::Nanos;
+use commitbench_kafka::broker::proxy::Seen;
+use commitbench_service::sink::{Fate, Kind};
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct History {
+    #[serde(flatten)]
+    pub setup: Setup,
+    /// What the Kafka proxy learnt about the service's client.
+    pub seen: Seen,
+    /// In the order of their times.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub entries: Vec<Entry>,
+}
+
+/// What was fixed before the trial began.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Setup {
+    pub ids: Ids,
+    /// By partition: the offset of the trial's first record.
+    pub first_offsets: Vec<i64>,
+    pub expected: Expected,
+    pub consumers: u32,
+    /// For a share group: how often it delivers a record before archiving it.
+    pub delivery_limit: Option<u16>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    pub at: Nanos,
+    pub event: Event,
+}
+
+/// Each start of the service is an instance. They are numbered from 0.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Event {
+    /// A record that has been produced before is being sent again, to see whether it is filtered out.
+    Produced {
+        record: RecordId,
+        offset: i64,
+    },
+    Effect {
+        record: RecordId,
+        kind: Kind,
+    },
+    /// `is_selected` if the query of `--effects` shows the change.
+    RowChanged {
+        record: RecordId,
+        is_selected: bool,
+    },
+    DeadLetter {
+        record: RecordId,
+        place: String,
+    },
+    /// A request to a dependency that did not go straight through.
+    Request {
+        place: String,
+        request: String,
+        records: Vec<RecordId>,
+        fate: Fate,
+    },
+
+    Started(usize),
+    Terminated(usize),
+    Killed(usize),
+    Exited {
+        instance: usize,
+        status: String,
+    },
+    /// A line of the service's output that looks like an error.
+    Logged(String),
+
+    /// The session is 0 under KIP-848.
+    Joined {
+        session_ms: u64,
+    },
+    /// An instance's first fetch of a partition.
+    Fetched(Position),
+    /// A share group has handed out these records for the `count`-th time.
+    Delivered {
+        offsets: Settled,
+        count: u16,
+    },
+    /// An offset commit, or a share group's acknowledgement, on its way to the broker.
+    Commit(Vec<Settled>),
+    CommitRejected,
+    /// It was kept from the broker, so that the service dies as if it had not yet sent it.
+    CommitWithheld,
+    /// What a share group will not deliver again.
+    Settled(Vec<Settled>),
+
+    /// With the step at which the service's work waits.
+    StallBegan(String),
+    OutageBegan(String),
+    /// The stall or the outage now strikes every request.
+    FaultWidened,
+    FaultEnded,
+    MemberJoined,
+    MemberLeft {
+        had_partitions: bool,
+    },
+    /// Every instance has been killed, and no fault follows.
+    DrainBegan,
+}
+
+impl History {
+    pub fn events(&self) -> impl DoubleEndedIterator<Item = &Event> + Clone {
+        self.entries.iter().map(|entry| &entry.event)
+    }
+
+    /// When this first happened.
+    pub fn time_of(&self, is_it: impl Fn(&Event) -> bool) -> Option<Nanos> {
+        let mut entries = self.entries.iter();
+        entries
+            .find(|entry| is_it(&entry.event))
+            .map(|entry| entry.at)
+    }
+
+    /// The entries from the first such event on.
+    pub fn since(&self, is_it: impl Fn(&Event) -> bool) -> &[Entry] {
+        let start = self.entries.iter().position(|entry| is_it(&entry.event));
+        &self.entries[start.unwrap_or(self.entries.len())..]
+    }
+}
+
+impl Event {
+    pub fn produces_malformed(&self) -> bool {
+        matches!(self, Self::Produced { record, .. } if *record == MALFORMED)
+    }
+
+    /// As a line of a timeline. `None` for those that come with every record or say little.
+    pub fn in_words(&self) -> Option<String> {
+        let offsets = |spans: &[Settled]| {
+            let each = spans.iter().map(|Settled { from, to }| match from {
+                Some(from) => format!(
+                    "offsets {from} to {} of partition {}",
+                    to.offset - 1,
+                    to.partition
+                ),
+                None => format!("offset {} of partition {}", to.offset, to.partition),
+            });
+            Vec::from_iter(each).join(", ")
+        };
+        Some(match self {
+            _ if self.produces_malformed() => "a record that cannot be parsed was produced".into(),
+            Self::Request {
+                place,
+                request,
+                fate,
+                ..
+            } => match fate {
+                Fate::Held => format!("{request} to {place} was made to wait"),
+                Fate::Failed => format!("{request} to {place} was made to fail"),
+                Fate::Abandoned => format!("it stopped waiting for {request} to {place}"),
+            },
+            Self::Started(_) => "the service was started".into(),
+            Self::Terminated(_) => "it was sent SIGTERM".into(),
+            Self::Killed(_) => "it was killed with SIGKILL".into(),
+            Self::Exited { status, .. } => format!("it exited ({status})"),
+            Self::Logged(line) => format!("it logged: {line}"),
+            Self::Fetched(at) => {
+                format!(
+                    "it began to read partition {} at offset {}",
+                    at.partition, at.offset
+                )
+            }
+            Self::Commit(spans) if spans.iter().any(|span| span.from.is_some()) => {
+                format!("it acknowledged {}", offsets(spans))
+            }
+            Self::Commit(spans) => format!("it committed {}", offsets(spans)),
+            Self::CommitRejected => "a commit was rejected".into(),
+            Self::CommitWithheld => "it was frozen just before a commit".into(),
+            Self::StallBegan(step) => format!("a stall began at {step}"),
+            Self::OutageBegan(step) => format!("an outage began at {step}"),
+            Self::FaultEnded => "the stall or the outage ended".into(),
+            Self::MemberJoined => "another member joined its group".into(),
+            Self::MemberLeft { .. } => "that member left".into(),
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,273 @@
+//! The verdict in words: a screen for a person, a report to keep, and JUnit XML for a CI.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+use minijinja::{Environment, context};
+
+use crate::saved::{Answer, Explanation, Outcome, Results, ScenarioResult};
+use commitbench_core::exit::print;
+use commitbench_core::format::{count, counted, printable};
+use commitbench_core::os::outputs::Outputs;
+use commitbench_core::os::say;
+use commitbench_core::page::Column::{Figure, Text};
+use commitbench_core::page::{Block, Document, Section, html, markdown, terminal};
+
+pub const JUNIT: &str = "junit.xml";
+
+fn headline(results: &Results) -> String {
+    let claim = results.claim.label();
+    match (results.claim_answer(), results.answer()) {
+        (Answer::Failed, _) => format!("REFUTED: the program is not {claim}."),
+        (_, Answer::Failed) => "FAILED: the program misses a limit.".into(),
+        (_, Answer::Held) => format!("HELD: the program is {claim}, through all that was tried."),
+        (Answer::Held, _) => {
+            format!("COULD NOT TELL whether the program is within the limits. It is {claim}.")
+        }
+        _ => format!("COULD NOT TELL whether the program is {claim}."),
+    }
+}
+
+fn paragraphs(results: &Results) -> Vec<String> {
+    let mut lines = vec![headline(results)];
+    match results.claim_answer() {
+        Answer::Failed => lines.extend(
+            results
+                .explanations
+                .first()
+                .map(|first| first.cause.clone()),
+        ),
+        Answer::Held => {
+            let records = results
+                .scenarios
+                .iter()
+                .fold(0_u64, |sum, scenario| sum.saturating_add(scenario.records));
+            lines.push(match results.most_lost() {
+                Some(lost @ 1..) => {
+                    format!("Losses: the worst trial lost {}.", counted(lost, "record"))
+                }
+                _ => format!("Losses: none of {} was lost.", counted(records, "record")),
+            });
+            lines.extend(results.most_duplicates().map(|most| match most {
+                0 => "Duplicates: no crash or restart repeated a record.".into(),
+                _ => format!(
+                    "Duplicates: the worst crash or restart repeated {}.",
+                    counted(most, "record")
+                ),
+            }));
+        }
+        _ => lines.extend(results.all_doubts().into_iter().map(String::from)),
+    }
+    lines.extend(
+        results
+            .limit_answers()
+            .into_iter()
+            .map(|(_, sentence)| sentence),
+    );
+    lines
+}
+
+/// The first has its timeline. The others have theirs only `in_full`.
+fn explanations(results: &Results, in_full: bool) -> Vec<Section> {
+    let Some((first, others)) = results.explanations.split_first() else {
+        return Vec::new();
+    };
+    let timeline = |explanation: &Explanation, intro: &str| Section {
+        title: format!("What happened under {}", explanation.scenario),
+        intro: intro.into(),
+        columns: vec![Figure("Time"), Text("Event")],
+        rows: explanation
+            .timeline
+            .iter()
+            .map(|(time, event)| vec![time.clone(), event.clone()])
+            .collect(),
+        notes: Vec::from_iter(explanation.evidence.iter().map(|folder| {
+            format!("The trial's history and the service's output are in {folder}.")
+        })),
+        ..Section::default()
+    };
+    let mut sections = vec![timeline(first, "")];
+    match in_full {
+        true => sections.extend(others.iter().map(|other| timeline(other, &other.cause))),
+        false => sections.push(Section::of_notes(
+            "In other scenarios",
+            others
+                .iter()
+                .map(|other| format!("{}: {}", other.scenario, other.cause)),
+        )),
+    }
+    let mut advice = Vec::new();
+    for sentence in results
+        .explanations
+        .iter()
+        .flat_map(|explanation| &explanation.advice)
+    {
+        advice.extend((!advice.contains(sentence)).then(|| sentence.clone()));
+    }
+    sections.push(Section::of_notes("What to change", advice));
+    sections
+}
+
+fn tried(results: &Results) -> Section {
+    let row = |scenario: &ScenarioResult| {
+        let result = match scenario.outcome {
+            Outcome::Held => "held".into(),
+            Outcome::Refuted if scenario.lost > 0 && results.claim.forbids_loss() => {
+                format!("LOST {}", count(scenario.lost))
+            }
+            Outcome::Refuted => format!("REPEATED {}", count(scenario.duplicates)),
+            Outcome::NotTried(_) => "not tried".into(),
+            Outcome::Unknown(_) => "unknown".into(),
+        };
+        vec![
+            scenario.name.clone(),
+            scenario.summary.clone(),
+            count(scenario.records),
+            count(scenario.commits),
+            result,
+        ]
+    };
+    Section {
+        title: format!("What was tried, on {}", results.broker.label()),
+        columns: vec![
+            Text("Scenario"),
+            Text("What was done"),
+            Figure("Records"),
+            Figure("Commits"),
+            Text("Result"),
+        ],
+        rows: results.scenarios.iter().map(row).collect(),
+        notes: results.notes.clone(),
+        ..Section::default()
+    }
+}
+
+fn not_tried(results: &Results) -> Section {
+    let mut by_reason = BTreeMap::<&str, Vec<&str>>::new();
+    for scenario in &results.scenarios {
+        if let Outcome::NotTried(why) = &scenario.outcome {
+            by_reason
+                .entry(why.trim_end_matches('.'))
+                .or_default()
+                .push(&scenario.name);
+        }
+    }
+    let scenarios = by_reason
+        .into_iter()
+        .map(|(why, names)| format!("{}: {why}.", names.join(", ")));
+    Section::of_notes("Not tried", scenarios.chain(results.not_tried.clone()))
+}
+
+fn repeat(results: &Results) -> Section {
+    let note = match results.lacks_private_values {
+        true => "This runs it again, once you put back the values that may be secret:",
+        false => "This runs it again:",
+    };
+    Section {
+        command: Some(results.command.clone()),
+        ..Section::of_notes("To repeat", [note.into()])
+    }
+}
+
+fn sections(results: &Results, in_full: bool) -> Vec<Section> {
+    let mut sections = explanations(results, in_full);
+    sections.extend([tried(results), not_tried(results)]);
+    sections.extend((in_full || results.claim_answer() == Answer::Failed).then(|| repeat(results)));
+    sections.retain(|section| !section.is_empty());
+    sections
+}
+
+/// Tells this run's pages from any other's.
+fn signature(results: &Results) -> String {
+    format!(
+        "Started at {} with seed {}",
+        results.started_at, results.seed
+    )
+}
+
+fn document(results: &Results) -> Document {
+    let title = results
+        .title
+        .clone()
+        .unwrap_or("Can this service lose a record?".into());
+    let mut document = Document {
+        title,
+        ..Document::default()
+    };
+    document
+        .blocks
+        .push(Block::Code("sh".into(), results.service.clone()));
+    document.paragraphs(paragraphs(results));
+    document.sections(sections(results, true));
+    let machine = &results.machine;
+    document.paragraphs(vec![format!(
+        "{}. commitbench {}, on {} with {}.",
+        signature(results),
+        results.commitbench_version,
+        machine.cpu.as_ref().unwrap_or(&machine.arch),
+        counted(machine.cores as u64, "core")
+    )]);
+    document
+}
+
+/// A test case for the claim, for each scenario and for the limits.
+fn junit(results: &Results, screen: &str) -> Result<String> {
+    let claim = results.claim_answer();
+    let doubt = results
+        .all_doubts()
+        .first()
+        .filter(|_| claim == Answer::Unknown)
+        .map(|doubt| doubt.to_string());
+    let mut cases = vec![("claim", claim, doubt.unwrap_or_default())];
+    for scenario in &results.scenarios {
+        let own = results
+            .explanations
+            .iter()
+            .find(|explanation| explanation.scenario == scenario.name);
+        let (answer, message) = match &scenario.outcome {
+            Outcome::Held => (Answer::Held, ""),
+            Outcome::Refuted => (Answer::Failed, own.map_or("", |own| &own.cause)),
+            Outcome::NotTried(why) => (Answer::Skipped, why.as_str()),
+            // Once the claim is refuted, what other scenarios could not tell is no error.
+            Outcome::Unknown(why) if claim == Answer::Failed => (Answer::Skipped, why.as_str()),
+            Outcome::Unknown(why) => (Answer::Unknown, why.as_str()),
+        };
+        cases.push((&scenario.name, answer, message.into()));
+    }
+    let worst_limit = results.limit_answers().into_iter().max();
+    cases.extend(worst_limit.map(|(answer, sentence)| ("limits", answer, sentence)));
+    let count = |wanted| {
+        cases
+            .iter()
+            .filter(|(_, answer, _)| *answer == wanted)
+            .count()
+    };
+    let checks = cases.iter().map(|(name, answer, message)| {
+        context! { name => printable(name), answer => format!("{answer:?}").to_lowercase(), message => printable(message) }
+    });
+    let page = context! {
+        checks => Vec::from_iter(checks),
+        verdict => Vec::from_iter(screen.lines().map(printable)),
+        failures => count(Answer::Failed),
+        errors => count(Answer::Unknown),
+        skipped => count(Answer::Skipped),
+    };
+    Ok(Environment::new().render_named_str(JUNIT, include_str!("junit.xml"), page)?)
+}
+
+/// Prints the verdict, and writes the report.
+pub fn publish(results: &Results, folder: &Path) -> Result<()> {
+    let screen = terminal::lay_out(&paragraphs(results), &sections(results, false));
+    let (printed, document) = (print(&screen), document(results));
+    let mut outputs = Outputs::signed(signature(results));
+    outputs.add("report.html", html::render(&document)?);
+    outputs.add("report.md", markdown::render(&document));
+    outputs.add(JUNIT, junit(results, &screen)?);
+    outputs.save(folder)?;
+    say(format_args!(
+        "Report: {}",
+        folder.join("report.html").display()
+    ));
+    printed
+}

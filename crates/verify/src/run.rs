@@ -1,0 +1,377 @@
+//! Runs a plan: the warm-up, and then the scenarios' trials side by side.
+
+use std::hash::{BuildHasher, RandomState};
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use bytesize::ByteSize;
+
+use crate::check::{self, Finding};
+use crate::history::History;
+use crate::plan::{MOST_BYTES, Plan};
+use crate::profile::{Group, Profile};
+use crate::scenario::{Scenario, stall_log};
+use crate::trial::{self, Case, OnEarlyCommit, OtherGroup, Played};
+use crate::verdict::Judged;
+use commitbench_core::error::{BadInput, Interrupted, refuse};
+use commitbench_core::format::{capitalised, counted};
+use commitbench_core::os::outputs::Outputs;
+use commitbench_core::os::scratch::Scratch;
+use commitbench_core::os::{interrupt, locked, machine, say};
+use commitbench_core::secret::mask;
+use commitbench_core::time::{Nanos, nanos};
+use commitbench_kafka::broker::Broker;
+use commitbench_kafka::broker::info::BrokerKind;
+use commitbench_kafka::broker::timing::heartbeat;
+use commitbench_kafka::client::login::Desk;
+use commitbench_kafka::client::settings::{Properties, properties};
+use commitbench_service::shared_cluster;
+
+/// A run's bytes are shared out as if it had this many trials, which few have.
+const TRIALS: u64 = 32;
+const FEWEST_RECORDS: u64 = 100;
+/// The embedded broker drops a partition's oldest records beyond 5 MiB.
+const EMBEDDED_PARTITION_BYTES: u64 = 4 << 20;
+/// Once a run has kept this many bytes of histories, it keeps no more.
+const EVIDENCE_BYTES: u64 = 256 << 20;
+
+pub struct Run<'a> {
+    pub plan: &'a Plan,
+    pub broker: Arc<Broker>,
+    pub scratch: Scratch,
+    /// What the service is told, apart from its address and its group.
+    pub service_settings: Properties,
+    /// How many records the run may write: in all, in a trial by its pace, and from now on.
+    pub records_in_all: u64,
+    pub records_for_a_trial: u64,
+    pub records_left: AtomicU64,
+    folder: &'a Path,
+    /// When the machine is free for another start.
+    next_start: Mutex<Nanos>,
+    /// How many histories have been kept, and their bytes.
+    kept: Mutex<(u32, u64)>,
+}
+
+impl<'a> Run<'a> {
+    /// `folder` takes the evidence of trials that went wrong.
+    pub fn start(plan: &'a Plan, folder: &'a Path) -> Result<Self> {
+        machine::allow_many_files();
+        let scratch = Scratch::new()?;
+        let bytes = match plan.target.kind() {
+            BrokerKind::Local => MOST_BYTES.min(scratch.free_bytes()? / 2),
+            BrokerKind::Embedded => TRIALS * EMBEDDED_PARTITION_BYTES * u64::from(plan.partitions),
+            BrokerKind::External => MOST_BYTES,
+        };
+        let records = bytes.min(MOST_BYTES) / plan.record_bytes();
+        if records < TRIALS * FEWEST_RECORDS {
+            refuse!(
+                "records of this size need room for {}, and the run may write {}. Use a smaller --payload, or --broker local with TMPDIR on a larger disk.",
+                ByteSize(TRIALS * FEWEST_RECORDS * plan.record_bytes()),
+                ByteSize(bytes)
+            );
+        }
+        plan.programs.check_addresses()?;
+        let mut settings = plan.settings.clone();
+        let desk = Desk::open(&settings.common)?;
+        let own_login = desk.as_ref().and_then(|_| Desk::bypass(&settings.common));
+        desk.iter()
+            .for_each(|desk| desk.redirect(&mut settings.common));
+        let broker = Broker::connect(&plan.target, settings)?;
+        shared_cluster::check(&plan.programs, plan.target.topic.as_deref(), &broker)?;
+        if let Some(partitions) = broker
+            .lent_partitions
+            .filter(|&count| count != plan.partitions)
+        {
+            refuse!(
+                "--topic has {}, and the run is planned for {}. Give --partitions {partitions}.",
+                counted(partitions.into(), "partition"),
+                plan.partitions
+            );
+        }
+        let mut service_settings = service_settings(plan, &broker);
+        service_settings.extend(own_login.unwrap_or_default());
+        Ok(Self {
+            plan,
+            broker,
+            scratch,
+            service_settings,
+            records_in_all: records,
+            records_for_a_trial: records / TRIALS,
+            records_left: records.into(),
+            folder,
+            next_start: Mutex::default(),
+            kept: Mutex::default(),
+        })
+    }
+
+    /// Trials with different salts share no id, so they can write to one table or topic. It does not
+    /// come from the seed, as a table may hold an earlier run's rows.
+    pub fn new_salt(&self) -> u64 {
+        RandomState::new().hash_one(self.records_left.load(Relaxed))
+    }
+
+    /// When an instance may start, from `earliest` on. Starts are spread out so that they do not starve each other.
+    pub fn book_start(&self, earliest: Nanos, cost: Duration) -> Nanos {
+        let mut next = locked(&self.next_start);
+        let start = (*next).max(commitbench_core::os::clock::now());
+        *next = start + nanos(cost) / machine::cores() as u64;
+        start.max(earliest)
+    }
+
+    /// Gives the service's profile, or why there is none.
+    pub fn warm_up(&self) -> Result<Result<Profile, String>> {
+        let case = Case {
+            scenario: None,
+            step: None,
+            on_early_commit: OnEarlyCommit::Ignore,
+        };
+        let (mut group, mut attempts) = (Group::default(), 0);
+        loop {
+            let played = trial::play(
+                self,
+                &Profile::assumed(self.plan, group.clone()),
+                &case,
+                |trial| trial.warm_up(),
+            )?;
+            attempts += 1;
+            let error = match played.ended {
+                Ok(measured) => {
+                    return Ok(Ok(Profile::learn(
+                        self.plan,
+                        group,
+                        &played.history,
+                        measured,
+                    )));
+                }
+                Err(error) => error,
+            };
+            match error.downcast_ref::<OtherGroup>() {
+                // It may both rename its group and join a share group.
+                Some(OtherGroup(other)) if attempts < 3 => group = other.clone(),
+                _ => {
+                    let reason = self.reason(error)?;
+                    self.keep(&case, played.history, &played.outputs)?;
+                    return Ok(Err(reason));
+                }
+            }
+        }
+    }
+
+    /// Adds each trial to `judged` as it ends, so that an interrupted run has those.
+    pub fn run_trials(&self, profile: &Profile, judged: &Mutex<Vec<Judged>>) -> Result<()> {
+        let plan = self.plan;
+        let first = match plan.claim.forbids_loss() || plan.limits.max_lost.is_some() {
+            true => OnEarlyCommit::WatchAndKill,
+            false => OnEarlyCommit::Ignore,
+        };
+        let cases = plan.scenarios.iter().flat_map(|&scenario| {
+            let steps = (scenario.trials)(plan, profile)
+                .unwrap_or_default()
+                .into_iter();
+            steps.map(move |step| {
+                (
+                    scenario,
+                    Case {
+                        scenario: Some(scenario),
+                        step,
+                        on_early_commit: first,
+                    },
+                )
+            })
+        });
+        let cases = Vec::from_iter(cases);
+        let takes_turns = plan.programs.must_take_turns()
+            || plan.target.topic.is_some()
+            || profile.transacts_alone;
+        let jobs = if takes_turns {
+            1
+        } else {
+            cases.len().min(plan.jobs as usize)
+        };
+        say(format_args!(
+            "Running {}, {jobs} at a time.",
+            counted(cases.len() as u64, "trial")
+        ));
+
+        let (waiting, again) = (Mutex::new(cases.into_iter()), Mutex::new(Vec::new()));
+        let work = || {
+            while let Some((scenario, case)) = { locked(&waiting).next() } {
+                let trials = self
+                    .settle(profile, scenario, case.clone())
+                    .inspect_err(|_| locked(&waiting).by_ref().for_each(drop))?;
+                // Another copy may have starved it, or taken its port.
+                let is_in_doubt = |trial: &Judged| trial.is_incomplete && trial.finding.lost == 0;
+                match jobs > 1 && trials.last().is_some_and(is_in_doubt) {
+                    true => locked(&again).push((scenario, case)),
+                    false => locked(judged).extend(trials),
+                }
+            }
+            anyhow::Ok(())
+        };
+        std::thread::scope(|scope| {
+            let threads = Vec::from_iter((0..jobs).map(|_| scope.spawn(work)));
+            let ends = Vec::from_iter(
+                threads
+                    .into_iter()
+                    .map(|thread| thread.join().ok().context("a trial panicked")?),
+            );
+            ends.into_iter().collect::<Result<()>>()
+        })?;
+        for (scenario, case) in std::mem::take(&mut *locked(&again)) {
+            say(format_args!("{}: running it again, alone.", scenario.name));
+            let trials = self.settle(profile, scenario, case)?;
+            let is_hopeless = trials.last().is_some_and(|trial| trial.is_incomplete);
+            locked(judged).extend(trials);
+            // The verdict can no longer be HELD, and the others would most likely end alike.
+            if is_hopeless {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs a case. If a kill at an early commit loses nothing, the script is run again, and at last with no such kill.
+    fn settle(
+        &self,
+        profile: &Profile,
+        scenario: &'static Scenario,
+        mut case: Case,
+    ) -> Result<Vec<Judged>> {
+        let mut trials = Vec::new();
+        loop {
+            let played = trial::play(self, profile, &case, |trial| trial.follow(scenario))?;
+            let trial = trials.push_mut(self.judge(scenario, &case, played)?);
+            let is_decided = trial.finding.doubt.is_some()
+                || trial.finding.lost > 0 && self.plan.claim.forbids_loss();
+            if !trial.was_cut_short || is_decided {
+                say(format_args!("{}", trial.progress(&case, self.plan)));
+                return Ok(trials);
+            }
+            case.on_early_commit = match case.on_early_commit {
+                OnEarlyCommit::WatchAndKill => OnEarlyCommit::Kill,
+                _ => OnEarlyCommit::Ignore,
+            };
+        }
+    }
+
+    fn judge(
+        &self,
+        scenario: &'static Scenario,
+        case: &Case,
+        played: Played<bool>,
+    ) -> Result<Judged> {
+        let history = played.history;
+        let mut finding = if scenario.has_offsets {
+            check::check(&history)
+        } else {
+            Finding::default()
+        };
+        let was_cut_short = matches!(played.ended, Ok(true));
+        let is_incomplete = played.ended.is_err() || finding.is_undrained;
+        if let Err(error) = played.ended {
+            // A trial that broke off has not given missing records their chance to come back.
+            finding = Finding {
+                doubt: Some(self.reason(error)?),
+                ..Finding::default()
+            };
+        }
+        let mut trial = Judged {
+            scenario,
+            has_struck: history.events().any(scenario.struck),
+            note: (scenario.note)(&history).filter(|_| !was_cut_short && !is_incomplete),
+            commits_wait_for_output: (scenario.name == stall_log::STALL_LOG.name
+                && finding.doubt.is_none())
+            .then(|| stall_log::commits_wait_for_output(&history)),
+            other_topics: history.seen.other_topics.clone(),
+            buffers_reports: played.buffers_reports,
+            evidence: None,
+            was_cut_short,
+            is_incomplete,
+            finding,
+        };
+        let repeats_wrongly = self.plan.claim.forbids_repeats() && trial.finding.duplicates > 0;
+        if trial.finding.lost > 0 || trial.finding.doubt.is_some() || repeats_wrongly {
+            trial.evidence = self.keep(case, history, &played.outputs)?;
+        }
+        Ok(trial)
+    }
+
+    /// Why a trial broke off. Fails if that ends the whole run.
+    fn reason(&self, error: anyhow::Error) -> Result<String> {
+        interrupt::check()?;
+        if error.is::<Interrupted>() || error.is::<BadInput>() {
+            return Err(error);
+        }
+        anyhow::ensure!(
+            self.scratch.free_bytes()? > 1 << 20,
+            "no space is left under TMPDIR. Free some, or set TMPDIR to a larger disk."
+        );
+        self.broker
+            .check_alive()
+            .context("the broker went away during a trial")?;
+        Ok(format!(
+            "{}.",
+            capitalised(mask(&format!("{error:#}")).trim_end_matches('.'))
+        ))
+    }
+
+    /// Saves a trial's history, its setup first and then an entry on each line, and the service's output. Gives the folder.
+    fn keep(
+        &self,
+        case: &Case,
+        mut history: History,
+        outputs: &[String],
+    ) -> Result<Option<String>> {
+        let (number, bytes) = &mut *locked(&self.kept);
+        if *bytes > EVIDENCE_BYTES {
+            return Ok(None);
+        }
+        *number += 1;
+        let (name, mut files) = (
+            format!("histories/{number}-{}", case.name()),
+            Outputs::default(),
+        );
+        // A service may take its client id from a variable that holds a secret.
+        history.seen.names = history.seen.names.iter().map(|name| mask(name)).collect();
+        let entries = std::mem::take(&mut history.entries);
+        let mut text = serde_json::to_string(&history)? + "\n";
+        for entry in entries {
+            text += &(serde_json::to_string(&entry)? + "\n");
+        }
+        *bytes += text.len() as u64;
+        files.add(format!("{name}/history.jsonl"), text);
+        for (instance, output) in outputs.iter().enumerate() {
+            files.add(format!("{name}/service-{instance}.log"), output.as_str());
+        }
+        files.save(self.folder).and(Ok(Some(name)))
+    }
+}
+
+/// For `{properties}` and `COMMITBENCH_SETTINGS`. The user's own replace the defaults.
+fn service_settings(plan: &Plan, broker: &Broker) -> Properties {
+    let millis = |time: Duration| time.as_millis().to_string();
+    let mut defaults = properties([
+        ("auto.offset.reset", "earliest"),
+        ("fetch.wait.max.ms", "10"),
+        ("fetch.queue.backoff.ms", "5"),
+    ]);
+    // Under KIP-848 these are the broker's, and a client refuses them.
+    if (plan.settings.consumer.get("group.protocol"))
+        .is_none_or(|name| !name.eq_ignore_ascii_case("consumer"))
+    {
+        let session = broker.sessions.for_beacon();
+        defaults.extend(properties([
+            ("session.timeout.ms", &millis(session)),
+            ("heartbeat.interval.ms", &millis(heartbeat(session))),
+        ]));
+    }
+    let mut all = broker.settings.for_consumer(defaults);
+    all.insert(
+        "auto.commit.interval.ms".into(),
+        millis(plan.commit_interval),
+    );
+    all
+}

@@ -1,0 +1,33 @@
+//! A commit that meets a rebalance in the middle of work. A service may throw work away with it.
+
+use super::{BASE, Scenario, Trials};
+use crate::history::Event;
+use crate::plan::Plan;
+use crate::profile::Profile;
+
+/// Enough for a service that gives up after three tries.
+const REJECTIONS: u32 = 4;
+
+pub static COMMIT_REJECTED: Scenario = Scenario {
+    name: "commit-rejected",
+    summary: "Reject a commit in mid-run, and its retries",
+    trials: unless_share_group,
+    script: |trial| {
+        trial.reject_next_commit(REJECTIONS)?;
+        trial
+            .await_event(trial.plan.commit_timeout, |event| {
+                *event == Event::CommitRejected
+            })
+            .map(drop)
+    },
+    struck: |event| *event == Event::CommitRejected,
+    if_missed: "it made no commit to reject. If it commits seldom, raise --stall",
+    ..BASE
+};
+
+pub fn unless_share_group(plan: &Plan, profile: &Profile) -> Trials {
+    match profile.group.is_share {
+        true => Err("a share group has no commits to reject"),
+        false => (BASE.trials)(plan, profile),
+    }
+}

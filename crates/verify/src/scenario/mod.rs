@@ -1,0 +1,85 @@
+//! The scenarios. Each is one file, with a short script over a trial's verbs, and is listed in [`ALL`].
+//!
+//! A script begins once the service is at work. Every trial then ends in the same way, with a kill,
+//! a restart and a drain. A script that returns during a stall has the service killed in it.
+
+mod bad_record;
+mod commit_rejected;
+mod crash;
+mod downstream_fails;
+mod no_offsets;
+mod restart;
+mod stall;
+pub mod stall_log;
+mod stall_rebalance;
+mod stall_restart;
+mod unhindered;
+
+use anyhow::Result;
+
+use crate::history::{Event, History};
+use crate::plan::Plan;
+use crate::profile::Profile;
+use crate::trial::Trial;
+use commitbench_service::effects::Step;
+
+pub use crash::AIMED;
+
+pub static ALL: [&Scenario; 13] = [
+    &unhindered::UNHINDERED,
+    &stall::STALL,
+    &stall_log::STALL_LOG,
+    &stall_restart::STALL_RESTART,
+    &stall_rebalance::STALL_REBALANCE,
+    &downstream_fails::DOWNSTREAM_FAILS,
+    &bad_record::BAD_RECORD,
+    &commit_rejected::COMMIT_REJECTED,
+    &no_offsets::NO_OFFSETS,
+    &crash::CRASH,
+    &crash::AIMED,
+    &restart::RESTART,
+    &restart::COMMIT_REJECTED,
+];
+
+/// A trial for each step that a scenario strikes, or why it cannot be tried on this service.
+pub type Trials = Result<Vec<Option<Step>>, &'static str>;
+
+pub struct Scenario {
+    pub name: &'static str,
+    pub summary: &'static str,
+    pub is_default: bool,
+    pub trials: fn(&Plan, &Profile) -> Trials,
+    pub script: fn(&mut Trial) -> Result<()>,
+    /// Whether this event shows that its fault struck.
+    pub struck: fn(&Event) -> bool,
+    /// Why it may not have.
+    pub if_missed: &'static str,
+    /// Whether the claim is in doubt if the fault struck in none of its trials.
+    pub must_strike: bool,
+    /// Whether `--max-duplicates` applies. A scenario that upsets commits on purpose repeats more.
+    pub limits_duplicates: bool,
+    /// Without them, the trial only looks at where the service starts, and nothing counts as lost.
+    pub has_offsets: bool,
+    /// What else its history shows of the service.
+    pub note: fn(&History) -> Option<String>,
+}
+
+const BASE: Scenario = Scenario {
+    name: "",
+    summary: "",
+    is_default: true,
+    trials: |_, profile| Ok(vec![profile.steps.first().cloned()]),
+    script: |_| Ok(()),
+    struck: |event| matches!(event, Event::Started(_)),
+    if_missed: "",
+    must_strike: false,
+    limits_duplicates: false,
+    has_offsets: true,
+    note: |_| None,
+};
+
+fn at_each(steps: impl Iterator<Item = Step>, if_none: &'static str) -> Trials {
+    Some(Vec::from_iter(steps.map(Some)))
+        .filter(|all| !all.is_empty())
+        .ok_or(if_none)
+}

@@ -1,0 +1,10 @@
+//! A long stretch of work reaches a service's rare paths.
+
+use super::{BASE, Scenario};
+
+pub static UNHINDERED: Scenario = Scenario {
+    name: "unhindered",
+    summary: "Check every commit of undisturbed work",
+    script: |trial| trial.work(trial.plan.stall),
+    ..BASE
+};

@@ -1,0 +1,147 @@
+//! How every trial goes: the service gets to work, the script runs, and then come a kill, a restart and a drain.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use super::watch::{EarlyCommit, LANDING_TIME, TRANSACTION_WAIT};
+use super::{OnEarlyCommit, Trial};
+use crate::check::Tally;
+use crate::history::Event;
+use crate::scenario::Scenario;
+use commitbench_core::os::clock;
+use commitbench_core::os::process::Signal;
+use commitbench_core::time::Nanos;
+
+impl Trial<'_> {
+    /// Says whether a commit that came too early cut the script short.
+    pub fn follow(&mut self, scenario: &Scenario) -> Result<bool> {
+        if !scenario.has_offsets {
+            return self.await_first_fetches().and(Ok(false));
+        }
+        self.journal.lock().checks_commits = self.case.on_early_commit != OnEarlyCommit::Ignore;
+        let played = (self.get_to_work())
+            .and_then(|began| (scenario.script)(self).and(Ok(began)))
+            .and_then(|began| self.let_it_recover(began));
+        let was_cut_short = played
+            .as_ref()
+            .is_err_and(|error| error.is::<EarlyCommit>());
+        if !was_cut_short {
+            played?;
+        }
+        self.restart_and_drain().and(Ok(was_cut_short))
+    }
+
+    /// Gives a service that has dropped a record the time to save its position beyond it. One that is
+    /// stalled is killed as it is.
+    fn let_it_recover(&mut self, began: Nanos) -> Result<()> {
+        if self.struck.is_some() || !self.catch_up()? {
+            return Ok(());
+        }
+        let (now, limit) = (clock::now(), self.plan.commit_timeout);
+        let gaps = Vec::from_iter(self.journal.lock().tally.gaps().map(|record| record.id));
+        let is_open = |tally: &Tally, id| {
+            tally
+                .record(id)
+                .is_some_and(|record| !record.is_done() && !tally.is_committed(record))
+        };
+        self.wait(limit, |tally| !gaps.iter().any(|&id| is_open(tally, id)))?;
+        self.wait(
+            limit.saturating_sub(Duration::from_nanos(now - began)),
+            |tally| tally.commits > 0,
+        )
+        .map(drop)
+    }
+
+    fn restart_and_drain(&mut self) -> Result<()> {
+        self.stop_checking_commits();
+        let running = Vec::from_iter(self.live().map(|instance| instance.number));
+        running
+            .iter()
+            .for_each(|&instance| self.signal(instance, Signal::KILL));
+        let has_ended = |trial: &Self| {
+            running
+                .iter()
+                .all(|&instance| trial.instances[instance].has_ended)
+        };
+        ensure!(
+            self.wait_for(self.profile.silence, has_ended)?,
+            "it survived SIGKILL"
+        );
+        self.heal()?;
+        self.resume_feed();
+        self.fruitless_exits.0 = 0;
+        let began = self.journal.write(Event::DrainBegan);
+        self.drain(began, began)?;
+
+        let missing = Vec::from_iter(
+            self.journal
+                .lock()
+                .tally
+                .missing(began)
+                .map(|record| record.id),
+        );
+        if !missing.is_empty() {
+            missing
+                .into_iter()
+                .try_for_each(|record| self.feed.send(record))?;
+            self.drain(clock::now(), began)?;
+        }
+        self.feed.confirm()
+    }
+
+    /// Waits until the service has read what was produced before `time`, and then for as long as
+    /// records that are missing since `began` keep coming, as from an outbox or a retry.
+    fn drain(&mut self, time: Nanos, began: Nanos) -> Result<()> {
+        // A share group may keep a dead member's records locked.
+        let lock = self
+            .profile
+            .group
+            .is_share
+            .then(|| self.run.broker.info.share_rules().lock.0);
+        let silence = self.profile.silence + lock.unwrap_or_default();
+        self.wait_while_it_works(silence, |tally, partition| {
+            !tally.has_drained(partition, time)
+        })?;
+        let count = |tally: &Tally| tally.missing(began).count();
+        loop {
+            let is_at_stake =
+                self.plan.claim.forbids_repeats() || count(&self.journal.lock().tally) > 0;
+            ensure!(
+                !is_at_stake || self.wait_for_all_effects()?,
+                "its effects cannot all be read: a transaction or a lock still hides some, or their command fails"
+            );
+            let before = count(&self.journal.lock().tally);
+            if before == 0 || !self.wait(self.plan.patience(), |tally| count(tally) < before)? {
+                return Ok(());
+            }
+        }
+    }
+
+    fn wait_for_all_effects(&mut self) -> Result<bool> {
+        let began = std::time::Instant::now();
+        while !self.read_effects(LANDING_TIME)? {
+            if began.elapsed() > TRANSACTION_WAIT {
+                return Ok(false);
+            }
+            self.work(LANDING_TIME)?;
+        }
+        Ok(true)
+    }
+
+    /// Ends what still runs. The group is left empty, so that it can be deleted or used again at once.
+    pub(super) fn clear_up(&mut self) {
+        self.journal.lock().freezers.clear();
+        for instance in self
+            .instances
+            .iter_mut()
+            .filter(|instance| !instance.has_ended)
+        {
+            instance.running.process.signal(Signal::KILL);
+            let _ = instance.running.process.wait(LANDING_TIME);
+            instance.valve.shut();
+        }
+        self.live()
+            .for_each(|instance| _ = self.remove_from_group(instance));
+    }
+}

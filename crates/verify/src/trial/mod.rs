@@ -1,0 +1,232 @@
+//! One trial: a topic and a group of its own, the service, and a script. It writes down what
+//! happens, and concludes nothing.
+
+mod dead_letters;
+mod ending;
+mod feed;
+mod instance;
+mod journal;
+mod opening;
+mod verbs;
+mod watch;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use crate::history::{History, Setup};
+use crate::plan::Plan;
+use crate::profile::Profile;
+use crate::run::Run;
+use crate::scenario::Scenario;
+use commitbench_core::ids::Ids;
+use commitbench_core::os::scratch::Scratch;
+use commitbench_core::time::Nanos;
+use commitbench_kafka::broker::info::BrokerKind;
+use commitbench_kafka::broker::proxy::{Guard, Proxy, ProxyRules};
+use commitbench_kafka::client::codes;
+use commitbench_kafka::payload::Records;
+use commitbench_service::effects::{Outputs, Setting, Step};
+use commitbench_service::source::EffectSource;
+use dead_letters::DeadLetters;
+use feed::Feed;
+use instance::Instance;
+use journal::Journal;
+
+pub use opening::OtherGroup;
+
+/// The most that is kept of the output of all of a trial's instances.
+const OUTPUT_BYTES: usize = 1 << 20;
+const SETTING_OFFSETS: Duration = Duration::from_secs(90);
+
+/// Which trial to run.
+#[derive(Clone)]
+pub struct Case {
+    /// `None` for the warm-up.
+    pub scenario: Option<&'static Scenario>,
+    /// Where its fault strikes.
+    pub step: Option<Step>,
+    pub on_early_commit: OnEarlyCommit,
+}
+
+/// What is done when a commit passes a record that is not done.
+#[derive(Clone, Copy, PartialEq)]
+pub enum OnEarlyCommit {
+    /// Kill the service. If the record's request has been failing, see first whether it is tried again.
+    WatchAndKill,
+    Kill,
+    /// The service has been seen to bring such records back, as from an outbox.
+    Ignore,
+}
+
+pub struct Played<T> {
+    pub history: History,
+    /// What the script gave, or why the trial broke off.
+    pub ended: Result<T>,
+    /// By instance.
+    pub outputs: Vec<String>,
+    /// Whether it wrote several lines of the worker protocol at once.
+    pub buffers_reports: bool,
+}
+
+pub struct Trial<'a> {
+    pub plan: &'a Plan,
+    run: &'a Run<'a>,
+    profile: &'a Profile,
+    case: &'a Case,
+    setting: &'a Setting<'a>,
+    /// The one that the service joins.
+    group: String,
+    folder: &'a Path,
+    journal: Arc<Journal>,
+    /// First, so that they end before what they are connected to.
+    instances: Vec<Instance>,
+    /// When each instance that is yet to start is due.
+    due: Vec<Nanos>,
+    feed: Feed<'a>,
+    outputs: Outputs,
+    dead_letters: DeadLetters<'a>,
+    proxy: Proxy,
+    guard: Option<Arc<Guard>>,
+    /// The instance that is stalled, or whose downstream fails.
+    struck: Option<usize>,
+    /// When the service's downstream recovers, or last did.
+    outage_end: Nanos,
+    next_read: Nanos,
+    /// How often in a row the service has exited with no new record done, and how many were done by then.
+    fruitless_exits: (u32, u64),
+}
+
+impl Case {
+    pub fn name(&self) -> &'static str {
+        self.scenario.map_or("warm-up", |scenario| scenario.name)
+    }
+}
+
+/// Sets a trial up, and has `drive` run it. Fails if it cannot be set up, or if the whole run must end.
+pub fn play<T>(
+    run: &Run,
+    profile: &Profile,
+    case: &Case,
+    drive: impl FnOnce(&mut Trial) -> Result<T>,
+) -> Result<Played<T>> {
+    let (plan, broker, scratch) = (run.plan, &run.broker, Scratch::within(run.scratch.path())?);
+    let topic = match (&plan.target.topic, &plan.programs.topic) {
+        (Some(lent), _) => broker.borrow_topic(lent, plan.partitions)?,
+        (None, Some(name)) => broker.create_named_topic(name.clone(), plan.partitions)?,
+        (None, None) => broker.create_topic(plan.partitions)?,
+    };
+    let given = plan
+        .programs
+        .group
+        .clone()
+        .unwrap_or_else(|| broker.new_group());
+    let group = format!("{}{given}{}", profile.group.prefix, profile.group.suffix);
+    if plan.programs.group.is_some() {
+        broker.renew_group(&group)?;
+    }
+    if profile.group.is_share {
+        broker.prepare_share_group(&group)?;
+    } else if case.scenario.is_none_or(|scenario| scenario.has_offsets) {
+        topic.set_offsets(&group, &Vec::from_iter(topic.start.iter()), SETTING_OFFSETS)?;
+    }
+
+    // The warm-up has the service make its tables in the user's own file.
+    let has_own_store = case.scenario.is_some() && !plan.programs.must_take_turns();
+    let store = plan
+        .programs
+        .store
+        .as_ref()
+        .map(|store| match has_own_store {
+            true => store.for_one_trial(scratch.path()),
+            false => Ok(store.clone()),
+        });
+    let store = store.transpose()?;
+    let setting = Setting {
+        programs: &plan.programs,
+        broker,
+        topic: &topic.name,
+        group: &given,
+        partitions: plan.partitions,
+        ids: Ids::new(run.new_salt(), plan.partitions, run.records_in_all),
+        store: store.as_ref(),
+        watches_rows: plan.claim.forbids_repeats(),
+    };
+    let setup = Setup {
+        ids: setting.ids,
+        first_offsets: topic.start.iter().map(|first| first.offset).collect(),
+        expected: profile.expected.clone(),
+        consumers: case.scenario.map_or(1, |_| plan.consumers),
+        delivery_limit: profile
+            .group
+            .is_share
+            .then(|| broker.info.share_rules().delivery_limit),
+    };
+    let rejection = if profile.has_consumer_protocol {
+        "STALE_MEMBER_EPOCH"
+    } else {
+        "REBALANCE_IN_PROGRESS"
+    };
+    let rules = ProxyRules {
+        error: codes::by_name(rejection).context("librdkafka lacks an error code")?,
+        delivery_limit: setup.delivery_limit,
+        is_mock: broker.info.kind == BrokerKind::Embedded,
+        ..ProxyRules::default()
+    };
+    let guard = (broker.info.kind == BrokerKind::External)
+        .then(|| Arc::new(broker.guard(plan.lent_topics())));
+    let goes_by_offset = (plan.programs.effects.as_ref()).is_some_and(EffectSource::goes_by_offset);
+    let journal = Journal::new(
+        setup.clone(),
+        goes_by_offset,
+        plan.is_verbose.then(|| case.name().into()),
+    );
+    let records = || Records::new(&plan.payload, setting.ids, plan.record_size, plan.seed);
+    let mut trial = Trial {
+        plan,
+        run,
+        profile,
+        case,
+        setting: &setting,
+        group,
+        folder: scratch.path(),
+        instances: Vec::new(),
+        due: Vec::new(),
+        feed: Feed::new(run, profile, &topic, records(), &journal)?,
+        outputs: Outputs::open(&setting)?,
+        dead_letters: DeadLetters::new(&setting, &profile.usual_places, records())?,
+        proxy: Proxy::new(rules, &topic.name, guard.clone()),
+        guard: guard.clone(),
+        struck: None,
+        outage_end: 0,
+        next_read: 0,
+        fruitless_exits: (0, 0),
+        journal,
+    };
+    let ended = drive(&mut trial);
+    let mut entries = std::mem::take(&mut trial.journal.lock().entries);
+    entries.sort_by_key(|entry| entry.at);
+    trial.clear_up();
+    if let Some(guard) = guard {
+        broker.adopt(guard.own());
+        guard.check()?;
+    }
+    let instances = &trial.instances;
+    Ok(Played {
+        history: History {
+            setup,
+            seen: trial.proxy.seen(),
+            entries,
+        },
+        ended,
+        outputs: instances
+            .iter()
+            .map(|instance| instance.output(OUTPUT_BYTES / instances.len()))
+            .collect(),
+        buffers_reports: instances
+            .iter()
+            .any(|instance| instance.running.buffers_reports()),
+    })
+}

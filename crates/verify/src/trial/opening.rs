@@ -1,0 +1,194 @@
+//! Gets the service to work, and says why if it does not. The warm-up is little more than that.
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail, ensure};
+
+use super::Trial;
+use super::instance::Instance;
+use crate::check::Tally;
+use crate::profile::{Group, IN_HAND, Measured, settled_records};
+use commitbench_core::os::clock;
+use commitbench_core::os::tree::Tree;
+use commitbench_core::time::{HumanDuration, Nanos, nanos};
+use commitbench_service::source::EffectSource;
+
+/// The warm-up meets each sample this often, if `--stall` is long enough for that.
+const MEETINGS: usize = 5;
+const BYPASSED: &str = "none of its work came through commitbench, so it could be neither stalled nor failed. It must reach its \
+    downstream at the placeholder of --downstream, {store} or {http}, and produce through {bootstrap}";
+
+/// Ends a warm-up that was set up for another group than the service joins.
+#[derive(Debug, thiserror::Error)]
+#[error("it gives its group another name each time. Have it join {{group}}")]
+pub struct OtherGroup(pub Group);
+
+impl Trial<'_> {
+    pub fn warm_up(&mut self) -> Result<Measured> {
+        self.get_to_work()?;
+        let tree = self
+            .live()
+            .find_map(|instance| instance.running.process.tree());
+        let start_cost = tree.map(Tree::cpu_time).unwrap_or_default();
+        self.work(2 * IN_HAND)?;
+        let wanted = MEETINGS * self.plan.payload.samples();
+        let has_met_each =
+            |tally: &Tally| settled_records(tally, clock::now()).nth(wanted).is_some();
+        self.wait(self.profile.silence, has_met_each)?;
+        self.check_group(true)?;
+        self.await_first_fetches()?;
+
+        let requests = self.instances.iter().map(|instance| instance.valve.steps());
+        let (requests, programs) = (
+            requests.max_by_key(Vec::len).unwrap_or_default(),
+            &self.plan.programs,
+        );
+        let has_downstream = !programs.downstreams.is_empty()
+            || matches!(
+                programs.effects,
+                Some(EffectSource::Http(_) | EffectSource::Topic(_))
+            );
+        ensure!(!requests.is_empty() || !has_downstream, BYPASSED);
+        Ok(Measured {
+            steps: [self.outputs.effects.steps(), requests].concat(),
+            start_cost,
+            names: [self.setting.topic.into(), self.setting.group.into()],
+        })
+    }
+
+    fn start_consumers(&mut self) -> Result<()> {
+        if self.instances.is_empty() {
+            // The first records wait for it.
+            self.feed.top_up(false)?;
+            self.feed.confirm()?;
+            let consumers = self.journal.lock().tally.setup.consumers;
+            self.due = (0..consumers)
+                .map(|_| self.run.book_start(clock::now(), self.profile.start_cost))
+                .collect();
+        }
+        self.wait_for(Duration::MAX, |trial| !trial.is_starting())
+            .map(drop)
+    }
+
+    /// Gives the time of its first effect.
+    pub(super) fn get_to_work(&mut self) -> Result<Nanos> {
+        self.start_consumers()?;
+        let limit = self.profile.silence.max(self.plan.stall);
+        let is_idle = |tally: &Tally, _: &_| !tally.has_effects;
+        if !self.wait_while_it_works(limit, is_idle)? {
+            self.check_group(true)?;
+            return Err(self.explain_silence(HumanDuration(limit)));
+        }
+        Ok(clock::now())
+    }
+
+    pub(super) fn await_first_fetches(&mut self) -> Result<()> {
+        self.start_consumers()?;
+        let unread = |tally: &Tally| {
+            let partitions = tally.partitions.iter().enumerate();
+            Vec::from_iter(
+                partitions
+                    .filter(|(_, own)| own.fetched.is_none())
+                    .map(|(number, _)| number.to_string()),
+            )
+        };
+        self.wait(self.plan.patience(), |tally| unread(tally).is_empty())?;
+        let unread = unread(&self.journal.lock().tally);
+        ensure!(
+            unread.is_empty(),
+            "it never read partition {} of the topic's {}, so the records there were never handled. If it is meant to read fewer, lower --partitions",
+            unread.join(" and "),
+            self.plan.partitions
+        );
+        Ok(())
+    }
+
+    /// Fails if an instance takes too long to begin reading.
+    pub(super) fn check_start(&self) -> Result<()> {
+        if self.case.scenario.is_none() {
+            self.check_group(false)?;
+        }
+        let limit = self.plan.programs.start_timeout;
+        let is_late = |instance: &&Instance| {
+            !instance.has_fetched && clock::now() > instance.started_at + nanos(limit.0)
+        };
+        let Some(instance) = self
+            .live()
+            .find(is_late)
+            .filter(|_| self.due.is_empty() && self.is_starting())
+        else {
+            return Ok(());
+        };
+        self.check_group(true)?;
+        let hint = match self.proxy.missing_topics().first() {
+            Some(topic) => format!("It asked for the topic `{topic}`. Pass it {{topic}}, or add --topic {topic}"),
+            None if self.proxy.met_stranger() => {
+                "A process of another user was turned away, as the run holds your client certificate. Run the service as yourself".into()
+            }
+            None => "Pass it {bootstrap} and {topic}, or add --port and --topic. If it starts slowly, raise --start-timeout".into(),
+        };
+        Err(instance.error(&format!("it had not begun to read after {limit}. {hint}")))
+    }
+
+    /// Fails if the service reads the topic, but not in the trial's group. A second consumer may start
+    /// before the one that does the work, so only `is_late` makes another group certain.
+    fn check_group(&self, is_late: bool) -> Result<()> {
+        let (seen, given) = (self.proxy.seen(), self.setting.group);
+        let is_share = seen.share_groups.contains(&self.group);
+        ensure!(
+            !is_share || self.profile.group.is_share,
+            OtherGroup(Group {
+                is_share,
+                ..self.profile.group.clone()
+            })
+        );
+        let is_sure = is_late || self.journal.lock().tally.has_effects;
+        let Some(first) = seen
+            .groups
+            .first()
+            .filter(|_| is_sure && !seen.groups.contains(&self.group))
+        else {
+            return Ok(());
+        };
+        match Vec::from_iter(
+            seen.groups
+                .iter()
+                .filter_map(|group| group.split_once(given)),
+        )[..]
+        {
+            [(prefix, suffix)] => bail!(OtherGroup(Group {
+                prefix: prefix.into(),
+                suffix: suffix.into(),
+                is_share: false
+            })),
+            [] => bail!(
+                "it reads in the group `{first}`, not in the one that it was given. Pass it {{group}}, or add --group {first}"
+            ),
+            _ => bail!(
+                "it reads in the groups {}, and which of them does the work cannot be told. Have that one join {{group}} itself",
+                Vec::from_iter(seen.groups.clone()).join(" and ")
+            ),
+        }
+    }
+
+    fn explain_silence(&self, limit: HumanDuration) -> anyhow::Error {
+        let Some(instance) = self.instances.last() else {
+            return anyhow!("it was never started");
+        };
+        let waited = format!("in the {limit} after it began to read");
+        let slow = "If it is slower than that, raise --stall";
+        let output = instance.output(1 << 16);
+        let has_id = |line: &&str| !self.setting.ids.find([line.as_bytes()]).is_empty();
+        match (&self.plan.programs.effects, output.lines().skip(1).find(has_id)) {
+            (None, _) => instance.error(&format!("it reported no record {waited}. Say where its effects are with --effects")),
+            (Some(EffectSource::Stdout(_)), Some(line)) => anyhow!(
+                "no line of its output matched the pattern of --effects and held a record's id, {waited}. One that holds an id is: {}",
+                String::from_iter(line.chars().take(400))
+            ),
+            (Some(EffectSource::Stdout(_)), None) => instance.error(&format!(
+                "no line of its output held a record's id, {waited}. It must print the record's key, or the {{{{id}}}} of --payload, and flush each line. {slow}"
+            )),
+            _ => instance.error(&format!("no effect was found {waited}. {}. {slow}", self.outputs.effects.describe())),
+        }
+    }
+}

@@ -1,0 +1,362 @@
+//! Puts the findings of all trials together.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::check::Finding;
+use crate::plan::Plan;
+use crate::profile::Profile;
+use crate::saved::{Explanation, Outcome, Results, ScenarioResult};
+use crate::scenario::{self, Scenario};
+use crate::trial::Case;
+use commitbench_core::format::{count, counted};
+use commitbench_core::guarantee::Guarantee;
+use commitbench_core::time::HumanDuration;
+use commitbench_service::database::Database;
+
+const REAL_EFFECTS: &str = "Watch the real effect, as with --effects http, sql: or topic:.";
+
+/// One trial, once its history has been checked.
+pub struct Judged {
+    pub scenario: &'static Scenario,
+    pub finding: Finding,
+    pub has_struck: bool,
+    /// Whether a commit that came too early ended its script.
+    pub was_cut_short: bool,
+    /// Whether it broke off, or the service stopped working.
+    pub is_incomplete: bool,
+    pub note: Option<String>,
+    /// For the trial that tests it.
+    pub commits_wait_for_output: Option<bool>,
+    pub buffers_reports: bool,
+    /// What else the service subscribes to.
+    pub other_topics: BTreeSet<String>,
+    /// The folder that holds its history.
+    pub evidence: Option<String>,
+}
+
+impl Judged {
+    /// A line for the terminal, as the trial ends.
+    pub fn progress(&self, case: &Case, plan: &Plan) -> String {
+        let Finding {
+            lost, duplicates, ..
+        } = self.finding;
+        let words = match lost {
+            1.. if plan.programs.reads_log() => format!("{} missing", counted(lost, "line")),
+            1.. => format!("LOST {}", counted(lost, "record")),
+            _ if self.finding.doubt.is_some() => "could not tell".into(),
+            _ if duplicates > 0 && plan.claim.forbids_repeats() => {
+                format!("REPEATED {}", counted(duplicates, "record"))
+            }
+            _ if !self.has_struck => "its fault did not strike".into(),
+            _ => "no loss".into(),
+        };
+        let step = case.step.as_ref().filter(|_| self.scenario.must_strike);
+        format!(
+            "{}{}: {words}",
+            case.name(),
+            step.map(|step| format!(" at {step}")).unwrap_or_default()
+        )
+    }
+}
+
+pub struct Evidence<'a> {
+    pub plan: &'a Plan,
+    pub profile: &'a Profile,
+    pub trials: &'a [Judged],
+}
+
+impl Evidence<'_> {
+    /// Why missing effects may be no lost records. A log's lines only report effects.
+    fn doubt_about_losses(&self) -> Option<String> {
+        let waits = self
+            .trials
+            .iter()
+            .find_map(|trial| trial.commits_wait_for_output);
+        let cause = match waits {
+            _ if self.trials.iter().any(|trial| trial.buffers_reports) => {
+                return Some("Reports are missing, but it writes several at once, so they may only have been in a buffer. Flush after every line.".into());
+            }
+            _ if !self.plan.programs.reads_log() => return None,
+            _ if self.profile.expected.had_gaps => {
+                "some were missing when nothing failed, as with a logger that drops or samples lines"
+            }
+            Some(true) => return None,
+            Some(false) => {
+                "its commits do not wait for its output. The lines may have been in a logger's buffer or queue, or the records in a work queue"
+            }
+            None => "whether its commits wait for its output could not be seen",
+        };
+        Some(format!(
+            "Lines are missing from its log, but {cause}. {REAL_EFFECTS}"
+        ))
+    }
+
+    /// Exactly-once allows the handler, and so its log line, to run again.
+    fn doubt_about_repeats(&self) -> Option<String> {
+        (self.plan.programs.reads_log() && self.plan.claim == Guarantee::ExactlyOnce)
+            .then(|| format!("Lines of its log were repeated, which does not show that an effect was. {REAL_EFFECTS}"))
+    }
+
+    /// The trial's loss or repeat if the claim forbids it, with any doubt about it.
+    fn harm<'t>(&self, trial: &'t Judged) -> Option<(&'t Explanation, Option<String>)> {
+        let (claim, finding) = (self.plan.claim, &trial.finding);
+        let loss = finding
+            .loss
+            .as_ref()
+            .filter(|_| claim.forbids_loss())
+            .map(|loss| (loss, self.doubt_about_losses()));
+        let repeat = finding
+            .repeat
+            .as_ref()
+            .filter(|_| claim.forbids_repeats())
+            .map(|repeat| (repeat, self.doubt_about_repeats()));
+        loss.into_iter()
+            .chain(repeat)
+            .min_by_key(|(_, doubt)| doubt.is_some())
+    }
+
+    fn of<'s>(&'s self, scenario: &'s Scenario) -> impl Iterator<Item = &'s Judged> + Clone {
+        self.trials
+            .iter()
+            .filter(|trial| trial.scenario.name == scenario.name)
+    }
+
+    fn outcome(&self, scenario: &Scenario) -> Outcome {
+        let planned = match (scenario.trials)(self.plan, self.profile) {
+            Ok(steps) => steps.len(),
+            Err(why) => return Outcome::NotTried(why.into()),
+        };
+        let (trials, mut doubt) = (self.of(scenario), None);
+        for trial in trials.clone() {
+            match self.harm(trial) {
+                Some((_, None)) => return Outcome::Refuted,
+                Some((_, about_harm)) => doubt = about_harm,
+                None => doubt = doubt.or(trial.finding.doubt.clone()),
+            }
+        }
+        let is_limited = self.plan.limits.max_lost.is_some()
+            && trials.clone().any(|trial| trial.finding.lost > 0);
+        let whole = trials.filter(|trial| !trial.was_cut_short);
+        match doubt.or_else(|| self.doubt_about_losses().filter(|_| is_limited)) {
+            Some(doubt) => Outcome::Unknown(doubt),
+            None if whole.clone().count() < planned => {
+                Outcome::Unknown("The run ended before every trial had a result.".into())
+            }
+            None if whole.clone().any(|trial| trial.has_struck) => Outcome::Held,
+            None if scenario.must_strike => Outcome::Unknown(format!(
+                "Under {} no fault struck: {}.",
+                scenario.name, scenario.if_missed
+            )),
+            None => Outcome::NotTried(scenario.if_missed.into()),
+        }
+    }
+
+    fn result(&self, scenario: &Scenario) -> ScenarioResult {
+        let each = |figure: fn(&Finding) -> u64| {
+            self.of(scenario).map(move |trial| figure(&trial.finding))
+        };
+        ScenarioResult {
+            name: scenario.name.into(),
+            summary: scenario.summary.into(),
+            outcome: self.outcome(scenario),
+            records: each(|finding| finding.records).sum(),
+            commits: each(|finding| finding.commits).sum(),
+            lost: each(|finding| finding.lost)
+                .max()
+                .filter(|_| self.doubt_about_losses().is_none())
+                .unwrap_or(0),
+            duplicates: each(|finding| finding.duplicates).max().unwrap_or(0),
+            limits_duplicates: scenario.limits_duplicates,
+        }
+    }
+
+    /// The first harm of each scenario. A scenario whose own fault led to it comes before one that only met it on the way.
+    fn explanations(&self) -> Vec<Explanation> {
+        let mut harmed = Vec::from_iter(self.trials.iter().filter_map(
+            |trial| match self.harm(trial) {
+                Some((explanation, None)) => Some((trial, explanation)),
+                _ => None,
+            },
+        ));
+        let place = |trial: &Judged| {
+            self.plan
+                .scenarios
+                .iter()
+                .position(|scenario| scenario.name == trial.scenario.name)
+        };
+        harmed.sort_by_key(|(trial, _)| {
+            (!trial.has_struck, !trial.scenario.must_strike, place(trial))
+        });
+        let mut all = Vec::<Explanation>::new();
+        for (trial, explanation) in harmed {
+            if all
+                .iter()
+                .all(|known| known.scenario != trial.scenario.name)
+            {
+                all.push(Explanation {
+                    scenario: trial.scenario.name.into(),
+                    evidence: trial.evidence.clone(),
+                    ..explanation.clone()
+                });
+            }
+        }
+        all
+    }
+
+    /// What keeps the claim from holding although no one trial is in doubt.
+    fn doubts(&self, scenarios: &[ScenarioResult]) -> Vec<String> {
+        let (claim, programs) = (self.plan.claim, &self.plan.programs);
+        let any =
+            |is_so: fn(&Finding) -> bool| self.trials.iter().any(|trial| is_so(&trial.finding));
+        let reaches_postgres_alone = matches!(programs.store, Some(Database::Postgres(_)))
+            && programs.downstreams.is_empty();
+        let checks = [
+            (
+                scenarios
+                    .iter()
+                    .all(|scenario| scenario.outcome != Outcome::Held),
+                "No scenario that looks for a loss could be tried. Leave --scenario out.",
+            ),
+            (
+                claim.forbids_loss() && reaches_postgres_alone,
+                "It reaches PostgreSQL by itself, so no write could be stalled or failed, and a loss may have been missed. Give it {store} as its database's URL, or add --downstream NAME=HOST:PORT and give it {NAME} as the address.",
+            ),
+            (
+                !any(|finding| finding.saved_position),
+                "It never committed while it worked, and each restart read from the beginning, so what it does with its position was not seen. If it commits seldom, raise --stall.",
+            ),
+            (
+                claim.forbids_repeats()
+                    && any(|finding| finding.commits > 0)
+                    && !any(|finding| finding.could_repeat),
+                "No kill had records delivered again, so whether it repeats them was not seen. If it commits seldom, raise --stall.",
+            ),
+            (
+                claim.forbids_repeats() && any(|finding| finding.had_hidden_change),
+                "Rows changed when their records were delivered again, in columns that the query does not select. Select the columns that a repeat would change, such as an amount.",
+            ),
+        ];
+        let is_open = |scenario: &ScenarioResult| matches!(scenario.outcome, Outcome::Unknown(_));
+        let applying = checks
+            .into_iter()
+            .filter(|(applies, _)| *applies && !scenarios.iter().any(is_open));
+        applying.map(|(_, doubt)| doubt.into()).collect()
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let (expected, mut places) = (&self.profile.expected, BTreeMap::<&str, u64>::new());
+        for (place, records) in self
+            .trials
+            .iter()
+            .flat_map(|trial| &trial.finding.dead_letters)
+        {
+            *places.entry(place).or_default() += records;
+        }
+        let list = |items: Vec<String>| Some(items.join(", ")).filter(|list| !list.is_empty());
+        let places = places
+            .iter()
+            .map(|(place, &records)| format!("{} in {place}", counted(records, "record")));
+        let positive = |count: u64| Some(count).filter(|&count| count > 0);
+        let came_back = self.trials.iter().any(|trial| trial.was_cut_short)
+            && self
+                .trials
+                .iter()
+                .all(|trial| trial.finding.lost == 0 && trial.finding.doubt.is_none());
+        let general = [
+            list(self.profile.steps.iter().map(ToString::to_string).collect()).map(|list| format!("The steps of a record's work: {list}.")),
+            list(places.collect()).map(|list| format!("Dead letters and retries, which count as not lost: {list}.")),
+            list(Vec::from_iter(self.profile.usual_places.clone())).map(|list| format!("Records also went to {list} when nothing failed, so those are no dead letters.")),
+            positive(expected.filtered_samples() as u64).map(|samples| {
+                format!("Without faults, {} of --payload had no effect. It is taken to filter those out, and their records are in no count.", counted(samples, "sample"))
+            }),
+            positive(expected.unseen_samples() as u64).map(|samples| {
+                format!("The first trial did not reach {} of --payload, so any one effect finishes those records.", counted(samples, "sample"))
+            }),
+            (expected.most_effects() > 1).then(|| format!("A record has up to {} effects, and is done once it has them all.", count(expected.most_effects() as u64))),
+            came_back.then(|| "Its commits passed records that were not done, but after each kill the records came back.".into()),
+            positive(self.trials.iter().map(|trial| trial.finding.exits).sum()).map(|exits| {
+                format!("It exited by itself {}, and was started again.", counted(exits, "time"))
+            }),
+        ];
+        let own = BTreeSet::from_iter(self.trials.iter().filter_map(|trial| trial.note.clone()));
+        own.into_iter()
+            .chain(general.into_iter().flatten())
+            .collect()
+    }
+
+    fn not_tried(&self) -> Vec<String> {
+        let (plan, mut notes) = (self.plan, Vec::new());
+        for scenario in plan
+            .scenarios
+            .iter()
+            .filter(|scenario| scenario.must_strike)
+        {
+            if let missed @ 1.. = self
+                .of(scenario)
+                .filter(|trial| !trial.has_struck && !trial.was_cut_short && !trial.is_incomplete)
+                .count()
+            {
+                notes.push(format!(
+                    "{}: {} of its work, which did not come again.",
+                    scenario.name,
+                    counted(missed as u64, "step")
+                ));
+            }
+        }
+        let is_left_out = |scenario: &&Scenario| {
+            scenario.is_default
+                && plan
+                    .scenarios
+                    .iter()
+                    .all(|chosen| chosen.name != scenario.name)
+        };
+        let left_out = Vec::from_iter(
+            scenario::ALL
+                .into_iter()
+                .filter(is_left_out)
+                .map(|scenario| scenario.name),
+        );
+        notes.extend(
+            (!left_out.is_empty())
+                .then(|| format!("{}: --scenario left them out.", left_out.join(", "))),
+        );
+        let topics = BTreeSet::from_iter(self.trials.iter().flat_map(|trial| &trial.other_topics));
+        notes.extend(topics.into_iter().map(|topic| format!("The topic {topic}, which it also reads, was not tried. Verify again with {{topic}} in its place.")));
+        notes.extend(self.profile.steps.is_empty().then(|| {
+            "A stall in any scenario. SIGTERM and the rebalance met it at its usual work.".into()
+        }));
+        if let steps @ 1.. = self.profile.steps_left_out {
+            notes.push(format!(
+                "{} of its work, as it has too many.",
+                counted(steps as u64, "step")
+            ));
+        }
+        notes.push(format!("A commit timer, or an outage, that is longer than the stall of {}. Raise --stall for that.", HumanDuration(plan.stall)));
+        notes
+    }
+
+    pub fn write_into(&self, results: &mut Results) {
+        let (judged, others): (Vec<&Scenario>, Vec<_>) = self
+            .plan
+            .scenarios
+            .iter()
+            .partition(|scenario| scenario.has_offsets);
+        results.scenarios = judged
+            .into_iter()
+            .map(|scenario| self.result(scenario))
+            .collect();
+        results.doubts = self.doubts(&results.scenarios);
+        results.explanations = self.explanations();
+        results.notes = self.notes();
+        results.not_tried = self.not_tried();
+        // These only give a note, and never fail the verdict.
+        for scenario in others {
+            if let Outcome::Unknown(why) | Outcome::NotTried(why) = self.outcome(scenario) {
+                results.not_tried.insert(
+                    0,
+                    format!("{}: {}.", scenario.name, why.trim_end_matches('.')),
+                );
+            }
+        }
+    }
+}
