@@ -32,6 +32,7 @@ mod services;
 mod settings;
 mod share_groups;
 mod shared_cluster;
+mod stored_verdicts;
 mod support;
 mod tokens;
 mod troubles;
