@@ -1,16 +1,16 @@
 //! The error path: a downstream that stalls or fails.
 
-use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use postgres::{Client, NoTls};
 
+use crate::misjudged::serve;
 use crate::services::{ROOT, service, verify};
 use crate::support::{Sandbox, wait_for};
 
-const SHORT: &str = "--stall 2s --auto-commit-interval 500ms";
+pub const SHORT: &str = "--stall 2s --auto-commit-interval 500ms";
 pub const HTTP: (&str, &str) = ("--effects http", "{http}");
 const TOPIC: (&str, &str) = ("--effects topic:{topic}-out", "{topic}-out");
 pub const OUTAGE: &str = "--scenario downstream-fails";
@@ -80,17 +80,17 @@ fn a_service_that_gives_up_on_an_api_is_told_after_how_many_tries() {
         HTTP,
         "three-tries",
         OUTAGE,
-        &["after 3 tries in", "its downstream began to fail"],
+        &["after 3 tries in", "POST /orders to {http} failed"],
         &["HELD"],
     );
-    let phrases = ["at each of 2 steps", "after 1 try"];
+    let phrases = ["but lacks another", "after 1 try"];
     judge(HTTP, "second-call-unchecked lossy", OUTAGE, 3, &phrases);
     judge(
         HTTP,
         "unawaited-request lossy",
         "--scenario stall",
         3,
-        &["A later record finished first"],
+        &["A later record had finished first"],
     );
 }
 
@@ -102,15 +102,15 @@ fn postgresql_is_stalled_at_each_step_and_failed() {
         rows,
         "logs-failed-insert",
         OUTAGE,
-        &["A downstream that fails: it gave"],
+        &["to {store}", "Its last error was: failed:"],
         &["exited by itself"],
     );
     twins(
         rows,
         "stores-before-commit",
         "--scenario stall",
-        &["at each of 3 steps"],
-        &["its requests to {store}"],
+        &["COMMIT to {store}"],
+        &["INSERT INTO stores_before_commit_mended to {store}"],
     );
 }
 
@@ -125,7 +125,7 @@ fn sqlite_is_stalled_at_a_write_and_at_its_commit() {
         "stores-before-commit lossy",
         flags,
         3,
-        &["at each of 2 steps"],
+        &["its next COMMIT in SQLite"],
     );
     judge(
         (&of("reads_first_mended"), "orders.db"),
@@ -147,8 +147,8 @@ fn any_store_is_reached_by_a_proxy_and_read_by_a_command() {
         (&flags, "{cache}"),
         "swallows-redis-errors",
         OUTAGE,
-        &["it gave"],
-        &["its requests to {cache}"],
+        &["to {cache}", "retry until it works"],
+        &["RPUSH"],
     );
     let direct = format!("127.0.0.1:{port}");
     judge(
@@ -156,7 +156,7 @@ fn any_store_is_reached_by_a_proxy_and_read_by_a_command() {
         "swallows-redis-errors lossy",
         OUTAGE,
         1,
-        &["none of its work came through"],
+        &["None of its work came through"],
     );
 }
 
@@ -168,7 +168,7 @@ fn writes_to_an_output_topic_are_failed_and_its_new_partitions_are_read() {
         "ignores-failed-delivery",
         OUTAGE,
         &["after 1 try"],
-        &["its output topic"],
+        &["Produce to the topic {topic}-out"],
     );
     judge(
         TOPIC,
@@ -210,35 +210,10 @@ fn a_file_is_watched_and_the_verdict_says_that_nothing_was_stalled() {
 #[ignore = "needs real Kafka"]
 fn requests_are_passed_on_to_a_teams_own_server_and_count_only_if_it_takes_them() {
     static TAKEN: AtomicUsize = AtomicUsize::new(0);
-    let server = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = server.local_addr().unwrap();
-    std::thread::spawn(move || {
-        for client in server.incoming() {
-            let mut client = BufReader::new(client.unwrap());
-            let head = Vec::from_iter(
-                (&mut client)
-                    .lines()
-                    .map_while(Result::ok)
-                    .take_while(|line| !line.is_empty()),
-            );
-            let length = head
-                .iter()
-                .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-            let _ = client.read_exact(&mut vec![0; length.unwrap_or(0)]);
-            let is_known = head
-                .first()
-                .is_some_and(|line| line.starts_with("POST /v1/orders "));
-            TAKEN.fetch_add(is_known.into(), Ordering::Relaxed);
-            let status = if is_known {
-                "201 Created"
-            } else {
-                "404 Not Found"
-            };
-            let _ = write!(
-                client.get_mut(),
-                "HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: 0\r\n\r\n"
-            );
-        }
+    let address = serve(|line, _| {
+        let is_known = line.starts_with("POST /v1/orders ");
+        TAKEN.fetch_add(is_known.into(), Ordering::Relaxed);
+        if is_known { 201 } else { 404 }
     });
     let to = |path| format!("--effects http:http://me:hunter2-x@{address}{path}");
     let sandbox = judge(
@@ -248,9 +223,10 @@ fn requests_are_passed_on_to_a_teams_own_server_and_count_only_if_it_takes_them(
         0,
         &["HELD"],
     );
-    assert!(
-        TAKEN.load(Ordering::Relaxed) as f64 >= sandbox.results().figure("program", "/handled")
-    );
+    let handled = sandbox.results().0["scenarios"][0]["records"]
+        .as_u64()
+        .unwrap();
+    assert!((1..=TAKEN.load(Ordering::Relaxed) as u64).contains(&handled));
     assert!(!sandbox.read("out/results.json").contains("hunter2"));
     judge(
         (&to("/v2"), "{http}"),
@@ -359,7 +335,7 @@ fn spring_kafka_gives_a_record_up_after_ten_tries_unless_it_has_dead_letters() {
         &["in topic:{topic}-dlt"],
     );
     spring("api,unawaited", "stall --stall 8s", 3, &["REFUTED"]);
-    spring("api", "bad-record --stall 90s", 0, &["it skipped it"]);
+    spring("api", "bad-record --stall 8s", 0, &["it skipped it"]);
 }
 
 #[test]

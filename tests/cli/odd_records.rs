@@ -11,7 +11,7 @@ fn a_bad_record_may_be_skipped_or_stop_the_service_but_not_take_others_with_it()
         HTTP,
         "leaves-batch",
         flags,
-        &["It dropped sound records"],
+        &["It met a record that cannot be parsed"],
         &["it skipped it"],
     );
     judge(
@@ -19,7 +19,7 @@ fn a_bad_record_may_be_skipped_or_stop_the_service_but_not_take_others_with_it()
         "slows-down lossy",
         flags,
         3,
-        &["It dropped sound records"],
+        &["It met a record that cannot be parsed"],
     );
     judge(
         HTTP,
@@ -68,7 +68,7 @@ fn a_record_is_done_with_the_last_effect_that_its_sample_has() {
         HTTP,
         "one-for-each-copy",
         &flags,
-        &["can lose 1 record"],
+        &["but lacks another"],
         &["2 samples of --payload had no effect"],
     );
 }

@@ -136,37 +136,16 @@ fn a_verdict_with_a_new_limit_gets_a_new_junit_file() {
 }
 
 #[test]
-fn the_estimate_of_disk_space_counts_every_topic_of_a_verdict() {
+fn a_verdict_that_could_not_write_enough_large_records_is_refused() {
     let sandbox = Sandbox::new();
-    fs::write(
-        sandbox.path("big.json"),
-        format!(r#"{{"id":{{{{id}}}},"a":"{}"}}"#, "x".repeat(900_000)),
-    )
-    .unwrap();
+    let payload = format!(r#"{{"id":{{{{id}}}},"a":"{}"}}"#, "x".repeat(900_000));
+    fs::write(sandbox.path("big.json"), payload).unwrap();
+    let line = "verify --payload big.json --effects http";
     let plan = sandbox
-        .call("verify --dry-run --payload big.json --effects http -- true")
-        .expect(0, "")
-        .stdout;
-    let line = |start| {
-        plan.lines()
-            .find_map(|line| line.strip_prefix(start))
-            .unwrap()
-    };
-    let trials: u64 = line("Trials:")
-        .split(',')
-        .next()
-        .unwrap()
-        .trim()
-        .parse()
-        .unwrap();
-    let size = line("Writes:")
-        .split(", ")
-        .nth(1)
-        .unwrap()
-        .replace(" before replication", "");
-    // Each trial may fill a topic of 256 MiB.
-    assert!(
-        size.parse::<bytesize::ByteSize>().unwrap().0 > trials * (256 << 20),
-        "{plan}"
-    );
+        .call(&format!("{line} --dry-run -- true"))
+        .expect(0, "");
+    assert!(plan.stdout.contains("at most 8.0 GiB"), "{plan:?}");
+    sandbox
+        .call(&format!("{line} --broker embedded -- true"))
+        .expect(2, "Use a smaller --payload");
 }

@@ -89,7 +89,7 @@ fn the_command_that_shows_a_loss_again_runs_when_pasted() {
     let said = sandbox
         .call("verify --out out --config cb.toml --env MODE=lossy -- sh run.sh {bootstrap} {topic} {group}")
         .expect(3, "");
-    let after = said.stdout.split_once("This shows it again:\n").unwrap().1;
+    let after = said.stdout.split_once("This runs it again:\n").unwrap().1;
     let command = after.lines().next().unwrap().trim();
     sandbox
         .call(command.strip_prefix("commitbench ").unwrap())

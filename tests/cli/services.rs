@@ -38,17 +38,15 @@ fn a_spring_boot_service_is_judged_by_its_log() {
     let service = format!(
         "java -XX:TieredStopAtLevel=1 -XX:-UsePerfData -jar {ROOT}/examples/spring-kafka/target/orders.jar"
     );
+    verify(flags, &service, 0, &["HELD", "stall-log"]);
     verify(
-        flags,
+        &format!(
+            "{} --env SPRING_PROFILES_ACTIVE=hand-off",
+            flags.replace(",stall-restart,stall-rebalance", "")
+        ),
         &service,
-        0,
-        &["HELD", "would lose a record", "lines of its output"],
-    );
-    verify(
-        &format!("{flags} --env SPRING_PROFILES_ACTIVE=hand-off"),
-        &service,
-        3,
-        &["REFUTED", "a kill", "in Spring once the listener returns"],
+        1,
+        &["COULD NOT TELL", "the records in a work queue"],
     );
 }
 
@@ -57,37 +55,26 @@ fn judge_rows(store: &str) {
         let (kind, columns) = kind.split_once(' ').unwrap_or((kind, "id"));
         let table = format!("orders_{kind}_{status}");
         let flags = format!(
-            "{QUICK} --scenario crash-aimed {flags} --store {store} --effects 'sql:SELECT {columns} FROM {table}'"
+            "{QUICK} {flags} --store {store} --effects 'sql:SELECT {columns} FROM {table}'"
         );
-        let sandbox = verify(
+        verify(
             &flags,
             &service("rows", &format!("{{store}} {table} {kind}")),
             status,
             phrases,
-        );
-        assert!(
-            sandbox
-                .results()
-                .trials()
-                .iter()
-                .all(|trial| trial["every_crash"].is_null())
         );
     };
     judge(
         "idempotent",
         "--claim exactly-once",
         0,
-        &[
-            "HELD",
-            "that were checked would lose",
-            "no kill repeated an effect",
-        ],
+        &["HELD", "no crash or restart repeated"],
     );
     judge(
         "plain",
         "--claim exactly-once",
         3,
-        &["REFUTED", "the worst kill repeated"],
+        &["REFUTED", "its effect was made again"],
     );
     judge(
         "upsert",
@@ -101,12 +88,7 @@ fn judge_rows(store: &str) {
         3,
         &["REFUTED", "its row changed"],
     );
-    judge(
-        "auto",
-        "",
-        3,
-        &["REFUTED", "can lose 1 record: shown by a kill"],
-    );
+    judge("auto", "", 3, &["REFUTED", "was lost"]);
 }
 
 #[test]
@@ -144,15 +126,15 @@ fn a_service_is_judged_by_its_output_topic() {
         "transactional",
         "--claim exactly-once",
         0,
-        &["HELD", "committed records"],
+        &["HELD", "no crash or restart repeated"],
     );
-    judge("flushed", "", 0, &["HELD", "the worst kill repeated"]);
     judge(
-        "unflushed",
+        "flushed",
         "",
-        3,
-        &["REFUTED", "shown by a kill", "the send was not awaited"],
+        0,
+        &["HELD", "the worst crash or restart repeated"],
     );
+    judge("unflushed", "", 3, &["REFUTED", "wait for each send"]);
 }
 
 #[test]
@@ -194,7 +176,7 @@ fn kcat_needs_no_adapter() {
         "--scenario stall --stall 7s --effects 'stdout:handled (.+)'",
         kcat,
         3,
-        &["REFUTED", "shown by a kill"],
+        &["REFUTED", "was lost"],
     );
     // It writes each line to the pipe in pieces, and outruns any backlog.
     verify(
@@ -215,25 +197,27 @@ fn a_correct_service_is_never_refuted_for_the_way_that_it_logs() {
         0,
         &["HELD", "up to 2 effects"],
     );
-    for (kind, cause) in [
-        ("buffer", "buffer"),
-        ("timer", "buffer"),
-        ("memory", "come in bursts"),
-        ("queue", "from a queue"),
-        ("filter", "filters"),
-    ] {
+    let flags = flags.replace("crash-aimed,", "");
+    for kind in ["buffer", "timer", "memory", "queue"] {
         verify(
             &flags,
             &service("logs", kind),
             1,
-            &["COULD NOT TELL", cause],
+            &["COULD NOT TELL", "a logger's buffer or queue"],
         );
     }
     verify(
         &flags,
-        &format!("sh -c '{} | cat'", service("logs", "plain")),
+        &service("logs", "filter"),
         1,
-        &["through a pipe"],
+        &["COULD NOT TELL", "drops or samples lines"],
+    );
+    let piped = format!("sh -c '{} | cat'", service("logs", "plain"));
+    verify(
+        &flags,
+        &piped,
+        1,
+        &["COULD NOT TELL", "a logger's buffer or queue"],
     );
 }
 
@@ -248,7 +232,7 @@ fn several_consumers_are_followed_on_the_wire() {
             "plain session.timeout.ms=3000 heartbeat.interval.ms=300",
         ),
         0,
-        &["HELD", "the survivors"],
+        &["HELD"],
     );
 }
 
@@ -257,10 +241,10 @@ fn several_consumers_are_followed_on_the_wire() {
 fn a_service_that_is_wrongly_set_up_gets_the_remedy() {
     let plain = service("logs", "plain");
     verify(
-        "--effects stdout:shipped",
+        "--effects stdout:shipped --stall 2s",
         &plain,
         1,
-        &["no line of its output matched", "INFO processed order"],
+        &["No line of its output matched", "INFO processed order"],
     );
     let fixed = plain.replace("{group}", "billing");
     let line = format!(

@@ -1,4 +1,4 @@
-//! Share groups, with the built-in strategies and under the gate. docs/choosing.md derives the answers.
+//! Share groups, with the built-in strategies and under `verify`. docs/choosing.md derives the answers.
 
 use crate::kafka::shared;
 use crate::services::{service, verify};
@@ -112,7 +112,7 @@ fn more_consumers_than_partitions_all_work_and_the_advice_names_its_price() {
 
 #[test]
 #[ignore = "needs real Kafka"]
-fn the_gate_takes_an_acknowledgement_for_a_commit() {
+fn verify_takes_an_acknowledgement_for_a_commit() {
     let judge = |name: &str, flags: &str, status, phrases: &[&str]| {
         let flags = format!("--auto-commit-interval 500ms --effects http {flags}");
         verify(
@@ -128,11 +128,7 @@ fn the_gate_takes_an_acknowledgement_for_a_commit() {
         3,
         &["it acknowledged offsets", "the next poll acknowledges"],
     );
-    let phrases = [
-        "HELD",
-        "does not keep the order",
-        "no consumer owns a partition",
-    ];
+    let phrases = ["HELD", "does not keep the order", "own no partitions"];
     judge(
         "share-polls-on mended",
         "--stall 4s --scenario stall,crash,stall-rebalance",

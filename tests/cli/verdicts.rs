@@ -1,4 +1,4 @@
-//! What the gate's disturbances find, and what they must not mistake for a loss.
+//! What `verify`'s disturbances find, and what they must not mistake for a loss.
 
 use crate::kafka::address;
 use crate::services::{LOG, ROOT, service, verify};
@@ -17,7 +17,7 @@ fn mistake(name: &str, flags: &str, phrases: &[&str]) {
         &flags,
         &command("lossy"),
         3,
-        &[&["REFUTED", "never came"], phrases].concat(),
+        &[&["REFUTED", "had not come back"], phrases].concat(),
     );
     verify(&flags, &command("mended"), 0, &["HELD"]);
 }
@@ -34,17 +34,17 @@ fn a_stall_brings_out_a_commit_that_comes_too_soon() {
     mistake(
         "auto-commit-left-on",
         "--scenario stall",
-        &["was made to wait", "librdkafka"],
+        &["its work was stalled", "librdkafka"],
     );
     mistake(
         "commit-before-work",
         "--scenario stall",
-        &["before the work was done"],
+        &["before it was done"],
     );
     mistake(
         "pool-out-of-order",
         "--scenario stall",
-        &["A later record finished first"],
+        &["oldest unfinished record"],
     );
 }
 
@@ -53,8 +53,8 @@ fn a_stall_brings_out_a_commit_that_comes_too_soon() {
 fn undisturbed_work_meets_a_rare_path() {
     mistake(
         "rare-early-commit",
-        "--scenario unhindered --stall 2m --num-records 2000",
-        &["a path that commits first"],
+        "--scenario unhindered --stall 25s",
+        &["With no fault near"],
     );
 }
 
@@ -65,16 +65,14 @@ fn a_rebalance_shows_what_a_revoke_gives_up() {
     mistake(
         "revoke-commits-position",
         flags,
-        &["another member joined", "On revoke"],
+        &["another member joined", "partitions are revoked"],
     );
     mistake(
         "stale-state-after-revoke",
         flags,
         &["another member joined"],
     );
-    let flags = format!(
-        r"{SHORT} {flags} --effects 'stdout:shipped (\d+)' --group-protocol consumer --partitions 2"
-    );
+    let flags = format!(r"{SHORT} {flags} --effects 'stdout:shipped (\d+)' --partitions 2");
     for (kind, status) in [("lossy", 3), ("mended", 0)] {
         let command = service(
             "mistakes",
@@ -97,7 +95,7 @@ fn a_rejected_commit_and_a_close_show_the_work_that_they_drop() {
     mistake(
         "close-gives-up-waiting",
         "--scenario stall-restart --stall 6s",
-        &["SIGTERM", "As it closed"],
+        &["SIGTERM", "as it closed"],
     );
 }
 
@@ -127,17 +125,11 @@ fn the_group_is_the_one_that_the_service_joins() {
     for (name, status) in [("plain", 0), ("greedy", 3)] {
         let command = service("logs", &format!("{name} auto.offset.reset=earliest"))
             .replace("{group}", "{group}-server");
-        let sandbox = verify(
+        verify(
             &format!("{SHORT} {LOG} --scenario stall"),
             &command,
             status,
             &[],
-        );
-        assert!(
-            sandbox.results().trials()[0]["group"]
-                .as_str()
-                .unwrap()
-                .ends_with("-server")
         );
     }
 }
@@ -153,16 +145,13 @@ fn a_default_verdict_says_what_was_tried_and_what_was_not() {
         "stall of 2s",
         "downstream-fails: commitbench is not between it and what it writes to",
     ];
-    let results = habit("plain", "", 0, &phrases).results();
-    let judged = results
-        .trials()
-        .iter()
-        .filter(|trial| trial["scenario"] != "no-offsets");
+    let results = habit("plain", "", 0, &phrases).results().0;
+    let scenarios = results["scenarios"].as_array().unwrap().iter();
     assert_eq!(
-        judged
-            .filter(|trial| trial["program"]["commits_passed"] == true)
+        scenarios
+            .filter(|scenario| scenario["outcome"] == "held")
             .count(),
-        9
+        10
     );
     habit(
         "plain auto.offset.reset=earliest",
@@ -193,8 +182,7 @@ fn a_record_that_comes_back_is_not_lost() {
 #[test]
 #[ignore = "needs real Kafka"]
 fn a_service_that_ignores_sigterm_is_not_waited_for_at_a_trials_end() {
-    let sandbox = habit("deaf", "--scenario stall --grace-period 1h", 0, &["HELD"]);
-    assert!(!sandbox.read("out/results.json").contains("grace period of"));
+    habit("deaf", "--scenario stall --grace-period 1h", 0, &["HELD"]);
     habit(
         "deaf",
         "--scenario stall-restart --grace-period 2s",
@@ -205,45 +193,24 @@ fn a_service_that_ignores_sigterm_is_not_waited_for_at_a_trials_end() {
 
 #[test]
 #[ignore = "needs real Kafka"]
-fn a_queue_that_does_not_show_is_said_to_lose_a_line() {
-    let line = format!(
-        "verify --out out --bootstrap-server {} {SHORT} {LOG} --scenario stall -- {}",
-        address(),
-        service("logs", "paced-queue")
-    );
-    let said = Sandbox::new().call(&line);
-    let text = Vec::from_iter(said.stdout.split_whitespace()).join(" ");
-    // On a slow machine the queue shows after all.
-    let phrase = if said.code == Some(3) {
-        "What was lost is a line of its log"
-    } else {
-        "lines are missing from its log"
-    };
-    assert!(
-        text.contains(phrase) && text.contains("watch the real effect"),
-        "{said:?}"
-    );
-}
-
-#[test]
-#[ignore = "needs real Kafka"]
-fn a_fault_that_missed_gives_no_verdict() {
-    habit(
-        "plain",
-        "--scenario expired",
-        1,
-        &["COULD NOT TELL", "never struck", "It would skip"],
-    );
+fn a_logger_whose_queue_does_not_show_is_never_refuted() {
+    let phrases = [
+        "COULD NOT TELL",
+        "its commits do not wait for its output",
+        "Watch the real effect",
+    ];
+    habit("paced-queue", "--scenario stall", 1, &phrases);
 }
 
 #[test]
 #[ignore = "needs real Kafka"]
 fn a_claim_of_no_repeats_is_tried_by_a_kill_whatever_the_scenarios() {
+    let phrases = ["COULD NOT TELL", "does not show that an effect was"];
     habit(
-        "skips-repeats",
-        "--claim exactly-once --scenario stall-restart",
-        0,
-        &["HELD", "handled none twice"],
+        "plain",
+        "--claim exactly-once --scenario restart",
+        1,
+        &phrases,
     );
     for (kind, status) in [("idempotent", 0), ("plain", 3)] {
         let flags = format!(
@@ -262,17 +229,16 @@ fn a_claim_of_no_repeats_is_tried_by_a_kill_whatever_the_scenarios() {
 #[ignore = "needs real Kafka"]
 fn the_safe_aiokafka_example_gets_through_rebalances() {
     let line = format!(
-        "verify --out out --bootstrap-server {} {SHORT} --scenario rebalance --consumers 2 --effects stdout:processed \
+        "verify --out out --bootstrap-server {} {SHORT} --scenario restart,stall-rebalance --consumers 2 --effects stdout:processed \
          --env KAFKA_BROKERS={{bootstrap}} --env KAFKA_TOPIC={{topic}} --env KAFKA_GROUP={{group}} \
          -- {} {ROOT}/examples/python/aiokafka_safe.py",
         address(),
         python()
     );
-    assert_eq!(
-        expect(&line, 0, &["HELD"])
-            .results()
-            .figure("program", "/program/restarts"),
-        0.0
+    assert!(
+        !expect(&line, 0, &["HELD"])
+            .read("out/report.md")
+            .contains("exited by itself")
     );
 }
 

@@ -1,4 +1,4 @@
-//! The gate, on the consumers in `tests/consumers`.
+//! `verify` on consumers that report by the worker protocol, and its command line.
 
 use crate::kafka::address;
 use crate::support::Sandbox;
@@ -49,18 +49,18 @@ fn verify(flags: &str, kind: &str, status: i32, phrases: &[&str]) -> Sandbox {
 fn default_auto_commit_is_refuted_by_a_kill() {
     let phrases = [
         "REFUTED",
-        "can lose 1 record: shown by a kill",
-        "Lost: ",
+        "was lost",
+        "killed with SIGKILL",
         "enable.auto.offset.store=false",
         "commitbench verify",
     ];
-    verify("", "auto", 3, &phrases);
+    verify("--scenario stall", "auto", 3, &phrases);
 }
 
 #[test]
 #[ignore = "needs real Kafka"]
 fn a_hand_off_to_a_queue_is_refuted_by_every_command_that_reads_the_results() {
-    let sandbox = verify("--scenario stall", "hand-off", 3, &["REFUTED", "a kill"]);
+    let sandbox = verify("--scenario stall", "hand-off", 3, &["REFUTED", "was lost"]);
     assert!(
         sandbox
             .call("report out")
@@ -69,39 +69,38 @@ fn a_hand_off_to_a_queue_is_refuted_by_every_command_that_reads_the_results() {
             .starts_with("REFUTED")
     );
     sandbox.call("report out --max-lost 0").expect(3, "");
+    let report = sandbox.read("out/report.md");
+    assert!(report.contains("REFUTED: the program is not") && report.contains("kinds.py"));
     assert!(
-        sandbox
-            .read("out/report.md")
-            .contains("REFUTED: the program is not")
+        !report.contains("strateg") && !report.contains("paste"),
+        "{report}"
     );
+    sandbox
+        .call("compare out out --out both")
+        .expect(2, "no rates or latencies");
 }
 
 #[test]
 #[ignore = "needs real Kafka"]
 fn committing_first_is_at_most_once_and_no_more() {
+    verify("--scenario crash", "commit-first", 3, &["REFUTED"]);
     verify(
-        "--scenario crash --fault-at 200",
-        "commit-first",
-        3,
-        &["REFUTED"],
-    );
-    verify(
-        "--claim at-most-once",
+        "--claim at-most-once --scenario crash,stall-restart",
         "commit-first",
         0,
-        &["HELD", "no instant would repeat"],
+        &["HELD", "no crash or restart repeated"],
     );
 }
 
 #[test]
 #[ignore = "needs real Kafka"]
 fn correct_consumers_pass_unless_they_miss_a_limit() {
-    verify("", "watermark", 0, &["HELD", "would lose a record"]);
+    verify("", "watermark", 0, &["HELD", "was lost"]);
     verify(
         "--scenario crash-aimed --max-duplicates 10",
         "store-after-handle",
         3,
-        &["FAILED", "would lose a record"],
+        &["FAILED", "--max-duplicates 10 is not met"],
     );
 }
 
@@ -115,12 +114,11 @@ fn a_program_that_never_commits_does_not_pass() {
         &["COULD NOT TELL", "never committed"],
     );
     sandbox.call("report out --max-lost 0").expect(1, "");
-    sandbox.call("compare out out --out both").expect(1, "");
 }
 
 #[test]
 #[ignore = "needs real Kafka"]
-fn a_run_opens_with_the_programs_failure_and_names_the_gate() {
+fn a_run_opens_with_the_programs_failure_and_names_verify() {
     let line = format!(
         "run --out out --bootstrap-server {} --strategy sync-per-batch --scenario crash,crash-aimed --quick --max-lost 0 --worker 'program={}'",
         address(),
@@ -166,9 +164,27 @@ fn a_program_that_reports_nothing_does_not_pass_and_its_arguments_stay_text() {
 }
 
 #[test]
-fn the_gate_runs_only_the_program() {
-    Sandbox::new()
-        .call("verify --strategy auto -- true")
-        .expect(2, "is for `commitbench run`");
-    Sandbox::new().call("verify").expect(2, "COMMAND");
+fn what_only_measures_is_refused_with_its_new_place() {
+    let sandbox = Sandbox::new();
+    std::fs::write(sandbox.path("limit.toml"), "max-p99 = '1s'").unwrap();
+    for flags in [
+        "--strategy auto",
+        "--min-throughput=100",
+        "--scenario paced",
+        "--config limit.toml",
+    ] {
+        sandbox
+            .call(&format!("verify {flags} -- true"))
+            .expect(2, "commitbench run --worker");
+    }
+    sandbox.call("verify").expect(2, "COMMAND");
+    std::fs::write(
+        sandbox.path("old.toml"),
+        "handler-time = '5ms'\ncommand = './service {topic}'",
+    )
+    .unwrap();
+    let plan = sandbox
+        .call("verify --config old.toml --dry-run")
+        .expect(0, "handler-time in --config is ignored");
+    assert!(plan.stdout.contains("./service {topic}"), "{plan:?}");
 }

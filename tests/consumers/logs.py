@@ -11,7 +11,6 @@ filter, twice    some records have no line, or each has two
 second-group     another consumer counts the topic in another group, and commits first
 second-topic     it subscribes to another topic too
 deaf             it ignores SIGTERM
-skips-repeats    it remembers each order before its line, and dies of SIGTERM at once
 exits            it exits when a commit fails
 outbox           it commits once a record is in a file, and works from that file
 
@@ -32,17 +31,13 @@ from confluent_kafka import Consumer
 
 brokers, topic, group, kind, *settings = sys.argv[1:]
 stop = threading.Event()
-if kind != "skips-repeats":
-    signal.signal(signal.SIGTERM, lambda *_: kind == "deaf" or stop.set())
+signal.signal(signal.SIGTERM, lambda *_: kind == "deaf" or stop.set())
 
 out = os.fdopen(1, "wb", buffering=8192 if kind in ("buffer", "timer") else 0)
 database = os.open(os.devnull, os.O_WRONLY)
 lines = queue.Queue()
 memory = logging.handlers.MemoryHandler(100, target=logging.StreamHandler())
 outbox = Path(f"{group}.outbox")
-if kind == "skips-repeats":
-    marks = os.open(f"{group}.seen", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-    seen = set(Path(f"{group}.seen").read_bytes().splitlines())
 
 
 def flush_on_a_timer():
@@ -69,10 +64,6 @@ def count_in_another_group():
 def handle(value, offset):
     time.sleep({"queue": 0.0005, "filter": 0}.get(kind, 0.002))
     os.write(database, value)
-    if kind == "skips-repeats":
-        if value in seen:
-            return
-        os.write(marks, value + b"\n")
     line = f"\033[32mINFO\033[0m processed order {json.loads(value)['id']}\n".encode()
     if kind in ("queue", "paced-queue"):
         lines.put(line)

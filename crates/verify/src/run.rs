@@ -282,9 +282,9 @@ impl<'a> Run<'a> {
             scenario,
             has_struck: history.events().any(scenario.struck),
             note: (scenario.note)(&history).filter(|_| !was_cut_short && !is_incomplete),
-            commits_wait_for_output: (scenario.name == stall_log::STALL_LOG.name
-                && finding.doubt.is_none())
-            .then(|| stall_log::commits_wait_for_output(&history)),
+            commits_wait_for_output: (scenario.name == stall_log::STALL_LOG.name && !is_incomplete)
+                .then(|| stall_log::commits_wait_for_output(&history))
+                .flatten(),
             other_topics: history.seen.other_topics.clone(),
             buffers_reports: played.buffers_reports,
             evidence: None,

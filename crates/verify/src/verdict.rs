@@ -273,6 +273,7 @@ impl Evidence<'_> {
                 format!("The first trial did not reach {} of --payload, so any one effect finishes those records.", counted(samples, "sample"))
             }),
             (expected.most_effects() > 1).then(|| format!("A record has up to {} effects, and is done once it has them all.", count(expected.most_effects() as u64))),
+            self.profile.group.is_share.then(|| "It is in a share group, which does not keep the order of a partition, and drops a record at its delivery limit.".into()),
             came_back.then(|| "Its commits passed records that were not done, but after each kill the records came back.".into()),
             positive(self.trials.iter().map(|trial| trial.finding.exits).sum()).map(|exits| {
                 format!("It exited by itself {}, and was started again.", counted(exits, "time"))

@@ -50,6 +50,8 @@ pub struct Scenario {
     pub is_default: bool,
     pub trials: fn(&Plan, &Profile) -> Trials,
     pub script: fn(&mut Trial) -> Result<()>,
+    /// Whether a commit that passes an unfinished record ends the script with a kill.
+    pub kills_at_early_commit: bool,
     /// Whether this event shows that its fault struck.
     pub struck: fn(&Event) -> bool,
     /// Why it may not have.
@@ -70,6 +72,7 @@ const BASE: Scenario = Scenario {
     is_default: true,
     trials: |_, profile| Ok(vec![profile.steps.first().cloned()]),
     script: |_| Ok(()),
+    kills_at_early_commit: true,
     struck: |event| matches!(event, Event::Started(_)),
     if_missed: "",
     must_strike: false,

@@ -26,23 +26,23 @@ pub static STALL_LOG: Scenario = Scenario {
         false => Err("its effects are not lines of a log"),
     },
     script: |trial| {
-        trial.stop_checking_commits();
         trial.finish_backlog()?;
         trial.begin_stall()?;
-        trial.feed_one()?;
+        trial.feed_one(0)?;
         trial.work(LONGEST_PAUSE.min(trial.plan.stall / 3))?;
         let since = clock::now();
         trial.resume_feed();
         let has_passed_one = |tally: &Tally| tally.gaps().any(|record| record.produced_at > since);
         trial.wait(trial.plan.stall, has_passed_one).map(drop)
     },
+    kills_at_early_commit: false,
     struck: |event| matches!(event, Event::StallBegan(_)),
     if_missed: "its output could not be held up",
     ..BASE
 };
 
-/// For the history of this scenario's trial.
-pub fn commits_wait_for_output(history: &History) -> bool {
+/// For the history of this scenario's trial. `None` if its output was not held up.
+pub fn commits_wait_for_output(history: &History) -> Option<bool> {
     let stalled = history
         .since(|event| matches!(event, Event::StallBegan(_)))
         .iter();
@@ -60,5 +60,5 @@ pub fn commits_wait_for_output(history: &History) -> bool {
     });
     let later = Vec::from_iter(records.skip(1));
     let passes_later = |event: &Event| matches!(event, Event::Commit(spans) if spans.iter().any(|span| later.iter().any(|&at| span.covers(at))));
-    !later.is_empty() && !events.clone().any(passes_later)
+    (!later.is_empty()).then(|| !events.clone().any(passes_later))
 }

@@ -19,7 +19,8 @@ impl Trial<'_> {
         if !scenario.has_offsets {
             return self.await_first_fetches().and(Ok(false));
         }
-        self.journal.lock().checks_commits = self.case.on_early_commit != OnEarlyCommit::Ignore;
+        self.journal.lock().checks_commits =
+            scenario.kills_at_early_commit && self.case.on_early_commit != OnEarlyCommit::Ignore;
         let played = (self.get_to_work())
             .and_then(|began| (scenario.script)(self).and(Ok(began)))
             .and_then(|began| self.let_it_recover(began));
@@ -69,7 +70,7 @@ impl Trial<'_> {
             "it survived SIGKILL"
         );
         self.heal()?;
-        self.resume_feed();
+        self.feed.wind_down();
         self.fruitless_exits.0 = 0;
         let began = self.journal.write(Event::DrainBegan);
         self.drain(began, began)?;
@@ -90,9 +91,11 @@ impl Trial<'_> {
         self.feed.confirm()
     }
 
-    /// Waits until the service has read what was produced before `time`, and then for as long as
+    /// Waits until the service has handled a record that is produced after `time` in each partition, and then for as long as
     /// records that are missing since `began` keep coming, as from an outbox or a retry.
     fn drain(&mut self, time: Nanos, began: Nanos) -> Result<()> {
+        self.resume_feed();
+        (0..self.plan.partitions).try_for_each(|partition| self.feed_one(partition))?;
         // A share group may keep a dead member's records locked.
         let lock = self
             .profile
@@ -103,6 +106,7 @@ impl Trial<'_> {
         self.wait_while_it_works(silence, |tally, partition| {
             !tally.has_drained(partition, time)
         })?;
+        self.feed.is_paused = true;
         let count = |tally: &Tally| tally.missing(began).count();
         loop {
             let is_at_stake =

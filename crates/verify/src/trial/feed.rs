@@ -27,6 +27,7 @@ pub struct Feed<'a> {
     producer: Producer<'a>,
     journal: Arc<Journal>,
     pub is_paused: bool,
+    is_winding_down: bool,
     /// By partition: how many records have been sent, and how many may be added now.
     sent: Vec<u64>,
     allowance: Vec<f64>,
@@ -61,6 +62,7 @@ impl<'a> Feed<'a> {
             producer: Producer::for_feed(&run.broker.settings, topic, records)?,
             journal: Arc::clone(journal),
             is_paused: false,
+            is_winding_down: false,
             sent: vec![0; topic.partitions as usize],
             allowance: vec![backlog; topic.partitions as usize],
             backlog: backlog as u64,
@@ -74,6 +76,11 @@ impl<'a> Feed<'a> {
             run,
             topic,
         })
+    }
+
+    /// From now on the service gets records only while it is idle, so that its backlog drains.
+    pub fn wind_down(&mut self) {
+        self.is_winding_down = true;
     }
 
     /// `is_ready` if nothing that the trial does keeps the service from working.
@@ -97,7 +104,12 @@ impl<'a> Feed<'a> {
         }
         for (partition, waiting) in waiting.into_iter().enumerate() {
             let allowance = (self.allowance[partition] + earned).min(self.backlog as f64);
-            let wanted = (self.backlog + self.growth)
+            let backlog = if self.is_winding_down {
+                0
+            } else {
+                self.backlog
+            };
+            let wanted = (backlog + self.growth)
                 .saturating_sub(waiting)
                 .max(is_idle.into());
             let count = if self.is_paused {

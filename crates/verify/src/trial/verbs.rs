@@ -41,7 +41,7 @@ impl Trial<'_> {
     }
 
     /// From now on, a commit that comes too early does not end the script.
-    pub fn stop_checking_commits(&self) {
+    pub(super) fn stop_checking_commits(&self) {
         self.journal.lock().checks_commits = false;
     }
 
@@ -93,8 +93,12 @@ impl Trial<'_> {
     }
 
     /// One record that the service does not filter out.
-    pub fn feed_one(&mut self) -> Result<()> {
-        while self.profile.expected.is_filtered(self.feed.send_new(0)?) {}
+    pub fn feed_one(&mut self, partition: u32) -> Result<()> {
+        while self
+            .profile
+            .expected
+            .is_filtered(self.feed.send_new(partition)?)
+        {}
         Ok(())
     }
 
