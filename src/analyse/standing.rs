@@ -47,8 +47,10 @@ pub struct Steps<'a> {
     /// From when the latest commit stands, if it does.
     stands_at: Option<Nanos>,
     was_refused: bool,
-    /// The open transaction's offsets.
-    in_transaction: Option<Vec<Settled>>,
+    /// By producer: the offsets of its open transaction.
+    open: HashMap<u32, Vec<Settled>>,
+    /// The producer whose transaction the latest commit belongs to.
+    producer: Option<u32>,
     /// The start of the range that is being read.
     from: Option<Position>,
     /// A record that is delivered this often will not be delivered again.
@@ -77,7 +79,8 @@ impl<'a> Steps<'a> {
             previous_answer: Some(0),
             stands_at: None,
             was_refused: false,
-            in_transaction: None,
+            open: HashMap::new(),
+            producer: None,
             from: None,
             // A program may mean to let a record run out of deliveries. Only a real loss counts against it.
             delivery_limit: spec.delivery_limit().filter(|_| !spec.is_program()),
@@ -127,6 +130,7 @@ impl<'a> Steps<'a> {
             _ if !self.on_wire => {}
             Event::WireCommit { commit } => {
                 self.sent(commit);
+                self.producer = None;
                 let is_kept_back = self
                     .entries
                     .peek()
@@ -138,7 +142,7 @@ impl<'a> Steps<'a> {
                 );
             }
             Event::WireWithheld { .. } => self.stands_at = None,
-            Event::WireInTransaction => _ = self.in_transaction.get_or_insert_default(),
+            Event::WireInTransaction { producer } => self.producer = Some(producer),
             Event::WireFrom(position) => self.from = Some(position),
             Event::WireDelivery { records, count } => {
                 let is_last = self.delivery_limit.is_some_and(|limit| count >= limit);
@@ -147,8 +151,10 @@ impl<'a> Steps<'a> {
             }
             Event::WireOffset(to) => {
                 let from = self.from.take().map(|from| from.offset);
-                match (self.stands_at, &mut self.in_transaction) {
-                    (Some(_), Some(offsets)) => offsets.push(to.into()),
+                match (self.stands_at, self.producer) {
+                    (Some(_), Some(producer)) => {
+                        self.open.entry(producer).or_default().push(to.into())
+                    }
                     (Some(at), None) => self
                         .coming
                         .push_back((at, Step::Stands(Settled { from, to }))),
@@ -159,8 +165,11 @@ impl<'a> Steps<'a> {
                     (None, _) => {}
                 }
             }
-            Event::WireTransactionEnd { committed } => {
-                let offsets = self.in_transaction.take().filter(|_| committed);
+            Event::WireTransactionEnd {
+                producer,
+                committed,
+            } => {
+                let offsets = self.open.remove(&producer).filter(|_| committed);
                 let stands = |settled| (self.now, Step::Stands(settled));
                 self.coming
                     .extend(offsets.into_iter().flatten().map(stands));

@@ -82,6 +82,15 @@ fn a_transactions_offsets_stand_at_its_end() {
 }
 
 #[test]
+fn one_producers_commit_does_not_settle_anothers_offsets() {
+    let events = "1 0 handled 0
+        2 0 wire-commit 1; 2 0 wire-in-transaction 0 0; 2 0 wire-offset 1; 3 0 wire-answer 1
+        4 0 wire-commit 2; 4 0 wire-in-transaction 0 1; 4 0 wire-offset 2; 5 0 wire-answer 2
+        6 0 wire-transaction-end 1 0; 7 0 handled 1; 8 0 wire-transaction-end 1 1";
+    check(Some(2), json!({}), events, worst(1, 0));
+}
+
+#[test]
 fn the_survivors_repeats_stand_apart() {
     check(
         Some(3),

@@ -28,6 +28,7 @@ fn event(line: &str) -> Value {
     json!({
         "at": at, "worker": words[1].parse::<u32>().ok(), "event": words[2], "partition": 0, "sequence": number(3), "offset": number(3),
         "commit": number(3), "session_ms": number(3), "error": number(4), "lost": number(3) == 1, "committed": number(3) == 1,
+        "producer": number(4),
     })
 }
 

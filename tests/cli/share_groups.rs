@@ -140,7 +140,7 @@ fn verify_takes_an_acknowledgement_for_a_commit() {
         // The outage must outlast five deliveries at any pace.
         "--stall 30s --scenario downstream-fails",
         3,
-        &["Kafka archived it"],
+        &["then archived it"],
     );
 }
 

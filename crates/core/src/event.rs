@@ -97,8 +97,14 @@ pub enum Event {
         commit: u64,
     },
     /// The latest `WireCommit` belongs to a transaction, and stands only if that commits.
-    WireInTransaction,
+    /// A worker's transactional producers are numbered from 0.
+    WireInTransaction {
+        #[serde(default)]
+        producer: u32,
+    },
     WireTransactionEnd {
+        #[serde(default)]
+        producer: u32,
         committed: bool,
     },
     /// This `--request-fault`, counted from 0, has struck a request.

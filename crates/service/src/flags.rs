@@ -50,7 +50,7 @@ pub struct ProgramFlags {
     /// Where its effects are: stdout:REGEX, topic:NAME, sql:QUERY on --store, http, http:URL, file:PATH or command:COMMAND [default: it reports them itself]
     #[arg(long, help_heading = PROGRAM, value_name = "SOURCE")]
     pub effects: Option<EffectSource>,
-    /// A server that it calls, to be stalled and failed. Give it {NAME} as that server's address
+    /// A server that it calls, for commitbench to stand before. Give it {NAME} as that server's address
     #[arg(long, help_heading = PROGRAM, value_name = "NAME=HOST:PORT", value_parser = downstream)]
     downstream: Vec<Downstream>,
     /// A variable to give it, such as KAFKA_BROKERS={bootstrap}. NAME alone takes its value from the environment

@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::{Args, Parser};
 
 use crate::scenario;
+use commitbench_core::error::BadInput;
 use commitbench_core::flags::values::{count, span, title};
 use commitbench_core::flags::{self, Flag, Form, help};
 use commitbench_core::time::HumanDuration;
@@ -193,9 +194,16 @@ impl flags::Flags for VerifyFlags {
         {
             given.0.push(Flag::new("command", line.into()));
         }
+        let mut properties = Vec::new();
         if let [protocol] = written.values("group-protocol") {
-            let property = Flag::new("command-property", format!("group.protocol={protocol}"));
-            given = given.overridden_by(&Given::new(vec![property]));
+            properties.push(format!("group.protocol={protocol}"));
+        }
+        if let [time] = written.values("session-timeout") {
+            let time: HumanDuration = time.parse().map_err(BadInput)?;
+            properties.push(format!("session.timeout.ms={}", time.0.as_millis()));
+        }
+        for property in properties {
+            given = given.overridden_by(&Given::new(vec![Flag::new("command-property", property)]));
         }
         given.0.extend((!former.is_empty()).then(|| Flag {
             name: "former".into(),

@@ -290,7 +290,7 @@ fn former_keys(keys: &[String]) -> Result<Vec<String>> {
     }
     let ignored = keys
         .iter()
-        .filter(|key| ![WORKER, "group-protocol"].contains(&key.as_str()));
+        .filter(|key| ![WORKER, "group-protocol", "session-timeout"].contains(&key.as_str()));
     Ok(ignored
         .map(|key| format!("{key} in --config is ignored. It is a flag of {IN_RUN}."))
         .collect())

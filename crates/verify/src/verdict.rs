@@ -71,7 +71,9 @@ impl Evidence<'_> {
         let waits = self
             .trials
             .iter()
-            .find_map(|trial| trial.commits_wait_for_output);
+            .find_map(|trial| trial.commits_wait_for_output)
+            // A service that keeps its position outside Kafka makes no commit to go by.
+            .filter(|_| self.trials.iter().any(|trial| trial.finding.commits > 0));
         let cause = match waits {
             _ if self.trials.iter().any(|trial| trial.buffers_reports) => {
                 return Some("Reports are missing, but it writes several at once, so they may only have been in a buffer. Flush after every line.".into());

@@ -33,8 +33,11 @@ pub fn encode(event: Event) -> u64 {
         Event::WireJoin { session_ms } => (22, 0, session_ms),
         Event::WireAssigned { partition } => (23, partition, 0),
         Event::WireWithheld { commit } => (24, 0, commit),
-        Event::WireInTransaction => (25, 0, 0),
-        Event::WireTransactionEnd { committed } => (26, 0, committed.into()),
+        Event::WireInTransaction { producer } => (25, producer, 0),
+        Event::WireTransactionEnd {
+            producer,
+            committed,
+        } => (26, producer, committed.into()),
         Event::WireStart(position) => (27, position.partition, position.offset as u64),
         Event::WireFault { fault } => (28, fault, 0),
         Event::Stalled => (29, 0, 0),
@@ -93,8 +96,11 @@ pub fn decode(word: u64) -> Option<Event> {
         22 => Event::WireJoin { session_ms: wide },
         23 => Event::WireAssigned { partition },
         24 => Event::WireWithheld { commit: wide },
-        25 => Event::WireInTransaction,
+        25 => Event::WireInTransaction {
+            producer: partition,
+        },
         26 => Event::WireTransactionEnd {
+            producer: partition,
             committed: wide != 0,
         },
         27 => Event::WireStart(position),

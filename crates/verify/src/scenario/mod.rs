@@ -50,6 +50,8 @@ pub struct Scenario {
     pub is_default: bool,
     pub trials: fn(&Plan, &Profile) -> Trials,
     pub script: fn(&mut Trial) -> Result<()>,
+    /// Whether one instance runs, whatever `--consumers` says.
+    pub has_one_consumer: bool,
     /// Whether a commit that passes an unfinished record ends the script with a kill.
     pub kills_at_early_commit: bool,
     /// Whether this event shows that its fault struck.
@@ -72,6 +74,7 @@ const BASE: Scenario = Scenario {
     is_default: true,
     trials: |_, profile| Ok(vec![profile.steps.first().cloned()]),
     script: |_| Ok(()),
+    has_one_consumer: false,
     kills_at_early_commit: true,
     struck: |event| matches!(event, Event::Started(_)),
     if_missed: "",

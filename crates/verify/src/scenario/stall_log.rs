@@ -35,6 +35,8 @@ pub static STALL_LOG: Scenario = Scenario {
         let has_passed_one = |tally: &Tally| tally.gaps().any(|record| record.produced_at > since);
         trial.wait(trial.plan.stall, has_passed_one).map(drop)
     },
+    // Another instance's commits would not wait for this one's output.
+    has_one_consumer: true,
     kills_at_early_commit: false,
     struck: |event| matches!(event, Event::StallBegan(_)),
     if_missed: "its output could not be held up",

@@ -158,7 +158,8 @@ pub fn play<T>(
         ids: setting.ids,
         first_offsets: topic.start.iter().map(|first| first.offset).collect(),
         expected: profile.expected.clone(),
-        consumers: case.scenario.map_or(1, |_| plan.consumers),
+        consumers: (case.scenario.filter(|scenario| !scenario.has_one_consumer))
+            .map_or(1, |_| plan.consumers),
         delivery_limit: profile
             .group
             .is_share

@@ -126,7 +126,7 @@ pub fn kind(name: &str) -> Option<Kind> {
     Some(if among(OWNED) || native.is_some_and(|p| p.is_pointer()) {
         Kind::Owned
     } else if name == "max.poll.records" {
-        Kind::Ignored("use --batch-size")
+        Kind::Ignored("only the Java client has it. `run` takes --batch-size")
     } else if among(SERIALIZATION) {
         Kind::Ignored("the benchmark's records are plain bytes")
     } else if name.starts_with("sasl.kerberos.") {

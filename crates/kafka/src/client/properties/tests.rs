@@ -120,7 +120,7 @@ fn translates_an_applications_file_and_splits_it_by_role() {
     assert_eq!(user.as_written["send.buffer.bytes"], "-1");
     for notice in [
         "`group.id` (c.properties, line 1) is overridden: commitbench sets this itself",
-        "`max.poll.records` (c.properties, line 5) is ignored: use --batch-size",
+        "`max.poll.records` (c.properties, line 5) is ignored: only the Java client has it. `run` takes --batch-size",
         "`send.buffer.bytes` (c.properties, line 7) is translated to `socket.send.buffer.bytes=0`",
     ] {
         assert!(notices(&user).iter().any(|n| n == notice), "{notice}");

@@ -126,7 +126,8 @@ pub struct Probes {
 #[derive(Deserialize)]
 pub struct Packed {
     pub max: u64,
-    pub p99: u64,
+    /// Base64 of HdrHistogram's compressed V2 encoding.
+    pub hdr: String,
 }
 
 #[derive(Deserialize)]

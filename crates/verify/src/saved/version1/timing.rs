@@ -1,6 +1,9 @@
 //! Limits on rate and latency, as the releases that wrote format 1 judged them.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use hdrhistogram::Histogram;
+use hdrhistogram::serialization::Deserializer;
 
 use commitbench_core::format::{count, duration, number};
 
@@ -27,11 +30,27 @@ fn median(values: impl Iterator<Item = f64>) -> Option<Estimate> {
     Some([values[outside], middle, values[last - outside]])
 }
 
-/// From the trials' own p99s.
-fn p99(trials: &[Trial]) -> Option<Estimate> {
-    let each = (trials.iter()).filter_map(|trial| trial.latency_ns.get("end_to_end")?.as_ref());
-    median(each.map(|packed| packed.p99 as f64))
-        .filter(|_| trials.iter().all(|trial| trial.too_short_for.is_none()))
+/// Of all trials' samples together. The interval covers that of its rank, and that of the trials' own p99s.
+fn p99(trials: &[Trial]) -> Result<Option<Estimate>> {
+    let at = |samples: &Histogram<u64>, quantile: f64| {
+        (samples.len() >= 100).then(|| samples.value_at_quantile(quantile.min(1.0)) as f64)
+    };
+    let (mut pooled, mut each) = (Histogram::new(3)?, Vec::new());
+    for packed in (trials.iter()).filter_map(|trial| trial.latency_ns.get("end_to_end")?.as_ref()) {
+        let bytes = BASE64_STANDARD.decode(&packed.hdr)?;
+        let samples: Histogram<u64> = Deserializer::new().deserialize(&mut bytes.as_slice())?;
+        each.extend(at(&samples, 0.99));
+        pooled.add(samples)?;
+    }
+    let margin = 1.96 * (0.01 * 0.99 / pooled.len() as f64).sqrt();
+    let [Some(low), Some(value), Some(high)] =
+        [-margin, 0.0, margin].map(|off| at(&pooled, 0.99 + off))
+    else {
+        return Ok(None);
+    };
+    let [least, _, most] = median(each.into_iter()).unwrap_or([value; 3]);
+    let is_long_enough = trials.iter().all(|trial| trial.too_short_for.is_none());
+    Ok(is_long_enough.then_some([low.min(least), value, high.max(most)]))
 }
 
 /// Both ends of the interval must lie on the same side of the limit.
@@ -88,7 +107,12 @@ impl Run {
         } else if let Some(most) = max_p99 {
             let misses = |p99| p99 > most.0.as_nanos() as f64;
             let limit = format!("--max-p99 {most}");
-            answers.push(judge(limit, p99(paced), misses, duration));
+            answers.push(judge(
+                limit,
+                p99(paced).context("a histogram is damaged")?,
+                misses,
+                duration,
+            ));
         }
         if let Some(least) = self.limits.min_throughput {
             let limit = format!("--min-throughput {least}");

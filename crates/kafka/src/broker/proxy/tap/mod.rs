@@ -130,8 +130,9 @@ impl Tap {
                 own_answer = Some(request.rejection(rules.error)?);
             }
             let transaction = request.transaction_of_commit();
-            if transaction.is_some() {
-                note(Event::WireInTransaction);
+            if let Some(id) = transaction.clone() {
+                let producer = orders.producer(id).0;
+                note(Event::WireInTransaction { producer });
             }
             for &Settled { from, to } in &offsets {
                 from.into_iter()
@@ -140,13 +141,18 @@ impl Tap {
             }
             match transaction {
                 _ if is_withheld || own_answer.is_some() => {}
-                Some(id) => orders.in_transaction.entry(id).or_default().extend(offsets),
+                Some(id) => orders.producer(id).1.extend(offsets),
                 None => orders.show(&offsets),
             }
         } else if let Some((id, committed)) = request.transaction_end() {
             orders.flush.iter().for_each(|flush| flush());
-            note(Event::WireTransactionEnd { committed });
-            if let Some(offsets) = orders.in_transaction.remove(&id).filter(|_| committed) {
+            let (producer, open) = orders.producer(id);
+            let (producer, offsets) = (*producer, std::mem::take(open));
+            note(Event::WireTransactionEnd {
+                producer,
+                committed,
+            });
+            if committed && !offsets.is_empty() {
                 orders.show(&offsets);
             }
         } else if let Some(id) = request.transactional_id() {

@@ -22,8 +22,8 @@ pub struct Orders {
     /// How often the next commit is still to be rejected, should the worker send it again.
     pub rejections: u32,
     rejected: Option<Vec<Settled>>,
-    /// By transactional id: the offsets of the open transaction, which stand only at its end.
-    pub(super) in_transaction: HashMap<String, Vec<Settled>>,
+    /// By transactional id: its number, and the offsets of its open transaction, which stand only at the end.
+    producers: HashMap<String, (u32, Vec<Settled>)>,
     /// The group's offsets, as the worker was told them.
     pub(super) committed: Positions,
     /// The partitions that the worker has fetched.
@@ -41,6 +41,11 @@ impl Orders {
         self.rejections = if is_due { self.rejections - 1 } else { 0 };
         self.rejected.take_if(|_| self.rejections == 0);
         is_due
+    }
+
+    pub(super) fn producer(&mut self, id: String) -> &mut (u32, Vec<Settled>) {
+        let number = self.producers.len() as u32;
+        self.producers.entry(id).or_insert((number, Vec::new()))
     }
 
     pub(super) fn show(&mut self, offsets: &[Settled]) {
