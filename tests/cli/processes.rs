@@ -73,7 +73,7 @@ fn a_service_that_daemonizes_is_told_so_and_ended() {
     let sandbox = sandbox_with_helper();
     sandbox
         .call("verify --out out --broker embedded --effects stdout:done -- sh helper.sh")
-        .expect(1, "stay in the foreground");
+        .expect(1, "as a daemon does");
     assert_eq!(survivors(&sandbox), 0);
 }
 

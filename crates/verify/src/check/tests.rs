@@ -515,11 +515,11 @@ fn recorded(text: &str) -> History {
 #[test]
 fn histories_of_real_trials_give_their_losses() {
     let gave_up = recorded(include_str!("../../tests/histories/three-tries.jsonl"));
-    assert_loses(&gave_up, 1, &["after 3 tries", "HTTP Error 503"]);
+    assert_loses(&gave_up, 4, &["after 3 tries", "HTTP Error 503"]);
     let skipped = recorded(include_str!(
         "../../tests/histories/skips-committed-offset.jsonl"
     ));
-    assert_loses(&skipped, 1, &["offset 0"]);
+    assert_loses(&skipped, 2, &["offset 0"]);
     let filtered = recorded(include_str!("../../tests/histories/filters-by-id.jsonl"));
     assert!(check(&filtered).loss.is_none() && check(&filtered).doubt.unwrap().contains("filters"));
 }
