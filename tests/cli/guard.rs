@@ -116,7 +116,10 @@ fn a_lent_topic_that_another_group_reads_is_refused_before_anything_is_written()
         }
         for line in [
             format!("run {} --topic {name} --partitions 1", shared()),
-            format!("verify {} --effects topic:{name} -- true", shared()),
+            format!(
+                "verify --bootstrap-server {} --effects topic:{name} -- true",
+                address()
+            ),
         ] {
             Sandbox::new()
                 .call(&line)

@@ -72,13 +72,7 @@ fn a_record_that_is_lost_only_in_the_warm_up_refutes() {
         python(),
         script.path().display()
     );
-    let results = expect(&line, 3, &["REFUTED", "under steady", "LOST 1"]).results();
-    assert_eq!(results.0["planned_trials"], results.trials().len());
-    let warm_up = results.trials().last().unwrap();
-    assert!(
-        warm_up["history"].is_string() && warm_up["records_per_second"].is_null(),
-        "{warm_up}"
-    );
+    expect(&line, 3, &["REFUTED", "under warm-up", "LOST 1"]);
 }
 
 #[test]

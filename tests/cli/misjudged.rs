@@ -78,7 +78,7 @@ fn a_record_that_is_skipped_with_no_fault_near_is_told_from_one_that_is_filtered
     twins(
         "marks-seen-first",
         "--scenario stall",
-        &["also after a restart"],
+        &["had no answer yet"],
     );
 }
 

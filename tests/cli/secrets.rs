@@ -67,7 +67,7 @@ for id in sys.stdin: print(base64.b64encode(b"{\"id\":%d}" % int(id)).decode())'
     ] {
         assert!(repeat.contains(words), "{repeat}");
     }
-    assert!(all.contains("to your own command") && !all.contains("This shows it again"));
+    assert!(all.contains("once you put back the values"));
 }
 
 #[test]

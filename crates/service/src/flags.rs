@@ -165,6 +165,8 @@ impl ProgramFlags {
             .zip(&self.env)
             .map(|(number, word)| variable(number, word));
         let env = env.collect::<Result<_>>()?;
+        // Its password is masked even if nothing uses the database.
+        store.into_iter().for_each(|url| _ = Secret::address(url));
         let names = self.placeholders();
         let mut variables = BTreeSet::from(RESERVED.map(placeholder::variable));
         if let Some(name) = names

@@ -54,7 +54,7 @@ impl Running {
         }
     }
 
-    /// Whether it writes several lines of the worker protocol at once, so that some may die with it.
+    /// Whether it writes several lines at once, so that some may die with it.
     pub fn buffers_reports(&self) -> bool {
         (self.listener.as_ref()).is_some_and(|listener| listener.joins_lines())
     }
@@ -64,7 +64,7 @@ impl Launch<'_> {
     pub fn start(self) -> Result<Running> {
         let process = Process::spawn_tree(&self.shell()?, &self.files.with_extension("log"))?;
         let listener = self.attached.listener;
-        if let (Some(listener), None) = (&listener, &self.programs.effects) {
+        if let Some(listener) = &listener {
             listener.watch(process.tree());
         }
         Ok(Running { process, listener })

@@ -89,11 +89,10 @@ pub fn run(matches: &ArgMatches) -> Result<Exit> {
         plan.seed,
         results.broker.label()
     ));
-    let mut ended = Ok(());
-    match run.warm_up()? {
+    let (mut ended, trials) = (Ok(()), Mutex::default());
+    match run.warm_up(&trials)? {
         Err(reason) => results.doubts.push(reason),
         Ok(profile) => {
-            let trials = Mutex::default();
             ended = run.run_trials(&profile, &trials);
             let trials = locked(&trials);
             if trials.is_empty() && ended.is_err() {

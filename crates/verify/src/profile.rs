@@ -57,6 +57,8 @@ pub struct Group {
 
 /// What a warm-up finds out that is not in its history.
 pub struct Measured {
+    /// When it had seen enough. A kill and a drain may follow.
+    pub until: Nanos,
     pub steps: Vec<Step>,
     pub start_cost: Duration,
     /// The trial's topic and group.

@@ -13,7 +13,7 @@ use crate::check::{self, Finding};
 use crate::history::History;
 use crate::plan::{MOST_BYTES, Plan};
 use crate::profile::{Group, Profile};
-use crate::scenario::{Scenario, stall_log};
+use crate::scenario::{Scenario, WARM_UP, stall_log};
 use crate::trial::{self, Case, OnEarlyCommit, OtherGroup, Played};
 use crate::verdict::Judged;
 use commitbench_core::error::{BadInput, Interrupted, refuse};
@@ -121,8 +121,8 @@ impl<'a> Run<'a> {
         start.max(earliest)
     }
 
-    /// Gives the service's profile, or why there is none.
-    pub fn warm_up(&self) -> Result<Result<Profile, String>> {
+    /// Gives the service's profile, or why there is none. A warm-up that lost a record is added to `judged`.
+    pub fn warm_up(&self, judged: &Mutex<Vec<Judged>>) -> Result<Result<Profile, String>> {
         let case = Case {
             scenario: None,
             step: None,
@@ -139,12 +139,20 @@ impl<'a> Run<'a> {
             attempts += 1;
             let error = match played.ended {
                 Ok(measured) => {
-                    return Ok(Ok(Profile::learn(
-                        self.plan,
-                        group,
-                        &played.history,
-                        measured,
-                    )));
+                    let mut at_work = played.history.clone();
+                    at_work.entries.retain(|entry| entry.at <= measured.until);
+                    let profile = Profile::learn(self.plan, group, &at_work, measured);
+                    let mut played = Played {
+                        ended: Ok(false),
+                        history: played.history,
+                        outputs: played.outputs,
+                        buffers_reports: played.buffers_reports,
+                    };
+                    played.history.setup.expected = profile.expected.clone();
+                    if check::check(&played.history).lost > 0 {
+                        locked(judged).push(self.judge(&WARM_UP, &case, played)?);
+                    }
+                    return Ok(Ok(profile));
                 }
                 Err(error) => error,
             };

@@ -74,13 +74,17 @@ impl Evidence<'_> {
             .find_map(|trial| trial.commits_wait_for_output)
             // A service that keeps its position outside Kafka makes no commit to go by.
             .filter(|_| self.trials.iter().any(|trial| trial.finding.commits > 0));
+        let is_buffered = self.trials.iter().any(|trial| trial.buffers_reports);
         let cause = match waits {
-            _ if self.trials.iter().any(|trial| trial.buffers_reports) => {
+            _ if is_buffered && !self.plan.programs.reads_log() => {
                 return Some("Reports are missing, but it writes several at once, so they may only have been in a buffer. Flush after every line.".into());
             }
             _ if !self.plan.programs.reads_log() => return None,
             _ if self.profile.expected.had_gaps => {
                 "some were missing when nothing failed, as with a logger that drops or samples lines"
+            }
+            Some(true) if is_buffered => {
+                "it writes several at once. They may have been in a logger's buffer or queue"
             }
             Some(true) => return None,
             Some(false) => {
@@ -344,8 +348,9 @@ impl Evidence<'_> {
             .scenarios
             .iter()
             .partition(|scenario| scenario.has_offsets);
-        results.scenarios = judged
-            .into_iter()
+        let warm_up = self.of(&scenario::WARM_UP).map(|trial| trial.scenario);
+        results.scenarios = warm_up
+            .chain(judged)
             .map(|scenario| self.result(scenario))
             .collect();
         results.doubts = self.doubts(&results.scenarios);

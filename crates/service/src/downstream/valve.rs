@@ -1,5 +1,7 @@
 //! Lets one worker's requests through, makes them wait, or fails them.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -42,6 +44,8 @@ pub struct Valve {
     shapes: Mutex<Shapes>,
     sink: Arc<dyn EventSink>,
     ids: Ids,
+    /// Whether the worker has been told to end, so that a hang-up is no timeout.
+    is_ending: AtomicBool,
 }
 
 pub struct Request<'a> {
@@ -75,6 +79,7 @@ impl Valve {
             shapes: Mutex::default(),
             sink,
             ids,
+            is_ending: false.into(),
         })
     }
 
@@ -97,6 +102,10 @@ impl Valve {
 
     pub fn open(&self) {
         self.mode.send_replace(Mode::Open);
+    }
+
+    pub fn expect_hang_ups(&self) {
+        self.is_ending.store(true, Relaxed);
     }
 
     pub fn shut(&self) {
@@ -204,7 +213,8 @@ impl Ticket {
 
 impl Drop for Ticket {
     fn drop(&mut self) {
-        if self.tell_if_waiting(Fate::Abandoned) {
+        let has_timed_out = !self.valve.is_ending.load(Relaxed);
+        if has_timed_out && self.tell_if_waiting(Fate::Abandoned) {
             // Its next try would otherwise end the stall.
             self.valve.widen();
         }

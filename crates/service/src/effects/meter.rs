@@ -1,4 +1,4 @@
-//! Notices a program that buffers its lines of the worker protocol. What is in a buffer dies with the process, and would
+//! Notices a program that buffers its lines. What is in a buffer dies with the process, and would
 //! pass for lost records.
 
 use std::time::Duration;

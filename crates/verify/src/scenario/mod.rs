@@ -41,6 +41,13 @@ pub static ALL: [&Scenario; 13] = [
     &restart::COMMIT_REJECTED,
 ];
 
+/// It is a scenario of the verdict only if it lost a record itself.
+pub static WARM_UP: Scenario = Scenario {
+    name: "warm-up",
+    summary: "Start it for the first time",
+    ..BASE
+};
+
 /// A trial for each step that a scenario strikes, or why it cannot be tried on this service.
 pub type Trials = Result<Vec<Option<Step>>, &'static str>;
 

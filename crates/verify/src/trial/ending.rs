@@ -54,7 +54,7 @@ impl Trial<'_> {
         .map(drop)
     }
 
-    fn restart_and_drain(&mut self) -> Result<()> {
+    pub(super) fn restart_and_drain(&mut self) -> Result<()> {
         self.stop_checking_commits();
         let running = Vec::from_iter(self.live().map(|instance| instance.number));
         running

@@ -20,7 +20,7 @@ use crate::history::{History, Setup};
 use crate::plan::Plan;
 use crate::profile::Profile;
 use crate::run::Run;
-use crate::scenario::Scenario;
+use crate::scenario::{Scenario, WARM_UP};
 use commitbench_core::ids::Ids;
 use commitbench_core::os::scratch::Scratch;
 use commitbench_core::time::Nanos;
@@ -67,7 +67,7 @@ pub struct Played<T> {
     pub ended: Result<T>,
     /// By instance.
     pub outputs: Vec<String>,
-    /// Whether it wrote several lines of the worker protocol at once.
+    /// Whether it wrote several lines at once.
     pub buffers_reports: bool,
 }
 
@@ -101,7 +101,7 @@ pub struct Trial<'a> {
 
 impl Case {
     pub fn name(&self) -> &'static str {
-        self.scenario.map_or("warm-up", |scenario| scenario.name)
+        self.scenario.unwrap_or(&WARM_UP).name
     }
 }
 

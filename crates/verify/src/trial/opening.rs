@@ -7,6 +7,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use super::Trial;
 use super::instance::Instance;
 use crate::check::Tally;
+use crate::expected::Expected;
 use crate::profile::{Group, IN_HAND, Measured, settled_records};
 use commitbench_core::os::clock;
 use commitbench_core::os::tree::Tree;
@@ -49,11 +50,23 @@ impl Trial<'_> {
                 Some(EffectSource::Http(_) | EffectSource::Topic(_))
             );
         ensure!(!requests.is_empty() || !has_downstream, BYPASSED);
-        Ok(Measured {
+        let measured = Measured {
+            until: clock::now(),
             steps: [self.outputs.effects.steps(), requests].concat(),
             start_cost,
             names: [self.setting.topic.into(), self.setting.group.into()],
-        })
+        };
+        // A service may lose a record only at its very first start.
+        let has_gaps = {
+            let tally = &self.journal.lock().tally;
+            let settled = settled_records(tally, measured.until)
+                .map(|record| (record.id, &record.effects[..]));
+            Expected::learn(self.plan.payload.samples(), settled).had_gaps
+        };
+        if has_gaps {
+            self.restart_and_drain()?;
+        }
+        Ok(measured)
     }
 
     fn start_consumers(&mut self) -> Result<()> {

@@ -19,6 +19,8 @@ use commitbench_service::sink::Fate;
 /// How often a stall looks for an instant at which a later record has overtaken an earlier one.
 const GAP_SEARCHES: u32 = 10;
 const BETWEEN_SEARCHES: Duration = Duration::from_millis(10);
+/// Longer than an empty fetch usually takes, after which a service may log that it has reached the end.
+const GOING_IDLE: Duration = Duration::from_millis(700);
 /// Longer than a member of our own stays, with two rebalances that wait for a slow service.
 const LONGEST_VISIT: Duration = Duration::from_secs(330);
 
@@ -136,7 +138,8 @@ impl Trial<'_> {
             self.target()?.number,
             self.case.step.as_ref().context("the trial has no step")?,
         );
-        self.aim(instance, step, Order::Fail(time)).map(drop)
+        // The script ends it, and may be late.
+        self.aim(instance, step, Order::Fail(2 * time)).map(drop)
     }
 
     /// Says whether the request came.
@@ -181,6 +184,7 @@ impl Trial<'_> {
             self.outputs.effects.release(instance)?;
         }
         self.finish_backlog()?;
+        self.work(GOING_IDLE)?;
         self.feed.is_paused = was_paused;
         self.hold(instance, step)
     }
@@ -263,6 +267,7 @@ impl Trial<'_> {
             Event::Killed(instance)
         });
         self.instances[instance].was_signalled = true;
+        self.instances[instance].valve.expect_hang_ups();
         self.instances[instance].running.process.signal(signal);
     }
 
