@@ -255,6 +255,7 @@ fn record_history(
             ids: spec.program.ids,
             store: engine.plan.programs.store.as_ref(),
             watches_rows: spec.claims.forbids_repeats(),
+            watches_all_topics: false,
         })?,
         false => built_in_outputs(&job),
     };

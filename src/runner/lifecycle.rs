@@ -147,7 +147,7 @@ impl Runner<'_> {
         let counts = Arc::clone(&self.effect_counts);
         let recorder: Arc<dyn EventSink> =
             Arc::new(Recorder::new(&job, Arc::clone(&ledger), counts)?);
-        let valve = Valve::new(self.spec.program.ids, Arc::clone(&recorder), 0);
+        let valve = Valve::new(self.spec.program.ids, Arc::clone(&recorder), Arc::default());
         let attached = self.outputs.attach(Wiring {
             sink: &recorder,
             link: link.as_ref(),

@@ -10,7 +10,6 @@ use crate::control::Control;
 use crate::history::WorkerId;
 use crate::model::job::Job;
 use commitbench_core::event::Event;
-use commitbench_service::downstream::Order;
 use commitbench_service::effects::{Effects, Found, Outputs, Step};
 
 const DOWNSTREAM_BYPASSED: &str = "none of its work came through commitbench, so it could not be stalled. \
@@ -51,7 +50,7 @@ impl Runner<'_> {
     /// Returns once a request waits in the worker's valve.
     fn stall_next_request(&mut self, worker: WorkerId) -> Result<()> {
         let valve = std::sync::Arc::clone(&self.processes[worker].valve);
-        valve.aim(None, Order::Stall);
+        valve.aim(None);
         let is_over = |runner: &Self| !valve.is_aimed() || runner.has_ended(worker);
         self.wait_at_most(2 * self.longest_silence(), "a request to stall", is_over)?;
         if valve.is_aimed() && self.has_ended(worker) {

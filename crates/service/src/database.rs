@@ -79,6 +79,18 @@ pub fn connect(url: &str) -> Result<postgres::Client> {
         .context("cannot connect to the PostgreSQL of --store")
 }
 
+/// How many more connections the server takes.
+pub fn free_connections(url: &str) -> Result<usize> {
+    let query = "SELECT current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int \
+        - (SELECT sum(numbackends)::int FROM pg_stat_database)";
+    let rows = connect(url)?.simple_query(query)?;
+    let free = rows.iter().find_map(|row| match row {
+        postgres::SimpleQueryMessage::Row(row) => row.get(0)?.parse().ok(),
+        _ => None,
+    });
+    Ok(free.unwrap_or(0))
+}
+
 /// The server's `host:port`.
 pub fn address(url: &str) -> Result<String> {
     let config = check_url(url)?;

@@ -128,6 +128,10 @@ fn variable(number: usize, word: &String) -> Result<(String, Secret)> {
     }
 }
 
+fn is_same_server(one: &str, other: &str) -> bool {
+    one.replace("localhost", "127.0.0.1") == other.replace("localhost", "127.0.0.1")
+}
+
 fn downstream(text: &str) -> Result<Downstream, String> {
     const FORM: &str =
         "write NAME=HOST:PORT, as in db=localhost:5432, with a name of letters, digits, `_` or `-`";
@@ -149,6 +153,7 @@ fn downstream(text: &str) -> Result<Downstream, String> {
         name,
         address: address.trim().into(),
         url: None,
+        is_store: false,
     })
 }
 
@@ -210,7 +215,16 @@ impl ProgramFlags {
                 name: STORE.into(),
                 address: database::address(url.expose())?,
                 url: Some(url.clone()),
+                is_store: true,
             });
+        }
+        if let Some(Database::Postgres(url)) = &programs.store {
+            let store = database::address(url.expose()).ok();
+            for downstream in &mut programs.downstreams {
+                downstream.is_store = store
+                    .as_ref()
+                    .is_some_and(|store| is_same_server(store, &downstream.address));
+            }
         }
         Ok(programs)
     }

@@ -5,6 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use serde::{Deserialize, Serialize};
 
+use crate::downstream::Failure;
 use commitbench_core::record::RecordId;
 
 /// Is called from any thread. Records are named by their slots.
@@ -15,6 +16,9 @@ pub trait EventSink: Send + Sync {
     fn report(&self, _: Report) {}
 
     fn request(&self, _: &Disturbed) {}
+
+    /// The first request of a kind that is no step of a record's work.
+    fn new_kind(&self, _place: &str, _request: &str) {}
 }
 
 /// A line of the worker protocol, other than `handled`.
@@ -42,7 +46,7 @@ pub struct Disturbed<'a> {
 pub enum Fate {
     /// A stall makes it wait.
     Held,
-    Failed,
+    Failed(Failure),
     /// The worker hung up while it waited.
     Abandoned,
 }

@@ -19,8 +19,10 @@ const RARE: usize = 5;
 pub struct Expected {
     /// `None` where the warm-up did not reach the sample. Any one effect then finishes its records.
     samples: Vec<Option<Sample>>,
-    /// Whether a record had no effect although others of its sample did, with no fault near.
+    /// Whether a record lacked an effect that others of its sample had, with no fault near.
     pub had_gaps: bool,
+    /// How many samples had no effect, and were dead letters. Either finishes their records.
+    pub set_aside_samples: usize,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -120,10 +122,27 @@ impl Expected {
             let all = records.len();
             records.retain(|effects| !effects.is_empty());
             had_gaps |= (1..all).contains(&records.len());
-            (all > 0).then(|| Sample::learn(&records))
+            let sample = (all > 0).then(|| Sample::learn(&records))?;
+            had_gaps |= records
+                .iter()
+                .any(|effects| !sample.lacking(effects).is_empty());
+            Some(sample)
         };
         let samples = by_sample.into_iter().map(learn).collect();
-        Self { samples, had_gaps }
+        Self {
+            samples,
+            had_gaps,
+            set_aside_samples: 0,
+        }
+    }
+
+    /// These records became dead letters when nothing failed, so their samples are not filtered out.
+    pub fn set_aside(&mut self, records: impl Iterator<Item = RecordId>) {
+        let count = self.samples.len();
+        for index in BTreeSet::from_iter(records.map(|record| sample_of(record, count))) {
+            self.samples[index].take_if(|sample| sample.names.is_empty());
+            self.set_aside_samples += usize::from(self.samples[index].is_none());
+        }
     }
 
     fn sample(&self, record: RecordId) -> Option<&Sample> {
@@ -178,6 +197,13 @@ impl Expected {
             .iter()
             .filter(|sample| sample.is_none())
             .count()
+            - self.set_aside_samples
+    }
+
+    /// Whether it requires an effect that `other` had not met, in a sample that both reached.
+    pub fn has_more_than(&self, other: &Self) -> bool {
+        let mut pairs = self.samples.iter().zip(&other.samples);
+        pairs.any(|pair| matches!(pair, (Some(own), Some(other)) if own.required() > other.names.values().map(|named| named.most).sum()))
     }
 
     /// The most effects that any record must have.

@@ -37,7 +37,7 @@ const EVERYDAY: [&str; 8] = [
 
 const EXAMPLES: &str = "\
 Unless told otherwise it starts local Kafka. It stalls, stops, rebalances and kills your consumer,
-rejects its commits, fails its downstream and sends it a bad record.
+fails each of its dependencies and its connections to Kafka, and sends it a bad record.
 Exit status: 0 held, 3 refuted or a limit missed, 1 could not tell.
 
 Examples:
@@ -72,6 +72,9 @@ pub struct VerifyFlags {
     /// Scenarios to run in place of the default ones. `commitbench list` explains each
     #[arg(long, help_heading = TRIALS, value_name = "NAMES", value_delimiter = ',')]
     pub scenario: Vec<String>,
+    /// A scenario, or a dependency, request or failure in the verdict's table, that is not to be tried. The verdict records it
+    #[arg(long, help_heading = TRIALS, value_name = "NAMES", value_delimiter = ',')]
+    pub skip: Vec<String>,
     /// How long a record is stalled, or the downstream fails. It must outlast your consumer's commit timer
     #[arg(long, help_heading = TRIALS, value_name = "TIME", default_value = "35s", value_parser = span(HumanDuration::millis(500), HOUR))]
     pub stall: HumanDuration,
@@ -87,7 +90,7 @@ pub struct VerifyFlags {
     /// The most records that a trial produces in a second. It produces no more than the service reads
     #[arg(long, help_heading = TRIALS, value_name = "N", default_value = "2000", value_parser = count::<u64>(1..=100_000))]
     pub throughput: u64,
-    /// The most trials to run at once [default: as many as make 20 copies]
+    /// The most trials to run at once [default: as many as make 24 copies]
     #[arg(long, help_heading = TRIALS, value_name = "N", value_parser = count::<u32>(1..=1000))]
     pub jobs: Option<u32>,
     /// Seeds the instants of random kills [default: random]

@@ -6,7 +6,7 @@ use crate::expected::Expected;
 use commitbench_core::ids::{Ids, MALFORMED};
 use commitbench_core::record::{Position, RecordId, Settled};
 use commitbench_core::time::Nanos;
-use commitbench_kafka::broker::proxy::Seen;
+use commitbench_kafka::broker::proxy::{ConsumerRequest, Seen};
 use commitbench_service::sink::{Fate, Kind};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -26,6 +26,8 @@ pub struct Setup {
     pub ids: Ids,
     /// By partition: the offset of the trial's first record.
     pub first_offsets: Vec<i64>,
+    /// Whether the group begins with no valid offsets.
+    pub lacks_offsets: bool,
     pub expected: Expected,
     pub consumers: u32,
     /// For a share group: how often it delivers a record before archiving it.
@@ -47,6 +49,13 @@ pub enum Event {
         record: RecordId,
         offset: i64,
     },
+    /// So many records, and about so many bytes, now wait in each partition.
+    Backlog {
+        each: u64,
+        bytes: u64,
+    },
+    /// No later fetch gets these records, which the service had not come to.
+    Withdrawn(Vec<Settled>),
     Effect {
         record: RecordId,
         kind: Kind,
@@ -66,6 +75,11 @@ pub enum Event {
         request: String,
         records: Vec<RecordId>,
         fate: Fate,
+    },
+    /// The first request of a kind that is no step of a record's work.
+    NewKind {
+        place: String,
+        request: String,
     },
 
     Started(usize),
@@ -92,6 +106,8 @@ pub enum Event {
     /// An offset commit, or a share group's acknowledgement, on its way to the broker.
     Commit(Vec<Settled>),
     CommitRejected,
+    /// The connection that carried this request to Kafka was cut.
+    Cut(ConsumerRequest),
     /// It was kept from the broker, so that the service dies as if it had not yet sent it.
     CommitWithheld,
     /// What a share group will not deliver again.
@@ -158,7 +174,7 @@ impl Event {
                 ..
             } => match fate {
                 Fate::Held => format!("{request} to {place} was made to wait"),
-                Fate::Failed => format!("{request} to {place} was made to fail"),
+                Fate::Failed(_) => format!("{request} to {place} was made to fail"),
                 Fate::Abandoned => format!("it stopped waiting for {request} to {place}"),
             },
             Self::Started(_) => "the service was started".into(),
@@ -177,6 +193,9 @@ impl Event {
             }
             Self::Commit(spans) => format!("it committed {}", offsets(spans)),
             Self::CommitRejected => "a commit was rejected".into(),
+            Self::Cut(request) => {
+                format!("its connection to Kafka was cut at its {}", request.name())
+            }
             Self::CommitWithheld => "it was frozen just before a commit".into(),
             Self::StallBegan(step) => format!("a stall began at {step}"),
             Self::OutageBegan(step) => format!("an outage began at {step}"),

@@ -5,7 +5,7 @@
 {%- set tag = {"failed": "failure", "unknown": "error", "skipped": "skipped"}[check.answer] %}
     <testcase classname="commitbench" name="{{ check.name }}">
 {%- if tag %}
-      <{{ tag }} message="{{ check.message or verdict[0] }}">{% for line in verdict %}{{ line }}
+      <{{ tag }} message="{{ check.message or verdict[0] }}">{% for line in verdict if tag != "skipped" %}{{ line }}
 {% endfor %}</{{ tag }}>
 {%- endif %}
     </testcase>

@@ -5,6 +5,7 @@
 //! ```
 
 mod check;
+mod coverage;
 mod expected;
 mod flags;
 mod history;
@@ -79,6 +80,8 @@ pub fn run(matches: &ArgMatches) -> Result<Exit> {
         claim: plan.claim,
         limits: plan.limits.clone(),
         scenarios: Vec::new(),
+        coverage: Vec::new(),
+        left_out: Vec::new(),
         doubts: Vec::new(),
         explanations: Vec::new(),
         notes: Vec::new(),
@@ -92,8 +95,8 @@ pub fn run(matches: &ArgMatches) -> Result<Exit> {
     let (mut ended, trials) = (Ok(()), Mutex::default());
     match run.warm_up(&trials)? {
         Err(reason) => results.doubts.push(reason),
-        Ok(profile) => {
-            ended = run.run_trials(&profile, &trials);
+        Ok(mut profile) => {
+            ended = run.run_trials(&mut profile, &trials);
             let trials = locked(&trials);
             if trials.is_empty() && ended.is_err() {
                 return ended.and(Ok(Exit::Failed));

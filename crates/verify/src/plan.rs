@@ -22,12 +22,13 @@ use commitbench_kafka::client::settings::{ClientSettings, Properties};
 use commitbench_kafka::flags::{LocalFlags, OwnBroker};
 use commitbench_kafka::payload::Payload;
 use commitbench_kafka::producer::{BATCH_HEADER_BYTES, stored_bytes};
+use commitbench_service::downstream::Skipped;
 use commitbench_service::placeholder;
 use commitbench_service::programs::{Command, Programs};
 
 /// The most that a run writes to its input topics, in all trials together.
 pub const MOST_BYTES: u64 = 8 << 30;
-const MOST_COPIES: u32 = 20;
+const MOST_COPIES: u32 = 24;
 const RECORD_SIZE: u32 = 100;
 const NAME: &str = "service";
 
@@ -39,6 +40,7 @@ pub struct Plan {
     pub claim: Guarantee,
     pub limits: Limits,
     pub scenarios: Vec<&'static Scenario>,
+    pub skipped: Skipped,
     pub stall: Duration,
     pub grace_period: Duration,
     pub commit_interval: Duration,
@@ -116,6 +118,11 @@ impl Plan {
                 scenarios.push(scenario);
             }
         }
+        let skipped = Skipped(flags.skip.clone());
+        scenarios.retain(|scenario| !skipped.has(scenario.name));
+        if scenarios.is_empty() {
+            refuse!("--skip leaves no scenario to run. Skip fewer.");
+        }
         notices.extend(
             user.adaptations
                 .iter()
@@ -171,6 +178,7 @@ impl Plan {
             payload,
             claim,
             scenarios,
+            skipped,
             commit_interval,
             seed,
             target,
@@ -189,6 +197,16 @@ impl Plan {
     /// The longest wait for a missing record, which an outbox or a retry may bring back.
     pub fn patience(&self) -> Duration {
         (self.stall / 4).max(Duration::from_secs(3))
+    }
+
+    /// Whether `--skip` has any of these names.
+    pub fn skips(&self, names: &[&str]) -> bool {
+        names.iter().any(|name| self.skipped.has(name))
+    }
+
+    /// How long a fault lasts that shares its trial with others.
+    pub fn brief_fault(&self) -> Duration {
+        self.stall / 8
     }
 
     /// About as long as a trial produces records.

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use minijinja::{Environment, context};
 
-use crate::saved::{Answer, Explanation, Outcome, Results, ScenarioResult};
+use crate::saved::{Answer, Explanation, Outcome, Results, Row, ScenarioResult};
 use commitbench_core::exit::print;
 use commitbench_core::format::{count, counted, printable};
 use commitbench_core::os::outputs::Outputs;
@@ -21,11 +21,32 @@ fn headline(results: &Results) -> String {
     match (results.claim_answer(), results.answer()) {
         (Answer::Failed, _) => format!("REFUTED: the program is not {claim}."),
         (_, Answer::Failed) => "FAILED: the program misses a limit.".into(),
-        (_, Answer::Held) => format!("HELD: the program is {claim}, through all that was tried."),
+        (_, Answer::Held) => format!("HELD: the program is {claim}, {}.", extent(results)),
         (Answer::Held, _) => {
             format!("COULD NOT TELL whether the program is within the limits. It is {claim}.")
         }
         _ => format!("COULD NOT TELL whether the program is {claim}."),
+    }
+}
+
+/// How much was tried, if the user left anything out.
+fn extent(results: &Results) -> String {
+    let sum = |ways: fn(&Row) -> &Vec<String>| {
+        results
+            .coverage
+            .iter()
+            .map(|row| ways(row).len())
+            .sum::<usize>()
+    };
+    let (tried, skipped) = (sum(|row| &row.tried), sum(|row| &row.skipped));
+    let (ran, left_out) = (results.scenarios.len(), results.left_out.len());
+    match skipped + left_out {
+        0 => "through all that was tried".into(),
+        _ => format!(
+            "in {ran} of {} scenarios and {tried} of {} failures",
+            ran + left_out,
+            tried + skipped
+        ),
     }
 }
 
@@ -143,6 +164,31 @@ fn tried(results: &Results) -> Section {
     }
 }
 
+fn coverage(results: &Results) -> Section {
+    let row = |row: &Row| {
+        let skipped =
+            (!row.skipped.is_empty()).then(|| format!("skipped: {}", row.skipped.join(", ")));
+        let untried = Vec::from_iter(row.missed.iter().cloned().chain(skipped));
+        vec![
+            row.dependency.clone(),
+            row.request.clone(),
+            row.tried.join(", "),
+            untried.join(", "),
+        ]
+    };
+    Section {
+        title: "How each of its requests was made to fail".into(),
+        columns: vec![
+            Text("Dependency"),
+            Text("Request"),
+            Text("Tried"),
+            Text("Not tried"),
+        ],
+        rows: results.coverage.iter().map(row).collect(),
+        ..Section::default()
+    }
+}
+
 fn not_tried(results: &Results) -> Section {
     let mut by_reason = BTreeMap::<&str, Vec<&str>>::new();
     for scenario in &results.scenarios {
@@ -172,7 +218,7 @@ fn repeat(results: &Results) -> Section {
 
 fn sections(results: &Results, in_full: bool) -> Vec<Section> {
     let mut sections = explanations(results, in_full);
-    sections.extend([tried(results), not_tried(results)]);
+    sections.extend([tried(results), coverage(results), not_tried(results)]);
     sections.extend((in_full || results.claim_answer() == Answer::Failed).then(|| repeat(results)));
     sections.retain(|section| !section.is_empty());
     sections
@@ -211,7 +257,7 @@ fn document(results: &Results) -> Document {
     document
 }
 
-/// A test case for the claim, for each scenario and for the limits.
+/// A test case for the claim, for each scenario, for each way in which a request can fail, and for the limits.
 fn junit(results: &Results, screen: &str) -> Result<String> {
     let claim = results.claim_answer();
     let doubt = results
@@ -219,7 +265,7 @@ fn junit(results: &Results, screen: &str) -> Result<String> {
         .first()
         .filter(|_| claim == Answer::Unknown)
         .map(|doubt| doubt.to_string());
-    let mut cases = vec![("claim", claim, doubt.unwrap_or_default())];
+    let mut cases = vec![("claim".to_owned(), claim, doubt.unwrap_or_default())];
     for scenario in &results.scenarios {
         let own = results
             .explanations
@@ -233,10 +279,28 @@ fn junit(results: &Results, screen: &str) -> Result<String> {
             Outcome::Unknown(why) if claim == Answer::Failed => (Answer::Skipped, why.as_str()),
             Outcome::Unknown(why) => (Answer::Unknown, why.as_str()),
         };
-        cases.push((&scenario.name, answer, message.into()));
+        cases.push((scenario.name.clone(), answer, message.into()));
+    }
+    for row in &results.coverage {
+        let (missed, why) = match claim {
+            Answer::Failed => (Answer::Skipped, "the claim was refuted first".into()),
+            _ => (Answer::Unknown, row.doubt().unwrap_or_default()),
+        };
+        for (ways, answer, message) in [
+            (&row.tried, Answer::Held, String::new()),
+            (
+                &row.skipped,
+                Answer::Skipped,
+                "left out by --skip or --scenario".into(),
+            ),
+            (&row.missed, missed, why),
+        ] {
+            let name = |way| format!("tried {} to {}: {way}", row.request, row.dependency);
+            cases.extend(ways.iter().map(|way| (name(way), answer, message.clone())));
+        }
     }
     let worst_limit = results.limit_answers().into_iter().max();
-    cases.extend(worst_limit.map(|(answer, sentence)| ("limits", answer, sentence)));
+    cases.extend(worst_limit.map(|(answer, sentence)| ("limits".into(), answer, sentence)));
     let count = |wanted| {
         cases
             .iter()

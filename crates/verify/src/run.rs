@@ -10,10 +10,11 @@ use anyhow::{Context, Result};
 use bytesize::ByteSize;
 
 use crate::check::{self, Finding};
+use crate::coverage::Met;
 use crate::history::History;
 use crate::plan::{MOST_BYTES, Plan};
 use crate::profile::{Group, Profile};
-use crate::scenario::{Scenario, WARM_UP, stall_log};
+use crate::scenario::{Scenario, UNHINDERED, WARM_UP, stall_log};
 use crate::trial::{self, Case, OnEarlyCommit, OtherGroup, Played};
 use crate::verdict::Judged;
 use commitbench_core::error::{BadInput, Interrupted, refuse};
@@ -28,6 +29,7 @@ use commitbench_kafka::broker::info::BrokerKind;
 use commitbench_kafka::broker::timing::heartbeat;
 use commitbench_kafka::client::login::Desk;
 use commitbench_kafka::client::settings::{Properties, properties};
+use commitbench_service::database::{self, Database};
 use commitbench_service::shared_cluster;
 
 /// A run's bytes are shared out as if it had this many trials, which few have.
@@ -53,6 +55,8 @@ pub struct Run<'a> {
     next_start: Mutex<Nanos>,
     /// How many histories have been kept, and their bytes.
     kept: Mutex<(u32, u64)>,
+    /// What `unhindered` has shown to be wrong with the profile.
+    revised: Mutex<Option<Profile>>,
 }
 
 impl<'a> Run<'a> {
@@ -104,6 +108,7 @@ impl<'a> Run<'a> {
             folder,
             next_start: Mutex::default(),
             kept: Mutex::default(),
+            revised: Mutex::default(),
         })
     }
 
@@ -169,7 +174,20 @@ impl<'a> Run<'a> {
     }
 
     /// Adds each trial to `judged` as it ends, so that an interrupted run has those.
-    pub fn run_trials(&self, profile: &Profile, judged: &Mutex<Vec<Judged>>) -> Result<()> {
+    pub fn run_trials(&self, profile: &mut Profile, judged: &Mutex<Vec<Judged>>) -> Result<()> {
+        self.run_each(profile, judged)?;
+        let Some(revised) = locked(&self.revised).take() else {
+            return Ok(());
+        };
+        say(format_args!(
+            "Some of its work came only after the first trial had ended, so all trials run again."
+        ));
+        *profile = revised;
+        locked(judged).retain(|trial| trial.scenario.name == WARM_UP.name);
+        self.run_each(profile, judged)
+    }
+
+    fn run_each(&self, profile: &Profile, judged: &Mutex<Vec<Judged>>) -> Result<()> {
         let plan = self.plan;
         let first = match plan.claim.forbids_loss() || plan.limits.max_lost.is_some() {
             true => OnEarlyCommit::WatchAndKill,
@@ -197,7 +215,10 @@ impl<'a> Run<'a> {
         let jobs = if takes_turns {
             1
         } else {
-            cases.len().min(plan.jobs as usize)
+            cases
+                .len()
+                .min(plan.jobs as usize)
+                .min(self.room_in_store(profile))
         };
         say(format_args!(
             "Running {}, {jobs} at a time.",
@@ -241,6 +262,16 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
+    /// How many trials PostgreSQL has connections for. Each needs its copies' pools, and one to read its effects.
+    fn room_in_store(&self, profile: &Profile) -> usize {
+        let Some(Database::Postgres(url)) = &self.plan.programs.store else {
+            return usize::MAX;
+        };
+        let each = profile.store_connections.max(1) * self.plan.consumers as usize + 1;
+        // A server that only speaks PostgreSQL's protocol may not say.
+        database::free_connections(url.expose()).map_or(usize::MAX, |free| (free / each).max(1))
+    }
+
     /// Runs a case. If a kill at an early commit loses nothing, the script is run again, and at last with no such kill.
     fn settle(
         &self,
@@ -251,11 +282,14 @@ impl<'a> Run<'a> {
         let mut trials = Vec::new();
         loop {
             let played = trial::play(self, profile, &case, |trial| trial.follow(scenario))?;
+            if scenario.name == UNHINDERED.name && matches!(played.ended, Ok(false)) {
+                *locked(&self.revised) = profile.revised(self.plan, &played.history);
+            }
             let trial = trials.push_mut(self.judge(scenario, &case, played)?);
             let is_decided = trial.finding.doubt.is_some()
                 || trial.finding.lost > 0 && self.plan.claim.forbids_loss();
             if !trial.was_cut_short || is_decided {
-                say(format_args!("{}", trial.progress(&case, self.plan)));
+                say(format_args!("{}", trial.progress(self.plan)));
                 return Ok(trials);
             }
             case.on_early_commit = match case.on_early_commit {
@@ -272,22 +306,26 @@ impl<'a> Run<'a> {
         played: Played<bool>,
     ) -> Result<Judged> {
         let history = played.history;
-        let mut finding = if scenario.has_offsets {
-            check::check(&history)
-        } else {
-            Finding::default()
-        };
+        let mut finding = check::check(&history);
         let was_cut_short = matches!(played.ended, Ok(true));
-        let is_incomplete = played.ended.is_err() || finding.is_undrained;
-        if let Err(error) = played.ended {
+        let broken_off = played
+            .ended
+            .err()
+            .map(|error| self.reason(error))
+            .transpose()?;
+        let broken_off = broken_off.filter(|_| !check::refuses_to_start(&history));
+        let is_incomplete = broken_off.is_some() || finding.is_undrained;
+        if broken_off.is_some() {
             // A trial that broke off has not given missing records their chance to come back.
             finding = Finding {
-                doubt: Some(self.reason(error)?),
+                doubt: broken_off,
                 ..Finding::default()
             };
         }
         let mut trial = Judged {
             scenario,
+            step: case.step.clone(),
+            met: Met::of(&history),
             has_struck: history.events().any(scenario.struck),
             note: (scenario.note)(&history).filter(|_| !was_cut_short && !is_incomplete),
             commits_wait_for_output: (scenario.name == stall_log::STALL_LOG.name && !is_incomplete)

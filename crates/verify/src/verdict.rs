@@ -3,22 +3,29 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::check::Finding;
+use crate::coverage::{Coverage, Met};
 use crate::plan::Plan;
 use crate::profile::Profile;
-use crate::saved::{Explanation, Outcome, Results, ScenarioResult};
+use crate::saved::{Explanation, Outcome, Results, Row, ScenarioResult};
 use crate::scenario::{self, Scenario};
-use crate::trial::Case;
 use commitbench_core::format::{count, counted};
 use commitbench_core::guarantee::Guarantee;
+use commitbench_core::suggest::did_you_mean;
 use commitbench_core::time::HumanDuration;
 use commitbench_service::database::Database;
+use commitbench_service::downstream::Skipped;
+use commitbench_service::downstream::topics::is_topic;
+use commitbench_service::effects::Step;
+use commitbench_service::placeholder;
 
 const REAL_EFFECTS: &str = "Watch the real effect, as with --effects http, sql: or topic:.";
 
 /// One trial, once its history has been checked.
 pub struct Judged {
     pub scenario: &'static Scenario,
+    pub step: Option<Step>,
     pub finding: Finding,
+    pub met: Met,
     pub has_struck: bool,
     /// Whether a commit that came too early ended its script.
     pub was_cut_short: bool,
@@ -36,7 +43,7 @@ pub struct Judged {
 
 impl Judged {
     /// A line for the terminal, as the trial ends.
-    pub fn progress(&self, case: &Case, plan: &Plan) -> String {
+    pub fn progress(&self, plan: &Plan) -> String {
         let Finding {
             lost, duplicates, ..
         } = self.finding;
@@ -50,10 +57,10 @@ impl Judged {
             _ if !self.has_struck => "its fault did not strike".into(),
             _ => "no loss".into(),
         };
-        let step = case.step.as_ref().filter(|_| self.scenario.must_strike);
+        let step = self.step.as_ref().filter(|_| self.scenario.is_for_each);
         format!(
             "{}{}: {words}",
-            case.name(),
+            self.scenario.name,
             step.map(|step| format!(" at {step}")).unwrap_or_default()
         )
     }
@@ -149,10 +156,6 @@ impl Evidence<'_> {
                 Outcome::Unknown("The run ended before every trial had a result.".into())
             }
             None if whole.clone().any(|trial| trial.has_struck) => Outcome::Held,
-            None if scenario.must_strike => Outcome::Unknown(format!(
-                "Under {} no fault struck: {}.",
-                scenario.name, scenario.if_missed
-            )),
             None => Outcome::NotTried(scenario.if_missed.into()),
         }
     }
@@ -191,7 +194,7 @@ impl Evidence<'_> {
                 .position(|scenario| scenario.name == trial.scenario.name)
         };
         harmed.sort_by_key(|(trial, _)| {
-            (!trial.has_struck, !trial.scenario.must_strike, place(trial))
+            (!trial.has_struck, !trial.scenario.is_for_each, place(trial))
         });
         let mut all = Vec::<Explanation>::new();
         for (trial, explanation) in harmed {
@@ -210,12 +213,12 @@ impl Evidence<'_> {
     }
 
     /// What keeps the claim from holding although no one trial is in doubt.
-    fn doubts(&self, scenarios: &[ScenarioResult]) -> Vec<String> {
+    fn doubts(&self, scenarios: &[ScenarioResult], table: &[Row]) -> Vec<String> {
         let (claim, programs) = (self.plan.claim, &self.plan.programs);
         let any =
             |is_so: fn(&Finding) -> bool| self.trials.iter().any(|trial| is_so(&trial.finding));
         let reaches_postgres_alone = matches!(programs.store, Some(Database::Postgres(_)))
-            && programs.downstreams.is_empty();
+            && (self.profile.shapes().iter()).all(|step| is_topic(&step.place));
         let checks = [
             (
                 scenarios
@@ -226,6 +229,11 @@ impl Evidence<'_> {
             (
                 claim.forbids_loss() && reaches_postgres_alone,
                 "It reaches PostgreSQL by itself, so no write could be stalled or failed, and a loss may have been missed. Give it {store} as its database's URL, or add --downstream NAME=HOST:PORT and give it {NAME} as the address.",
+            ),
+            (
+                any(|finding| finding.effects_went_on == Some(true))
+                    && !any(|finding| finding.effects_went_on == Some(false)),
+                "Its effects kept coming whichever of its requests was stalled or failing. It must make them itself, and by way of the placeholders that it is given.",
             ),
             (
                 !any(|finding| finding.saved_position),
@@ -242,11 +250,15 @@ impl Evidence<'_> {
                 "Rows changed when their records were delivered again, in columns that the query does not select. Select the columns that a repeat would change, such as an amount.",
             ),
         ];
-        let is_open = |scenario: &ScenarioResult| matches!(scenario.outcome, Outcome::Unknown(_));
-        let applying = checks
-            .into_iter()
-            .filter(|(applies, _)| *applies && !scenarios.iter().any(is_open));
-        applying.map(|(_, doubt)| doubt.into()).collect()
+        // A trial that lost a record or broke off leaves much untried, and says why itself.
+        let is_open = |scenario: &ScenarioResult| {
+            matches!(scenario.outcome, Outcome::Unknown(_) | Outcome::Refuted)
+        };
+        let applying = checks.into_iter().filter(|(applies, _)| *applies);
+        let all = applying
+            .map(|(_, doubt)| doubt.into())
+            .chain(table.iter().filter_map(Row::doubt));
+        all.filter(|_| !scenarios.iter().any(is_open)).collect()
     }
 
     fn notes(&self) -> Vec<String> {
@@ -269,11 +281,13 @@ impl Evidence<'_> {
                 .iter()
                 .all(|trial| trial.finding.lost == 0 && trial.finding.doubt.is_none());
         let general = [
-            list(self.profile.steps.iter().map(ToString::to_string).collect()).map(|list| format!("The steps of a record's work: {list}.")),
             list(places.collect()).map(|list| format!("Dead letters and retries, which count as not lost: {list}.")),
             list(Vec::from_iter(self.profile.usual_places.clone())).map(|list| format!("Records also went to {list} when nothing failed, so those are no dead letters.")),
             positive(expected.filtered_samples() as u64).map(|samples| {
                 format!("Without faults, {} of --payload had no effect. It is taken to filter those out, and their records are in no count.", counted(samples, "sample"))
+            }),
+            positive(expected.set_aside_samples as u64).map(|samples| {
+                format!("Without faults, {} of --payload went to another topic and had no effect. Those records must get there.", counted(samples, "sample"))
             }),
             positive(expected.unseen_samples() as u64).map(|samples| {
                 format!("The first trial did not reach {} of --payload, so any one effect finishes those records.", counted(samples, "sample"))
@@ -291,80 +305,92 @@ impl Evidence<'_> {
             .collect()
     }
 
-    fn not_tried(&self) -> Vec<String> {
-        let (plan, mut notes) = (self.plan, Vec::new());
-        for scenario in plan
-            .scenarios
-            .iter()
-            .filter(|scenario| scenario.must_strike)
-        {
-            if let missed @ 1.. = self
-                .of(scenario)
-                .filter(|trial| !trial.has_struck && !trial.was_cut_short && !trial.is_incomplete)
-                .count()
-            {
-                notes.push(format!(
-                    "{}: {} of its work, which did not come again.",
-                    scenario.name,
-                    counted(missed as u64, "step")
-                ));
-            }
-        }
-        let is_left_out = |scenario: &&Scenario| {
-            scenario.is_default
-                && plan
-                    .scenarios
-                    .iter()
-                    .all(|chosen| chosen.name != scenario.name)
+    fn left_out(&self) -> Vec<String> {
+        let is_chosen = |scenario: &Scenario| {
+            self.plan
+                .scenarios
+                .iter()
+                .any(|chosen| chosen.name == scenario.name)
         };
-        let left_out = Vec::from_iter(
-            scenario::ALL
+        let left_out = scenario::ALL
+            .into_iter()
+            .filter(|scenario| scenario.is_default && !is_chosen(scenario));
+        left_out.map(|scenario| scenario.name.into()).collect()
+    }
+
+    fn not_tried(&self, table: &[Row]) -> Vec<String> {
+        let (plan, mut notes) = (self.plan, Vec::new());
+        let (skipped, unchosen): (Vec<_>, Vec<_>) = self
+            .left_out()
+            .into_iter()
+            .partition(|name| plan.skipped.has(name));
+        for (names, flag) in [(skipped, "--skip"), (unchosen, "--scenario")] {
+            notes.extend(
+                (!names.is_empty()).then(|| format!("{}: left out by {flag}.", names.join(", "))),
+            );
+        }
+        let names = table.iter().flat_map(|row| {
+            [&row.dependency, &row.request]
                 .into_iter()
-                .filter(is_left_out)
-                .map(|scenario| scenario.name),
+                .chain(&row.skipped)
+        });
+        let names = Vec::from_iter(
+            names
+                .map(String::as_str)
+                .chain(scenario::ALL.map(|scenario| scenario.name)),
         );
-        notes.extend(
-            (!left_out.is_empty())
-                .then(|| format!("{}: --scenario left them out.", left_out.join(", "))),
-        );
+        let unknown = plan
+            .skipped
+            .0
+            .iter()
+            .filter(|own| !names.iter().any(|name| Skipped::is_same(own, name)));
+        notes.extend(unknown.map(|name| {
+            format!(
+                "--skip {name} matched no scenario and nothing in the table.{}",
+                did_you_mean(name, names.iter().copied())
+            )
+        }));
+        let downstreams = plan
+            .programs
+            .downstreams
+            .iter()
+            .map(|to| placeholder::mark(&to.name));
+        let unused = downstreams.filter(|place| table.iter().all(|row| row.dependency != *place));
+        notes.extend(unused.map(|place| format!("{place}, to which it sent no request.")));
         let topics = BTreeSet::from_iter(self.trials.iter().flat_map(|trial| &trial.other_topics));
         notes.extend(topics.into_iter().map(|topic| format!("The topic {topic}, which it also reads, was not tried. Verify again with {{topic}} in its place.")));
         notes.extend(self.profile.steps.is_empty().then(|| {
             "A stall in any scenario. SIGTERM and the rebalance met it at its usual work.".into()
         }));
-        if let steps @ 1.. = self.profile.steps_left_out {
-            notes.push(format!(
-                "{} of its work, as it has too many.",
-                counted(steps as u64, "step")
-            ));
-        }
         notes.push(format!("A commit timer, or an outage, that is longer than the stall of {}. Raise --stall for that.", HumanDuration(plan.stall)));
         notes
     }
 
     pub fn write_into(&self, results: &mut Results) {
-        let (judged, others): (Vec<&Scenario>, Vec<_>) = self
-            .plan
-            .scenarios
-            .iter()
-            .partition(|scenario| scenario.has_offsets);
+        let Self {
+            plan,
+            profile,
+            trials,
+        } = *self;
+        let coverage = Coverage {
+            plan,
+            profile,
+            trials,
+        };
         let warm_up = self.of(&scenario::WARM_UP).map(|trial| trial.scenario);
         results.scenarios = warm_up
-            .chain(judged)
+            .chain(plan.scenarios.iter().copied())
             .map(|scenario| self.result(scenario))
             .collect();
-        results.doubts = self.doubts(&results.scenarios);
+        results.coverage = coverage.table();
+        results.left_out = self.left_out();
+        results.doubts = self.doubts(&results.scenarios, &results.coverage);
         results.explanations = self.explanations();
         results.notes = self.notes();
-        results.not_tried = self.not_tried();
-        // These only give a note, and never fail the verdict.
-        for scenario in others {
-            if let Outcome::Unknown(why) | Outcome::NotTried(why) = self.outcome(scenario) {
-                results.not_tried.insert(
-                    0,
-                    format!("{}: {}.", scenario.name, why.trim_end_matches('.')),
-                );
-            }
-        }
+        results.not_tried = [
+            coverage.left_out(&results.coverage),
+            self.not_tried(&results.coverage),
+        ]
+        .concat();
     }
 }

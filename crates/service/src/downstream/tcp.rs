@@ -1,15 +1,20 @@
-//! A proxy for any TCP service. Whatever the client writes at once is one request.
+//! The proxy before a `--downstream`. It reads HTTP/1 and PostgreSQL. In any other protocol,
+//! whatever the client writes at once is one request.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
+use bytes::BytesMut;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::net::tcp::{ReadHalf, WriteHalf};
 
-use super::valve::{Request, Valve};
+use super::failure::Failure;
+use super::shapes::UNREAD;
+use super::valve::{Request, Ticket, Valve};
+use super::{http, postgres};
 use crate::database;
 use crate::placeholder;
 use commitbench_core::error::refuse;
@@ -18,7 +23,10 @@ use commitbench_core::os::server::Server;
 use commitbench_core::secret::Secret;
 
 const CONNECTING: Duration = Duration::from_secs(10);
-const CHUNK: usize = 64 << 10;
+pub(super) const CHUNK: usize = 64 << 10;
+/// Nearly every protocol names its verb this early in a request, or else a prepared statement.
+const LEADING_BYTES: usize = 96;
+const LEADING_WORDS: usize = 3;
 /// Of what a client writes while it is stalled. Beyond that it has to wait.
 const MOST_HELD: usize = 16 << 20;
 
@@ -29,6 +37,8 @@ pub struct Downstream {
     pub address: String,
     /// For PostgreSQL: what its placeholder stands for, in place of the address.
     pub url: Option<Secret>,
+    /// Whether it is the server of `--store`, which is known to take connections without TLS.
+    pub is_store: bool,
 }
 
 impl Downstream {
@@ -60,36 +70,67 @@ impl Downstream {
     }
 
     pub fn proxy(&self, valve: &Arc<Valve>) -> Result<Server> {
-        let (place, address) = (placeholder::mark(&self.name), self.address.clone());
-        let valve = Arc::clone(valve);
-        Server::start(move |mut client| {
-            let (place, address, valve) = (place.clone(), address.clone(), Arc::clone(&valve));
-            async move {
-                if relay(&mut client, &address, &place, &valve).await.is_err() {
-                    // A reset, as from a server that has gone.
-                    let _ = client.set_zero_linger();
-                }
-            }
-        })
+        let (downstream, valve) = (Arc::new(self.clone()), Arc::clone(valve));
+        Server::start(move |client| Arc::clone(&downstream).serve(client, Arc::clone(&valve)))
+    }
+
+    async fn serve(self: Arc<Self>, mut client: TcpStream, valve: Arc<Valve>) {
+        let place = placeholder::mark(&self.name);
+        let _counted = self.is_store.then(|| Arc::clone(&valve.store_connection));
+        match self.relay(&mut client, &place, &valve).await {
+            Ok(Some(upstream)) => http::serve(client, place, valve, Arc::new(upstream)).await,
+            Ok(None) => {}
+            // A reset, as from a server that has gone.
+            Err(_) => _ = client.set_zero_linger(),
+        }
+    }
+
+    /// Leaves a connection in HTTP/1 unread, and gives its server.
+    async fn relay(
+        &self,
+        client: &mut TcpStream,
+        place: &str,
+        valve: &Arc<Valve>,
+    ) -> Result<Option<http::Upstream>> {
+        ensure!(!valve.is_down(place, "a new connection"));
+        let mut server = TcpStream::connect(&self.address).await?;
+        server.set_nodelay(true)?;
+        // In some protocols, such as MySQL's, the server speaks first.
+        let (mut start, mut greeting) = (vec![0; CHUNK], [0]);
+        let length = tokio::select! {
+            length = client.peek(&mut start) => length?,
+            _ = server.peek(&mut greeting) => 0,
+        };
+        let start = &start[..length];
+        if is_http(start) {
+            return http::Upstream::new(&self.address, server).await.map(Some);
+        }
+        if postgres::is_greeting(start)
+            && postgres::greet(client, &mut server, self.is_store).await?
+        {
+            return postgres::relay(client, &mut server, place, valve)
+                .await
+                .and(Ok(None));
+        }
+        let ((from_client, mut to_client), (mut from_server, to_server)) =
+            (client.split(), server.split());
+        let answers = async {
+            tokio::io::copy(&mut from_server, &mut to_client).await?;
+            Ok(to_client.shutdown().await?)
+        };
+        tokio::try_join!(requests(from_client, to_server, place, valve), answers).and(Ok(None))
     }
 }
 
-async fn relay(
-    client: &mut TcpStream,
-    address: &str,
-    place: &str,
-    valve: &Arc<Valve>,
-) -> Result<()> {
-    ensure!(!valve.refuses(place, "a new connection", &[]));
-    let mut server = TcpStream::connect(address).await?;
-    server.set_nodelay(true)?;
-    let ((from_client, mut to_client), (mut from_server, to_server)) =
-        (client.split(), server.split());
-    let answers = async {
-        tokio::io::copy(&mut from_server, &mut to_client).await?;
-        Ok(to_client.shutdown().await?)
-    };
-    tokio::try_join!(requests(from_client, to_server, place, valve), answers).map(drop)
+/// A connection that becomes a WebSocket or a tunnel is only bytes after its first request.
+fn is_http(start: &[u8]) -> bool {
+    let mut headers = [httparse::EMPTY_HEADER; 100];
+    let mut request = httparse::Request::new(&mut headers);
+    let is_websocket = |header: &httparse::Header| header.value.eq_ignore_ascii_case(b"websocket");
+    request.parse(start).is_ok()
+        && request.version.is_some()
+        && request.method != Some("CONNECT")
+        && !request.headers.iter().any(is_websocket)
 }
 
 async fn requests(
@@ -98,28 +139,71 @@ async fn requests(
     place: &str,
     valve: &Arc<Valve>,
 ) -> Result<()> {
-    let mut request = Vec::with_capacity(CHUNK);
-    while client.read_buf(&mut request).await? > 0 {
-        let Some(mut ticket) = valve.admit(Request {
-            place,
-            name: None,
-            heading: Some(&request),
-            parts: &[&request],
-            can_fail_alone: false,
-        }) else {
-            anyhow::bail!("the downstream is out");
-        };
-        // A request whose client hangs up while it waits is lost on the way.
-        let may_pass = loop {
-            tokio::select! {
-                biased;
-                may_pass = ticket.pass() => break may_pass,
-                read = client.read_buf(&mut request), if request.len() < MOST_HELD => ensure!(read? > 0),
-            }
-        };
-        ensure!(may_pass);
-        server.write_all(&request).await?;
-        request.clear();
+    let mut bytes = BytesMut::with_capacity(CHUNK);
+    while client.read_buf(&mut bytes).await? > 0 {
+        let names_a_record = !valve.ids.find([&bytes[..]]).is_empty();
+        let admitted = as_request(place, &bytes, names_a_record, |request| {
+            valve.admit(request)
+        });
+        let ticket = admitted.map_err(|_| anyhow!("the connection is to be reset"))?;
+        hold(ticket, &mut client, &mut bytes).await?;
+        server.write_all(&bytes).await?;
+        bytes.clear();
     }
     Ok(server.shutdown().await?)
+}
+
+/// Waits for any stall to end, and adds what the client writes meanwhile. A request whose client hangs up is lost on the way.
+pub(super) async fn hold(
+    mut ticket: Ticket,
+    client: &mut ReadHalf<'_>,
+    bytes: &mut BytesMut,
+) -> Result<()> {
+    let may_pass = loop {
+        tokio::select! {
+            biased;
+            may_pass = ticket.pass() => break may_pass,
+            read = client.read_buf(bytes), if bytes.len() < MOST_HELD => ensure!(read? > 0),
+        }
+    };
+    ensure!(may_pass);
+    Ok(())
+}
+
+/// A request in a protocol that is not read goes by its first names and keywords. Only a record's own
+/// request is sure to hold no login, so any other is named by its keyword at most.
+pub(super) fn as_request<T>(
+    place: &str,
+    bytes: &[u8],
+    names_a_record: bool,
+    take: impl FnOnce(Request) -> T,
+) -> T {
+    let start = &bytes[..bytes.len().min(LEADING_BYTES)];
+    let is_word = |word: &&[u8]| {
+        let digits = word.iter().filter(|byte| byte.is_ascii_digit()).count();
+        word.len() >= 3 && digits <= 2 && !word.iter().all(u8::is_ascii_hexdigit)
+    };
+    let words = start
+        .split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_')
+        .filter(is_word);
+    let mut marks = Vec::from_iter(
+        words
+            .take(LEADING_WORDS)
+            .map(|word| String::from_utf8_lossy(word).into_owned()),
+    );
+    let name = match marks.first() {
+        Some(_) if names_a_record => marks.join(" "),
+        Some(verb) if verb.bytes().all(|byte| byte.is_ascii_uppercase()) => verb.clone(),
+        _ => UNREAD.into(),
+    };
+    marks.resize(LEADING_WORDS, String::new());
+    take(Request {
+        place,
+        name: &name,
+        marks,
+        parts: &[bytes],
+        failures: &[Failure::Reset],
+        is_write: true,
+        is_read: false,
+    })
 }

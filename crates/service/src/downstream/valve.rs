@@ -7,57 +7,53 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use super::shapes::{self, Shape, Shapes};
-use crate::effects::Step;
+use super::failure::Failure;
+use super::faults::Faults;
+use super::shapes::{Shape, Shapes};
 use crate::sink::{Disturbed, EventSink, Fate};
 use commitbench_core::ids::Ids;
 use commitbench_core::os::{clock, locked};
 use commitbench_core::record::RecordId;
-use commitbench_core::time::{Nanos, nanos};
+use commitbench_core::time::Nanos;
 
-/// What is done at the request that the valve is aimed at.
-#[derive(Clone, Copy)]
-pub enum Order {
-    Stall,
-    /// That request fails, and so does every other for this long. Where a record can fail alone,
-    /// the others are spared for the first part of it.
-    Fail(Duration),
-}
-
+/// A stall that is aimed at a step strikes only that step's place.
 #[derive(Clone)]
-enum Mode {
-    Open,
-    /// Without a shape, at the next request.
-    Aimed(Option<Shape>, Order),
+enum Stall {
+    None,
+    /// Without a step, at the next request.
+    Aimed(Option<Shape>),
     /// Only the request that was aimed at waits, so later records may overtake it.
-    HoldsOne,
-    HoldsAll,
-    FailsUntil(Nanos),
-    /// Only the requests for this record fail at first.
-    FailsOne(RecordId, Nanos),
+    OfOne(Option<String>),
+    OfAll(Option<String>),
     /// The worker has died, as if before it had sent what was waiting.
     Shut,
 }
 
 pub struct Valve {
-    mode: watch::Sender<Mode>,
+    stall: watch::Sender<Stall>,
     shapes: Mutex<Shapes>,
+    faults: Arc<Faults>,
     sink: Arc<dyn EventSink>,
-    ids: Ids,
+    pub ids: Ids,
     /// Whether the worker has been told to end, so that a hang-up is no timeout.
     is_ending: AtomicBool,
+    /// Each of its connections to the server of `--store` holds a clone.
+    pub(super) store_connection: Arc<()>,
 }
 
 pub struct Request<'a> {
     pub place: &'a str,
-    /// Such as `POST /orders`, where the protocol is read.
-    pub name: Option<&'a str>,
-    /// The part that says what it does, where requests do more than one thing.
-    pub heading: Option<&'a [u8]>,
+    /// Such as `POST /orders`.
+    pub name: &'a str,
+    /// What tells it from other requests to the place, from the most telling on.
+    pub marks: Vec<String>,
     /// Those that may hold ids.
     pub parts: &'a [&'a [u8]],
-    /// Whether it can be refused while others are served.
-    pub can_fail_alone: bool,
+    /// The ways in which it can fail, in the order in which they are tried.
+    pub failures: &'static [Failure],
+    pub is_write: bool,
+    /// Whether its protocol is read.
+    pub is_read: bool,
 }
 
 /// A request on its way. Dropping one that waits means that the worker has given up on it.
@@ -68,40 +64,44 @@ pub struct Ticket {
     /// The slots whose ids are in it.
     pub named: Vec<RecordId>,
     is_chosen: bool,
+    /// The end of a brief stall of its own.
+    waits_until: Nanos,
     has_passed: bool,
 }
 
 impl Valve {
-    /// It fails every request until `outage_end`, if that is yet to come.
-    pub fn new(ids: Ids, sink: Arc<dyn EventSink>, outage_end: Nanos) -> Arc<Self> {
+    pub fn new(ids: Ids, sink: Arc<dyn EventSink>, faults: Arc<Faults>) -> Arc<Self> {
         Arc::new(Self {
-            mode: watch::Sender::new(Mode::FailsUntil(outage_end)),
+            stall: watch::Sender::new(Stall::None),
             shapes: Mutex::default(),
+            faults,
             sink,
             ids,
             is_ending: false.into(),
+            store_connection: Arc::default(),
         })
     }
 
-    pub fn aim(&self, shape: Option<Shape>, order: Order) {
-        self.mode.send_replace(Mode::Aimed(shape, order));
+    /// Stalls the step's next request, or without a step any.
+    pub fn aim(&self, step: Option<Shape>) {
+        self.stall.send_replace(Stall::Aimed(step));
     }
 
     pub fn is_aimed(&self) -> bool {
-        matches!(*self.mode.borrow(), Mode::Aimed(..))
+        matches!(*self.stall.borrow(), Stall::Aimed(_))
     }
 
-    /// What has been done to one record is now done to all.
+    /// What has been done to one request is now done to all.
     pub fn widen(&self) {
-        self.mode.send_modify(|mode| match *mode {
-            Mode::HoldsOne => *mode = Mode::HoldsAll,
-            Mode::FailsOne(_, end) => *mode = Mode::FailsUntil(end),
-            _ => {}
+        self.stall.send_modify(|stall| {
+            if let Stall::OfOne(place) = stall {
+                *stall = Stall::OfAll(place.take());
+            }
         });
     }
 
     pub fn open(&self) {
-        self.mode.send_replace(Mode::Open);
+        self.stall.send_replace(Stall::None);
     }
 
     pub fn expect_hang_ups(&self) {
@@ -109,112 +109,111 @@ impl Valve {
     }
 
     pub fn shut(&self) {
-        self.mode.send_replace(Mode::Shut);
+        self.stall.send_replace(Stall::Shut);
     }
 
-    pub fn outage_end(&self) -> Nanos {
-        match *self.mode.borrow() {
-            Mode::FailsUntil(end) | Mode::FailsOne(_, end) => end,
-            _ => 0,
-        }
+    pub fn store_connections(&self) -> usize {
+        Arc::strong_count(&self.store_connection) - 1
     }
 
-    pub fn steps(&self) -> Vec<Step> {
-        let steps = locked(&self.shapes).steps().into_iter();
-        steps
-            .map(|(shape, name)| Step::Request(shape, name))
-            .collect()
+    pub fn steps(&self) -> Vec<Shape> {
+        locked(&self.shapes).steps()
     }
 
-    /// `None` if the request is to fail.
-    pub fn admit(self: &Arc<Self>, request: Request) -> Option<Ticket> {
+    pub fn admit(self: &Arc<Self>, request: Request) -> Result<Ticket, Failure> {
         let named = self.ids.find(request.parts.iter().copied());
-        let first = request.heading.and(named.first().copied());
-        let (place, heading) = (request.place, request.heading.unwrap_or_default());
-        let name =
-            (request.name).map_or_else(|| shapes::name_of(heading, first.is_some()), String::from);
-        let shape = locked(&self.shapes).note(place, &name, heading, first);
-        let is_chosen = self.mode.send_if_modified(|mode| match mode {
-            Mode::Aimed(wanted, order)
-                if wanted.as_ref().is_none_or(|wanted| wanted.covers(&shape)) =>
+        let shape = locked(&self.shapes).note(&request, named.first().copied());
+        let decision = self.faults.decide(&shape, &named);
+        if decision.is_new {
+            self.sink.new_kind(&shape.place, &decision.name);
+        }
+        if let Some(failure) = decision.failure {
+            self.tell(&shape.place, &decision.name, &named, Fate::Failed(failure));
+            return Err(failure);
+        }
+        let is_chosen = self.stall.send_if_modified(|stall| match stall {
+            Stall::Aimed(step)
+                if step
+                    .as_ref()
+                    .is_none_or(|step| step.covers_with_turn(&shape)) =>
             {
-                *mode = match *order {
-                    Order::Stall => Mode::HoldsOne,
-                    Order::Fail(time) => match first.filter(|_| request.can_fail_alone) {
-                        Some(slot) => Mode::FailsOne(slot, clock::now() + nanos(time)),
-                        None => Mode::FailsUntil(clock::now() + nanos(time)),
-                    },
-                };
+                *stall = Stall::OfOne(step.take().map(|step| step.place));
                 true
             }
             _ => false,
         });
-        if self.refuses(place, &name, &named) {
-            return None;
-        }
         let ticket = Ticket {
             valve: Arc::clone(self),
-            place: place.into(),
-            name,
+            place: shape.place,
+            name: decision.name,
             named,
             is_chosen,
+            waits_until: decision.waits_until,
             has_passed: false,
         };
         ticket.tell_if_waiting(Fate::Held);
-        Some(ticket)
+        Ok(ticket)
     }
 
-    /// Whether the downstream is out. If so, the sink is told that this request has failed.
-    pub fn refuses(&self, place: &str, request: &str, records: &[RecordId]) -> bool {
-        let is_spared =
-            matches!(*self.mode.borrow(), Mode::FailsOne(slot, _) if !records.contains(&slot));
-        let is_out = !is_spared && clock::now() < self.outage_end();
-        if is_out {
-            self.sink.request(&Disturbed {
-                place,
-                request,
-                records,
-                fate: Fate::Failed,
-            });
+    /// For what is no request of the service's own. If the place is down, the sink is told that this has failed.
+    pub fn is_down(&self, place: &str, what: &str) -> bool {
+        let is_down = self.faults.is_down(place);
+        if is_down {
+            self.tell(place, what, &[], Fate::Failed(Failure::Down));
         }
-        is_out
+        is_down
+    }
+
+    fn tell(&self, place: &str, request: &str, records: &[RecordId], fate: Fate) {
+        self.sink.request(&Disturbed {
+            place,
+            request,
+            records,
+            fate,
+        });
     }
 }
 
 impl Ticket {
-    fn waits(&self, mode: &Mode) -> bool {
-        matches!(
-            (mode, self.is_chosen),
-            (Mode::HoldsAll, _) | (Mode::HoldsOne, true)
-        )
+    fn is_stalled_by(&self, stall: &Stall) -> bool {
+        match stall {
+            Stall::OfOne(_) => self.is_chosen,
+            Stall::OfAll(place) => place.as_ref().is_none_or(|place| *place == self.place),
+            _ => false,
+        }
     }
 
-    fn tell_if_waiting(&self, fate: Fate) -> bool {
-        let is_waiting = !self.has_passed && self.waits(&self.valve.mode.borrow());
-        if is_waiting {
-            self.valve.sink.request(&Disturbed {
-                place: &self.place,
-                request: &self.name,
-                records: &self.named,
-                fate,
-            });
+    pub fn waits(&self) -> bool {
+        !self.has_passed
+            && (clock::now() < self.waits_until || self.is_stalled_by(&self.valve.stall.borrow()))
+    }
+
+    fn tell_if_waiting(&self, fate: Fate) {
+        if self.waits() {
+            self.valve.tell(&self.place, &self.name, &self.named, fate);
         }
-        is_waiting
     }
 
     /// Waits for any stall to end, and says whether the request is to be passed on.
     pub async fn pass(&mut self) -> bool {
-        let mut modes = self.valve.mode.subscribe();
-        let mode = modes.wait_for(|mode| !self.waits(mode)).await;
+        let mut stalls = self.valve.stall.subscribe();
+        if let left @ 1.. = self.waits_until.saturating_sub(clock::now()) {
+            let shut = stalls.wait_for(|stall| matches!(stall, Stall::Shut));
+            let _ = tokio::time::timeout(Duration::from_nanos(left), shut).await;
+        }
+        let stall = stalls.wait_for(|stall| !self.is_stalled_by(stall)).await;
         self.has_passed = true;
-        mode.is_ok_and(|mode| !matches!(*mode, Mode::Shut))
+        stall.is_ok_and(|stall| !matches!(*stall, Stall::Shut))
     }
 }
 
 impl Drop for Ticket {
     fn drop(&mut self) {
-        let has_timed_out = !self.valve.is_ending.load(Relaxed);
-        if has_timed_out && self.tell_if_waiting(Fate::Abandoned) {
+        if self.valve.is_ending.load(Relaxed) {
+            return;
+        }
+        self.tell_if_waiting(Fate::Abandoned);
+        if self.is_chosen && self.waits() {
             // Its next try would otherwise end the stall.
             self.valve.widen();
         }

@@ -33,8 +33,10 @@ pub enum Step {
     Write,
     /// In SQLite.
     Commit,
-    /// With a name such as `POST /orders`. This one can be made to fail too.
-    Request(Shape, String),
+    /// This one can be made to fail too.
+    Request(Shape),
+    /// Its first use of this dependency.
+    Connect(String),
 }
 
 impl fmt::Display for Step {
@@ -42,7 +44,13 @@ impl fmt::Display for Step {
         match self {
             Self::Write => f.write_str("its next write"),
             Self::Commit => f.write_str("its next COMMIT in SQLite"),
-            Self::Request(shape, name) => write!(f, "{name} to {}", shape.place),
+            Self::Request(shape) if shape.turn > 1 => write!(
+                f,
+                "{} to {}, number {} for a record",
+                shape.name, shape.place, shape.turn
+            ),
+            Self::Request(shape) => write!(f, "{} to {}", shape.name, shape.place),
+            Self::Connect(place) => write!(f, "its first use of {place}"),
         }
     }
 }

@@ -4,7 +4,6 @@ mod command;
 mod definition;
 mod file;
 mod http;
-mod http_body;
 mod lines;
 mod listener;
 pub mod log;

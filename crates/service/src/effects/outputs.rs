@@ -16,7 +16,7 @@ use super::rows::Rows;
 use super::sqlite::Sqlite;
 use super::{log, protocol, topic};
 use crate::database::{self, Database};
-use crate::downstream::Downstream;
+use crate::downstream::{Downstream, topics};
 use crate::placeholder::{self, STORE};
 use crate::programs::Programs;
 use crate::source::EffectSource;
@@ -38,6 +38,8 @@ pub struct Setting<'a> {
     pub store: Option<&'a Database>,
     /// Whether the tables of a query are watched for rows that change.
     pub watches_rows: bool,
+    /// Whether writes to any topic can be stalled and failed, and not only those that are effects.
+    pub watches_all_topics: bool,
 }
 
 pub struct Outputs {
@@ -45,6 +47,15 @@ pub struct Outputs {
     downstreams: Vec<Downstream>,
     addresses: BTreeMap<String, String>,
     proxies: Vec<Server>,
+    topics: Option<Topics>,
+}
+
+/// The topics whose writes go through a worker's valve.
+#[derive(Clone)]
+struct Topics {
+    /// Without one, all.
+    only: Option<String>,
+    names: [(&'static str, String); 2],
 }
 
 impl Setting<'_> {
@@ -102,7 +113,16 @@ impl Outputs {
             Some(source) => trial.open(source)?,
             None => Box::new(Listeners::new(move |worker| protocol::open(ids, worker))),
         };
+        let only = match &trial.programs.effects {
+            _ if trial.watches_all_topics => Some(None),
+            Some(EffectSource::Topic(name)) => Some(Some(placeholder::fill(name, trial.names()))),
+            _ => None,
+        };
         Ok(Self {
+            topics: only.map(|only| Topics {
+                only,
+                names: trial.names(),
+            }),
             downstreams: trial.programs.downstreams.clone(),
             addresses: trial.addresses(),
             ..Self::of(effects)
@@ -116,6 +136,7 @@ impl Outputs {
             downstreams: Vec::new(),
             addresses: BTreeMap::new(),
             proxies: Vec::new(),
+            topics: None,
         }
     }
 
@@ -130,6 +151,12 @@ impl Outputs {
             attached
                 .addresses
                 .extend(downstream.placeholders(&proxy.address.to_string()));
+        }
+        if let Some((link, Topics { only, names })) = worker.link.zip(self.topics.clone()) {
+            topics::watch(link, worker.valve, move |topic| {
+                let is_watched = only.as_ref().is_none_or(|only| only == topic);
+                is_watched.then(|| topics::place(&placeholder::put_back(topic, names.clone())))
+            });
         }
         self.effects.attach(worker, &mut attached).and(Ok(attached))
     }

@@ -1,24 +1,19 @@
 //! An output topic, as a `read_committed` consumer downstream sees it.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use rdkafka::message::{BorrowedMessage, Headers};
 use rdkafka::{Message, Offset};
 
-use super::definition::{Attached, Effects, Found, Wiring, excerpt};
+use super::definition::{Effects, Found, excerpt};
 use super::outputs::Setting;
-use crate::downstream::Request;
-use crate::placeholder;
 use crate::sink::Kind;
 use commitbench_core::ids::Ids;
-use commitbench_kafka::broker::{Tail, proxy};
+use commitbench_kafka::broker::Tail;
 
 pub struct Output {
     tail: Tail,
-    /// What messages call it, the same in every trial.
-    place: String,
     ids: Ids,
     sample: Option<String>,
 }
@@ -29,7 +24,6 @@ impl Output {
         let partitions = trial.broker.ensure_topic(name, trial.partitions)?;
         Ok(Self {
             tail: Tail::new(trial.broker, name, partitions, Offset::End)?,
-            place: format!("the topic {}", placeholder::put_back(name, trial.names())),
             ids: trial.ids,
             sample: None,
         })
@@ -50,26 +44,6 @@ pub fn parts_of<'a>(record: &'a BorrowedMessage) -> Vec<&'a [u8]> {
 }
 
 impl Effects for Output {
-    fn attach(&mut self, worker: Wiring, _: &mut Attached) -> Result<()> {
-        if let Some(link) = worker.link {
-            let (valve, place) = (Arc::clone(worker.valve), self.place.clone());
-            link.set_output(proxy::Output {
-                topic: self.tail.topic.clone(),
-                admit: Box::new(move |frame| {
-                    let mut ticket = valve.admit(Request {
-                        place: &place,
-                        name: Some("Produce"),
-                        heading: None,
-                        parts: &[frame],
-                        can_fail_alone: false,
-                    })?;
-                    Some(Box::pin(async move { ticket.pass().await }))
-                }),
-            });
-        }
-        Ok(())
-    }
-
     fn read(&mut self, patience: Duration, found: &mut dyn FnMut(Found)) -> Result<bool> {
         self.tail.read(patience, |record| {
             for id in self.ids.find(parts_of(record)) {

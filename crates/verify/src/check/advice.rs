@@ -1,6 +1,7 @@
 //! What to change, where the history shows the cause of a loss.
 
 use crate::history::{Event, History};
+use commitbench_service::downstream::Failure;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cause {
@@ -18,6 +19,9 @@ pub enum Cause {
     BadRecord,
     /// No commit passed it, and the service began to read after it.
     ResumedBeyond,
+    NoOffset,
+    /// A connection to Kafka broke.
+    Cut,
     Archived,
     Unknown,
 }
@@ -71,7 +75,8 @@ const CLIENTS: [(&str, &str); 11] = [
 const LIBRDKAFKA: &str = "Its client is librdkafka. If it uses auto commit, an offset is stored as soon as poll returns its record. Set \
     enable.auto.offset.store=false, and store each offset after its record is done.";
 
-pub fn against_loss(history: &History, cause: Cause) -> Vec<String> {
+/// `last_failure` is what the lost record's last try met.
+pub fn against_loss(history: &History, cause: Cause, last_failure: Option<Failure>) -> Vec<String> {
     let is_named = |part: &str| history.seen.names.iter().any(|name| name.contains(part));
     let logged = |part: &str| {
         history
@@ -96,11 +101,17 @@ pub fn against_loss(history: &History, cause: Cause) -> Vec<String> {
             .iter()
             .find(|(part, _)| is_named(part))
             .map_or("", |(_, advice)| advice),
+        Cause::GaveUp | Cause::DroppedWithOthers if last_failure == Some(Failure::FailedItems) => {
+            "A bulk request is answered with 200 even when items have failed. Look at `errors` and at each item's status, and send the failed items again."
+        }
         Cause::GaveUp if logged("DefaultErrorHandler") => {
             "It logged from Spring Kafka's DefaultErrorHandler, which by default tries ten times and then commits. Give that a back-off that never ends, or a DeadLetterPublishingRecoverer."
         }
         Cause::GaveUp if is_named("faststream") => {
             "It runs on FastStream, which by default commits a record whose handler raised. Give the subscriber ack_policy=AckPolicy.NACK_ON_ERROR."
+        }
+        Cause::GaveUp if last_failure == Some(Failure::Status(429)) => {
+            "429 is temporary, unlike most other 4xx statuses. Try such a request again."
         }
         _ => "",
     };
@@ -138,6 +149,12 @@ fn general(cause: Cause) -> &'static str {
         }
         Cause::ResumedBeyond => {
             "If it keeps its position outside Kafka, save that only for records that are done. Otherwise, start at the group's offsets."
+        }
+        Cause::NoOffset => {
+            "Set auto.offset.reset=earliest, or your client's equivalent. Otherwise it skips what reaches a new partition before it is noticed, and its whole backlog if an offset expires or retention passes it. If it is meant to skip those, add --skip no-offsets."
+        }
+        Cause::Cut => {
+            "When a request to Kafka fails, try it again or exit. Keep the records that have been read, and do not move to the newest offset."
         }
         Cause::Archived => {
             "A crash, a release and an expired lock each use up a delivery. Retry in place while renewing the lock, put the record in a dead-letter topic before its last delivery, or raise group.share.delivery.count.limit."

@@ -6,9 +6,12 @@ use super::advice::{self, Cause};
 use super::tally::{Record, Tally};
 use crate::history::{Entry, Event, History};
 use crate::saved::Explanation;
-use commitbench_core::format::{counted, duration};
+use commitbench_core::format::{count, counted, duration};
 use commitbench_core::record::Settled;
 use commitbench_core::time::{Nanos, seconds};
+use commitbench_kafka::broker::proxy::ConsumerRequest;
+use commitbench_service::downstream::Failure;
+use commitbench_service::downstream::topics::PRODUCE;
 use commitbench_service::sink::Fate;
 
 const LONGEST_TIMELINE: usize = 20;
@@ -49,7 +52,7 @@ pub fn loss(history: &History, lost: &[&Record]) -> Option<Explanation> {
     let (cause, sentence) = case.cause();
     let mut text = format!("{} was lost", case.name());
     if lost.len() > 1 {
-        text += &format!(", with {} more", lost.len() - 1);
+        text += &format!(", with {} more", count(lost.len() as u64 - 1));
     }
     text += &format!(".{} {sentence}", case.partial());
     text.extend(
@@ -59,7 +62,7 @@ pub fn loss(history: &History, lost: &[&Record]) -> Option<Explanation> {
     Some(Explanation {
         cause: text,
         timeline: case.timeline(),
-        advice: advice::against_loss(history, cause),
+        advice: advice::against_loss(history, cause, case.last_failure()),
         ..Explanation::default()
     })
 }
@@ -108,10 +111,10 @@ impl<'a> Case<'a> {
         &self.entries[..self.passed.unwrap_or(self.entries.len())]
     }
 
-    /// Its requests with one of these fates: when, and which.
+    /// Its requests with such a fate: when, and which.
     fn requests(
         &self,
-        fates: &'a [Fate],
+        is_wanted: impl Fn(Fate) -> bool,
     ) -> impl DoubleEndedIterator<Item = (Nanos, Fate, String)> {
         self.entries
             .iter()
@@ -121,9 +124,18 @@ impl<'a> Case<'a> {
                     request,
                     records,
                     fate,
-                } if fates.contains(fate) && records.contains(&self.record.id) => {
+                } if is_wanted(*fate) && records.contains(&self.record.id) => {
                     Some((entry.at, *fate, format!("{request} to {place}")))
                 }
+                _ => None,
+            })
+    }
+
+    fn last_failure(&self) -> Option<Failure> {
+        self.requests(|_| true)
+            .rev()
+            .find_map(|(_, fate, _)| match fate {
+                Fate::Failed(failure) => Some(failure),
                 _ => None,
             })
     }
@@ -141,6 +153,15 @@ impl<'a> Case<'a> {
                 format!("The share group delivered it {count} times, and then archived it."),
             );
         }
+        let mut fetches = self.before().iter().filter_map(|entry| match entry.event {
+            Event::Fetched(at) if at.partition == self.record.id.partition => Some(at.offset),
+            _ => None,
+        });
+        let first = self.history.setup.first_offsets[self.record.id.partition as usize];
+        if fetches.next().is_some_and(|offset| offset < first) && self.record.offset == first {
+            let sentence = "Retention had passed the group's offset in its partition, and the service went on after the records that were waiting.";
+            return (Cause::NoOffset, sentence.into());
+        }
         match self.passed.map(|index| &self.entries[index]) {
             Some(Entry {
                 at,
@@ -149,17 +170,38 @@ impl<'a> Case<'a> {
             Some(Entry {
                 event: Event::Fetched(at),
                 ..
-            }) => (
-                Cause::ResumedBeyond,
-                format!(
-                    "No commit had passed it, yet the service began to read that partition at offset {}.",
-                    at.offset
-                ),
-            ),
+            }) => self.cause_of_skip(at.offset),
             _ => (
                 Cause::Unknown,
                 "The service went on to later records without it, also after a restart.".into(),
             ),
+        }
+    }
+
+    fn cause_of_skip(&self, offset: i64) -> (Cause, String) {
+        let began = format!("the service began to read that partition at offset {offset}");
+        let partition = self.record.id.partition;
+        let events = || self.before().iter().map(|entry| &entry.event);
+        let commits_it = |event: &Event| matches!(event, Event::Commit(spans) if spans.iter().any(|span| span.to.partition == partition));
+        if self.history.setup.lacks_offsets && !events().any(commits_it) {
+            (
+                Cause::NoOffset,
+                format!(
+                    "The group had no offset for its partition, and {began}, after the records that were waiting."
+                ),
+            )
+        } else if events().any(|event| *event == Event::Cut(ConsumerRequest::OffsetLookup)) {
+            (
+                Cause::Cut,
+                format!(
+                    "No commit had passed it. Its connection to Kafka was cut while it looked its offsets up, and then {began}."
+                ),
+            )
+        } else {
+            (
+                Cause::ResumedBeyond,
+                format!("No commit had passed it, yet {began}."),
+            )
         }
     }
 
@@ -172,17 +214,27 @@ impl<'a> Case<'a> {
             Event::StallBegan(_)
             | Event::Terminated(_)
             | Event::MemberJoined
+            | Event::Cut(_)
             | Event::CommitRejected => true,
             other => other.produces_malformed(),
         };
         let passed = "a commit passed the record before it was done";
         let Some(fault) = self.before().iter().rfind(is_fault) else {
+            let has_backlog = self
+                .history
+                .events()
+                .any(|event| matches!(event, Event::Backlog { .. }));
+            let when = if has_backlog {
+                "Under a large backlog"
+            } else {
+                "With no fault near"
+            };
             return match self.was_overtaken() {
                 true => (
                     Cause::Overtaken,
-                    format!("With no fault near, it handled later records, and {passed}."),
+                    format!("{when}, it handled later records, and {passed}."),
                 ),
-                false => (Cause::Early, format!("With no fault near, {passed}.")),
+                false => (Cause::Early, format!("{when}, {passed}.")),
             };
         };
         match &fault.event {
@@ -208,7 +260,10 @@ impl<'a> Case<'a> {
                     ),
                     None => (
                         Cause::GaveUp,
-                        format!("While its requests to {place} were failing, {passed}."),
+                        format!(
+                            "While its requests to {place} were failing, {passed}.{}",
+                            self.first_failure(place)
+                        ),
                     ),
                 }
             }
@@ -220,13 +275,20 @@ impl<'a> Case<'a> {
                 Cause::Rebalance,
                 format!("Another member joined its group, and then {passed}."),
             ),
+            Event::Cut(request) => (
+                Cause::Cut,
+                format!(
+                    "Its connection to Kafka was cut at its {}, and then {passed}.",
+                    request.name()
+                ),
+            ),
             Event::CommitRejected => (
                 Cause::Rejection,
                 format!("One of its commits was rejected, and then {passed}."),
             ),
             Event::StallBegan(step) => {
                 let held = self
-                    .requests(&[Fate::Held])
+                    .requests(|fate| fate == Fate::Held)
                     .next_back()
                     .map(|(_, _, request)| request);
                 let waiting = held.map_or(format!("its work was stalled at {step}"), |request| {
@@ -254,9 +316,41 @@ impl<'a> Case<'a> {
         }
     }
 
+    fn first_failure(&self, at: &str) -> String {
+        let first = self.before().iter().find_map(|entry| match &entry.event {
+            Event::Request {
+                place,
+                request,
+                fate: Fate::Failed(failure),
+                ..
+            } if place == at => Some(format!(
+                " The first to fail was {request}, with {}.",
+                failure.in_words()
+            )),
+            _ => None,
+        });
+        first.unwrap_or_default()
+    }
+
     /// If a request for the record failed or timed out before the commit.
     fn after_failed_tries(&self, committed_at: Nanos) -> Option<(Cause, String)> {
-        let all = Vec::from_iter(self.requests(&[Fate::Failed, Fate::Abandoned]));
+        let mut all = Vec::from_iter(self.requests(|fate| fate != Fate::Held));
+        // The tries are those of one request. A write to a topic may only have followed its failure.
+        let earlier = Vec::from_iter(
+            all.iter()
+                .filter(|(at, ..)| *at <= committed_at)
+                .map(|(.., request)| request.clone()),
+        );
+        let is_produce = |request: &&String| request.starts_with(PRODUCE);
+        let own = earlier
+            .iter()
+            .rfind(|request| !is_produce(request))
+            .or(earlier.last())?;
+        let other = earlier.last().filter(|last| *last != own);
+        let too = other
+            .map(|other| format!(" Its {other} failed too."))
+            .unwrap_or_default();
+        all.retain(|(.., request)| request == own);
         let (before, after) = all.split_at(all.partition_point(|(at, ..)| *at <= committed_at));
         let ((first, ..), (last, fate, request)) = (before.first()?, before.last()?);
         let verb = if *fate == Fate::Abandoned {
@@ -267,6 +361,10 @@ impl<'a> Case<'a> {
         let tries = match before.len() {
             1 => "1 try".into(),
             count => format!("{count} tries in {}", duration((last - first) as f64)),
+        };
+        let met = match fate {
+            Fate::Failed(failure) => format!(" The last try met {}.", failure.in_words()),
+            _ => String::new(),
         };
         let restart = self
             .entries
@@ -284,7 +382,9 @@ impl<'a> Case<'a> {
             ),
             false => (
                 Cause::GaveUp,
-                format!("Its {request} {verb}, and after {tries} a commit passed the record."),
+                format!(
+                    "Its {request} {verb}, and after {tries} a commit passed the record.{met}{too}"
+                ),
             ),
         })
     }

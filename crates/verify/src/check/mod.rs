@@ -18,6 +18,7 @@ use crate::saved::Explanation;
 use commitbench_core::format::counted;
 use commitbench_core::ids::MALFORMED;
 use commitbench_core::time::{Nanos, nanos};
+use commitbench_kafka::broker::proxy::ConsumerRequest;
 pub use tally::{Partition, Record, Tally};
 
 /// The longest that it takes to find an effect which was made just before a fault.
@@ -37,6 +38,8 @@ pub struct Finding {
     pub doubt: Option<String>,
     /// Whether the doubt is that the service stopped working.
     pub is_undrained: bool,
+    /// Whether its effects kept coming through a stall or an outage. `None` without one.
+    pub effects_went_on: Option<bool>,
     /// Whether it saved its position while it worked, and not only as it closed.
     pub saved_position: bool,
     /// Whether a kill came where it could repeat a record.
@@ -72,6 +75,12 @@ pub fn check(history: &History) -> Finding {
             .records()
             .filter(|record| record.is_done() && record.sent_again_at.is_some()),
     );
+    // Of very many missing records, only the first are produced again, and stand for the others.
+    if lost.iter().any(|record| record.is_done())
+        && ignored.iter().all(|record| record.sent_again_at.is_none())
+    {
+        lost.append(&mut ignored);
+    }
 
     let mut dead_letters = BTreeMap::<String, u64>::new();
     for event in history.events() {
@@ -79,7 +88,7 @@ pub fn check(history: &History) -> Finding {
             *dead_letters.entry(place.clone()).or_default() += 1;
         }
     }
-    let drain_doubt = drain_doubt(history, &tally, drain);
+    let drain_doubt = drain_doubt(history, &tally, drain).filter(|_| !refuses_to_start(history));
     Finding {
         is_undrained: drain_doubt.is_some(),
         records: tally.done - lost.iter().filter(|record| record.is_done()).count() as u64,
@@ -91,8 +100,8 @@ pub fn check(history: &History) -> Finding {
         doubt: (ignored
             .first()
             .map(|record| filter_doubt(history, record, ignored.len())))
-        .or_else(|| fault_doubt(history))
         .or(drain_doubt),
+        effects_went_on: effects_went_on(history),
         saved_position: saved_position(history),
         could_repeat: tally.had_redelivery
             || history
@@ -113,8 +122,7 @@ fn filter_doubt(history: &History, first: &Record, count: usize) -> String {
     )
 }
 
-/// A fault that let effects go on has missed the service's work.
-fn fault_doubt(history: &History) -> Option<String> {
+fn effects_went_on(history: &History) -> Option<bool> {
     let [widened, rest @ ..] = history.since(|event| *event == Event::FaultWidened) else {
         return None;
     };
@@ -123,11 +131,7 @@ fn fault_doubt(history: &History) -> Option<String> {
     let kept_coming = during.any(|entry| {
         matches!(entry.event, Event::Effect { .. }) && entry.at > widened.at + nanos(FINDING_TIME)
     });
-    (kept_coming && history.setup.consumers == 1).then(|| {
-        "Its effects kept coming while its downstream was stalled or failing. It must make them itself, and by way \
-         of the placeholders that it is given."
-            .into()
-    })
+    (history.setup.consumers == 1).then_some(kept_coming)
 }
 
 fn drain_doubt(history: &History, tally: &Tally, drain: Option<Nanos>) -> Option<String> {
@@ -143,6 +147,20 @@ fn drain_doubt(history: &History, tally: &Tally, drain: Option<Nanos>) -> Option
             "After its last restart it did not get through partition {}, so the records there were neither handled nor lost.",
             behind.join(", ")
         )
+    })
+}
+
+/// Whether a service that looked its offsets up and found no valid ones has left a partition alone, and has skipped nothing
+/// in any, as with `auto.offset.reset=none`.
+pub fn refuses_to_start(history: &History) -> bool {
+    let tally = (history.setup.lacks_offsets
+        && history
+            .seen
+            .requests
+            .contains(&ConsumerRequest::OffsetLookup))
+    .then(|| tally(history));
+    tally.is_some_and(|tally| {
+        tally.gaps().next().is_none() && tally.partitions.iter().any(|own| own.newest_done == 0)
     })
 }
 

@@ -1,6 +1,8 @@
 //! Where each record stands after the events so far. The checker folds a whole history into this,
 //! and a running trial keeps one up to date to know what to wait for.
 
+use std::ops::Range;
+
 use crate::history::{Entry, Event, Setup};
 use commitbench_core::ids::MALFORMED;
 use commitbench_core::record::{Position, RecordId, Settled};
@@ -50,6 +52,8 @@ pub struct Partition {
     pub newest_done: Nanos,
     /// When an instance last came to a record that was new to it.
     pub progress_at: Nanos,
+    /// The offsets of records that have been withdrawn, until it is known where the next instance begins.
+    withdrawn: Option<Range<i64>>,
 }
 
 #[derive(Default)]
@@ -59,6 +63,8 @@ pub struct Tally {
     pub has_effects: bool,
     pub done: u64,
     pub commits: u64,
+    /// When a request last failed or a connection was cut, or a fault ended.
+    pub disturbed_at: Nanos,
     /// The most records that were repeated between one signal or exit and the next.
     pub worst_repeats: u64,
     pub first_repeated: Option<RecordId>,
@@ -111,6 +117,21 @@ impl Partition {
             record.done_at = Some(at);
             self.newest_done = self.newest_done.max(record.produced_at);
         }
+        self.pass_done();
+    }
+
+    /// Withdrawn records need no effect, unless the service has skipped them itself.
+    fn begin_at(&mut self, offset: i64) {
+        self.reached = self.reached.max(offset);
+        if let Some(Range { start, end }) = self.withdrawn.take() {
+            let indexes = self.index(start.max(offset).min(end))..self.index(end);
+            self.records[indexes].fill_with(|| None);
+            self.reached = self.reached.max(end);
+            self.pass_done();
+        }
+    }
+
+    fn pass_done(&mut self) {
         let is_done = |slot: &Option<Record>| slot.as_ref().is_none_or(Record::is_done);
         while self.records.get(self.done_before).is_some_and(is_done) {
             self.done_before += 1;
@@ -206,6 +227,16 @@ impl Tally {
     }
 
     pub fn note(&mut self, &Entry { at, ref event }: &Entry) {
+        if matches!(
+            event,
+            Event::Request {
+                fate: Fate::Failed(_),
+                ..
+            } | Event::Cut(_)
+                | Event::FaultEnded
+        ) {
+            self.disturbed_at = at;
+        }
         match *event {
             Event::Produced { record, offset } => self.produced(record, offset, at),
             Event::Effect { record, ref kind } => self.effect(record, Some(kind), at),
@@ -233,7 +264,7 @@ impl Tally {
             Event::Fetched(Position { partition, offset }) => {
                 if let Some(own) = self.partitions.get_mut(partition as usize) {
                     (own.fetched, own.progress_at) = (Some((at, offset)), at);
-                    own.reached = own.reached.max(offset);
+                    own.begin_at(offset);
                 }
                 if self.setup.delivery_limit.is_none() {
                     self.redelivered(partition, offset, i64::MAX);
@@ -250,6 +281,11 @@ impl Tally {
                         own.reached = own.reached.max(to.offset.min(own.end()));
                         own.committed = own.committed.max(to.offset);
                     }
+                }
+            }
+            Event::Withdrawn(ref spans) => {
+                for (own, span) in self.partitions.iter_mut().zip(spans) {
+                    own.withdrawn = span.from.map(|from| from..span.to.offset);
                 }
             }
             Event::Settled(ref spans) => self.settled.clone_from(spans),

@@ -6,9 +6,11 @@ use crate::history::{Entry, Setup};
 use crate::scenario::stall_log::commits_wait_for_output;
 use commitbench_core::ids::Ids;
 use commitbench_core::record::{Position, RecordId, Settled};
+use commitbench_service::downstream::Failure;
 use commitbench_service::sink::{Fate, Kind};
 
 const ORDER: &str = "POST /orders";
+const FAILED: Fate = Fate::Failed(Failure::Status(503));
 
 /// One partition, unless a test adds another. Each event comes 100 ms after the one before.
 struct Script {
@@ -48,6 +50,7 @@ fn expecting(usual: &[&[&str]]) -> Script {
     let setup = Setup {
         ids: Ids::new(0, 1, 100),
         first_offsets: vec![0],
+        lacks_offsets: false,
         expected: Expected::learn(1, records),
         consumers: 1,
         delivery_limit: None,
@@ -369,11 +372,71 @@ fn a_service_may_finish_a_record_in_several_ways_but_an_alert_is_none() {
 #[test]
 fn effects_that_go_on_through_a_fault_show_that_it_missed() {
     let widened = plain().then(Event::FaultWidened).produce(40);
-    widened
+    let finding = widened
         .handle(&Vec::from_iter(0..44))
         .restart_at(44)
         .drain()
-        .doubts("kept coming");
+        .holds();
+    assert_eq!(finding.effects_went_on, Some(true));
+}
+
+#[test]
+fn an_effect_that_a_few_records_always_lack_is_no_loss() {
+    let both = [ORDER, "POST /notify"];
+    let usual: [&[&str]; 10] =
+        std::array::from_fn(|turn| if turn == 0 { &both[..1] } else { &both[..] });
+    let script = expecting(&usual)
+        .handle(&[0])
+        .effects(&[1, 2, 3], &both)
+        .commit(4)
+        .restart_at(4);
+    script
+        .drain_with(&both)
+        .send(id(0))
+        .handle(&[0])
+        .drain_with(&both)
+        .doubts("If the service filters");
+}
+
+#[test]
+fn a_withdrawn_backlog_is_lost_only_where_the_service_skips_it() {
+    let restarted_at = |offset| {
+        let unread = Settled {
+            from: Some(2),
+            to: at(100),
+        };
+        let script = plain().produce(96).handle(&[0, 1]).commit(2);
+        script
+            .then(Event::Withdrawn(vec![unread]))
+            .restart_at(offset)
+            .drain()
+    };
+    restarted_at(2).holds();
+    // The one that is produced again stands for the others.
+    restarted_at(50)
+        .handle_again(2)
+        .loses(48, &["began to read that partition at offset 50"]);
+}
+
+#[test]
+fn a_start_at_the_newest_offset_loses_what_was_waiting() {
+    let mut script = plain();
+    script.history.setup.lacks_offsets = true;
+    script.history.entries.pop();
+    let script = script
+        .then(Event::Fetched(at(4)))
+        .drain()
+        .commit(5)
+        .restart_at(5)
+        .drain();
+    script.handle_again(0).loses(
+        4,
+        &[
+            "had no offset",
+            "auto.offset.reset=earliest",
+            "--skip no-offsets",
+        ],
+    );
 }
 
 #[test]
@@ -384,7 +447,7 @@ fn a_share_group_loses_only_what_it_will_not_deliver_again() {
     };
     let mut script = plain()
         .handle(&[0, 2, 3])
-        .request(1, Fate::Failed)
+        .request(1, FAILED)
         .restart_at(0)
         .drain();
     script.history.setup.delivery_limit = Some(5);
@@ -400,12 +463,12 @@ fn a_record_that_is_still_being_retried_was_not_given_up() {
     let failing = || {
         plain()
             .handle(&[0])
-            .request(1, Fate::Failed)
-            .request(1, Fate::Failed)
+            .request(1, FAILED)
+            .request(1, FAILED)
             .commit(2)
     };
     let end = |script: Script| script.restart_at(2).handle(&[2, 3]).drain().handle_again(1);
-    end(failing().request(1, Fate::Failed)).loses(1, &["still being retried", "oldest unfinished"]);
+    end(failing().request(1, FAILED)).loses(1, &["still being retried", "oldest unfinished"]);
     let gave_up = end(failing()
         .then(Event::Logged("ERROR no luck".into()))
         .client("apache-kafka-java"));
@@ -428,7 +491,7 @@ fn a_record_that_is_still_being_retried_was_not_given_up() {
 #[test]
 fn records_that_go_down_with_another_were_never_tried() {
     let script = plain()
-        .request(0, Fate::Failed)
+        .request(0, FAILED)
         .handle(&[0])
         .commit(4)
         .restart_at(4)
@@ -515,7 +578,7 @@ fn recorded(text: &str) -> History {
 #[test]
 fn histories_of_real_trials_give_their_losses() {
     let gave_up = recorded(include_str!("../../tests/histories/three-tries.jsonl"));
-    assert_loses(&gave_up, 4, &["after 3 tries", "HTTP Error 503"]);
+    assert_loses(&gave_up, 6, &["after 3 tries", "HTTP Error 503"]);
     let skipped = recorded(include_str!(
         "../../tests/histories/skips-committed-offset.jsonl"
     ));

@@ -13,6 +13,7 @@ use commitbench_core::exit::Exit;
 use commitbench_core::format::count;
 use commitbench_core::guarantee::Guarantee;
 use commitbench_core::os::machine::Machine;
+use commitbench_core::shell::quote;
 use commitbench_kafka::broker::info::BrokerInfo;
 
 pub const FILE_NAME: &str = "results.json";
@@ -38,6 +39,11 @@ pub struct Results {
     pub claim: Guarantee,
     pub limits: Limits,
     pub scenarios: Vec<ScenarioResult>,
+    #[serde(default)]
+    pub coverage: Vec<Row>,
+    /// The default scenarios that `--scenario` or `--skip` left out.
+    #[serde(default)]
+    pub left_out: Vec<String>,
     /// Why the claim cannot be said to hold, apart from what any one scenario could not tell.
     pub doubts: Vec<String>,
     /// One for each way in which the claim was refuted, the clearest first.
@@ -70,6 +76,38 @@ pub struct ScenarioResult {
     pub duplicates: u64,
     /// Whether `--max-duplicates` applies. Other scenarios upset commits on purpose.
     pub limits_duplicates: bool,
+}
+
+/// A kind of request that the service makes, with the names of the ways in which it can fail.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Row {
+    pub dependency: String,
+    pub request: String,
+    pub tried: Vec<String>,
+    /// By the user.
+    pub skipped: Vec<String>,
+    pub missed: Vec<String>,
+}
+
+impl Row {
+    /// Why this keeps the claim from holding, if it does.
+    pub fn doubt(&self) -> Option<String> {
+        let Self {
+            dependency,
+            request,
+            missed,
+            ..
+        } = self;
+        let name = request.split(',').next().unwrap_or_default();
+        (!missed.is_empty()).then(|| {
+            format!(
+                "Its {request} to {dependency} was seen, but did not come again to be tried with: {}. If it comes seldom, raise --stall. \
+                 If it cannot lose a record, add --skip {}.",
+                missed.join(", "),
+                quote(name)
+            )
+        })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -5,6 +5,7 @@ use super::{BASE, Scenario};
 use crate::check;
 use crate::history::{Event, History};
 use commitbench_core::ids::MALFORMED;
+use commitbench_service::downstream::topics::is_topic;
 
 /// The sound records before and after it. As the seventh, it ends no batch of a round size.
 const NEIGHBOURS: (u64, u64) = (6, 20);
@@ -45,6 +46,12 @@ fn fate(history: &History) -> Option<String> {
         Event::DeadLetter {
             record: MALFORMED, ..
         } => Some("it set it aside"),
+        // That write was made to fail.
+        Event::Request { place, records, .. }
+            if is_topic(place) && records.contains(&MALFORMED) =>
+        {
+            Some("it set it aside")
+        }
         _ => None,
     });
     let words = match own {

@@ -1,9 +1,11 @@
 //! A commit that meets a rebalance in the middle of work. A service may throw work away with it.
 
 use super::{BASE, Scenario, Trials};
+use crate::coverage::{KAFKA, REJECTED};
 use crate::history::Event;
 use crate::plan::Plan;
 use crate::profile::Profile;
+use commitbench_kafka::broker::proxy::ConsumerRequest;
 
 /// Enough for a service that gives up after three tries.
 const REJECTIONS: u32 = 4;
@@ -28,6 +30,9 @@ pub static COMMIT_REJECTED: Scenario = Scenario {
 pub fn unless_share_group(plan: &Plan, profile: &Profile) -> Trials {
     match profile.group.is_share {
         true => Err("a share group has no commits to reject"),
+        false if plan.skips(&[KAFKA, ConsumerRequest::Commit.name(), REJECTED]) => {
+            Err("--skip leaves its commits alone")
+        }
         false => (BASE.trials)(plan, profile),
     }
 }

@@ -13,6 +13,7 @@ const KILL: Scenario = Scenario {
         trial.kill()
     },
     struck: |event| matches!(event, Event::Killed(_)),
+    strikes_others: false,
     limits_duplicates: true,
     ..BASE
 };

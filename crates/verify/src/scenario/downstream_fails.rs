@@ -1,12 +1,15 @@
-//! A downstream that fails and then recovers. Most records are lost on the error path, and not in a crash.
+//! A dependency that fails and then recovers. Most records are lost on the error path, and not in a crash.
+
+use anyhow::Result;
 
 use super::{BASE, Scenario, at_each};
 use crate::history::{Event, History};
+use crate::trial::Trial;
 use commitbench_service::effects::Step;
 
 pub static DOWNSTREAM_FAILS: Scenario = Scenario {
     name: "downstream-fails",
-    summary: "Fail its downstream, then let that recover",
+    summary: "Fail each request in each way, then let it recover",
     trials: |_, profile| {
         let requests = profile
             .steps
@@ -18,17 +21,40 @@ pub static DOWNSTREAM_FAILS: Scenario = Scenario {
         };
         at_each(requests.cloned(), why_not)
     },
-    script: |trial| {
-        trial.begin_outage(trial.plan.stall)?;
-        trial.keep_fault(trial.plan.stall)?;
-        trial.heal()
-    },
+    script,
     struck: |event| matches!(event, Event::OutageBegan(_)),
     if_missed: "the request did not come again",
-    must_strike: true,
+    is_for_each: true,
     note: hang,
     ..BASE
 };
+
+fn script(trial: &mut Trial) -> Result<()> {
+    let stall = trial.plan.stall;
+    if !trial.begin_outage(stall)? {
+        return Ok(());
+    }
+    trial.work(stall / 4)?;
+    trial.widen_outage();
+    trial.work(stall - stall / 4)?;
+    trial.rotate_errors(stall / 8);
+    trial.work(stall / 8)?;
+    // This comes last, since a pool that waits for a connection would hide a limit on retries.
+    trial.take_down(stall / 4);
+    trial.work(stall / 4)?;
+    trial.heal()?;
+    // A service that tries seldom, or hangs at an error, meets the remaining errors one at a time.
+    for _ in 0..trial.failures_left() {
+        if !trial.catch_up()? {
+            trial.kill()?;
+        }
+        if !trial.begin_outage(stall / 8)? {
+            break;
+        }
+        trial.heal()?;
+    }
+    Ok(())
+}
 
 fn hang(history: &History) -> Option<String> {
     let mut after = history

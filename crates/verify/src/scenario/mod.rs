@@ -1,13 +1,17 @@
 //! The scenarios. Each is one file, with a short script over a trial's verbs, and is listed in [`ALL`].
 //!
-//! A script begins once the service is at work. Every trial then ends in the same way, with a kill,
+//! Most scripts begin once the service is at work. Every trial then ends in the same way, with a kill,
 //! a restart and a drain. A script that returns during a stall has the service killed in it.
 
+mod backlog;
 mod bad_record;
 mod commit_rejected;
+mod connection_cut;
 mod crash;
+mod down_at_start;
 mod downstream_fails;
 mod no_offsets;
+mod poll_edges;
 mod restart;
 mod stall;
 pub mod stall_log;
@@ -23,16 +27,28 @@ use crate::profile::Profile;
 use crate::trial::Trial;
 use commitbench_service::effects::Step;
 
+pub use backlog::BACKLOG;
+pub use commit_rejected::COMMIT_REJECTED;
+pub use connection_cut::CONNECTION_CUT;
 pub use crash::AIMED;
+pub use down_at_start::DOWN_AT_START;
+pub use downstream_fails::DOWNSTREAM_FAILS;
+pub use no_offsets::NO_OFFSETS;
+pub use stall::STALL;
+pub use unhindered::UNHINDERED;
 
-pub static ALL: [&Scenario; 13] = [
+pub static ALL: [&Scenario; 17] = [
     &unhindered::UNHINDERED,
+    &backlog::BACKLOG,
     &stall::STALL,
     &stall_log::STALL_LOG,
     &stall_restart::STALL_RESTART,
     &stall_rebalance::STALL_REBALANCE,
     &downstream_fails::DOWNSTREAM_FAILS,
+    &down_at_start::DOWN_AT_START,
+    &poll_edges::POLL_EDGES,
     &bad_record::BAD_RECORD,
+    &connection_cut::CONNECTION_CUT,
     &commit_rejected::COMMIT_REJECTED,
     &no_offsets::NO_OFFSETS,
     &crash::CRASH,
@@ -57,6 +73,10 @@ pub struct Scenario {
     pub is_default: bool,
     pub trials: fn(&Plan, &Profile) -> Trials,
     pub script: fn(&mut Trial) -> Result<()>,
+    /// Whether the script begins before the service does, and starts it.
+    pub starts_it: bool,
+    /// Whether kinds of request that first come while it works are failed and stalled.
+    pub strikes_others: bool,
     /// Whether one instance runs, whatever `--consumers` says.
     pub has_one_consumer: bool,
     /// Whether a commit that passes an unfinished record ends the script with a kill.
@@ -65,11 +85,11 @@ pub struct Scenario {
     pub struck: fn(&Event) -> bool,
     /// Why it may not have.
     pub if_missed: &'static str,
-    /// Whether the claim is in doubt if the fault struck in none of its trials.
-    pub must_strike: bool,
+    /// Whether it has a trial for each step or dependency.
+    pub is_for_each: bool,
     /// Whether `--max-duplicates` applies. A scenario that upsets commits on purpose repeats more.
     pub limits_duplicates: bool,
-    /// Without them, the trial only looks at where the service starts, and nothing counts as lost.
+    /// Whether the group begins with offsets.
     pub has_offsets: bool,
     /// What else its history shows of the service.
     pub note: fn(&History) -> Option<String>,
@@ -81,11 +101,13 @@ const BASE: Scenario = Scenario {
     is_default: true,
     trials: |_, profile| Ok(vec![profile.steps.first().cloned()]),
     script: |_| Ok(()),
+    starts_it: false,
+    strikes_others: true,
     has_one_consumer: false,
     kills_at_early_commit: true,
     struck: |event| matches!(event, Event::Started(_)),
     if_missed: "",
-    must_strike: false,
+    is_for_each: false,
     limits_duplicates: false,
     has_offsets: true,
     note: |_| None,

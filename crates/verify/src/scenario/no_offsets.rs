@@ -1,12 +1,13 @@
-//! A group with no offsets shows where `auto.offset.reset` sends it. The same happens in a
-//! partition that is added, and when an offset expires.
+//! Records wait in partitions for which the group has no offsets, so `auto.offset.reset` decides their fate.
+//! The same happens in a partition that is added, and when an offset expires. In the first partition the
+//! group has an offset, which retention has passed.
 
 use super::{BASE, Scenario};
-use crate::history::{Event, History};
+use crate::check::refuses_to_start;
 
 pub static NO_OFFSETS: Scenario = Scenario {
     name: "no-offsets",
-    summary: "Start with no committed offsets, and see where it reads",
+    summary: "Start it with records waiting and no valid offsets",
     trials: |plan, profile| match profile.group.is_share {
         true => Err(
             "its share group was set to start at the oldest record. By default one starts at the newest, \
@@ -15,23 +16,10 @@ pub static NO_OFFSETS: Scenario = Scenario {
         false => (BASE.trials)(plan, profile),
     },
     has_offsets: false,
-    note: where_it_starts,
+    note: |history| {
+        refuses_to_start(history).then(|| {
+            "Without a valid offset it does not read a partition, which loses nothing.".into()
+        })
+    },
     ..BASE
 };
-
-fn where_it_starts(history: &History) -> Option<String> {
-    let first = history.events().find_map(|event| match event {
-        Event::Fetched(at) => Some(at),
-        _ => None,
-    })?;
-    let text = match first.offset > *history.setup.first_offsets.get(first.partition as usize)? {
-        true => {
-            "With no offset it starts at the newest record. It would skip what an added partition holds before it is \
-                 noticed, and its whole backlog if an offset expired. auto.offset.reset=earliest prevents that."
-        }
-        false => {
-            "With no offset it starts at the oldest record, so an added partition or an expired offset would skip nothing."
-        }
-    };
-    Some(text.into())
-}

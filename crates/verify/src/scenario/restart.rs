@@ -16,6 +16,7 @@ pub static RESTART: Scenario = Scenario {
         stop(trial)
     },
     struck: |event| matches!(event, Event::Terminated(_)),
+    strikes_others: false,
     limits_duplicates: true,
     ..BASE
 };
@@ -32,6 +33,7 @@ pub static COMMIT_REJECTED: Scenario = Scenario {
     },
     struck: |event| *event == Event::CommitRejected,
     if_missed: "no commit followed the signal, so there was none to reject",
+    strikes_others: false,
     limits_duplicates: true,
     ..BASE
 };

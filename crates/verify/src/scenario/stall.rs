@@ -23,6 +23,6 @@ pub static STALL: Scenario = Scenario {
     },
     struck: |event| matches!(event, Event::StallBegan(_)),
     if_missed: "the request did not come again",
-    must_strike: true,
+    is_for_each: true,
     ..BASE
 };

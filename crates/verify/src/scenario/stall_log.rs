@@ -37,6 +37,7 @@ pub static STALL_LOG: Scenario = Scenario {
     },
     // Another instance's commits would not wait for this one's output.
     has_one_consumer: true,
+    strikes_others: false,
     kills_at_early_commit: false,
     struck: |event| matches!(event, Event::StallBegan(_)),
     if_missed: "its output could not be held up",

@@ -19,7 +19,7 @@ pub static STALL_REBALANCE: Scenario = Scenario {
         let time = trial.plan.stall / 2;
         trial.begin_stall()?;
         let member = trial.join_group(time)?;
-        trial.keep_fault(time)?;
+        trial.keep_stall(time)?;
         trial.heal()?;
         trial.await_departure(member)
     },

@@ -13,7 +13,7 @@ pub static STALL_RESTART: Scenario = Scenario {
         // A queue needs a moment to fill.
         trial.work(time / 8)?;
         let instance = trial.terminate()?;
-        trial.keep_fault(time)?;
+        trial.keep_stall(time)?;
         trial.heal()?;
         trial.await_exit(instance, trial.plan.grace_period - time)
     },

@@ -1,7 +1,7 @@
 //! Where a service puts the records that it gives up on, or will try again later. They are not lost.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -15,11 +15,13 @@ use commitbench_core::os::locked;
 use commitbench_core::record::RecordId;
 use commitbench_kafka::broker::Tail;
 use commitbench_kafka::payload::Records;
-use commitbench_service::downstream::Valve;
 use commitbench_service::effects::{Attached, Effects, Found, Setting, Wiring, log, parts_of};
 use commitbench_service::placeholder;
 use commitbench_service::sink::{self, EventSink, Kind};
 use commitbench_service::source::EffectSource;
+
+static FIELD_NAME: LazyLock<regex::bytes::Regex> =
+    LazyLock::new(|| regex::bytes::Regex::new(r#""\w+"\s*:"#).expect("the pattern is fixed"));
 
 pub struct DeadLetters<'a> {
     trial: &'a Setting<'a>,
@@ -54,11 +56,13 @@ fn holds(message: &[&[u8]], value: &[u8], id: u64) -> bool {
             .iter()
             .any(|part| memchr::memmem::find(part, wanted).is_some())
     };
-    let id = id.to_string();
-    let own = BTreeSet::from_iter(sink::words(value).filter(|word| *word != id.as_bytes()));
+    // The names of JSON's fields say nothing about the record.
+    let (id, values) = (id.to_string(), FIELD_NAME.replace_all(value, &b" "[..]));
+    let own = BTreeSet::from_iter(sink::words(&values).filter(|word| *word != id.as_bytes()));
     let present = BTreeSet::from_iter(message.iter().flat_map(|part| sink::words(part)));
     contains(value)
         || contains(BASE64_STANDARD.encode(value).as_bytes())
+        || own.is_empty()
         || 2 * own.intersection(&present).count() > own.len()
 }
 
@@ -86,14 +90,11 @@ impl<'a> DeadLetters<'a> {
         Ok(letters)
     }
 
-    /// Writes to the place are neither stalled nor failed.
     pub fn attach(&mut self, instance: Wiring, attached: &mut Attached) -> Result<()> {
         let sink: Arc<dyn EventSink> = self.arrivals.clone();
-        let valve = Valve::new(self.trial.ids, Arc::clone(&sink), 0);
         let own = Wiring {
             sink: &sink,
             link: None,
-            valve: &valve,
             ..instance
         };
         self.named
@@ -140,11 +141,12 @@ impl<'a> DeadLetters<'a> {
         }
         for source in trial.programs.other_source.iter() {
             let records = std::mem::take(&mut *locked(&self.arrivals.0));
-            new.extend(
-                records
-                    .into_iter()
-                    .map(|record| (source.to_string(), record)),
-            );
+            new.extend(records.into_iter().map(|record| {
+                (
+                    source.to_string(),
+                    journal.resolve(record, source.goes_by_offset()),
+                )
+            }));
         }
         for tail in self.topics.values_mut().flatten() {
             let place = place_of(&tail.topic, trial);
@@ -190,6 +192,12 @@ mod tests {
         ));
         assert!(!is_held(
             br#"{"alert":"not shipped","id":100000000000007,"tries":2}"#
+        ));
+        let small = br#"{"id": 100000000000007, "type": "created"}"#;
+        assert!(!holds(
+            &[br#"{"id":100000000000007,"type":"alert"}"#],
+            small,
+            100000000000007
         ));
     }
 }

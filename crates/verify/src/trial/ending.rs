@@ -6,24 +6,22 @@ use anyhow::{Result, ensure};
 
 use super::watch::{EarlyCommit, LANDING_TIME, TRANSACTION_WAIT};
 use super::{OnEarlyCommit, Trial};
-use crate::check::Tally;
+use crate::check::{Partition, Tally};
 use crate::history::Event;
 use crate::scenario::Scenario;
 use commitbench_core::os::clock;
 use commitbench_core::os::process::Signal;
+use commitbench_core::record::{Position, Settled};
 use commitbench_core::time::Nanos;
+
+const MOST_SENT_AGAIN: usize = 50;
 
 impl Trial<'_> {
     /// Says whether a commit that came too early cut the script short.
     pub fn follow(&mut self, scenario: &Scenario) -> Result<bool> {
-        if !scenario.has_offsets {
-            return self.await_first_fetches().and(Ok(false));
-        }
         self.journal.lock().checks_commits =
             scenario.kills_at_early_commit && self.case.on_early_commit != OnEarlyCommit::Ignore;
-        let played = (self.get_to_work())
-            .and_then(|began| (scenario.script)(self).and(Ok(began)))
-            .and_then(|began| self.let_it_recover(began));
+        let played = self.play_script(scenario);
         let was_cut_short = played
             .as_ref()
             .is_err_and(|error| error.is::<EarlyCommit>());
@@ -33,11 +31,29 @@ impl Trial<'_> {
         self.restart_and_drain().and(Ok(was_cut_short))
     }
 
+    fn play_script(&mut self, scenario: &Scenario) -> Result<()> {
+        let mut began = clock::now();
+        if !scenario.starts_it {
+            began = self.get_to_work()?;
+            if scenario.strikes_others {
+                self.strike_other_requests();
+            }
+        }
+        (scenario.script)(self)?;
+        self.let_it_recover(began)
+    }
+
     /// Gives a service that has dropped a record the time to save its position beyond it. One that is
     /// stalled is killed as it is.
     fn let_it_recover(&mut self, began: Nanos) -> Result<()> {
-        if self.struck.is_some() || !self.catch_up()? {
+        if self.is_faulted() || self.has_large_backlog || !self.catch_up()? {
             return Ok(());
+        }
+        if self.faults.quiet_at() > clock::now() {
+            self.wait_for(self.plan.stall, |trial| {
+                clock::now() > trial.faults.quiet_at()
+            })?;
+            self.catch_up()?;
         }
         let (now, limit) = (clock::now(), self.plan.commit_timeout);
         let gaps = Vec::from_iter(self.journal.lock().tally.gaps().map(|record| record.id));
@@ -70,8 +86,13 @@ impl Trial<'_> {
             "it survived SIGKILL"
         );
         self.heal()?;
+        self.faults.end_all();
+        self.proxy.stop_cutting();
+        if self.has_large_backlog {
+            self.withdraw_backlog()?;
+        }
         self.feed.wind_down();
-        self.fruitless_exits.0 = 0;
+        (self.fruitless_exits.0, self.exited_at_a_fault) = (0, false);
         let began = self.journal.write(Event::DrainBegan);
         self.drain(began, began)?;
 
@@ -80,6 +101,8 @@ impl Trial<'_> {
                 .lock()
                 .tally
                 .missing(began)
+                // A service that has skipped a large backlog would take too long over all of it.
+                .take(MOST_SENT_AGAIN.max(4 * self.profile.backlog as usize))
                 .map(|record| record.id),
         );
         if !missing.is_empty() {
@@ -89,6 +112,22 @@ impl Trial<'_> {
             self.drain(clock::now(), began)?;
         }
         self.feed.confirm()
+    }
+
+    /// Keeps the records that the service has not come to from it, so that the drain is short.
+    fn withdraw_backlog(&mut self) -> Result<()> {
+        self.feed.confirm()?;
+        let unread = |(partition, own): (u32, &Partition)| Settled {
+            from: Some(own.reached),
+            to: Position {
+                partition,
+                offset: own.end(),
+            },
+        };
+        let spans = Vec::from_iter((0..).zip(&self.journal.lock().tally.partitions).map(unread));
+        self.proxy.withdraw(spans.clone());
+        self.journal.write(Event::Withdrawn(spans));
+        Ok(())
     }
 
     /// Waits until the service has handled a record that is produced after `time` in each partition, and then for as long as

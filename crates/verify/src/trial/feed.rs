@@ -11,15 +11,19 @@ use super::journal::Journal;
 use crate::history::Event;
 use crate::profile::Profile;
 use crate::run::Run;
-use commitbench_core::os::clock;
+use commitbench_core::os::{clock, interrupt};
 use commitbench_core::record::RecordId;
 use commitbench_core::time::{Nanos, nanos, seconds};
 use commitbench_kafka::broker::Topic;
 use commitbench_kafka::payload::Records;
-use commitbench_kafka::producer::Producer;
+use commitbench_kafka::producer::{Producer, stored_bytes};
 
 /// A service that stays idle may be waiting for a larger batch. Its backlog grows by this factor at most.
 const MOST_GROWTH: u64 = 4;
+/// In all partitions, unless there are over 15. With three, each then holds several fetches of the usual 1 MiB.
+const LARGE_BACKLOG: u64 = 150_000;
+/// For a slow service it is no more than an hour's work.
+const LARGE_BACKLOG_SECONDS: f64 = 3600.0;
 
 pub struct Feed<'a> {
     run: &'a Run<'a>,
@@ -123,11 +127,40 @@ impl<'a> Feed<'a> {
         self.producer.take_receipts(Duration::ZERO)
     }
 
-    pub fn send_new(&mut self, partition: u32) -> Result<RecordId> {
-        let record = RecordId {
+    /// The record that will be sent to the partition after so many others.
+    pub fn coming(&self, partition: u32, after: u64) -> RecordId {
+        RecordId {
             partition,
-            sequence: self.sent[partition as usize],
-        };
+            sequence: self.sent[partition as usize] + after,
+        }
+    }
+
+    pub fn send_to_each(&mut self, records: u64) -> Result<()> {
+        for partition in 0..self.topic.partitions {
+            (0..records).try_for_each(|_| self.send_new(partition).map(drop))?;
+        }
+        self.producer.flush().map(drop)
+    }
+
+    /// `rate` is the records that the service handles in a second.
+    pub fn send_large_backlog(&mut self, rate: f64) -> Result<()> {
+        let partitions = u64::from(self.topic.partitions);
+        let all = (LARGE_BACKLOG.max(partitions * LARGE_BACKLOG / 15))
+            .min((rate * LARGE_BACKLOG_SECONDS) as u64)
+            .min(self.run.records_for_a_trial / 2);
+        let each = all.div_ceil(partitions).max(self.backlog);
+        // No batch is larger than the usual backlog, so that the last drain has little to read.
+        for sent in (0..each).step_by(self.backlog as usize) {
+            interrupt::check()?;
+            self.send_to_each(self.backlog.min(each - sent))?;
+        }
+        let bytes = each * stored_bytes(self.run.plan.record_size);
+        self.journal.write(Event::Backlog { each, bytes });
+        Ok(())
+    }
+
+    pub fn send_new(&mut self, partition: u32) -> Result<RecordId> {
+        let record = self.coming(partition, 0);
         self.send(record).and(Ok(record))
     }
 
@@ -139,10 +172,7 @@ impl<'a> Feed<'a> {
                 .is_ok(),
             "the run has written all that it may. Use a smaller --payload, or set TMPDIR to a larger disk"
         );
-        let slot = RecordId {
-            partition,
-            sequence: self.sent[partition as usize],
-        };
+        let slot = self.coming(partition, 0);
         self.sent[partition as usize] += 1;
         if slot != record {
             self.journal.lock().out_of_place.insert(slot, record);

@@ -69,7 +69,11 @@ impl Trial<'_> {
                 .listen_at(port, broker.address().split(',').next().unwrap_or_default())?;
         }
         let sink: Arc<dyn EventSink> = self.journal.clone();
-        let valve = Valve::new(self.setting.ids, Arc::clone(&sink), self.outage_end);
+        let valve = Valve::new(
+            self.setting.ids,
+            Arc::clone(&sink),
+            Arc::clone(&self.faults),
+        );
         let wiring = Wiring {
             sink: &sink,
             link: Some(&link),

@@ -103,14 +103,14 @@ impl Journal {
     }
 
     /// The record that an effect or a dead letter names.
-    pub fn resolve(&self, named: RecordId) -> RecordId {
+    pub fn resolve(&self, named: RecordId, goes_by_offset: bool) -> RecordId {
         let state = self.lock();
         let first = state
             .tally
             .setup
             .first_offsets
             .get(named.partition as usize);
-        let slot = match first.filter(|_| self.goes_by_offset) {
+        let slot = match first.filter(|_| goes_by_offset) {
             Some(&first) => RecordId {
                 sequence: named.sequence.wrapping_sub(first as u64),
                 ..named
@@ -128,9 +128,14 @@ impl EventSink for Journal {
             ..kind
         };
         self.write(Event::Effect {
-            record: self.resolve(record),
+            record: self.resolve(record, self.goes_by_offset),
             kind,
         });
+    }
+
+    fn new_kind(&self, place: &str, request: &str) {
+        let (place, request) = (place.into(), mask(request));
+        self.write(Event::NewKind { place, request });
     }
 
     fn request(&self, disturbed: &Disturbed) {

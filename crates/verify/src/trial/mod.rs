@@ -3,6 +3,7 @@
 
 mod dead_letters;
 mod ending;
+mod faults;
 mod feed;
 mod instance;
 mod journal;
@@ -14,7 +15,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::history::{History, Setup};
 use crate::plan::Plan;
@@ -23,11 +24,14 @@ use crate::run::Run;
 use crate::scenario::{Scenario, WARM_UP};
 use commitbench_core::ids::Ids;
 use commitbench_core::os::scratch::Scratch;
+use commitbench_core::record::{Position, RecordId};
 use commitbench_core::time::Nanos;
+use commitbench_kafka::broker::Topic;
 use commitbench_kafka::broker::info::BrokerKind;
 use commitbench_kafka::broker::proxy::{Guard, Proxy, ProxyRules};
-use commitbench_kafka::client::codes;
 use commitbench_kafka::payload::Records;
+use commitbench_kafka::producer::Producer;
+use commitbench_service::downstream::Faults;
 use commitbench_service::effects::{Outputs, Setting, Step};
 use commitbench_service::source::EffectSource;
 use dead_letters::DeadLetters;
@@ -90,13 +94,17 @@ pub struct Trial<'a> {
     dead_letters: DeadLetters<'a>,
     proxy: Proxy,
     guard: Option<Arc<Guard>>,
-    /// The instance that is stalled, or whose downstream fails.
-    struck: Option<usize>,
-    /// When the service's downstream recovers, or last did.
-    outage_end: Nanos,
+    faults: Arc<Faults>,
+    /// The instance that is stalled.
+    stalled: Option<usize>,
+    /// During an outage: when it is meant to end.
+    outage_end: Option<Nanos>,
+    has_large_backlog: bool,
     next_read: Nanos,
     /// How often in a row the service has exited with no new record done, and how many were done by then.
     fruitless_exits: (u32, u64),
+    /// Whether the latest of those exits followed a fault.
+    exited_at_a_fault: bool,
 }
 
 impl Case {
@@ -113,7 +121,7 @@ pub fn play<T>(
     drive: impl FnOnce(&mut Trial) -> Result<T>,
 ) -> Result<Played<T>> {
     let (plan, broker, scratch) = (run.plan, &run.broker, Scratch::within(run.scratch.path())?);
-    let topic = match (&plan.target.topic, &plan.programs.topic) {
+    let mut topic = match (&plan.target.topic, &plan.programs.topic) {
         (Some(lent), _) => broker.borrow_topic(lent, plan.partitions)?,
         (None, Some(name)) => broker.create_named_topic(name.clone(), plan.partitions)?,
         (None, None) => broker.create_topic(plan.partitions)?,
@@ -127,10 +135,16 @@ pub fn play<T>(
     if plan.programs.group.is_some() {
         broker.renew_group(&group)?;
     }
+    let lacks_offsets = case.scenario.is_some_and(|scenario| !scenario.has_offsets);
     if profile.group.is_share {
         broker.prepare_share_group(&group)?;
-    } else if case.scenario.is_none_or(|scenario| scenario.has_offsets) {
+    } else if !lacks_offsets {
         topic.set_offsets(&group, &Vec::from_iter(topic.start.iter()), SETTING_OFFSETS)?;
+    } else if plan.partitions > 1
+        && plan.target.topic.is_none()
+        && broker.info.kind != BrokerKind::Embedded
+    {
+        leave_behind_retention(run, &mut topic, &group)?;
     }
 
     // The warm-up has the service make its tables in the user's own file.
@@ -153,10 +167,12 @@ pub fn play<T>(
         ids: Ids::new(run.new_salt(), plan.partitions, run.records_in_all),
         store: store.as_ref(),
         watches_rows: plan.claim.forbids_repeats(),
+        watches_all_topics: true,
     };
     let setup = Setup {
         ids: setting.ids,
         first_offsets: topic.start.iter().map(|first| first.offset).collect(),
+        lacks_offsets,
         expected: profile.expected.clone(),
         consumers: (case.scenario.filter(|scenario| !scenario.has_one_consumer))
             .map_or(1, |_| plan.consumers),
@@ -165,13 +181,7 @@ pub fn play<T>(
             .is_share
             .then(|| broker.info.share_rules().delivery_limit),
     };
-    let rejection = if profile.has_consumer_protocol {
-        "STALE_MEMBER_EPOCH"
-    } else {
-        "REBALANCE_IN_PROGRESS"
-    };
     let rules = ProxyRules {
-        error: codes::by_name(rejection).context("librdkafka lacks an error code")?,
         delivery_limit: setup.delivery_limit,
         is_mock: broker.info.kind == BrokerKind::Embedded,
         ..ProxyRules::default()
@@ -200,8 +210,11 @@ pub fn play<T>(
         dead_letters: DeadLetters::new(&setting, &profile.usual_places, records())?,
         proxy: Proxy::new(rules, &topic.name, guard.clone()),
         guard: guard.clone(),
-        struck: None,
-        outage_end: 0,
+        faults: Arc::new(Faults::new(profile.shapes(), plan.skipped.clone())),
+        stalled: None,
+        outage_end: None,
+        has_large_backlog: false,
+        exited_at_a_fault: false,
         next_read: 0,
         fruitless_exits: (0, 0),
         journal,
@@ -230,4 +243,28 @@ pub fn play<T>(
             .iter()
             .any(|instance| instance.running.buffers_reports()),
     })
+}
+
+/// Gives the group an offset in the first partition whose record has been deleted.
+fn leave_behind_retention(run: &Run, topic: &mut Topic, group: &str) -> Result<()> {
+    let (plan, at) = (run.plan, |offset| Position {
+        partition: 0,
+        offset,
+    });
+    let records = Records::new(
+        &plan.payload,
+        Ids::new(run.new_salt(), plan.partitions, 1),
+        plan.record_size,
+        plan.seed,
+    );
+    let mut producer = Producer::for_feed(&run.broker.settings, topic, records)?;
+    producer.send_uncounted(RecordId::nth(0, plan.partitions))?;
+    producer.flush()?;
+    drop(producer);
+    topic.start.set(at(1));
+    // A cluster may forbid this. The partition is then like the others.
+    match run.broker.delete_records(topic, &topic.start) {
+        Ok(()) => topic.set_offsets(group, &[at(0)], SETTING_OFFSETS),
+        Err(_) => Ok(()),
+    }
 }

@@ -8,10 +8,13 @@ use super::Trial;
 use super::instance::Instance;
 use crate::check::Tally;
 use crate::expected::Expected;
+use crate::history::Event;
 use crate::profile::{Group, IN_HAND, Measured, settled_records};
 use commitbench_core::os::clock;
 use commitbench_core::os::tree::Tree;
 use commitbench_core::time::{HumanDuration, Nanos, nanos};
+use commitbench_service::downstream::topics;
+use commitbench_service::effects::Step;
 use commitbench_service::source::EffectSource;
 
 /// The warm-up meets each sample this often, if `--stall` is long enough for that.
@@ -44,16 +47,26 @@ impl Trial<'_> {
             requests.max_by_key(Vec::len).unwrap_or_default(),
             &self.plan.programs,
         );
-        let has_downstream = !programs.downstreams.is_empty()
-            || matches!(
-                programs.effects,
-                Some(EffectSource::Http(_) | EffectSource::Topic(_))
-            );
-        ensure!(!requests.is_empty() || !has_downstream, BYPASSED);
+        let has_downstream = !programs.downstreams.is_empty();
+        let is_bypassed = match &programs.effects {
+            Some(EffectSource::Topic(name)) => requests.iter().all(|step| step.place != topics::place(name)),
+            _ => has_downstream && !self.journal.lock().entries.iter().any(|entry| matches!(&entry.event, Event::NewKind { place, .. } if !topics::is_topic(place))),
+        };
+        ensure!(!is_bypassed, BYPASSED);
         let measured = Measured {
             until: clock::now(),
-            steps: [self.outputs.effects.steps(), requests].concat(),
+            steps: self
+                .outputs
+                .effects
+                .steps()
+                .into_iter()
+                .chain(requests.into_iter().map(Step::Request))
+                .collect(),
             start_cost,
+            store_connections: self
+                .live()
+                .map(|instance| instance.valve.store_connections())
+                .sum(),
             names: [self.setting.topic.into(), self.setting.group.into()],
         };
         // A service may lose a record only at its very first start.
@@ -69,7 +82,8 @@ impl Trial<'_> {
         Ok(measured)
     }
 
-    fn start_consumers(&mut self) -> Result<()> {
+    /// Does not wait for the service.
+    pub fn start(&mut self) -> Result<()> {
         if self.instances.is_empty() {
             // The first records wait for it.
             self.feed.top_up(false)?;
@@ -79,12 +93,17 @@ impl Trial<'_> {
                 .map(|_| self.run.book_start(clock::now(), self.profile.start_cost))
                 .collect();
         }
+        Ok(())
+    }
+
+    fn start_consumers(&mut self) -> Result<()> {
+        self.start()?;
         self.wait_for(Duration::MAX, |trial| !trial.is_starting())
             .map(drop)
     }
 
     /// Gives the time of its first effect.
-    pub(super) fn get_to_work(&mut self) -> Result<Nanos> {
+    pub fn get_to_work(&mut self) -> Result<Nanos> {
         self.start_consumers()?;
         let limit = self.profile.silence.max(self.plan.stall);
         let is_idle = |tally: &Tally, _: &_| !tally.has_effects;
@@ -95,8 +114,7 @@ impl Trial<'_> {
         Ok(clock::now())
     }
 
-    pub(super) fn await_first_fetches(&mut self) -> Result<()> {
-        self.start_consumers()?;
+    fn await_first_fetches(&mut self) -> Result<()> {
         let unread = |tally: &Tally| {
             let partitions = tally.partitions.iter().enumerate();
             Vec::from_iter(
@@ -122,8 +140,10 @@ impl Trial<'_> {
             self.check_group(false)?;
         }
         let limit = self.plan.programs.start_timeout;
+        let disturbed_at = self.journal.lock().tally.disturbed_at;
         let is_late = |instance: &&Instance| {
-            !instance.has_fetched && clock::now() > instance.started_at + nanos(limit.0)
+            let since = instance.started_at.max(disturbed_at);
+            !instance.has_fetched && !self.is_faulted() && clock::now() > since + nanos(limit.0)
         };
         let Some(instance) = self
             .live()

@@ -1,4 +1,4 @@
-//! What a scenario's script can do.
+//! What a scenario's script can do to the feed, to the service's processes and to its group.
 
 use std::sync::mpsc::Receiver;
 use std::time::Duration;
@@ -12,15 +12,9 @@ use commitbench_core::chance::chance;
 use commitbench_core::ids::MALFORMED;
 use commitbench_core::os::clock;
 use commitbench_core::os::process::Signal;
-use commitbench_service::downstream::Order;
-use commitbench_service::effects::Step;
-use commitbench_service::sink::Fate;
 
-/// How often a stall looks for an instant at which a later record has overtaken an earlier one.
-const GAP_SEARCHES: u32 = 10;
-const BETWEEN_SEARCHES: Duration = Duration::from_millis(10);
-/// Longer than an empty fetch usually takes, after which a service may log that it has reached the end.
-const GOING_IDLE: Duration = Duration::from_millis(700);
+/// A service may exit at each failure, and each start takes time.
+const FAILING_PARTITIONS: u32 = 3;
 /// Longer than a member of our own stays, with two rebalances that wait for a slow service.
 const LONGEST_VISIT: Duration = Duration::from_secs(330);
 
@@ -29,7 +23,7 @@ pub struct Member(Receiver<Result<bool>>);
 
 impl Trial<'_> {
     /// The instance that faults strike: the oldest that runs.
-    fn target(&mut self) -> Result<&mut Instance> {
+    pub(super) fn target(&mut self) -> Result<&mut Instance> {
         let is_up = |trial: &Self| trial.live().any(|instance| !instance.was_signalled);
         self.wait_for(Duration::MAX, is_up)?;
         let mut instances = self.instances.iter_mut();
@@ -111,129 +105,20 @@ impl Trial<'_> {
         (0..after).try_for_each(|_| self.feed.send_new(MALFORMED.partition).map(drop))
     }
 
-    /// Leaves the stall on.
-    pub fn stall(&mut self, time: Duration) -> Result<()> {
-        self.begin_stall().and_then(|()| self.keep_fault(time))
+    /// So many records in each partition, all at once. In the first few partitions, the first request for the one
+    /// with the index `failing` fails. Pauses the feed.
+    pub fn feed_burst(&mut self, records: u64, failing: u64) -> Result<()> {
+        self.feed.is_paused = true;
+        let chosen = (0..self.plan.partitions.min(FAILING_PARTITIONS))
+            .map(|partition| self.feed.coming(partition, failing));
+        self.faults.fail_once(chosen);
+        self.feed.send_to_each(records)
     }
 
-    /// Makes the service wait at the trial's step. Does nothing if it has none, or does not come to it.
-    pub fn begin_stall(&mut self) -> Result<()> {
-        let Some(step) = &self.case.step else {
-            return Ok(());
-        };
-        let instance = self.target()?.number;
-        let has_begun = match step {
-            Step::Request(..) => self.aim(instance, step, Order::Stall)?,
-            Step::Write | Step::Commit => self.hold_all_writes(instance, step)?,
-        };
-        if has_begun {
-            self.journal.write(Event::StallBegan(step.to_string()));
-        }
-        Ok(())
-    }
-
-    /// Fails the downstream from the trial's step on, also for an instance that starts meanwhile.
-    pub fn begin_outage(&mut self, time: Duration) -> Result<()> {
-        let (instance, step) = (
-            self.target()?.number,
-            self.case.step.as_ref().context("the trial has no step")?,
-        );
-        // The script ends it, and may be late.
-        self.aim(instance, step, Order::Fail(2 * time)).map(drop)
-    }
-
-    /// Says whether the request came.
-    fn aim(&mut self, instance: usize, step: &Step, order: Order) -> Result<bool> {
-        let (Step::Request(shape, _), valve) = (step, self.instances[instance].valve.clone())
-        else {
-            return Ok(false);
-        };
-        // Before the wait, which a commit beside the fault may end.
-        self.struck = Some(instance);
-        valve.aim(Some(shape.clone()), order);
-        let waited = self.wait_for(self.profile.silence, |_| !valve.is_aimed());
-        let has_come = !valve.is_aimed() && self.struck.is_some();
-        match order {
-            _ if !has_come => {
-                valve.open();
-                self.struck = None;
-            }
-            Order::Fail(_) => {
-                self.outage_end = valve.outage_end();
-                self.journal.write(Event::OutageBegan(step.to_string()));
-            }
-            Order::Stall => {}
-        }
-        waited.and(Ok(has_come))
-    }
-
-    /// A lock, or a terminal that is held, stops all of a pool's threads. So it is tried until one
-    /// has just overtaken another. Failing that it is taken while the service is idle, so that the
-    /// write which it stops is a record's, and not a line such as "committed".
-    fn hold_all_writes(&mut self, instance: usize, step: &Step) -> Result<bool> {
-        let was_paused = self.feed.is_paused;
-        for _ in 0..if was_paused { 0 } else { GAP_SEARCHES } {
-            self.work(BETWEEN_SEARCHES)?;
-            if !self.hold(instance, step)? {
-                break;
-            }
-            if self.journal.lock().tally.gaps().next().is_some() {
-                return Ok(true);
-            }
-            self.struck = None;
-            self.outputs.effects.release(instance)?;
-        }
-        self.finish_backlog()?;
-        self.work(GOING_IDLE)?;
-        self.feed.is_paused = was_paused;
-        self.hold(instance, step)
-    }
-
-    fn hold(&mut self, instance: usize, step: &Step) -> Result<bool> {
-        // A frozen service could hold the lock that the stall needs.
-        let checked = std::mem::replace(&mut self.journal.lock().checks_commits, false);
-        self.work(Duration::ZERO)?;
-        let is_held = self.outputs.effects.stall(instance, step)?;
-        self.struck = is_held.then_some(instance);
-        self.journal.lock().checks_commits = checked;
-        self.read_effects(Duration::ZERO).and(Ok(is_held))
-    }
-
-    /// Keeps a stall or an outage up. For a quarter of the time it strikes one record, so that
-    /// others can overtake that. A stall ends with its instance.
-    pub fn keep_fault(&mut self, time: Duration) -> Result<()> {
-        let is_over = |trial: &Self| trial.struck.is_none();
-        self.wait_for(time / 4, is_over)?;
-        if let Some(instance) = self.struck {
-            self.instances[instance].valve.widen();
-            self.journal.write(Event::FaultWidened);
-        }
-        self.wait_for(time - time / 4, is_over).map(drop)
-    }
-
-    /// Whether the service has hung up on a request that was made to wait.
-    pub fn has_timed_out(&self) -> bool {
-        let entries = &self.journal.lock().entries;
-        entries.iter().any(|entry| {
-            matches!(
-                entry.event,
-                Event::Request {
-                    fate: Fate::Abandoned,
-                    ..
-                }
-            )
-        })
-    }
-
-    /// Ends a stall or an outage.
-    pub fn heal(&mut self) -> Result<()> {
-        let Some(instance) = self.struck.take() else {
-            return Ok(());
-        };
-        self.journal.write(Event::FaultEnded);
-        (self.outage_end, self.fruitless_exits.0) = (0, 0);
-        self.live().for_each(|instance| instance.valve.open());
-        self.outputs.effects.release(instance)
+    /// The service does not have to get through it. What it has not come to is withdrawn at the last kill.
+    pub fn feed_large_backlog(&mut self) -> Result<()> {
+        self.has_large_backlog = true;
+        self.feed.send_large_backlog(self.profile.rate)
     }
 
     /// Sends SIGTERM, and gives the instance.

@@ -68,13 +68,16 @@ impl Trial<'_> {
         let (began, mut since) = (clock::now(), clock::now());
         loop {
             self.look()?;
-            let progress_at = {
+            let (progress_at, disturbed_at) = {
                 let tally = &self.journal.lock().tally;
                 let behind = tally
                     .partitions
                     .iter()
                     .filter(|partition| is_behind(tally, partition));
-                behind.map(|partition| partition.progress_at).max()
+                (
+                    behind.map(|partition| partition.progress_at).max(),
+                    tally.disturbed_at,
+                )
             };
             let (Some(progress_at), now) = (progress_at, clock::now()) else {
                 return Ok(true);
@@ -82,7 +85,10 @@ impl Trial<'_> {
             since = if self.is_starting() {
                 now
             } else {
-                since.max(progress_at)
+                since
+                    .max(progress_at)
+                    .max(disturbed_at)
+                    .max(self.faults.quiet_at())
             };
             if now > since + nanos(silence) {
                 // An open transaction may hide its effects.
@@ -93,7 +99,9 @@ impl Trial<'_> {
                 }
                 since = now;
             }
-            if self.keeps_exiting() {
+            // A service can seem to get further for ever, as when one partition's worker makes it exit.
+            let longest = 5 * (silence + self.plan.stall) + self.plan.programs.start_timeout.0;
+            if self.keeps_exiting() || now > began + nanos(longest) {
                 return Ok(false);
             }
             std::thread::park_timeout(BETWEEN_LOOKS);
@@ -113,7 +121,8 @@ impl Trial<'_> {
     pub(super) fn keeps_exiting(&self) -> bool {
         // A share group gives a record up in the end.
         let deliveries = self.journal.lock().tally.setup.delivery_limit.unwrap_or(0);
-        self.fruitless_exits.0 >= MOST_FRUITLESS_EXITS + u32::from(deliveries)
+        !self.exited_at_a_fault
+            && self.fruitless_exits.0 >= MOST_FRUITLESS_EXITS + u32::from(deliveries)
     }
 
     fn look(&mut self) -> Result<()> {
@@ -132,9 +141,9 @@ impl Trial<'_> {
             instance.read_wire(&self.journal);
         }
         self.replace_ended()?;
+        self.restart_if_stuck();
         self.check_start()?;
-        self.feed
-            .top_up(self.struck.is_none() && !self.is_starting())
+        self.feed.top_up(!self.is_faulted() && !self.is_starting())
     }
 
     /// `false` if a lock or an open transaction still hides some effects after `patience`.
@@ -231,7 +240,7 @@ impl Trial<'_> {
                 .filter(|(_, tries)| tries.count > 0)
         };
         let may_wait =
-            self.case.on_early_commit == OnEarlyCommit::WatchAndKill && self.struck.is_some();
+            self.case.on_early_commit == OnEarlyCommit::WatchAndKill && self.is_faulted();
         let Some((id, tries)) = most_tried.filter(|_| may_wait) else {
             return Ok(());
         };
@@ -247,6 +256,22 @@ impl Trial<'_> {
                 .is_some_and(|record| record.tries.count > tries.count + 1)
         };
         self.wait(time.min(LONGEST_WATCH), is_retried).map(drop)
+    }
+
+    /// Kills an instance that a fault has kept from starting, as a failed start-up probe would.
+    fn restart_if_stuck(&mut self) {
+        let disturbed_at = self.journal.lock().tally.disturbed_at;
+        let is_late =
+            clock::now() > disturbed_at + nanos(self.profile.silence + 4 * self.profile.start_cost);
+        let is_stuck = |instance: &&Instance| {
+            !instance.has_fetched && !instance.was_signalled && instance.started_at < disturbed_at
+        };
+        let stuck = self.live().find(is_stuck).map(|instance| instance.number);
+        if let Some(instance) =
+            stuck.filter(|_| is_late && self.is_starting() && !self.is_faulted())
+        {
+            self.signal(instance, Signal::KILL);
+        }
     }
 
     /// A service that exits has lost nothing yet. It is started again, as an orchestrator would.
@@ -278,14 +303,15 @@ impl Trial<'_> {
             status: status.clone(),
         });
         let (now, done) = (clock::now(), self.journal.lock().tally.done);
-        if self.struck == Some(number) && now >= self.outage_end {
+        if self.stalled == Some(number) {
             self.heal()?;
         }
 
         let (instance, mut pause) = (&self.instances[number], LANDING_TIME);
         if !instance.was_signalled {
+            self.exited_at_a_fault = self.journal.lock().tally.disturbed_at > instance.started_at;
             ensure!(
-                done > 0,
+                done > 0 || self.exited_at_a_fault,
                 instance.error(&format!(
                     "it exited ({status}) before it had handled a record"
                 ))
@@ -294,7 +320,7 @@ impl Trial<'_> {
             let exits = if done > done_before { 1 } else { exits + 1 };
             self.fruitless_exits = (exits, done);
             // Each start that meets an outage is followed by a longer pause.
-            let outage = Duration::from_nanos(self.outage_end.saturating_sub(now));
+            let outage = Duration::from_nanos(self.outage_end.unwrap_or(0).saturating_sub(now));
             pause = (RESTART_PAUSE * 4_u32.saturating_pow(exits - 1))
                 .min(outage)
                 .max(RESTART_PAUSE);

@@ -77,7 +77,7 @@ pub async fn relay(
             let Some(mut asked) = tap.requested(Request::parse(frame), sent_at)? else {
                 continue;
             };
-            let permit = tap.admit_write(&mut asked)?;
+            let permits = tap.admit_write(&mut asked)?;
             let is_passed_on =
                 asked.own_answer.is_none() && !Fetcher::answers(&tap.wire, &asked.request);
             let (passing, is_last) = (is_passed_on.then(|| asked.clone()), asked.drops_answer);
@@ -86,7 +86,7 @@ pub async fn relay(
             }
             if let Some(asked) = passing {
                 requests_in
-                    .send((asked, permit))
+                    .send((asked, permits))
                     .await
                     .map_err(|_| Error::from(ErrorKind::BrokenPipe))?;
             }
@@ -100,15 +100,15 @@ pub async fn relay(
     };
     let forward = async {
         let mut busy_until = 0;
-        while let Some((asked, permit)) = requests.recv().await {
+        'requests: while let Some((asked, permits)) = requests.recv().await {
             delay.pass(asked.sent_at).await?;
             if !gets_its_turn(busy_until, client_is_gone).await? {
                 break;
             }
-            if let Some(permit) = permit
-                && !permit.await
-            {
-                break;
+            for permit in permits {
+                if !permit.await {
+                    break 'requests;
+                }
             }
             to_broker.write_all(&asked.outgoing).await?;
             busy_until = clock::now() + asked.delay;
@@ -147,7 +147,8 @@ pub async fn relay(
                     None => return tap.hung_up().and(Err(hung_up().into())),
                 },
             };
-            let frame = like_kafka::keep_commits(&tap.wire, &tap.group, &next, frame)?;
+            let frame =
+                like_kafka::keep_commits(&tap.wire, &tap.group, &next, next.completed(frame)?)?;
             let (frame, left_at) = (
                 next.request.redirect(frame, &port_for)?,
                 answered_at + next.delay,

@@ -15,6 +15,8 @@ use commitbench_core::record::Position;
 use commitbench_core::time::Nanos;
 
 const LARGEST_FRAME: usize = 1 << 30;
+/// Its key is newer than kafka-protocol.
+const STREAMS_GROUP_HEARTBEAT: i16 = 88;
 
 /// The trial's topic. Later versions of a request name it by its id alone.
 pub struct Watched {
@@ -68,6 +70,11 @@ impl Request {
             .map_or_else(|| "an unknown request".into(), |api| format!("{api:?}"))
     }
 
+    pub fn joins_streams_group(&self) -> bool {
+        !self.is_bare_token()
+            && self.frame.get(4..6) == Some(&STREAMS_GROUP_HEARTBEAT.to_be_bytes())
+    }
+
     pub fn is_commit(&self) -> bool {
         matches!(
             self.api,
@@ -117,17 +124,9 @@ impl Request {
         Some(self.body::<ApiVersionsRequest>().ok()?.client_software_name)
     }
 
-    fn produce(&self) -> Option<ProduceRequest> {
+    pub(super) fn produce(&self) -> Option<ProduceRequest> {
         self.api.filter(|&api| api == ApiKey::Produce)?;
         self.body().ok()
-    }
-
-    pub fn written_topics(&self) -> Vec<String> {
-        let topics = self
-            .produce()
-            .into_iter()
-            .flat_map(|asked| asked.topic_data);
-        topics.map(|topic| topic.name.to_string()).collect()
     }
 
     /// If this starts a transactional producer.

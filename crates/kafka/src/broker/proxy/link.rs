@@ -14,7 +14,7 @@ use tokio::sync::watch;
 use super::frames::Watched;
 use super::guard::Guard;
 use super::guest::Guest;
-use super::tap::{CommitHook, Hook, Output, Tap, TrialWire};
+use super::tap::{Admit, CommitHook, ConsumerRequest, Cut, Hook, Tap, TrialWire};
 use super::{connection, upstream};
 use crate::broker::observer::Observer;
 use crate::broker::proxy::ProxyRules;
@@ -68,6 +68,8 @@ impl Proxy {
             settlement: Mutex::default(),
             lacks_share_groups: false.into(),
             requests: Mutex::default(),
+            cuts: Mutex::default(),
+            withdrawn: Default::default(),
             met_stranger: false.into(),
             trouble: Default::default(),
         };
@@ -75,6 +77,17 @@ impl Proxy {
             wire: Arc::new(wire),
             alive: watch::Sender::new(()),
             newest: Arc::default(),
+        }
+    }
+
+    pub(super) fn tap(&self, number: usize, ledger: Arc<Ledger>, group: &str) -> Tap {
+        Tap {
+            wire: Arc::clone(&self.wire),
+            ledger,
+            number,
+            group: group.into(),
+            admit: Default::default(),
+            orders: Mutex::default(),
         }
     }
 
@@ -86,14 +99,7 @@ impl Proxy {
         tls: Option<Arc<Tls>>,
     ) -> Arc<Link> {
         let link = Arc::new(Link {
-            tap: Tap {
-                wire: Arc::clone(&self.wire),
-                ledger,
-                number,
-                group: group.into(),
-                output: Default::default(),
-                orders: Mutex::default(),
-            },
+            tap: self.tap(number, ledger, group),
             tls,
             alive: self.alive.subscribe(),
             ports: Mutex::default(),
@@ -117,6 +123,25 @@ impl Proxy {
                 }
             }
         })
+    }
+
+    /// Cuts the connection at the next such request of any worker, and at each for `time` after it.
+    pub fn cut_at(&self, request: ConsumerRequest, time: Duration, on_cut: Hook) {
+        let cut = Cut {
+            time,
+            began: None,
+            on_cut,
+        };
+        locked(&self.wire.cuts).insert(request, cut);
+    }
+
+    pub fn stop_cutting(&self) {
+        locked(&self.wire.cuts).clear();
+    }
+
+    /// Keeps these records from every later fetch. Each span must end where a batch does.
+    pub fn withdraw(&self, records: Vec<Settled>) {
+        let _ = self.wire.withdrawn.set(records);
     }
 
     pub fn missing_topics(&self) -> Vec<String> {
@@ -239,8 +264,8 @@ impl Link {
         locked(&self.tap.wire.settlement).holder_ended(self.tap.number, clock::now());
     }
 
-    pub fn set_output(&self, output: Output) {
-        let _ = self.tap.output.set(output);
+    pub fn admit_writes(&self, admit: Admit) {
+        let _ = self.tap.admit.set(admit);
     }
 
     /// Takes a dead worker out of its group, and says whether that could be asked for. A cluster

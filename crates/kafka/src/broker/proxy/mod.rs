@@ -25,4 +25,4 @@ mod upstream;
 pub use guard::{Guard, Thing};
 pub use link::{Link, Proxy};
 pub use rules::ProxyRules;
-pub use tap::{CommitHook, Hook, Output, Permit, Seen};
+pub use tap::{Admission, CommitHook, ConsumerRequest, Hook, Seen};

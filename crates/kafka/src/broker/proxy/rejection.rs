@@ -8,6 +8,18 @@ use super::frames::Request;
 
 const NO_NODE: BrokerId = BrokerId(-1);
 
+pub(super) fn not_written(
+    asked: &produce_request::TopicProduceData,
+    error: i16,
+) -> produce_response::TopicProduceResponse {
+    let mut topic = produce_response::TopicProduceResponse::default().with_name(asked.name.clone());
+    for asked in &asked.partition_data {
+        let partition = topic.partition_responses.push_mut(Default::default());
+        (partition.index, partition.error_code, partition.base_offset) = (asked.index, error, -1);
+    }
+    topic
+}
+
 impl Request {
     pub fn rejection(&self, error: i16) -> Result<Bytes> {
         // The two kinds of commit have the same fields but no type in common.
@@ -33,7 +45,11 @@ impl Request {
             Some(ApiKey::TxnOffsetCommit) => {
                 each_partition!(TxnOffsetCommitRequest, TxnOffsetCommitResponse)
             }
-            Some(ApiKey::Produce) => self.encode(&self.not_written(error)?),
+            Some(ApiKey::Produce) => {
+                let topics = self.body::<ProduceRequest>()?.topic_data;
+                let responses = topics.iter().map(|topic| not_written(topic, error));
+                self.encode(&ProduceResponse::default().with_responses(responses.collect()))
+            }
             Some(ApiKey::OffsetFetch) => self.encode(&self.no_offsets(error)?),
             Some(ApiKey::FindCoordinator) => self.encode(&self.no_coordinator(error)?),
             Some(ApiKey::JoinGroup) => self.encode(
@@ -57,20 +73,6 @@ impl Request {
             }
             other => bail!("the proxy cannot reject {other:?}"),
         }
-    }
-
-    fn not_written(&self, error: i16) -> Result<ProduceResponse> {
-        let mut response = ProduceResponse::default();
-        for asked in self.body::<ProduceRequest>()?.topic_data {
-            let topic = response.responses.push_mut(Default::default());
-            topic.name = asked.name;
-            for asked in asked.partition_data {
-                let partition = topic.partition_responses.push_mut(Default::default());
-                (partition.index, partition.error_code, partition.base_offset) =
-                    (asked.index, error, -1);
-            }
-        }
-        Ok(response)
     }
 
     /// The error stands by each partition in version 1, and by each group from version 8.

@@ -13,6 +13,7 @@ pub struct ProxyRules {
     /// The share of commits to reject, chosen by `seed`.
     pub reject_share: f64,
     pub seed: u64,
+    /// For a rejected commit. With 0, it is the one that Kafka would send.
     pub error: i16,
     #[serde(default)]
     pub faults: Vec<RequestFault>,

@@ -1,9 +1,14 @@
 use bytes::Bytes;
+use kafka_protocol::ResponseError;
 use kafka_protocol::messages::*;
 use kafka_protocol::protocol::{self, Encodable, Message};
 
 use super::frames::Request;
 use super::guard::Guard;
+use super::tap::{Admission, Tap};
+use super::{Proxy, ProxyRules};
+use commitbench_core::ledger::Ledger;
+use commitbench_core::os::scratch::Scratch;
 
 fn request<T: protocol::Request>(body: &T, version: i16) -> Request {
     let mut frame = vec![0; 4];
@@ -151,4 +156,90 @@ fn the_guard_passes_no_kind_of_request_that_it_cannot_read_or_does_not_know() {
         guard().admit(&request(&deletion, 2)).is_ok()
     };
     assert_eq!([on("own-retry"), on("lent")], [true, false]);
+}
+
+/// A link's tap, with the folder that holds its ledger.
+fn tap() -> (Tap, Scratch) {
+    let scratch = Scratch::new().unwrap();
+    let ledger = Ledger::create(&scratch.path().join("ledger"), 100).unwrap();
+    let tap = Proxy::new(ProxyRules::default(), "in", None).tap(0, ledger.into(), "group");
+    (tap, scratch)
+}
+
+#[test]
+fn only_the_topic_that_is_aimed_at_fails_in_a_write_to_two() {
+    let (tap, _scratch) = tap();
+    let admit = |topic: &str, _: &[&[u8]]| {
+        if topic == "out" {
+            Admission::Fails
+        } else {
+            Admission::Passes
+        }
+    };
+    assert!(tap.admit.set(Box::new(admit)).is_ok());
+    let mut write = ProduceRequest::default().with_acks(-1);
+    for name in ["out", "dead"] {
+        let topic = write.topic_data.push_mut(Default::default());
+        topic.name = TopicName(name.into());
+        topic.partition_data.push(Default::default());
+    }
+    let mut owed = tap.requested(request(&write, 9), 0).unwrap().unwrap();
+    tap.admit_write(&mut owed).unwrap();
+
+    let passed_on = Request::parse(owed.outgoing.clone());
+    let answer = owed.completed(passed_on.rejection(0).unwrap()).unwrap();
+    let topics = passed_on
+        .decode::<ProduceResponse>(&answer)
+        .unwrap()
+        .responses;
+    let errors = topics
+        .iter()
+        .map(|topic| (topic.name.as_str(), topic.partition_responses[0].error_code));
+    assert_eq!(Vec::from_iter(errors), [("dead", 0), ("out", -1)]);
+}
+
+#[test]
+fn a_commit_is_rejected_with_the_error_that_kafka_would_send() {
+    let group = || GroupId("group".into());
+    let classic = request(&JoinGroupRequest::default().with_group_id(group()), 5);
+    let kip_848 = request(
+        &ConsumerGroupHeartbeatRequest::default().with_group_id(group()),
+        0,
+    );
+    macro_rules! commit {
+        ($request:ty, $version:expr) => {{
+            let mut commit = <$request>::default().with_group_id(group());
+            let topic = commit.topics.push_mut(Default::default());
+            topic.name = TopicName("in".into());
+            topic.partitions.push(Default::default());
+            request(&commit, $version)
+        }};
+    }
+    let (plain, in_transaction) = (
+        commit!(OffsetCommitRequest, 8),
+        commit!(TxnOffsetCommitRequest, 3),
+    );
+    for (join, commit, error) in [
+        (&classic, &plain, ResponseError::RebalanceInProgress),
+        (&kip_848, &plain, ResponseError::StaleMemberEpoch),
+        (&classic, &in_transaction, ResponseError::IllegalGeneration),
+    ] {
+        let (tap, _scratch) = tap();
+        tap.requested(join.clone(), 0).unwrap();
+        tap.orders.lock().unwrap().rejections = 1;
+        let answer = tap
+            .requested(commit.clone(), 0)
+            .unwrap()
+            .unwrap()
+            .own_answer
+            .unwrap();
+        assert_eq!(commit.commit_error(&answer).unwrap(), error.code());
+    }
+}
+
+#[test]
+fn a_streams_group_is_refused_in_plain_words() {
+    let heartbeat = Request::parse(Bytes::from_static(&[0, 0, 0, 8, 0, 88, 0, 0, 0, 0, 0, 1]));
+    let refusal = tap().0.requested(heartbeat, 0).err().unwrap();
+    assert!(refusal.to_string().contains("group.protocol=classic"));
 }

@@ -48,6 +48,8 @@ pub fn upgrade(json: Value) -> Result<Results> {
     let left_out: Vec<Scenario> = read(&json, "/gate/left_out")?;
     let command: String = read(&json, "/command")?;
     let mut results = Results {
+        coverage: Vec::new(),
+        left_out: Vec::new(),
         format_version: FORMAT_VERSION,
         commitbench_version: read(&json, "/versions/commitbench")?,
         started_at: read(&json, "/started_at")?,

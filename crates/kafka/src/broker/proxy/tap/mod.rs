@@ -1,9 +1,11 @@
 //! What the proxy writes down about one worker's requests, and which faults it puts on them.
 
+mod cuts;
 mod group;
 mod orders;
 mod share_group;
 mod wire;
+mod writes;
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -11,11 +13,14 @@ use std::sync::{Arc, Mutex, OnceLock};
 use anyhow::{Result, ensure};
 use bytes::Bytes;
 use kafka_protocol::ResponseError;
+use kafka_protocol::messages::produce_response::TopicProduceResponse;
 use kafka_protocol::protocol::StrBytes;
 
+pub use self::cuts::{ConsumerRequest, Cut};
 use self::orders::Orders;
 pub use self::orders::{CommitHook, Hook};
 pub use self::wire::{Seen, TrialWire};
+pub use self::writes::{Admission, Admit};
 use super::frames::Request;
 use super::share::Verb;
 use crate::broker::proxy::request_fault::Action;
@@ -26,23 +31,11 @@ use commitbench_core::ledger::Ledger;
 use commitbench_core::os::locked;
 use commitbench_core::record::{Position, Settled};
 use commitbench_core::time::{Nanos, nanos};
-use std::pin::Pin;
 
 /// These libraries cannot read the embedded broker's answer to their handshake.
 const TOO_STRICT_FOR_THE_MOCK: [&str; 3] = ["apache-kafka-java", "kgo", "kafka-python"];
 const BEYOND_THE_MOCK: &str = "this client cannot talk to the embedded broker, which is only a mock of Kafka. Use --broker local";
-
-/// Ends once a write may go on to the broker, or with `false` if it is to be discarded.
-pub type Permit = Pin<Box<dyn Future<Output = bool> + Send>>;
-
-type Admit = Box<dyn Fn(&[u8]) -> Option<Permit> + Send + Sync>;
-
-/// The topic that holds the worker's effects.
-pub struct Output {
-    pub topic: String,
-    /// Is shown the frame of each write to it. `None` has the proxy reject the write.
-    pub admit: Admit,
-}
+const STREAMS_GROUP: &str = "it joins a streams group (KIP-1071), whose protocol commitbench cannot read. Give it group.protocol=classic";
 
 pub struct Tap {
     pub wire: Arc<TrialWire>,
@@ -51,7 +44,7 @@ pub struct Tap {
     pub number: usize,
     /// The trial's group. What the worker does in any other is passed on and is no evidence.
     pub group: String,
-    pub output: OnceLock<Output>,
+    pub admit: OnceLock<Admit>,
     /// Locked until a request is in the ledger.
     pub orders: Mutex<Orders>,
 }
@@ -68,6 +61,8 @@ pub struct Owed {
     acknowledged: Option<Vec<Settled>>,
     /// The answer, when the proxy gives it in the broker's place.
     pub own_answer: Option<Bytes>,
+    /// The answers for the topics of a write that the proxy has taken out of it.
+    refused: Vec<TopicProduceResponse>,
     /// How much longer the broker seems to take over it.
     pub delay: Nanos,
     pub drops_answer: bool,
@@ -76,10 +71,12 @@ pub struct Owed {
 impl Tap {
     /// `None` for a request that is withheld.
     pub fn requested(&self, request: Request, sent_at: Nanos) -> Result<Option<Owed>> {
+        ensure!(!request.joins_streams_group(), STREAMS_GROUP);
         let outgoing = match &self.wire.guard {
             Some(guard) => guard.admit(&request)?,
             None => request.frame.clone(),
         };
+        let outgoing = self.past_withdrawn(&request)?.unwrap_or(outgoing);
         let note = |event| self.ledger.append_at(sent_at, event);
         let (rules, mut orders) = (&self.wire.rules, locked(&self.orders));
         let is_too_strict = |name: StrBytes| TOO_STRICT_FOR_THE_MOCK.contains(&name.as_str());
@@ -103,6 +100,7 @@ impl Tap {
         let offsets = self
             .own_offsets(&request)?
             .or(acknowledged.clone().filter(|spans| !spans.is_empty()));
+        self.cut_if_ordered(&request, offsets.is_some())?;
         let (mut commit, mut own_answer) = (None, request.refusal_of_version()?);
         if let Some(stop) = orders.stop_at_commit.take_if(|_| offsets.is_some()) {
             stop();
@@ -127,7 +125,7 @@ impl Tap {
                 note(Event::WireRejection { commit });
             } else if orders.rejects(&offsets) || chance(rules.seed, commit) < rules.reject_share {
                 note(Event::WireRejection { commit });
-                own_answer = Some(request.rejection(rules.error)?);
+                own_answer = Some(request.rejection(self.rejection_of_commit(&request, &orders))?);
             }
             let transaction = request.transaction_of_commit();
             if let Some(id) = transaction.clone() {
@@ -174,6 +172,7 @@ impl Tap {
             commit,
             acknowledged,
             own_answer,
+            refused: Vec::new(),
             delay: match applied {
                 Some(Action::Delay(time)) => nanos(time.0),
                 _ => 0,
@@ -182,25 +181,18 @@ impl Tap {
         }))
     }
 
-    /// Asks whether a write to the output topic may go on. A rejected one gets an error that no client retries
-    /// by itself, so that the program gets to hear of it.
-    pub fn admit_write(&self, asked: &mut Owed) -> Result<Option<Permit>> {
-        let topics = asked.request.written_topics();
-        let output = self
-            .output
-            .get()
-            .filter(|output| topics.contains(&output.topic));
-        locked(&self.wire.seen).outputs.extend(topics);
-        let Some(Output { admit, .. }) = output else {
-            return Ok(None);
+    /// The error of `--commit-error`, or else one that Kafka really sends for such a commit.
+    fn rejection_of_commit(&self, request: &Request, orders: &Orders) -> i16 {
+        let error = match &orders.join {
+            _ if self.wire.rules.error != 0 => return self.wire.rules.error,
+            None => ResponseError::CoordinatorLoadInProgress,
+            Some(_) if request.transaction_of_commit().is_some() => {
+                ResponseError::IllegalGeneration
+            }
+            Some(join) if join.classic.is_some() => ResponseError::RebalanceInProgress,
+            Some(_) => ResponseError::StaleMemberEpoch,
         };
-        locked(&self.wire.seen).writes_without_acks |= !asked.request.expects_answer();
-        let permit = admit(&asked.request.frame);
-        if permit.is_none() {
-            let error = ResponseError::UnknownServerError.code();
-            asked.own_answer = Some(asked.request.rejection(error)?);
-        }
-        Ok(permit)
+        error.code()
     }
 
     /// `None` unless this is a commit of the trial's own group and topic.

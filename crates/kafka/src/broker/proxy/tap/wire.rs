@@ -1,16 +1,17 @@
 //! What the proxy knows of a whole trial.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use tokio::sync::watch;
 
+use super::cuts::{ConsumerRequest, Cut};
 use crate::broker::proxy::ProxyRules;
 use crate::broker::proxy::frames::Watched;
 use crate::broker::proxy::guard::Guard;
 use crate::broker::proxy::settlement::Settlement;
-use commitbench_core::record::Positions;
+use commitbench_core::record::{Positions, Settled};
 use serde::{Deserialize, Serialize};
 
 /// What all the links of a trial share.
@@ -31,6 +32,9 @@ pub struct TrialWire {
     pub lacks_share_groups: AtomicBool,
     /// How many requests of each kind the workers have made, for `--request-fault`.
     pub requests: Mutex<HashMap<i16, u64>>,
+    pub cuts: Mutex<BTreeMap<ConsumerRequest, Cut>>,
+    /// The records that no fetch is to get.
+    pub withdrawn: OnceLock<Vec<Settled>>,
     /// Whether a connection from another user's process was turned away.
     pub met_stranger: AtomicBool,
     /// Why the trial cannot go on, such as a frame that the proxy could not read.
@@ -67,6 +71,7 @@ pub struct Seen {
     pub share_groups: BTreeSet<String>,
     /// Those of its transactional producers.
     pub transactional_ids: BTreeSet<String>,
-    /// Whether it writes its effects with `acks=0`.
+    pub requests: BTreeSet<ConsumerRequest>,
+    /// Whether a write that was stalled or failed had `acks=0`.
     pub writes_without_acks: bool,
 }

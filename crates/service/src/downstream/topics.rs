@@ -1,0 +1,49 @@
+//! A worker's writes to topics, which the Kafka proxy shows to its valve.
+
+use std::sync::Arc;
+
+use super::failure::Failure;
+use super::valve::{Request, Valve};
+use commitbench_kafka::broker::proxy::{Admission, Link};
+
+pub const PRODUCE: &str = "Produce";
+const PLACE: &str = "the topic ";
+
+/// What messages call a topic. `name` must be the same in every trial.
+pub fn place(name: &str) -> String {
+    format!("{PLACE}{name}")
+}
+
+pub fn is_topic(place: &str) -> bool {
+    place.starts_with(PLACE)
+}
+
+/// `place_of` gives `None` for a topic whose writes are left alone.
+pub fn watch(
+    link: &Link,
+    valve: &Arc<Valve>,
+    place_of: impl Fn(&str) -> Option<String> + Send + Sync + 'static,
+) {
+    let valve = Arc::clone(valve);
+    link.admit_writes(Box::new(move |topic, batches| {
+        let Some(place) = place_of(topic) else {
+            return Admission::Passes;
+        };
+        let admitted = valve.admit(Request {
+            place: &place,
+            name: PRODUCE,
+            marks: Vec::new(),
+            parts: batches,
+            failures: &[Failure::WriteError],
+            is_write: true,
+            is_read: true,
+        });
+        match admitted {
+            Ok(mut ticket) if ticket.waits() => {
+                Admission::Waits(Box::pin(async move { ticket.pass().await }))
+            }
+            Ok(_) => Admission::Passes,
+            Err(_) => Admission::Fails,
+        }
+    }));
+}
