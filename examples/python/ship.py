@@ -34,6 +34,7 @@ consumer = Consumer(
     {
         "bootstrap.servers": os.environ["KAFKA_BROKERS"],
         "group.id": os.environ["KAFKA_GROUP"],
+        "auto.offset.reset": "earliest",
         "enable.auto.offset.store": False,
     }
 )

@@ -110,7 +110,7 @@ fn postgresql_is_stalled_at_each_step_and_failed() {
         "stores-before-commit",
         "--scenario stall",
         &["COMMIT to {store}"],
-        &["INSERT INTO stores_before_commit_mended to {store}"],
+        &["{store} INSERT stores_before_commit_mended stall"],
     );
 }
 
@@ -168,7 +168,7 @@ fn writes_to_an_output_topic_are_failed_and_its_new_partitions_are_read() {
         "ignores-failed-delivery",
         OUTAGE,
         &["after 1 try"],
-        &["Produce to the topic {topic}-out"],
+        &["the topic {topic}-out Produce write-error"],
     );
     judge(
         TOPIC,

@@ -3,6 +3,7 @@
 mod archive;
 mod bad_input;
 mod counting;
+mod dependencies;
 mod docs;
 mod downstreams;
 mod every_crash;

@@ -138,26 +138,21 @@ fn the_group_is_the_one_that_the_service_joins() {
 #[ignore = "needs real Kafka"]
 fn a_default_verdict_says_what_was_tried_and_what_was_not() {
     let phrases = [
-        "HELD",
+        "through all that was tried",
         "stall-rebalance",
-        "It would skip what an added partition holds",
         "Not tried",
         "stall of 2s",
         "downstream-fails: commitbench is not between it and what it writes to",
     ];
-    let results = habit("plain", "", 0, &phrases).results().0;
+    let results = habit("plain auto.offset.reset=earliest", "", 0, &phrases)
+        .results()
+        .0;
     let scenarios = results["scenarios"].as_array().unwrap().iter();
     assert_eq!(
         scenarios
             .filter(|scenario| scenario["outcome"] == "held")
             .count(),
-        10
-    );
-    habit(
-        "plain auto.offset.reset=earliest",
-        "--scenario stall,no-offsets",
-        0,
-        &["would skip nothing", "--scenario left them out"],
+        13
     );
 }
 

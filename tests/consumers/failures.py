@@ -131,7 +131,7 @@ def send(producer, topic, value):
     errors = []
     producer.produce(topic, value, on_delivery=lambda error, _: errors.append(error))
     producer.flush()
-    if errors != [None]:
+    if not errors or errors[0] is not None:
         raise OSError(errors)
 
 
@@ -304,7 +304,7 @@ def share_polls_on():
         with contextlib.suppress(ValueError):
             attempt(None, post, "/orders", order(message))
 
-    consumer, waiting = share_consumer("implicit"), mistakes.in_background(work)
+    consumer, waiting = share_consumer("implicit"), mistakes.in_background(work, size=5000)
     while not stop.is_set():
         for message in consumer.poll(0.05):
             if not message.error():

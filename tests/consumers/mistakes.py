@@ -284,7 +284,7 @@ def aiokafka_timer():
     from aiokafka import AIOKafkaConsumer, errors
 
     async def serve():
-        common = {"bootstrap_servers": brokers}
+        common = {"bootstrap_servers": brokers, "auto_offset_reset": "earliest"}
         timer = int(given.get("auto.commit.interval.ms", 5000))
         idle = AIOKafkaConsumer(
             topic, group_id=f"{group}-idle", auto_commit_interval_ms=1000, **common
