@@ -71,9 +71,10 @@ fn nothing_outlives_a_killed_run() {
 #[test]
 fn a_service_that_daemonizes_is_told_so_and_ended() {
     let sandbox = sandbox_with_helper();
-    sandbox
+    let said = sandbox
         .call("verify --out out --broker embedded --effects stdout:done -- sh helper.sh")
-        .expect(1, "as a daemon does");
+        .expect(1, "");
+    assert!(said.stdout.contains("as a daemon does"), "{}", said.stdout);
     assert_eq!(survivors(&sandbox), 0);
 }
 
