@@ -417,7 +417,8 @@ impl<'a> Case<'a> {
         }
     }
 
-    /// One that names the record, or else the last between the first fault and the end of that instance.
+    /// One that names the record, or the first after its last failed try, or else the last between the first fault
+    /// and the end of that instance.
     fn last_error(&self) -> Option<&'a str> {
         let is_fault = |entry: &Entry| {
             matches!(entry.event, Event::Request { .. }) || entry.event.produces_malformed()
@@ -441,7 +442,14 @@ impl<'a> Case<'a> {
                 .find([line.as_bytes()])
                 .contains(&self.record.id)
         };
-        lines.clone().rfind(names_it).or(lines.next_back())
+        let last_try = self.requests(|fate| fate != Fate::Held).next_back();
+        let after_last_try = during.iter().find_map(|entry| match &entry.event {
+            Event::Logged(line) if entry.at > last_try.as_ref()?.0 => Some(line.as_str()),
+            _ => None,
+        });
+        (lines.clone().rfind(names_it))
+            .or(after_last_try)
+            .or(lines.next_back())
     }
 
     /// What happened to the record and to the service, from when it was produced. Of a run of like events, the first stands for all.
