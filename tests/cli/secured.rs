@@ -3,6 +3,7 @@
 use std::net::TcpListener;
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicU16, Ordering};
 
 use crate::kafka::Private;
 use crate::support::{Results, Said, Sandbox, files_in, wait_for};
@@ -46,9 +47,14 @@ impl Secured {
             .args(["-c", CERTIFICATES])
             .envs([("STORE", STORE_PASSWORD), ("KEY", KEY_PASSWORD)]);
         Said::from(script.current_dir(home.path("")).output().unwrap()).expect(0, "");
-        let [sasl, mutual] = [(); 2]
-            .map(|()| TcpListener::bind("127.0.0.1:0").unwrap())
-            .map(|l| l.local_addr().unwrap().port());
+        // Below the ports that the kernel hands out, from which the broker takes its other listeners.
+        static NEXT_PORT: AtomicU16 = AtomicU16::new(20_000);
+        let [sasl, mutual] = [(); 2].map(|()| {
+            let mut ports = std::iter::repeat_with(|| NEXT_PORT.fetch_add(1, Ordering::Relaxed));
+            ports
+                .find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok())
+                .unwrap()
+        });
         let listeners = format!("SASL://127.0.0.1:{sasl},MUTUAL://127.0.0.1:{mutual}");
         let login = |name: &str, module: &str| {
             format!("listener.name.sasl.{name}.sasl.jaas.config={SECURITY}.{module};")
