@@ -2,7 +2,7 @@
 //!
 //! One rule decides. A record is lost if it lacks an effect, and is no dead letter, after a kill, a
 //! restart and a drain. Commits only help to explain a loss, since a service may keep its position
-//! anywhere. A missing record is produced once more, to rule out that the service filters it.
+//! anywhere. A missing record is produced again, to rule out that the service filters it.
 
 mod advice;
 mod explain;
@@ -73,7 +73,7 @@ pub fn check(history: &History) -> Finding {
     lost.extend(
         tally
             .records()
-            .filter(|record| record.is_done() && record.sent_again_at.is_some()),
+            .filter(|record| record.was_done_when_sent_again()),
     );
     // Of very many missing records, only the first are produced again, and stand for the others.
     if lost.iter().any(|record| record.is_done())
@@ -97,10 +97,7 @@ pub fn check(history: &History) -> Finding {
         loss: explain::loss(history, &lost),
         duplicates: tally.worst_repeats,
         repeat: explain::repeat(history, &tally),
-        doubt: (ignored
-            .first()
-            .map(|record| filter_doubt(history, record, ignored.len())))
-        .or(drain_doubt),
+        doubt: drain_doubt.or_else(|| Some(filter_doubt(history, ignored.first()?, ignored.len()))),
         effects_went_on: effects_went_on(history),
         saved_position: saved_position(history),
         could_repeat: tally.had_redelivery

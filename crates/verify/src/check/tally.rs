@@ -89,6 +89,10 @@ impl Record {
     pub fn is_done(&self) -> bool {
         self.done_at.is_some()
     }
+
+    pub fn was_done_when_sent_again(&self) -> bool {
+        self.is_done() && self.sent_again_at.is_some()
+    }
 }
 
 impl Partition {

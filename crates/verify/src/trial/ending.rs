@@ -6,15 +6,17 @@ use anyhow::{Result, ensure};
 
 use super::watch::{EarlyCommit, LANDING_TIME, TRANSACTION_WAIT};
 use super::{OnEarlyCommit, Trial};
-use crate::check::{Partition, Tally};
+use crate::check::{Partition, Record, Tally};
 use crate::history::Event;
 use crate::scenario::Scenario;
 use commitbench_core::os::clock;
 use commitbench_core::os::process::Signal;
-use commitbench_core::record::{Position, Settled};
+use commitbench_core::record::{Position, RecordId, Settled};
 use commitbench_core::time::Nanos;
 
 const MOST_SENT_AGAIN: usize = 50;
+/// A record that is produced again may meet the same fault, as when a rebalance takes the service back to a bad record.
+const SENDINGS: usize = 2;
 
 impl Trial<'_> {
     /// Says whether a commit that came too early cut the script short.
@@ -96,16 +98,13 @@ impl Trial<'_> {
         let began = self.journal.write(Event::DrainBegan);
         self.drain(began, began)?;
 
-        let missing = Vec::from_iter(
-            self.journal
-                .lock()
-                .tally
-                .missing(began)
-                // A service that has skipped a large backlog would take too long over all of it.
-                .take(MOST_SENT_AGAIN.max(4 * self.profile.backlog as usize))
-                .map(|record| record.id),
-        );
-        if !missing.is_empty() {
+        // A service that has skipped a large backlog would take too long over all of it.
+        let most = MOST_SENT_AGAIN.max(4 * self.profile.backlog as usize);
+        for _ in 0..SENDINGS {
+            let missing = still_in_doubt(&self.journal.lock().tally, began, most);
+            if missing.is_empty() {
+                break;
+            }
             missing
                 .into_iter()
                 .try_for_each(|record| self.feed.send(record))?;
@@ -187,4 +186,11 @@ impl Trial<'_> {
         self.live()
             .for_each(|instance| _ = self.remove_from_group(instance));
     }
+}
+
+/// The missing records, until one that was produced again has shown that they are lost and not filtered.
+fn still_in_doubt(tally: &Tally, drain: Nanos, most: usize) -> Vec<RecordId> {
+    let shows_loss = tally.records().any(Record::was_done_when_sent_again);
+    let missing = tally.missing(drain).filter(|_| !shows_loss);
+    missing.take(most).map(|record| record.id).collect()
 }
