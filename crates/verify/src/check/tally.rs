@@ -193,6 +193,16 @@ impl Tally {
             .flat_map(|partition| partition.unfinished(0, partition.reached))
     }
 
+    /// Whether the record that a partition had done last lies beyond one that is not done. An older gap
+    /// would not do, as each record's offset may replace the one that was stored before.
+    pub fn has_just_overtaken(&self) -> bool {
+        self.partitions.iter().any(|partition| {
+            let done = partition.records().filter(|record| record.is_done());
+            done.max_by_key(|record| record.done_at)
+                .is_some_and(|last| partition.unfinished(0, last.offset).next().is_some())
+        })
+    }
+
     /// Whether the service has read all that the partition held at `time`. Kafka delivers in order,
     /// so a newer record that is done shows it. A share group may deliver an older one later.
     pub fn has_drained(&self, partition: &Partition, time: Nanos) -> bool {

@@ -586,3 +586,12 @@ fn histories_of_real_trials_give_their_losses() {
     let filtered = recorded(include_str!("../../tests/histories/filters-by-id.jsonl"));
     assert!(check(&filtered).loss.is_none() && check(&filtered).doubt.unwrap().contains("filters"));
 }
+
+#[test]
+fn a_gap_is_worth_a_stall_only_while_the_last_record_done_lies_beyond_it() {
+    let after = |done| super::tally(&plain().handle(done).history).has_just_overtaken();
+    assert_eq!(
+        [after(&[0, 1]), after(&[0, 2]), after(&[2, 0])],
+        [false, true, false]
+    );
+}

@@ -16,7 +16,7 @@ use commitbench_service::effects::Step;
 use commitbench_service::sink::Fate;
 
 /// How often a stall looks for an instant at which a later record has overtaken an earlier one.
-const GAP_SEARCHES: u32 = 10;
+const GAP_SEARCHES: u32 = 20;
 const BETWEEN_SEARCHES: Duration = Duration::from_millis(10);
 /// Longer than an empty fetch usually takes, after which a service may log that it has reached the end.
 const GOING_IDLE: Duration = Duration::from_millis(700);
@@ -94,7 +94,7 @@ impl<'a> Trial<'a> {
             if !self.hold(instance, step)? {
                 break;
             }
-            if self.journal.lock().tally.gaps().next().is_some() {
+            if self.journal.lock().tally.has_just_overtaken() {
                 return Ok(true);
             }
             self.stalled = None;
