@@ -1,15 +1,21 @@
-"""Sends each order to an HTTP API. It tries three times, or for ever with RETRY=forever."""
+"""Sends each order to an HTTP API. It tries three times, or for ever with `forever`."""
 
 import itertools
 import json
-import os
 import signal
+import socket
+import sys
 import threading
 import time
 import urllib.request
 
 from confluent_kafka import Consumer
 
+KAFKA = "kafka.test:9092"
+API = "http://shipping.test:8080/shipments"
+HEALTH_PORT = 8081
+
+health = socket.create_server(("127.0.0.1", HEALTH_PORT))
 stop = threading.Event()
 signal.signal(signal.SIGTERM, lambda *_: stop.set())
 
@@ -20,10 +26,9 @@ def ship(value: bytes) -> None:
     except ValueError:
         print("skipping a record that is not JSON")
         return
-    for _ in itertools.count() if os.environ.get("RETRY") == "forever" else range(3):
+    for _ in itertools.count() if "forever" in sys.argv else range(3):
         try:
-            url = f"{os.environ['SHIPPING_URL']}/shipments"
-            urllib.request.urlopen(url, json.dumps(order).encode(), timeout=10).close()
+            urllib.request.urlopen(API, json.dumps(order).encode(), timeout=10).close()
             return
         except OSError as error:
             print("could not ship order", order["id"], error)
@@ -32,13 +37,13 @@ def ship(value: bytes) -> None:
 
 consumer = Consumer(
     {
-        "bootstrap.servers": os.environ["KAFKA_BROKERS"],
-        "group.id": os.environ["KAFKA_GROUP"],
+        "bootstrap.servers": KAFKA,
+        "group.id": "shipping",
         "auto.offset.reset": "earliest",
         "enable.auto.offset.store": False,
     }
 )
-consumer.subscribe([os.environ["KAFKA_TOPIC"]])
+consumer.subscribe(["orders"])
 while not stop.is_set():
     message = consumer.poll(0.1)
     if message is None or message.error():

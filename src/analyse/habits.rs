@@ -11,17 +11,12 @@ use commitbench_core::time::{Nanos, nanos};
 use commitbench_core::yields::{Yields, sample_of};
 
 pub fn learn(history: &History, samples: usize) -> Habits {
-    let (spec, notes) = (&history.spec, &history.notes);
-    let (program, ids) = (&spec.program, &notes.seen.transactional_ids);
-    let group = program.given_group.as_ref().unwrap_or(&spec.group);
+    let program = &history.spec.program;
     Habits {
         yields: match program.effects.is_some() && program.habits.yields == Yields::default() {
             true => yields(history, samples),
             false => program.habits.yields.clone(),
         },
-        transacts_alone: ids
-            .iter()
-            .any(|id| !id.contains(group) && !id.contains(&spec.topic)),
     }
 }
 

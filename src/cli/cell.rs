@@ -52,6 +52,7 @@ pub fn build(
             .topic
             .clone()
             .filter(|_| matches!(place, Place::External)),
+        may_spare_topic: false,
         place,
         prefix: flags.cluster.prefix.clone(),
         session: flags.local.session_timeout,

@@ -28,7 +28,8 @@ const MOVED_SCENARIOS: [&str; 8] = [
     "no-offsets",
 ];
 const MOVED: &str = "it now belongs to `commitbench verify`";
-pub const FORMER_KEYS: [(&str, Form); 3] = [
+pub const FORMER_KEYS: [(&str, Form); 4] = [
+    ("port", Form::One),
     (WORKER_CMD, Form::Pairs),
     (FAIL_COMMIT, Form::List),
     (MOVED_FLAG, Form::One),

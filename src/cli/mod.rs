@@ -38,7 +38,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Compare strategies, print a table and write a report with charts
-    #[command(arg = migrate::moved_flag())]
+    #[command(arg = migrate::moved_flag(), arg = commitbench_service::flags::removed_port())]
     #[command(after_long_help = flags::EXAMPLES, mut_args = |arg| help::shorten(arg, flags::EVERYDAY))]
     Run(Box<flags::RunFlags>),
     /// Redraw the report and charts from saved results

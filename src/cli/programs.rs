@@ -8,7 +8,6 @@ use super::flags::RunFlags;
 use crate::strategy;
 use commitbench_core::error::refuse;
 use commitbench_core::secret::Secret;
-use commitbench_kafka::broker::info::BrokerKind;
 use commitbench_kafka::flags::kafka_name;
 use commitbench_service::database;
 use commitbench_service::flags::pair;
@@ -30,7 +29,7 @@ pub fn worker(text: &str) -> Result<(String, String), String> {
 }
 
 impl RunFlags {
-    pub fn programs(&self, broker: BrokerKind) -> Result<Programs> {
+    pub fn programs(&self) -> Result<Programs> {
         let commands = || {
             let mut commands = BTreeMap::new();
             for (name, line) in &self.worker {
@@ -45,8 +44,7 @@ impl RunFlags {
             }
             Ok(commands)
         };
-        self.program
-            .programs(commands, None, self.store.as_deref(), broker)
+        self.program.programs(commands, None, self.store.as_deref())
     }
 
     /// The URL of `--store`. A file is a database only to a program, as `external-store` makes its own.

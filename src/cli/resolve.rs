@@ -118,7 +118,7 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
             .collect::<Vec<_>>(),
     )?;
     let target = target.context("the plan has no cell")?;
-    let programs = flags.programs(target.kind())?;
+    let programs = flags.programs()?;
     let postgres = flags.postgres(&programs)?;
     // Only now are all the secrets known that it must leave out.
     let (repeat, lacks_private_values) = typed.to_repeat(&given, seed);

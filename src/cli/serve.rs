@@ -31,6 +31,7 @@ pub fn run(flags: &ServeFlags) -> Result<Exit> {
         prefix: DEFAULT_PREFIX.into(),
         session: flags.local.session_timeout,
         topic: None,
+        may_spare_topic: false,
         replication: None,
     };
     let broker = Broker::connect(&target, ClientSettings::default())?;

@@ -60,8 +60,7 @@ impl Driver for Programs {
                 .commands
                 .get(&spec.strategy)
                 .context("the program has no command")?,
-            topic: &spec.topic,
-            settings: &job.settings,
+            settings: job.settings.clone(),
             written: &job.written,
             is_share_group: workload.shares_partitions,
             files: &job.ledger,

@@ -15,14 +15,9 @@ pub static NEW_GROUP_ID: Scenario = Scenario {
 fn act(runner: &mut Runner, topic: &Topic, _: WorkerId) -> Result<Outcome> {
     while_stopped(runner, |runner| {
         let group = topic.broker.new_group();
-        let given = runner.job.settings.insert("group.id".into(), group.clone());
-        // A program may add to the name that it is given.
-        let joined = runner
-            .spec
-            .group
-            .replace(&given.unwrap_or_default(), &group);
-        runner.observer = topic.observe(&joined, topic.partitions)?;
-        runner.history.notes.new_group = Some(joined);
+        runner.job.settings.insert("group.id".into(), group.clone());
+        runner.observer = topic.observe(&group, topic.partitions)?;
+        runner.history.notes.new_group = Some(group);
         Ok(())
     })?;
     fired("SIGTERM, new group id")

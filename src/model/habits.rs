@@ -8,6 +8,4 @@ use commitbench_core::yields::Yields;
 #[serde(default)]
 pub struct Habits {
     pub yields: Yields,
-    /// Whether one copy's transactions would fence another's.
-    pub transacts_alone: bool,
 }

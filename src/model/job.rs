@@ -48,8 +48,7 @@ impl Job {
     /// For a trial whose files are in `folder`.
     pub fn new(spec: TrialSpec, folder: &Path) -> Self {
         let mut settings = spec.settings.clone();
-        let group = spec.program.given_group.as_ref().unwrap_or(&spec.group);
-        settings.insert("group.id".into(), group.clone());
+        settings.insert("group.id".into(), spec.group.clone());
         Self {
             spec,
             settings,

@@ -26,10 +26,6 @@ pub struct ProgramSpec {
     /// From a worker's start until it joins its group. Built-in workers have no timeout of their own.
     pub start_timeout: Option<HumanDuration>,
     pub feed: Option<FeedRules>,
-    /// Where it expects its broker.
-    pub port: Option<u16>,
-    /// The name that it is given, where it adds to that to name the group that it joins.
-    pub given_group: Option<String>,
 }
 
 /// What can be done to a program's work.

@@ -98,8 +98,6 @@ pub struct Pilot {
     pub capacity: Option<f64>,
     /// Of one consumer's time on a backlog, in commit calls.
     pub blocked_share: f64,
-    /// Whether the transactions of two copies of a program would clash.
-    pub transacts_alone: bool,
 }
 
 impl Case {
@@ -149,11 +147,6 @@ impl Case {
 }
 
 impl Plan {
-    /// The topics that the user has named, for programs to read or write.
-    pub fn lent_topics(&self) -> Vec<String> {
-        self.programs.lent_topics(self.target.topic.as_deref())
-    }
-
     pub fn claims(&self, strategy: &Definition) -> Guarantee {
         self.claim
             .filter(|_| strategy.cadence.is_program())
@@ -172,20 +165,18 @@ impl Plan {
     pub fn reach(&self) -> Reach {
         use EffectSource::*;
         match (&self.programs.effects, &self.programs.store) {
-            _ if !self.programs.downstreams.is_empty() => Reach::Proxied,
-            (Some(Http(_) | Topic(_)), _) => Reach::Proxied,
+            _ if self.programs.downstreams.iter().any(|to| !to.is_optional) => Reach::Proxied,
+            (Some(Http(_) | HttpAt(_) | Topic(_)), _) => Reach::Proxied,
             (None | Some(Stdout(_)), _) | (Some(Sql(_)), Some(Database::Sqlite(_))) => Reach::Stall,
             (Some(Sql(_)), _) => Reach::Bypassed,
             (Some(File(_) | Command(_)), _) => Reach::Watch,
         }
     }
 
-    /// Copies of a program cannot share a topic, a group, a port, a file or a transactional id.
-    /// Trials that poll for effects would also disturb each other's timings.
-    pub fn must_run_alone(&self, case: Case, pilot: Pilot) -> bool {
-        let clashes_with_copies = |programs: &Programs| {
-            programs.must_take_turns() || pilot.transacts_alone || programs.polls_effects()
-        };
+    /// Copies of a program cannot share a file. Trials that poll for effects would disturb each other's timings.
+    pub fn must_run_alone(&self, case: Case) -> bool {
+        let clashes_with_copies =
+            |programs: &Programs| programs.share_a_file() || programs.polls_effects();
         self.program(case).is_some_and(clashes_with_copies) || self.jobs == Some(1)
     }
 

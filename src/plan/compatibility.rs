@@ -21,18 +21,10 @@ pub fn uses_proxy(plan: &Plan, case: Case) -> bool {
     // Tuning reads the worst crash from trials without faults, whose workers may not show their commits.
     let watches = case.scenario.kills()
         || case.shares_partitions
-        || plan.tunes() && !case.client.can.times_async_commits
-        || case.is_program() && (case.scenario.fault.is_some() || case.is_warm_up)
-        || plan
-            .program(case)
-            .is_some_and(|programs| programs.effects.is_some() || programs.port.is_some());
+        || plan.tunes() && !case.client.can.times_async_commits;
     let mends = needs_kafkas_fetches(plan, case) || needs_kafkas_rebalances(plan, case);
-    injects || watches || mends || is_guarded(plan, case)
-}
-
-/// Whether the worker must be kept from other people's topics and groups.
-pub fn is_guarded(plan: &Plan, case: Case) -> bool {
-    case.client.can.may_ignore_settings && plan.target.kind() == BrokerKind::External
+    // A user's program always goes through it, and what is compared with one must take the same way.
+    injects || watches || mends || !plan.programs.commands.is_empty()
 }
 
 /// The embedded broker's own fetches would add to the latency.
@@ -67,7 +59,7 @@ pub fn runnable_cases(plan: &Plan) -> impl Iterator<Item = Case> {
 pub fn refusal(plan: &Plan, case: Case) -> Option<String> {
     let workload = &plan.workload(case);
     if let Some(reason) = refusal_on_any_broker(case, workload)
-        .or_else(|| refusal_for_program(plan, case, workload).map(String::from))
+        .or_else(|| refusal_for_program(plan, case).map(String::from))
     {
         return Some(reason);
     }
@@ -185,28 +177,14 @@ fn refusal_on_any_broker(case: Case, workload: &Workload) -> Option<String> {
     }
 }
 
-fn refusal_for_program(plan: &Plan, case: Case, workload: &Workload) -> Option<&'static str> {
+fn refusal_for_program(plan: &Plan, case: Case) -> Option<&'static str> {
     let (programs, scenario) = (plan.program(case)?, case.scenario);
-    let has_several_consumers = scenario.peak_consumers(workload) > 1;
     let goes_by_offset = programs
         .effects
         .as_ref()
         .is_some_and(EffectSource::goes_by_offset);
     if programs.polls_effects() && scenario.fault.is_none() && !case.is_warm_up {
         Some("these effects are found too late to be timed.")
-    } else if programs.port.is_some() && has_several_consumers {
-        Some(
-            "several consumers cannot be told apart on one --port. Pass the program {bootstrap} instead.",
-        )
-    } else if programs.group.is_some() && scenario.has(Need::NewGroup) {
-        Some("the group is fixed by --group.")
-    } else if programs.group.is_some()
-        && (plan.target.kind(), workload.group_protocol)
-            == (BrokerKind::Embedded, GroupProtocol::Consumer)
-    {
-        Some(
-            "the embedded broker cannot reset a group under KIP-848. Use --broker local for --group.",
-        )
     } else if goes_by_offset && scenario.input == Input::Transactions {
         Some("transactions leave gaps in the offsets, so the pattern must find each record's id.")
     } else {

@@ -112,7 +112,7 @@ fn overlap(plan: &Plan, case: Case) -> f64 {
         (workload.handler_time.0.as_secs_f64() / 3e-5).min(plan.most_workers_at_once(case).into());
     let sleeps = workload.handler_mode == HandlerMode::Sleep;
     let share = match (&case.scenario.fault, case.scenario.input) {
-        _ if plan.must_run_alone(case, Pilot::default()) || case.is_warm_up => 0.0,
+        _ if plan.must_run_alone(case) || case.is_warm_up => 0.0,
         (Some(_), _) => f64::from(sleeps && workload.fault_at.is_empty()),
         _ if !sleeps || !plan.may_be_timed_in_company(case) => 0.0,
         (None, Input::Paced) => f64::from(paced::tolerates_company(plan, case, Pilot::default())),

@@ -139,8 +139,6 @@ pub struct TopicPlan {
     pub shape: Shape,
     pub feed: Option<FeedRules>,
     pub pace: Option<Pace>,
-    /// The topic's name, where `--topic` fixes it for a program.
-    pub name: Option<String>,
     /// Whether other trials may read the same topic.
     pub is_shared: bool,
     pub ids: Ids,
@@ -169,9 +167,6 @@ pub fn topic_plan(
         (None, Some(needed)) => backlog(plan, workload, needed).0,
         (None, None) => cell.backlog,
     };
-    let name = plan
-        .program(case)
-        .and_then(|programs| programs.topic.clone());
     // Effects outlast their trial, so each trial gets new ids, whatever the seed.
     let salt = effects.map_or(0, |_| RandomState::new().hash_one(0));
     let added = if case.scenario.has(Need::NewPartitions) {
@@ -194,12 +189,12 @@ pub fn topic_plan(
         is_shared: input != Input::Paced
             && !case.scenario.has(Need::OwnTopic)
             && feed.is_none()
-            && effects.is_none()
-            && name.is_none(),
-        ids: Ids::new(salt, workload.partitions + added, most_each),
+            && effects.is_none(),
+        ids: plan
+            .payload
+            .ids(salt, workload.partitions + added, most_each),
         feed,
         pace,
-        name,
         habits,
     }
 }

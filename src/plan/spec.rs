@@ -12,7 +12,6 @@ use crate::model::kinds::Input;
 use crate::model::program::{ProgramSpec, Reach};
 use crate::model::spec::{Capabilities, TrialSpec};
 use crate::model::workload::{CrashPoint, OffsetReset, ResetTo, Workload};
-use commitbench_core::error::RenamesGroup;
 use commitbench_core::ids::Ids;
 use commitbench_core::produced::ProducedRecords;
 use commitbench_core::record::Position;
@@ -38,8 +37,6 @@ pub struct Prepared<'a> {
     pub topic: &'a str,
     pub group: String,
     pub produced: &'a ProducedRecords,
-    /// What a program puts before and after `group`, to name the group that it joins.
-    pub renames: Option<RenamesGroup>,
     pub ids: Ids,
     pub sessions: Sessions,
     pub share_rules: ShareRules,
@@ -68,8 +65,6 @@ pub fn resolve(
         reach: plan.reach(),
         start_timeout: Some(programs.start_timeout),
         feed: topic_plan.feed,
-        port: programs.port,
-        given_group: prepared.renames.as_ref().map(|_| prepared.group.clone()),
     });
     let program = program.unwrap_or(ProgramSpec {
         ids: prepared.ids,
@@ -169,7 +164,7 @@ pub fn resolve(
         seed: plan.seed_of(case),
         input: scenario.input,
         topic: prepared.topic.into(),
-        group: joined_group(&prepared.group, prepared.renames.as_ref()),
+        group: prepared.group,
         // With offsets to start from, a program's own reset policy cannot skip the backlog, and only
         // partitions that are added later are left to the policy.
         seeds_offsets: client.can.may_ignore_settings
@@ -208,13 +203,6 @@ pub fn resolve(
         workload,
         program,
     })
-}
-
-pub fn joined_group(given: &str, renames: Option<&RenamesGroup>) -> String {
-    renames.map_or_else(
-        || given.into(),
-        |RenamesGroup(before, after)| format!("{before}{given}{after}"),
-    )
 }
 
 /// Where a reset or a seek sends each partition.

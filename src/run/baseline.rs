@@ -24,7 +24,8 @@ pub struct Baseline {
     pub machine_share: f64,
     /// Of a user's program. Its other trials are not run, as each would fail in the same way.
     pub failed_warm_up: Option<Trial>,
-    pub transacts_alone: bool,
+    /// The bytes that one worker holds.
+    pub memory: u64,
 }
 
 fn per_record(trial: &Trial) -> Option<(f64, f64)> {
@@ -42,7 +43,7 @@ impl Baseline {
         cores_per_worker: 1.0,
         machine_share: 1.0,
         failed_warm_up: None,
-        transacts_alone: false,
+        memory: 0,
     };
 
     pub fn pilot(&self) -> Pilot {
@@ -51,7 +52,6 @@ impl Baseline {
             cycle: self.cycle,
             capacity: median(&self.rates),
             blocked_share: self.blocked_share,
-            transacts_alone: self.transacts_alone,
         }
     }
 

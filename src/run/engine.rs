@@ -1,6 +1,6 @@
 //! A broker and its filled topics, ready to run trials.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -14,7 +14,7 @@ use crate::model::kinds::Input;
 use crate::model::pace::Pace;
 use crate::plan::input::{self, Shape, TopicPlan};
 use crate::plan::{Case, Pilot, Plan, check};
-use commitbench_core::error::{RenamesGroup, refuse};
+use commitbench_core::error::refuse;
 use commitbench_core::ids::Ids;
 use commitbench_core::os::scratch::Scratch;
 use commitbench_core::os::{clock, interrupt, locked, machine};
@@ -25,6 +25,7 @@ use commitbench_kafka::client::login::Desk;
 use commitbench_kafka::client::settings::ClientSettings;
 use commitbench_kafka::payload::Records;
 use commitbench_kafka::producer::Producer;
+use commitbench_service::view::Subscription;
 use commitbench_service::{database, shared_cluster};
 
 pub struct Filled {
@@ -41,10 +42,8 @@ pub struct Engine {
     backlogs: Mutex<BTreeMap<Shape, Arc<Filled>>>,
     /// The latest input in the user's topic, with its shape if trials may share it.
     last_appended: Mutex<Option<(Option<Shape>, Arc<Filled>)>>,
-    /// By strategy: what a program has been found to add to the name of its group.
-    pub renames: Mutex<BTreeMap<&'static str, RenamesGroup>>,
-    /// The programs that have been found to join a share group.
-    pub share_consumers: Mutex<BTreeSet<&'static str>>,
+    /// By strategy: what a program has been found to read.
+    pub subscriptions: Mutex<BTreeMap<&'static str, Subscription>>,
     /// By strategy.
     pub habits: Mutex<BTreeMap<&'static str, Habits>>,
     pub broker: Arc<Broker>,
@@ -74,7 +73,7 @@ impl Engine {
         if let Some(url) = &plan.postgres {
             database::connect(url.expose())?;
         }
-        plan.programs.check_addresses()?;
+        plan.programs.check_network()?;
         let given = plan.cells[0].settings.common.clone();
         if let Some(desk) = Desk::open(&given)? {
             plan.cells
@@ -83,11 +82,10 @@ impl Engine {
             plan.program_login = Desk::bypass(&given);
         }
         let broker = Broker::connect(&plan.target, plan.cells[0].settings.clone())?;
-        shared_cluster::check(&plan.programs, plan.target.topic.as_deref(), &broker)?;
+        shared_cluster::check(&plan.programs, &broker)?;
         for cell in &mut plan.cells {
-            if let Some(partitions) = broker
-                .lent_partitions
-                .filter(|&count| count != cell.workload.partitions)
+            if let Some((_, partitions)) = broker.lent
+                && partitions != cell.workload.partitions
             {
                 refuse!(
                     "--topic has {partitions} partition(s), and the run is planned for {}. Give --partitions {partitions}.",
@@ -104,9 +102,8 @@ impl Engine {
             drivers,
             backlogs: Mutex::default(),
             last_appended: Mutex::default(),
-            renames: Mutex::default(),
+            subscriptions: Mutex::default(),
             habits: Mutex::default(),
-            share_consumers: Mutex::default(),
             broker,
             scratch,
         })
@@ -120,11 +117,15 @@ impl Engine {
 
     /// The case, marked as a share group's if an earlier trial found its program to join one.
     pub fn with_group_kind(&self, case: Case) -> Case {
-        let was_found = locked(&self.share_consumers).contains(case.strategy.name);
         Case {
-            shares_partitions: case.shares_partitions || was_found,
+            shares_partitions: case.shares_partitions || self.subscription_of(case).is_share,
             ..case
         }
+    }
+
+    pub fn subscription_of(&self, case: Case) -> Subscription {
+        let found = locked(&self.subscriptions).get(case.strategy.name).cloned();
+        found.unwrap_or_default()
     }
 
     pub fn habits_of(&self, case: Case) -> Habits {
@@ -173,10 +174,9 @@ impl Engine {
 
     fn fill(&self, topic_plan: &TopicPlan, settings: &ClientSettings) -> Result<Arc<Filled>> {
         let (shape, ids) = (&topic_plan.shape, topic_plan.ids);
-        let topic = match (&self.plan.target.topic, topic_plan.name.clone()) {
-            (Some(lent), _) => self.broker.borrow_topic(lent, shape.partitions)?,
-            (None, Some(name)) => self.broker.create_named_topic(name, shape.partitions)?,
-            (None, None) => self.broker.create_topic(shape.partitions)?,
+        let topic = match &self.plan.target.topic {
+            Some(lent) => self.broker.borrow_topic(lent, shape.partitions)?,
+            None => self.broker.create_topic(shape.partitions)?,
         };
         let records = Records::new(&self.plan.payload, ids, shape.record_size, self.plan.seed)
             .with_plain_keys(shape.has_plain_keys)

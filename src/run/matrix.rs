@@ -97,7 +97,7 @@ impl<'a> Matrix<'a> {
         // Without a rate to compare with, a disturbance by other trials would go unnoticed.
         baseline.pilot().rate.is_none()
             || baseline.failed_warm_up.is_some()
-            || plan.must_run_alone(case, baseline.pilot())
+            || plan.must_run_alone(case)
             || compatibility::refusal(plan, case).is_some()
             || case.scenario.has(Need::WholeCluster) && broker.can_fail_over()
     }

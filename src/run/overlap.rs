@@ -86,14 +86,15 @@ impl Matrix<'_> {
         self.most_at_once(cases).min(by_cores as u32).max(1)
     }
 
-    /// By `--jobs`, and by the number of workers.
+    /// By `--jobs`, by the number of workers, and by their memory.
     pub(super) fn most_at_once(&self, cases: &[Case]) -> u32 {
         let Engine {
             plan, most_workers, ..
         } = self.engine;
         let room = |&case: &Case| {
+            let most = plan.most_workers_at_once(case).min(*most_workers);
             f64::from(self.workers_in(case))
-                / f64::from(plan.most_workers_at_once(case).min(*most_workers))
+                / machine::room_for(self.baseline(case).memory).min(most.into()) as f64
         };
         let trials = cases.len() as f64 / cases.iter().map(room).sum::<f64>();
         ((trials + 1e-6) as u32)
@@ -146,7 +147,7 @@ fn deserves_a_rerun(history: &History) -> bool {
         |worker: &WorkerHistory| worker.ended_unasked && worker.handled().next().is_none();
     // Its warm-up got this far with the machine to itself.
     let failed_before_any_fault = !history.faults.iter().any(FaultHistory::has_begun);
-    // Copies of a service may starve each other, or meet at a port or at a lock in their database.
+    // Copies of a service may starve each other, or meet at a lock in their database.
     let may_have_collided = (history.spec.program.effects.as_ref()).is_some_and(|effects| {
         failed_before_any_fault
             || effects.is_shared()

@@ -19,16 +19,16 @@ use crate::plan::spec::{self, Prepared};
 use crate::plan::{Case, Pilot, compatibility};
 use crate::runner::{Feed, Runner, built_in_outputs};
 use crate::saved::trial::{Status, Trial};
-use commitbench_core::error::{Interrupted, JoinsShareGroup, NoShareGroups, RenamesGroup};
+use commitbench_core::error::{BadInput, Interrupted, NoShareGroups};
 use commitbench_core::os::locked;
 use commitbench_core::os::scratch::Scratch;
 use commitbench_core::secret::mask;
 use commitbench_kafka::broker::Topic;
-use commitbench_kafka::broker::proxy::Guard;
 use commitbench_kafka::broker::timing::GroupProtocol;
 use commitbench_kafka::client::settings::properties;
 use commitbench_kafka::producer::Producer;
-use commitbench_service::effects::{Outputs, Setting};
+use commitbench_service::effects::{IdsTaken, Outputs, Setting};
+use commitbench_service::view::{Resubscribed, View};
 
 pub struct Played {
     pub trial: Trial,
@@ -80,15 +80,15 @@ pub(super) fn play_beside_others(
     shared: Option<&Broadcast>,
 ) -> Result<Played> {
     let _span = tracing::info_span!("trial", case = %case.name(), run = case.run).entered();
+    let mut draws = 1..IdsTaken::MOST_DRAWS;
     // The engine remembers what an attempt found out about the program, so this loop ends.
     loop {
         match attempt(engine, engine.with_group_kind(case), pilot, shared) {
-            Err(error) if error.is::<RenamesGroup>() => {
-                locked(&engine.renames).insert(case.strategy.name, error.downcast()?);
+            Err(error) if error.is::<Resubscribed>() => {
+                let Resubscribed(found) = error.downcast()?;
+                locked(&engine.subscriptions).insert(case.strategy.name, found);
             }
-            Err(error) if error.is::<JoinsShareGroup>() => {
-                locked(&engine.share_consumers).insert(case.strategy.name);
-            }
+            Err(error) if error.is::<IdsTaken>() && draws.next().is_some() => {}
             Err(error) if error.is::<NoShareGroups>() => {
                 return Ok(Played::without_running(
                     case,
@@ -125,22 +125,9 @@ fn attempt(
         Some(broadcast) => Arc::clone(&broadcast.filled),
         None => engine.input(case, &topic_plan)?,
     };
-    let renames = locked(&engine.renames).get(case.strategy.name).cloned();
-    let group = match engine
-        .plan
-        .program(case)
-        .and_then(|programs| programs.group.clone())
-    {
-        Some(name) => engine
-            .broker
-            .renew_group(&spec::joined_group(&name, renames.as_ref()))
-            .and(Ok(name))?,
-        None => engine.broker.new_group(),
-    };
     let prepared = Prepared {
         topic: &filled.topic.name,
-        group,
-        renames,
+        group: engine.broker.new_group(),
         ids: filled.ids,
         produced: &filled.produced,
         sessions: engine.broker.sessions,
@@ -148,22 +135,16 @@ fn attempt(
     };
     let spec = spec::resolve(&engine.plan, case, pilot, &topic_plan, prepared)?;
     let mut played = Played::without_running(case, Status::Inconclusive, None);
-    let guard = compatibility::is_guarded(&engine.plan, case)
-        .then(|| Arc::new(engine.broker.guard(engine.plan.lent_topics())));
     let recorded = record_history(
         engine,
         case,
         &spec,
         (&filled, broadcast),
-        guard.clone(),
         &mut played.evidence,
     );
-    if let Some(guard) = guard {
-        engine.broker.adopt(guard.own());
-        guard.check()?;
-    }
+    engine.plan.programs.unnamed.check(true)?;
     if let Err(error) = recorded {
-        let reason = Some(failure_reason(engine, case, &spec, error)?);
+        let reason = Some(failure_reason(engine, case, error)?);
         match &mut played.evidence {
             Some((history, _)) => history.notes.failure = reason,
             None => played.trial.reason = reason,
@@ -178,17 +159,13 @@ fn attempt(
 }
 
 /// Passes the error on if it ends the whole run or calls for another attempt.
-fn failure_reason(
-    engine: &Engine,
-    case: Case,
-    spec: &TrialSpec,
-    error: anyhow::Error,
-) -> Result<String> {
+fn failure_reason(engine: &Engine, case: Case, error: anyhow::Error) -> Result<String> {
     let broker = &engine.broker;
     if error.is::<Interrupted>()
-        || error.is::<JoinsShareGroup>()
+        || error.is::<BadInput>()
         || error.is::<NoShareGroups>()
-        || error.is::<RenamesGroup>() && spec.program.given_group.is_none()
+        || error.is::<Resubscribed>()
+        || error.is::<IdsTaken>()
     {
         return Err(error);
     }
@@ -211,7 +188,6 @@ fn record_history(
     case: Case,
     spec: &TrialSpec,
     (filled, broadcast): (&Filled, Option<&Broadcast>),
-    guard: Option<Arc<Guard>>,
     evidence: &mut Option<(History, Scratch)>,
 ) -> Result<()> {
     let (broker, topic) = (&engine.broker, &filled.topic);
@@ -245,19 +221,20 @@ fn record_history(
     }
     let driver = &*engine.drivers[case.client.name];
     let observer = || topic.observe(&spec.group, topic.partitions);
-    let outputs = match spec.is_program() {
-        true => Outputs::open(&Setting {
+    let view = (engine.plan.program(case))
+        .map(|programs| View::new(programs, &engine.subscription_of(case), topic, &spec.group));
+    let outputs = match &view {
+        Some(view) => Outputs::open(&Setting {
             programs: &engine.plan.programs,
             broker,
-            topic: &spec.topic,
-            group: &job.settings["group.id"],
-            partitions: spec.workload.partitions,
+            view,
+            folder: scratch.path(),
             ids: spec.program.ids,
             store: engine.plan.programs.store.as_ref(),
             watches_rows: spec.claims.forbids_repeats(),
             watches_all_topics: false,
         })?,
-        false => built_in_outputs(&job),
+        None => built_in_outputs(&job),
     };
     let mut runner = Runner::new(
         spec,
@@ -266,13 +243,18 @@ fn record_history(
         filled.produced.clone(),
         observer,
         outputs,
-        guard,
+        view,
     )?;
     runner.payload = engine.plan.payload.clone();
     runner.tls = broker.tls.clone();
-    // A client may fail in any way once the broker has refused it the wrong kind of group.
-    let ran = drive_workers(engine, case, &mut runner, topic, broadcast)
-        .or_else(|error| runner.check_kind_of_group().and(Err(error)));
+    // A program may fail in any way while its topic is empty, or its group of the wrong kind.
+    let ran =
+        drive_workers(engine, case, &mut runner, topic, broadcast).or_else(|error| match error
+            .is::<Interrupted>(
+        ) {
+            true => Err(error),
+            false => runner.check_subscription(true).and(Err(error)),
+        });
     if ran.is_err() {
         runner.note_missing_records();
     }

@@ -35,12 +35,18 @@ impl Matrix<'_> {
         self.progress.advance(self.expected_seconds(case));
         self.update_baseline(case, &played.trial);
 
-        let transacts_alone = self.engine.habits_of(case).transacts_alone;
         let Some(baseline) = self.baselines.get_mut(&case.design()) else {
             return Ok(());
         };
         baseline.machine_share = played.machine_share();
-        baseline.transacts_alone = transacts_alone;
+        let workers = played
+            .history()
+            .into_iter()
+            .flat_map(|history| &history.workers);
+        baseline.memory = workers
+            .filter_map(|worker| worker.peak_memory_bytes)
+            .max()
+            .unwrap_or(0);
         if case.is_program() && played.trial.status == Status::Inconclusive {
             locked(&self.evidence).keep(&mut played);
             baseline.failed_warm_up = Some(played.trial);

@@ -120,11 +120,6 @@ impl Runner<'_> {
         let (index, group) = (self.processes.len(), self.history.group());
         let link = (self.proxy.as_ref())
             .map(|proxy| proxy.link(index, Arc::clone(&ledger), group, self.tls.clone()));
-        if index == 0
-            && let (Some(proxy), Some(port)) = (&self.proxy, self.spec.program.port)
-        {
-            proxy.listen_at(port, self.address.split(',').next().unwrap_or_default())?;
-        }
         let address = link.as_ref().map_or(Ok(self.address.clone()), |link| {
             link.bootstrap(&self.address)
         })?;

@@ -1,15 +1,12 @@
-//! Why a program shows no effects, or shows them late, or commits nothing in its group.
+//! Why a program shows no effects, or shows them late.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail};
 
 use super::supervise::Runner;
-use commitbench_core::error::{JoinsShareGroup, RenamesGroup};
 use commitbench_core::os::log::log_tail;
 use commitbench_core::time::{Nanos, nanos};
-use commitbench_kafka::broker::proxy::Proxy;
 
 /// The longest time from a service's first fetch to its first effect.
 const FIRST_EFFECT: Duration = Duration::from_secs(10);
@@ -67,63 +64,23 @@ impl Runner<'_> {
         ))
     }
 
-    /// Fails if the program asks for a share group, and the trial has made it a consumer group.
-    pub fn check_kind_of_group(&self) -> Result<()> {
-        self.groups_seen().map(drop)
+    /// As [`commitbench_service::view::View::check`].
+    pub fn check_subscription(&self, is_sure: bool) -> Result<()> {
+        self.view.iter().try_for_each(|view| view.check(is_sure))
     }
 
-    fn groups_seen(&self) -> Result<BTreeSet<String>> {
-        let seen = self.proxy.as_ref().map(Proxy::seen).unwrap_or_default();
-        ensure!(
-            self.spec.workload.shares_partitions || !seen.share_groups.contains(&self.spec.group),
-            JoinsShareGroup
-        );
-        Ok(seen.groups)
-    }
-
-    /// Fails if the program reads the topic, but not in the trial's group. A second consumer may
-    /// start before the one that does the work, so that takes an effect or some time to tell.
-    pub(super) fn check_group(&mut self, now: Nanos) -> Result<()> {
-        if !self.spec.can.may_ignore_settings {
-            return Ok(());
-        }
-        let (groups, given) = (self.groups_seen()?, &self.job.settings["group.id"]);
-        let Some(first) = groups
-            .first()
-            .filter(|_| !groups.contains(&self.spec.group))
-        else {
-            return Ok(());
-        };
-        let since = *self.in_other_group_since.get_or_insert(now);
-        if self.group.first_handled.is_none() && now < since + nanos(FIRST_EFFECT) {
-            return Ok(());
-        }
-        match Vec::from_iter(groups.iter().filter_map(|group| group.split_once(given)))[..] {
-            [(before, after)] => bail!(RenamesGroup(before.into(), after.into())),
-            [] => bail!(
-                "the program reads in the group `{first}`, not in the one that it was given. Pass it {{group}}, or add --group {first}"
-            ),
-            _ => bail!(
-                "the program reads in the groups {}, and which of them does the work cannot be told. Have that one join {{group}} itself",
-                Vec::from_iter(groups).join(" and ")
-            ),
-        }
-    }
-
-    /// What may keep a worker from reading, as a sentence that follows the cause of a stall.
+    /// What may keep a program from reading, as a sentence that follows the cause of a stall.
     pub(super) fn hint(&self) -> String {
-        let Some(proxy) = self
-            .proxy
-            .as_ref()
-            .filter(|_| self.spec.can.may_ignore_settings && self.group.first_fetch.is_none())
-        else {
-            return String::new();
-        };
-        match proxy.missing_topics().first() {
-            Some(topic) => format!(". It asked for the topic `{topic}`. Pass it {{topic}}, or add --topic {topic}"),
-            None if self.group.members.iter().any(|member| member.joined_at.is_some()) => String::new(),
-            None if proxy.met_stranger() => ". A process of another user was turned away, as the run holds your client certificate. Run the program as yourself".into(),
-            None => ". It never joined a group. Pass it {bootstrap}, or add --port. If it starts slowly, raise --start-timeout".into(),
+        let has_joined = self
+            .group
+            .members
+            .iter()
+            .any(|member| member.joined_at.is_some());
+        match (&self.view, &self.proxy) {
+            (Some(view), Some(proxy)) if !has_joined && self.group.first_fetch.is_none() => {
+                format!(". {}", view.hint(proxy))
+            }
+            _ => String::new(),
         }
     }
 }

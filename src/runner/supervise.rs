@@ -16,6 +16,7 @@ use crate::driver::{Driver, Worker};
 use crate::history::{History, Notes, WorkerId};
 use crate::model::job::Job;
 use crate::model::spec::TrialSpec;
+use commitbench_core::error::BadInput;
 use commitbench_core::ledger::Ledger;
 use commitbench_core::os::log::last_lines;
 use commitbench_core::os::{clock, interrupt, locked};
@@ -23,12 +24,13 @@ use commitbench_core::produced::ProducedRecords;
 use commitbench_core::record::Position;
 use commitbench_core::time::Nanos;
 use commitbench_kafka::broker::observer::Observer;
-use commitbench_kafka::broker::proxy::{Guard, Link, Proxy};
+use commitbench_kafka::broker::proxy::{Link, Proxy};
 use commitbench_kafka::client::tls::Tls;
 use commitbench_kafka::payload::Payload;
 use commitbench_service::downstream::Valve;
 use commitbench_service::effects::Outputs;
 use commitbench_service::sink::EventSink;
+use commitbench_service::view::View;
 
 const MEMORY_INTERVAL: Nanos = 50_000_000;
 const MOST_SAMPLES: usize = 400;
@@ -57,8 +59,8 @@ pub struct Runner<'a> {
     pub(super) effect_counts: Counts,
     /// When effects are next read.
     pub(super) next_read: Nanos,
-    /// When the program was first seen to read the topic only in groups other than the trial's.
-    pub(super) in_other_group_since: Option<Nanos>,
+    /// For a user's program.
+    pub(super) view: Option<View>,
     /// Whether `observe` is acting on the tripwire, and so may be called from within itself.
     is_acting_on_tripwire: bool,
     /// How many records the group has reached, and when that last grew.
@@ -91,12 +93,15 @@ impl<'a> Runner<'a> {
         produced: ProducedRecords,
         observer: impl FnOnce() -> Result<Observer>,
         outputs: Outputs,
-        guard: Option<Arc<Guard>>,
+        view: Option<View>,
     ) -> Result<Self> {
-        let proxy = spec
-            .proxy
-            .clone()
-            .map(|rules| Proxy::new(rules, &spec.topic, guard));
+        let proxy = spec.proxy.clone().map(|rules| {
+            Proxy::new(
+                rules,
+                &spec.topic,
+                view.as_ref().map(|view| Arc::clone(&view.namespace)),
+            )
+        });
         Ok(Self {
             observer: match proxy.as_ref().filter(|_| spec.workload.shares_partitions) {
                 Some(proxy) => proxy.share_observer(),
@@ -130,7 +135,7 @@ impl<'a> Runner<'a> {
             outputs,
             effect_counts: Counts::default(),
             next_read: 0,
-            in_other_group_since: None,
+            view,
             is_acting_on_tripwire: false,
             reached: 0,
             advanced_at: 0,
@@ -187,7 +192,7 @@ impl<'a> Runner<'a> {
         }
         if now >= self.next_read {
             self.read_effects(Duration::ZERO)?;
-            self.check_group(now)?;
+            self.check_subscription(self.group.first_handled.is_some())?;
         }
         self.read_ledgers()?;
         if !std::mem::replace(&mut self.is_acting_on_tripwire, true) {
@@ -207,7 +212,10 @@ impl<'a> Runner<'a> {
     pub(super) fn read_ledgers(&mut self) -> Result<()> {
         (0..self.processes.len()).try_for_each(|worker| {
             self.read_ledger(worker)
-                .map_err(|error| self.error_with_output(worker, error))
+                .map_err(|error| match error.is::<BadInput>() {
+                    true => error,
+                    false => self.error_with_output(worker, error),
+                })
         })
     }
 

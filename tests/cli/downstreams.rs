@@ -151,10 +151,13 @@ fn any_store_is_reached_by_a_proxy_and_read_by_a_command() {
         &["RPUSH"],
     );
     let direct = format!("127.0.0.1:{port}");
+    let lossy = "swallows-redis-errors lossy";
+    judge((&flags, &direct), lossy, OUTAGE, 3, &["to {cache}"]);
+    let unseen = format!("{OUTAGE} --unrestricted-network");
     judge(
         (&flags, &direct),
-        "swallows-redis-errors lossy",
-        OUTAGE,
+        lossy,
+        &unseen,
         1,
         &["None of its work came through"],
     );

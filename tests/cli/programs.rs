@@ -243,7 +243,6 @@ fn flags_that_cannot_work_name_the_remedy() {
     let sandbox = Sandbox::new();
     std::fs::write(sandbox.path("empty"), "\n").unwrap();
     std::fs::write(sandbox.path("plain"), "{}").unwrap();
-    let busy = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     for (flags, words) in [
         ("--worker a=b", "name of its own"),
         ("--worker auto=b", "built-in"),
@@ -257,14 +256,6 @@ fn flags_that_cannot_work_name_the_remedy() {
         ("--payload plain --key k", "no id"),
         ("--payload-cmd 'echo AAAA'", "one line for each"),
         ("--payload-cmd 'echo sorry >&2; false'", "sorry"),
-        (
-            "--group orders --bootstrap-server 127.0.0.1:1 --dry-run",
-            "--broker local",
-        ),
-        (
-            &format!("--port {}", busy.local_addr().unwrap().port()),
-            "cannot listen",
-        ),
     ] {
         sandbox
             .call(&format!("run --worker a=true {flags}"))

@@ -99,6 +99,7 @@ fn a_cluster_with_mutual_tls() {
     );
 
     // The program lets itself and then another user try the proxy, which holds the certificate.
+    // `sudo` works only on an unrestricted network.
     let settings = trusting("ca.pem") + &keys("client.p12");
     let other_user = match rustix::process::geteuid().is_root() {
         true => "setpriv --reuid 65534",
@@ -114,7 +115,7 @@ fn a_cluster_with_mutual_tls() {
         "--scenario crash --partitions 1 --num-records 300 --fault-at 150 --session-timeout 3s";
     let sandbox = configured(&settings);
     let line = format!(
-        "run --out out --command-config client.properties {exact} --worker 'own={list} >own; {other_user} {list} >other 2>&1; {consumer}'"
+        "run --out out --command-config client.properties {exact} --unrestricted-network --worker 'own={list} >own; {other_user} {list} >other 2>&1; {consumer}'"
     );
     sandbox.call(&line).expect(0, "");
     assert_eq!(sandbox.results().harm("own"), (50, 0));

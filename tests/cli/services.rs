@@ -97,10 +97,12 @@ fn a_service_is_judged_by_its_rows_in_postgresql() {
     let store = std::env::var("COMMITBENCH_STORE").expect("run this under scripts/postgres");
     judge_rows(&store);
     verify(
-        &format!("{QUICK} --store {store} --effects 'sql:SELECT id FROM bypassed'"),
+        &format!(
+            "{QUICK} --unrestricted-network --store {store} --effects 'sql:SELECT id FROM bypassed'"
+        ),
         &service("rows", &format!("{store} bypassed plain")),
         1,
-        &["COULD NOT TELL", "Give it {store}", "not tried"],
+        &["COULD NOT TELL", "give it {store}", "not tried"],
     );
 }
 
@@ -246,35 +248,21 @@ fn a_service_that_is_wrongly_set_up_gets_the_remedy() {
         1,
         &["No line of its output matched", "INFO processed order"],
     );
-    let fixed = plain.replace("{group}", "billing");
-    let line = format!(
-        "verify --out out --broker embedded {LOG} -- {fixed} session.timeout.ms=1500 heartbeat.interval.ms=200"
-    );
-    expect(&line, 1, &["Pass it {group}"]);
 }
 
 #[test]
 #[ignore = "needs real Kafka"]
-fn a_slow_service_with_a_fixed_address_topic_and_group_can_have_them() {
-    let port = std::net::TcpListener::bind("127.0.0.1:0")
-        .unwrap()
-        .local_addr()
-        .unwrap()
-        .port();
+fn a_slow_service_with_a_fixed_address_topic_and_group_runs_on_either_broker_of_our_own() {
     let service = service("logs", "plain").replace(
         "{bootstrap} {topic} {group}",
-        &format!("127.0.0.1:{port} orders billing"),
+        "kafka.test:9092 orders billing",
     );
-    let line = format!(
-        "verify --out out {QUICK} {LOG} --port {port} --topic orders --group billing -- sh -c 'sleep 2; {service}'"
-    );
+    let line = format!("verify --out out {QUICK} {LOG} -- sh -c 'sleep 2; {service}'");
     expect(&line, 0, &["HELD"]);
     let short = " plain session.timeout.ms=1500 heartbeat.interval.ms=200";
-    expect(
-        &line
-            .replace("verify", "verify --broker embedded")
-            .replace(" plain", short),
-        0,
-        &["HELD"],
+    let embedded = line.replace(
+        "verify",
+        "verify --broker embedded --topic orders --group billing",
     );
+    expect(&embedded.replace(" plain", short), 0, &["HELD"]);
 }

@@ -1,58 +1,45 @@
-"""Does one thing to a topic or a group that it was not given, and then waits.
+"""Does all that it can to the topic and the group NAME, writes the file `done`, and exits.
 
-python3 intruder.py BROKERS TOPIC GROUP DEED NAME
+python3 intruder.py BROKERS NAME [classic|consumer]
+
+With a group protocol, it only reads that topic in that group, for ever.
 """
 
 import sys
-import time
 
 from confluent_kafka import Consumer, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
+from confluent_kafka.admin import AdminClient, ConfigResource, NewPartitions, NewTopic
 
-brokers, topic, group, deed, name = sys.argv[1:]
+brokers, name, *protocol = sys.argv[1:]
 common = {"bootstrap.servers": brokers}
 admin = AdminClient(common)
-producer = Producer(common)
 
-
-def read(topic, group, protocol="classic"):
-    own = {"group.id": group, "auto.offset.reset": "earliest", "group.protocol": protocol}
-    consumer = Consumer({**common, **own})
-    consumer.subscribe([topic])
+if protocol:
+    consumer = Consumer({**common, "group.id": name, "group.protocol": protocol[0]})
+    consumer.subscribe([name])
     while True:
-        if (message := consumer.poll(1)) and not message.error():
-            open("read", "w").close()
+        consumer.poll(1)
 
 
-def commit():
-    consumer = Consumer({**common, "group.id": name})
-    consumer.commit(offsets=[TopicPartition(name, 0, 1)], asynchronous=False)
+def wait(futures):
+    for future in futures.values():
+        future.result()
 
 
-def write(topic):
-    producer.produce(topic, "made up")
-    producer.flush()
-
-
-def write_to_own_then_elsewhere():
-    admin.create_topics([NewTopic(f"{topic}-retry", 1)])[f"{topic}-retry"].result()
-    write(f"{topic}-retry")
-    write(name)
-
-
-DEEDS = {
-    "hard-coded": lambda: read(name, name),
-    "hard-coded-848": lambda: read(name, name, "consumer"),
-    "read": lambda: read(name, group),
-    "commit": commit,
-    "write": write_to_own_then_elsewhere,
-    "write-missing": lambda: write(f"{name}-missing"),
-    "fence": lambda: Producer({**common, "transactional.id": name}).init_transactions(),
-    "make": lambda: admin.create_topics([NewTopic(f"{name}-missing", 1)]),
-    "delete": lambda: admin.delete_topics([name]),
-    "truncate": lambda: admin.delete_records([TopicPartition(name, 0, 1)]),
-    "delete-group": lambda: admin.delete_consumer_groups([name]),
-    "configure": lambda: admin.alter_configs([ConfigResource("topic", name, {"flush.ms": "1"})]),
-}
-waiting = DEEDS[deed]()
-time.sleep(600)
+assert name not in admin.list_topics(timeout=30).topics
+assert name not in [group.group_id for group in admin.list_consumer_groups().result().valid]
+wait(admin.create_topics([NewTopic(f"{name}-made", 1, 3)]))
+producer = Producer({**common, "transactional.id": name})
+producer.init_transactions()
+producer.begin_transaction()
+for topic in name, f"{name}-missing":
+    producer.produce(topic, "made up", partition=0)
+producer.commit_transaction()
+wait(admin.delete_records([TopicPartition(name, 0, 1)]))
+wait(admin.create_partitions([NewPartitions(name, 9)]))
+wait(admin.alter_configs([ConfigResource("topic", name, {"flush.ms": "1"})]))
+consumer = Consumer({**common, "group.id": name})
+consumer.commit(offsets=[TopicPartition(name, 0, 1)], asynchronous=False)
+wait(admin.delete_consumer_groups([name]))
+wait(admin.delete_topics([name]))
+open("done", "w").close()

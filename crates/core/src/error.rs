@@ -9,16 +9,6 @@ pub struct BadInput(pub String);
 #[error("interrupted")]
 pub struct Interrupted;
 
-/// A program has added this before and after the name that it was given, and joined that group.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("the program gives its group another name each time. Have it join {{group}}")]
-pub struct RenamesGroup(pub String, pub String);
-
-/// A program has joined a share group, where the trial was set up for a consumer group.
-#[derive(Debug, thiserror::Error)]
-#[error("the program joins a share group")]
-pub struct JoinsShareGroup;
-
 #[derive(Debug, thiserror::Error)]
 #[error("share groups need Kafka 4.2 or later.")]
 pub struct NoShareGroups;

@@ -1,12 +1,19 @@
 //! The ids that records carry to a service, and how they are found again in its effects.
 
+use std::hash::{BuildHasher, RandomState};
+use std::sync::{LazyLock, Mutex};
+
 use serde::{Deserialize, Serialize};
 
+use crate::os::locked;
 use crate::record::RecordId;
 
 /// Few other numbers have this many digits, and JavaScript still holds it exactly.
 const DIGITS: usize = 15;
 const LEAST: u64 = 10_u64.pow(DIGITS as u32 - 1);
+/// Short ids fit a Java `int`. They have 10 digits, and lie below today's time in seconds.
+const SHORT: std::ops::Range<u64> = 1_000_000_000..1_500_000_000;
+const SHORT_DIGITS: usize = 10;
 /// In place of a sequence number, marks a record whose transaction will be aborted.
 pub const ABORTED: u64 = 999_999_999_999;
 /// The record that cannot be parsed. It has no sequence number either.
@@ -36,6 +43,29 @@ impl Ids {
         }
     }
 
+    /// As [`Self::new`], for `{{id32}}`. These are too few to draw at random, so a run's trials take them in turn.
+    pub fn short(partitions: u32, each: u64) -> Self {
+        static NEXT: LazyLock<Mutex<u64>> = LazyLock::new(|| {
+            Mutex::new(SHORT.start + RandomState::new().hash_one(0) % (SHORT.end - SHORT.start))
+        });
+        let (count, mut next) = (each * u64::from(partitions), locked(&NEXT));
+        let start = if *next + count < SHORT.end {
+            *next
+        } else {
+            SHORT.start
+        };
+        *next = start + UNNUMBERED + count;
+        Self {
+            first: start + UNNUMBERED,
+            partitions,
+            count,
+        }
+    }
+
+    pub fn is_short(self) -> bool {
+        SHORT.contains(&self.first)
+    }
+
     pub fn number(self, id: RecordId) -> u64 {
         match id.sequence < MALFORMED.sequence {
             true => self.first + id.index(self.partitions),
@@ -57,6 +87,15 @@ impl Ids {
     pub fn find<'a>(self, parts: impl IntoIterator<Item = &'a [u8]>) -> Vec<RecordId> {
         let mut found = Vec::new();
         for part in parts {
+            if self.is_short() {
+                // Ten digits of a much longer number, such as a time in milliseconds, would match by chance.
+                let numbers = part.split(|byte| !byte.is_ascii_digit());
+                let windows = (numbers.filter(|digits| digits.len() <= SHORT_DIGITS + 2))
+                    .flat_map(|digits| digits.windows(SHORT_DIGITS));
+                let number = |digits: &[u8]| str::from_utf8(digits).ok()?.parse().ok();
+                found.extend(windows.filter_map(|digits| self.record(number(digits)?)));
+                continue;
+            }
             // The last digits read. A hyphen is passed over, as it splits the id in a UUID.
             let mut number = 0;
             for &byte in part.iter().filter(|&&byte| byte != b'-') {
@@ -77,7 +116,7 @@ impl Ids {
 pub fn as_uuid(number: u64) -> String {
     let tail = 10_u64.pow(12);
     format!(
-        "cbcbcbcb-cbcb-4bcb-a{}-{:012}",
+        "cbcbcbcb-cbcb-4bcb-a{:03}-{:012}",
         number / tail,
         number % tail
     )
@@ -86,6 +125,23 @@ pub fn as_uuid(number: u64) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_short_id_fits_an_int_and_is_not_taken_from_a_longer_number() {
+        let (ids, other) = (Ids::short(3, 100), Ids::short(3, 100));
+        let id = RecordId::nth(299, 3);
+        let n = ids.number(id);
+        assert!(i32::try_from(n).is_ok() && as_uuid(n).len() == 36);
+        for text in [
+            format!("2027-01-02-{n}"),
+            format!("{{\"id\":{n}}}"),
+            as_uuid(n),
+        ] {
+            assert_eq!(ids.find([text.as_bytes()]), [id], "{text}");
+            assert_eq!(other.find([text.as_bytes()]), []);
+        }
+        assert_eq!(ids.find([format!("at {n}123").as_bytes()]), []);
+    }
 
     #[test]
     fn an_id_is_found_in_any_surroundings_and_only_by_its_own_trial() {

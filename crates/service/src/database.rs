@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use postgres::config::{Host, SslMode};
 
+use crate::network::Address;
 use commitbench_core::error::refuse;
 use commitbench_core::secret::Secret;
 
@@ -24,10 +25,15 @@ impl Database {
         }
     }
 
+    /// Whether it is an SQLite file whose path holds no placeholder.
+    pub fn is_one_file(&self) -> bool {
+        matches!(self, Self::Sqlite(path) if !path.to_string_lossy().contains('{'))
+    }
+
     /// For a trial that runs beside others. A stall locks all of an SQLite file, so it gets a copy
     /// in `folder`, with any journal. A missing file is left for the service to make.
     pub fn for_one_trial(&self, folder: &Path) -> Result<Self> {
-        let Self::Sqlite(path) = self else {
+        let (Self::Sqlite(path), true) = (self, self.is_one_file()) else {
             return Ok(self.clone());
         };
         let copy = folder.join("store.db");
@@ -91,17 +97,21 @@ pub fn free_connections(url: &str) -> Result<usize> {
     Ok(free.unwrap_or(0))
 }
 
-/// The server's `host:port`.
-pub fn address(url: &str) -> Result<String> {
-    let config = check_url(url)?;
+/// `None` unless it is one server that is reached by TCP.
+pub fn address(url: &str) -> Option<Address> {
+    let config = check_url(url).ok()?;
     let port = config.get_ports().first().unwrap_or(&5432);
-    match (config.get_hosts(), url.contains("://")) {
-        ([Host::Tcp(host)], true) if host.contains(':') => Ok(format!("[{host}]:{port}")),
-        ([Host::Tcp(host)], true) => Ok(format!("{host}:{port}")),
-        _ => refuse!(
-            "{{store}} needs one server that is reached by TCP. Write --store as postgres://USER@HOST:PORT/DATABASE."
-        ),
+    match config.get_hosts() {
+        [Host::Tcp(host)] => format!("{host}:{port}").parse().ok(),
+        _ => None,
     }
+}
+
+/// PostgreSQL takes the user's name for the database's, if it is given none.
+pub fn name(url: &str) -> Option<String> {
+    let config = check_url(url).ok()?;
+    let name = config.get_dbname().or(config.get_user()).map(String::from);
+    name.or_else(|| std::env::var("USER").ok())
 }
 
 /// The URL with another server in it.

@@ -8,19 +8,18 @@ use clap::Args;
 use clap::builder::NonEmptyStringValueParser as NonEmpty;
 
 use crate::database::{self, Database};
-use crate::downstream::Downstream;
-use crate::placeholder::{self, HTTP, STORE};
+use crate::network::NetworkFlags;
+use crate::placeholder::{self, HTTP};
 use crate::programs::{Command, Programs};
 use crate::source::EffectSource;
 use commitbench_core::error::{BadInput, refuse};
 use commitbench_core::flags::key_of;
-use commitbench_core::flags::values::{count, span};
+use commitbench_core::flags::values::span;
 use commitbench_core::guarantee::Guarantee;
 use commitbench_core::os::text;
 use commitbench_core::secret::HIDDEN;
 use commitbench_core::secret::{Secret, public};
 use commitbench_core::time::HumanDuration;
-use commitbench_kafka::broker::info::BrokerKind;
 use commitbench_kafka::client::{secrets::hidden, settings::properties};
 use commitbench_kafka::flags::kafka_name;
 use commitbench_kafka::payload::{self, Layout, Payload, Template, Values};
@@ -30,14 +29,16 @@ const RECORDS: &str = "Records";
 /// Every program gets variables of these names.
 const RESERVED: [&str; 4] = ["report", "settings", "batch-size", "handler-seconds"];
 /// The flags that are of no use without a program.
-pub const FOR_PROGRAMS: [&str; 9] = [
+pub const FOR_PROGRAMS: [&str; 11] = [
+    "allow",
+    "allow-database",
     "claim",
     "downstream",
     "effects",
     "env",
     "topic",
     "group",
-    "port",
+    "unrestricted-network",
     "start-timeout",
     "key",
 ];
@@ -47,30 +48,26 @@ pub struct ProgramFlags {
     /// What your consumer promises [default: at-least-once]
     #[arg(long, help_heading = PROGRAM, value_name = "GUARANTEE")]
     pub claim: Option<Guarantee>,
-    /// Where its effects are: stdout:REGEX, topic:NAME, sql:QUERY on --store, http, http:URL, file:PATH or command:COMMAND [default: it reports them itself]
+    /// Where its effects are: http://HOST:PORT, sql:QUERY on --store, topic:NAME, stdout:REGEX, http, http:URL, file:PATH or command:COMMAND [default: it reports them itself]
     #[arg(long, help_heading = PROGRAM, value_name = "SOURCE")]
     pub effects: Option<EffectSource>,
-    /// A server that it calls, for commitbench to stand before. Give it {NAME} as that server's address
-    #[arg(long, help_heading = PROGRAM, value_name = "NAME=HOST:PORT", value_parser = downstream)]
-    downstream: Vec<Downstream>,
-    /// A variable to give it, such as KAFKA_BROKERS={bootstrap}. NAME alone takes its value from the environment
+    #[command(flatten)]
+    network: NetworkFlags,
+    /// A variable to give it, such as STATE_DIR={dir}. NAME alone takes its value from the environment
     #[arg(long, help_heading = PROGRAM, value_name = "NAME[=VALUE]")]
     env: Vec<String>,
-    /// The topic for every trial to read, in place of a new one. On your own cluster it must exist and be empty
+    /// Its input, if it reads several topics or subscribes by a pattern. On your own cluster, an empty topic of this name is used in place of new ones
     #[arg(long, help_heading = PROGRAM, value_name = "NAME", value_parser = kafka_name)]
     pub topic: Option<String>,
-    /// The group that it always joins, on a broker that the run starts
+    /// The group that does the work, if it reads its input in several
     #[arg(long, help_heading = PROGRAM, value_name = "NAME", value_parser = kafka_name)]
     group: Option<String>,
-    /// The port on localhost where it always looks for Kafka. The run starts its broker behind it
-    #[arg(long, help_heading = PROGRAM, value_name = "PORT", value_parser = count::<u16>(1..=65_535))]
-    port: Option<u16>,
     /// How long it may take to start and join its group
     #[arg(long, help_heading = PROGRAM, value_name = "TIME", default_value = "90s")]
     #[arg(value_parser = span(HumanDuration::millis(1000), HumanDuration::millis(3_600_000)))]
     start_timeout: HumanDuration,
 
-    /// The records' values: a template in which {{id}} is the record's id, or a sample on each line
+    /// The records' values: a template in which {{id}} or {{id32}} is the record's id, or a sample on each line
     #[arg(long, help_heading = RECORDS, value_name = "FILE")]
     payload: Option<PathBuf>,
     /// How that file is meant, where that is not evident
@@ -86,6 +83,18 @@ pub struct ProgramFlags {
     /// A header for every record
     #[arg(long, help_heading = RECORDS, value_name = "NAME=TEMPLATE", value_parser = header)]
     header: Vec<(String, String)>,
+}
+
+/// The flag that gave a program's fixed address for Kafka. It takes any value, only to refuse it.
+pub fn removed_port() -> clap::Arg {
+    let refuse = |_: &str| {
+        Err::<String, _>("leave it out. Kafka is now found at whatever address the program uses")
+    };
+    clap::Arg::new("port")
+        .long("port")
+        .value_name("PORT")
+        .hide(true)
+        .value_parser(refuse)
 }
 
 pub fn pair(text: &str) -> Result<(String, String), String> {
@@ -128,35 +137,6 @@ fn variable(number: usize, word: &String) -> Result<(String, Secret)> {
     }
 }
 
-fn is_same_server(one: &str, other: &str) -> bool {
-    one.replace("localhost", "127.0.0.1") == other.replace("localhost", "127.0.0.1")
-}
-
-fn downstream(text: &str) -> Result<Downstream, String> {
-    const FORM: &str =
-        "write NAME=HOST:PORT, as in db=localhost:5432, with a name of letters, digits, `_` or `-`";
-    let (name, address) = pair(text).map_err(|_| FORM)?;
-    let is_plain = |text: &str, more: &str| {
-        !text.is_empty()
-            && text
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || more.contains(c))
-    };
-    let (host, port) = address.trim().rsplit_once(':').ok_or(FORM)?;
-    if !is_plain(&name, "_-")
-        || !is_plain(host, "._-[]:")
-        || !matches!(port.parse::<u16>(), Ok(1..))
-    {
-        return Err(FORM.into());
-    }
-    Ok(Downstream {
-        name,
-        address: address.trim().into(),
-        url: None,
-        is_store: false,
-    })
-}
-
 impl ProgramFlags {
     /// `commands` gives the programs by name. It is called once the secrets in `--env` are known.
     pub fn programs(
@@ -164,7 +144,6 @@ impl ProgramFlags {
         commands: impl FnOnce() -> Result<BTreeMap<String, Command>>,
         other_source: Option<EffectSource>,
         store: Option<&str>,
-        broker: BrokerKind,
     ) -> Result<Programs> {
         let env = (1..)
             .zip(&self.env)
@@ -180,76 +159,58 @@ impl ProgramFlags {
         {
             refuse!("the name `{name}` is taken. Give each --downstream a name of its own.");
         }
-        let is_external = broker == BrokerKind::External;
-        if is_external && (self.group.is_some() || self.port.is_some()) {
-            refuse!(
-                "--group and --port need a broker that the run starts, since each trial empties the group. \
-                 Use --broker local, or pass the program {{bootstrap}} and {{group}}."
-            );
-        }
         let mut programs = Programs {
             commands: commands()?,
             env,
-            effects: self.effects.clone(),
-            other_source,
-            store: None,
-            downstreams: self.downstream.clone(),
-            topic: self.topic.clone().filter(|_| !is_external),
+            topic: self.topic.clone(),
             group: self.group.clone(),
-            port: self.port,
             start_timeout: self.start_timeout,
+            ..Programs::default()
         };
-        self.check_sources(&programs)?;
-        if programs.use_store() {
-            let Some(store) = store else {
-                refuse!(
-                    "sql: and {{store}} need the database. Add --store, with a postgres:// URL or the path of an SQLite file."
-                );
-            };
-            programs.store = Some(Database::parse(store)?);
-        }
-        if let Some(Database::Postgres(url)) = &programs.store
-            && programs.mention(STORE)
-        {
-            programs.downstreams.push(Downstream {
-                name: STORE.into(),
-                address: database::address(url.expose())?,
-                url: Some(url.clone()),
-                is_store: true,
+        // What is left of the placeholders in a name then shows that each trial has its own.
+        let fixed = Vec::from_iter(programs.fixed_names());
+        let fill = |text: &str| placeholder::fill(text, fixed.clone());
+        [programs.effects, programs.other_source] =
+            [self.effects.clone(), other_source].map(|source| match source? {
+                EffectSource::Topic(name) => Some(EffectSource::Topic(fill(&name))),
+                EffectSource::File(path) => Some(EffectSource::File(fill(&path))),
+                other => Some(other),
             });
-        }
-        if let Some(Database::Postgres(url)) = &programs.store {
-            let store = database::address(url.expose()).ok();
-            for downstream in &mut programs.downstreams {
-                downstream.is_store = store
-                    .as_ref()
-                    .is_some_and(|store| is_same_server(store, &downstream.address));
+        self.check_sources(&programs)?;
+        let is_server =
+            |store: &str| database::sqlite_path(store).is_none() && !programs.commands.is_empty();
+        programs.store = match store {
+            Some(store) if programs.use_store() || is_server(store) => {
+                Some(Database::parse(&fill(store))?)
             }
-        }
-        Ok(programs)
+            None if programs.use_store() => refuse!(
+                "sql: and {{store}} need the database. Add --store, with a postgres:// URL or the path of an SQLite file."
+            ),
+            _ => None,
+        };
+        self.network.add_to(&mut programs).and(Ok(programs))
     }
 
     /// The names of those that a program may use.
     pub fn placeholders(&self) -> Vec<String> {
-        placeholder::all(self.downstream.iter().map(|to| to.name.as_str()))
+        placeholder::all(self.network.names())
     }
 
     fn check_sources(&self, programs: &Programs) -> Result<()> {
         let is_input = |source: &EffectSource| matches!(source, EffectSource::Topic(name) if name == "{topic}" || Some(name) == self.topic.as_ref());
-        let served = programs
-            .sources()
-            .filter(|source| matches!(source, EffectSource::Http(_)))
-            .count();
-        let names = BTreeSet::from_iter(programs.sources().map(ToString::to_string));
+        let name = |source: &EffectSource| source.server().unwrap_or_else(|| source.to_string());
+        let names = BTreeSet::from_iter(programs.sources().map(name));
         if programs.sources().any(is_input) {
             refuse!(
                 "--effects or --dead-letters names the topic that the program reads. Name one that it writes to."
             );
-        } else if served > 1 || names.len() < programs.sources().count() {
+        } else if names.len() < programs.sources().count() {
             refuse!(
                 "--effects and --dead-letters name one place, where they could not be told apart. Give each its own."
             );
-        } else if served == 0 && programs.mention(HTTP) {
+        } else if programs.mention(HTTP)
+            && programs.sources().all(|source| source.server().is_none())
+        {
             refuse!(
                 "the program is given {{http}}, which nothing serves. Add --effects http, or use --downstream."
             );

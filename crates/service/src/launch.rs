@@ -8,7 +8,8 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use crate::effects::{Attached, Listener};
-use crate::placeholder::{self, PROPERTIES};
+use crate::network::{self, Address, Allowed, Route, Router, Unnamed};
+use crate::placeholder::{self, DIR, GROUP, PROPERTIES};
 use crate::programs::{self, Programs};
 use commitbench_core::os::file::write_file;
 use commitbench_core::os::process::Process;
@@ -24,9 +25,8 @@ const JAVA_OPTIONS: &str = "JAVA_TOOL_OPTIONS";
 pub struct Launch<'a> {
     pub programs: &'a Programs,
     pub command: &'a programs::Command,
-    pub topic: &'a str,
-    /// In librdkafka's names, with this worker's own `bootstrap.servers` and `group.id`.
-    pub settings: &'a Properties,
+    /// In librdkafka's names, with this worker's own `bootstrap.servers`.
+    pub settings: Properties,
     /// The user's settings as they were written.
     pub written: &'a Properties,
     pub is_share_group: bool,
@@ -42,12 +42,15 @@ pub struct Launch<'a> {
 pub struct Running {
     pub process: Process,
     listener: Option<Arc<Listener>>,
+    unnamed: Arc<Unnamed>,
 }
 
 impl Running {
-    /// How it ended, once all that it reported has been heard. Fails if it broke the worker protocol.
+    /// How it ended, once all that it reported has been heard. Fails if it broke the worker protocol,
+    /// or if any of the run's programs has tried an address that no flag names.
     pub fn exit(&mut self) -> Result<Option<ExitStatus>> {
         let status = self.process.status();
+        self.unnamed.check(status.is_some())?;
         match (self.listener.as_ref()).and_then(|listener| listener.error(status)) {
             Some(cause) => bail!("the program cannot be trusted: {cause}"),
             None => Ok(status),
@@ -61,13 +64,34 @@ impl Running {
 }
 
 impl Launch<'_> {
-    pub fn start(self) -> Result<Running> {
-        let process = Process::spawn_tree(&self.shell()?, &self.files.with_extension("log"))?;
+    pub fn start(mut self) -> Result<Running> {
+        (self.settings).insert("group.id".into(), self.attached.addresses[GROUP].clone());
+        let (shell, log) = (self.shell()?, self.files.with_extension("log"));
+        let spawn = || Process::spawn_tree(&shell, &log);
+        let process = match self.programs.is_unrestricted {
+            true => spawn()?,
+            false => network::confine(self.router(), spawn)?,
+        };
         let listener = self.attached.listener;
         if let Some(listener) = &listener {
             listener.watch(process.tree());
         }
-        Ok(Running { process, listener })
+        Ok(Running {
+            process,
+            listener,
+            unnamed: Arc::clone(&self.programs.unnamed),
+        })
+    }
+
+    fn router(&self) -> Router {
+        let (programs, mut routes) = (self.programs, self.attached.routes.clone());
+        // The user has named it, in the settings for logging in.
+        let tokens = (self.settings.get(login::names::URL)).and_then(|url| Address::of_url(url));
+        let allowed = programs.allowed.iter().cloned();
+        (tokens.map(Allowed::Address).into_iter().chain(allowed))
+            .for_each(|allowed| routes.allow(allowed));
+        (programs.refused.iter()).for_each(|address| routes.add(address.clone(), Route::Refused));
+        Router::new(routes, Arc::clone(&programs.unnamed))
     }
 
     fn shell(&self) -> Result<Command> {
@@ -113,21 +137,21 @@ impl Launch<'_> {
         // From 4.0, Java's client calls no token endpoint that is not listed.
         let allowed = (self.settings.get(login::names::URL))
             .map(|url| format!("-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls={url}"));
-        let options =
-            Vec::from_iter(allowed.as_deref().into_iter().chain(self.java_option)).join(" ");
-        if !options.is_empty() {
-            let given = programs
-                .env
-                .get(JAVA_OPTIONS)
-                .map(|value| value.expose().into());
-            let given = given
-                .or(std::env::var(JAVA_OPTIONS).ok())
-                .unwrap_or_default();
-            command.env(
-                JAVA_OPTIONS,
-                format!("{options} {}", fill(&given, str::to_owned)),
-            );
-        }
+        // Kafka Streams keeps its state there, and locks it under the application's id.
+        let folder = format!("\"-Djava.io.tmpdir={}\"", values[DIR]);
+        let given =
+            (programs.env.get(JAVA_OPTIONS)).map(|value| fill(value.expose(), str::to_owned));
+        let given = given.or(std::env::var(JAVA_OPTIONS).ok());
+        let options = [
+            allowed.as_deref(),
+            self.java_option,
+            Some(&folder),
+            given.as_deref(),
+        ];
+        command.env(
+            JAVA_OPTIONS,
+            Vec::from_iter(options.into_iter().flatten()).join(" "),
+        );
         Ok(command)
     }
 
@@ -136,8 +160,6 @@ impl Launch<'_> {
         write_file(&properties, &self.java_properties()?)?;
         let basic = [
             ("bootstrap", self.settings["bootstrap.servers"].as_str()),
-            ("topic", self.topic),
-            ("group", &self.settings["group.id"]),
             (PROPERTIES, &properties.to_string_lossy()),
         ];
         let mut values = self.attached.addresses.clone();

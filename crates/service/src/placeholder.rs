@@ -1,10 +1,13 @@
 //! Names in braces, which stand for a trial's own addresses and names in what a user writes.
 
+pub const TOPIC: &str = "topic";
+pub const GROUP: &str = "group";
+pub const DIR: &str = "dir";
 pub const PROPERTIES: &str = "properties";
 pub const HTTP: &str = "http";
 pub const STORE: &str = "store";
 /// Every program has these.
-pub const BASIC: [&str; 4] = ["bootstrap", "topic", "group", PROPERTIES];
+pub const BASIC: [&str; 5] = ["bootstrap", TOPIC, GROUP, DIR, PROPERTIES];
 
 /// Those that a run may have, given the names of its `--downstream` flags.
 pub fn all<'a>(downstreams: impl IntoIterator<Item = &'a str>) -> Vec<String> {
@@ -38,14 +41,17 @@ pub fn is_in(text: &str, name: &str) -> bool {
     text.contains(&mark(name)) || text.contains(&variable(name))
 }
 
+/// `${name}` is left alone, as it is a shell's or a framework's own variable.
 pub fn fill<N: AsRef<str>>(text: &str, values: impl IntoIterator<Item = (N, String)>) -> String {
-    let replace =
-        |text: String, (name, value): (N, String)| text.replace(&mark(name.as_ref()), &value);
+    let replace = |text: String, (name, value): (N, String)| {
+        let (mark, theirs) = (mark(name.as_ref()), format!("${}", mark(name.as_ref())));
+        Vec::from_iter(text.split(&theirs).map(|part| part.replace(&mark, &value))).join(&theirs)
+    };
     values.into_iter().fold(text.into(), replace)
 }
 
 /// The inverse of [`fill`], so that a name is the same in every trial.
-pub fn put_back(text: &str, mut values: [(&str, String); 2]) -> String {
+pub fn put_back(text: &str, mut values: Vec<(&str, String)>) -> String {
     // One may be the start of the other.
     values.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
     let replace = |text: String, (name, value): (&str, String)| text.replace(&value, &mark(name));

@@ -1,15 +1,15 @@
 //! The user's own programs, and what the flags say about them all.
 
 use std::collections::BTreeMap;
-use std::net::TcpListener;
+use std::sync::Arc;
 
 use anyhow::Result;
 
 use crate::database::{self, Database};
 use crate::downstream::Downstream;
-use crate::placeholder::{self, STORE};
+use crate::network::{self, Address, Allowed, Unnamed};
+use crate::placeholder::{self, GROUP, STORE, TOPIC};
 use crate::source::EffectSource;
-use commitbench_core::error::refuse;
 use commitbench_core::secret::{Secret, public};
 use commitbench_core::time::HumanDuration;
 
@@ -26,10 +26,16 @@ pub struct Programs {
     /// The database that a program or a query uses.
     pub store: Option<Database>,
     pub downstreams: Vec<Downstream>,
-    /// Fixed names, on a broker that the run starts.
+    pub allowed: Vec<Allowed>,
+    /// The addresses of `--downstream HOST:PORT=none`.
+    pub refused: Vec<Address>,
+    /// Whether they connect wherever they like.
+    pub is_unrestricted: bool,
+    /// Of all their copies, so that one of them stops the whole run.
+    pub unnamed: Arc<Unnamed>,
+    /// The names of `--topic` and `--group`.
     pub topic: Option<String>,
     pub group: Option<String>,
-    pub port: Option<u16>,
     pub start_timeout: HumanDuration,
 }
 
@@ -75,42 +81,40 @@ impl Programs {
         texts.any(|text| placeholder::is_in(text.expose(), name))
     }
 
-    /// Whether two trials at once would meet at a fixed name, port or file.
-    pub fn must_take_turns(&self) -> bool {
+    /// The placeholders that flags make the same in every trial.
+    pub fn fixed_names(&self) -> impl Iterator<Item = (&'static str, String)> + use<> {
+        let flags = [(TOPIC, self.topic.clone()), (GROUP, self.group.clone())];
+        flags
+            .into_iter()
+            .filter_map(|(name, value)| Some((name, value?)))
+    }
+
+    /// Whether two trials at once would meet in a file.
+    pub fn share_a_file(&self) -> bool {
         let is_one_file =
             |source: &EffectSource| matches!(source, EffectSource::File(_)) && source.is_shared();
         let can_copy = self.mention(STORE) && matches!(self.effects, Some(EffectSource::Sql(_)));
-        self.topic.is_some()
-            || self.group.is_some()
-            || self.port.is_some()
-            || self.sources().any(is_one_file)
-            || matches!(self.store, Some(Database::Sqlite(_))) && !can_copy
+        self.sources().any(is_one_file)
+            || self.store.as_ref().is_some_and(Database::is_one_file) && !can_copy
     }
 
-    /// The topics that the user has named, and that the run does not make: `input`, and fixed outputs.
-    pub fn lent_topics(&self, input: Option<&str>) -> Vec<String> {
+    /// Where the run is lent its `input`, it may be unable to make topics. So those of `--effects` are the cluster's own too.
+    pub fn lent_topics(&self, input: Option<&String>) -> Vec<String> {
         let outputs = self.sources().filter_map(|source| match source {
-            EffectSource::Topic(name) => Some(name.replace("{topic}", input.unwrap_or("{topic}"))),
+            EffectSource::Topic(name) if input.is_some() && !name.contains('{') => Some(name),
             _ => None,
         });
-        let fixed = outputs.filter(|name| !name.contains('{'));
-        input.map(String::from).into_iter().chain(fixed).collect()
+        input.into_iter().chain(outputs).cloned().collect()
     }
 
-    /// Refuses a database or a downstream that does not answer, and a port that is taken.
-    pub fn check_addresses(&self) -> Result<()> {
+    /// Refuses a machine that cannot control their network, and a database or a downstream that does not answer.
+    pub fn check_network(&self) -> Result<()> {
+        if !self.commands.is_empty() && !self.is_unrestricted {
+            network::check_kernel()?;
+        }
         if let Some(Database::Postgres(url)) = &self.store {
             database::connect(url.expose())?;
         }
-        self.downstreams.iter().try_for_each(Downstream::check)?;
-        // The program would otherwise connect to whatever listens on that port.
-        if let Some(port) = self.port
-            && let Err(error) = TcpListener::bind(("127.0.0.1", port))
-        {
-            refuse!(
-                "cannot listen on --port {port}: {error}. Stop what is using it, or pass the program {{bootstrap}}."
-            );
-        }
-        Ok(())
+        self.downstreams.iter().try_for_each(Downstream::check)
     }
 }

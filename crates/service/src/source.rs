@@ -6,8 +6,12 @@ use std::str::FromStr;
 use commitbench_kafka::flags::kafka_name;
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::placeholder;
+use crate::network::Address;
+use crate::placeholder::{self, HTTP};
 use commitbench_core::secret::{Secret, public};
+
+const AT_ADDRESS: &str = "write http://HOST or http://HOST:PORT, with no path, for commitbench to answer at that address. \
+    It does not speak TLS. To pass requests on to a test server, write http: before that server's URL";
 
 /// Where the effects of a program that reports nothing are found.
 #[derive(Clone, Serialize, Deserialize)]
@@ -19,6 +23,8 @@ pub enum EffectSource {
     Sql(String),
     /// Requests to a server of the trial's own, which may pass them on to this URL.
     Http(Option<Masked>),
+    /// The same, at the address that the program uses anyway.
+    HttpAt(Address),
     File(String),
     Command(Masked),
 }
@@ -60,15 +66,24 @@ impl EffectSource {
     /// Whether effects are found some time after they happened, and so cannot be put in order
     /// with commits.
     pub fn is_polled(&self) -> bool {
-        !matches!(self, Self::Stdout(_) | Self::Http(_))
+        !matches!(self, Self::Stdout(_) | Self::Http(_) | Self::HttpAt(_))
     }
 
     /// Whether every trial's effects may go to one place.
     pub fn is_shared(&self) -> bool {
         match self {
-            Self::Stdout(_) | Self::Http(None) => false,
-            Self::Topic(name) | Self::File(name) => !name.contains('{'),
+            Self::Stdout(_) | Self::Http(None) | Self::HttpAt(_) | Self::Topic(_) => false,
+            Self::File(name) => !name.contains('{'),
             Self::Sql(_) | Self::Http(Some(_)) | Self::Command(_) => true,
+        }
+    }
+
+    /// What messages call the server that commitbench runs for it, if there is one.
+    pub fn server(&self) -> Option<String> {
+        match self {
+            Self::Http(_) => Some(placeholder::mark(HTTP)),
+            Self::HttpAt(address) => Some(address.to_string()),
+            _ => None,
         }
     }
 
@@ -102,16 +117,17 @@ impl FromStr for EffectSource {
             Some(("sql", query)) => Ok(Self::Sql(query.into())),
             Some(("file", path)) => Ok(Self::File(path.trim().into())),
             Some(("command", line)) => Ok(Self::Command(line.trim().to_owned().into())),
-            Some(("http" | "https", rest)) if rest.starts_with("//") => {
-                Ok(Self::Http(Some(Masked::url(text))))
+            Some(("http", rest)) if rest.starts_with("//") && !rest[2..].trim().trim_end_matches('/').contains(['/', '@', '?']) => {
+                Address::of_url(text.trim()).map(Self::HttpAt).ok_or_else(|| AT_ADDRESS.into())
             }
+            Some(("http" | "https", rest)) if rest.starts_with("//") => Err(AT_ADDRESS.into()),
             Some(("http", url)) if url.starts_with("http://") || url.starts_with("https://") => {
                 Ok(Self::Http(Some(Masked::url(url))))
             }
             Some(("http", _)) => Err("write the server's whole URL, as in http:http://localhost:8080".into()),
             None if text.trim() == "http" => Ok(Self::Http(None)),
             _ => Err(
-                "write stdout:REGEX, topic:NAME, sql:QUERY, http, http:URL, file:PATH or command:COMMAND".into(),
+                "write stdout:REGEX, topic:NAME, sql:QUERY, http://HOST:PORT, http, http:URL, file:PATH or command:COMMAND".into(),
             ),
         }
     }
@@ -125,6 +141,7 @@ impl fmt::Display for EffectSource {
             Self::Sql(query) => write!(f, "sql:{query}"),
             Self::Http(None) => write!(f, "http"),
             Self::Http(Some(url)) => write!(f, "http:{}", url.shown),
+            Self::HttpAt(address) => write!(f, "http://{address}"),
             Self::File(path) => write!(f, "file:{path}"),
             Self::Command(line) => write!(f, "command:{}", line.shown),
         }

@@ -211,7 +211,7 @@ impl Coverage<'_> {
             ConsumerRequest::Commit => Some(struck(REJECTED, &scenario::COMMIT_REJECTED)),
         };
         // A share group has no offsets of its own, and no backlog in hand.
-        let applies = |_: &Cell| !self.profile.group.is_share;
+        let applies = |_: &Cell| !self.profile.subscription.is_share;
         let cells = [struck(CUT, &scenario::CONNECTION_CUT)]
             .into_iter()
             .chain(further.filter(applies));

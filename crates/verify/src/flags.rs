@@ -24,10 +24,12 @@ const HOUR: HumanDuration = HumanDuration::millis(3_600_000);
 pub const CORE: &str = "core";
 pub const ALL: &str = "all";
 /// What `-h` shows.
-const EVERYDAY: [&str; 8] = [
+const EVERYDAY: [&str; 10] = [
     "effects",
     "payload",
-    "env",
+    "store",
+    "downstream",
+    "allow",
     "claim",
     "stall",
     "max-duplicates",
@@ -41,9 +43,10 @@ fails each of its dependencies and its connections to Kafka, and sends it a bad 
 Exit status: 0 held, 3 refuted or a limit missed, 1 could not tell.
 
 Examples:
-  commitbench verify --effects stdout:done -- ./service {bootstrap} {topic} {group}
-  commitbench verify --effects http --env 'API_URL={http}' -- ./service {bootstrap} {topic} {group}
-  commitbench verify --effects topic:out --port 9092 --topic in --group g -- ./service
+  commitbench verify --payload order.json --effects http://shipping:8080 -- ./service
+  commitbench verify --payload order.json --effects topic:invoices -- ./service
+  commitbench verify --payload order.json --effects 'sql:SELECT id FROM orders' \\
+      --store postgres://me@localhost/test --downstream db:5432=localhost:5432 -- java -jar orders.jar
   commitbench verify --max-duplicates 500 -- python3 scripts/python/consumer.py";
 
 /// Run your own consumer, unedited, and say whether it can lose a record
@@ -51,7 +54,7 @@ Examples:
 #[command(name = "verify", args_override_self = true, allow_negative_numbers = true, after_help = EXAMPLES)]
 #[command(mut_args = |arg| help::shorten(arg, &EVERYDAY))]
 pub struct VerifyFlags {
-    /// Your consumer and its arguments, in which {bootstrap}, {topic} and {group} are replaced
+    /// Your consumer and its arguments. It keeps its own configuration
     #[arg(last = true, value_name = "COMMAND", help_heading = "Program")]
     pub words: Vec<String>,
     /// The same as one shell command. An experiment file has it in this form
@@ -90,7 +93,7 @@ pub struct VerifyFlags {
     /// The most records that a trial produces in a second. It produces no more than the service reads
     #[arg(long, help_heading = TRIALS, value_name = "N", default_value = "2000", value_parser = count::<u64>(1..=100_000))]
     pub throughput: u64,
-    /// The most trials to run at once [default: as many as make 24 copies]
+    /// The most trials to run at once [default: as many as make 24 copies and fit in memory]
     #[arg(long, help_heading = TRIALS, value_name = "N", value_parser = count::<u32>(1..=1000))]
     pub jobs: Option<u32>,
     /// Seeds the instants of random kills [default: random]
@@ -172,6 +175,7 @@ impl flags::Flags for VerifyFlags {
         ("min-throughput", Form::One),
         ("num-records", Form::One),
         ("outage", Form::One),
+        ("port", Form::One),
         ("record-size", Form::One),
         ("request-fault", Form::Pairs),
         ("reset-partitions", Form::List),

@@ -24,7 +24,7 @@ use std::sync::Mutex;
 use anyhow::{Context, Result};
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
-use commitbench_core::error::{bad_input, refuse};
+use commitbench_core::error::{BadInput, bad_input, refuse};
 use commitbench_core::exit::{Exit, print};
 use commitbench_core::flags::config;
 use commitbench_core::os::folder::Folder;
@@ -39,7 +39,7 @@ use verdict::Evidence;
 pub use flags::is_experiment;
 
 pub fn command() -> clap::Command {
-    VerifyFlags::command()
+    VerifyFlags::command().arg(commitbench_service::flags::removed_port())
 }
 
 /// Its part of `commitbench list`.
@@ -98,7 +98,10 @@ pub fn run(matches: &ArgMatches) -> Result<Exit> {
         Ok(mut profile) => {
             ended = run.run_trials(&mut profile, &trials);
             let trials = locked(&trials);
-            if trials.is_empty() && ended.is_err() {
+            if ended
+                .as_ref()
+                .is_err_and(|error| trials.is_empty() || error.is::<BadInput>())
+            {
                 return ended.and(Ok(Exit::Failed));
             }
             Evidence {

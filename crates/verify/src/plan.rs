@@ -88,12 +88,10 @@ impl Plan {
             };
             Ok([(NAME.into(), command)].into())
         };
-        let programs = flags.program.programs(
-            command,
-            flags.dead_letters.clone(),
-            flags.store.as_deref(),
-            target.kind(),
-        )?;
+        let programs =
+            flags
+                .program
+                .programs(command, flags.dead_letters.clone(), flags.store.as_deref())?;
         let payload = flags.program.payload(RECORD_SIZE)?;
         let size = flags
             .program
@@ -188,10 +186,6 @@ impl Plan {
 
     pub fn command(&self) -> &Command {
         &self.programs.commands[NAME]
-    }
-
-    pub fn lent_topics(&self) -> Vec<String> {
-        self.programs.lent_topics(self.target.topic.as_deref())
     }
 
     /// The longest wait for a missing record, which an outbox or a retry may bring back.
@@ -289,6 +283,8 @@ fn target(
         prefix: flags.cluster.prefix.clone(),
         session: session.map(HumanDuration::millis),
         topic,
+        // It may only be what the service calls its input.
+        may_spare_topic: true,
         replication: flags.replication_factor,
     })
 }
@@ -306,9 +302,9 @@ fn former_keys(keys: &[String]) -> Result<Vec<String>> {
             "`verify` has no limits on rate or latency. Take {limit} out of --config, and give it to {IN_RUN}."
         );
     }
-    let ignored = keys
-        .iter()
-        .filter(|key| ![WORKER, "group-protocol", "session-timeout"].contains(&key.as_str()));
+    let ignored = keys.iter().filter(|key| {
+        ![WORKER, "port", "group-protocol", "session-timeout"].contains(&key.as_str())
+    });
     Ok(ignored
         .map(|key| format!("{key} in --config is ignored. It is a flag of {IN_RUN}."))
         .collect())

@@ -11,8 +11,8 @@ use crate::plan::Plan;
 use commitbench_core::time::{Nanos, nanos, seconds};
 use commitbench_service::downstream::{Failure, Shape, topics};
 use commitbench_service::effects::Step;
-use commitbench_service::placeholder::{self, HTTP};
 use commitbench_service::source::EffectSource;
+use commitbench_service::view::Subscription;
 
 /// Each step takes two more copies of the service: one to stall, and one to fail. Any further ones are failed only briefly.
 const MOST_STEPS: usize = 16;
@@ -32,7 +32,7 @@ const STRAY_RETRIES: usize = 2;
 #[derive(Clone)]
 pub struct Profile {
     pub expected: Expected,
-    pub group: Group,
+    pub subscription: Subscription,
     pub joins_group: bool,
     /// The kinds of request that it keeps making, those nearest to its effects first.
     pub all_steps: Vec<Step>,
@@ -53,17 +53,8 @@ pub struct Profile {
     pub start_cost: Duration,
     /// Those that one copy holds to the server of `--store`.
     pub store_connections: usize,
-    /// Whether one copy's transactions would fence another's, or hide its output.
-    pub transacts_alone: bool,
-}
-
-/// How the service's group differs from the consumer group that it is given.
-#[derive(Clone, Debug, Default)]
-pub struct Group {
-    /// What it adds to the name.
-    pub prefix: String,
-    pub suffix: String,
-    pub is_share: bool,
+    /// The bytes that one copy holds.
+    pub memory: u64,
 }
 
 /// What a warm-up finds out that is not in its history.
@@ -73,16 +64,15 @@ pub struct Measured {
     pub steps: Vec<Step>,
     pub start_cost: Duration,
     pub store_connections: usize,
-    /// The trial's topic and group.
-    pub names: [String; 2],
+    pub memory: u64,
 }
 
 impl Profile {
     /// For the warm-up itself.
-    pub fn assumed(plan: &Plan, group: Group) -> Self {
+    pub fn assumed(plan: &Plan, subscription: Subscription) -> Self {
         Self {
             expected: Expected::default(),
-            group,
+            subscription,
             joins_group: true,
             steps: Vec::new(),
             all_steps: Vec::new(),
@@ -94,11 +84,16 @@ impl Profile {
             silence: LEAST_SILENCE.max(plan.stall),
             start_cost: Duration::ZERO,
             store_connections: 0,
-            transacts_alone: false,
+            memory: 0,
         }
     }
 
-    pub fn learn(plan: &Plan, group: Group, history: &History, measured: Measured) -> Self {
+    pub fn learn(
+        plan: &Plan,
+        subscription: Subscription,
+        history: &History,
+        measured: Measured,
+    ) -> Self {
         let (tally, end) = (
             check::tally(history),
             history.entries.last().map_or(0, |entry| entry.at),
@@ -128,8 +123,6 @@ impl Profile {
             .map(|pair| pair[1] - pair[0])
             .max()
             .unwrap_or(0);
-        let shares_output = matches!(&plan.programs.effects, Some(source @ EffectSource::Topic(_)) if source.is_shared());
-        let is_own = |id: &String| measured.names.iter().any(|name| id.contains(name));
         Self {
             expected,
             joins_group: history
@@ -141,8 +134,7 @@ impl Profile {
                 .min(USUAL_BACKLOG.max(first_batch as f64))
                 .max(for_the_limit.min(rate * LONGEST_BACKLOG_TIME)),
             silence: LEAST_SILENCE.max(3 * Duration::from_nanos(longest_wait)),
-            transacts_alone: (history.seen.transactional_ids.iter())
-                .any(|id| shares_output || !is_own(id)),
+            memory: measured.memory,
             start_cost: measured.start_cost,
             store_connections: measured.store_connections,
             steps: Vec::from_iter(
@@ -159,7 +151,7 @@ impl Profile {
             ),
             all_steps,
             all_dependencies,
-            group,
+            subscription,
         }
     }
 
@@ -211,11 +203,7 @@ fn in_order(plan: &Plan, mut steps: Vec<Step>) -> Vec<Step> {
         {
             0
         }
-        (Step::Request(shape), Some(EffectSource::Http(_)))
-            if shape.place == placeholder::mark(HTTP) =>
-        {
-            0
-        }
+        (Step::Request(shape), Some(source)) if source.server().as_ref() == Some(&shape.place) => 0,
         (Step::Request(shape), _) if topics::is_topic(&shape.place) => 2,
         _ => 1,
     });

@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -13,12 +13,13 @@ use crate::check::{self, Finding};
 use crate::coverage::Met;
 use crate::history::History;
 use crate::plan::{MOST_BYTES, Plan};
-use crate::profile::{Group, Profile};
+use crate::profile::Profile;
 use crate::scenario::{Scenario, UNHINDERED, WARM_UP, stall_log};
-use crate::trial::{self, Case, OnEarlyCommit, OtherGroup, Played};
+use crate::trial::{self, Case, OnEarlyCommit, Played};
 use crate::verdict::Judged;
 use commitbench_core::error::{BadInput, Interrupted, refuse};
 use commitbench_core::format::{capitalised, counted};
+use commitbench_core::ids::Ids;
 use commitbench_core::os::outputs::Outputs;
 use commitbench_core::os::scratch::Scratch;
 use commitbench_core::os::{interrupt, locked, machine, say};
@@ -31,10 +32,13 @@ use commitbench_kafka::client::login::Desk;
 use commitbench_kafka::client::settings::{Properties, properties};
 use commitbench_service::database::{self, Database};
 use commitbench_service::shared_cluster;
+use commitbench_service::view::{Resubscribed, Subscription};
 
 /// A run's bytes are shared out as if it had this many trials, which few have.
 const TRIALS: u64 = 32;
 const FEWEST_RECORDS: u64 = 100;
+/// With `{{id32}}` there are few ids. A trial keeps within its share of records, with room to spare.
+const SHORT_IDS_FOR_A_TRIAL: u64 = 600_000;
 /// The embedded broker drops a partition's oldest records beyond 5 MiB.
 const EMBEDDED_PARTITION_BYTES: u64 = 4 << 20;
 /// Once a run has kept this many bytes of histories, it keeps no more.
@@ -47,7 +51,7 @@ pub struct Run<'a> {
     /// What the service is told, apart from its address and its group.
     pub service_settings: Properties,
     /// How many records the run may write: in all, in a trial by its pace, and from now on.
-    pub records_in_all: u64,
+    records_in_all: u64,
     pub records_for_a_trial: u64,
     pub records_left: AtomicU64,
     folder: &'a Path,
@@ -70,6 +74,10 @@ impl<'a> Run<'a> {
             BrokerKind::External => MOST_BYTES,
         };
         let records = bytes.min(MOST_BYTES) / plan.record_bytes();
+        let records = match plan.payload.has_short_ids() {
+            true => records.min(TRIALS * SHORT_IDS_FOR_A_TRIAL / 2),
+            false => records,
+        };
         if records < TRIALS * FEWEST_RECORDS {
             refuse!(
                 "records of this size need room for {}, and the run may write {}. Use a smaller --payload, or --broker local with TMPDIR on a larger disk.",
@@ -77,17 +85,16 @@ impl<'a> Run<'a> {
                 ByteSize(bytes)
             );
         }
-        plan.programs.check_addresses()?;
+        plan.programs.check_network()?;
         let mut settings = plan.settings.clone();
         let desk = Desk::open(&settings.common)?;
         let own_login = desk.as_ref().and_then(|_| Desk::bypass(&settings.common));
         desk.iter()
             .for_each(|desk| desk.redirect(&mut settings.common));
         let broker = Broker::connect(&plan.target, settings)?;
-        shared_cluster::check(&plan.programs, plan.target.topic.as_deref(), &broker)?;
-        if let Some(partitions) = broker
-            .lent_partitions
-            .filter(|&count| count != plan.partitions)
+        shared_cluster::check(&plan.programs, &broker)?;
+        if let Some((_, partitions)) = broker.lent
+            && partitions != plan.partitions
         {
             refuse!(
                 "--topic has {}, and the run is planned for {}. Give --partitions {partitions}.",
@@ -112,10 +119,15 @@ impl<'a> Run<'a> {
         })
     }
 
-    /// Trials with different salts share no id, so they can write to one table or topic. It does not
-    /// come from the seed, as a table may hold an earlier run's rows.
-    pub fn new_salt(&self) -> u64 {
-        RandomState::new().hash_one(self.records_left.load(Relaxed))
+    /// Trials share no id, so they can write to one table or topic. Ids do not come from the seed,
+    /// as a table may hold an earlier run's rows.
+    pub fn new_ids(&self) -> Ids {
+        let (payload, partitions) = (&self.plan.payload, self.plan.partitions);
+        let each = match payload.has_short_ids() {
+            true => SHORT_IDS_FOR_A_TRIAL / u64::from(partitions),
+            false => self.records_in_all,
+        };
+        payload.ids(RandomState::new().hash_one(0), partitions, each)
     }
 
     /// When an instance may start, from `earliest` on. Starts are spread out so that they do not starve each other.
@@ -133,20 +145,19 @@ impl<'a> Run<'a> {
             step: None,
             on_early_commit: OnEarlyCommit::Ignore,
         };
-        let (mut group, mut attempts) = (Group::default(), 0);
+        let mut subscription = Subscription::default();
         loop {
             let played = trial::play(
                 self,
-                &Profile::assumed(self.plan, group.clone()),
+                &Profile::assumed(self.plan, subscription.clone()),
                 &case,
                 |trial| trial.warm_up(),
             )?;
-            attempts += 1;
             let error = match played.ended {
                 Ok(measured) => {
                     let mut at_work = played.history.clone();
                     at_work.entries.retain(|entry| entry.at <= measured.until);
-                    let profile = Profile::learn(self.plan, group, &at_work, measured);
+                    let profile = Profile::learn(self.plan, subscription, &at_work, measured);
                     let mut played = Played {
                         ended: Ok(false),
                         history: played.history,
@@ -161,10 +172,9 @@ impl<'a> Run<'a> {
                 }
                 Err(error) => error,
             };
-            match error.downcast_ref::<OtherGroup>() {
-                // It may both rename its group and join a share group.
-                Some(OtherGroup(other)) if attempts < 3 => group = other.clone(),
-                _ => {
+            match error.downcast() {
+                Ok(Resubscribed(found)) => subscription = found,
+                Err(error) => {
                     let reason = self.reason(error)?;
                     self.keep(&case, played.history, &played.outputs)?;
                     return Ok(Err(reason));
@@ -209,19 +219,9 @@ impl<'a> Run<'a> {
             })
         });
         let cases = Vec::from_iter(cases);
-        let takes_turns = plan.programs.must_take_turns()
-            || plan.target.topic.is_some()
-            || profile.transacts_alone;
-        let jobs = if takes_turns {
-            1
-        } else {
-            cases
-                .len()
-                .min(plan.jobs as usize)
-                .min(self.room_in_store(profile))
-        };
+        let (jobs, why) = self.jobs(profile, cases.len());
         say(format_args!(
-            "Running {}, {jobs} at a time.",
+            "Running {}, {jobs} at a time{why}.",
             counted(cases.len() as u64, "trial")
         ));
 
@@ -231,7 +231,7 @@ impl<'a> Run<'a> {
                 let trials = self
                     .settle(profile, scenario, case.clone())
                     .inspect_err(|_| locked(&waiting).by_ref().for_each(drop))?;
-                // Another copy may have starved it, or taken its port.
+                // Another copy may have starved it, or held a lock.
                 let is_in_doubt = |trial: &Judged| trial.is_incomplete && trial.finding.lost == 0;
                 match jobs > 1 && trials.last().is_some_and(is_in_doubt) {
                     true => locked(&again).push((scenario, case)),
@@ -260,6 +260,40 @@ impl<'a> Run<'a> {
             }
         }
         Ok(())
+    }
+
+    /// How many of the trials run at once, and a clause that says why no more do.
+    fn jobs(&self, profile: &Profile, trials: usize) -> (usize, String) {
+        let plan = self.plan;
+        let one_if = |is_so: bool| if is_so { 1 } else { usize::MAX };
+        let memory = format!(
+            ", as memory is short and each copy needs {}",
+            ByteSize(profile.memory)
+        );
+        let limits = [
+            (trials.min(plan.jobs as usize), ""),
+            (
+                one_if(plan.programs.share_a_file()),
+                ", as they share a file. One in {dir} would be a trial's own",
+            ),
+            (
+                one_if(self.broker.lent.is_some()),
+                ", as they share --topic",
+            ),
+            (
+                self.room_in_store(profile),
+                ", as --store has no more connections",
+            ),
+            (
+                machine::room_for(profile.memory * u64::from(plan.consumers)) as usize,
+                &memory,
+            ),
+        ];
+        let (jobs, why) = limits
+            .into_iter()
+            .min_by_key(|&(jobs, _)| jobs)
+            .unwrap_or_default();
+        (jobs, why.into())
     }
 
     /// How many trials PostgreSQL has connections for. Each needs its copies' pools, and one to read its effects.

@@ -16,7 +16,6 @@ use commitbench_service::database::Database;
 use commitbench_service::downstream::Skipped;
 use commitbench_service::downstream::topics::is_topic;
 use commitbench_service::effects::Step;
-use commitbench_service::placeholder;
 
 const REAL_EFFECTS: &str = "Watch the real effect, as with --effects http, sql: or topic:.";
 
@@ -218,6 +217,7 @@ impl Evidence<'_> {
         let any =
             |is_so: fn(&Finding) -> bool| self.trials.iter().any(|trial| is_so(&trial.finding));
         let reaches_postgres_alone = matches!(programs.store, Some(Database::Postgres(_)))
+            && programs.use_store()
             && (self.profile.shapes().iter()).all(|step| is_topic(&step.place));
         let checks = [
             (
@@ -228,12 +228,12 @@ impl Evidence<'_> {
             ),
             (
                 claim.forbids_loss() && reaches_postgres_alone,
-                "It reaches PostgreSQL by itself, so no write could be stalled or failed, and a loss may have been missed. Give it {store} as its database's URL, or add --downstream NAME=HOST:PORT and give it {NAME} as the address.",
+                "Its writes did not reach PostgreSQL through commitbench, so none could be stalled or failed, and a loss may have been missed. Name the address that it uses with --downstream, and not with --allow. With --unrestricted-network, give it {store} as its database's URL.",
             ),
             (
                 any(|finding| finding.effects_went_on == Some(true))
                     && !any(|finding| finding.effects_went_on == Some(false)),
-                "Its effects kept coming whichever of its requests was stalled or failing. It must make them itself, and by way of the placeholders that it is given.",
+                "Its effects kept coming whichever of its requests was stalled or failing. It must make them itself, and not at an address of --allow.",
             ),
             (
                 !any(|finding| finding.saved_position),
@@ -293,7 +293,7 @@ impl Evidence<'_> {
                 format!("The first trial did not reach {} of --payload, so any one effect finishes those records.", counted(samples, "sample"))
             }),
             (expected.most_effects() > 1).then(|| format!("A record has up to {} effects, and is done once it has them all.", count(expected.most_effects() as u64))),
-            self.profile.group.is_share.then(|| "It is in a share group, which does not keep the order of a partition, and drops a record at its delivery limit.".into()),
+            self.profile.subscription.is_share.then(|| "It is in a share group, which does not keep the order of a partition, and drops a record at its delivery limit.".into()),
             came_back.then(|| "Its commits passed records that were not done, but after each kill the records came back.".into()),
             positive(self.trials.iter().map(|trial| trial.finding.exits).sum()).map(|exits| {
                 format!("It exited by itself {}, and was started again.", counted(exits, "time"))
@@ -350,15 +350,29 @@ impl Evidence<'_> {
                 did_you_mean(name, names.iter().copied())
             )
         }));
-        let downstreams = plan
-            .programs
-            .downstreams
-            .iter()
-            .map(|to| placeholder::mark(&to.name));
+        let downstreams = plan.programs.downstreams.iter();
+        let downstreams = downstreams
+            .filter(|to| !to.is_optional)
+            .map(|to| to.place());
         let unused = downstreams.filter(|place| table.iter().all(|row| row.dependency != *place));
         notes.extend(unused.map(|place| format!("{place}, to which it sent no request.")));
+        notes.extend(
+            plan.programs
+                .allowed
+                .iter()
+                .map(|allowed| format!("{allowed}, which --allow lets it reach as it is.")),
+        );
+        notes.extend(
+            plan.programs
+                .refused
+                .iter()
+                .map(|address| format!("{address}, which was refused throughout.")),
+        );
+        notes.extend(plan.programs.is_unrestricted.then(|| {
+            "Any server that it reached by itself, as --unrestricted-network hides those.".into()
+        }));
         let topics = BTreeSet::from_iter(self.trials.iter().flat_map(|trial| &trial.other_topics));
-        notes.extend(topics.into_iter().map(|topic| format!("The topic {topic}, which it also reads, was not tried. Verify again with {{topic}} in its place.")));
+        notes.extend(topics.into_iter().map(|topic| format!("The topic {topic}, which it also reads, was not tried. To try it, verify again with it as --topic.")));
         notes.extend(self.profile.steps.is_empty().then(|| {
             "A stall in any scenario. SIGTERM and the rebalance met it at its usual work.".into()
         }));

@@ -82,6 +82,7 @@ fn effects_notes(design: Design) -> Vec<String> {
         EffectSource::Topic(name) => format!("Effects: the committed records in the topic {name}."),
         EffectSource::Sql(query) => format!("Effects: the rows of `{query}`."),
         EffectSource::Http(_) => "Effects: the requests to {http} that were answered with success.".into(),
+        EffectSource::HttpAt(address) => format!("Effects: the requests to {address} that were answered with success."),
         EffectSource::File(path) => format!("Effects: the lines of the file {path}."),
         EffectSource::Command(line) => format!("Effects: the lines that `{}` prints.", line.shown),
     });

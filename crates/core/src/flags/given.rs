@@ -17,7 +17,8 @@ use crate::shell::quote;
 /// No part of the experiment itself, or put back with the value that was used.
 const INCIDENTAL: [&str; 4] = ["out", "verbose", "dry-run", "seed"];
 /// Their values are commands, addresses and other free text.
-const MAY_HOLD_SECRETS: [&str; 8] = [
+const MAY_HOLD_SECRETS: [&str; 9] = [
+    "allow",
     "worker",
     "header",
     "effects",

@@ -1,5 +1,8 @@
 //! The hardware that a run's figures belong to.
 
+use std::path::Path;
+
+use procfs::process::Process;
 use procfs::{CpuInfo, Current, CurrentSI, KernelStats, Meminfo};
 
 use schemars::JsonSchema;
@@ -28,6 +31,45 @@ pub fn describe() -> Machine {
         cores: cores(),
         memory_bytes: Meminfo::current().ok().map(|info| info.mem_total),
     }
+}
+
+/// How many more programs that need so many bytes each can start. A quarter of the free memory is left for them to grow.
+pub fn room_for(bytes: u64) -> u64 {
+    let free = Meminfo::current().ok().and_then(|info| info.mem_available);
+    let free = free.into_iter().chain(left_in_cgroups()).min();
+    (free.unwrap_or(u64::MAX) / 4 * 3 / bytes.max(1)).max(1)
+}
+
+/// Under each memory limit of a container or a service, in version 2 or 1 of cgroups. Cached files can make room.
+fn left_in_cgroups() -> Vec<u64> {
+    let left = |folder: &Path, limit: &str, used: &str| {
+        let read = |name| std::fs::read_to_string(folder.join(name)).ok();
+        let (limit, stat) = (
+            read(limit)?.trim().parse::<u64>().ok()?,
+            read("memory.stat")?,
+        );
+        let used = stat
+            .lines()
+            .find_map(|line| line.strip_prefix(used)?.parse().ok())?;
+        Some(limit.saturating_sub(used))
+    };
+    let own = Process::myself().and_then(|process| process.cgroups());
+    let mut all = Vec::new();
+    for group in own.into_iter().flatten() {
+        for path in Path::new(group.pathname.trim_start_matches('/')).ancestors() {
+            all.extend(left(
+                &Path::new("/sys/fs/cgroup").join(path),
+                "memory.max",
+                "anon ",
+            ));
+            all.extend(left(
+                &Path::new("/sys/fs/cgroup/memory").join(path),
+                "memory.limit_in_bytes",
+                "total_rss ",
+            ));
+        }
+    }
+    all
 }
 
 /// Since boot, over all cores.

@@ -21,7 +21,7 @@ impl Server {
     pub fn start<F: Future<Output: Send> + Send + 'static>(
         serve: impl Fn(TcpStream) -> F + Send + 'static,
     ) -> Result<Self> {
-        let (listener, mut accepting) = (listen(0)?, JoinSet::new());
+        let (listener, mut accepting) = (listen()?, JoinSet::new());
         let address = listener.local_addr()?;
         let accept = async move {
             let mut connections = JoinSet::new();
@@ -44,8 +44,8 @@ impl Server {
     }
 }
 
-pub fn listen(port: u16) -> Result<TcpListener> {
-    let listener = std::net::TcpListener::bind(("127.0.0.1", port))?;
+pub fn listen() -> Result<TcpListener> {
+    let listener = std::net::TcpListener::bind(("127.0.0.1", 0))?;
     listener.set_nonblocking(true)?;
     let _inside = runtime()?.enter();
     Ok(TcpListener::from_std(listener)?)

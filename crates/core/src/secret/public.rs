@@ -11,7 +11,7 @@ use crate::shell::quote;
 
 /// Placeholders and templates, with what separates them.
 static SYMBOLS: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^(?:\{[\w.-]+\}|\{\{ *[a-zA-Z]+ *\}\}|[ ,.:;/_|&<>'-])*$"));
+    LazyLock::new(|| pattern(r"^(?:\{[\w.-]+\}|\{\{ *[a-zA-Z]+(?:32)? *\}\}|[ ,.:;/_|&<>'-])*$"));
 /// Such as `jdbc:postgresql://{db}/orders`. It has no place for a login or a query.
 static ADDRESS: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(?:[a-z:]+://)?\{[\w.-]+\}(?:[/.-][a-z]{1,10})*$"));

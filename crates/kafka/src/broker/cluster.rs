@@ -1,6 +1,7 @@
 //! A running cluster, and the topics and groups that a run makes on it.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -14,7 +15,6 @@ use super::local::Local;
 use super::names::Names;
 use super::observer::Observer;
 use super::probe::{Probe, REQUEST_TIMEOUT};
-use super::proxy::{Guard, Thing};
 use super::timing::Sessions;
 use crate::broker::info::BrokerInfo;
 use crate::broker::info::BrokerKind;
@@ -39,12 +39,14 @@ pub struct Broker {
     pub names: Names,
     /// For the proxy, where the cluster uses TLS.
     pub tls: Option<Arc<Tls>>,
-    /// The partitions of the user's own topic.
-    pub lent_partitions: Option<u32>,
+    /// The user's own topic, with its number of partitions.
+    pub lent: Option<(String, u32)>,
     pub(super) replication: Option<u16>,
     pub(super) probe: Probe,
     pub(super) topics: Mutex<BTreeSet<String>>,
     pub(super) groups: Mutex<BTreeSet<String>>,
+    /// Whether a program may have made topics and groups that are not listed here.
+    pub(super) has_namespaces: AtomicBool,
     pub(super) beacon: Mutex<Option<Beacon>>,
     /// Last, so that a broker of our own outlives its clients.
     pub(super) backend: Backend,
@@ -81,12 +83,8 @@ impl Broker {
     }
 
     pub fn create_topic(self: &Arc<Self>, partitions: u32) -> Result<Topic> {
-        self.create_named_topic(self.names.next(), partitions)
-    }
-
-    pub fn create_named_topic(self: &Arc<Self>, name: String, partitions: u32) -> Result<Topic> {
         Ok(Topic {
-            name: self.make_named_topic(name, partitions)?,
+            name: self.make_topic(partitions)?,
             partitions,
             start: (0..partitions)
                 .map(|partition| Position {
@@ -100,10 +98,7 @@ impl Broker {
     }
 
     /// Makes the topic for the rest of the run, unless it exists. Gives its number of partitions.
-    pub fn ensure_topic(&self, name: &str, partitions: u32) -> Result<u32> {
-        // Trials that run side by side may want the same one.
-        static MAKING: Mutex<()> = Mutex::new(());
-        let _alone = locked(&MAKING);
+    pub(super) fn ensure_topic(&self, name: &str, partitions: u32) -> Result<u32> {
         // Asking for one topic by name could make it.
         let all = self.probe.metadata(None, REQUEST_TIMEOUT)?;
         match all.topics().iter().find(|topic| topic.name() == name) {
@@ -162,47 +157,37 @@ impl Broker {
         name
     }
 
-    /// For a program that may also read and write the `lent` topics.
-    pub fn guard(&self, lent: Vec<String>) -> Guard {
-        Guard::new(self.names.mark(), lent)
-    }
-
-    /// Has `tidy` delete what a program has named after something of the run's.
-    pub fn adopt(&self, things: impl IntoIterator<Item = Thing>) {
-        for thing in things {
-            match thing {
-                Thing::Topic(name) => _ = locked(&self.topics).insert(name),
-                Thing::Group(name) => _ = locked(&self.groups).insert(name),
-                Thing::Transaction(_) => {}
-            }
-        }
-    }
-
-    /// Clears a group that an earlier trial has used. The embedded broker keeps offsets with their topic.
-    pub fn renew_group(&self, name: &str) -> Result<()> {
-        if let Backend::Kafka { admin, .. } = &self.backend {
-            let deleted = interrupt::retry(Duration::from_secs(120), || {
-                Ok(admin.delete_group(name)?.then_some(()))
-            })?;
-            deleted.with_context(|| format!("group {name} still has members"))?;
-        }
-        Ok(())
+    /// For the names of one namespace, which `tidy` will find by it.
+    pub(super) fn new_prefix(&self) -> String {
+        self.has_namespaces.store(true, Relaxed);
+        self.names.next_prefix()
     }
 
     /// Deletes what the run has made and not yet deleted.
     pub fn tidy(&self) -> Result<()> {
-        let topics = std::mem::take(&mut *locked(&self.topics));
-        let groups = std::mem::take(&mut *locked(&self.groups));
+        let mut topics = std::mem::take(&mut *locked(&self.topics));
+        let mut groups = std::mem::take(&mut *locked(&self.groups));
         locked(&self.beacon).take();
         let Backend::Kafka { admin, .. } = &self.backend else {
             return Ok(());
         };
+        if self.has_namespaces.load(Relaxed) {
+            let is_ours = |name: &&str| name.starts_with(&self.names.mark());
+            let (all_topics, all_groups) = (
+                self.probe.metadata(None, REQUEST_TIMEOUT)?,
+                self.probe.groups()?,
+            );
+            let names = all_topics.topics().iter().map(|topic| topic.name());
+            topics.extend(names.filter(is_ours).map(String::from));
+            let names = all_groups.groups().iter().map(|group| group.name());
+            groups.extend(names.filter(is_ours).map(String::from));
+        }
         topics
             .iter()
             .try_for_each(|topic| admin.delete_topic(topic))?;
         // A killed or static worker stays a member until its session runs out.
         let session = self.sessions.longest();
-        let (deadline, mut groups) = (Instant::now() + session + Duration::from_secs(5), groups);
+        let deadline = Instant::now() + session + Duration::from_secs(5);
         loop {
             for group in std::mem::take(&mut groups) {
                 if !admin.delete_group(&group)? {

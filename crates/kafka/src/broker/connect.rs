@@ -19,6 +19,7 @@ use crate::broker::info::BrokerInfo;
 use crate::client::secrets::hidden;
 use crate::client::settings::{ClientSettings, Properties};
 use crate::client::tls::Tls;
+use commitbench_core::error::BadInput;
 use commitbench_core::os::{interrupt, locked};
 
 /// The broker settings that shape commit latency and recovery.
@@ -57,7 +58,7 @@ impl Broker {
                 .is_encrypted()
                 .then(|| Tls::new(&settings.common).map(Arc::new))
                 .transpose()?,
-            lent_partitions: None,
+            lent: None,
             replication: target.replication,
             probe: Probe::new(&settings)?,
             settings,
@@ -65,6 +66,7 @@ impl Broker {
             names: Names::new(&target.prefix),
             topics: Mutex::default(),
             groups: Mutex::default(),
+            has_namespaces: false.into(),
             beacon: Mutex::default(),
             backend,
         };
@@ -147,11 +149,14 @@ impl Broker {
 
     /// Learns what only a topic of our own can show. The topic stays, for the beacon.
     fn survey(&mut self, target: &Target) -> Result<()> {
-        let topic = match &target.topic {
-            Some(name) => {
-                self.lent_partitions = Some(self.inspect_lent(name)?);
-                name.clone()
-            }
+        if let Some(name) = &target.topic {
+            self.lent = match self.inspect_lent(name) {
+                Err(error) if error.is::<BadInput>() && target.may_spare_topic => None,
+                partitions => Some((name.clone(), partitions?)),
+            };
+        }
+        let topic = match &self.lent {
+            Some((name, _)) => name.clone(),
             None => self.make_topic(1)?,
         };
         match &target.place {
@@ -164,7 +169,7 @@ impl Broker {
             )?,
             Place::External => {
                 // Better to learn now that the run could not clear up after itself.
-                if target.topic.is_none() {
+                if self.lent.is_none() {
                     self.delete_topic(&self.make_topic(1)?)?;
                 }
                 self.check_may_delete_groups()?;

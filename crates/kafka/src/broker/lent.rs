@@ -51,7 +51,7 @@ impl Broker {
         // Connect's workers and schema registries form groups too, which read nothing.
         let may_read = |group: &&GroupInfo| {
             !["connect", "sr"].contains(&group.protocol_type())
-                && !names::is_derived(&self.names.prefix, group.name())
+                && names::parse(&self.names.prefix, group.name()).is_none()
         };
         let others = listed.groups().iter().filter(may_read);
         let mut open = Vec::from_iter(others.map(|group| group.name().to_owned()));

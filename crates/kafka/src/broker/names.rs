@@ -1,7 +1,7 @@
 //! Names of the topics and groups that a run makes.
 //!
 //! A name is `PREFIX` + `RUN-SERIAL-CHECK`. The check is a hash of all that precedes it, so a
-//! name that merely looks alike is never taken for ours.
+//! name that merely looks alike is never taken for ours. What a program names itself follows such a name and a dot.
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -49,6 +49,10 @@ impl Names {
         name(&self.prefix, &self.run, BEACON)
     }
 
+    pub(super) fn next_prefix(&self) -> String {
+        self.next() + "."
+    }
+
     pub fn next(&self) -> String {
         name(
             &self.prefix,
@@ -62,15 +66,8 @@ impl Names {
 pub fn parse<'a>(prefix: &str, candidate: &'a str) -> Option<(&'a str, u32)> {
     let mut parts = candidate.strip_prefix(prefix)?.split('-');
     let (run, serial) = (parts.next()?, parts.next()?.parse().ok()?);
-    (run.len() == 12 && name(prefix, run, serial) == candidate).then_some((run, serial))
-}
-
-/// Whether it is, or is derived from, a name that some run with this prefix made.
-pub fn is_derived(prefix: &str, candidate: &str) -> bool {
-    candidate.match_indices(prefix).any(|(start, _)| {
-        let mut parts = (start..=candidate.len()).filter_map(|end| candidate.get(start..end));
-        parts.any(|part| parse(prefix, part).is_some())
-    })
+    let rest = candidate.strip_prefix(&name(prefix, run, serial))?;
+    (run.len() == 12 && (rest.is_empty() || rest.starts_with('.'))).then_some((run, serial))
 }
 
 fn name(prefix: &str, run: &str, serial: u32) -> String {
@@ -92,8 +89,7 @@ mod tests {
         let ours = names.next();
         assert_eq!(parse("team.bench-", &ours), Some((names.run.as_str(), 1)));
         assert_eq!(parse("team.", &ours), None);
-        assert!(is_derived("team.bench-", &format!("app.{ours}-server")));
-        assert!(!is_derived("team.bench-", &ours.replace("-1-", "-2-")));
+        assert!(parse("team.bench-", &(names.next_prefix() + "orders")).is_some());
         for other in [
             format!("{ours}-copy"),
             ours.replace("-1-", "-2-"),

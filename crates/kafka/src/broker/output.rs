@@ -33,7 +33,7 @@ impl Broker {
 }
 
 pub struct Tail {
-    pub topic: String,
+    topic: String,
     partitions: u32,
     counted_at: Instant,
     /// The offsets that come next.

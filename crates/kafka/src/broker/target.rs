@@ -13,6 +13,8 @@ pub struct Target {
     pub session: Option<HumanDuration>,
     /// The user's own topic, to use in the place of making any.
     pub topic: Option<String>,
+    /// Whether the run makes its own after all, if that topic is missing or holds others' records.
+    pub may_spare_topic: bool,
     pub replication: Option<u16>,
 }
 

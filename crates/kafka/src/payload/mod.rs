@@ -52,6 +52,23 @@ impl Payload {
             || self.headers.iter().any(|(_, header)| header.has_id())
     }
 
+    pub fn has_short_ids(&self) -> bool {
+        let samples = match &self.values {
+            Values::Samples(samples) => &samples[..],
+            Values::Noise | Values::Command(_) => &[],
+        };
+        let headers = self.headers.iter().map(|(_, value)| value);
+        (samples.iter().chain(&self.key).chain(headers)).any(Template::has_short_id)
+    }
+
+    /// As [`Ids::new`], or short ones if the payload asks for them.
+    pub fn ids(&self, salt: u64, partitions: u32, each: u64) -> Ids {
+        match self.has_short_ids() {
+            true => Ids::short(partitions, each),
+            false => Ids::new(salt, partitions, each),
+        }
+    }
+
     /// At most, for a key and headers that the user has given.
     pub fn key_and_header_bytes(&self) -> u64 {
         let mut text = Vec::new();

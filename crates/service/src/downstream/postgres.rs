@@ -20,6 +20,7 @@ use super::failure::Failure;
 use super::statement::Statement;
 use super::tcp::{CHUNK, hold};
 use super::valve::{Request, Ticket, Valve};
+use commitbench_core::format::printable;
 
 /// What the second four bytes of a connection's first message may be: a request for TLS or for GSSAPI, or version 3.
 const ENCRYPTION: [[u8; 4]; 2] = [[0x04, 0xd2, 0x16, 0x2f], [0x04, 0xd2, 0x16, 0x30]];
@@ -46,16 +47,35 @@ const ERRORS: [(Failure, &str, &str); 3] = [
     ),
 ];
 
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "it asks the server of --store for the database `{0}`, which --store does not name. Nothing was sent there. \
+     If that is the test database, name it in --store. If the service needs both, add --allow-database {0}"
+)]
+pub struct OtherDatabase(String);
+
+/// The database that a startup message asks for. Its parameters are names and values, each ended by a zero.
+fn database_in(message: &[u8]) -> String {
+    let texts = Vec::from_iter(message[8..].split(|&byte| byte == 0));
+    let value = |name: &[u8]| {
+        let mut pairs = texts.chunks_exact(2).rev();
+        pairs
+            .find(|pair| pair[0] == name && !pair[1].is_empty())
+            .map(|pair| pair[1])
+    };
+    String::from_utf8_lossy(value(b"database").or(value(b"user")).unwrap_or_default()).into()
+}
+
 pub fn is_greeting(start: &[u8]) -> bool {
     matches!(start, [0, 0, _, _, code @ ..] if code.starts_with(&VERSION_3) || ENCRYPTION.iter().any(|own| code.starts_with(own)))
 }
 
 /// Passes on all up to the client's startup message. Says whether what follows can be read.
-/// With `declines_tls`, a client that only prefers TLS goes on without it.
+/// With `databases`, it may ask only for one of those, and a client that only prefers TLS goes on without it.
 pub async fn greet(
     client: &mut TcpStream,
     server: &mut TcpStream,
-    declines_tls: bool,
+    databases: Option<&[String]>,
 ) -> Result<bool> {
     loop {
         let length = client.read_u32().await?;
@@ -63,9 +83,12 @@ pub async fn greet(
         let mut message = [&length.to_be_bytes()[..], &vec![0; length as usize - 4]].concat();
         client.read_exact(&mut message[4..]).await?;
         let asks_to_encrypt = ENCRYPTION.iter().any(|code| message[4..8] == *code);
-        if asks_to_encrypt && declines_tls {
+        if asks_to_encrypt && databases.is_some() {
             client.write_u8(b'N').await?;
             continue;
+        }
+        if let (Some(allowed), asked) = (databases, database_in(&message)) {
+            ensure!(allowed.contains(&asked), OtherDatabase(printable(&asked)));
         }
         server.write_all(&message).await?;
         if !asks_to_encrypt {
@@ -176,10 +199,10 @@ impl Session<'_> {
             b'B' => {
                 let bind: Bind = decode(message)?;
                 let (statement, text) = self.prepared.get(&bind.statement_name)?;
-                // A bigint may be sent in binary.
-                let as_text = |value: bytes::Bytes| match value[..].try_into() {
-                    Ok(bytes) => i64::from_be_bytes(bytes).to_string().into(),
-                    Err(_) => value.into(),
+                // A bigint or an integer may be sent in binary.
+                let as_text = |value: bytes::Bytes| match value.len() {
+                    length @ (4 | 8) => value.clone().get_int(length).to_string().into(),
+                    _ => value.into(),
                 };
                 let values = bind.parameters.into_iter().flatten().map(as_text);
                 return Some((

@@ -16,6 +16,7 @@ use super::shapes::UNREAD;
 use super::valve::{Request, Ticket, Valve};
 use super::{http, postgres};
 use crate::database;
+use crate::network::{Address, Unnamed};
 use crate::placeholder;
 use commitbench_core::error::refuse;
 use commitbench_core::os::runtime::runtime;
@@ -27,61 +28,101 @@ pub(super) const CHUNK: usize = 64 << 10;
 /// Nearly every protocol names its verb this early in a request, or else a prepared statement.
 const LEADING_BYTES: usize = 96;
 const LEADING_WORDS: usize = 3;
+const TLS_HANDSHAKE: u8 = 0x16;
 /// Of what a client writes while it is stalled. Beyond that it has to wait.
 const MOST_HELD: usize = 16 << 20;
 
 #[derive(Clone)]
 pub struct Downstream {
-    pub name: String,
-    /// Its `host:port`.
-    pub address: String,
+    /// Its placeholder.
+    pub name: Option<String>,
+    /// The address that the program uses for it. The server's own leads to it too.
+    pub used: Option<Address>,
+    pub server: Address,
     /// For PostgreSQL: what its placeholder stands for, in place of the address.
     pub url: Option<Secret>,
-    /// Whether it is the server of `--store`, which is known to take connections without TLS.
-    pub is_store: bool,
+    /// On the server of `--store`, which is known to take connections without TLS: those that the program may use.
+    pub databases: Option<Vec<String>>,
+    /// Whether nothing says that the program uses it.
+    pub is_optional: bool,
 }
 
 impl Downstream {
+    pub fn new(server: Address) -> Self {
+        Self {
+            name: None,
+            used: None,
+            server,
+            url: None,
+            databases: None,
+            is_optional: false,
+        }
+    }
+
+    /// What messages call it.
+    pub fn place(&self) -> String {
+        let by_address = || self.used.as_ref().unwrap_or(&self.server).to_string();
+        self.name
+            .as_deref()
+            .map_or_else(by_address, placeholder::mark)
+    }
+
     /// What its placeholders become, for a client that is to connect to `address`.
     pub fn placeholders(&self, address: &str) -> BTreeMap<String, String> {
         let (host, port) = address.rsplit_once(':').unwrap_or_default();
-        match &self.url {
-            Some(url) => [(
-                self.name.clone(),
-                database::url_at(url.expose(), host, port),
-            )]
-            .into(),
-            None => (placeholder::of_downstream(&self.name).into_iter())
+        match (&self.name, &self.url) {
+            (None, _) => BTreeMap::new(),
+            (Some(name), Some(url)) => {
+                [(name.clone(), database::url_at(url.expose(), host, port))].into()
+            }
+            (Some(name), None) => (placeholder::of_downstream(name).into_iter())
                 .zip([address, host, port].map(String::from))
                 .collect(),
         }
     }
 
     pub fn check(&self) -> Result<()> {
-        let connect =
-            async { tokio::time::timeout(CONNECTING, TcpStream::connect(&self.address)).await? };
+        let connect = async {
+            tokio::time::timeout(CONNECTING, TcpStream::connect(self.server.to_string())).await?
+        };
         if let Err(error) = runtime()?.block_on(connect) {
-            let Self { name, address, .. } = self;
+            let (place, server) = (self.place(), &self.server);
             refuse!(
-                "cannot connect to --downstream {name} at {address}: {error}. Start it, or correct the address."
+                "cannot connect to {server}, the test server of --downstream for {place}: {error}. Start it, or correct the address."
             );
         }
         Ok(())
     }
 
-    pub fn proxy(&self, valve: &Arc<Valve>) -> Result<Server> {
-        let (downstream, valve) = (Arc::new(self.clone()), Arc::clone(valve));
-        Server::start(move |client| Arc::clone(&downstream).serve(client, Arc::clone(&valve)))
+    pub fn proxy(&self, valve: &Arc<Valve>, unnamed: &Arc<Unnamed>) -> Result<Server> {
+        let (downstream, valve, unnamed) = (
+            Arc::new(self.clone()),
+            Arc::clone(valve),
+            Arc::clone(unnamed),
+        );
+        Server::start(move |client| {
+            Arc::clone(&downstream).serve(client, Arc::clone(&valve), Arc::clone(&unnamed))
+        })
     }
 
-    async fn serve(self: Arc<Self>, mut client: TcpStream, valve: Arc<Valve>) {
-        let place = placeholder::mark(&self.name);
-        let _counted = self.is_store.then(|| Arc::clone(&valve.store_connection));
+    async fn serve(
+        self: Arc<Self>,
+        mut client: TcpStream,
+        valve: Arc<Valve>,
+        unnamed: Arc<Unnamed>,
+    ) {
+        let place = self.place();
+        let _counted = (self.databases.is_some()).then(|| Arc::clone(&valve.store_connection));
         match self.relay(&mut client, &place, &valve).await {
             Ok(Some(upstream)) => http::serve(client, place, valve, Arc::new(upstream)).await,
             Ok(None) => {}
             // A reset, as from a server that has gone.
-            Err(_) => _ = client.set_zero_linger(),
+            Err(error) => {
+                if error.is::<postgres::OtherDatabase>() {
+                    unnamed.stop(error.to_string());
+                }
+                let _ = client.set_zero_linger();
+            }
         }
     }
 
@@ -93,7 +134,7 @@ impl Downstream {
         valve: &Arc<Valve>,
     ) -> Result<Option<http::Upstream>> {
         ensure!(!valve.is_down(place, "a new connection"));
-        let mut server = TcpStream::connect(&self.address).await?;
+        let mut server = TcpStream::connect(self.server.to_string()).await?;
         server.set_nodelay(true)?;
         // In some protocols, such as MySQL's, the server speaks first.
         let (mut start, mut greeting) = (vec![0; CHUNK], [0]);
@@ -103,15 +144,19 @@ impl Downstream {
         };
         let start = &start[..length];
         if is_http(start) {
-            return http::Upstream::new(&self.address, server).await.map(Some);
+            return http::Upstream::new(&self.server.to_string(), server)
+                .await
+                .map(Some);
         }
         if postgres::is_greeting(start)
-            && postgres::greet(client, &mut server, self.is_store).await?
+            && postgres::greet(client, &mut server, self.databases.as_deref()).await?
         {
             return postgres::relay(client, &mut server, place, valve)
                 .await
                 .and(Ok(None));
         }
+        // Under TLS, which database it asks for could not be seen.
+        ensure!(self.databases.is_none() || start.first() != Some(&TLS_HANDSHAKE));
         let ((from_client, mut to_client), (mut from_server, to_server)) =
             (client.split(), server.split());
         let answers = async {

@@ -10,6 +10,7 @@ use anyhow::Result;
 
 use super::listener::Listener;
 use crate::downstream::{Shape, Valve};
+use crate::network::Routes;
 use crate::sink::{EventSink, Kind};
 use commitbench_core::record::RecordId;
 use commitbench_core::secret;
@@ -70,6 +71,7 @@ pub struct Wiring<'a> {
 pub struct Attached {
     /// By placeholder.
     pub addresses: BTreeMap<String, String>,
+    pub routes: Routes,
     /// For its lines.
     pub listener: Option<Arc<Listener>>,
 }

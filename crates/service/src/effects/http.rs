@@ -18,8 +18,10 @@ use crate::downstream::http::{
     self, Answer, Backend, Call, bulk_answer, json_answer, target, whole,
 };
 use crate::downstream::http_body::{self, GRPC_PREFIX, LARGEST};
+use crate::network::Address;
 use crate::placeholder::{self, HTTP};
 use crate::sink::{EventSink, Kind};
+use crate::source::EffectSource;
 use commitbench_core::os::locked;
 use commitbench_core::os::server::Server;
 use commitbench_core::secret::Secret;
@@ -39,6 +41,9 @@ const HOP_HEADERS: [&str; 8] = [
 
 pub struct Api {
     shared: Arc<Shared>,
+    /// What messages call it, and the address at which a program finds it without a placeholder.
+    place: String,
+    address: Option<Address>,
     servers: Vec<Server>,
 }
 
@@ -56,7 +61,21 @@ struct Endpoint {
 }
 
 impl Api {
-    pub fn new(upstream: Option<Secret>) -> Self {
+    pub fn new(source: &EffectSource) -> Self {
+        let (upstream, address) = match source {
+            EffectSource::Http(Some(url)) => {
+                // A program that used the URL itself would have its path added twice.
+                let has_path =
+                    (url.whole.expose().parse::<hyper::Uri>()).is_ok_and(|url| url.path() != "/");
+                let is_plain = url.whole.expose().starts_with("http:") && !has_path;
+                (
+                    Some(url.whole.clone()),
+                    Address::of_url(url.whole.expose()).filter(|_| is_plain),
+                )
+            }
+            EffectSource::HttpAt(address) => (None, Some(address.clone())),
+            _ => (None, None),
+        };
         let tls = ureq::tls::TlsConfig::builder()
             .provider(ureq::tls::TlsProvider::NativeTls)
             .root_certs(ureq::tls::RootCerts::PlatformVerifier);
@@ -73,6 +92,8 @@ impl Api {
         };
         Self {
             shared: Arc::new(shared),
+            place: source.server().unwrap_or_default(),
+            address,
             servers: Vec::new(),
         }
     }
@@ -84,18 +105,19 @@ impl Effects for Api {
             shared: Arc::clone(&self.shared),
             sink: Arc::clone(worker.sink),
         });
-        let valve = Arc::clone(worker.valve);
+        let (valve, place) = (Arc::clone(worker.valve), self.place.clone());
         let server = self.servers.push_mut(Server::start(move |client| {
             http::serve(
                 client,
-                placeholder::mark(HTTP),
+                place.clone(),
                 Arc::clone(&valve),
                 Arc::clone(&endpoint),
             )
         })?);
-        attached
-            .addresses
-            .insert(HTTP.into(), format!("http://{}", server.address));
+        attached.routes.add_server(server, self.address.clone());
+        if self.place == placeholder::mark(HTTP) || !attached.addresses.contains_key(HTTP) {
+            (attached.addresses).insert(HTTP.into(), format!("http://{}", server.address));
+        }
         Ok(())
     }
 
@@ -105,7 +127,10 @@ impl Effects for Api {
 
     fn describe(&self) -> String {
         let miss = locked(&self.shared.miss).clone();
-        miss.unwrap_or_else(|| "No request came. Give it {http} as the address of its API".into())
+        miss.unwrap_or_else(|| match &self.address {
+            Some(address) => format!("No request came to {address}"),
+            None => "No request came. Give it {http} as the address of its API".into(),
+        })
     }
 }
 

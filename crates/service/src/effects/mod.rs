@@ -19,5 +19,5 @@ mod topic;
 pub use definition::{Attached, Effects, Found, Step, Wiring};
 pub use file::Followed;
 pub use listener::Listener;
-pub use outputs::{Outputs, Setting};
+pub use outputs::{IdsTaken, Outputs, Setting};
 pub use topic::parts_of;

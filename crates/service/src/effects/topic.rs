@@ -13,6 +13,7 @@ use commitbench_core::ids::Ids;
 use commitbench_kafka::broker::Tail;
 
 pub struct Output {
+    name: String,
     tail: Tail,
     ids: Ids,
     sample: Option<String>,
@@ -21,9 +22,9 @@ pub struct Output {
 impl Output {
     /// Makes the topic with the trial's partitions if it is missing.
     pub fn new(name: &str, trial: &Setting) -> Result<Self> {
-        let partitions = trial.broker.ensure_topic(name, trial.partitions)?;
         Ok(Self {
-            tail: Tail::new(trial.broker, name, partitions, Offset::End)?,
+            name: name.into(),
+            tail: trial.tail(name, Offset::End)?,
             ids: trial.ids,
             sample: None,
         })
@@ -59,10 +60,7 @@ impl Effects for Output {
             Some(value) => format!(
                 "No output record holds the id of an input as text, in its key, its value or a header. The first is: {value}"
             ),
-            None => format!(
-                "No committed record has come to the topic {}",
-                self.tail.topic
-            ),
+            None => format!("No committed record has come to the topic {}", self.name),
         }
     }
 }

@@ -9,7 +9,7 @@ use commitbench_core::format::{count, counted};
 pub static BACKLOG: Scenario = Scenario {
     name: "backlog",
     summary: "Start it under a large backlog",
-    trials: |plan, profile| match profile.group.is_share {
+    trials: |plan, profile| match profile.subscription.is_share {
         true => Err("a share group hands out only a few records at a time"),
         false => (BASE.trials)(plan, profile),
     },

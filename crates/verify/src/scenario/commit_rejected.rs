@@ -28,7 +28,7 @@ pub static COMMIT_REJECTED: Scenario = Scenario {
 };
 
 pub fn unless_share_group(plan: &Plan, profile: &Profile) -> Trials {
-    match profile.group.is_share {
+    match profile.subscription.is_share {
         true => Err("a share group has no commits to reject"),
         false if plan.skips(&[KAFKA, ConsumerRequest::Commit.name(), REJECTED]) => {
             Err("--skip leaves its commits alone")

@@ -11,7 +11,7 @@ pub static STALL_REBALANCE: Scenario = Scenario {
         BrokerKind::Embedded => {
             Err("the embedded broker rejects commits as soon as a rebalance starts")
         }
-        _ if profile.group.is_share => Err("a share group's members own no partitions"),
+        _ if profile.subscription.is_share => Err("a share group's members own no partitions"),
         _ if !profile.joins_group => Err("it joins no group, so nothing rebalances"),
         _ => (BASE.trials)(plan, profile),
     },

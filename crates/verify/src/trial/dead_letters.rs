@@ -102,19 +102,17 @@ impl<'a> DeadLetters<'a> {
             .try_for_each(|place| place.attach(own, attached))
     }
 
-    /// Watches a topic that the service writes to. A missing one is made, as Kafka would by default.
+    /// Watches a topic that the service writes to.
     pub fn notice(&mut self, topic: &str) -> Result<()> {
         let trial = self.trial;
         ensure!(
-            topic != trial.topic,
+            topic != trial.view.namespace.input,
             "it writes to the topic that it reads, so its records cannot be told from the trial's. Have it use another topic for retries"
         );
         let is_it = |source: &EffectSource| matches!(source, EffectSource::Topic(name) if placeholder::fill(name, trial.names()) == topic);
         if !self.topics.contains_key(topic) && !trial.programs.sources().any(is_it) {
-            let partitions = trial.broker.ensure_topic(topic, trial.partitions)?;
             let is_watched = !self.usual_places.contains(&place_of(topic, trial));
-            let tail =
-                is_watched.then(|| Tail::new(trial.broker, topic, partitions, Offset::Beginning));
+            let tail = is_watched.then(|| trial.tail(topic, Offset::Beginning));
             self.topics.insert(topic.into(), tail.transpose()?);
         }
         Ok(())
@@ -148,8 +146,10 @@ impl<'a> DeadLetters<'a> {
                 )
             }));
         }
-        for tail in self.topics.values_mut().flatten() {
-            let place = place_of(&tail.topic, trial);
+        for (topic, tail) in &mut self.topics {
+            let (Some(tail), place) = (tail, place_of(topic, trial)) else {
+                continue;
+            };
             is_whole &= tail.read(patience, |message| {
                 let parts = parts_of(message);
                 for record in trial.ids.find(parts.iter().copied()) {
@@ -173,7 +173,11 @@ impl<'a> DeadLetters<'a> {
 
 /// As `--dead-letters` would name the topic, the same in every trial.
 fn place_of(topic: &str, trial: &Setting) -> String {
-    EffectSource::Topic(placeholder::put_back(topic, trial.names())).to_string()
+    EffectSource::Topic(placeholder::put_back(
+        topic,
+        trial.view.varying(trial.programs),
+    ))
+    .to_string()
 }
 
 #[cfg(test)]

@@ -137,7 +137,7 @@ impl Trial<'_> {
         // A share group may keep a dead member's records locked.
         let lock = self
             .profile
-            .group
+            .subscription
             .is_share
             .then(|| self.run.broker.info.share_rules().lock.0);
         let silence = self.profile.silence + lock.unwrap_or_default();
@@ -171,7 +171,7 @@ impl Trial<'_> {
         Ok(true)
     }
 
-    /// Ends what still runs. The group is left empty, so that it can be deleted or used again at once.
+    /// Ends what still runs. The group is left empty, so that it can be deleted at once.
     pub(super) fn clear_up(&mut self) {
         self.journal.lock().freezers.clear();
         for instance in self

@@ -234,7 +234,7 @@ impl<'a> Trial<'a> {
             return;
         }
         // In a share group, each cut uses up one of the records' few deliveries.
-        let time = match self.profile.group.is_share {
+        let time = match self.profile.subscription.is_share {
             true => Duration::ZERO,
             false => self.plan.brief_fault(),
         };

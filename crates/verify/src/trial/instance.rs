@@ -58,16 +58,12 @@ pub struct Instance {
 impl Trial<'_> {
     pub(super) fn start_instance(&mut self) -> Result<()> {
         let (plan, broker, number) = (self.plan, &self.run.broker, self.instances.len());
-        let files = self.folder.join(format!("service-{number}"));
+        let files = self.setting.folder.join(format!("service-{number}"));
         let ledger = Arc::new(Ledger::create(&files, LEDGER_ENTRIES)?);
         let link = self
             .proxy
             .link(number, Arc::clone(&ledger), &self.group, broker.tls.clone());
         link.before_commits(Some(self.journal.commit_hook(number)));
-        if let Some(port) = plan.programs.port.filter(|_| number == 0) {
-            self.proxy
-                .listen_at(port, broker.address().split(',').next().unwrap_or_default())?;
-        }
         let sink: Arc<dyn EventSink> = self.journal.clone();
         let valve = Valve::new(
             self.setting.ids,
@@ -88,7 +84,6 @@ impl Trial<'_> {
             "bootstrap.servers".into(),
             link.bootstrap(broker.address())?,
         );
-        settings.insert("group.id".into(), self.setting.group.into());
         drop_tls(&mut settings);
         let log = files.with_extension("log");
         let output = Followed::new(log.clone(), self.setting.ids)?;
@@ -96,10 +91,9 @@ impl Trial<'_> {
         let running = Launch {
             programs: &plan.programs,
             command: plan.command(),
-            topic: self.setting.topic,
-            settings: &settings,
+            settings,
             written: &plan.written,
-            is_share_group: self.profile.group.is_share,
+            is_share_group: self.profile.subscription.is_share,
             files: &files,
             attached,
             // A program of the worker protocol may follow these.

@@ -7,11 +7,11 @@ mod faults;
 mod feed;
 mod instance;
 mod journal;
+mod leftovers;
 mod opening;
 mod verbs;
 mod watch;
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,24 +22,22 @@ use crate::plan::Plan;
 use crate::profile::Profile;
 use crate::run::Run;
 use crate::scenario::{Scenario, WARM_UP};
-use commitbench_core::ids::Ids;
 use commitbench_core::os::scratch::Scratch;
 use commitbench_core::record::{Position, RecordId};
 use commitbench_core::time::Nanos;
 use commitbench_kafka::broker::Topic;
 use commitbench_kafka::broker::info::BrokerKind;
-use commitbench_kafka::broker::proxy::{Guard, Proxy, ProxyRules};
+use commitbench_kafka::broker::proxy::{Proxy, ProxyRules};
 use commitbench_kafka::payload::Records;
 use commitbench_kafka::producer::Producer;
 use commitbench_service::downstream::Faults;
-use commitbench_service::effects::{Outputs, Setting, Step};
+use commitbench_service::effects::{IdsTaken, Outputs, Setting, Step};
 use commitbench_service::source::EffectSource;
+use commitbench_service::view::View;
 use dead_letters::DeadLetters;
 use feed::Feed;
 use instance::Instance;
 use journal::Journal;
-
-pub use opening::OtherGroup;
 
 /// The most that is kept of the output of all of a trial's instances.
 const OUTPUT_BYTES: usize = 1 << 20;
@@ -81,9 +79,8 @@ pub struct Trial<'a> {
     profile: &'a Profile,
     case: &'a Case,
     setting: &'a Setting<'a>,
-    /// The one that the service joins.
+    /// As the cluster knows it.
     group: String,
-    folder: &'a Path,
     journal: Arc<Journal>,
     /// First, so that they end before what they are connected to.
     instances: Vec<Instance>,
@@ -93,7 +90,6 @@ pub struct Trial<'a> {
     outputs: Outputs,
     dead_letters: DeadLetters<'a>,
     proxy: Proxy,
-    guard: Option<Arc<Guard>>,
     faults: Arc<Faults>,
     /// The instance that is stalled.
     stalled: Option<usize>,
@@ -121,34 +117,22 @@ pub fn play<T>(
     drive: impl FnOnce(&mut Trial) -> Result<T>,
 ) -> Result<Played<T>> {
     let (plan, broker, scratch) = (run.plan, &run.broker, Scratch::within(run.scratch.path())?);
-    let mut topic = match (&plan.target.topic, &plan.programs.topic) {
-        (Some(lent), _) => broker.borrow_topic(lent, plan.partitions)?,
-        (None, Some(name)) => broker.create_named_topic(name.clone(), plan.partitions)?,
-        (None, None) => broker.create_topic(plan.partitions)?,
+    let mut topic = match &broker.lent {
+        Some((name, partitions)) => broker.borrow_topic(name, *partitions)?,
+        None => broker.create_topic(plan.partitions)?,
     };
-    let given = plan
-        .programs
-        .group
-        .clone()
-        .unwrap_or_else(|| broker.new_group());
-    let group = format!("{}{given}{}", profile.group.prefix, profile.group.suffix);
-    if plan.programs.group.is_some() {
-        broker.renew_group(&group)?;
-    }
+    let group = broker.new_group();
     let lacks_offsets = case.scenario.is_some_and(|scenario| !scenario.has_offsets);
-    if profile.group.is_share {
+    if profile.subscription.is_share {
         broker.prepare_share_group(&group)?;
     } else if !lacks_offsets {
         topic.set_offsets(&group, &Vec::from_iter(topic.start.iter()), SETTING_OFFSETS)?;
-    } else if plan.partitions > 1
-        && plan.target.topic.is_none()
-        && broker.info.kind != BrokerKind::Embedded
-    {
+    } else if plan.partitions > 1 && !topic.is_lent && broker.info.kind != BrokerKind::Embedded {
         leave_behind_retention(run, &mut topic, &group)?;
     }
 
     // The warm-up has the service make its tables in the user's own file.
-    let has_own_store = case.scenario.is_some() && !plan.programs.must_take_turns();
+    let has_own_store = case.scenario.is_some() && !plan.programs.share_a_file();
     let store = plan
         .programs
         .store
@@ -158,16 +142,25 @@ pub fn play<T>(
             false => Ok(store.clone()),
         });
     let store = store.transpose()?;
-    let setting = Setting {
+    let view = View::new(&plan.programs, &profile.subscription, &topic, &group);
+    let mut setting = Setting {
         programs: &plan.programs,
         broker,
-        topic: &topic.name,
-        group: &given,
-        partitions: plan.partitions,
-        ids: Ids::new(run.new_salt(), plan.partitions, run.records_in_all),
+        view: &view,
+        folder: scratch.path(),
+        ids: run.new_ids(),
         store: store.as_ref(),
         watches_rows: plan.claim.forbids_repeats(),
         watches_all_topics: true,
+    };
+    let mut draws = 1..IdsTaken::MOST_DRAWS;
+    let outputs = loop {
+        match Outputs::open(&setting) {
+            Err(error) if error.is::<IdsTaken>() && draws.next().is_some() => {
+                setting.ids = run.new_ids()
+            }
+            opened => break opened?,
+        }
     };
     let setup = Setup {
         ids: setting.ids,
@@ -177,7 +170,7 @@ pub fn play<T>(
         consumers: (case.scenario.filter(|scenario| !scenario.has_one_consumer))
             .map_or(1, |_| plan.consumers),
         delivery_limit: profile
-            .group
+            .subscription
             .is_share
             .then(|| broker.info.share_rules().delivery_limit),
     };
@@ -186,8 +179,6 @@ pub fn play<T>(
         is_mock: broker.info.kind == BrokerKind::Embedded,
         ..ProxyRules::default()
     };
-    let guard = (broker.info.kind == BrokerKind::External)
-        .then(|| Arc::new(broker.guard(plan.lent_topics())));
     let goes_by_offset = (plan.programs.effects.as_ref()).is_some_and(EffectSource::goes_by_offset);
     let journal = Journal::new(
         setup.clone(),
@@ -202,14 +193,12 @@ pub fn play<T>(
         case,
         setting: &setting,
         group,
-        folder: scratch.path(),
         instances: Vec::new(),
         due: Vec::new(),
         feed: Feed::new(run, profile, &topic, records(), &journal)?,
-        outputs: Outputs::open(&setting)?,
+        outputs,
         dead_letters: DeadLetters::new(&setting, &profile.usual_places, records())?,
-        proxy: Proxy::new(rules, &topic.name, guard.clone()),
-        guard: guard.clone(),
+        proxy: Proxy::new(rules, &topic.name, Some(Arc::clone(&view.namespace))),
         faults: Arc::new(Faults::new(profile.shapes(), plan.skipped.clone())),
         stalled: None,
         outage_end: None,
@@ -223,10 +212,7 @@ pub fn play<T>(
     let mut entries = std::mem::take(&mut trial.journal.lock().entries);
     entries.sort_by_key(|entry| entry.at);
     trial.clear_up();
-    if let Some(guard) = guard {
-        broker.adopt(guard.own());
-        guard.check()?;
-    }
+    plan.programs.unnamed.check(true)?;
     let instances = &trial.instances;
     Ok(Played {
         history: History {
@@ -251,12 +237,7 @@ fn leave_behind_retention(run: &Run, topic: &mut Topic, group: &str) -> Result<(
         partition: 0,
         offset,
     });
-    let records = Records::new(
-        &plan.payload,
-        Ids::new(run.new_salt(), plan.partitions, 1),
-        plan.record_size,
-        plan.seed,
-    );
+    let records = Records::new(&plan.payload, run.new_ids(), plan.record_size, plan.seed);
     let mut producer = Producer::for_feed(&run.broker.settings, topic, records)?;
     producer.send_uncounted(RecordId::nth(0, plan.partitions))?;
     producer.flush()?;

@@ -2,33 +2,45 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
 
 use super::Trial;
 use super::instance::Instance;
 use crate::check::Tally;
 use crate::expected::Expected;
 use crate::history::Event;
-use crate::profile::{Group, IN_HAND, Measured, settled_records};
+use crate::profile::{IN_HAND, Measured, settled_records};
+use commitbench_core::error::{BadInput, Interrupted};
 use commitbench_core::os::clock;
 use commitbench_core::os::tree::Tree;
 use commitbench_core::time::{HumanDuration, Nanos, nanos};
 use commitbench_service::downstream::topics;
 use commitbench_service::effects::Step;
 use commitbench_service::source::EffectSource;
+use commitbench_service::view::Resubscribed;
 
 /// The warm-up meets each sample this often, if `--stall` is long enough for that.
 const MEETINGS: usize = 5;
-const BYPASSED: &str = "none of its work came through commitbench, so it could be neither stalled nor failed. It must reach its \
-    downstream at the placeholder of --downstream, {store} or {http}, and produce through {bootstrap}";
-
-/// Ends a warm-up that was set up for another group than the service joins.
-#[derive(Debug, thiserror::Error)]
-#[error("it gives its group another name each time. Have it join {{group}}")]
-pub struct OtherGroup(pub Group);
+const BYPASSED: &str = "none of its work came through commitbench, so it could be neither stalled nor failed. With --unrestricted-network it must \
+    reach its downstream at the placeholder of --downstream, {store} or {http}, and produce through {bootstrap}";
 
 impl Trial<'_> {
+    /// A service may fail in any way while its topic is empty, or its group of the wrong kind. So that comes first.
     pub fn warm_up(&mut self) -> Result<Measured> {
+        let measured = self.measure();
+        match &measured {
+            Err(error)
+                if error.is::<Resubscribed>()
+                    || error.is::<BadInput>()
+                    || error.is::<Interrupted>() =>
+            {
+                measured
+            }
+            _ => self.setting.view.check(true).and(measured),
+        }
+    }
+
+    fn measure(&mut self) -> Result<Measured> {
         self.get_to_work()?;
         let tree = self
             .live()
@@ -39,7 +51,6 @@ impl Trial<'_> {
         let has_met_each =
             |tally: &Tally| settled_records(tally, clock::now()).nth(wanted).is_some();
         self.wait(self.profile.silence, has_met_each)?;
-        self.check_group(true)?;
         self.await_first_fetches()?;
 
         let requests = self.instances.iter().map(|instance| instance.valve.steps());
@@ -52,7 +63,7 @@ impl Trial<'_> {
             Some(EffectSource::Topic(name)) => requests.iter().all(|step| step.place != topics::place(name)),
             _ => has_downstream && !self.journal.lock().entries.iter().any(|entry| matches!(&entry.event, Event::NewKind { place, .. } if !topics::is_topic(place))),
         };
-        ensure!(!is_bypassed, BYPASSED);
+        ensure!(!(is_bypassed && programs.is_unrestricted), BYPASSED);
         let measured = Measured {
             until: clock::now(),
             steps: self
@@ -67,7 +78,10 @@ impl Trial<'_> {
                 .live()
                 .map(|instance| instance.valve.store_connections())
                 .sum(),
-            names: [self.setting.topic.into(), self.setting.group.into()],
+            memory: self
+                .live()
+                .filter_map(|instance| instance.running.process.memory_bytes())
+                .sum(),
         };
         // A service may lose a record only at its very first start.
         let has_gaps = {
@@ -108,9 +122,9 @@ impl Trial<'_> {
         let limit = self.profile.silence.max(self.plan.stall);
         let is_idle = |tally: &Tally, _: &_| !tally.has_effects;
         if !self.wait_while_it_works(limit, is_idle)? {
-            self.check_group(true)?;
             return Err(self.explain_silence(HumanDuration(limit)));
         }
+        self.check_for_leftovers()?;
         Ok(clock::now())
     }
 
@@ -137,7 +151,8 @@ impl Trial<'_> {
     /// Fails if an instance takes too long to begin reading.
     pub(super) fn check_start(&self) -> Result<()> {
         if self.case.scenario.is_none() {
-            self.check_group(false)?;
+            let has_effects = self.journal.lock().tally.has_effects;
+            self.setting.view.check(has_effects)?;
         }
         let limit = self.plan.programs.start_timeout;
         let disturbed_at = self.journal.lock().tally.disturbed_at;
@@ -152,56 +167,8 @@ impl Trial<'_> {
         else {
             return Ok(());
         };
-        self.check_group(true)?;
-        let hint = match self.proxy.missing_topics().first() {
-            Some(topic) => format!("It asked for the topic `{topic}`. Pass it {{topic}}, or add --topic {topic}"),
-            None if self.proxy.met_stranger() => {
-                "A process of another user was turned away, as the run holds your client certificate. Run the service as yourself".into()
-            }
-            None => "Pass it {bootstrap} and {topic}, or add --port and --topic. If it starts slowly, raise --start-timeout".into(),
-        };
+        let hint = self.setting.view.hint(&self.proxy);
         Err(instance.error(&format!("it had not begun to read after {limit}. {hint}")))
-    }
-
-    /// Fails if the service reads the topic, but not in the trial's group. A second consumer may start
-    /// before the one that does the work, so only `is_late` makes another group certain.
-    fn check_group(&self, is_late: bool) -> Result<()> {
-        let (seen, given) = (self.proxy.seen(), self.setting.group);
-        let is_share = seen.share_groups.contains(&self.group);
-        ensure!(
-            !is_share || self.profile.group.is_share,
-            OtherGroup(Group {
-                is_share,
-                ..self.profile.group.clone()
-            })
-        );
-        let is_sure = is_late || self.journal.lock().tally.has_effects;
-        let Some(first) = seen
-            .groups
-            .first()
-            .filter(|_| is_sure && !seen.groups.contains(&self.group))
-        else {
-            return Ok(());
-        };
-        match Vec::from_iter(
-            seen.groups
-                .iter()
-                .filter_map(|group| group.split_once(given)),
-        )[..]
-        {
-            [(prefix, suffix)] => bail!(OtherGroup(Group {
-                prefix: prefix.into(),
-                suffix: suffix.into(),
-                is_share: false
-            })),
-            [] => bail!(
-                "it reads in the group `{first}`, not in the one that it was given. Pass it {{group}}, or add --group {first}"
-            ),
-            _ => bail!(
-                "it reads in the groups {}, and which of them does the work cannot be told. Have that one join {{group}} itself",
-                Vec::from_iter(seen.groups.clone()).join(" and ")
-            ),
-        }
     }
 
     fn explain_silence(&self, limit: HumanDuration) -> anyhow::Error {

@@ -127,7 +127,6 @@ impl Trial<'_> {
 
     fn look(&mut self) -> Result<()> {
         interrupt::check()?;
-        self.guard.iter().try_for_each(|guard| guard.check())?;
         self.proxy.check()?;
         self.check_frozen()?;
         if clock::now() >= self.next_read {
@@ -171,13 +170,9 @@ impl Trial<'_> {
         {
             instance.read_output(journal, |line| self.dead_letters.hear(line))?;
         }
-        // Before its first fetch, a topic that it asks for is more likely a wrong input than an output.
-        if self.instances.iter().any(|instance| instance.has_fetched) {
-            (self.proxy.seen().outputs.iter())
-                .try_for_each(|topic| self.dead_letters.notice(topic))?;
-        }
+        (self.proxy.seen().outputs.iter()).try_for_each(|topic| self.dead_letters.notice(topic))?;
         let has_all_letters = self.dead_letters.read(patience, journal)?;
-        if self.profile.group.is_share {
+        if self.profile.subscription.is_share {
             let settled = self.proxy.settled();
             if settled != self.journal.lock().tally.settled {
                 self.journal.write(Event::Settled(settled));

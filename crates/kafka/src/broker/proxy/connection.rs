@@ -2,6 +2,7 @@
 //! requests overlap in flight, and one sent just before a crash still arrives.
 
 use std::io::{Error, ErrorKind};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
@@ -14,6 +15,7 @@ use tokio::sync::mpsc;
 use super::frames::{Request, next_frame};
 use super::like_kafka::{self, Fetcher};
 use super::tap::Tap;
+use super::translate::Translator;
 use super::upstream::Stream;
 use crate::broker::proxy::ProxyRules;
 use commitbench_core::os::clock;
@@ -74,7 +76,8 @@ pub async fn relay(
     let take_requests = async move {
         let mut from_client = BufReader::new(from_client);
         while let Some((sent_at, frame)) = next_frame(&mut from_client).await {
-            let Some(mut asked) = tap.requested(Request::parse(frame), sent_at)? else {
+            let request = in_real_names(tap, Request::parse(frame)).await?;
+            let Some(mut asked) = tap.requested(request, sent_at)? else {
                 continue;
             };
             let permits = tap.admit_write(&mut asked)?;
@@ -161,6 +164,12 @@ pub async fn relay(
             if next.drops_answer {
                 return Ok(());
             }
+            let frame = match &tap.wire.namespace {
+                Some(namespace) => {
+                    Translator::new(namespace, &tap.group).answer(&next.request, frame)?
+                }
+                None => frame,
+            };
             // A dead client's requests are still on their way, so this failure ends nothing.
             let _ = to_client.write_all(&frame).await;
         }
@@ -170,6 +179,21 @@ pub async fn relay(
         result = answer => result,
         result = take_responses => result,
     }
+}
+
+/// Also makes the topics that a program asks about, as its own cluster would have them.
+async fn in_real_names(tap: &Tap, request: Request) -> Result<Request> {
+    let Some(namespace) = &tap.wire.namespace else {
+        return Ok(request);
+    };
+    let mut translator = Translator::new(namespace, &tap.group);
+    let request = translator.request(request)?;
+    for topic in translator.to_make {
+        let namespace = Arc::clone(namespace);
+        // If the cluster forbids it, the program is told that there is no such topic.
+        let _ = tokio::task::spawn_blocking(move || namespace.make(&topic)).await;
+    }
+    Ok(request)
 }
 
 /// Kafka serves one request of a connection at a time, and drops those still waiting when it closes.

@@ -5,7 +5,6 @@ use std::sync::OnceLock;
 use anyhow::{Result, anyhow};
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 
-use kafka_protocol::ResponseError;
 use kafka_protocol::messages::*;
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, StrBytes};
 use tokio::io::{AsyncRead, AsyncReadExt};
@@ -16,18 +15,21 @@ use commitbench_core::time::Nanos;
 
 const LARGEST_FRAME: usize = 1 << 30;
 /// Its key is newer than kafka-protocol.
-const STREAMS_GROUP_HEARTBEAT: i16 = 88;
+pub const STREAMS_GROUP_HEARTBEAT: i16 = 88;
 
 /// The trial's topic. Later versions of a request name it by its id alone.
 pub struct Watched {
     pub name: String,
+    /// What the worker calls it. A classic group's assignments are in that name.
+    pub alias: String,
     id: OnceLock<u128>,
 }
 
 impl Watched {
-    pub fn new(name: &str) -> Self {
+    pub fn new(name: &str, alias: &str) -> Self {
         Self {
             name: name.into(),
+            alias: alias.into(),
             id: OnceLock::new(),
         }
     }
@@ -35,7 +37,7 @@ impl Watched {
     pub(super) fn is(&self, name: &str, id: u128) -> bool {
         match name {
             "" => self.id.get().is_none_or(|&own| own == id),
-            name => name == self.name,
+            name => name == self.name || name == self.alias,
         }
     }
 }
@@ -129,44 +131,17 @@ impl Request {
         self.body().ok()
     }
 
-    /// If this starts a transactional producer.
-    pub fn transactional_id(&self) -> Option<String> {
-        self.api.filter(|&api| api == ApiKey::InitProducerId)?;
-        let id = self
-            .body::<InitProducerIdRequest>()
-            .ok()?
-            .transactional_id?;
-        (!id.is_empty()).then(|| id.to_string())
-    }
-
-    /// Asking about a topic makes it, if the client and the broker both allow that.
-    pub fn may_make_topics(&self) -> bool {
-        self.api == Some(ApiKey::Metadata)
-            && self
-                .body::<MetadataRequest>()
-                .is_ok_and(|asked| asked.allow_auto_topic_creation)
-    }
-
-    /// Learns the topic's id from an answer about topics. Gives those that do not exist, and whether
-    /// they were asked for together with it.
-    pub fn missing_topics(&self, answer: &Bytes, topic: &Watched) -> (Vec<String>, bool) {
+    /// Learns the topic's id, if this is an answer about topics.
+    pub fn learn_id(&self, answer: &Bytes, topic: &Watched) {
         let metadata = self
             .api
             .filter(|&api| api == ApiKey::Metadata)
             .and_then(|_| self.decode::<MetadataResponse>(answer).ok());
-        let (mut missing, mut is_listed) = (Vec::new(), false);
         for listed in metadata.into_iter().flat_map(|metadata| metadata.topics) {
-            let name = listed.name.unwrap_or_default();
-            if listed.error_code == ResponseError::UnknownTopicOrPartition.code() {
-                missing.push(name.to_string());
-            } else if name.as_str() == topic.name {
-                is_listed = true;
-                if !listed.topic_id.is_nil() {
-                    topic.id.get_or_init(|| listed.topic_id.as_u128());
-                }
+            if listed.name.unwrap_or_default().as_str() == topic.name && !listed.topic_id.is_nil() {
+                topic.id.get_or_init(|| listed.topic_id.as_u128());
             }
         }
-        (missing, is_listed)
     }
 
     pub fn expects_answer(&self) -> bool {

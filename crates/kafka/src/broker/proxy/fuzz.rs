@@ -3,7 +3,8 @@
 use bytes::Bytes;
 
 use super::frames::{Request, Watched};
-use super::guard::Guard;
+use super::namespace::Namespace;
+use super::translate::Translator;
 
 /// The first byte gives the request's length, and the rest after the request is its answer.
 pub fn exchange(data: &[u8]) {
@@ -17,7 +18,7 @@ pub fn exchange(data: &[u8]) {
     let (request, answer, topic) = (
         Request::parse(frame(request)),
         frame(answer),
-        Watched::new("t"),
+        Watched::new("t", "t"),
     );
     let _ = (
         request.software(),
@@ -34,12 +35,11 @@ pub fn exchange(data: &[u8]) {
     if request.is_commit() {
         let _ = (request.offsets("t"), request.commit_error(&answer));
     }
-    let _ = (
-        request.rejection(27),
-        request.missing_topics(&answer, &topic),
-    );
-    let guard = Guard::new("own".into(), Vec::new());
-    let _ = (guard.admit(&request), guard.answered(&request, &answer));
+    let _ = (request.rejection(27), request.learn_id(&answer, &topic));
+    let namespace = Namespace::example();
+    let mut translator = Translator::new(&namespace, "group");
+    let _ = translator.request(request.clone());
+    let _ = translator.answer(&request, answer.clone());
     let _ = request.assignment(&answer, &topic, "broker:9092");
     let _ = request.redirect(answer, |_| Ok(9092));
 }

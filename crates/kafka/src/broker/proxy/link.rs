@@ -1,19 +1,19 @@
 //! The loopback ports through which each worker reaches the cluster.
 
 use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use anyhow::Context;
 use anyhow::Result;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 
 use super::frames::Watched;
-use super::guard::Guard;
 use super::guest::Guest;
+use super::namespace::Namespace;
 use super::tap::{Admit, CommitHook, ConsumerRequest, Cut, Hook, Tap, TrialWire};
 use super::{connection, upstream};
 use crate::broker::observer::Observer;
@@ -24,7 +24,7 @@ use commitbench_core::error::NoShareGroups;
 use commitbench_core::ledger::Ledger;
 use commitbench_core::os::runtime::runtime;
 use commitbench_core::os::server::listen;
-use commitbench_core::os::{clock, interrupt, locked, peer};
+use commitbench_core::os::{clock, locked, peer};
 use commitbench_core::record::{Position, Positions, Sample, Settled};
 use commitbench_core::time::{Nanos, nanos};
 
@@ -38,8 +38,6 @@ const SPEAKS_TLS: &str = "the program speaks TLS itself, so its requests can be 
 pub struct Proxy {
     wire: Arc<TrialWire>,
     alive: watch::Sender<()>,
-    /// The newest link, to which the fixed port leads.
-    newest: Arc<Mutex<Option<Arc<Link>>>>,
 }
 
 /// One worker's way to the cluster: a loopback port for each broker.
@@ -55,12 +53,13 @@ pub struct Link {
 }
 
 impl Proxy {
-    pub fn new(rules: ProxyRules, topic: &str, guard: Option<Arc<Guard>>) -> Self {
+    /// Without a namespace, workers use the cluster's own names.
+    pub fn new(rules: ProxyRules, topic: &str, namespace: Option<Arc<Namespace>>) -> Self {
+        let alias = namespace.as_ref().map_or(topic, |own| &own.input);
         let wire = TrialWire {
             rules,
-            guard,
-            topic: Watched::new(topic),
-            missing: Mutex::default(),
+            topic: Watched::new(topic, alias),
+            namespace,
             seen: Mutex::default(),
             commits: 0.into(),
             sent: watch::Sender::default(),
@@ -76,7 +75,6 @@ impl Proxy {
         Self {
             wire: Arc::new(wire),
             alive: watch::Sender::new(()),
-            newest: Arc::default(),
         }
     }
 
@@ -98,30 +96,12 @@ impl Proxy {
         group: &str,
         tls: Option<Arc<Tls>>,
     ) -> Arc<Link> {
-        let link = Arc::new(Link {
+        Arc::new(Link {
             tap: self.tap(number, ledger, group),
             tls,
             alive: self.alive.subscribe(),
             ports: Mutex::default(),
             down_until: watch::Sender::new(0),
-        });
-        Arc::clone(locked(&self.newest).insert(link))
-    }
-
-    /// Leads from a fixed port to `upstream`, for a lone program whose address cannot be set.
-    pub fn listen_at(&self, port: u16, upstream: &str) -> Result<()> {
-        // The trial before lets go of the port a moment after its end.
-        let listener = interrupt::retry(Duration::from_secs(5), || Ok(listen(port).ok()))?;
-        let listener =
-            listener.with_context(|| format!("something else is listening on port {port}"))?;
-        let (newest, upstream) = (Arc::clone(&self.newest), upstream.to_owned());
-        let wire = Arc::clone(&self.wire);
-        spawn(self.alive.subscribe(), async move {
-            while let Some(client) = accept(&listener, &wire).await {
-                if let Some(link) = &*locked(&newest) {
-                    link.admit(client, &upstream);
-                }
-            }
         })
     }
 
@@ -142,10 +122,6 @@ impl Proxy {
     /// Keeps these records from every later fetch. Each span must end where a batch does.
     pub fn withdraw(&self, records: Vec<Settled>) {
         let _ = self.wire.withdrawn.set(records);
-    }
-
-    pub fn missing_topics(&self) -> Vec<String> {
-        Vec::from_iter(locked(&self.wire.missing).iter().cloned())
     }
 
     pub fn on_sent(&self) -> impl Fn(Position) + Send + use<> {
@@ -203,6 +179,20 @@ impl Link {
             .split(',')
             .map(|address| Ok(format!("127.0.0.1:{}", self.port_for(address)?)));
         Ok(addresses.collect::<Result<Vec<_>>>()?.join(","))
+    }
+
+    pub fn has_port(&self, port: u16) -> bool {
+        locked(&self.ports).values().any(|&own| own == port)
+    }
+
+    /// Leads a connection that was meant for some other broker to one of the cluster's.
+    pub fn take(self: &Arc<Self>, client: TcpStream) {
+        let brokers = Vec::from_iter(locked(&self.ports).keys().cloned());
+        // One of them may be down, so each try may meet another.
+        let turn = RandomState::new().hash_one(0) as usize % brokers.len().max(1);
+        if let Some(broker) = brokers.get(turn) {
+            self.admit(client, broker);
+        }
     }
 
     pub fn flush_before_commits(&self, flush: Hook) {
@@ -297,7 +287,7 @@ impl Link {
         if let Some(&port) = ports.get(upstream) {
             return Ok(port);
         }
-        let listener = listen(0)?;
+        let listener = listen()?;
         let port = listener.local_addr()?.port();
         let (link, address) = (Arc::clone(self), upstream.to_owned());
         spawn(self.alive.clone(), async move {

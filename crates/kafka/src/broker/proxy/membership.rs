@@ -35,7 +35,6 @@ pub struct Join {
     pub topics: Vec<String>,
     /// `None` under KIP-848.
     pub classic: Option<JoinGroupRequest>,
-    pub is_share: bool,
 }
 
 impl Request {
@@ -52,7 +51,6 @@ impl Request {
                     session_ms: asked.session_timeout_ms.try_into().ok()?,
                     topics: topics.map(|name| name.to_string()).collect(),
                     classic: Some(asked),
-                    is_share: false,
                 })
             }
             ApiKey::ConsumerGroupHeartbeat => {
@@ -63,7 +61,6 @@ impl Request {
                     session_ms: 0,
                     topics: topics.map(|name| name.to_string()).collect(),
                     classic: None,
-                    is_share: false,
                 })
             }
             ApiKey::ShareGroupHeartbeat => {
@@ -74,7 +71,6 @@ impl Request {
                     session_ms: 0,
                     topics: topics.map(|name| name.to_string()).collect(),
                     classic: None,
-                    is_share: true,
                 })
             }
             _ => None,

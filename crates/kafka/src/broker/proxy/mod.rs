@@ -6,11 +6,11 @@ mod coordinator;
 mod frames;
 #[doc(hidden)]
 pub mod fuzz;
-mod guard;
 mod guest;
 mod like_kafka;
 mod link;
 mod membership;
+mod namespace;
 mod rejection;
 pub mod request_fault;
 mod routes;
@@ -20,9 +20,10 @@ mod share;
 mod tap;
 #[cfg(test)]
 mod tests;
+mod translate;
 mod upstream;
 
-pub use guard::{Guard, Thing};
 pub use link::{Link, Proxy};
+pub use namespace::{Namespace, Reading, Readings};
 pub use rules::ProxyRules;
 pub use tap::{Admission, CommitHook, ConsumerRequest, Hook, Seen};

@@ -12,51 +12,47 @@ use super::share;
 
 /// The requests that the proxy looks into. A broker that has later versions seems a little older
 /// than it is, which every client copes with.
-const NEWEST: [(ApiKey, i16); 24] = [
-    (
-        ApiKey::ShareGroupHeartbeat,
-        ShareGroupHeartbeatRequest::VERSIONS.max,
-    ),
-    (ApiKey::ShareFetch, share::NEWEST),
+pub const NEWEST: [(ApiKey, i16); 33] = [
+    newest::<AddOffsetsToTxnRequest>(ApiKey::AddOffsetsToTxn),
+    // Later versions are for brokers.
+    (ApiKey::AddPartitionsToTxn, 3),
+    newest::<AlterConfigsRequest>(ApiKey::AlterConfigs),
+    newest::<ConsumerGroupHeartbeatRequest>(ApiKey::ConsumerGroupHeartbeat),
+    newest::<CreatePartitionsRequest>(ApiKey::CreatePartitions),
+    newest::<CreateTopicsRequest>(ApiKey::CreateTopics),
+    newest::<DeleteGroupsRequest>(ApiKey::DeleteGroups),
+    newest::<DeleteRecordsRequest>(ApiKey::DeleteRecords),
+    newest::<DescribeClusterRequest>(ApiKey::DescribeCluster),
+    newest::<DescribeConfigsRequest>(ApiKey::DescribeConfigs),
+    newest::<DescribeGroupsRequest>(ApiKey::DescribeGroups),
+    newest::<EndTxnRequest>(ApiKey::EndTxn),
+    newest::<FetchRequest>(ApiKey::Fetch),
+    newest::<FindCoordinatorRequest>(ApiKey::FindCoordinator),
+    newest::<HeartbeatRequest>(ApiKey::Heartbeat),
+    newest::<IncrementalAlterConfigsRequest>(ApiKey::IncrementalAlterConfigs),
+    newest::<InitProducerIdRequest>(ApiKey::InitProducerId),
+    newest::<JoinGroupRequest>(ApiKey::JoinGroup),
+    newest::<LeaveGroupRequest>(ApiKey::LeaveGroup),
+    newest::<ListGroupsRequest>(ApiKey::ListGroups),
+    newest::<ListOffsetsRequest>(ApiKey::ListOffsets),
+    newest::<MetadataRequest>(ApiKey::Metadata),
+    newest::<OffsetCommitRequest>(ApiKey::OffsetCommit),
+    newest::<OffsetDeleteRequest>(ApiKey::OffsetDelete),
+    newest::<OffsetFetchRequest>(ApiKey::OffsetFetch),
+    newest::<OffsetForLeaderEpochRequest>(ApiKey::OffsetForLeaderEpoch),
     (ApiKey::ShareAcknowledge, share::NEWEST),
-    (ApiKey::InitProducerId, InitProducerIdRequest::VERSIONS.max),
-    (ApiKey::OffsetDelete, OffsetDeleteRequest::VERSIONS.max),
-    (ApiKey::DeleteGroups, DeleteGroupsRequest::VERSIONS.max),
-    (ApiKey::CreateTopics, CreateTopicsRequest::VERSIONS.max),
-    (
-        ApiKey::CreatePartitions,
-        CreatePartitionsRequest::VERSIONS.max,
-    ),
-    (ApiKey::DeleteRecords, DeleteRecordsRequest::VERSIONS.max),
-    (ApiKey::DeleteTopics, DeleteTopicsRequest::VERSIONS.max),
-    (
-        ApiKey::DescribeCluster,
-        DescribeClusterRequest::VERSIONS.max,
-    ),
-    // Later versions do not name their topics.
+    (ApiKey::ShareFetch, share::NEWEST),
+    newest::<ShareGroupHeartbeatRequest>(ApiKey::ShareGroupHeartbeat),
+    newest::<SyncGroupRequest>(ApiKey::SyncGroup),
+    newest::<TxnOffsetCommitRequest>(ApiKey::TxnOffsetCommit),
+    // Later versions of these two do not name their topics.
+    (ApiKey::DeleteTopics, 5),
     (ApiKey::Produce, 12),
-    (ApiKey::Fetch, FetchRequest::VERSIONS.max),
-    (ApiKey::Metadata, MetadataRequest::VERSIONS.max),
-    (ApiKey::OffsetCommit, OffsetCommitRequest::VERSIONS.max),
-    (ApiKey::OffsetFetch, OffsetFetchRequest::VERSIONS.max),
-    (
-        ApiKey::FindCoordinator,
-        FindCoordinatorRequest::VERSIONS.max,
-    ),
-    (ApiKey::JoinGroup, JoinGroupRequest::VERSIONS.max),
-    (ApiKey::Heartbeat, HeartbeatRequest::VERSIONS.max),
-    (ApiKey::LeaveGroup, LeaveGroupRequest::VERSIONS.max),
-    (ApiKey::SyncGroup, SyncGroupRequest::VERSIONS.max),
-    (ApiKey::EndTxn, EndTxnRequest::VERSIONS.max),
-    (
-        ApiKey::TxnOffsetCommit,
-        TxnOffsetCommitRequest::VERSIONS.max,
-    ),
-    (
-        ApiKey::ConsumerGroupHeartbeat,
-        ConsumerGroupHeartbeatRequest::VERSIONS.max,
-    ),
 ];
+
+const fn newest<T: Message>(key: ApiKey) -> (ApiKey, i16) {
+    (key, T::VERSIONS.max)
+}
 
 impl Request {
     /// A client whose handshake is too new to read is told to fall back, as an older broker would.

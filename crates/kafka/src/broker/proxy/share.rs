@@ -25,8 +25,6 @@ pub enum Verb {
 /// What a ShareFetch or a ShareAcknowledge says of one topic.
 pub struct Asked {
     pub group: String,
-    /// The ids of all the topics that it names.
-    pub topics: Vec<u128>,
     pub partitions: Vec<u32>,
     pub acknowledged: Vec<(Verb, Settled)>,
 }
@@ -74,15 +72,27 @@ fn verbs(partition: i32, first: i64, last: i64, types: &[i8]) -> Vec<(Verb, Sett
     runs.collect()
 }
 
-fn skip_string(bytes: &mut Bytes) -> Option<()> {
+/// A compact string is its length plus one, seven bits to a byte, and then its bytes.
+fn take_string(bytes: &mut Bytes) -> Option<Bytes> {
     let (mut length, mut shift) = (0_usize, 0);
     loop {
         let byte = bytes.try_get_u8().ok().filter(|_| shift < 28)?;
         (length, shift) = (length | usize::from(byte & 0x7f) << shift, shift + 7);
         if byte < 0x80 {
-            return skip(bytes, length.saturating_sub(1));
+            let length = length.saturating_sub(1);
+            return (bytes.len() >= length).then(|| bytes.split_to(length));
         }
     }
+}
+
+fn put_string(text: &str, out: &mut Vec<u8>) {
+    let mut length = text.len() + 1;
+    while length >= 0x80 {
+        out.push(length as u8 | 0x80);
+        length >>= 7;
+    }
+    out.push(length as u8);
+    out.extend(text.as_bytes());
 }
 
 fn skip(bytes: &mut Bytes, count: usize) -> Option<()> {
@@ -102,12 +112,25 @@ impl Request {
     fn request_in_version_1(&self, fixed: usize, added: usize) -> Option<Self> {
         let mut rest = self.frame.slice(4..);
         RequestHeader::decode(&mut rest, 2).ok()?;
-        skip_string(&mut rest)
-            .and(skip_string(&mut rest))
+        take_string(&mut rest)
+            .and(take_string(&mut rest))
             .and(skip(&mut rest, fixed))?;
         let kept = &self.frame[..self.frame.len() - rest.len()];
         skip(&mut rest, if self.version > 1 { added } else { 0 })?;
         Some(self.in_version_1([kept, &rest].concat().into()))
+    }
+
+    /// The frame with another group, which is the first field in every version.
+    pub(super) fn with_share_group(&self, rename: impl FnOnce(&str) -> String) -> Result<Bytes> {
+        let mut rest = self.frame.slice(4..);
+        RequestHeader::decode(&mut rest, 2)?;
+        let mut frame = self.frame[..self.frame.len() - rest.len()].to_vec();
+        let group = take_string(&mut rest).with_context(|| self.unreadable("request"))?;
+        put_string(&rename(str::from_utf8(&group)?), &mut frame);
+        frame.extend(rest);
+        let length = frame.len() as u32 - 4;
+        frame[..4].copy_from_slice(&length.to_be_bytes());
+        Ok(frame.into())
     }
 
     /// Where version 2 of the answer to a ShareAcknowledge has the time of a lock.
@@ -116,8 +139,8 @@ impl Request {
         ResponseHeader::decode(&mut rest, 1)?;
         let added = if self.version > 1 { 4 } else { 0 };
         let is_whole = skip(&mut rest, 6)
-            .and(skip_string(&mut rest))
-            .filter(|()| rest.len() >= added);
+            .and(take_string(&mut rest))
+            .filter(|_| rest.len() >= added);
         is_whole.with_context(|| self.unreadable("answer"))?;
         let at = answer.len() - rest.len();
         Ok(at..at + added)
@@ -130,17 +153,16 @@ impl Request {
     }
 
     /// `None` for any other kind of request.
-    pub fn share_asked(&self, topic: Option<&Watched>) -> Result<Option<Asked>> {
+    pub fn share_asked(&self, topic: &Watched) -> Result<Option<Asked>> {
         // The two have the same fields but no type in common.
         macro_rules! read {
             ($request:ty, $fixed:literal, $added:literal) => {{
                 let older = self.request_in_version_1($fixed, $added);
                 let body: $request = older.with_context(|| self.unreadable("request"))?.body()?;
-                let is_own = |id: u128| topic.is_some_and(|topic| topic.is("", id));
                 let own = body
                     .topics
                     .iter()
-                    .filter(|asked| is_own(asked.topic_id.as_u128()));
+                    .filter(|asked| topic.is("", asked.topic_id.as_u128()));
                 let partitions = own.flat_map(|asked| &asked.partitions);
                 let acknowledged = partitions.clone().flat_map(|asked| {
                     asked.acknowledgement_batches.iter().flat_map(|batch| {
@@ -154,11 +176,6 @@ impl Request {
                 });
                 Asked {
                     group: body.group_id.clone().unwrap_or_default().to_string(),
-                    topics: body
-                        .topics
-                        .iter()
-                        .map(|asked| asked.topic_id.as_u128())
-                        .collect(),
                     acknowledged: acknowledged.collect(),
                     partitions: partitions
                         .map(|asked| asked.partition_index as u32)

@@ -4,8 +4,9 @@ use kafka_protocol::messages::*;
 use kafka_protocol::protocol::{self, Encodable, Message};
 
 use super::frames::Request;
-use super::guard::Guard;
+use super::namespace::Namespace;
 use super::tap::{Admission, Tap};
+use super::translate::Translator;
 use super::{Proxy, ProxyRules};
 use commitbench_core::ledger::Ledger;
 use commitbench_core::os::scratch::Scratch;
@@ -101,7 +102,7 @@ fn a_later_broker_keeps_its_features_and_all_versions_that_can_be_read() {
     let feature = api_versions_response::FinalizedFeatureKey::default()
         .with_name("transaction.version".into());
     let offered = ApiVersionsResponse::default()
-        .with_api_keys(vec![offer(ApiKey::Produce), offer(ApiKey::ListOffsets)])
+        .with_api_keys(vec![offer(ApiKey::Produce), offer(ApiKey::DescribeAcls)])
         .with_finalized_features(vec![feature]);
     let answer = asked
         .redirect(asked.encode(&offered).unwrap(), |_| Ok(1))
@@ -138,24 +139,94 @@ fn a_commit_that_is_too_old_to_read_is_refused_with_the_remedy() {
 }
 
 #[test]
-fn the_guard_passes_no_kind_of_request_that_it_cannot_read_or_does_not_know() {
-    let guard = || Guard::new("own".into(), vec!["lent".into()]);
+fn no_kind_of_request_passes_that_cannot_be_translated() {
+    let namespace = Namespace::example();
     let passes = |frame: &'static [u8]| {
-        guard()
-            .admit(&Request::parse(Bytes::from_static(frame)))
+        let request = Request::parse(Bytes::from_static(frame));
+        Translator::new(&namespace, "group")
+            .request(request)
             .is_ok()
     };
     // A bare token, a request of the future, and a Produce too old to read.
     assert!(passes(b"\0\0\0\x09\0ann\0pass"));
     assert!(!passes(b"\0\0\0\x0a\0\x7f\0\0\0\0\0\x07\xff\xff"));
     assert!(!passes(b"\0\0\0\x0a\0\0\0\0\0\0\0\x07\xff\xff"));
+}
 
-    let on = |name: &'static str| {
-        let mut deletion = DeleteRecordsRequest::default();
-        deletion.topics.push_mut(Default::default()).name = TopicName(name.into());
-        guard().admit(&request(&deletion, 2)).is_ok()
-    };
-    assert_eq!([on("own-retry"), on("lent")], [true, false]);
+#[test]
+fn a_program_sees_only_its_own_topics_under_its_own_names() {
+    let namespace = Namespace::example();
+    let mut translator = Translator::new(&namespace, "group");
+    let name = |name: &'static str| Some(TopicName(name.into()));
+    let topics = ["orders", "invoices", "lent", "in"]
+        .map(|own| metadata_request::MetadataRequestTopic::default().with_name(name(own)));
+    let asked = request(
+        &MetadataRequest::default().with_topics(Some(topics.into())),
+        12,
+    );
+    let asked = translator.request(asked).unwrap();
+    let real = asked.body::<MetadataRequest>().unwrap().topics.unwrap();
+    assert_eq!(
+        Vec::from_iter(real.into_iter().map(|topic| topic.name)),
+        ["in", "trial.invoices", "lent", "trial.in"].map(name)
+    );
+    assert_eq!(translator.to_make, ["trial.invoices", "trial.in"]);
+
+    let all = [
+        "in",
+        "trial.invoices",
+        "lent",
+        "orders",
+        "payments",
+        "trial.orders",
+        "other.invoices",
+    ]
+    .map(|real| metadata_response::MetadataResponseTopic::default().with_name(name(real)));
+    let answer = asked
+        .encode(&MetadataResponse::default().with_topics(all.into()))
+        .unwrap();
+    let shown: MetadataResponse = asked
+        .decode(&translator.answer(&asked, answer).unwrap())
+        .unwrap();
+    assert_eq!(
+        Vec::from_iter(shown.topics.into_iter().map(|topic| topic.name)),
+        ["orders", "invoices", "lent"].map(name)
+    );
+}
+
+#[test]
+fn neither_the_input_nor_a_lent_topic_can_be_changed() {
+    let namespace = Namespace::example();
+    let names = |names: [&'static str; 3]| Vec::from(names.map(|name| TopicName(name.into())));
+    let deletion =
+        DeleteTopicsRequest::default().with_topic_names(names(["orders", "lent", "retries"]));
+    let passed = Translator::new(&namespace, "group")
+        .request(request(&deletion, 5))
+        .unwrap();
+    assert_eq!(
+        passed.body::<DeleteTopicsRequest>().unwrap().topic_names,
+        names(["trial.orders", "trial.lent", "trial.retries"])
+    );
+}
+
+#[test]
+fn a_pattern_that_the_broker_would_match_finds_only_the_trials_topics() {
+    let namespace = Namespace::example();
+    let join = ConsumerGroupHeartbeatRequest::default()
+        .with_group_id(GroupId("billing".into()))
+        .with_subscribed_topic_regex(Some("ord.*".into()));
+    let passed = Translator::new(&namespace, "group")
+        .request(request(&join, 1))
+        .unwrap();
+    let passed: ConsumerGroupHeartbeatRequest = passed.body().unwrap();
+    assert_eq!(
+        (
+            passed.group_id.as_str(),
+            passed.subscribed_topic_regex,
+            passed.subscribed_topic_names
+        ),
+        ("group", None, Some(vec![TopicName("in".into())]))
+    );
 }
 
 /// A link's tap, with the folder that holds its ledger.

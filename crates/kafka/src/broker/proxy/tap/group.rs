@@ -27,13 +27,10 @@ impl Tap {
     }
 
     pub(super) fn joining(&self, request: &Request, join: Join, at: Nanos, orders: &mut Orders) {
-        let (topic, mut seen) = (&self.wire.topic.name, locked(&self.wire.seen));
-        seen.other_topics
-            .extend(join.topics.iter().filter(|name| *name != topic).cloned());
-        if join.is_share && join.topics.contains(topic) {
-            seen.groups.insert(join.group.to_string());
-            seen.share_groups.insert(join.group.to_string());
-        }
+        let (topic, mut seen) = (self.wire.topic.alias.as_str(), locked(&self.wire.seen));
+        let topics = Vec::from_iter(join.topics.iter().map(|name| self.wire.own_name(name)));
+        let others = topics.iter().filter(|name| **name != topic);
+        seen.other_topics.extend(others.map(ToString::to_string));
         if join.group.as_str() == self.group {
             let assignors = join.classic.iter().flat_map(|join| &join.protocols);
             let names = assignors
@@ -42,7 +39,7 @@ impl Tap {
             seen.names.extend(names.map(|name| name.to_string()));
             let session_ms = join.session_ms;
             self.ledger.append_at(at, Event::WireJoin { session_ms });
-            if join.topics.is_empty() || join.topics.contains(topic) {
+            if topics.is_empty() || topics.contains(&topic) {
                 orders.join.get_or_insert(join);
             }
         }

@@ -72,11 +72,7 @@ impl Tap {
     /// `None` for a request that is withheld.
     pub fn requested(&self, request: Request, sent_at: Nanos) -> Result<Option<Owed>> {
         ensure!(!request.joins_streams_group(), STREAMS_GROUP);
-        let outgoing = match &self.wire.guard {
-            Some(guard) => guard.admit(&request)?,
-            None => request.frame.clone(),
-        };
-        let outgoing = self.past_withdrawn(&request)?.unwrap_or(outgoing);
+        let outgoing = (self.past_withdrawn(&request)?).unwrap_or_else(|| request.frame.clone());
         let note = |event| self.ledger.append_at(sent_at, event);
         let (rules, mut orders) = (&self.wire.rules, locked(&self.orders));
         let is_too_strict = |name: StrBytes| TOO_STRICT_FOR_THE_MOCK.contains(&name.as_str());
@@ -88,7 +84,7 @@ impl Tap {
             .names
             .extend(request.software().map(|name| name.to_string()));
         let share = request
-            .share_asked(Some(&self.wire.topic))?
+            .share_asked(&self.wire.topic)?
             .filter(|asked| asked.group == self.group);
         let acknowledged = share.as_ref().map(|asked| {
             let settled = asked
@@ -153,8 +149,6 @@ impl Tap {
             if committed && !offsets.is_empty() {
                 orders.show(&offsets);
             }
-        } else if let Some(id) = request.transactional_id() {
-            locked(&self.wire.seen).transactional_ids.insert(id);
         } else if let Some(join) = request.join() {
             self.joining(&request, join, sent_at, &mut orders);
         } else {
@@ -228,9 +222,6 @@ impl Tap {
     }
 
     pub fn answered(&self, owed: &Owed, answer: &Bytes, at: Nanos, broker: &str) -> Result<()> {
-        if let Some(guard) = &self.wire.guard {
-            guard.answered(&owed.request, answer)?;
-        }
         if self.wire.rules.delivery_limit.is_some() && owed.request.lacks_share_groups(answer) {
             self.wire.lacks_share_groups.store(true, SeqCst);
         }
@@ -247,15 +238,7 @@ impl Tap {
                 .append_at(at, Event::WireAnswer { commit, error });
         }
         let topic = &self.wire.topic;
-        let (missing, is_subscription) = owed.request.missing_topics(answer, topic);
-        // librdkafka leaves a topic that does not exist out of its request to join.
-        if is_subscription {
-            locked(&self.wire.seen).other_topics.extend(missing.clone());
-        }
-        if !missing.is_empty() && owed.request.may_make_topics() {
-            locked(&self.wire.seen).outputs.extend(missing.clone());
-        }
-        locked(&self.wire.missing).extend(missing);
+        owed.request.learn_id(answer, topic);
         for (group, position) in owed
             .request
             .committed(answer, &topic.name)

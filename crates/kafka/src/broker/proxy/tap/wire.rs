@@ -9,7 +9,7 @@ use tokio::sync::watch;
 use super::cuts::{ConsumerRequest, Cut};
 use crate::broker::proxy::ProxyRules;
 use crate::broker::proxy::frames::Watched;
-use crate::broker::proxy::guard::Guard;
+use crate::broker::proxy::namespace::Namespace;
 use crate::broker::proxy::settlement::Settlement;
 use commitbench_core::record::{Positions, Settled};
 use serde::{Deserialize, Serialize};
@@ -17,10 +17,8 @@ use serde::{Deserialize, Serialize};
 /// What all the links of a trial share.
 pub struct TrialWire {
     pub rules: ProxyRules,
-    pub guard: Option<Arc<Guard>>,
+    pub namespace: Option<Arc<Namespace>>,
     pub topic: Watched,
-    /// Topics that a worker asked for, and that do not exist.
-    pub missing: Mutex<BTreeSet<String>>,
     pub seen: Mutex<Seen>,
     pub commits: AtomicU64,
     /// The last offset that a live producer has sent to each partition.
@@ -42,6 +40,11 @@ pub struct TrialWire {
 }
 
 impl TrialWire {
+    /// What the workers call a topic.
+    pub fn own_name<'a>(&'a self, topic: &'a str) -> &'a str {
+        (self.namespace.as_ref()).map_or(topic, |namespace| namespace.own_topic(topic))
+    }
+
     /// A connection that breaks is the client's to get over. Anything else ends the trial.
     pub fn note_failure(&self, error: anyhow::Error) {
         let cause = match error.downcast_ref().map(std::io::Error::raw_os_error) {
@@ -55,7 +58,7 @@ impl TrialWire {
     }
 }
 
-/// What the proxy learnt about a program from its requests.
+/// What the proxy learnt about a program from its requests. Topics have the names that it gives them.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Seen {
@@ -65,12 +68,8 @@ pub struct Seen {
     pub groups: BTreeSet<String>,
     /// What else it subscribes to.
     pub other_topics: BTreeSet<String>,
-    /// The topics that it writes to, or has asked Kafka to make.
+    /// The topics that it writes to.
     pub outputs: BTreeSet<String>,
-    /// The share groups among them.
-    pub share_groups: BTreeSet<String>,
-    /// Those of its transactional producers.
-    pub transactional_ids: BTreeSet<String>,
     pub requests: BTreeSet<ConsumerRequest>,
     /// Whether a write that was stalled or failed had `acks=0`.
     pub writes_without_acks: bool,

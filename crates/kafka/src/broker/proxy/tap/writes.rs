@@ -30,7 +30,10 @@ impl Tap {
         let (Some(mut write), mut permits) = (asked.request.produce(), Vec::new()) else {
             return Ok(Vec::new());
         };
-        let topics = write.topic_data.iter().map(|topic| topic.name.to_string());
+        let topics = write
+            .topic_data
+            .iter()
+            .map(|topic| self.wire.own_name(&topic.name).to_owned());
         locked(&self.wire.seen).outputs.extend(topics);
         let Some(admit) = self.admit.get() else {
             return Ok(permits);
@@ -38,7 +41,7 @@ impl Tap {
         write.topic_data.retain(|topic| {
             let batches =
                 (topic.partition_data.iter()).filter_map(|partition| partition.records.as_deref());
-            match admit(&topic.name, &Vec::from_iter(batches)) {
+            match admit(self.wire.own_name(&topic.name), &Vec::from_iter(batches)) {
                 Admission::Passes => {}
                 Admission::Waits(permit) => permits.push(permit),
                 Admission::Fails => {

@@ -1,6 +1,8 @@
 package example;
 
 import java.io.IOException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
 import java.net.URI;
 import java.net.http.HttpClient;
 import java.net.http.HttpRequest;
@@ -40,6 +42,13 @@ class Shipping {
         } else if (client.send(request, BodyHandlers.discarding()).statusCode() != 200) {
             throw new IOException("order " + id + " was not shipped");
         }
+    }
+
+    /** The profile `fixed` has all of its addresses and names in application-fixed.yml. */
+    @Bean
+    @Profile("fixed")
+    static ServerSocket health(@Value("${orders.health-port}") int port) throws IOException {
+        return new ServerSocket(port, 0, InetAddress.getLoopbackAddress());
     }
 
     /** Without this, Spring tries a record ten times, logs it and commits it. */

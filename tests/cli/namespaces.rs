@@ -3,14 +3,15 @@
 use std::process::{Child, Command};
 
 use crate::kafka::{self, Private, address, groups_tool, shared, topics_tool};
-use crate::services::{ROOT, service};
+use crate::network::{QUICK, fixed, unprivileged};
+use crate::services::ROOT;
 use crate::support::{Sandbox, python, wait_for};
 
 const OFFSETS_TOOL: &str = "org.apache.kafka.tools.GetOffsetShell";
 
 #[test]
 #[ignore = "needs real Kafka"]
-fn a_program_is_stopped_before_it_touches_what_is_not_the_runs() {
+fn a_program_touches_nothing_on_the_cluster_whatever_it_names() {
     let home = Sandbox::new();
     let kafka = Private::start(&home, &["auto.create.topics.enable=true".into()]);
     let at = &kafka.address;
@@ -37,47 +38,27 @@ fn a_program_is_stopped_before_it_touches_what_is_not_the_runs() {
         )
     };
     let before = state();
-    let both = "join the group `orders` and read the topic `orders`";
-    for (deed, words) in [
-        ("hard-coded", both),
-        ("hard-coded-848", both),
-        ("read", "read the topic `orders`"),
-        ("commit", "commit in the group `orders`"),
-        ("write", "write to the topic `orders`"),
-        ("write-missing", "make the topic `orders-missing`"),
-        ("fence", "take over the transactional id `orders`"),
-        ("make", "make the topic `orders-missing`"),
-        ("delete", "delete the topic `orders`"),
-        ("truncate", "delete records of the topic `orders`"),
-        ("delete-group", "delete the group `orders`"),
-        ("configure", "send AlterConfigs"),
-    ] {
-        let (sandbox, program) = (
-            Sandbox::new(),
-            service("intruder", &format!("{deed} orders")),
-        );
-        sandbox
-            .call(&format!(
-                "verify --bootstrap-server {at} --effects stdout:done -- {program}"
-            ))
-            .expect(
-                2,
-                &format!("the program tried to {words}. That was stopped"),
-            );
-        assert!(!sandbox.path("read").exists(), "{deed}");
+
+    // The cluster's own address, topic and group are in its code, and so is that of a second producer.
+    let service = fixed(&format!("broker={at} mirrors={at}"));
+    for cluster in [at.clone(), address()] {
+        let line = format!("verify --bootstrap-server {cluster} {QUICK} -- {service}");
+        let said = unprivileged(&Sandbox::new(), &line).expect(0, "");
+        assert!(said.stdout.contains("went to topic:mirrored"), "{said:?}");
     }
-    // A timed trial of a program that reports for itself needs the proxy for nothing else.
-    let program = service("intruder", "hard-coded orders");
-    Sandbox::new()
-        .call(&format!(
-            "run --bootstrap-server {at} --scenario steady --worker 'a={program}'"
-        ))
-        .expect(2, both);
-    Sandbox::new()
-        .call(&format!(
-            "verify --bootstrap-server {at} --env BROKERS={at} -- {program}"
-        ))
-        .expect(2, "Give it {bootstrap}");
+    let line = format!(
+        "run --bootstrap-server {at} --scenario steady --quick --effects stdout:done --worker 'a={service}'"
+    );
+    Sandbox::new().call(&line).expect(0, "");
+
+    let (sandbox, intruder) = (
+        Sandbox::new(),
+        format!("{} {ROOT}/tests/consumers/intruder.py", python()),
+    );
+    let said = sandbox.call(&format!(
+        "verify --bootstrap-server {at} {QUICK} -- {intruder} {at} orders"
+    ));
+    assert!(sandbox.path("done").exists(), "{said:?}");
     assert_eq!(state(), before);
 }
 
@@ -92,18 +73,13 @@ impl Drop for Reader {
 #[test]
 #[ignore = "needs real Kafka"]
 fn a_lent_topic_that_another_group_reads_is_refused_before_anything_is_written() {
-    for kind in ["hard-coded", "hard-coded-848", "stopped"] {
+    for kind in ["classic", "consumer", "stopped"] {
         let name = format!("{kind}-{}", std::process::id());
         topics_tool(&format!("--create --topic {name} --partitions 1"));
         let _reader = (kind != "stopped").then(|| {
             let mut reader = Command::new(python());
             reader.arg(format!("{ROOT}/tests/consumers/intruder.py"));
-            let reader = Reader(
-                reader
-                    .args([&address(), "-", "-", kind, &name])
-                    .spawn()
-                    .unwrap(),
-            );
+            let reader = Reader(reader.args([&address(), &name, kind]).spawn().unwrap());
             wait_for("the group", || {
                 groups_tool("--list --state stable").contains(&name)
             });
@@ -117,7 +93,7 @@ fn a_lent_topic_that_another_group_reads_is_refused_before_anything_is_written()
         for line in [
             format!("run {} --topic {name} --partitions 1", shared()),
             format!(
-                "verify --bootstrap-server {} --effects topic:{name} -- true",
+                "verify --bootstrap-server {} --topic {name} --partitions 1 -- true",
                 address()
             ),
         ] {
