@@ -279,7 +279,7 @@ fn an_address_that_is_wrongly_given_is_refused_with_the_remedy() {
         }
     }
     let sandbox = Sandbox::new();
-    std::fs::write(sandbox.path("old.toml"), "port = 9092").unwrap();
+    std::fs::write(sandbox.path("old.toml"), "port = 9092\npartitions = 3").unwrap();
     sandbox
         .call("verify --config old.toml --dry-run -- true")
         .expect(0, "");
