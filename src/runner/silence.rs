@@ -66,7 +66,9 @@ impl Runner<'_> {
 
     /// As [`commitbench_service::view::View::check`].
     pub fn check_subscription(&self, is_sure: bool) -> Result<()> {
-        self.view.iter().try_for_each(|view| view.check(is_sure))
+        self.view
+            .iter()
+            .try_for_each(|view| view.check_offsets().and_then(|()| view.check(is_sure)))
     }
 
     /// What may keep a program from reading, as a sentence that follows the cause of a stall.

@@ -206,7 +206,8 @@ fn the_input_is_learnt_from_the_subscription_or_asked_for() {
 #[test]
 #[ignore = "needs real Kafka"]
 fn offsets_that_another_trial_left_are_never_taken_for_a_loss() {
-    judge("", "remembers=.").expect(2, "keep offsets outside Kafka");
+    judge("", "remembers=.").expect(2, "keeps offsets outside Kafka");
+    judge("--scenario unhindered,no-offsets,backlog", "skips=.").expect(0, "");
     judge("", "remembers={dir}").expect(0, "");
 }
 
@@ -268,6 +269,10 @@ fn an_address_that_is_wrongly_given_is_refused_with_the_remedy() {
         (
             "--effects http://api.test --unrestricted-network",
             "goes straight there",
+        ),
+        (
+            "--downstream db.test:1=localhost:1 --allow localhost:1",
+            "Drop its --allow",
         ),
         ("--port 9092", "leave it out"),
     ] {

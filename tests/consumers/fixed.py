@@ -28,6 +28,8 @@ def address(habit):
 
 
 if "listens" in habits:
+    # Sorting several results takes a connection to each, which must leave them as they are.
+    assert {found[4][1] for found in socket.getaddrinfo(None, 8080)} == {8080}
     health = socket.create_server(address("listens"))
     socket.create_connection(address("listens")).close()
     health.accept()[0].close()
@@ -42,6 +44,9 @@ db = psycopg.connect(os.environ["DATABASE_URL"], autocommit=True) if "inserts" i
 def handle(message):
     number = json.loads(message.value())["id"]
     assert "int32" not in habits or number < 2**31
+    seen = f"{habits.get('skips')}/{message.topic()}-{message.partition()}-{message.offset()}"
+    if "skips" in habits and os.path.exists(seen):
+        return
     if mirror:
         mirror.produce("mirrored", message.value())
         mirror.poll(0)
@@ -59,6 +64,8 @@ def handle(message):
                 agent.send(message.value())
     stop.wait(0.002)
     print("done", number, flush=True)
+    if "skips" in habits:
+        open(seen, "w").close()
 
 
 def offset_file(partition):
@@ -67,8 +74,8 @@ def offset_file(partition):
 
 def resume(consumer, partitions):
     for partition in partitions:
-        if "remembers" in habits and offset_file(partition).exists():
-            partition.offset = offset_file(partition).stat().st_size
+        if "remembers" in habits and offset_file(partition).is_symlink():
+            partition.offset = int(offset_file(partition).readlink().name)
     consumer.assign(partitions)
 
 
@@ -90,6 +97,6 @@ while not stop.is_set():
     consumer.store_offsets(message)
     if "remembers" in habits:
         name = f"{habits['remembers']}/{message.topic()}-{message.partition()}"
-        with open(name, "ab") as file:
-            file.truncate(message.offset() + 1)
+        os.symlink(str(message.offset() + 1), f"{name}.{os.getpid()}")
+        os.replace(f"{name}.{os.getpid()}", name)
 consumer.close()

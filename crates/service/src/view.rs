@@ -11,6 +11,7 @@ use anyhow::{Result, bail};
 
 use crate::placeholder::{self, GROUP, TOPIC};
 use crate::programs::Programs;
+use crate::source::EffectSource;
 use commitbench_core::error::refuse;
 use commitbench_core::format::printable;
 use commitbench_core::os::clock;
@@ -57,6 +58,15 @@ impl Default for Subscription {
             is_share: false,
             changes: 0,
         }
+    }
+}
+
+impl Subscription {
+    /// Whether its input has the same name in every trial, so that only offsets can tell their records apart.
+    /// Those of a share group are not shifted, nor those that a log gives in place of ids.
+    pub fn needs_own_offsets(&self, programs: &Programs) -> bool {
+        let is_fixed = programs.topic.is_some() || !placeholder::is_in(&self.topic, TOPIC);
+        is_fixed && !self.is_share && !programs.sources().any(EffectSource::goes_by_offset)
     }
 }
 
@@ -155,12 +165,15 @@ impl View {
         let group_name = name(GROUP, &programs.group, group);
         let fill =
             |text: &str, name: &Name| placeholder::fill(text, [(name.kind, name.value.clone())]);
-        let namespace = Namespace::new(
+        let mut namespace = Namespace::new(
             topic,
             fill(&subscription.topic, &topic_name),
             fill(&subscription.group, &group_name),
             programs.lent_topics(topic.is_lent.then_some(&topic.name)),
         );
+        if subscription.needs_own_offsets(programs) && !topic.is_lent {
+            namespace.shift_offsets();
+        }
         Self {
             namespace: Arc::new(namespace),
             subscription: subscription.clone(),
@@ -183,9 +196,16 @@ impl View {
             .collect()
     }
 
-    /// Whether the program calls its input the same in every trial.
-    pub fn has_fixed_input(&self) -> bool {
-        self.topic.is_from_flag || !self.namespace.input.contains(&self.topic.value)
+    /// Fails if the program resumes from where another trial was.
+    pub fn check_offsets(&self) -> Result<()> {
+        if self.namespace.has_met_foreign_offset() {
+            refuse!(
+                "the service keeps offsets outside Kafka under the name `{}`, which every trial shares, and has resumed from another trial's. \
+                 Give it {{topic}} as its topic's name, as with --env TOPIC={{topic}}, or have it keep them in {{dir}}.",
+                printable(&self.namespace.input)
+            );
+        }
+        Ok(())
     }
 
     /// Fails with [`Resubscribed`] if the program reads something else than the trial has set up.

@@ -294,6 +294,9 @@ impl Evidence<'_> {
             }),
             (expected.most_effects() > 1).then(|| format!("A record has up to {} effects, and is done once it has them all.", count(expected.most_effects() as u64))),
             self.profile.subscription.is_share.then(|| "It is in a share group, which does not keep the order of a partition, and drops a record at its delivery limit.".into()),
+            (self.profile.subscription.needs_own_offsets(&self.plan.programs) && self.trials.iter().any(|trial| trial.evidence.is_some())).then(|| {
+                "In the service's own output, offsets may have 14 digits, since each trial has its own. The last seven are those shown here.".into()
+            }),
             came_back.then(|| "Its commits passed records that were not done, but after each kill the records came back.".into()),
             positive(self.trials.iter().map(|trial| trial.finding.exits).sum()).map(|exits| {
                 format!("It exited by itself {}, and was started again.", counted(exits, "time"))

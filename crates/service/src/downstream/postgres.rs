@@ -25,6 +25,7 @@ use commitbench_core::format::printable;
 /// What the second four bytes of a connection's first message may be: a request for TLS or for GSSAPI, or version 3.
 const ENCRYPTION: [[u8; 4]; 2] = [[0x04, 0xd2, 0x16, 0x2f], [0x04, 0xd2, 0x16, 0x30]];
 const VERSION_3: [u8; 3] = [0, 3, 0];
+const BINARY: i16 = 1;
 /// The start of the word that the server cannot parse. The SQLSTATE follows.
 const MARK: &str = "commitbench_fails_";
 /// Ends the word for a COMMIT, whose failure also ends its transaction.
@@ -199,12 +200,27 @@ impl Session<'_> {
             b'B' => {
                 let bind: Bind = decode(message)?;
                 let (statement, text) = self.prepared.get(&bind.statement_name)?;
-                // A bigint or an integer may be sent in binary.
-                let as_text = |value: bytes::Bytes| match value.len() {
-                    length @ (4 | 8) => value.clone().get_int(length).to_string().into(),
-                    _ => value.into(),
+                // A bigint or an integer may be sent in binary. One code may stand for all the parameters.
+                let codes = bind
+                    .parameter_format_codes
+                    .iter()
+                    .cycle()
+                    .chain([0].iter().cycle());
+                let as_text = |(value, &code): (Option<bytes::Bytes>, &i16)| {
+                    let mut value = value?;
+                    Some(match value.len() {
+                        length @ (4 | 8) if code == BINARY => {
+                            value.get_int(length).to_string().into()
+                        }
+                        _ => value.into(),
+                    })
                 };
-                let values = bind.parameters.into_iter().flatten().map(as_text);
+                let values = bind
+                    .parameters
+                    .iter()
+                    .cloned()
+                    .zip(codes)
+                    .filter_map(as_text);
                 return Some((
                     statement.clone(),
                     values.chain([text.clone().into()]).collect(),

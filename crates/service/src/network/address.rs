@@ -1,7 +1,7 @@
 //! An address as a user writes it.
 
 use std::fmt;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs, UdpSocket};
 use std::path::PathBuf;
 use std::str::FromStr;
 
@@ -45,9 +45,35 @@ impl Address {
         ["localhost", "127.0.0.1", "::1"].contains(&self.host.as_str())
     }
 
+    /// Empty if the host cannot be looked up.
+    pub fn resolve(&self) -> Vec<SocketAddr> {
+        (self.host.as_str(), self.port)
+            .to_socket_addrs()
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+
+    /// As [`Self::is_same`], for two servers that exist. One may go by several names.
+    pub fn is_same_server(&self, other: &Self) -> bool {
+        let meet = |one: &SocketAddr, other: &SocketAddr| {
+            one == other || is_here(one.ip()) && is_here(other.ip())
+        };
+        self.is_same(other)
+            || self.port == other.port && {
+                let others = other.resolve();
+                (self.resolve().iter()).any(|one| others.iter().any(|other| meet(one, other)))
+            }
+    }
+
     pub fn is_same(&self, other: &Self) -> bool {
         self.port == other.port && (self.host == other.host || self.is_local() && other.is_local())
     }
+}
+
+/// Whether it is one of this machine's own. Only those can be bound.
+pub fn is_here(ip: IpAddr) -> bool {
+    UdpSocket::bind((ip, 0)).is_ok()
 }
 
 impl FromStr for Address {
@@ -108,6 +134,7 @@ mod tests {
     fn an_address_is_the_same_however_it_is_written() {
         let address = |text: &str| text.parse::<Address>().unwrap();
         assert!(address("[::1]:80").is_same(&address("LocalHost:80")));
+        assert!(address("127.0.0.2:80").is_same_server(&address("localhost:80")));
         assert!(!address("db.test:80").is_same(&address("db.test:81")));
         assert_eq!(
             Address::of_url("https://me:pw@DB.test./a"),

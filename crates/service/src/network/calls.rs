@@ -1,6 +1,7 @@
 //! What becomes of each paused system call.
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
+use std::hash::Hash;
 use std::io::ErrorKind;
 use std::mem::offset_of;
 
@@ -14,22 +15,32 @@ use super::seccomp::{Call, Reply};
 /// The kernel sends no more in one call.
 const MOST_MESSAGES: u64 = 1024;
 const LENGTH_IN_MESSAGE: u64 = offset_of!(libc::msghdr, msg_namelen) as u64;
-/// A lookup is over long before so many others have begun.
-const MOST_LOOKUPS: usize = 1000;
+/// A lookup is over, and a thread has ended, long before so many others have begun.
+const MOST_REMEMBERED: usize = 1000;
 const UNREADABLE: &str = "one of its processes does not let commitbench read its memory, so where it connects cannot be \
     controlled. Its connections were refused. It may run as another user, or have turned core dumps off with prctl";
 
 pub struct Calls {
     router: Router,
-    /// By the inode of the socket.
-    lookups: HashMap<u64, Lookup>,
+    /// By the inode of a socket: the name server that it was meant for. Resolvers check that an answer comes from there.
+    lookups: HashMap<u64, RawAddress>,
+    /// By thread: what its last call on a UDP socket has left in its memory.
+    rewritten: HashMap<u32, Vec<Rewritten>>,
 }
 
-/// A socket that was meant for a name server. Resolvers check that an answer comes from there.
-struct Lookup {
-    server: RawAddress,
-    /// The thread whose memory holds another address in its place, where, and which.
-    rewritten: Option<(u32, u64, RawAddress)>,
+/// It is undone at the thread's next paused call. `getaddrinfo` connects to each of its results in place, to
+/// sort them, and a resolver keeps its servers' addresses.
+struct Rewritten {
+    at: u64,
+    old: RawAddress,
+    new: RawAddress,
+}
+
+fn remember<K: Eq + Hash, V>(map: &mut HashMap<K, V>, key: K) -> Entry<'_, K, V> {
+    if map.len() >= MOST_REMEMBERED {
+        map.clear();
+    }
+    map.entry(key)
 }
 
 /// Where an address is in the caller's memory, and its length.
@@ -45,20 +56,35 @@ impl Calls {
         Self {
             router,
             lookups: HashMap::new(),
+            rewritten: HashMap::new(),
         }
     }
 
     /// A call that cannot be understood fails.
     pub fn decide(&mut self, call: &Call) -> Reply {
+        let rewritten = self.rewritten.remove(&call.thread).unwrap_or_default();
         let is_receiving = matches!(call.number, libc::SYS_recvfrom | libc::SYS_recvmsg);
-        if is_receiving && self.lookups.is_empty() {
+        let may_be_answer = is_receiving && !self.lookups.is_empty();
+        let is_harmless = is_receiving || call.number == libc::SYS_getsockname;
+        if is_harmless && rewritten.is_empty() && !may_be_answer {
             return Reply::Continue;
         }
-        match Caller::new(call.thread) {
-            Ok(caller) if is_receiving => {
+        let caller = Caller::new(call.thread).inspect(|caller| {
+            for Rewritten { at, old, new } in rewritten {
+                if caller
+                    .address(at, new.0.len() as u32)
+                    .is_ok_and(|now| now == new)
+                {
+                    let _ = caller.write(at, &old.0);
+                }
+            }
+        });
+        match caller {
+            Ok(caller) if may_be_answer => {
                 let _ = self.receive(&caller, call);
                 Reply::Continue
             }
+            _ if is_harmless => Reply::Continue,
             Ok(caller) => (self.address(&caller, call)).unwrap_or(Reply::Fail(libc::EHOSTUNREACH)),
             Err(error) => {
                 // A process that is being killed has no memory left, and its files in /proc pass to root.
@@ -129,18 +155,15 @@ impl Calls {
         let Some(new) = new.map(|new| raw.changed_to(new)).transpose()? else {
             return Ok(refused);
         };
+        if is_lookup {
+            remember(&mut self.lookups, caller.inode(fd)?).insert_entry(raw.clone());
+        }
         if new != raw {
             caller.write(at, &new.0)?;
-        }
-        if is_lookup {
-            if self.lookups.len() >= MOST_LOOKUPS {
-                self.lookups.clear();
+            if transport == Transport::Udp {
+                let own = remember(&mut self.rewritten, caller.thread).or_default();
+                own.push(Rewritten { at, old: raw, new });
             }
-            let lookup = Lookup {
-                server: raw,
-                rewritten: Some((caller.thread, at, new)),
-            };
-            self.lookups.insert(caller.inode(fd)?, lookup);
         }
         Ok(Reply::Continue)
     }
@@ -149,14 +172,9 @@ impl Calls {
     /// sender's address where it is told that there is no room for one.
     fn receive(&mut self, caller: &Caller, call: &Call) -> Result<()> {
         let [fd, message, _, _, from, from_length] = call.arguments;
-        let Some(Lookup { server, rewritten }) = self.lookups.get_mut(&caller.inode(fd)?) else {
+        let Some(server) = self.lookups.get(&caller.inode(fd)?) else {
             return Ok(());
         };
-        if let Some((_, at, new)) = rewritten.take_if(|(thread, ..)| *thread == caller.thread)
-            && caller.address(at, new.0.len() as u32)? == new
-        {
-            caller.write(at, &server.0)?;
-        }
         let (at, length_at) = match call.number {
             libc::SYS_recvmsg => (
                 place_in_message(caller, message)?.0,

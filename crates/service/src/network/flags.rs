@@ -92,7 +92,7 @@ impl NetworkFlags {
             }
             return Ok(());
         };
-        let is_store = |downstream: &Downstream| downstream.server.is_same(&server);
+        let is_store = |downstream: &Downstream| downstream.server.is_same_server(&server);
         if is_mentioned || !programs.is_unrestricted && !programs.downstreams.iter().any(is_store) {
             let own = Downstream {
                 name: is_mentioned.then(|| STORE.into()),
@@ -139,6 +139,11 @@ fn check_addresses(programs: &Programs) -> Result<()> {
         Allowed::Address(address) => Some(address),
         Allowed::Socket(_) => None,
     }));
+    for downstream in &programs.downstreams {
+        if programs.allowed.iter().any(|allowed| matches!(allowed, Allowed::Address(address) if address.is_same(&downstream.server))) {
+            refuse!("{} is a server of --store or --downstream, which the service can reach already. Drop its --allow.", downstream.server);
+        }
+    }
     for (index, address) in named.iter().enumerate() {
         if named[..index]
             .iter()

@@ -1,7 +1,7 @@
 //! Where each address leads, for one copy of a program.
 
 use std::collections::{HashMap, HashSet};
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use procfs::net::{TcpState, tcp, tcp6};
 use tokio::task::JoinSet;
 
-use super::address::{Address, Allowed};
+use super::address::{Address, Allowed, is_here};
 use super::caller::Transport;
 use super::dns;
 use super::protocol::{self, Protocol};
@@ -170,8 +170,15 @@ impl Router {
         let new = match route.cloned() {
             Some((_, Route::To(server))) if is_tcp => server,
             Some((address, Route::Unchanged)) if dns::name_of(to.ip()).is_some() => {
-                let real = (address.host.as_str(), address.port).to_socket_addrs()?;
-                let usable = real.filter(|real| real.is_ipv4() || may_be_ipv6);
+                let real = address.resolve();
+                if real.is_empty() {
+                    self.unnamed.stop(format!(
+                        "it connects to {address}, which is allowed, but whose host cannot be found. To go on without it, give --downstream {address}=none"
+                    ));
+                }
+                let usable = real
+                    .into_iter()
+                    .filter(|real| real.is_ipv4() || may_be_ipv6);
                 usable
                     .min_by_key(SocketAddr::is_ipv6)
                     .context("it has no address")?
@@ -189,12 +196,13 @@ impl Router {
 
     /// Where the program itself listens, if that is what it means by this address.
     fn own_listener(&self, to: SocketAddr) -> Option<SocketAddr> {
-        // Only one of the machine's own addresses can be bound.
-        let is_here = || std::net::UdpSocket::bind((to.ip(), 0)).is_ok();
         let may_be_bound = |&asked: &u16| {
             asked == to.port() || asked == 0 && !self.decided.contains_key(&(to, Transport::Tcp))
         };
-        if dns::name_of(to.ip()).is_some() || !self.bound.values().any(may_be_bound) || !is_here() {
+        if dns::name_of(to.ip()).is_some()
+            || !self.bound.values().any(may_be_bound)
+            || !is_here(to.ip())
+        {
             return None;
         }
         let sockets = [tcp, tcp6]

@@ -22,9 +22,11 @@ const ARGUMENTS_AT: u32 = 16;
 
 /// The calls that are paused, unless the argument with this index has this value. A filter cannot look into a
 /// message for an address, so the flags with which librdkafka sends and receives on its connections are spared.
-const PAUSED: [(c_long, Option<(u32, i32)>); 7] = [
+const PAUSED: [(c_long, Option<(u32, i32)>); 8] = [
     (libc::SYS_connect, None),
     (libc::SYS_bind, None),
+    // It follows the `connect` of `getaddrinfo`, and is the chance to undo what that has rewritten.
+    (libc::SYS_getsockname, None),
     (libc::SYS_sendmmsg, None),
     (libc::SYS_sendto, Some((5, 0))),
     (libc::SYS_recvfrom, Some((4, 0))),

@@ -90,6 +90,11 @@ impl Record {
         self.done_at.is_some()
     }
 
+    /// Any 32-bit number in another record's effect, such as a checksum, may happen to be this one's short id.
+    fn had_cause_to_repeat(&self) -> bool {
+        self.was_redelivered || self.was_held || self.tries.count > 0 || !self.is_done()
+    }
+
     pub fn was_done_when_sent_again(&self) -> bool {
         self.is_done() && self.sent_again_at.is_some()
     }
@@ -348,7 +353,8 @@ impl Tally {
         partition.reached = partition.reached.max(record.offset + 1);
         let repeats = expected.repeats(id, &record.effects);
         let is_repeat = std::mem::replace(&mut record.repeats, repeats) < repeats
-            && record.sent_again_at.is_none();
+            && record.sent_again_at.is_none()
+            && (!self.setup.ids.is_short() || record.had_cause_to_repeat());
         if !record.is_done() && (kind.is_none() || expected.are_all(id, &record.effects)) {
             partition.finish(index, at);
             self.done += 1;

@@ -107,7 +107,7 @@ impl<'a> DeadLetters<'a> {
         let trial = self.trial;
         ensure!(
             topic != trial.view.namespace.input,
-            "it writes to the topic that it reads, so its records cannot be told from the trial's. Have it use another topic for retries"
+            "it writes to the topic that it reads, so its records cannot be told from the trial's. Every broker that it uses is the trial's. Have it write to a topic of another name"
         );
         let is_it = |source: &EffectSource| matches!(source, EffectSource::Topic(name) if placeholder::fill(name, trial.names()) == topic);
         if !self.topics.contains_key(topic) && !trial.programs.sources().any(is_it) {

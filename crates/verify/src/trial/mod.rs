@@ -7,7 +7,6 @@ mod faults;
 mod feed;
 mod instance;
 mod journal;
-mod leftovers;
 mod opening;
 mod verbs;
 mod watch;

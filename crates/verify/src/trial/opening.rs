@@ -124,7 +124,6 @@ impl Trial<'_> {
         if !self.wait_while_it_works(limit, is_idle)? {
             return Err(self.explain_silence(HumanDuration(limit)));
         }
-        self.check_for_leftovers()?;
         Ok(clock::now())
     }
 

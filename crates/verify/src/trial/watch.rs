@@ -127,6 +127,7 @@ impl Trial<'_> {
 
     fn look(&mut self) -> Result<()> {
         interrupt::check()?;
+        self.setting.view.check_offsets()?;
         self.proxy.check()?;
         self.check_frozen()?;
         if clock::now() >= self.next_read {

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
 use anyhow::Result;
+use bytes::Bytes;
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::sync::mpsc;
@@ -164,12 +165,7 @@ pub async fn relay(
             if next.drops_answer {
                 return Ok(());
             }
-            let frame = match &tap.wire.namespace {
-                Some(namespace) => {
-                    Translator::new(namespace, &tap.group).answer(&next.request, frame)?
-                }
-                None => frame,
-            };
+            let frame = in_own_names(tap, &next.request, frame)?;
             // A dead client's requests are still on their way, so this failure ends nothing.
             let _ = to_client.write_all(&frame).await;
         }
@@ -193,7 +189,20 @@ async fn in_real_names(tap: &Tap, request: Request) -> Result<Request> {
         // If the cluster forbids it, the program is told that there is no such topic.
         let _ = tokio::task::spawn_blocking(move || namespace.make(&topic)).await;
     }
-    Ok(request)
+    match &namespace.shift {
+        Some(shift) => shift.request(request, &tap.wire.topic),
+        None => Ok(request),
+    }
+}
+
+fn in_own_names(tap: &Tap, request: &Request, mut answer: Bytes) -> Result<Bytes> {
+    let Some(namespace) = &tap.wire.namespace else {
+        return Ok(answer);
+    };
+    if let Some(shift) = &namespace.shift {
+        answer = shift.answer(request, answer, &tap.wire.topic)?;
+    }
+    Translator::new(namespace, &tap.group).answer(request, answer)
 }
 
 /// Kafka serves one request of a connection at a time, and drops those still waiting when it closes.

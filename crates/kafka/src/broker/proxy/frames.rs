@@ -34,6 +34,11 @@ impl Watched {
         }
     }
 
+    /// As [`Self::is`], but never a guess.
+    pub(super) fn is_known_as(&self, name: &str, id: u128) -> bool {
+        name == self.name || self.id.get() == Some(&id)
+    }
+
     pub(super) fn is(&self, name: &str, id: u128) -> bool {
         match name {
             "" => self.id.get().is_none_or(|&own| own == id),

@@ -4,6 +4,7 @@ use bytes::Bytes;
 
 use super::frames::{Request, Watched};
 use super::namespace::Namespace;
+use super::shift::Shift;
 use super::translate::Translator;
 
 /// The first byte gives the request's length, and the rest after the request is its answer.
@@ -40,6 +41,9 @@ pub fn exchange(data: &[u8]) {
     let mut translator = Translator::new(&namespace, "group");
     let _ = translator.request(request.clone());
     let _ = translator.answer(&request, answer.clone());
+    let shift = Shift::random();
+    let _ = shift.request(request.clone(), &topic);
+    let _ = shift.answer(&request, answer.clone(), &topic);
     let _ = request.assignment(&answer, &topic, "broker:9092");
     let _ = request.redirect(answer, |_| Ok(9092));
 }

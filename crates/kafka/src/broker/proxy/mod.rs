@@ -17,6 +17,7 @@ mod routes;
 mod rules;
 mod settlement;
 mod share;
+mod shift;
 mod tap;
 #[cfg(test)]
 mod tests;

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use anyhow::{Context, Result};
 
+use super::shift::Shift;
 use crate::broker::{Broker, Topic};
 use commitbench_core::os::{clock, locked};
 use commitbench_core::time::Nanos;
@@ -23,6 +24,7 @@ pub struct Namespace {
     prefix: String,
     /// The user's own topics, which keep their names.
     lent: Vec<String>,
+    pub(super) shift: Option<Shift>,
     /// For the topics that it makes.
     partitions: u32,
     /// Weak, as a connection must not keep a broker of our own running.
@@ -62,6 +64,16 @@ impl Namespace {
             broker: Arc::downgrade(&topic.broker),
             ..Self::default()
         }
+    }
+
+    /// Gives the input offsets that no other trial has.
+    pub fn shift_offsets(&mut self) {
+        self.shift = Some(Shift::random());
+    }
+
+    /// Whether the program has used an offset that it had from another trial.
+    pub fn has_met_foreign_offset(&self) -> bool {
+        self.shift.as_ref().is_some_and(Shift::has_met_foreign)
     }
 
     /// On no cluster, for tests and the fuzzer. The program's `orders` is the topic `in`, and `lent` is lent.
