@@ -177,12 +177,9 @@ impl ProgramFlags {
                 other => Some(other),
             });
         self.check_sources(&programs)?;
-        let is_server =
-            |store: &str| database::sqlite_path(store).is_none() && !programs.commands.is_empty();
         programs.store = match store {
-            Some(store) if programs.use_store() || is_server(store) => {
-                Some(Database::parse(&fill(store))?)
-            }
+            Some(store) if programs.use_store() => Some(Database::parse(&fill(store))?),
+            Some(store) if database::sqlite_path(store).is_none() => Database::parse(store).ok(),
             None if programs.use_store() => refuse!(
                 "sql: and {{store}} need the database. Add --store, with a postgres:// URL or the path of an SQLite file."
             ),

@@ -23,7 +23,7 @@ pub struct Programs {
     pub effects: Option<EffectSource>,
     /// Any other place that a program writes records to, and that a trial reads.
     pub other_source: Option<EffectSource>,
-    /// The database that a program or a query uses.
+    /// The database that a program or a query uses, or a server that a program may use.
     pub store: Option<Database>,
     pub downstreams: Vec<Downstream>,
     pub allowed: Vec<Allowed>,
@@ -112,9 +112,12 @@ impl Programs {
         if !self.commands.is_empty() && !self.is_unrestricted {
             network::check_kernel()?;
         }
-        if let Some(Database::Postgres(url)) = &self.store {
+        if let Some(Database::Postgres(url)) = &self.store
+            && self.use_store()
+        {
             database::connect(url.expose())?;
         }
-        self.downstreams.iter().try_for_each(Downstream::check)
+        let mut needed = self.downstreams.iter().filter(|to| !to.is_optional);
+        needed.try_for_each(Downstream::check)
     }
 }

@@ -12,6 +12,7 @@ mod router;
 mod seccomp;
 mod unnamed;
 
+use std::io::Read;
 use std::net::UdpSocket;
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
@@ -66,9 +67,14 @@ pub fn check_kernel() -> Result<()> {
         UdpSocket::bind("127.0.0.1:0")
             .context("seccomp cannot let a paused call go on, which takes Linux 5.5")?;
         let mut child = Command::new("/bin/sh")
-            .args(["-c", "read -r line"])
+            .args(["-c", "echo; read -r line"])
             .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
             .spawn()?;
+        // It has no stack until `exec` is over.
+        (child.stdout.take())
+            .map(|mut started| started.read_exact(&mut [0]))
+            .transpose()?;
         let reached = Caller::new(child.id()).and_then(|caller| caller.check_access());
         child.wait()?;
         reached.context(
