@@ -90,7 +90,7 @@ fn a_service_that_gives_up_on_an_api_is_told_after_how_many_tries() {
         "unawaited-request lossy",
         "--scenario stall",
         3,
-        &["A later record had finished first"],
+        &["had no answer yet, a commit passed the record"],
     );
 }
 

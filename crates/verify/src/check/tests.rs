@@ -526,6 +526,7 @@ fn a_setting_is_advised_only_for_its_own_cause_and_client() {
             .handle_again(1)
     };
     end(stalled("librdkafka")).loses(1, &["had no answer yet", SETTING]);
+    end(stalled("librdkafka").handle(&[2])).loses(1, &["A later record had finished first"]);
     let mut no_acks = stalled("librdkafka");
     no_acks.history.seen.writes_without_acks = true;
     for (script, phrase) in [
