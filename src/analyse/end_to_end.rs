@@ -75,6 +75,7 @@ mod tests {
             arrivals: Arrivals::Even,
             seed: 0,
             records: 1000,
+            burst: None,
         };
         let mut end_to_end = EndToEnd::new(pace);
         pace.records()

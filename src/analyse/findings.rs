@@ -87,7 +87,7 @@ pub fn list(history: &History, trial: &Trial, wire: &Wire) -> Vec<String> {
         "The program did not stop at --fault-at, so the fault came some records later.",
     );
     add(
-        spec.input == Input::Paced && trial.unseen > Some(0),
+        trial.paced.is_some() && trial.unseen > Some(0),
         "The consumer fell behind the producer and was cut off, so end-to-end latency is understated.",
     );
     add(

@@ -1,5 +1,6 @@
 //! Turns a trial's history into its result. Nothing here does I/O or knows a strategy.
 
+mod burst;
 mod counts;
 mod cycles;
 mod deliveries;

@@ -66,6 +66,7 @@ pub fn refine(history: &History, trial: &mut Trial) {
     } else if spec.workload.flush_time.is_some()
         && trial.window.is_none()
         && trial.latency_ns.end_to_end.is_none()
+        && trial.burst.is_none()
     {
         trial.too_short_for = Some("two flushes".into());
     }

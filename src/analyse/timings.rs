@@ -226,6 +226,7 @@ mod tests {
             arrivals: crate::model::pace::Arrivals::Even,
             seed: 0,
             records: 6,
+            burst: None,
         };
         let times = timings(&events, Some(pace))
             .end_to_end

@@ -9,7 +9,7 @@ use super::every_crash::Ending;
 use super::records::Tally;
 use super::timings::Timings;
 use super::{
-    counts, every_crash, findings, ownership, program, service, story, throughput, timeline,
+    burst, counts, every_crash, findings, ownership, program, service, story, throughput, timeline,
     window, wire, witness,
 };
 use crate::history::{History, Outcome, WorkerHistory};
@@ -111,6 +111,12 @@ fn measure(history: &History) -> Result<Trial> {
             Some(Outcome::Missed(_) | Outcome::NotReached)
         )
     });
+    // With a burst, a percentile would depend on how long the trial went on after it.
+    let end_to_end = timings
+        .end_to_end
+        .take()
+        .filter(|_| spec.workload.burst.is_none());
+    let handled = workers.iter().flat_map(WorkerHistory::handled);
     let mut trial = Trial {
         committed_offsets: (0..produced.partitions.len() as u32)
             .map(committed)
@@ -167,9 +173,13 @@ fn measure(history: &History) -> Result<Trial> {
             wire_commit: wire.latency.clone().packed(),
             blocked: timings.blocked.packed(),
             per_record: timings.per_record.packed(),
-            end_to_end: timings.end_to_end.as_ref().and_then(EndToEnd::pooled),
+            end_to_end: end_to_end.as_ref().and_then(EndToEnd::pooled),
         },
-        paced: timings.end_to_end.as_ref().map(EndToEnd::summary),
+        paced: end_to_end.as_ref().map(EndToEnd::summary),
+        burst: history
+            .notes
+            .pace
+            .and_then(|pace| burst::lag(pace, handled)),
         ..Trial::default()
     };
     service::check(history, &tally)?;

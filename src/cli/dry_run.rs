@@ -69,7 +69,7 @@ pub fn text(plan: &Plan) -> Result<String> {
     if let Place::Local(options) = &plan.target.place {
         assumed.settings = options.overrides.clone();
     }
-    for warning in warnings::over_capacity(plan)
+    for warning in warnings::by_arithmetic(plan)
         .into_iter()
         .chain(warnings::evictions(plan, assumed.share_rules().lock))
     {
@@ -104,7 +104,10 @@ pub fn text(plan: &Plan) -> Result<String> {
                 .collect(),
         )?;
         let mut values: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
-        for case in plan.cases_of(index).filter(|case| case.run == 0) {
+        for case in plan
+            .cases_with_copies_of(index)
+            .filter(|case| case.run == 0)
+        {
             let chunk = input::chunk_records(plan, case, Pilot::default(), Duration::ZERO);
             for (key, value) in settings::for_trial(plan, case, plan.target.sessions(), chunk) {
                 values.entry(key).or_default().insert(value);

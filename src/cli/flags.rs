@@ -9,6 +9,7 @@ use clap::builder::PossibleValuesParser;
 use super::judging::Judging;
 use super::values;
 use super::{migrate, programs};
+use crate::model::burst::Burst;
 use crate::model::pace::Arrivals;
 use crate::model::tail::{Tail, Tails};
 use crate::model::workload::{
@@ -38,6 +39,7 @@ const QUICK_BUDGET: HumanDuration = HumanDuration::millis(1500);
 /// Time enough to tell a p99 from a limit that lies 20% from it, at 85% of capacity.
 const BUDGET_FOR_A_LIMIT: HumanDuration = HumanDuration::millis(150_000);
 const QUICK_PACED_BUDGET: HumanDuration = HumanDuration::millis(2200);
+const DRAIN_BUDGET: HumanDuration = HumanDuration::millis(300_000);
 /// The fewest that give a median a 95% interval.
 const RUNS: u32 = 6;
 const MOST_RECORDS: u64 = 1_000_000_000;
@@ -74,6 +76,8 @@ Examples:
   commitbench run --bootstrap-server kafka:9093 --command-config client.properties --dry-run
   commitbench run --handler-time 200us --rtt 5ms --batch-size 500
   commitbench run --tune --throughput 600 --max-duplicates 200 --max-lost 0
+  commitbench run --sweep throughput=400,600,800,900 --max-p99 20ms
+  commitbench run --throughput 500 --burst 4x:5s --deploys 20 --crashes 1
   commitbench run --scenario crash --partitions 1 --num-records 2000 --fault-at 1234";
 
 fn names(known: impl Iterator<Item = &'static str>) -> PossibleValuesParser {
@@ -121,6 +125,9 @@ pub struct RunFlags {
     #[arg(long, help_heading = WORKLOAD, value_name = "TIME", value_parser = span(HumanDuration::millis(10), HOUR))]
     pub duration: Option<HumanDuration>,
     /// The most time for all of one strategy's trials under `steady` or `paced` [default: 30s; 150s for `paced` with --max-p99; about 2s with --quick]
+    ///
+    /// The combinations of a sweep share the default for `paced`, and each keeps at least 30s.
+    /// It is also the longest wait for the lag to drain after a burst [default: 5m; 30s with --quick].
     #[arg(long, help_heading = WORKLOAD, value_name = "TIME", value_parser = span(HumanDuration::millis(1000), HOUR))]
     #[arg(conflicts_with_all = ["duration", "num_records"])]
     pub budget: Option<HumanDuration>,
@@ -132,6 +139,11 @@ pub struct RunFlags {
     /// How those records are spaced
     #[arg(long, help_heading = WORKLOAD, value_name = "KIND", default_value = "poisson")]
     pub arrivals: Arrivals,
+    /// Add a trial in which the load is multiplied for a while, such as 4x:5s
+    ///
+    /// The report gives each strategy's peak lag, and the time that it takes to drain.
+    #[arg(long, help_heading = WORKLOAD, value_name = "FACTOR:TIME", value_parser = values::burst)]
+    pub burst: Option<Burst>,
     /// Work on each record
     #[arg(long, help_heading = WORKLOAD, value_name = "TIME", default_value = "1ms", value_parser = span(ZERO, HOUR))]
     pub handler_time: HumanDuration,
@@ -299,7 +311,18 @@ impl RunFlags {
             // A fault rebalances the whole group, so each consumer is a sample of what it does.
             false => (RUNS, RUNS.div_ceil(self.consumers)),
         };
+        let asks_for_burst = |name: &String| name == fault::BURST.name || name == ALL;
+        let burst = self.burst.or(self
+            .scenario
+            .iter()
+            .any(asks_for_burst)
+            .then_some(Burst::USUAL));
         Workload {
+            burst,
+            drain_budget: burst.map(|_| {
+                self.budget
+                    .unwrap_or(if self.quick { BUDGET } else { DRAIN_BUDGET })
+            }),
             num_records: self.num_records,
             record_size: self.record_size,
             partitions: self

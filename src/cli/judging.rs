@@ -1,15 +1,16 @@
-//! The flags that `run` and `report` share: a title, and limits to choose by.
+//! The flags that `run` and `report` share: a title, and what to choose by.
 
 use anyhow::Result;
 use clap::Args;
 
 use super::values::{self};
-use crate::saved::results::{Limits, ScenarioInfo};
+use crate::saved::results::{Limits, Month, ScenarioInfo};
 use commitbench_core::error::refuse;
 use commitbench_core::flags::values::count;
 use commitbench_core::time::HumanDuration;
 
 const HEADING: &str = "Limits (exit status 3 when no strategy meets them)";
+const MONTH: &str = "Duplicates a month";
 
 #[derive(Args, Clone)]
 pub struct Judging {
@@ -25,6 +26,12 @@ pub struct Judging {
     /// The longest p99 end-to-end latency under `paced`
     #[arg(long, help_heading = HEADING, value_name = "TIME")]
     max_p99: Option<HumanDuration>,
+    /// Deploys in a month. The slide then gives duplicates a month, and the ranking goes by them
+    #[arg(long, help_heading = MONTH, value_name = "N", value_parser = values::per_month)]
+    deploys: Option<f64>,
+    /// Consumer crashes in a month. If you give only one of these two flags, the other is 0
+    #[arg(long, help_heading = MONTH, value_name = "N", value_parser = values::per_month)]
+    crashes: Option<f64>,
     /// A title for the report
     #[arg(long, help_heading = "Run and output", value_name = "TEXT", value_parser = commitbench_core::flags::values::title)]
     pub title: Option<String>,
@@ -33,6 +40,37 @@ pub struct Judging {
 impl Judging {
     pub fn limits_p99(&self) -> bool {
         self.max_p99.is_some()
+    }
+
+    /// This month over a `saved` one. A fault that no scenario would measure is refused.
+    pub fn month(
+        &self,
+        saved: Option<Month>,
+        scenarios: &[ScenarioInfo],
+        is_group: bool,
+    ) -> Result<Option<Month>> {
+        let has = |name: &str| scenarios.iter().any(|scenario| scenario.name == name);
+        let deploy = if is_group || has("rolling-restart") {
+            "rolling-restart"
+        } else {
+            "restart"
+        };
+        for (times, flag, scenario) in [
+            (self.deploys, "--deploys", deploy),
+            (self.crashes, "--crashes", "crash"),
+        ] {
+            if times > Some(0.0) && !has(scenario) {
+                refuse!(
+                    "no scenario of the run measures the duplicates that {flag} multiplies. Run with --scenario {scenario} too."
+                );
+            }
+        }
+        let earlier = saved.unwrap_or_default();
+        let given = self.deploys.or(self.crashes).map(|_| Month {
+            deploys: self.deploys.unwrap_or(earlier.deploys),
+            crashes: self.crashes.unwrap_or(earlier.crashes),
+        });
+        Ok(given.or(saved))
     }
 
     /// These limits over `saved` ones. One that no scenario would measure is refused.

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use super::flags::Given;
 use super::flags::{ALL, CORE, RunFlags};
 use super::{cell, sweep, unused};
-use crate::plan::{CellPlan, Plan, check, input};
+use crate::plan::{CellPlan, Plan, check, input, paced};
 use crate::run::describe;
 use crate::saved::results::Limits;
 use crate::strategy::{Role, Threads};
@@ -21,7 +21,7 @@ use commitbench_core::guarantee::Guarantee;
 const MOST_TRIALS: usize = 5000;
 
 /// Left out of a command that shows one strategy under one scenario.
-const NARROWED: [&str; 9] = [
+const NARROWED: [&str; 12] = [
     "tune",
     "worker",
     "strategy",
@@ -31,6 +31,9 @@ const NARROWED: [&str; 9] = [
     "max-lost",
     "min-throughput",
     "max-p99",
+    "deploys",
+    "crashes",
+    "burst",
 ];
 
 /// One shows what a cadence costs, and the other confirms its worst crash.
@@ -98,6 +101,7 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
         asked.push(CORE.into());
         asked.extend(is_group.then(|| fault::ROLLING_RESTART.name.into()));
     }
+    asked.extend(cells[0].workload.burst.map(|_| fault::BURST.name.into()));
     if flags.tune {
         asked.extend(FOR_TUNING.map(String::from));
         let chosen = ["batch-size", "auto-commit-interval"]
@@ -109,14 +113,8 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
         }));
     }
     let scenarios = select(fault::ALL, &asked, |s| (s.name, s.in_default_run));
-    let limits = flags.judging.limits(
-        &Limits::default(),
-        &scenarios
-            .iter()
-            .copied()
-            .map(describe::scenario)
-            .collect::<Vec<_>>(),
-    )?;
+    let described = Vec::from_iter(scenarios.iter().copied().map(describe::scenario));
+    let limits = flags.judging.limits(&Limits::default(), &described)?;
     let target = target.context("the plan has no cell")?;
     let programs = flags.programs()?;
     let postgres = flags.postgres(&programs)?;
@@ -131,6 +129,7 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
         title: flags.judging.title.clone(),
         strategies: strategies(&flags, &limits, is_group),
         limits,
+        month: flags.judging.month(None, &described, is_group)?,
         clients,
         programs,
         payload,
@@ -149,7 +148,7 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
         program_login: None,
         tuned: flags.tune.then(BTreeMap::new),
     };
-    let trials = plan.cases().count();
+    let trials = plan.cases_with_copies().count();
     if trials > MOST_TRIALS {
         refuse!(
             "the plan has {trials} trials, and a run takes at most {MOST_TRIALS}. Lower --runs, or split the run."
@@ -157,6 +156,9 @@ pub fn resolve(typed: &Given) -> Result<Resolved> {
     }
     unused::check(&given, &mut plan, &mut notices)?;
     check::has_something_to_measure(&plan)?;
+    if flags.budget.is_none() {
+        paced::share_budget(&mut plan);
+    }
     input::size_backlogs(&mut plan)?;
     check::with_librdkafka(&plan)?;
     Ok(Resolved {

@@ -50,7 +50,7 @@ pub fn run(given: &Given) -> Result<Exit> {
     }
     interrupt::install()?;
     let folder = Folder::claim(flags.out.as_deref(), None)?;
-    warnings::over_capacity(&plan)
+    warnings::by_arithmetic(&plan)
         .iter()
         .for_each(|warning| say(format_args!("warning: {warning}")));
     let progress = Progress::start("starting the broker and the clients");

@@ -43,6 +43,13 @@ pub struct CompareFlags {
 pub fn report(flags: &ReportFlags) -> Result<Exit> {
     let mut results = report::store::load(&flags.dir).map_err(bad_input)?;
     results.limits = flags.judging.limits(&results.limits, &results.scenarios)?;
+    let is_group = results
+        .cells
+        .iter()
+        .any(|cell| cell.workload.consumers.min(cell.workload.partitions) > 1);
+    results.month = flags
+        .judging
+        .month(results.month, &results.scenarios, is_group)?;
     results.title = flags.judging.title.clone().or(results.title);
     let dir = match &flags.out {
         Some(out) => out.clone(),

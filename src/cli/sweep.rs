@@ -13,7 +13,7 @@ use commitbench_kafka::client::secrets::is_secret;
 const MOST_SWEEPS: usize = 3;
 const MOST_CELLS: usize = 200;
 
-const FLAGS: [&str; 23] = [
+const FLAGS: [&str; 24] = [
     "batch-size",
     "commit-interval",
     "auto-commit-interval",
@@ -30,6 +30,7 @@ const FLAGS: [&str; 23] = [
     "record-size",
     "throughput",
     "arrivals",
+    "burst",
     "group-protocol",
     "membership",
     "commit-error",

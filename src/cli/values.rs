@@ -1,8 +1,11 @@
 //! Parsers for flag values. Each error says what to write instead.
 
+use crate::model::burst::Burst;
 use crate::model::tail::Tail;
 use crate::model::workload::ResetTo;
+use commitbench_core::flags::values::span;
 use commitbench_core::suggest::did_you_mean;
+use commitbench_core::time::HumanDuration;
 use commitbench_kafka::broker::proxy::request_fault::{Action, RequestFault};
 use commitbench_kafka::client::codes;
 
@@ -56,6 +59,28 @@ pub fn tail(text: &str) -> Result<Tail, String> {
         share: share(part)?,
         time: time.parse()?,
     })
+}
+
+pub fn burst(text: &str) -> Result<Burst, String> {
+    let (factor, length) = text
+        .split_once(':')
+        .ok_or("write a factor and a time, such as 4x:5s")?;
+    let factor = factor.trim().trim_end_matches(['x', 'X', '×']).parse().ok();
+    Ok(Burst {
+        factor: factor
+            .filter(|&factor| factor > 1.0 && factor <= 1000.0)
+            .ok_or("write a factor above 1 and up to 1000, as in 4x:5s")?,
+        length: span(HumanDuration::millis(100), HumanDuration::millis(3_600_000))(length)?,
+    })
+}
+
+pub fn per_month(text: &str) -> Result<f64, String> {
+    let times = text.trim().parse().ok();
+    times
+        .filter(|times| (0.0..=1e6).contains(times))
+        .ok_or_else(|| {
+            "write how many there are in a month, from 0 to 1000000, such as 20 or 0.5".into()
+        })
 }
 
 pub fn reset_to(text: &str) -> Result<ResetTo, String> {

@@ -68,6 +68,8 @@ pub enum Need {
     Seek,
     /// A whole commit cycle in each trial, since its cycles are taken as typical of a busy consumer.
     Cycles,
+    /// A burst in its paced input.
+    Burst,
 }
 
 /// Called at a fault's instant, with the worker that the trigger chose.
@@ -146,6 +148,7 @@ impl Scenario {
     /// The workload as this scenario runs it.
     pub fn adapt(&self, workload: &Workload) -> Workload {
         let mut workload = workload.clone();
+        workload.burst.take_if(|_| !self.has(Need::Burst));
         if self.has(Need::TwoConsumers) {
             workload.consumers = workload.consumers.max(2);
         }

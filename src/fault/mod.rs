@@ -25,13 +25,14 @@ pub use aim::WINDOW_SEARCH;
 pub use crash::{AIMED, CRASH};
 pub use definition::{Need, Scenario};
 pub use inject::inject_all;
-pub use none::STEADY;
+pub use none::{BURST, STEADY};
 pub use restart::ROLLING_RESTART;
 pub use trigger::RUN_UP;
 
 pub static ALL: &[&Scenario] = &[
     &STEADY,
     &none::PACED,
+    &BURST,
     &crash::CRASH,
     &AIMED,
     &restart::RESTART,

@@ -24,6 +24,16 @@ pub static PACED: Scenario = Scenario {
     ..Scenario::BASE
 };
 
+/// The usual load goes on after the burst, so only spare capacity drains the lag.
+pub static BURST: Scenario = Scenario {
+    name: "burst",
+    summary: "Follow a live producer through the burst of --burst, and until the lag has drained",
+    input: Input::Paced,
+    needs: &[Need::Burst],
+    flags: &["throughput", "arrivals", "burst"],
+    ..Scenario::BASE
+};
+
 /// Aborted records and transaction markers take up offsets, so offsets have gaps and lag never
 /// reaches zero. Neither is a loss.
 pub static TRANSACTIONAL_INPUT: Scenario = Scenario {

@@ -29,7 +29,9 @@ pub fn check(history: &History) -> Result<()> {
     ensure!(
         workload.consumers > 0
             && workload.partitions > 0
-            && notes.pace.is_none_or(|pace| pace.per_second > 0),
+            && notes.pace.is_none_or(|pace| {
+                pace.per_second > 0 && pace.burst.is_none_or(|(_, burst)| burst.factor >= 1.0)
+            }),
         "it has no consumers, partitions or rate"
     );
     let samples = history.offsets.iter();

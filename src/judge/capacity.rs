@@ -12,10 +12,11 @@ const COMFORTABLE: f64 = 0.8;
 const NEAR_CAPACITY: f64 = 0.85;
 
 impl Summary<'_> {
-    /// The rate that the user gave, or else the one that `paced` sent.
+    /// The rate that the user gave, or else the one that a live producer sent.
     pub fn offered(&self) -> Option<f64> {
         let workload = &self.cell.workload;
-        (workload.demand.is_some() || self.paced().is_some()).then_some(workload.throughput as f64)
+        (workload.demand.is_some() || self.paced().or(self.burst()).is_some())
+            .then_some(workload.throughput as f64)
     }
 }
 
@@ -34,7 +35,11 @@ impl Design<'_> {
     /// Records per second on a backlog. Without `steady`, the warm-up gives it.
     fn group_rate(self) -> Option<f64> {
         let on_backlog = self.throughput().map(|rate| rate.value);
-        on_backlog.or_else(|| self.paced()?.median(|trial| trial.capacity))
+        on_backlog.or_else(|| {
+            self.paced()
+                .or(self.bursts())?
+                .median(|trial| trial.capacity)
+        })
     }
 
     /// Records per second, spread evenly over the partitions.
@@ -103,13 +108,7 @@ impl Design<'_> {
         Some((least..=partitions).find(is_even).unwrap_or(least))
     }
 
-    /// Nanoseconds in commit calls. A busy machine moves this far less than it moves a rate.
-    pub fn blocked_per_record(self) -> Option<f64> {
-        self.steady()?
-            .median(|trial| trial.window?.blocked_ns_per_record)
-    }
-
-    /// The share of one worker's time that goes on commit calls.
+    /// The share of one worker's time that goes on commit calls. A busy machine moves this far less than it moves a rate.
     pub fn blocked_share(self) -> Option<f64> {
         let workers = f64::from(self.working_consumers());
         let blocked =

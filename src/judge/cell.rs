@@ -1,6 +1,6 @@
 //! The trials of one cell, by scenario and by strategy.
 
-use super::group::{CRASH, Group, PACED, STEADY};
+use super::group::{BURST, CRASH, Group, PACED, STEADY};
 use crate::model::workload::DEFAULT_INTERVAL;
 use crate::saved::results::{Cell, Results, ScenarioInfo, StrategyInfo, Swept};
 use crate::saved::trial::{Status, Trial};
@@ -90,6 +90,10 @@ impl<'a> Summary<'a> {
         self.scenario(PACED)
     }
 
+    pub fn burst(&self) -> Option<&Scenario<'a>> {
+        self.scenario(BURST)
+    }
+
     fn scenario(&self, name: &str) -> Option<&Scenario<'a>> {
         self.measured().find(|scenario| scenario.info.name == name)
     }
@@ -105,19 +109,6 @@ impl<'a> Summary<'a> {
             strategy,
             place,
         })
-    }
-
-    /// The design with the highest throughput. A control is wrong on purpose, and so counts only
-    /// when nothing else has a rate.
-    pub fn fastest(&'a self) -> Option<Design<'a>> {
-        let rated = self
-            .designs()
-            .filter_map(|d| Some((d, d.throughput()?.value)));
-        let fastest = rated.max_by(|(a, x), (b, y)| {
-            let controls_last = b.strategy.control.cmp(&a.strategy.control);
-            controls_last.then(x.total_cmp(y))
-        });
-        fastest.map(|(design, _)| design)
     }
 }
 

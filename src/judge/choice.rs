@@ -1,5 +1,7 @@
 //! The recommendation, made once for each environment.
 
+use std::collections::HashSet;
+
 use super::cell::{Design, Summary, label};
 use super::limits::{Answer, Limit, Miss};
 use super::ranking::{Ranking, Reason};
@@ -37,10 +39,13 @@ fn is_setting(cell: &Cell, swept: &Swept) -> bool {
 }
 
 impl Design<'_> {
-    /// The swept or tuned values that a team can choose, such as `batch-size=10`.
+    /// The swept or tuned values that a team can choose, such as `batch-size=10`, without those that the strategy ignores.
     pub fn swept_settings(self) -> String {
         let cell = self.cell();
-        label(cell.swept.iter().filter(|swept| is_setting(cell, swept)))
+        let matters = |swept: &&Swept| {
+            is_setting(cell, swept) && !self.strategy.ignores.contains(&swept.name)
+        };
+        label(cell.swept.iter().filter(matters))
     }
 }
 
@@ -54,20 +59,32 @@ pub fn choose<'a>(cells: &'a [Summary<'a>]) -> Vec<Choice<'a>> {
             None => environments.push((name, summary.designs().collect())),
         }
     }
-    let choice = |(environment, all): (String, Vec<Design<'a>>)| {
-        let mut candidates = all.clone();
-        candidates.retain(|design| design.exclusions(cells).is_empty());
-        Choice {
-            ranking: Ranking::of(&candidates),
-            environment,
-            all,
-            candidates,
-        }
+    let choice = |(environment, mut all): (String, Vec<Design<'a>>)| {
+        // A strategy does not compete with its own copy.
+        let mut seen = HashSet::new();
+        all.retain(|design| seen.insert((design.place, design.swept_settings())));
+        Choice::among(all, environment, cells)
     };
     environments.into_iter().map(choice).collect()
 }
 
 impl<'a> Choice<'a> {
+    fn among(all: Vec<Design<'a>>, environment: String, cells: &'a [Summary<'a>]) -> Self {
+        let mut candidates = all.clone();
+        candidates.retain(|design| design.exclusions(cells).is_empty());
+        Self {
+            ranking: Ranking::of(&candidates),
+            environment,
+            all,
+            candidates,
+        }
+    }
+
+    /// As if no other combination of the sweep could be chosen.
+    pub fn in_one_cell(summary: &'a Summary<'a>, cells: &'a [Summary<'a>]) -> Self {
+        Self::among(summary.designs().collect(), summary.label(), cells)
+    }
+
     pub fn recommended(&self) -> Option<Design<'a>> {
         self.ranking.best.first().copied()
     }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::cell::Design;
-use super::group::{Group, PACED};
+use super::group::{BURST, Group, PACED};
 use crate::saved::trial::{EveryCrash, FaultOutcome, Probes, Trial, Verdict};
 use commitbench_core::guarantee::Guarantee;
 
@@ -33,6 +33,10 @@ pub enum Loss<'a> {
     /// This many commits were checked against the effects, and none passed an unfinished record.
     AtNoCommit(u64),
     Unknown,
+}
+
+fn is_paced(scenario: &str) -> bool {
+    [PACED, BURST].contains(&scenario)
 }
 
 impl<'a> Design<'a> {
@@ -84,7 +88,7 @@ impl<'a> Design<'a> {
     pub fn every_crash(self) -> Option<EveryCrash> {
         let sampled = self
             .groups()
-            .filter(|group| !group.scenario.is_aimed && group.scenario.name != PACED);
+            .filter(|group| !group.scenario.is_aimed && !is_paced(&group.scenario.name));
         let sampled = sampled
             .flat_map(|group| &group.ok)
             .filter_map(|trial| trial.every_crash);
@@ -128,7 +132,7 @@ impl<'a> Design<'a> {
                 || trial.every_crash.is_some_and(|every| every.cycles > 0)
         };
         self.trials()
-            .any(|trial| trial.scenario != PACED && is_whole(trial))
+            .any(|trial| !is_paced(&trial.scenario) && is_whole(trial))
     }
 
     /// Whether a window for loss may lie in a part of the commit cycle that no trial reached.

@@ -3,14 +3,18 @@
 use super::cell::Design;
 use super::group::{CRASH, Group};
 use super::harm::Harm;
+use crate::saved::results::Month;
 use crate::saved::trial::{Status, Trial};
 use crate::stats::{Estimate, mean_estimate};
 
 const ROLLING_RESTART: &str = "rolling-restart";
 const RESTART: &str = "restart";
 const RESTART_COMMIT_REJECTED: &str = "restart-commit-rejected";
-/// A team deploys far more often than it crashes.
-pub const DEPLOYS_PER_CRASH: f64 = 10.0;
+/// The ranking goes by this unless the user gives a month. A team deploys far more often than it crashes.
+const USUAL_MONTH: Month = Month {
+    deploys: 10.0,
+    crashes: 1.0,
+};
 
 /// The most records that anything was seen or computed to duplicate or lose.
 #[derive(Clone, Copy)]
@@ -66,6 +70,26 @@ impl<'a> Design<'a> {
             }
             None => Some(mean_estimate(&self.under(CRASH)?.judged_each(Harm::Duplicates))?.value),
         }
+    }
+
+    pub fn month_for_ranking(self) -> Month {
+        self.summary.results.month.unwrap_or(USUAL_MONTH)
+    }
+
+    /// Those of the month's deploys, and those of its crashes. A fault that never happens needs no figure.
+    pub fn duplicates_in(self, month: Month) -> [Option<f64>; 2] {
+        let per_deploy = self.duplicates_per_deploy().map(|mean| mean.value);
+        let per_crash = self.crashes().and(self.duplicates_per_crash());
+        [(month.deploys, per_deploy), (month.crashes, per_crash)].map(|(times, each)| {
+            each.or((times == 0.0).then_some(0.0))
+                .map(|each| times * each)
+        })
+    }
+
+    pub fn duplicates_a_month(self) -> Option<f64> {
+        self.duplicates_in(self.summary.results.month?)
+            .into_iter()
+            .sum()
     }
 
     /// In any one fault, or in a crash at the worst instant.

@@ -10,6 +10,7 @@ use crate::stats::{self, Estimate};
 /// The only scenario whose rate is a throughput: in the others a producer or a fault sets it.
 pub(super) const STEADY: &str = "steady";
 pub(super) const PACED: &str = "paced";
+pub(super) const BURST: &str = "burst";
 pub(super) const CRASH: &str = "crash";
 
 /// The trials of one strategy under one scenario. Not a consumer group.
@@ -37,6 +38,12 @@ impl Group<'_> {
 
     pub fn is_random_crashes(&self) -> bool {
         self.scenario.name == CRASH
+    }
+
+    /// Whether its trials ran in another cell of a sweep.
+    pub fn is_copy(&self) -> bool {
+        self.all_trials()
+            .any(|trial| trial.copied_from_cell.is_some())
     }
 
     pub fn all_trials(&self) -> impl Iterator<Item = &Trial> {

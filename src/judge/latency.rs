@@ -85,9 +85,12 @@ impl Latency {
 
     /// `None` with too few samples to tell the percentile from the maximum.
     pub fn at(&self, percentile: Percentile) -> Option<f64> {
-        let quantile = 1.0 - 1.0 / percentile.one_in as f64;
         (self.samples() >= percentile.one_in)
-            .then(|| self.pooled.0.value_at_quantile(quantile) as f64)
+            .then(|| self.exceeded_by_one_in(percentile.one_in as f64))
+    }
+
+    pub fn exceeded_by_one_in(&self, samples: f64) -> f64 {
+        self.pooled.0.value_at_quantile(1.0 - 1.0 / samples) as f64
     }
 
     pub fn max(&self) -> f64 {

@@ -1,6 +1,7 @@
 //! Turns saved trials into figures, verdicts and a ranking. Every command reads these answers, so
 //! no two can disagree on one results file. Nothing here does I/O or words anything.
 
+mod burst;
 mod capacity;
 mod cell;
 pub mod change;
@@ -14,6 +15,7 @@ pub mod latency;
 pub mod limits;
 pub mod ranking;
 pub mod regression;
+pub mod sweep;
 pub mod verdict;
 
 pub use cell::{Design, Scenario, Summary, label};

@@ -2,7 +2,6 @@
 
 use super::cell::Design;
 use super::change::DRIFT;
-use super::duplicates::DEPLOYS_PER_CRASH;
 use super::group::CRASH;
 use super::harm::Harm;
 use crate::stats::{Difference, compare, mean_estimate};
@@ -14,7 +13,7 @@ const BLOCKED_TIE: f64 = 0.01;
 /// A p99 must be longer than the shortest by both of these to count against a design.
 const LATENCY_RATIO: f64 = 1.5;
 const LATENCY_NANOS: f64 = 25e6;
-/// The same for the mean duplicates of a crash and its deploys.
+/// The same for the duplicates of a month.
 const REPEATS_RATIO: f64 = 1.5;
 const REPEATS_RECORDS: f64 = 2.0;
 
@@ -156,10 +155,13 @@ impl<'a> Ranking<'a> {
         }
     }
 
-    /// In one crash and the deploys that come with it. Deploys count only if every design has a figure for them.
+    /// In a month. Deploys count only if every design has a figure for them.
     fn keep_fewest_expected_duplicates(&mut self) {
         self.prefer(Reason::DuplicatesUnknown, |design| {
             design.duplicates_per_crash().is_some()
+        });
+        self.prefer(Reason::DuplicatesUnknown, |design| {
+            design.duplicates_a_month().is_some()
         });
         let has_deploys = self
             .best
@@ -167,11 +169,16 @@ impl<'a> Ranking<'a> {
             .all(|design| design.duplicates_per_deploy().is_some());
         // A few deploys are a small sample, so their range is read at the end that favours a tie.
         let expected = |design: Design, end: fn((f64, f64)) -> f64| {
+            let month = design.month_for_ranking();
             let deploy = design.duplicates_per_deploy().filter(|_| has_deploys);
-            let deploys = deploy.map(|mean| DEPLOYS_PER_CRASH * end((mean.min, mean.max)));
+            let deploys = deploy.map(|mean| month.deploys * end((mean.min, mean.max)));
             deploys
                 .into_iter()
-                .chain(design.duplicates_per_crash())
+                .chain(
+                    design
+                        .duplicates_per_crash()
+                        .map(|mean| month.crashes * mean),
+                )
                 .reduce(|a, b| a + b)
         };
         if let Some((_, least)) = self.least(|design| expected(design, |(_, high)| high)) {

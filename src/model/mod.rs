@@ -1,5 +1,6 @@
 //! Plain data that every layer shares.
 
+pub mod burst;
 pub mod habits;
 pub mod job;
 pub mod kinds;

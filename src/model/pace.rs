@@ -7,9 +7,10 @@ use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::burst::Burst;
 use commitbench_core::chance::chance;
 use commitbench_core::record::RecordId;
-use commitbench_core::time::Nanos;
+use commitbench_core::time::{Nanos, seconds};
 
 /// The share of a paced trial in which its queue fills. Those records are not timed.
 pub const LEAD_IN: f64 = 0.1;
@@ -37,12 +38,24 @@ pub struct Pace {
     pub arrivals: Arrivals,
     pub seed: u64,
     pub records: u64,
+    /// With the time from `start` at which it begins.
+    pub burst: Option<(Nanos, Burst)>,
 }
 
 impl Pace {
     /// The time that all the records take to arrive, on average.
     pub fn seconds(&self) -> f64 {
-        self.records as f64 / self.per_second as f64
+        seconds(self.with_burst((1e9 * self.records as f64 / self.per_second as f64) as Nanos))
+    }
+
+    /// Turns a time from the start at the usual load into the real one. A burst makes time run faster,
+    /// so its records are spaced as randomly as the others.
+    fn with_burst(&self, usual: Nanos) -> Nanos {
+        let Some((begins, burst)) = self.burst else {
+            return usual;
+        };
+        let inside = (usual.saturating_sub(begins) as f64).min(1e9 * burst.seconds_of_usual_load());
+        usual - (inside - inside / burst.factor) as Nanos
     }
 
     /// Every record with its time, in order of time. Each partition is a stream of its own.
@@ -52,7 +65,7 @@ impl Pace {
                 partition,
                 sequence: 0,
             };
-            Reverse((self.start + self.gap_before(id), id))
+            Reverse((self.gap_before(id), id))
         };
         let mut waiting = BinaryHeap::from_iter((0..self.partitions).map(first));
         (0..self.records).map_while(move |_| {
@@ -62,7 +75,7 @@ impl Pace {
                 ..id
             };
             waiting.push(Reverse((due + self.gap_before(next), next)));
-            Some((due, id))
+            Some((self.start + self.with_burst(due), id))
         })
     }
 
@@ -84,13 +97,13 @@ impl Pace {
 /// that come nearly in order.
 pub struct Schedule {
     pub pace: Pace,
-    /// By partition: a number of records, and when the last of them is due.
+    /// By partition: a number of records, and when the last of them would be due at the usual load.
     cursors: Vec<(u64, Nanos)>,
 }
 
 impl Schedule {
     pub fn new(pace: Pace) -> Self {
-        let cursors = vec![(0, pace.start); pace.partitions as usize];
+        let cursors = vec![(0, 0); pace.partitions as usize];
         Self { pace, cursors }
     }
 
@@ -104,7 +117,7 @@ impl Schedule {
             *due = due.wrapping_sub(gap(sequence));
         }
         *count = id.sequence + 1;
-        Some(*due)
+        Some(self.pace.start.wrapping_add(self.pace.with_burst(*due)))
     }
 }
 
@@ -120,6 +133,7 @@ mod tests {
             arrivals,
             seed: 7,
             records: 40_000,
+            burst: None,
         }
     }
 
@@ -144,9 +158,30 @@ mod tests {
     }
 
     #[test]
+    fn a_burst_multiplies_the_load_for_its_length() {
+        let pace = Pace {
+            burst: Some((2_000_000_000, Burst::USUAL)),
+            ..pace(Arrivals::Even)
+        };
+        let mut each_second = [0; 25];
+        for (due, _) in pace.records() {
+            each_second[(due / 1_000_000_000) as usize] += 1;
+        }
+        assert_eq!(
+            each_second[..9],
+            [1000, 1000, 4000, 4000, 4000, 4000, 4000, 1000, 1000]
+        );
+        assert_eq!(pace.seconds(), 25.0);
+    }
+
+    #[test]
     fn a_records_time_is_found_in_any_order() {
-        let records = Vec::from_iter(pace(Arrivals::Poisson).records().take(500));
-        let mut schedule = Schedule::new(pace(Arrivals::Poisson));
+        let pace = Pace {
+            burst: Some((200_000_000, Burst::USUAL)),
+            ..pace(Arrivals::Poisson)
+        };
+        let records = Vec::from_iter(pace.records().take(500));
+        let mut schedule = Schedule::new(pace);
         assert!(records.is_sorted());
         for (due, id) in (0..500).map(|step| records[step * 211 % 500]) {
             assert_eq!(schedule.due(id), Some(due));

@@ -2,6 +2,7 @@
 //! forget the past, and so how long a trial must last. The report takes no p99 from here,
 //! but widens a measured p99's interval by it, or gives that p99 as a lower bound.
 
+use super::burst::Burst;
 use super::kinds::Cadence;
 use super::pace::Arrivals;
 use super::workload::{DEFAULT_INTERVAL, balance, working_consumers};
@@ -104,6 +105,16 @@ impl Queue {
     /// How many independent looks at the queue this many seconds give.
     pub fn relaxations_in(&self, seconds: f64) -> f64 {
         seconds * self.consumers / self.relaxation_time()
+    }
+
+    /// The seconds after a burst within which nearly every such queue has drained. A queue drains at
+    /// its spare capacity, and chance adds a variance of one relaxation time for each second of work.
+    pub fn longest_drain(&self, burst: Burst) -> f64 {
+        let excess = (burst.factor * self.utilisation - 1.0).max(0.0) * burst.seconds();
+        let mean = excess / (1.0 - self.utilisation).max(0.0);
+        let variance = (mean + burst.seconds_of_usual_load()) * self.relaxation_time();
+        // The capacity may come from a short warm-up.
+        1.15 * mean + 3.0 * variance.sqrt()
     }
 
     /// Roughly, in seconds.

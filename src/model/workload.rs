@@ -1,5 +1,6 @@
 //! The settings that shape a trial, with every default filled in.
 
+use super::burst::Burst;
 use super::kinds::Cadence;
 use super::pace::Arrivals;
 use commitbench_core::chance::chance;
@@ -16,6 +17,8 @@ use super::tail::{Tail, Tails};
 use commitbench_core::time::{HumanDuration, Nanos, nanos};
 
 pub const DEFAULT_INTERVAL: HumanDuration = HumanDuration::millis(1000);
+/// The flags that shape only what the paced producer sends.
+pub const LOAD_FLAGS: [&str; 3] = ["throughput", "arrivals", "burst"];
 /// Above what one consumer reaches with no handler at all.
 const FASTEST_RATE: f64 = 2e6;
 
@@ -34,6 +37,12 @@ pub struct Workload {
     pub budget: Option<HumanDuration>,
     /// The same under `paced`.
     pub paced_budget: Option<HumanDuration>,
+    /// A trial has it only under the scenario `burst`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub burst: Option<Burst>,
+    /// The longest that such a trial waits for the lag to drain.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub drain_budget: Option<HumanDuration>,
     /// Records per second from the paced producer.
     pub throughput: u64,
     #[serde(default)]
@@ -132,6 +141,10 @@ impl Workload {
     pub fn longest_delay(&self) -> Duration {
         let delays = self.request_fault.iter().filter_map(RequestFault::delay);
         self.rtt.0 + delays.max().unwrap_or_default().0
+    }
+
+    pub fn handler_p99(&self) -> HumanDuration {
+        self.handler_tail.slowest(0.01).unwrap_or(self.handler_time)
     }
 
     pub fn longest_handler_time(&self) -> Duration {

@@ -9,7 +9,7 @@ use crate::fault::{STEADY, Scenario};
 use crate::model::kinds::Input;
 use crate::model::program::Reach;
 use crate::model::workload::Workload;
-use crate::saved::results::{Limits, Swept};
+use crate::saved::results::{Limits, Month, Swept};
 use crate::strategy::Definition;
 use commitbench_core::guarantee::Guarantee;
 use commitbench_core::secret::Secret;
@@ -31,6 +31,7 @@ const SERVICE_WARM_UP: Duration = Duration::from_secs(1);
 pub struct Plan {
     pub title: Option<String>,
     pub limits: Limits,
+    pub month: Option<Month>,
     pub strategies: Vec<&'static Definition>,
     pub clients: Vec<&'static Client>,
     pub programs: Programs,
@@ -125,7 +126,7 @@ impl Case {
         self.strategy.cadence.is_program()
     }
 
-    /// The cell, the strategy and the client. Trials that have the same share a warm-up.
+    /// The cell, the strategy and the client.
     pub fn design(self) -> (usize, &'static str, &'static str) {
         (self.cell, self.strategy.name, self.client.name)
     }
@@ -215,6 +216,7 @@ impl Plan {
                 (Some(LONGEST_WARM_UP).filter(|_| !case.is_program()), 1);
             if case.scenario.input == Input::Paced {
                 (workload.duration, workload.paced_budget) = (Some(PACED_WARM_UP), None);
+                workload.burst = None;
             }
         }
         workload
@@ -257,12 +259,22 @@ impl Plan {
         })
     }
 
-    /// Every trial, with the strategies of one repeat next to each other.
+    /// Every trial that runs, with the strategies of one repeat next to each other.
     pub fn cases(&self) -> impl Iterator<Item = Case> + '_ {
         (0..self.cells.len()).flat_map(|cell| self.cases_of(cell))
     }
 
     pub fn cases_of(&self, cell: usize) -> impl Iterator<Item = Case> + '_ {
+        self.cases_with_copies_of(cell)
+            .filter(|&case| self.cell_that_runs(case) == case.cell)
+    }
+
+    /// Every trial that is saved.
+    pub fn cases_with_copies(&self) -> impl Iterator<Item = Case> + '_ {
+        (0..self.cells.len()).flat_map(|cell| self.cases_with_copies_of(cell))
+    }
+
+    pub fn cases_with_copies_of(&self, cell: usize) -> impl Iterator<Item = Case> + '_ {
         let workload = &self.cells[cell].workload;
         let runs = move |scenario: &Scenario| match (&scenario.fault, scenario.input) {
             (Some(_), _) => workload.fault_runs,

@@ -79,7 +79,8 @@ fn trial_seconds(plan: &Plan, case: Case, delays: &Delays) -> f64 {
     let work = match (&case.scenario.fault, case.scenario.input) {
         (None, Input::Paced) => {
             let pace = input::pace(plan, case, Pilot::default());
-            (pace.records as f64 / group_rate).clamp(pace.seconds(), 2.0 * pace.seconds() + 1.0)
+            let catch_up = pace.burst.map_or(pace.seconds(), |_| 0.0) + 1.0;
+            (pace.records as f64 / group_rate).clamp(pace.seconds(), pace.seconds() + catch_up)
         }
         (None, _) => limit.min(draining),
         (Some(fault), _) => {
@@ -140,13 +141,14 @@ pub fn seconds(plan: &Plan, cases: &[Case], delays: &Delays) -> f64 {
         .iter()
         .filter(|&&case| compatibility::refusal(plan, case).is_none())
     {
-        if warmed_up.insert(case.design()) {
+        if warmed_up.insert(plan.warm_up_for(case).design()) {
             warm_ups += trial_seconds(plan, case.warm_up(), delays);
         }
         let phase = (
             case.cell,
             case.scenario.fault.is_some(),
             case.scenario.input,
+            case.scenario.has(Need::Burst),
             overlap(plan, case) > 1.0,
         );
         let (all, longest) = phases.entry(phase).or_default();

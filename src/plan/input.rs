@@ -78,9 +78,17 @@ pub fn needs_small_fetches(case: Case, workload: &Workload, rate: f64) -> bool {
 }
 
 /// Random arrivals fill some partitions faster than others, so a paced trial leaves room.
+fn room_for_paced(plan: &Plan, workload: &Workload) -> u64 {
+    topic_capacity(plan, workload, BATCH_HEADER_BYTES) / 4 * 3
+}
+
 pub fn pace(plan: &Plan, case: Case, pilot: Pilot) -> Pace {
-    let room = topic_capacity(plan, &plan.cells[case.cell].workload, BATCH_HEADER_BYTES);
-    paced::pace(plan, case, pilot, room / 4 * 3)
+    paced::pace(
+        plan,
+        case,
+        pilot,
+        room_for_paced(plan, &plan.cells[case.cell].workload),
+    )
 }
 
 /// Gives each cell its backlog, and refuses a workload that the broker cannot hold.
@@ -107,13 +115,22 @@ pub fn size_backlogs(plan: &mut Plan) -> Result<()> {
         if !plan.scenarios.iter().all(is_paced) {
             check_fits(workload, kind, needed, CHUNK_HEADER_SHARE)?;
         }
-        if plan.scenarios.iter().any(is_paced) {
-            check_fits(
-                workload,
-                kind,
+        for scenario in plan.scenarios.iter().copied().filter(is_paced) {
+            let workload = &scenario.adapt(workload);
+            let (needed, room) = (
                 paced::least_records(workload),
-                BATCH_HEADER_BYTES,
-            )?;
+                room_for_paced(plan, workload),
+            );
+            if workload.burst.is_some() && needed > room {
+                let remedy = match kind {
+                    BrokerKind::Embedded => ", add partitions, or use --broker local",
+                    _ => "",
+                };
+                refuse!(
+                    "the trial with the burst needs {needed} records, and its topic has room for {room}. Make --burst smaller{remedy}."
+                );
+            }
+            check_fits(workload, kind, needed, BATCH_HEADER_BYTES)?;
         }
         plan.cells[cell].backlog = records;
     }

@@ -4,6 +4,7 @@ pub mod cadence;
 mod cases;
 pub mod check;
 pub mod compatibility;
+mod copies;
 pub mod estimate;
 pub mod input;
 pub mod length;

@@ -6,49 +6,125 @@ use std::time::Duration;
 use super::cases::{Case, Plan};
 use super::settings;
 use crate::model::kinds::{Cadence, Input};
-use crate::model::workload::balance;
+use crate::model::workload::{Workload, balance};
 use commitbench_core::time::HumanDuration;
 
 /// Kafka's default `max.poll.interval.ms`.
 pub const USUAL_POLL_LIMIT: Duration = Duration::from_secs(300);
+/// A handler that is quicker than this leaves the rate to the client and the machine.
+const SUREST_RATE: f64 = 20_000.0;
+/// A figure that follows from a timer must be this far over its limit.
+const TIMER_MARGIN: f64 = 1.2;
 
 fn built_in(plan: &Plan) -> impl Iterator<Item = Case> {
-    plan.cases()
+    plan.cases_with_copies()
         .filter(|case| case.run == 0 && !case.is_program())
 }
 
-/// The strategies that could not keep up even if the broker took no time at all.
-pub fn over_capacity(plan: &Plan) -> Vec<String> {
-    let mut behind: BTreeMap<(u64, u32, u64), BTreeSet<&str>> = BTreeMap::new();
-    for case in built_in(plan) {
-        let workload = &plan.workload(case);
-        // Under --tune the batch is still to be chosen.
-        let each = match plan.tunes() && case.strategy.cadence != Cadence::EachRecord {
-            true => case.strategy.handler_rate(workload),
-            false => case.strategy.rate(workload, workload.rtt.0.as_secs_f64()),
-        };
-        let most = each
-            * f64::from(workload.working_consumers())
-            * balance(
-                workload.partitions,
-                workload.consumers,
-                case.shares_partitions,
-            );
-        if most < workload.throughput as f64
-            && (workload.demand.is_some() || case.scenario.input == Input::Paced)
-        {
-            let key = (workload.throughput, workload.consumers, most.round() as u64);
-            behind.entry(key).or_default().insert(case.strategy.name);
+/// What the strategies could not do, even if the broker took no time at all.
+pub fn by_arithmetic(plan: &Plan) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for (index, cell) in plan.cells.iter().enumerate() {
+        let (mut ruled_out, mut is_hopeless) = (BTreeMap::<_, BTreeSet<_>>::new(), true);
+        for (strategy, client) in plan.contenders() {
+            let case = Case::steady(index, strategy, client);
+            let reasons = objections(plan, case).filter(|_| !case.is_program());
+            let reasons = Vec::from_iter(reasons);
+            is_hopeless &= !reasons.is_empty();
+            for reason in reasons {
+                ruled_out.entry(reason).or_default().insert(strategy.name);
+            }
         }
+        let mut own = Vec::from_iter(ruled_out.into_iter().map(|((what, why), names)| {
+            format!("{what}: {} {why}", Vec::from_iter(names).join(", "))
+        }));
+        own.extend(
+            (is_hopeless && plan.limits.any()).then(|| "no strategy can meet the limits.".into()),
+        );
+        let swept = crate::judge::label(&cell.swept);
+        warnings.extend(own.into_iter().map(|text| match swept.as_str() {
+            "" => text,
+            swept => format!("at {swept}, {text}"),
+        }));
     }
-    let sentence = |((offered, consumers, most), names): (_, BTreeSet<&str>)| {
-        format!(
-            "over capacity: with --consumers {consumers}, {} can handle at most {most} of the {offered} records/s offered. \
-             Add consumers or handler threads.",
-            Vec::from_iter(names).join(", ")
-        )
+    warnings
+}
+
+/// Each is a few words that come before the strategy's name, and a sentence that follows it.
+fn objections(plan: &Plan, case: Case) -> impl Iterator<Item = (String, String)> {
+    let (workload, limits, strategy) = (&plan.workload(case), &plan.limits, case.strategy);
+    // Under --tune the cadence is still to be chosen.
+    let is_tuned = plan.tunes() && strategy.cadence != Cadence::EachRecord;
+    let each = match is_tuned {
+        true => strategy.handler_rate(workload),
+        false => strategy.rate(workload, workload.rtt.0.as_secs_f64()),
     };
-    behind.into_iter().map(sentence).collect()
+    let rate = each * f64::from(workload.working_consumers());
+    let capacity = rate
+        * balance(
+            workload.partitions,
+            workload.consumers,
+            case.shares_partitions,
+        );
+    let is_offered = workload.demand.is_some()
+        || plan
+            .scenarios
+            .iter()
+            .any(|scenario| scenario.input == Input::Paced);
+    let over_capacity = (is_offered && capacity < workload.throughput as f64).then(|| {
+        let why = format!(
+            "can handle at most {capacity:.0} of the {} records/s offered, with --consumers {}. Add consumers or handler threads.",
+            workload.throughput, workload.consumers
+        );
+        ("over capacity".into(), why)
+    });
+    let too_slow = limits
+        .min_throughput
+        .filter(|&least| rate < least)
+        .map(|least| {
+            let why = format!(
+                "can handle at most {rate:.0} records/s. Add consumers or handler threads."
+            );
+            (format!("--min-throughput {least} is out of reach"), why)
+        });
+    let least_p99 = HumanDuration(
+        workload.handler_p99().0 + workload.flush_time.unwrap_or_default().0 + workload.rtt.0 / 2,
+    );
+    let too_late = limits.max_p99.filter(|&most| least_p99 > most).map(|most| {
+        let why = format!("cannot get under {least_p99}, which is the p99 of the handler, any flush and half a round trip.");
+        (format!("--max-p99 {most} is out of reach"), why)
+    });
+    let repeated = least_worst_crash(case, workload, each).filter(|_| !is_tuned);
+    let too_many = limits
+        .max_duplicates
+        .zip(repeated)
+        .filter(|(most, least)| least > most)
+        .map(|(most, least)| {
+            let why = format!(
+                "can duplicate {least} or more in a crash. Commit more often, or add --tune."
+            );
+            (format!("--max-duplicates {most} is out of reach"), why)
+        });
+    [over_capacity, too_slow, too_late, too_many]
+        .into_iter()
+        .flatten()
+}
+
+/// A crash just before a commit duplicates the records of a whole commit cycle. `rate` is that of one consumer.
+fn least_worst_crash(case: Case, workload: &Workload, rate: f64) -> Option<u64> {
+    let (strategy, rate) = (case.strategy, rate.min(SUREST_RATE));
+    let by_time = (strategy.cycle(workload, rate).as_secs_f64() * rate / TIMER_MARGIN) as u64;
+    let records = match strategy.cadence {
+        _ if strategy.claims.forbids_repeats() || case.shares_partitions => return None,
+        Cadence::EachRecord => 1,
+        Cadence::EachBatch if workload.commit_interval.is_none() => workload.batch_size,
+        Cadence::EachBatch | Cadence::Interval | Cadence::ClientTimer => by_time,
+        Cadence::Never | Cadence::Unknown => return None,
+    };
+    let in_backlog = workload
+        .num_records
+        .map_or(u64::MAX, |all| all / u64::from(workload.consumers));
+    Some(records.min(in_backlog))
 }
 
 /// Warns of a batch that takes longer than `max.poll.interval.ms`, which no trial would show as the

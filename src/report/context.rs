@@ -3,11 +3,11 @@
 use bytesize::ByteSize;
 use clap::ValueEnum;
 
-use super::format::{capitalised, count, counted, percent};
+use super::format::{capitalised, count, counted, number, percent};
 use crate::judge::Summary;
 use crate::model::pace::Arrivals;
 use crate::model::workload::{HandlerMode, OffsetReset, ResetTo, StoreKind};
-use crate::saved::results::Results;
+use crate::saved::results::{Month, Results};
 use crate::saved::trial::Status;
 use crate::saved::workload::SavedWorkload;
 use commitbench_core::os::machine::Machine;
@@ -18,18 +18,14 @@ pub fn setup(cells: &[Summary]) -> Vec<String> {
     let Some(first) = cells.first() else {
         return Vec::new();
     };
-    let mut shared = workload(first);
-    for other in cells.iter().skip(1).map(workload) {
-        shared.retain(|part| other.contains(part));
-    }
     let mut lines = vec![
         format!("Broker: {}", first.results.broker.label()),
-        format!("Workload: {}", shared.join(", ")),
+        format!("Workload: {}", shared(cells, workload).join(", ")),
     ];
     if cells.len() > 1 {
         let names = Vec::from_iter(first.cell.swept.iter().map(|swept| swept.name.as_str()));
         lines.push(format!(
-            "Swept: {}, in {} cells",
+            "Swept: {}, in {} combinations",
             names.join(", "),
             cells.len()
         ));
@@ -38,8 +34,37 @@ pub fn setup(cells: &[Summary]) -> Vec<String> {
     lines
 }
 
-/// The little that a reader must know of the workload, in one sentence.
-pub fn in_a_sentence(summary: &Summary) -> String {
+/// The parts that every cell has.
+fn shared(cells: &[Summary], parts: fn(&Summary) -> Vec<String>) -> Vec<String> {
+    let common = cells.iter().map(parts).reduce(|mut shared, other| {
+        shared.retain(|part| other.contains(part));
+        shared
+    });
+    common.unwrap_or_default()
+}
+
+/// The little that a reader must know of the workload, in one sentence. What was swept is left out.
+pub fn in_a_sentence(cells: &[Summary]) -> String {
+    shared(cells, essentials).join(", ") + "."
+}
+
+/// Such as "20 deploys and 1 crash".
+pub fn month(month: Month) -> String {
+    let times = |times: f64, one: &str, many: &str| {
+        format!(
+            "{} {}",
+            number(times),
+            if times == 1.0 { one } else { many }
+        )
+    };
+    format!(
+        "{} and {}",
+        times(month.deploys, "deploy", "deploys"),
+        times(month.crashes, "crash", "crashes")
+    )
+}
+
+fn essentials(summary: &Summary) -> Vec<String> {
     let w = &summary.cell.workload;
     let group = format!(
         "{} on {}",
@@ -59,7 +84,7 @@ pub fn in_a_sentence(summary: &Summary) -> String {
             .map(|rate| format!("{} records/s offered", count(rate))),
         (!w.rtt.0.is_zero()).then(|| format!("{} added to each round trip", w.rtt)),
     ];
-    Vec::from_iter(parts.into_iter().flatten()).join(", ") + "."
+    parts.into_iter().flatten().collect()
 }
 
 /// The built-in clients that ran, with their versions.
@@ -94,8 +119,7 @@ pub fn caveats(results: &Results) -> Vec<String> {
 pub fn missing_trials(results: &Results) -> Vec<String> {
     let (done, planned) = (results.trials.len(), results.planned_trials);
     let left_out = results
-        .trials
-        .iter()
+        .trials_that_ran()
         .filter(|trial| trial.status != Status::Ok)
         .count();
     let caveats = [
@@ -112,7 +136,10 @@ pub fn missing_trials(results: &Results) -> Vec<String> {
 }
 
 fn workload(summary: &Summary) -> Vec<String> {
-    let (w, paced) = (&summary.cell.workload, summary.paced().is_some());
+    let (w, paced) = (
+        &summary.cell.workload,
+        summary.paced().or(summary.burst()).is_some(),
+    );
     let uses = |flag: &str| {
         summary
             .measured()
@@ -157,6 +184,7 @@ fn workload(summary: &Summary) -> Vec<String> {
         (follows_flags && !is_tuned)
             .then(|| format!("auto-commit interval {}", w.auto_commit_interval)),
         paced.then(|| format!("paced at {}", load(w))),
+        w.burst.map(|burst| format!("a burst of {burst}")),
         point
             .filter(|_| !w.fault_at.is_empty())
             .map(|point| format!("faults at handler call {calls} ({})", point.get_name())),

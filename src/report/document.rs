@@ -5,7 +5,7 @@ use commitbench_core::page::{Block, Document, Picture, Place};
 use super::chart::DRAWN_CELLS;
 use super::context;
 use super::section::{
-    self, Section, across, answer, background, decision, paste, recommendation, warnings,
+    self, Section, across, answer, background, combinations, decision, paste, warnings,
 };
 use crate::judge::Summary;
 use crate::judge::choice::Choice;
@@ -19,10 +19,10 @@ pub fn started(results: &Results) -> String {
     )
 }
 
-pub fn build(
+pub fn build<'a>(
     results: &Results,
-    cells: &[Summary],
-    choices: &[Choice],
+    cells: &'a [Summary<'a>],
+    choices: &[Choice<'a>],
     mut charts: Vec<Picture>,
 ) -> Document {
     let title = results
@@ -41,9 +41,15 @@ pub fn build(
         blocks: Vec::new(),
     };
     let slide = take(Place::Slide).into_iter();
+    let (tables, longer_tables) = section::answers(cells, choices);
     page.blocks.push(Block::Lead(
-        slide.chain(lead(results, cells, choices)).collect(),
+        slide.chain(lead(results, cells, choices, tables)).collect(),
     ));
+    let answers = take(Place::Answer);
+    if !answers.is_empty() {
+        page.heading("Charts");
+        page.blocks.extend(answers);
+    }
     let snippets = paste::snippets(choices);
     if !snippets.is_empty() {
         page.heading("What to paste");
@@ -62,18 +68,19 @@ pub fn build(
     }
 
     page.heading("The detail");
-    page.fold("Charts", |part| add_charts(part, charts, cells.len()));
-    page.fold("Limits and tuning", |part| {
-        part.sections(across(cells, |summary| {
-            recommendation::against_limits(summary, cells)
-        }));
-        part.sections([decision::tuning(results)]);
-    });
+    page.fold("More charts", |part| add_charts(part, charts, cells.len()));
     page.fold("Crashes, losses and their evidence", |part| {
         part.sections(across(cells, section::crashes::sections));
     });
-    page.fold("Throughput, latency and the other figures", |part| {
-        part.sections(across(cells, section::figures))
+    page.fold("More figures", |part| {
+        part.sections(combinations::every_strategy(cells));
+        part.sections(longer_tables);
+        part.sections(across(cells, section::figures));
+        part.sections([decision::tuning(results)]);
+        part.paragraphs(vec![
+            "summary.csv has every other figure, such as commit latency, intervals and CPU time."
+                .into(),
+        ]);
     });
     page.fold("Findings, and trials left out", |part| {
         part.sections(across(cells, section::remarks))
@@ -103,13 +110,16 @@ pub fn build(
             ]);
         }
     });
+    page.fold("Method", |part| {
+        part.blocks
+            .push(Block::List(background::METHOD.map(String::from).into()))
+    });
     // Never folded, so that any browser prints them.
     let clients = context::clients(results).map(|client| format!("Client: {client}"));
     page.list(
         "Set-up",
         context::setup(cells).into_iter().chain(clients).collect(),
     );
-    page.list("Method", background::METHOD.map(String::from).into());
     page.list("Caveats", background::CAVEATS.map(String::from).into());
     page
 }
@@ -117,7 +127,7 @@ pub fn build(
 fn add_charts(page: &mut Document, mut charts: Vec<Picture>, cells: usize) {
     if cells > DRAWN_CELLS {
         let text = format!(
-            "The first {DRAWN_CELLS} of the {cells} cells have charts of their own. The tables cover all of them."
+            "The first {DRAWN_CELLS} of the {cells} combinations have charts of their own. The tables cover all of them."
         );
         page.blocks.push(Block::Paragraph(text));
     }
@@ -126,16 +136,15 @@ fn add_charts(page: &mut Document, mut charts: Vec<Picture>, cells: usize) {
 }
 
 /// The first screen: the answer, the table that it is read from, and what to be wary of.
-fn lead(results: &Results, cells: &[Summary], choices: &[Choice]) -> Vec<Block> {
+fn lead<'a>(
+    results: &Results,
+    cells: &'a [Summary<'a>],
+    choices: &[Choice<'a>],
+    tables: Vec<Section>,
+) -> Vec<Block> {
     let mut part = Document::default();
     part.paragraphs(answer::paragraphs(results, cells, choices, true));
-    part.sections(recommendation::by_environment(choices));
-    // The table's notes would repeat the paragraphs.
-    let table = choices.first().map(decision::table);
-    part.sections(table.map(|table| Section {
-        notes: Vec::new(),
-        ..table
-    }));
+    part.sections(tables);
     let warnings = warnings::all(results, cells, choices);
     part.blocks
         .extend((!warnings.is_empty()).then_some(Block::List(warnings)));

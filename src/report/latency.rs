@@ -10,8 +10,6 @@ pub struct Measure {
     pub key: &'static str,
     pub title: &'static str,
     pub meaning: &'static str,
-    /// Whether the latency chart shows it, as well as the tables.
-    pub is_drawn: bool,
     /// The inputs under which the measure is meaningful. A backlog is preferred. With neither, only
     /// summary.csv and the histograms have it.
     on_backlog: bool,
@@ -26,7 +24,6 @@ pub const MEASURES: [Measure; 4] = [
         key: "commit",
         title: "Commit latency",
         meaning: "From a commit's request to its answer.",
-        is_drawn: true,
         on_backlog: true,
         when_paced: true,
         field: |l| l.commit.as_ref(),
@@ -36,9 +33,8 @@ pub const MEASURES: [Measure; 4] = [
         key: "blocked",
         title: "Time blocked",
         meaning: "Spent by the consume loop inside each commit call.",
-        is_drawn: false,
-        on_backlog: true,
-        when_paced: true,
+        on_backlog: false,
+        when_paced: false,
         field: |l| l.blocked.as_ref(),
         on_wire: |_| None,
     },
@@ -46,7 +42,6 @@ pub const MEASURES: [Measure; 4] = [
         key: "per_record",
         title: "Time per record",
         meaning: "From one handler completion to the next.",
-        is_drawn: false,
         on_backlog: false,
         when_paced: false,
         field: |l| l.per_record.as_ref(),
@@ -56,16 +51,12 @@ pub const MEASURES: [Measure; 4] = [
         key: "end_to_end",
         title: "End-to-end latency",
         meaning: "From the intended send time until the record is done. A design that falls behind has none. Where the slide gives a lower bound, longer trials would find longer times.",
-        is_drawn: true,
         on_backlog: false,
         when_paced: true,
         field: |l| l.end_to_end.as_ref(),
         on_wire: |_| None,
     },
 ];
-
-pub const SUPPORT_NOTE: &str = "Samples are pooled over trials. p50 needs 2 of them, p99 needs 100 and p99.9 needs 1,000. \
-    With too few, the run was too short to tell: raise --budget or --duration.";
 
 /// One measure for every strategy, from the scenario that measures it best.
 pub struct Comparison<'a> {
@@ -92,6 +83,12 @@ pub fn comparisons<'a>(summary: &'a Summary) -> Vec<Comparison<'a>> {
             .or_else(|| when_paced(measure))
     };
     MEASURES.iter().filter_map(best).collect()
+}
+
+pub fn end_to_end<'a>(summary: &'a Summary) -> Option<Comparison<'a>> {
+    comparisons(summary)
+        .into_iter()
+        .find(|comparison| !comparison.measure.on_backlog)
 }
 
 impl Comparison<'_> {

@@ -120,14 +120,12 @@ impl Row {
             "interrupted_calls_total",
             interrupted.reduce(u64::saturating_add),
         );
-        let is_own = |design: &Design| {
-            design
-                .paced()
-                .is_some_and(|paced| std::ptr::eq(paced, group))
+        let design_if = |trials: fn(Design<'a>) -> Option<&'a Group<'a>>| {
+            let is_own =
+                |&design: &Design<'a>| trials(design).is_some_and(|own| std::ptr::eq(own, group));
+            summary.designs().find(is_own)
         };
-        let p99 = summary
-            .designs()
-            .find(is_own)
+        let p99 = design_if(Design::paced)
             .filter(|design| !design.falls_behind())
             .and_then(Design::p99);
         let (low, high) = p99.map(Estimate::bounds).unzip();
@@ -139,6 +137,26 @@ impl Row {
         row.figure(
             "end_to_end_p99_is_lower_bound",
             p99.map(Estimate::is_lower_bound),
+        );
+        let drained = group.drain_time().filter(|time| !time.is_lower_bound());
+        row.figure("peak_lag_median", group.peak_lag());
+        row.figure(
+            "drain_seconds_median",
+            drained.map(|time| time.value.round() / 1e9),
+        );
+        row.figure(
+            "duplicates_in_the_average_crash",
+            design_if(Design::crashes).and_then(Design::duplicates_per_crash),
+        );
+        let of_month =
+            |part: usize, trials| design_if(trials)?.duplicates_in(summary.results.month?)[part];
+        row.figure(
+            "duplicates_a_month",
+            of_month(0, Design::deploys).or(of_month(1, Design::crashes)),
+        );
+        row.figure(
+            "copied_from_cell",
+            group.all_trials().find_map(|trial| trial.copied_from_cell),
         );
         row
     }

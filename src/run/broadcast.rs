@@ -102,21 +102,24 @@ impl Broadcast {
             .map_err(|error| anyhow!("{error:#}"))?;
         (runner.group.produced, runner.history.notes.pace) = (sent.clone(), Some(pace));
         if *lateness > LATEST_SEND {
-            runner.history.notes.findings.push("The producer ran over 50 ms late, which end-to-end latency includes. Lower --throughput.".into());
+            runner.history.notes.findings.push("The producer ran over 50 ms late, which end-to-end latency and lag include. Lower --throughput.".into());
         }
         Ok(())
     }
 
-    /// A consumer that falls behind gets some time to catch up, and is then cut off.
+    /// A consumer that falls behind gets some time to catch up, and is then cut off. The lag after a burst
+    /// counts only while records arrive.
     fn await_last_record(&self, runner: &mut Runner, pace: Pace) -> Result<()> {
         let workload = &runner.spec.workload;
         let last = pace.records().last().map_or(pace.start, |(due, _)| due);
         let grace = Duration::from_secs(1)
             + 4 * workload.longest_handler_time()
             + workload.flush_time.unwrap_or_default().0;
-        let limit = workload
-            .duration
-            .map(|time| last + nanos(grace + time.0.min(LONGEST_CATCH_UP)));
+        let catch_up = match pace.burst {
+            Some(_) => Some(Duration::ZERO),
+            None => workload.duration.map(|time| time.0.min(LONGEST_CATCH_UP)),
+        };
+        let limit = catch_up.map(|time| last + nanos(grace + time));
         runner.wait("the last record", |group| {
             group.is_drained()
                 || matches!(self.outcome.get(), Some(Err(_)))

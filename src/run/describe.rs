@@ -36,6 +36,7 @@ pub fn run(engine: &Engine) -> Result<Results> {
         format_version: FORMAT_VERSION,
         title: plan.title.clone(),
         limits: plan.limits.clone(),
+        month: plan.month,
         started_at: format!("{:.0}", jiff::Timestamp::now()),
         command: plan.command.clone(),
         base_command: plan.base_command.clone(),
@@ -55,7 +56,7 @@ pub fn run(engine: &Engine) -> Result<Results> {
             .collect(),
         scenarios: plan.scenarios.iter().copied().map(scenario).collect(),
         cells: plan.cells.iter().map(cell).collect::<Result<_>>()?,
-        planned_trials: plan.cases().count(),
+        planned_trials: plan.cases_with_copies().count(),
         warnings,
         tuning: None,
         trials: Vec::new(),
@@ -83,6 +84,14 @@ fn strategy_info(plan: &Plan, strategy: &Definition, client: &Client) -> Strateg
     let command = plan.programs.commands.get(strategy.name);
     let place = |all: &[&Definition]| all.iter().position(|other| other.name == strategy.name);
     let listed = place(strategy::ALL);
+    let is_ignored = |name: &String| {
+        let mut cases = plan.cases_with_copies();
+        !cases.any(|case| {
+            (case.strategy.name, case.client.name) == (strategy.name, client.name)
+                && plan.depends_on(case, name)
+        })
+    };
+    let swept = plan.cells[0].swept.iter().map(|swept| swept.name.clone());
     StrategyInfo {
         name: strategy.name.into(),
         summary: strategy.summary.into(),
@@ -104,6 +113,7 @@ fn strategy_info(plan: &Plan, strategy: &Definition, client: &Client) -> Strateg
         commits_async: strategy.commits_async,
         shares_partitions: strategy.shares_partitions,
         cell,
+        ignores: swept.filter(is_ignored).collect(),
         recipe: code.map(|(language, code)| Recipe {
             language: language.into(),
             code,

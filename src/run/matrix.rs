@@ -26,7 +26,7 @@ pub struct Matrix<'a> {
     pub(super) engine: &'a Engine,
     pub(super) progress: &'a Progress,
     pub(super) evidence: Mutex<Evidence>,
-    /// By [`Case::design`].
+    /// By the [`Case::design`] of a warm-up.
     pub(super) baselines: HashMap<(usize, &'static str, &'static str), Baseline>,
     save: Save<'a>,
 }
@@ -72,9 +72,12 @@ impl<'a> Matrix<'a> {
     pub fn take_unsaved_harm(&self) -> Vec<Trial> {
         let with_history = |mut played: Played| {
             locked(&self.evidence).keep(&mut played);
-            played.trial
+            self.engine.plan.with_copies(played.trial)
         };
-        locked(&self.unsaved).drain().map(with_history).collect()
+        locked(&self.unsaved)
+            .drain()
+            .flat_map(with_history)
+            .collect()
     }
 
     fn run_faulty(&self, cases: Vec<Case>) -> Result<()> {
@@ -109,13 +112,15 @@ impl<'a> Matrix<'a> {
 
     pub(super) fn baseline(&self, case: Case) -> &Baseline {
         static UNKNOWN: Baseline = Baseline::UNKNOWN;
-        self.baselines.get(&case.design()).unwrap_or(&UNKNOWN)
+        let design = self.engine.plan.warm_up_for(case).design();
+        self.baselines.get(&design).unwrap_or(&UNKNOWN)
     }
 
     pub(super) fn update_baseline(&mut self, case: Case, trial: &Trial) {
         let case = self.engine.with_group_kind(case);
-        let workload = self.engine.plan.workload(case.warm_up());
-        let baseline = self.baselines.entry(case.design());
+        let warm_up = self.engine.plan.warm_up_for(case);
+        let workload = self.engine.plan.workload(warm_up);
+        let baseline = self.baselines.entry(warm_up.design());
         let baseline = baseline.or_insert(Baseline::UNKNOWN);
         baseline.learn(
             trial,
@@ -136,11 +141,14 @@ impl<'a> Matrix<'a> {
     }
 
     pub(super) fn finish(&self, case: Case, mut played: Played) -> Result<()> {
-        locked(&self.unsaved).compare_with_saved(&played.trial);
         locked(&self.evidence).keep(&mut played);
         let outcome = played.trial.reason.as_deref().unwrap_or("ok");
         self.progress
             .finished(&case.name(), outcome, self.expected_seconds(case));
-        (self.save)(played.trial)
+        for trial in self.engine.plan.with_copies(played.trial) {
+            locked(&self.unsaved).compare_with_saved(&trial);
+            (self.save)(trial)?;
+        }
+        Ok(())
     }
 }

@@ -46,7 +46,12 @@ impl Matrix<'_> {
                 cases.iter().partition(|&&case| self.may_have_company(case));
             let mut alone = Vec::from_iter(alone.into_iter().map(Queued::from));
             // Paced trials share their input, which differs from round to round.
-            let set = |case: &Case| (case.cell, is_paced(case).then_some(case.run));
+            let set = |case: &Case| {
+                (
+                    case.cell,
+                    is_paced(case).then_some((case.scenario.name, case.run)),
+                )
+            };
             together.sort_by_key(set);
             for cases in together.chunk_by(|a, b| set(a) == set(b)) {
                 alone.extend(match is_paced(&cases[0]) {

@@ -17,11 +17,13 @@ impl Matrix<'_> {
         let is_exact = case.scenario.fault.is_some() && !plan.workload(case).fault_at.is_empty();
         if is_exact
             || compatibility::refusal(plan, case).is_some()
-            || self.baselines.contains_key(&case.design())
+            || self
+                .baselines
+                .contains_key(&plan.warm_up_for(case).design())
         {
             return Ok(());
         }
-        let case = case.warm_up();
+        let case = plan.warm_up_for(case);
         let mut played = self.attempt(case)?;
 
         let was_miscounted = self.learn_habits(case, &played);

@@ -40,6 +40,8 @@ pub struct Results {
     /// One for each combination of swept values.
     pub cells: Vec<Cell>,
     pub limits: Limits,
+    /// `null` unless the user gave `--deploys` or `--crashes`.
+    pub month: Option<Month>,
     /// More than `trials` holds when the run was cut short.
     pub planned_trials: usize,
     /// What a reader must know before trusting the figures.
@@ -96,6 +98,9 @@ pub struct StrategyInfo {
     pub shares_partitions: bool,
     /// In a tuned run, the one cell that it ran in.
     pub cell: Option<usize>,
+    /// The swept names that change none of its trials.
+    #[serde(default)]
+    pub ignores: Vec<String>,
     pub recipe: Option<Recipe>,
     /// The command of a user's program.
     pub command: Option<String>,
@@ -185,6 +190,13 @@ impl Results {
         }
     }
 
+    /// Without the copies of a sweep.
+    pub fn trials_that_ran(&self) -> impl Iterator<Item = &Trial> {
+        self.trials
+            .iter()
+            .filter(|trial| trial.copied_from_cell.is_none())
+    }
+
     /// Whether nothing that ran followed the flags for the handler and the cadence.
     pub fn runs_only_services(&self) -> bool {
         self.strategies
@@ -211,4 +223,11 @@ pub struct Limits {
     pub min_throughput: Option<f64>,
     /// End to end under `paced`.
     pub max_p99: Option<HumanDuration>,
+}
+
+/// How many of each there are in a month.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Month {
+    pub deploys: f64,
+    pub crashes: f64,
 }

@@ -17,6 +17,8 @@ pub struct Trial {
     pub scenario: String,
     /// Index into `cells`.
     pub cell: usize,
+    /// Set in a copy: the cell in which the trial really ran. The two cells differ only in swept values that cannot change it.
+    pub copied_from_cell: Option<usize>,
     /// Which repeat this is, from 0.
     pub run: u32,
     pub status: Status,
@@ -96,6 +98,8 @@ pub struct Trial {
     pub latency_ns: Latencies,
     /// How end-to-end latency went over the trial.
     pub paced: Option<Paced>,
+    /// Under the scenario `burst`.
+    pub burst: Option<BurstLag>,
     /// Those that fired.
     pub faults: Vec<FaultOutcome>,
     /// Those that were armed and did not fire.
@@ -126,7 +130,7 @@ impl Trial {
         (self.records_per_second, self.elapsed_seconds, self.window) = (None, None, None);
         (self.seconds_per_record, self.commits_per_second) = (None, None);
         (self.latency_ns, self.exposure, self.close_seconds) = (Latencies::default(), None, None);
-        self.paced = None;
+        (self.paced, self.burst) = (None, None);
         for fault in &mut self.faults {
             (fault.recovery_seconds, fault.idle_seconds) = (None, None);
         }
@@ -201,6 +205,20 @@ pub struct Paced {
     pub p99_ns: Vec<u64>,
     /// Whether latency was still rising at the end.
     pub is_rising: bool,
+}
+
+/// The lag around a burst: the records that had been sent and were not yet handled. Times are in seconds from the burst's start.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct BurstLag {
+    /// The mean before the burst.
+    pub usual: f64,
+    pub peak: u64,
+    /// From the burst's end until the lag was back at `usual`. `null` if the trial ended first.
+    pub drain_seconds: Option<f64>,
+    /// From the burst's end until the producer stopped.
+    pub watched_seconds: f64,
+    /// Pairs of time and lag: the highest lag in each short stretch of the trial.
+    pub series: Vec<(f64, u64)>,
 }
 
 /// It opens once every worker is at work, and closes before the first of them stops.

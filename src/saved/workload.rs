@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::model::burst::Burst;
 use crate::model::pace::Arrivals;
 use crate::model::tail::Tails;
 use crate::model::workload::*;
@@ -23,6 +24,8 @@ pub struct SavedWorkload {
     pub throughput: u64,
     #[serde(default)]
     pub arrivals: Arrivals,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub burst: Option<Burst>,
     /// `throughput`, if the user gave it.
     pub demand: Option<u64>,
     pub batch_size: u64,

@@ -27,7 +27,7 @@ mod transactional;
 pub use definition::{Definition, Role, Strategy, Threads};
 pub use program::named;
 
-/// A strategy's place here fixes its colour in charts, so add at the end.
+/// A strategy's place here fixes its colour in charts, and the first seven have a colour each. Add at the end.
 pub static ALL: &[&Definition] = &[
     &auto::DEFINITION,
     &sync_per_message::DEFINITION,
@@ -35,11 +35,11 @@ pub static ALL: &[&Definition] = &[
     &r#async::DEFINITION,
     &async_with_sync_on_close::DEFINITION,
     &auto_store_after_handle::DEFINITION,
-    &async_per_message::DEFINITION,
+    &commit_on_revoke::DEFINITION,
     &sync_per_interval::DEFINITION,
     &async_per_interval::DEFINITION,
     &none::DEFINITION,
-    &commit_on_revoke::DEFINITION,
+    &async_per_message::DEFINITION,
     &external_store::DEFINITION,
     &external_store_non_atomic::DEFINITION,
     &transactional::DEFINITION,

@@ -136,10 +136,11 @@ pub fn report(matches: &ArgMatches) -> Result<Option<Exit>> {
     };
     if let Some(limit) = LIMITS_ON_TIME
         .iter()
+        .chain(&["deploys", "crashes"])
         .find(|limit| matches.contains_id(&limit.replace('-', "_")))
     {
         refuse!(
-            "a verdict measures no rate or latency. Give --{limit} to `commitbench run --worker NAME=COMMAND`."
+            "a verdict has no rates, latencies or mean duplicates. Give --{limit} to `commitbench run --worker NAME=COMMAND`."
         );
     }
     let judging = Judging::from_arg_matches(matches)?;

@@ -1,4 +1,4 @@
-//! Scales for values that are never negative: linear from zero, or logarithmic.
+//! Linear and logarithmic scales. Only values from zero up get a label.
 
 use crate::report::format;
 
@@ -21,7 +21,8 @@ pub struct Axis {
 enum Scale {
     Linear {
         step: f64,
-        steps: i32,
+        low: f64,
+        high: f64,
     },
     Log {
         ticks: Vec<f64>,
@@ -44,20 +45,24 @@ impl Axis {
         positive_range(values).is_some_and(|(least, most)| most / least > ratio)
     }
 
-    /// From zero, in about six steps of a round, whole size.
+    /// From zero.
     pub fn linear(values: &[f64], unit: Unit) -> Self {
         let (_, most) = positive_range(values).unwrap_or((1.0, 1.0));
-        let rough = (most / 6.0).max(1.0);
+        Self::between(0.0, most, unit)
+    }
+
+    /// In about six steps of a round, whole size.
+    pub fn between(least: f64, most: f64, unit: Unit) -> Self {
+        let rough = ((most - least) / 6.0).max(1.0);
         let decade = 10_f64.powf(rough.log10().floor());
         let round = [1.0, 2.0, 5.0]
             .into_iter()
             .find(|times| times * decade >= rough);
         let step = decade * round.unwrap_or(10.0);
+        let low = (step * (least / step).floor()).max(least.min(0.0));
+        let high = (step * (most / step).ceil()).max(low + step);
         Self {
-            scale: Scale::Linear {
-                step,
-                steps: (most / step).ceil() as i32,
-            },
+            scale: Scale::Linear { step, low, high },
             unit,
         }
     }
@@ -108,7 +113,7 @@ impl Axis {
     /// How far along the axis a value lies, from 0 to 1.
     pub fn share(&self, value: f64) -> f64 {
         match self.scale {
-            Scale::Linear { step, steps } => value / (step * f64::from(steps)),
+            Scale::Linear { low, high, .. } => (value - low) / (high - low),
             Scale::Log { .. } if value <= 0.0 => 0.0,
             Scale::Log {
                 low, high, zero, ..
@@ -122,7 +127,10 @@ impl Axis {
     /// The share and label of every grid line.
     pub fn ticks(&self) -> Vec<(f64, String)> {
         let values: Vec<f64> = match self.scale {
-            Scale::Linear { step, steps } => (0..=steps).map(|i| step * f64::from(i)).collect(),
+            Scale::Linear { step, low, high } => {
+                let steps = (low.max(0.0) / step).round() as u64..=(high / step + 1e-6) as u64;
+                steps.map(|steps| step * steps as f64).collect()
+            }
             Scale::Log { ref ticks, .. } => ticks.clone(),
         };
         let label = match self.unit {

@@ -12,7 +12,7 @@ use super::rows::Rows;
 use crate::report::compare::{Comparison, Panel};
 use crate::report::format::number;
 use commitbench_core::os::outputs::Outputs;
-use commitbench_core::page::Picture;
+use commitbench_core::page::{Picture, Place};
 
 const CAPTION_LEFT: f64 = RIGHT - 200.0;
 
@@ -25,15 +25,21 @@ pub fn add(comparison: &Comparison, outputs: &mut Outputs) -> Result<Option<Pict
 
 pub(super) fn page(comparison: &Comparison) -> Option<Page> {
     let footer = (comparison.warnings.as_slice(), comparison.runs.as_slice());
-    Page::new("compare", "Change from A to B".into(), footer, &|canvas| {
-        canvas.paragraph(
-            &format!("{} Lines are 95% intervals.", comparison.verdict()),
-            Font::NOTE,
-        );
-        for figure in &comparison.panels {
-            panel(canvas, figure);
-        }
-    })
+    Page::new(
+        "compare",
+        "Change from A to B".into(),
+        Place::Detail,
+        footer,
+        &|canvas| {
+            canvas.paragraph(
+                &format!("{} Lines are 95% intervals.", comparison.verdict()),
+                Font::NOTE,
+            );
+            for figure in &comparison.panels {
+                panel(canvas, figure);
+            }
+        },
+    )
 }
 
 /// A longer panel keeps only its largest changes, regressions first.

@@ -9,10 +9,12 @@ use crate::judge::{Design, Group, Harm, Scenario, Summary};
 use crate::report::format::count;
 use crate::report::section::outside_faults;
 use crate::report::words::name;
+use commitbench_core::page::Place;
 
 pub(super) const CHART: Chart = Chart {
     name: "duplicates",
     title: "Duplicates and losses per fault, on a backlog",
+    place: Place::Detail,
     draw,
 };
 

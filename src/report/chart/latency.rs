@@ -10,10 +10,12 @@ use crate::judge::Summary;
 use crate::judge::latency::{Latency, P99};
 use crate::report::format::{count, duration, or_unmeasured};
 use crate::report::latency::{Comparison, comparisons};
+use commitbench_core::page::Place;
 
 pub(super) const CHART: Chart = Chart {
     name: "latency",
     title: "Latency histograms",
+    place: Place::Answer,
     draw,
 };
 
@@ -24,8 +26,7 @@ const BINS: usize = 90;
 const LEAST_HEIGHT: f64 = 2.0;
 
 fn draw(summary: &Summary, canvas: &mut Canvas) {
-    let mut comparisons = comparisons(summary);
-    comparisons.retain(|comparison| comparison.measure.is_drawn);
+    let comparisons = comparisons(summary);
     if comparisons.is_empty() {
         return;
     }

@@ -1,6 +1,7 @@
 //! The charts. Each lays itself out on a `Canvas`, which is then painted as SVG and as PNG.
 
 mod axis;
+mod burst;
 mod canvas;
 pub mod change;
 mod duplicates;
@@ -11,6 +12,7 @@ mod loss;
 mod page;
 mod paint;
 mod palette;
+mod percentiles;
 mod rows;
 mod slide;
 mod sweep;
@@ -30,15 +32,21 @@ use commitbench_core::os::outputs::Outputs;
 use commitbench_core::page::{Picture, Place};
 use page::{Chart, Page};
 
-const ALL: &[&Chart] = &[&throughput::CHART, &latency::CHART, &duplicates::CHART];
+const ALL: &[&Chart] = &[
+    &percentiles::CHART,
+    &latency::CHART,
+    &burst::CHART,
+    &throughput::CHART,
+    &duplicates::CHART,
+];
 
 /// A longer sweep is read from its line charts and tables.
 pub const DRAWN_CELLS: usize = 8;
 
 /// Adds every chart to `outputs`, and returns those that belong in the report.
-pub fn add_all(
-    cells: &[Summary],
-    choices: &[Choice],
+pub fn add_all<'a>(
+    cells: &'a [Summary<'a>],
+    choices: &[Choice<'a>],
     outputs: &mut Outputs,
 ) -> Result<Vec<Picture>> {
     font::register()?;
@@ -48,16 +56,13 @@ pub fn add_all(
     written.collect()
 }
 
-/// The slide, and the close-ups of one crash and one loss.
-fn choice_pages(choice: &Choice) -> Vec<Page> {
+/// One crash and one loss.
+fn close_ups(choice: &Choice) -> Vec<Page> {
     let rows = Vec::from_iter(choice.rows().into_iter().map(|(design, _)| design));
     let close_up = |name, design: Design, title, draw: &dyn Fn(&mut Canvas)| {
         let caveats = context::caveats(design.summary.results);
         let setup = context::setup(std::slice::from_ref(design.summary));
-        Some(Page {
-            place: Place::CloseUp,
-            ..Page::new(name, title, (&caveats, &setup), draw)?
-        })
+        Page::new(name, title, Place::CloseUp, (&caveats, &setup), draw)
     };
     let crash = timeline::Crash::choose(&rows).and_then(|crash| {
         close_up("timeline", crash.design, crash.title(), &|canvas| {
@@ -69,18 +74,24 @@ fn choice_pages(choice: &Choice) -> Vec<Page> {
             loss.draw(canvas)
         })
     });
-    [slide::page(choice), crash, loss]
-        .into_iter()
-        .flatten()
-        .collect()
+    [crash, loss].into_iter().flatten().collect()
 }
 
-fn pages(cells: &[Summary], choices: &[Choice]) -> Vec<Page> {
-    let mut pages = Vec::from_iter(choices.iter().take(1).flat_map(choice_pages));
+fn pages<'a>(cells: &'a [Summary<'a>], choices: &[Choice<'a>]) -> Vec<Page> {
+    let is_sweep = cells.len() > 1;
+    let mut pages = Vec::from_iter(match is_sweep {
+        true => slide::of_sweep(cells, choices),
+        false => choices.first().and_then(slide::of_choice),
+    });
+    pages.extend(choices.iter().take(1).flat_map(close_ups));
     pages.extend(sweep_pages(cells));
     for summary in cells.iter().take(DRAWN_CELLS) {
-        for mut page in cell_pages(summary) {
-            if summary.index > 0 {
+        let own_slide = is_sweep.then(|| slide::of_choice(&Choice::in_one_cell(summary, cells)));
+        for mut page in own_slide.flatten().into_iter().chain(cell_pages(summary)) {
+            if page.place == Place::Slide {
+                page.title = format!("The slide, at {}", summary.label());
+            }
+            if summary.index > 0 || page.place == Place::Slide {
                 page.name = format!("cell-{}/{}", summary.index, page.name);
                 page.place = Place::OnRequest;
             }
@@ -90,7 +101,7 @@ fn pages(cells: &[Summary], choices: &[Choice]) -> Vec<Page> {
     pages
 }
 
-fn sweep_pages(cells: &[Summary]) -> Vec<Page> {
+fn sweep_pages<'a>(cells: &'a [Summary<'a>]) -> Vec<Page> {
     let Some(first) = cells.first() else {
         return Vec::new();
     };
@@ -101,9 +112,8 @@ fn sweep_pages(cells: &[Summary]) -> Vec<Page> {
             format!("sweep-{}", slugs.of(&swept.name)),
             format!("Sweep over {}", swept.name),
         );
-        Page::new(&name, title, (&caveats, &setup), &|canvas| {
-            sweep::draw(cells, &swept.name, canvas)
-        })
+        let draw = |canvas: &mut Canvas| sweep::draw(cells, &swept.name, canvas);
+        Page::new(&name, title, Place::Answer, (&caveats, &setup), &draw)
     });
     pages.collect()
 }
@@ -111,17 +121,13 @@ fn sweep_pages(cells: &[Summary]) -> Vec<Page> {
 fn cell_pages(summary: &Summary) -> Vec<Page> {
     let caveats = context::caveats(summary.results);
     let setup = context::setup(std::slice::from_ref(summary));
-    let page = |name: &str, title: &str, draw: &dyn Fn(&mut Canvas)| {
-        let title = match summary.label().as_str() {
-            "" => title.into(),
-            label => format!("{title}, at {label}"),
-        };
-        Page::new(name, title, (&caveats, &setup), draw)
-    };
     let charts = ALL.iter().filter_map(|chart| {
-        page(chart.name, chart.title, &|canvas| {
-            (chart.draw)(summary, canvas)
-        })
+        let title = match summary.label().as_str() {
+            "" => chart.title.into(),
+            label => format!("{}, at {label}", chart.title),
+        };
+        let draw = |canvas: &mut Canvas| (chart.draw)(summary, canvas);
+        Page::new(chart.name, title, chart.place, (&caveats, &setup), &draw)
     });
     charts.collect()
 }

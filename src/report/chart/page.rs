@@ -14,6 +14,7 @@ pub struct Chart {
     /// The file's name, without its extension.
     pub name: &'static str,
     pub title: &'static str,
+    pub place: Place,
     /// Draws nothing when the run has no data for it.
     pub draw: fn(&Summary, &mut Canvas),
 }
@@ -32,6 +33,7 @@ impl Page {
     pub fn new(
         name: &str,
         title: String,
+        place: Place,
         (alerts, notes): (&[String], &[String]),
         draw: &dyn Fn(&mut Canvas),
     ) -> Option<Self> {
@@ -50,7 +52,7 @@ impl Page {
             name: name.into(),
             title,
             canvas,
-            place: Place::Detail,
+            place,
         })
     }
 

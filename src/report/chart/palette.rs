@@ -54,21 +54,23 @@ impl Look {
         self.draw_centre(canvas, at, radius);
     }
 
-    /// A line between two markers, dashed for the clients whose markers are hollow.
-    pub fn join(self, canvas: &mut Canvas, from: Point, to: Point) {
+    /// Dashed for the clients whose markers are hollow.
+    pub fn line(self, canvas: &mut Canvas, points: &[Point], width: f64) {
         if !self.is_hollow {
-            return canvas.line(from, to, 1.5, self.colour);
+            return canvas.path(points.into(), width, self.colour);
         }
-        let parts = ((to.0 - from.0).hypot(to.1 - from.1) / 5.0).ceil().max(1.0);
-        let at = |part: u32| {
-            let share = f64::from(part) / parts;
-            (
-                from.0 + share * (to.0 - from.0),
-                from.1 + share * (to.1 - from.1),
-            )
-        };
-        for part in (0..parts as u32).step_by(2) {
-            canvas.line(at(part), at(part + 1), 1.5, self.colour);
+        let pixels = Vec::from_iter(points.array_windows().flat_map(|&[from, to]| {
+            let steps = (to.0 - from.0).hypot(to.1 - from.1).ceil();
+            (0..steps as u32).map(move |step| {
+                let share = f64::from(step) / steps;
+                (
+                    from.0 + share * (to.0 - from.0),
+                    from.1 + share * (to.1 - from.1),
+                )
+            })
+        }));
+        for dash in pixels.chunks(6).step_by(2) {
+            canvas.line(dash[0], dash[dash.len() - 1], width, self.colour);
         }
     }
 

@@ -4,8 +4,9 @@ use plotters::style::Color;
 use plotters::style::text_anchor::HPos;
 
 use super::axis::{Axis, Unit};
-use super::canvas::{Canvas, GRID, MARGIN};
+use super::canvas::{Canvas, MARGIN};
 use super::font::{Font, INK};
+use super::frame::horizontal_scale;
 use super::palette::Look;
 use crate::report::format::{self, or_unmeasured};
 use crate::stats::Estimate;
@@ -97,13 +98,14 @@ impl Rows {
                 canvas.text(detail, (caption_left, y + 14.0), HPos::Left, Font::SMALL);
             }
         }
-        Plot::new(
+        horizontal_scale(
             canvas,
-            axis,
+            axis.ticks(),
             (left, right),
             (self.top, self.bottom()),
-            quantity,
-        )
+            &axis.title(quantity),
+        );
+        Plot { axis, left, right }
     }
 
     /// A marker for each value, and a black line and whiskers for the estimate and its interval.
@@ -167,34 +169,7 @@ impl Rows {
     }
 }
 
-impl<'a> Plot<'a> {
-    /// Draws the grid lines, their labels and the title of a horizontal scale.
-    fn new(
-        canvas: &mut Canvas,
-        axis: &'a Axis,
-        (left, right): (f64, f64),
-        (top, bottom): (f64, f64),
-        quantity: &str,
-    ) -> Self {
-        let (font, ticks) = (Font::NOTE, axis.ticks());
-        let mut last_label_end = f64::MIN;
-        for (share, label) in ticks {
-            let (x, half) = (left + share * (right - left), font.width(&label) / 2.0);
-            if x - half > last_label_end + 8.0 {
-                canvas.line((x, top), (x, bottom), 1.0, GRID);
-                canvas.text(&label, (x, bottom + 12.0), HPos::Center, font);
-                last_label_end = x + half;
-            }
-        }
-        canvas.text(
-            &axis.title(quantity),
-            (left.midpoint(right), bottom + 30.0),
-            HPos::Center,
-            font,
-        );
-        Self { axis, left, right }
-    }
-
+impl Plot<'_> {
     pub fn x(&self, value: f64) -> f64 {
         self.at(self.axis.share(value))
     }

@@ -1,71 +1,90 @@
 //! Each main figure against one swept name, with a line for each strategy.
 
-use bytesize::ByteSize;
-use plotters::style::text_anchor::HPos;
-
 use super::axis::{Axis, Unit};
 use super::canvas::{Canvas, MARGIN, RIGHT, WIDTH};
 use super::font::Font;
-use super::frame::Frame;
+use super::frame::{Frame, Series, draw_series, legend};
 use super::palette::Look;
-use crate::judge::{Design, Summary, label};
+use crate::judge::limits::Answer;
+use crate::judge::sweep::{LOAD, Slice, loads_where, slices};
+use crate::judge::{Design, Summary};
+use crate::model::workload::LOAD_FLAGS;
+use crate::report::format::{count, duration, number};
+use crate::saved::results::Limits;
 use crate::stats::Estimate;
 use commitbench_core::time::HumanDuration;
 
 struct Figure {
     quantity: &'static str,
     unit: Unit,
+    /// Whether it is measured under the live producer. The load changes no other figure, and over capacity there is none.
+    is_paced: bool,
     of: fn(Design) -> Option<Estimate>,
+    limit: fn(&Limits) -> Option<f64>,
 }
 
-const FIGURES: [Figure; 4] = [
+/// The first that was measured gets the whole width.
+const FIGURES: [Figure; 5] = [
+    Figure {
+        quantity: "end-to-end p99",
+        unit: Unit::Nanoseconds,
+        is_paced: true,
+        of: |design| design.p99(),
+        limit: |limits| limits.max_p99.map(|most| most.0.as_nanos() as f64),
+    },
     Figure {
         quantity: "records per second, on a backlog",
         unit: Unit::Count,
+        is_paced: false,
         of: |design| design.throughput(),
+        limit: |limits| limits.min_throughput,
     },
     Figure {
         quantity: "duplicates on a backlog, at worst",
         unit: Unit::Count,
+        is_paced: false,
         of: |design| Some(Estimate::exact(design.worst_duplicates()?.records as f64)),
+        limit: |limits| limits.max_duplicates.map(|most| most as f64),
     },
     Figure {
-        quantity: "end-to-end p99, under paced",
-        unit: Unit::Nanoseconds,
-        of: |design| {
-            design
-                .p99()
-                .filter(|p99| !design.falls_behind() && !p99.is_lower_bound())
-        },
-    },
-    Figure {
-        quantity: "commit requests per second",
+        quantity: "commits per second, on a backlog",
         unit: Unit::Count,
+        is_paced: false,
         of: |design| design.commit_rate(),
+        limit: |_| None,
+    },
+    Figure {
+        quantity: "time to drain after the burst",
+        unit: Unit::Nanoseconds,
+        is_paced: true,
+        of: |design| design.bursts()?.drain_time(),
+        limit: |_| None,
     },
 ];
 /// The most combinations of the other swept names that get plots.
 const SLICES: usize = 4;
-/// Beyond this ratio a linear axis flattens the smaller values.
+/// Beyond these ratios a linear axis flattens the smaller figures, or crowds the smaller swept values.
 const LINEAR_RATIO: f64 = 100.0;
-const HEIGHT: f64 = 190.0;
-const LABEL_WIDTH: f64 = 56.0;
-
-/// Cells that differ only in the swept name, each with its value.
-type Slice<'a> = Vec<(&'a str, &'a Summary<'a>)>;
+const LINEAR_RATIO_OF_VALUES: f64 = 50.0;
+const ARROW: f64 = 30.0;
 
 pub fn draw<'a>(cells: &'a [Summary<'a>], name: &str, canvas: &mut Canvas) {
     let is_measured = |figure: &&Figure| {
         let mut designs = cells.iter().flat_map(Summary::designs);
-        designs.any(|design| (figure.of)(design).is_some())
+        (figure.is_paced || !LOAD_FLAGS.contains(&name))
+            && designs.any(|design| (figure.of)(design).is_some())
     };
-    let figures = Vec::from_iter(FIGURES.iter().filter(is_measured));
-    let slices = slices(cells, name);
-    let Some(first) = cells.first().filter(|_| !figures.is_empty()) else {
+    let (figures, slices) = (
+        Vec::from_iter(FIGURES.iter().filter(is_measured)),
+        slices(cells, name),
+    );
+    let Some((first, others)) = figures.split_first() else {
         return;
     };
     let shown = slices.len().min(SLICES);
-    let mut text = "Values are evenly spaced, whatever their size. Vertical lines are intervals. Markers differ in size only so that equal ones show. A design that falls behind has no p99, nor has one whose queue did not settle.".to_string();
+    let mut text = "Vertical lines are 95% intervals, or the range of a few trials. An arrow marks a trial that was too short, \
+        as near capacity, so the true figure may be far higher. Lines and markers differ in size only so that equal ones show."
+        .to_string();
     if shown < slices.len() {
         text += &format!(
             " {shown} of the {} combinations of the other settings are drawn; the tables hold all of them.",
@@ -73,122 +92,179 @@ pub fn draw<'a>(cells: &'a [Summary<'a>], name: &str, canvas: &mut Canvas) {
         );
     }
     canvas.paragraph(&text, Font::NOTE);
-    legend(canvas, first);
     for place in 0..shown {
-        let (others, slice) = &slices[place * (slices.len() - 1) / (shown - 1).max(1)];
-        if !others.is_empty() {
-            canvas.heading(&format!("At {others}"), "", (MARGIN, RIGHT));
+        let slice = &slices[place * (slices.len() - 1) / (shown - 1).max(1)];
+        if !slice.others.is_empty() {
+            canvas.heading(&format!("At {}", slice.others), "", (MARGIN, RIGHT));
         }
-        for pair in figures.chunks(2) {
-            let (top, mut bottom) = (canvas.y, canvas.y);
+        panel(canvas, ((MARGIN, RIGHT), 280.0), first, name, slice);
+        for pair in others.chunks(2) {
+            let top = canvas.y;
             for (figure, span) in pair
                 .iter()
-                .zip([(MARGIN, WIDTH / 2.0 - 14.0), (WIDTH / 2.0 + 14.0, RIGHT)])
+                .zip([(MARGIN, WIDTH / 2.0), (WIDTH / 2.0, RIGHT)])
             {
                 canvas.y = top;
-                panel(canvas, span, figure, name, slice);
-                bottom = bottom.max(canvas.y);
+                // Panels side by side end at the same height.
+                let height = if has_behind(figure, slice) {
+                    148.0
+                } else {
+                    170.0
+                };
+                panel(canvas, (span, height), figure, name, slice);
             }
-            canvas.y = bottom;
         }
+        let entries = slice.series().map(|series| {
+            (
+                series[0],
+                highest_load(&series)
+                    .filter(|_| name == LOAD)
+                    .unwrap_or_default(),
+            )
+        });
+        legend(canvas, &Vec::from_iter(entries));
     }
 }
 
-fn slices<'a>(cells: &'a [Summary<'a>], name: &str) -> Vec<(String, Slice<'a>)> {
-    let mut slices: Vec<(String, Slice)> = Vec::new();
-    for summary in cells {
-        let (own, others): (Vec<_>, Vec<_>) =
-            summary.cell.swept.iter().partition(|s| s.name == name);
-        let (others, entry) = (
-            label(others),
-            own.first().map(|swept| (swept.value.as_str(), summary)),
+fn highest_load(series: &[Design]) -> Option<String> {
+    series[0].summary.results.limits.max_p99?;
+    Some(match loads_where(series, Answer::Held).last() {
+        Some(&load) => format!("meets the limit at {} records/s", count(load)),
+        None => "is not known to meet the limit at any of these".into(),
+    })
+}
+
+fn is_behind(figure: &Figure, design: Design) -> bool {
+    figure.is_paced && design.falls_behind()
+}
+
+fn has_behind(figure: &Figure, slice: &Slice) -> bool {
+    slice
+        .series()
+        .flatten()
+        .any(|design| is_behind(figure, design))
+}
+
+/// Where each swept value lies, as a share of the width, with the ticks and the title of that scale. Words are evenly spaced.
+fn scale_of_values(
+    name: &str,
+    slice: &Slice,
+    width: f64,
+) -> (Vec<f64>, Vec<(f64, String)>, String) {
+    let values = || slice.cells.iter().map(|(value, _)| *value);
+    let Some(numbers) = slice.numbers() else {
+        let slots = slice.cells.len() as f64;
+        let shares =
+            Vec::from_iter((0..slice.cells.len()).map(|place| (place as f64 + 0.5) / slots));
+        let labels = values().map(|value| {
+            Font::NOTE
+                .squeeze(value, (width / slots - 10.0).max(40.0), f64::MAX)
+                .0
+        });
+        return (
+            shares.clone(),
+            shares.into_iter().zip(labels).collect(),
+            name.into(),
         );
-        match slices.iter_mut().find(|slice| slice.0 == others) {
-            Some((_, slice)) => slice.extend(entry),
-            None => slices.push((others, Vec::from_iter(entry))),
-        }
-    }
-    for (_, slice) in &mut slices {
-        if slice.iter().all(|(value, _)| size(value).is_some()) {
-            let size = |value| size(value).unwrap_or_default();
-            slice.sort_by(|a, b| size(a.0).total_cmp(&size(b.0)));
-        }
-    }
-    slices
+    };
+    let is_time = |value: &str| {
+        value
+            .parse::<HumanDuration>()
+            .is_ok_and(|time| !time.0.is_zero())
+    };
+    let unit = if values().any(is_time) {
+        Unit::Nanoseconds
+    } else {
+        Unit::Count
+    };
+    let axis = match Axis::spans(&numbers, LINEAR_RATIO_OF_VALUES) {
+        true => Axis::log(&numbers, unit),
+        false => Axis::between(numbers[0], numbers[numbers.len() - 1], unit),
+    };
+    let title = axis.title(if name == LOAD {
+        "throughput: records/s offered"
+    } else {
+        name
+    });
+    (
+        numbers.iter().map(|&number| axis.share(number)).collect(),
+        axis.ticks(),
+        title,
+    )
 }
 
-/// A swept value as a number, to sort by. `None` for a word.
-fn size(value: &str) -> Option<f64> {
-    let duration = || Some(value.parse::<HumanDuration>().ok()?.0.as_secs_f64());
-    let bytes = || Some(value.parse::<ByteSize>().ok()?.0 as f64);
-    value.parse().ok().or_else(duration).or_else(bytes)
-}
-
-fn legend<'a>(canvas: &mut Canvas, summary: &'a Summary<'a>) {
-    let width = (RIGHT - MARGIN) / 3.0;
-    canvas.y += 8.0;
-    for designs in Vec::from_iter(summary.designs()).chunks(3) {
-        let (top, mut bottom) = (canvas.y, canvas.y);
-        for (column, design) in designs.iter().enumerate() {
-            let left = MARGIN + column as f64 * width;
-            canvas.y = top;
-            Look::of(design.strategy).mark(canvas, (left + 6.0, top + 9.0), 4.5);
-            canvas.column(
-                &design.name_with_threads(),
-                (left + 18.0, left + width - 6.0),
-                Font::BODY,
-            );
-            bottom = bottom.max(canvas.y);
-        }
-        canvas.y = bottom;
+fn panel(
+    canvas: &mut Canvas,
+    (span, height): ((f64, f64), f64),
+    figure: &Figure,
+    name: &str,
+    slice: &Slice,
+) {
+    let of = |design: Design| (figure.of)(design).filter(|_| !is_behind(figure, design));
+    let limit = (figure.limit)(&slice.cells[0].1.results.limits);
+    let estimates = slice.series().flatten().filter_map(of);
+    let ends =
+        estimates.flat_map(|estimate| [estimate.bounds().0, estimate.value, estimate.bounds().1]);
+    let axis = Axis::fit(
+        &Vec::from_iter(ends.chain(limit)),
+        figure.unit,
+        LINEAR_RATIO,
+    );
+    let beyond = has_behind(figure, slice).then_some("falls behind");
+    let frame = Frame::new(canvas, span, height, (&axis, figure.quantity), beyond);
+    let width = frame.right - frame.left;
+    let (shares, ticks, title) = scale_of_values(name, slice, width);
+    frame.label(
+        canvas,
+        ticks,
+        &Font::NOTE.squeeze(&title, width, f64::MAX).0,
+    );
+    if let Some(limit) = limit {
+        let show = if matches!(figure.unit, Unit::Count) {
+            number
+        } else {
+            duration
+        };
+        frame.limit(canvas, limit, &format!("limit {}", show(limit)));
     }
-}
-
-fn panel(canvas: &mut Canvas, span: (f64, f64), figure: &Figure, name: &str, slice: &Slice) {
-    let Figure { quantity, unit, of } = *figure;
-    let columns = Vec::from_iter(slice.iter().map(|(_, summary)| {
-        Vec::from_iter(summary.designs().map(|d| (Look::of(d.strategy), of(d))))
-    }));
-    let estimates = columns.iter().flatten().filter_map(|entry| entry.1);
-    let ends = estimates.flat_map(|estimate| <[f64; 2]>::from(estimate.bounds()));
-    let axis = Axis::fit(&Vec::from_iter(ends), unit, LINEAR_RATIO);
-    let frame = Frame::new(canvas, span, HEIGHT, &axis, quantity);
-    let slot = (frame.right - frame.left) / slice.len().max(1) as f64;
-    let x = |place: usize| frame.left + (place as f64 + 0.5) * slot;
-    let stride = (LABEL_WIDTH / slot).ceil() as usize;
-    canvas.y = frame.bottom + 8.0;
-    for (place, (value, _)) in slice.iter().enumerate().step_by(stride.max(1)) {
-        for (line, text) in Font::SMALL
-            .wrap(value, slot.max(LABEL_WIDTH) - 6.0)
-            .iter()
-            .enumerate()
+    let mut all = Vec::new();
+    for designs in slice.series() {
+        let look = Look::of(designs[0].strategy);
+        let (mut lines, mut markers) = (vec![Vec::new()], Vec::new());
+        for (design, x) in designs
+            .into_iter()
+            .zip(shares.iter().map(|&share| frame.x(share)))
         {
-            let y = frame.bottom + 16.0 + 13.0 * line as f64;
-            canvas.text(text, (x(place), y), HPos::Center, Font::SMALL);
-            canvas.y = canvas.y.max(y + 8.0);
-        }
-    }
-    let indent = ((frame.right - frame.left - Font::NOTE.width(name)) / 2.0).max(0.0);
-    canvas.column(name, (frame.left + indent, frame.right), Font::NOTE);
-
-    let strategies = columns.first().map_or(0, Vec::len);
-    let mut markers = Vec::new();
-    for row in 0..strategies {
-        let (radius, mut previous) = (7.0 - 4.5 * (row + 1) as f64 / strategies as f64, None);
-        for (place, column) in columns.iter().enumerate() {
-            let ((look, estimate), x) = (column[row], x(place));
-            let point = estimate.map(|estimate| (x, frame.y(estimate.value)));
-            if let Some((from, to)) = previous.zip(point) {
-                look.join(canvas, from, to);
+            let Some(estimate) = of(design) else {
+                markers.extend(is_behind(figure, design).then_some((x, frame.beyond())));
+                lines.push(Vec::new());
+                continue;
+            };
+            let (y, (low, high)) = (frame.y(estimate.value), estimate.bounds());
+            let top = if high.is_finite() {
+                frame.y(high)
+            } else {
+                (y - ARROW).max(frame.top - 16.0)
+            };
+            canvas.line((x, frame.y(low)), (x, top), 1.0, look.colour);
+            if estimate.is_lower_bound() {
+                canvas.path(
+                    vec![(x - 4.0, top + 7.0), (x, top), (x + 4.0, top + 7.0)],
+                    1.5,
+                    look.colour,
+                );
             }
-            if let Some((low, high)) = estimate.and_then(|estimate| estimate.interval) {
-                canvas.line((x, frame.y(low)), (x, frame.y(high)), 1.0, look.colour);
-            }
-            markers.extend(point.map(|point| (look, point, radius)));
-            previous = point;
+            lines
+                .last_mut()
+                .into_iter()
+                .for_each(|line| line.push((x, y)));
+            markers.push((x, y));
         }
+        all.push(Series {
+            look,
+            lines,
+            markers,
+        });
     }
-    for (look, point, radius) in markers {
-        look.mark(canvas, point, radius);
-    }
+    draw_series(canvas, &all);
 }

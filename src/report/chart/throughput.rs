@@ -6,10 +6,12 @@ use super::page::Chart;
 use super::palette::Look;
 use super::rows::{Rows, Sample};
 use crate::judge::{Design, Group, Summary};
+use commitbench_core::page::Place;
 
 pub(super) const CHART: Chart = Chart {
     name: "throughput",
     title: "Throughput on a backlog",
+    place: Place::Detail,
     draw,
 };
 

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::recommendation::{limits_in_words, listed};
-use super::shortfall;
+use super::phrases::{limits_in_words, listed};
+use super::{combinations, shortfall};
 use crate::judge::choice::{Choice, Standing};
 use crate::judge::limits::Answer;
 use crate::judge::limits::Limit;
@@ -16,22 +16,18 @@ use commitbench_core::guarantee::Guarantee;
 use commitbench_kafka::broker::info::BrokerKind;
 
 /// More environments, or more designs that can lose, than this are left to the tables.
-const SPELLED_OUT: usize = 3;
+pub const SPELLED_OUT: usize = 3;
 
 /// `explains` adds why the recommendation beat each of the others, which the table's notes give in brief.
-pub fn paragraphs(
+pub fn paragraphs<'a>(
     results: &Results,
-    cells: &[Summary],
-    choices: &[Choice],
+    cells: &'a [Summary<'a>],
+    choices: &[Choice<'a>],
     explains: bool,
 ) -> Vec<String> {
     let mut paragraphs = failed_programs(cells);
     if choices.len() > SPELLED_OUT {
-        let met = choices.iter().filter_map(Choice::recommended).count();
-        paragraphs.push(format!(
-            "There is a recommendation for {met} of the {} environments swept. The table of recommendations gives each.",
-            choices.len()
-        ));
+        paragraphs.push(combinations::headline(cells, choices) + ".");
     } else {
         for choice in choices {
             let mut parts = vec![verdict(choice, &results.limits)];
@@ -90,6 +86,9 @@ pub fn headline(choice: &Choice, limits: &Limits) -> String {
                 "Too close to call: {} may meet the limits",
                 design.name_with_threads()
             );
+        }
+        Err(why) if let Some(design) = shortfall::closest(choice) => {
+            return format!("{why}. The closest is {}", design.name_with_threads());
         }
         Err(why) => return why.into(),
     };
@@ -167,6 +166,9 @@ fn merits(design: Design) -> String {
             " Duplicates in a deploy on a backlog: {} on average.",
             number(mean.value)
         );
+    }
+    if let Some(records) = design.duplicates_a_month() {
+        text += &format!(" That makes {} a month.", number(records));
     }
     if design.is_judged_by_effects() {
         text += " It is judged by its effects, not by handler runs.";
@@ -259,9 +261,12 @@ pub fn provenance(results: &Results) -> String {
         _ if results.runs_only_services() => results.broker.label(),
         _ => format!("{}, with a synthetic handler", results.broker.label()),
     };
-    let trials = counted(results.trials.len() as u64, "trial");
+    let trials = counted(results.trials_that_ran().count() as u64, "trial");
     let mut text = format!("The figures come from {trials} on {broker}.");
-    let reruns: usize = results.trials.iter().map(|trial| trial.reruns.len()).sum();
+    let reruns: usize = results
+        .trials_that_ran()
+        .map(|trial| trial.reruns.len())
+        .sum();
     if reruns > 0 {
         let times = counted(reruns as u64, "time");
         text += &format!(" Disturbed trials were run again, {times} in all.");

@@ -16,7 +16,7 @@ pub const METHOD: [&str; 8] = [
     "The end-to-end p99 comes from a long paced trial, without its first tenth. Its interval is the widest of three: by the rank of the sample, by the spread of ten batches of the trial, and by how slowly a queue at that load changes. If the queue had no time to settle, only a lower bound is given. That can miss a limit, but never meet one. A limit that lies inside a figure's interval is too close to call.",
     "Two strategies differ only if a two-sided Mann-Whitney test says so at 5% and their medians are more than 1% apart. Each is tested against the best, with no correction for the number of tests. Otherwise there is no clear difference, which does not show that they are equal.",
     "Duplicates and losses per fault are means with a 95% Student's t interval, cut off at 0. It treats faults as independent, and is rough when they are few or when most cost nothing.",
-    "The recommendation rules out controls, strategies that never commit, refuted claims and whatever misses a limit or cannot keep up with --throughput. A design that can lose records is recommended only if the limits allow that. Of the rest it prefers the fastest, then those with the shortest p99, then those with the fewest duplicates in ten deploys and one crash, then those that wait least for commits, then those with the fewest duplicates in each scenario. Among ties it names one that makes a blocking commit on close, or else the first.",
+    "The recommendation rules out controls, strategies that never commit, refuted claims and whatever misses a limit or cannot keep up with --throughput. A design that can lose records is recommended only if the limits allow that. Of the rest it prefers the fastest, then those with the shortest p99, then those with the fewest duplicates in a month (ten deploys and one crash, unless you give your own), then those that wait least for commits, then those with the fewest duplicates in each scenario. Among ties it names one that makes a blocking commit on close, or else the first.",
     "A strategy that writes to a store or a topic is judged by the effects found there. These are counted once a trial, so a limit on duplicates is held against the trial's total.",
     "Unsupported and inconclusive trials count towards no figure. \"n/a\" means not measured.",
 ];
@@ -28,23 +28,25 @@ pub const CAVEATS: [&str; 2] = [
 
 pub fn glossary(results: &Results) -> [Section; 2] {
     let strategies = results.strategies.iter().map(|strategy| {
-        let summary = match strategy.control {
-            true => format!("A control, wrong on purpose. {}", strategy.summary),
-            false => strategy.summary.clone(),
+        let control = if strategy.control {
+            "Wrong on purpose. "
+        } else {
+            ""
         };
-        vec![name(strategy), strategy.claims.label().into(), summary]
+        let summary = strategy.summary.trim_end_matches('.');
+        format!(
+            "{}: {control}{summary}. It claims: {}.",
+            name(strategy),
+            strategy.claims.label()
+        )
     });
     let scenarios = results
         .scenarios
         .iter()
-        .map(|s| vec![s.name.clone(), s.summary.clone()]);
+        .map(|s| format!("{}: {}.", s.name, s.summary.trim_end_matches('.')));
     [
-        table(
-            "Strategies",
-            &["Strategy", "Claims", "What it does"],
-            strategies,
-        ),
-        table("Scenarios", &["Scenario", "What happens"], scenarios),
+        Section::of_notes("Strategies", strategies),
+        Section::of_notes("Scenarios", scenarios),
     ]
 }
 
@@ -61,12 +63,12 @@ pub fn settings(results: &Results) -> Section {
     let broker = measured
         .into_iter()
         .map(|(key, value)| vec!["broker".into(), key, value]);
-    let rows = broker.chain(client_settings(results));
-    table(
-        "Broker and client settings",
-        &["Of", "Setting", "Value"],
-        rows,
-    )
+    Section {
+        title: "Broker and client settings".into(),
+        columns: ["Of", "Setting", "Value"].map(Text).into(),
+        rows: broker.chain(client_settings(results)).collect(),
+        ..Section::default()
+    }
 }
 
 /// The names of some scenarios, strategies and cells.
@@ -75,7 +77,7 @@ type Scope = [BTreeSet<String>; 3];
 /// A setting that not every trial had names the scenarios, strategies and cells that did.
 fn client_settings(results: &Results) -> Vec<Vec<String>> {
     let (mut all, mut scopes) = (Scope::default(), BTreeMap::new());
-    for trial in results.trials.iter().filter(|t| t.status == Status::Ok) {
+    for trial in results.trials_that_ran().filter(|t| t.status == Status::Ok) {
         let cell = &results.cells[trial.cell];
         let strategy = results
             .strategies
@@ -103,17 +105,4 @@ fn client_settings(results: &Results) -> Vec<Vec<String>> {
         vec![whose, key.clone(), value.clone()]
     };
     scopes.into_iter().map(row).collect()
-}
-
-fn table(
-    title: &str,
-    headings: &[&'static str],
-    rows: impl Iterator<Item = Vec<String>>,
-) -> Section {
-    Section {
-        title: title.into(),
-        columns: headings.iter().copied().map(Text).collect(),
-        rows: rows.collect(),
-        ..Section::default()
-    }
 }

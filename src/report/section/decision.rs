@@ -1,14 +1,15 @@
 //! The decision's table. The slide, the terminal and the report all show these rows.
 
 use crate::judge::choice::{Choice, Standing};
-use crate::judge::duplicates::{DEPLOYS_PER_CRASH, Worst};
+use crate::judge::duplicates::Worst;
 use crate::judge::limits::Answer;
 use crate::judge::limits::{Exclusion, Limit};
 use crate::judge::ranking::Reason;
 use crate::judge::{Design, Group};
 use crate::report::context;
 use crate::report::format::{
-    NOT_MEASURED, count, duration, duration_with_bounds, number, or_unmeasured, percent,
+    NOT_MEASURED, capitalised, count, duration, duration_with_bounds, number, or_unmeasured,
+    percent,
 };
 use crate::report::words::name;
 use crate::saved::results::{Candidate, Results};
@@ -21,9 +22,14 @@ const ON_A_BACKLOG: &str = "on a backlog";
 pub struct Row<'a> {
     pub design: Design<'a>,
     pub is_chosen: bool,
+    pub name: String,
     /// Why the design stands where it does, in a few words.
     pub remark: String,
-    pub entries: [Entry; 5],
+    /// The slide's lines under the name.
+    pub notes: Vec<String>,
+    /// For a slide without room for those.
+    pub one_line: String,
+    pub entries: Vec<Entry>,
 }
 
 /// One figure of one design, with the headings of its column.
@@ -32,7 +38,7 @@ pub struct Entry {
     pub title: &'static str,
     pub unit: [String; 2],
     /// The table's heading.
-    column: Column,
+    pub column: Column,
     pub text: String,
     /// A second, smaller figure.
     pub detail: Option<String>,
@@ -102,19 +108,36 @@ pub fn rows<'a>(choice: &Choice<'a>) -> Vec<Row<'a>> {
     if rows.iter().any(|(design, _)| design.is_measured()) {
         rows.retain(|(design, _)| design.is_measured());
     }
-    let row = |(design, standing)| Row {
-        design,
-        is_chosen: matches!(standing, Standing::Chosen),
-        remark: remark(choice, design, standing),
-        entries: [
-            throughput(design),
-            p99(design),
-            deploy(design),
-            crash(design),
-            loss(design),
-        ],
+    let row = |(design, standing): (Design<'a>, _)| {
+        let (name, settings) = (design.name_with_threads(), design.swept_settings());
+        let remark = remark(choice, design, standing);
+        Row {
+            design,
+            is_chosen: matches!(standing, Standing::Chosen),
+            one_line: format!("{name} {settings}"),
+            notes: [capitalised(&remark), settings]
+                .into_iter()
+                .filter(|note| !note.is_empty())
+                .collect(),
+            name,
+            remark,
+            entries: entries(design),
+        }
     };
     rows.into_iter().map(row).collect()
+}
+
+/// In the order of the slide's columns.
+pub fn entries(design: Design) -> Vec<Entry> {
+    let mut entries = vec![
+        throughput(design),
+        p99(design),
+        deploy(design),
+        crash(design),
+    ];
+    entries.extend(month(design));
+    entries.push(loss(design));
+    entries
 }
 
 fn why_no_figure(trials: Option<&Group>) -> &'static str {
@@ -127,6 +150,9 @@ fn throughput(design: Design) -> Entry {
     if let Some(rate) = design.throughput() {
         entry.set_estimate(rate, number);
     }
+    entry.detail = design
+        .commit_rate()
+        .map(|rate| format!("{} commits/s", number(rate.value)));
     let demand = design.summary.cell.workload.demand.map(|rate| rate as f64);
     let least = design.summary.results.limits.min_throughput.into_iter();
     let answer = design.answer_on(|limit| matches!(limit, Limit::Throughput | Limit::Capacity));
@@ -243,6 +269,24 @@ fn crash(design: Design) -> Entry {
     }
 }
 
+fn month(design: Design) -> Option<Entry> {
+    let (month, records) = (design.summary.results.month?, design.duplicates_a_month());
+    let [_, of_crashes] = design.duplicates_in(month);
+    Some(Entry {
+        value: records,
+        detail: records
+            .and(of_crashes)
+            .map(|records| format!("{} in crashes", number(records))),
+        is_logarithmic: true,
+        ..Entry::new(
+            "Duplicates",
+            ["a month", ON_A_BACKLOG],
+            Figure("A month"),
+            &or_unmeasured(records, number),
+        )
+    })
+}
+
 fn loss(design: Design) -> Entry {
     let results = design.summary.results;
     let (text, without_limit) = match (design.can_lose(), design.worst_loss()) {
@@ -316,13 +360,13 @@ fn in_detail(choice: &Choice, design: Design, reason: Reason) -> Option<String> 
         Reason::RepeatsMore(scenario) => (design.failed_deploys()?.scenario.name == scenario)
             .then(|| "duplicates if a deploy's commit fails".into()),
         Reason::DuplicatesMore => {
-            let per_deploy = |design: Design| design.duplicates_per_deploy().map(|mean| mean.value);
-            let is_deploy = per_deploy(design).map(|mean| DEPLOYS_PER_CRASH * mean)
-                > design.duplicates_per_crash();
-            Some(format!(
-                "more duplicates in a {}",
-                if is_deploy { "deploy" } else { "crash" }
-            ))
+            let [deploys, crashes] = design.duplicates_in(design.month_for_ranking());
+            let when = match design.summary.results.month {
+                Some(_) => "a month",
+                None if deploys > crashes => "in a deploy",
+                None => "in a crash",
+            };
+            Some(format!("more duplicates {when}"))
         }
         _ => None,
     }
@@ -330,41 +374,68 @@ fn in_detail(choice: &Choice, design: Design, reason: Reason) -> Option<String> 
 
 pub fn table(choice: &Choice) -> Section {
     let rows = rows(choice);
-    let cells = |row: &Row| {
-        let [rate, p99, deploy, crash, loss] = row.entries.each_ref().map(|entry| {
-            marked(
-                entry.text_with_bounds.as_ref().unwrap_or(&entry.text),
-                entry.answer(),
-            )
-        });
-        let paced = or_unmeasured(crash_when_paced(row.design), worst_in_words);
-        let figures = [rate, p99, deploy, crash, paced, loss];
-        Vec::from_iter([row.design.full_name()].into_iter().chain(figures))
-    };
+    let load = rows
+        .first()
+        .map(|row| context::load(&row.design.cell().workload));
     let remarks = rows.iter().filter(|row| !row.is_chosen);
     let remarks = Vec::from_iter(
         remarks.map(|row| format!("{}: {}.", name(row.design.strategy), row.remark)),
     );
-    let load = rows
-        .first()
-        .map(|row| context::load(&row.design.cell().workload));
-    let entries = rows.iter().take(1).flat_map(|row| &row.entries);
-    let mut columns = Vec::from_iter(entries.map(|entry| entry.column.clone()));
-    columns.insert(columns.len().saturating_sub(1), Figure("Paced crash"));
     Section {
         title: match choice.environment.as_str() {
             "" => "The strategies".into(),
             environment => format!("The strategies, at {environment}"),
         },
-        intro: format!(
-            "Records/s is measured on a backlog. So are the duplicates of a deploy (on average) and of a crash (at worst). \
-             The end-to-end p99, with its 95% interval, and the duplicates of a paced crash are measured at {}.",
-            load.unwrap_or_default()
-        ),
-        columns: [Text("Strategy")].into_iter().chain(columns).collect(),
-        rows: rows.iter().map(cells).collect(),
         notes: Vec::from_iter((!remarks.is_empty()).then(|| remarks.join(" "))),
-        command: None,
+        ..figures(&rows, &load.unwrap_or_default())
+    }
+}
+
+/// The table without its title. `load` is that of the paced trials, in words.
+pub fn figures(rows: &[Row], load: &str) -> Section {
+    let cells = |Row { design, .. }: &Row| {
+        let cell = |entry: Entry| {
+            (
+                entry.column.clone(),
+                marked(
+                    entry.text_with_bounds.as_ref().unwrap_or(&entry.text),
+                    entry.answer(),
+                ),
+            )
+        };
+        [
+            (Text("Strategy"), design.full_name()),
+            cell(throughput(*design)),
+            (
+                Figure("Commits/s"),
+                or_unmeasured(design.commit_rate(), |rate| number(rate.value)),
+            ),
+            cell(p99(*design)),
+            cell(deploy(*design)),
+            cell(crash(*design)),
+            (
+                Figure("Paced crash"),
+                or_unmeasured(crash_when_paced(*design), worst_in_words),
+            ),
+            cell(loss(*design)),
+        ]
+    };
+    Section {
+        intro: format!(
+            "Records/s and the group's commits/s are measured on a backlog. So are the duplicates of a deploy (on average) and of a crash (at worst). \
+             The end-to-end p99, with its 95% interval, and the duplicates of a paced crash are measured at {load}."
+        ),
+        columns: rows
+            .iter()
+            .take(1)
+            .flat_map(cells)
+            .map(|(column, _)| column)
+            .collect(),
+        rows: rows
+            .iter()
+            .map(|row| cells(row).map(|(_, text)| text).into())
+            .collect(),
+        ..Section::default()
     }
 }
 

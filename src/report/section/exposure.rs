@@ -1,38 +1,34 @@
-//! The duplicates of a crash at every instant.
+//! The duplicates of the average crash, and of a month.
 
 use crate::judge::{Design, Summary};
-use crate::report::format::{count, interval_or_range, number, or_unmeasured};
+use crate::report::context;
+use crate::report::format::{interval_or_range, number, or_unmeasured};
 use crate::report::words::name;
 use commitbench_core::page::Column::{Figure, Text};
 use commitbench_core::page::Section;
 
-pub fn table(summary: &Summary) -> Section {
+pub fn month(summary: &Summary) -> Option<Section> {
+    let month = context::month(summary.results.month?);
     let row = |design: Design| {
-        let exposure = design.exposure()?;
-        Some(vec![
-            name(design.strategy),
-            number(exposure.mean),
-            or_unmeasured(exposure.kills, |kills| count(kills.samples as u64)),
-            or_unmeasured(exposure.kills, |kills| {
-                format!("{} ({})", number(kills.value), interval_or_range(kills))
-            }),
-            or_unmeasured(exposure.survivors, |mean| number(mean.value)),
-        ])
+        let per_deploy = design.duplicates_per_deploy().map(|mean| mean.value);
+        let figures = [
+            per_deploy,
+            design.crashes().and(design.duplicates_per_crash()),
+            design.duplicates_a_month(),
+        ];
+        Vec::from_iter(
+            [name(design.strategy)]
+                .into_iter()
+                .chain(figures.map(|mean| or_unmeasured(mean, number))),
+        )
     };
-    Section {
-        title: "Duplicates in the average crash, on a backlog".into(),
-        intro: "The mean is computed over every instant of the steady and crash trials, and the random kills are a check on it. \
-            Both count the killed worker's own handler calls that are made again, any that the crash interrupted included.".into(),
-        columns: vec![
-            Text("Strategy"),
-            Figure("Mean of every instant"),
-            Figure("Kills"),
-            Figure("Mean of the kills (95%)"),
-            Figure("Survivors' mean"),
-        ],
-        rows: summary.designs().filter_map(row).collect(),
+    Some(Section {
+        title: format!("Duplicates in a month of {month}"),
+        intro: "These are means for the whole group, measured on a backlog. Consumers that are often idle duplicate fewer.".into(),
+        columns: vec![Text("Strategy"), Figure("Each deploy"), Figure("Each crash"), Figure("A month")],
+        rows: summary.designs().map(row).collect(),
         ..Section::default()
-    }
+    })
 }
 
 pub fn disagreements(summary: &Summary) -> Section {

@@ -1,43 +1,39 @@
 //! Duplicates and losses.
 
-use crate::judge::{Group, Harm, Scenario, Summary};
+use crate::judge::{Group, Harm, Summary};
 use crate::report::format::{self, count, counted, duration, number, or_unmeasured};
 use commitbench_core::page::Column::{Figure, Text};
 use commitbench_core::page::Section;
 
-pub fn per_fault(summary: &Summary) -> Vec<Section> {
-    let section = |scenario: &Scenario| {
-        let info = scenario.info;
-        let fault = info.fault.as_ref().filter(|_| !info.is_aimed)?;
-        let mut title = format!("Duplicates and losses per {fault}");
-        if info.name != *fault {
-            title += &format!(" ({})", info.name);
-        }
-        Some(Section {
-            title,
-            intro: format!(
-                "{}, on a backlog. Duplicates are handler calls that are made again, any that a kill interrupted included. Times are medians (and the longest).",
-                info.summary.trim_end_matches('.')
-            ),
-            columns: vec![
-                Text("Strategy"),
-                Figure("Faults"),
-                Figure("Mean duplicates (95%)"),
-                Figure("Most seen"),
-                Figure("Mean lost (95%)"),
-                Figure("Most seen"),
-                Figure("Recovery"),
-                Figure("Partition idle"),
-            ],
-            rows: scenario.groups.iter().map(row).collect(),
-            ..Section::default()
-        })
-    };
-    summary.measured().filter_map(section).collect()
+pub fn per_fault(summary: &Summary) -> Section {
+    let sampled = summary
+        .measured()
+        .filter(|scenario| scenario.info.samples_faults());
+    Section {
+        title: "Duplicates and losses in each fault".into(),
+        intro: "On a backlog. Duplicates are handler calls that are made again, any that a kill interrupted included. Times are medians (and the longest).".into(),
+        columns: vec![
+            Text("Strategy"),
+            Text("Scenario"),
+            Figure("Faults"),
+            Figure("Mean duplicates (95%)"),
+            Figure("Most seen"),
+            Figure("Mean lost (95%)"),
+            Figure("Most seen"),
+            Figure("Recovery"),
+            Figure("Partition idle"),
+        ],
+        rows: sampled.flat_map(|scenario| &scenario.groups).map(row).collect(),
+        ..Section::default()
+    }
 }
 
 fn row(group: &Group) -> Vec<String> {
-    let mut row = vec![group.name(), group.faults().count().to_string()];
+    let mut row = vec![
+        group.name(),
+        group.scenario.name.clone(),
+        group.faults().count().to_string(),
+    ];
     for mean in Harm::BOTH.map(|harm| group.per_fault(harm)) {
         row.push(or_unmeasured(mean, |mean| {
             if mean.max == 0.0 {

@@ -2,15 +2,18 @@
 
 pub mod answer;
 pub mod background;
+pub mod burst;
+pub mod combinations;
 pub mod crashes;
 pub mod decision;
 mod exposure;
 mod faults;
+mod load;
 pub mod paste;
-pub mod recommendation;
+mod phrases;
 mod remarks;
 mod remedy;
-mod shortfall;
+pub mod shortfall;
 mod spring;
 mod table;
 mod timing;
@@ -18,21 +21,48 @@ mod totals;
 pub mod warnings;
 
 use crate::judge::Summary;
+use crate::judge::choice::Choice;
 
 pub use commitbench_core::page::{Column, Section};
 pub use faults::outside_faults;
 pub use table::across;
 
-/// The tables of figures, in reading order.
+/// A longer table is left to the report's detail.
+const MOST_ROWS_UP_FRONT: usize = 40;
+
+/// The tables that answer the user's questions: those to show first, and those that are too long for that.
+pub fn answers<'a>(
+    cells: &'a [Summary<'a>],
+    choices: &[Choice<'a>],
+) -> (Vec<Section>, Vec<Section>) {
+    let mut first = Vec::from_iter(combinations::table(cells, choices));
+    first.extend(
+        choices
+            .iter()
+            .filter(|_| choices.len() <= answer::SPELLED_OUT)
+            .map(decision::table),
+    );
+    first.extend(load::tables(cells));
+    let asked = across(cells, |summary| {
+        [exposure::month(summary), burst::table(summary)]
+            .into_iter()
+            .flatten()
+            .collect()
+    });
+    let (short, long): (Vec<_>, _) = asked
+        .into_iter()
+        .partition(|table| table.rows.len() <= MOST_ROWS_UP_FRONT);
+    first.extend(short);
+    (first, long)
+}
+
+/// The tables of the report's detail. summary.csv has every other figure.
 pub fn figures(summary: &Summary) -> Vec<Section> {
-    let mut sections = Vec::from_iter(timing::throughput(summary));
-    sections.extend(timing::latencies(summary));
-    sections.extend(faults::per_fault(summary));
+    let mut sections = Vec::from_iter(timing::percentiles(summary));
     sections.extend([
-        exposure::table(summary),
+        faults::per_fault(summary),
         totals::effects(summary),
         totals::replayed_skipped_expired(summary),
-        totals::lost_records(summary),
     ]);
     sections
 }

@@ -10,39 +10,53 @@ use crate::report::words::WATCH_REAL_EFFECTS;
 use commitbench_core::time::HumanDuration;
 use commitbench_kafka::broker::info::BrokerKind;
 
+/// The design that misses the limits by least.
+pub fn closest<'a>(choice: &Choice<'a>) -> Option<Design<'a>> {
+    choice
+        .nearest()
+        .filter(|design| design.misses().next().is_some())
+}
+
 pub fn paragraphs(choice: &Choice) -> Vec<String> {
-    let Some(nearest) = choice.nearest() else {
+    let missed = closest(choice).filter(|_| !choice.is_too_close() && choice.ranking.eligible == 0);
+    let why = missed.map(|design| {
+        let each = design
+            .misses()
+            .filter_map(|miss| binding(choice, miss.limit));
+        let all = each.reduce(|first, next| format!("{first} {next}"));
+        all.unwrap_or("Each limit can be met, but not all of them by one design.".into())
+    });
+    why.into_iter().chain(advice(choice)).collect()
+}
+
+/// The closest design, and what to change. The slide shows this too.
+pub fn advice(choice: &Choice) -> Vec<String> {
+    if choice.nearest().is_none() {
         return vec!["Controls, strategies that never commit, refuted claims and the unmeasured are ruled out.".into()];
-    };
-    let (name, missed) = (nearest.full_name(), nearest.misses_in_words().join("; "));
-    if choice.is_too_close() {
-        return vec![format!(
-            "{name} may meet the limits, but {missed}. {}",
-            measure_for_longer(nearest)
-        )];
     }
-    if let Some((reason, designs)) = choice.ranking.passed_over.last() {
-        if matches!(reason, Reason::LinesMissing) {
-            return Vec::new();
+    let mut sentences = Vec::new();
+    if let Some(design) = closest(choice) {
+        let (name, missed) = (design.full_name(), design.misses_in_words().join("; "));
+        if choice.is_too_close() {
+            return vec![format!(
+                "{name} may meet the limits, but {missed}. {}",
+                measure_for_longer(design)
+            )];
         }
-        return vec![format!(
-            "{} does not protect against lost records. Add a strategy that does, or accept losses with --max-lost.",
+        let mut remedies = Vec::from_iter(design.misses().map(|miss| remedy(design, &miss)));
+        remedies.dedup();
+        sentences.push(format!("The closest is {name}: {missed}."));
+        sentences.push(format!("What to change: {}", remedies.join(" ")));
+    }
+    let lossy = choice.ranking.passed_over.last();
+    let lossy = lossy.filter(|(reason, _)| !matches!(reason, Reason::LinesMissing));
+    sentences.extend(lossy.map(|(_, designs)| {
+        format!(
+            "{} does not protect against lost records. Use a strategy that does, or accept losses with --max-lost.",
             designs[0].full_name()
-        )];
-    }
-    let misses = Vec::from_iter(nearest.misses());
-    let mut sentences =
-        Vec::from_iter(misses.iter().filter_map(|miss| binding(choice, miss.limit)));
-    if sentences.is_empty() {
-        sentences.push("Each limit can be met, but not all of them by one design.".into());
-    }
-    sentences.push(format!("{name} comes nearest: {missed}."));
-    let mut remedies = Vec::from_iter(misses.iter().map(|miss| remedy(nearest, miss)));
-    remedies.dedup();
-    vec![
-        sentences.join(" "),
-        format!("What to change: {}", remedies.join(" ")),
-    ]
+        )
+    }));
+    sentences
 }
 
 /// For a recommendation that noise may have decided.

@@ -1,8 +1,8 @@
-//! Totals over the trials: effects, replayed and skipped records, and lost records.
+//! Totals over the trials: effects, and replayed and skipped records.
 
 use crate::judge::{Group, Harm, Summary};
 use crate::report::format::{count, or_unmeasured};
-use crate::saved::trial::{LostRange, Trial};
+use crate::saved::trial::LostRange;
 use commitbench_core::page::Column::{Figure, Text};
 use commitbench_core::page::{Column, Section};
 
@@ -50,20 +50,6 @@ pub fn replayed_skipped_expired(summary: &Summary) -> Section {
     )
 }
 
-pub fn lost_records(summary: &Summary) -> Section {
-    let intro = "As partition:offsets. results.json keeps the first of each trial's lost records.";
-    by_group(
-        summary,
-        "Records that were lost",
-        intro,
-        &[Text("Records")],
-        |group| {
-            let trials: Vec<_> = group.ok.iter().filter_map(|trial| lost_in(trial)).collect();
-            (!trials.is_empty()).then(|| vec![trials.join("; ")])
-        },
-    )
-}
-
 /// Such as "partition 0, offsets 7 to 9".
 pub fn ranges_in_words(records: &[LostRange]) -> String {
     let range = |range: &LostRange| match (range.partition, range.first_offset, range.last_offset) {
@@ -73,23 +59,6 @@ pub fn ranges_in_words(records: &[LostRange]) -> String {
         (partition, first, last) => format!("partition {partition}, offsets {first} to {last}"),
     };
     Vec::from_iter(records.iter().take(10).map(range)).join("; ")
-}
-
-fn lost_in(trial: &Trial) -> Option<String> {
-    let range = |range: &LostRange| match (range.partition, range.first_offset, range.last_offset) {
-        (partition, first, last) if first == last => format!("{partition}:{first}"),
-        (partition, first, last) => format!("{partition}:{first}–{last}"),
-    };
-    let ranges = &trial.lost_records;
-    let sizes = ranges
-        .iter()
-        .map(|r| r.last_offset.abs_diff(r.first_offset).saturating_add(1));
-    let more = match sizes.fold(trial.lost.unwrap_or(0), u64::saturating_sub) {
-        0 => String::new(),
-        more => format!(" and {} more", count(more)),
-    };
-    let listed = Vec::from_iter(ranges.iter().map(range)).join(", ");
-    (!ranges.is_empty()).then(|| format!("run {}: {listed}{more}", trial.run))
 }
 
 /// A row for each group that has something to show.

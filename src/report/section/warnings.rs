@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::recommendation::listed;
+use super::answer::at_environment;
+use super::phrases::listed;
 use super::shortfall::longer_paced_trials;
 use crate::judge::choice::Choice;
 use crate::judge::{Design, Group, Summary};
@@ -13,20 +14,21 @@ use crate::saved::trial::Status;
 use crate::stats::Estimate;
 
 /// The gravest come first.
-pub fn all(results: &Results, cells: &[Summary], choices: &[Choice]) -> Vec<String> {
+pub fn all<'a>(results: &Results, cells: &'a [Summary<'a>], choices: &[Choice]) -> Vec<String> {
     let mut warnings = context::missing_trials(results);
     warnings.extend(left_out(results).chain(results.warnings.clone()));
-    let recommended = choices.iter().filter_map(Choice::recommended);
-    warnings.extend(recommended.filter_map(high_load));
-    warnings.extend(cells.iter().flat_map(Summary::groups).filter_map(backwards));
-    warnings.extend(cells.iter().filter_map(unsettled));
+    let at_high_load =
+        |choice: &Choice| Some(at_environment(choice, high_load(choice.recommended()?)?));
+    warnings.extend(choices.iter().filter_map(at_high_load));
+    warnings.extend(groups_that_ran(cells).filter_map(backwards));
+    warnings.extend(unsettled(cells));
     warnings.extend(timed_findings(cells));
     warnings.dedup();
     warnings
 }
 
-/// In brief, those that change what a figure of this cell means.
-pub fn for_the_slide<'a>(summary: &'a Summary<'a>) -> Vec<String> {
+/// In brief, those that change what a figure of these cells means.
+pub fn for_the_slide<'a>(cells: &'a [Summary<'a>]) -> Vec<String> {
     // A design that falls behind has no p99 to qualify.
     let timed = |design: Design<'a>| {
         [
@@ -34,7 +36,11 @@ pub fn for_the_slide<'a>(summary: &'a Summary<'a>) -> Vec<String> {
             design.paced().filter(|_| !design.falls_behind()),
         ]
     };
-    let timed = summary.designs().flat_map(timed).flatten();
+    let timed = cells
+        .iter()
+        .flat_map(Summary::designs)
+        .flat_map(timed)
+        .flatten();
     let findings = BTreeSet::from_iter(timed.flat_map(|group| group.findings().into_keys()));
     // What follows a finding's first sentence is its remedy.
     let brief = |text: &String| {
@@ -49,23 +55,31 @@ pub fn for_the_slide<'a>(summary: &'a Summary<'a>) -> Vec<String> {
     let of_trials = findings
         .iter()
         .map(|finding| format!("In at least one trial: {}", brief(finding)));
-    let of_run = summary.results.warnings.iter().map(brief);
+    let of_run = cells[0].results.warnings.iter().map(brief);
     of_trials.chain(of_run).collect()
 }
 
-fn unsettled<'a>(summary: &'a Summary<'a>) -> Option<String> {
+fn groups_that_ran<'a>(cells: &'a [Summary<'a>]) -> impl Iterator<Item = &'a Group<'a>> {
+    cells
+        .iter()
+        .flat_map(Summary::groups)
+        .filter(|group| !group.is_copy())
+}
+
+fn unsettled<'a>(cells: &'a [Summary<'a>]) -> Option<String> {
     let is_bound = |design: &Design| {
         !design.falls_behind() && design.p99().is_some_and(Estimate::is_lower_bound)
     };
-    let designs = Vec::from_iter(summary.designs().filter(is_bound));
-    (!designs.is_empty()).then(|| {
-        format!(
-            "The p99 of {} is only a lower bound. The trial had too few records or blocking commits, or was too short for the \
-             queue to settle, which takes long near capacity. To tell more, {}.",
-            listed(&designs),
-            longer_paced_trials(summary)
-        )
-    })
+    let designs = Vec::from_iter(cells.iter().flat_map(Summary::designs).filter(is_bound));
+    let flags = longer_paced_trials(designs.first()?.summary);
+    let whose = match cells.len() {
+        1 => format!("The p99 of {}", listed(&designs)),
+        _ => "A p99 that is marked \"over\"".into(),
+    };
+    Some(format!(
+        "{whose} is only a lower bound. The trial had too few records or blocking commits, or was too short for the \
+         queue to settle, which takes long near capacity. To tell more, {flags}."
+    ))
 }
 
 fn high_load(design: Design) -> Option<String> {
@@ -80,10 +94,9 @@ fn high_load(design: Design) -> Option<String> {
 }
 
 /// The findings of the trials that give rates and latencies.
-fn timed_findings(cells: &[Summary]) -> impl Iterator<Item = String> {
+fn timed_findings<'a>(cells: &'a [Summary<'a>]) -> impl Iterator<Item = String> {
     let mut findings: BTreeMap<String, (u64, BTreeSet<String>)> = BTreeMap::new();
-    let groups = cells.iter().flat_map(Summary::groups);
-    for group in groups.filter(|group| group.scenario.fault.is_none()) {
+    for group in groups_that_ran(cells).filter(|group| group.scenario.fault.is_none()) {
         for (finding, trials) in group.findings() {
             let (all, names) = findings.entry(finding).or_default();
             *all += trials;

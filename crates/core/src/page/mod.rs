@@ -75,6 +75,8 @@ impl Column {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Place {
     Slide,
+    /// Right after the answer, whose figures it shows.
+    Answer,
     /// Ahead of the detail, as it explains the answer.
     CloseUp,
     Detail,

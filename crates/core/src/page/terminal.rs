@@ -1,6 +1,6 @@
 //! Paragraphs and sections as plain text.
 
-use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Table, presets};
+use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Table, Width, presets};
 
 use super::Section;
 use crate::format::{printable, wrap};
@@ -52,6 +52,15 @@ fn table(section: &Section) -> String {
     for (column, kind) in table.column_iter_mut().zip(&section.columns) {
         column.set_padding((2, 0));
         if kind.is_figure() {
+            // A heading may be broken between its words, but a figure may not.
+            let figures = section.rows.iter().map(|row| row[column.index].as_str());
+            let widest = figures
+                .chain(kind.heading().split(' '))
+                .map(|text| text.chars().count())
+                .max();
+            column.set_constraint(ColumnConstraint::LowerBoundary(Width::Fixed(
+                2 + widest.unwrap_or(0) as u16,
+            )));
             column.set_cell_alignment(CellAlignment::Right);
         }
     }
