@@ -72,6 +72,12 @@ impl<'a> Design<'a> {
         }
     }
 
+    /// `None` unless it was crashed, and a trial lasted from one commit to the next.
+    pub fn duplicates_in_the_average_crash(self) -> Option<f64> {
+        self.crashes().filter(|_| self.has_whole_cycle())?;
+        self.duplicates_per_crash()
+    }
+
     pub fn month_for_ranking(self) -> Month {
         self.summary.results.month.unwrap_or(USUAL_MONTH)
     }
@@ -79,7 +85,7 @@ impl<'a> Design<'a> {
     /// Those of the month's deploys, and those of its crashes. A fault that never happens needs no figure.
     pub fn duplicates_in(self, month: Month) -> [Option<f64>; 2] {
         let per_deploy = self.duplicates_per_deploy().map(|mean| mean.value);
-        let per_crash = self.crashes().and(self.duplicates_per_crash());
+        let per_crash = self.duplicates_in_the_average_crash();
         [(month.deploys, per_deploy), (month.crashes, per_crash)].map(|(times, each)| {
             each.or((times == 0.0).then_some(0.0))
                 .map(|each| times * each)

@@ -89,7 +89,10 @@ impl<'a> Ranking<'a> {
 
         let scenarios = results.iter().flat_map(|results| &results.scenarios);
         let mut faulted = Vec::from_iter(scenarios.filter(|s| s.samples_faults()));
-        faulted.sort_by_key(|scenario| scenario.name != CRASH);
+        let has_crashes = results
+            .and_then(|results| results.month)
+            .is_none_or(|month| month.crashes > 0.0);
+        faulted.sort_by_key(|scenario| (scenario.name == CRASH) != has_crashes);
         for scenario in faulted {
             ranking.keep_fewest_duplicates(&scenario.name);
         }
@@ -167,11 +170,15 @@ impl<'a> Ranking<'a> {
             .best
             .iter()
             .all(|design| design.duplicates_per_deploy().is_some());
-        // A few deploys are a small sample, so their range is read at the end that favours a tie.
+        // A few deploys are a small sample, so their mean is read at the end that favours a tie:
+        // that of its interval or of their range, whichever is nearer.
         let expected = |design: Design, end: fn((f64, f64)) -> f64| {
             let month = design.month_for_ranking();
             let deploy = design.duplicates_per_deploy().filter(|_| has_deploys);
-            let deploys = deploy.map(|mean| month.deploys * end((mean.min, mean.max)));
+            let deploys = deploy.map(|mean| {
+                let (low, high) = mean.bounds();
+                month.deploys * end((low.max(mean.min), high.min(mean.max)))
+            });
             deploys
                 .into_iter()
                 .chain(

@@ -2,6 +2,7 @@
 
 use super::cell::{Design, Summary};
 use super::change::{Change, Measure};
+use super::group::Group;
 use super::verdict::{Doubt, Verdict};
 use crate::stats::ALPHA;
 
@@ -70,8 +71,10 @@ pub fn changes<'a>(
 ) -> Vec<(Measure<'a>, Vec<(Pair<'a>, Change)>)> {
     let measures = pairs.first().map_or(Vec::new(), |pair| pair.measures());
     let samples = Vec::from_iter(measures.into_iter().map(|measure| {
+        let is_copy = |design: Design| design.under(measure.scenario()).is_some_and(Group::is_copy);
         let all = pairs
             .iter()
+            .filter(|pair| !is_copy(pair.old) || !is_copy(pair.new))
             .map(|&pair| (pair, measure.samples(pair.old), measure.samples(pair.new)));
         let in_both = all.filter(|(_, a, b)| !a.is_empty() && !b.is_empty());
         (measure, Vec::from_iter(in_both))

@@ -10,24 +10,32 @@ pub const LOAD: &str = "throughput";
 
 /// Cells that differ only in one swept name. Numbers are in ascending order.
 pub struct Slice<'a> {
+    name: &'a str,
     /// The values of the other swept names.
     pub others: String,
     pub cells: Vec<(&'a str, &'a Summary<'a>)>,
 }
 
-/// A swept value as a number. A time is in nanoseconds. `None` for a word.
-pub fn as_number(value: &str) -> Option<f64> {
-    let plain = value
-        .trim_end_matches('%')
-        .replace(['_', ','], "")
-        .parse()
-        .ok();
+/// What the numbers of a swept name are.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Quantity {
+    Count,
+    Nanoseconds,
+    Percent,
+}
+
+/// `None` for a word.
+fn as_number(name: &str, value: &str) -> Option<(f64, Quantity)> {
+    let plain = |text: &str| text.replace(['_', ','], "").parse::<f64>().ok();
     let time = || Some(value.parse::<HumanDuration>().ok()?.0.as_nanos() as f64);
-    let bytes = || Some(value.parse::<ByteSize>().ok()?.0 as f64);
-    plain
-        .filter(|number| (0.0..1e18).contains(number))
-        .or_else(time)
-        .or_else(bytes)
+    let found = match (name, value.strip_suffix('%')) {
+        ("record-size", _) => (value.parse::<ByteSize>().ok()?.0 as f64, Quantity::Count),
+        (_, Some(percent)) => (plain(percent)?, Quantity::Percent),
+        ("commit-error-rate", None) => (100.0 * plain(value)?, Quantity::Percent),
+        _ if let Some(count) = plain(value) => (count, Quantity::Count),
+        _ => (time()?, Quantity::Nanoseconds),
+    };
+    (0.0..1e18).contains(&found.0).then_some(found)
 }
 
 /// Empty unless `name` was swept.
@@ -43,13 +51,14 @@ pub fn slices<'a>(cells: &'a [Summary<'a>], name: &str) -> Vec<Slice<'a>> {
         match slices.iter_mut().find(|slice| slice.others == others) {
             Some(slice) => slice.cells.push(entry),
             None => slices.push(Slice {
+                name: &own.name,
                 others,
                 cells: vec![entry],
             }),
         }
     }
     for slice in slices.iter_mut().filter(|slice| slice.numbers().is_some()) {
-        let number = |value| as_number(value).unwrap_or_default();
+        let number = |value| as_number(name, value).map_or(0.0, |(number, _)| number);
         slice
             .cells
             .sort_by(|a, b| number(a.0).total_cmp(&number(b.0)));
@@ -58,11 +67,14 @@ pub fn slices<'a>(cells: &'a [Summary<'a>], name: &str) -> Vec<Slice<'a>> {
 }
 
 impl<'a> Slice<'a> {
-    pub fn numbers(&self) -> Option<Vec<f64>> {
-        self.cells
+    /// `None` if any value is a word. A bare 0 has no unit, so the largest value gives the quantity.
+    pub fn numbers(&self) -> Option<(Vec<f64>, Quantity)> {
+        let each = self
+            .cells
             .iter()
-            .map(|(value, _)| as_number(value))
-            .collect()
+            .map(|(value, _)| as_number(self.name, value));
+        let (numbers, quantities): (_, Vec<_>) = each.collect::<Option<_>>()?;
+        Some((numbers, *quantities.last()?))
     }
 
     /// For each strategy, its design in each cell.
@@ -88,4 +100,23 @@ pub fn loads_where(series: &[Design], answer: Answer) -> Vec<u64> {
             .filter(has_answer)
             .map(|design| design.cell().workload.throughput),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_is_read_as_its_flag_reads_it() {
+        for (name, value, expected) in [
+            ("rtt", "1m", Some((6e10, Quantity::Nanoseconds))),
+            ("record-size", "1m", Some((1e6, Quantity::Count))),
+            ("throughput", "1_500", Some((1500.0, Quantity::Count))),
+            ("commit-error-rate", "0.25", Some((25.0, Quantity::Percent))),
+            ("commit-error-rate", "5%", Some((5.0, Quantity::Percent))),
+            ("membership", "eager", None),
+        ] {
+            assert_eq!(as_number(name, value), expected, "{name}={value}");
+        }
+    }
 }

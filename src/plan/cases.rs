@@ -216,7 +216,11 @@ impl Plan {
                 (Some(LONGEST_WARM_UP).filter(|_| !case.is_program()), 1);
             if case.scenario.input == Input::Paced {
                 (workload.duration, workload.paced_budget) = (Some(PACED_WARM_UP), None);
-                workload.burst = None;
+                // A burst is rehearsed at its own rate, since that is when the machine is busiest.
+                if let Some(burst) = workload.burst.take() {
+                    workload.throughput = (workload.throughput as f64 * burst.factor) as u64;
+                    workload.duration = Some(burst.length.min(PACED_WARM_UP));
+                }
             }
         }
         workload

@@ -6,13 +6,15 @@ use std::time::Duration;
 use super::cases::{Case, Plan};
 use super::settings;
 use crate::model::kinds::{Cadence, Input};
-use crate::model::workload::{Workload, balance};
+use crate::model::workload::{HandlerMode, Workload, balance};
 use commitbench_core::time::HumanDuration;
 
 /// Kafka's default `max.poll.interval.ms`.
 pub const USUAL_POLL_LIMIT: Duration = Duration::from_secs(300);
-/// A handler that is quicker than this leaves the rate to the client and the machine.
+/// Beyond this many records or bytes a second, the client and the machine may set the rate, and not the handler.
 const SUREST_RATE: f64 = 20_000.0;
+const SUREST_BYTES: f64 = 5e6;
+const OVER_CAPACITY: &str = "over capacity";
 /// A figure that follows from a timer must be this far over its limit.
 const TIMER_MARGIN: f64 = 1.2;
 
@@ -26,11 +28,14 @@ pub fn by_arithmetic(plan: &Plan) -> Vec<String> {
     let mut warnings = Vec::new();
     for (index, cell) in plan.cells.iter().enumerate() {
         let (mut ruled_out, mut is_hopeless) = (BTreeMap::<_, BTreeSet<_>>::new(), true);
+        let must_keep_up = cell.workload.demand.is_some() || plan.limits.max_p99.is_some();
         for (strategy, client) in plan.contenders() {
             let case = Case::steady(index, strategy, client);
             let reasons = objections(plan, case).filter(|_| !case.is_program());
             let reasons = Vec::from_iter(reasons);
-            is_hopeless &= !reasons.is_empty();
+            is_hopeless &= reasons
+                .iter()
+                .any(|(what, _)| must_keep_up || what != OVER_CAPACITY);
             for reason in reasons {
                 ruled_out.entry(reason).or_default().insert(strategy.name);
             }
@@ -76,7 +81,7 @@ fn objections(plan: &Plan, case: Case) -> impl Iterator<Item = (String, String)>
             "can handle at most {capacity:.0} of the {} records/s offered, with --consumers {}. Add consumers or handler threads.",
             workload.throughput, workload.consumers
         );
-        ("over capacity".into(), why)
+        (OVER_CAPACITY.into(), why)
     });
     let too_slow = limits
         .min_throughput
@@ -112,12 +117,15 @@ fn objections(plan: &Plan, case: Case) -> impl Iterator<Item = (String, String)>
 
 /// A crash just before a commit duplicates the records of a whole commit cycle. `rate` is that of one consumer.
 fn least_worst_crash(case: Case, workload: &Workload, rate: f64) -> Option<u64> {
-    let (strategy, rate) = (case.strategy, rate.min(SUREST_RATE));
+    let surest = SUREST_RATE.min(SUREST_BYTES / f64::from(workload.record_size));
+    let (strategy, rate) = (case.strategy, rate.min(surest));
     let by_time = (strategy.cycle(workload, rate).as_secs_f64() * rate / TIMER_MARGIN) as u64;
     let records = match strategy.cadence {
         _ if strategy.claims.forbids_repeats() || case.shares_partitions => return None,
         Cadence::EachRecord => 1,
+        Cadence::EachBatch if case.client.can.batches_by_fetch => return None,
         Cadence::EachBatch if workload.commit_interval.is_none() => workload.batch_size,
+        _ if workload.handler_mode == HandlerMode::Burn => return None,
         Cadence::EachBatch | Cadence::Interval | Cadence::ClientTimer => by_time,
         Cadence::Never | Cadence::Unknown => return None,
     };

@@ -138,21 +138,21 @@ impl Row {
             "end_to_end_p99_is_lower_bound",
             p99.map(Estimate::is_lower_bound),
         );
+        let keeps_up = design_if(Design::bursts).filter(|design| !design.falls_behind());
+        row.figure("peak_lag_median", keeps_up.and(group.peak_lag()));
         let drained = group.drain_time().filter(|time| !time.is_lower_bound());
-        row.figure("peak_lag_median", group.peak_lag());
         row.figure(
             "drain_seconds_median",
             drained.map(|time| time.value.round() / 1e9),
         );
         row.figure(
             "duplicates_in_the_average_crash",
-            design_if(Design::crashes).and_then(Design::duplicates_per_crash),
+            design_if(Design::crashes).and_then(Design::duplicates_in_the_average_crash),
         );
-        let of_month =
-            |part: usize, trials| design_if(trials)?.duplicates_in(summary.results.month?)[part];
+        let month_row = |design: Design<'a>| design.crashes().or(design.deploys());
         row.figure(
             "duplicates_a_month",
-            of_month(0, Design::deploys).or(of_month(1, Design::crashes)),
+            design_if(month_row).and_then(Design::duplicates_a_month),
         );
         row.figure(
             "copied_from_cell",

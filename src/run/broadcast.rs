@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 
 use super::engine::{Engine, Filled};
 use super::gauge::Gauge;
@@ -101,6 +101,14 @@ impl Broadcast {
             .as_ref()
             .map_err(|error| anyhow!("{error:#}"))?;
         (runner.group.produced, runner.history.notes.pace) = (sent.clone(), Some(pace));
+        if let Some((_, burst)) = pace.burst
+            && *lateness > (burst.length.0 / 4).max(LATEST_SEND)
+        {
+            bail!(
+                "the producer fell {:.1} s behind in the burst, so the lag would be its own. Lower --burst or --throughput",
+                lateness.as_secs_f64()
+            );
+        }
         if *lateness > LATEST_SEND {
             runner.history.notes.findings.push("The producer ran over 50 ms late, which end-to-end latency and lag include. Lower --throughput.".into());
         }

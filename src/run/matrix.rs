@@ -136,7 +136,8 @@ impl<'a> Matrix<'a> {
             played.trial.history = warm_up.history.clone();
             return Ok(played);
         }
-        self.progress.doing(format!("running {}", case.name()));
+        self.progress
+            .running(&case.name(), self.expected_seconds(case));
         trial::play(self.engine, case, self.baseline(case).pilot())
     }
 

@@ -28,6 +28,8 @@ struct State {
     /// The estimated seconds of all the work, and of the work that is done.
     expected: f64,
     passed: f64,
+    /// When the running trials began, and their estimated seconds.
+    running: Option<(Instant, f64)>,
 }
 
 impl Progress {
@@ -43,6 +45,7 @@ impl Progress {
             reruns: 0,
             expected: 0.0,
             passed: 0.0,
+            running: None,
         }));
         let weak = Arc::downgrade(&state);
         std::thread::spawn(move || {
@@ -76,6 +79,13 @@ impl Progress {
         locked(&self.0).doing = what;
     }
 
+    /// For trials that are expected to take `seconds`. The time left falls while they run.
+    pub fn running(&self, trials: &str, seconds: f64) {
+        let state = &mut *locked(&self.0);
+        (state.doing, state.running) =
+            (format!("running {trials}"), Some((Instant::now(), seconds)));
+    }
+
     /// For work that is not counted as a trial, and was expected to take `seconds`.
     pub fn advance(&self, seconds: f64) {
         locked(&self.0).passed += seconds;
@@ -84,6 +94,7 @@ impl Progress {
     pub fn finished(&self, name: &str, outcome: &str, seconds: f64) {
         let mut state = locked(&self.0);
         (state.done, state.passed) = (state.done + 1, state.passed + seconds);
+        state.running = (state.running).map(|(began, all)| (began, (all - seconds).max(0.0)));
         state.line(&format!("{name}: {outcome}"));
     }
 
@@ -113,7 +124,9 @@ impl Progress {
 impl State {
     fn time_left(&self) -> Option<String> {
         let elapsed = self.began?.elapsed().as_secs_f64();
-        let left = seconds_left(self.expected, self.passed, elapsed);
+        let under_way =
+            (self.running).map_or(0.0, |(began, all)| began.elapsed().as_secs_f64().min(all));
+        let left = seconds_left(self.expected, self.passed + under_way, elapsed);
         Some(format!(
             "{} left",
             estimate::words(Duration::from_secs_f64(left))

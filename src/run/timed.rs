@@ -143,8 +143,9 @@ impl Matrix<'_> {
             .max_by_key(|plan| plan.shape.records)
             .context("no trial to run")?;
         let input = Broadcast::new(engine, cases, &longest)?.context("the trials are not paced")?;
+        let seconds = cases.iter().map(|&case| self.expected_seconds(case)).sum();
         self.progress
-            .doing(format!("running {} paced trials together", cases.len()));
+            .running(&format!("{} paced trials together", cases.len()), seconds);
         let queued = cases.iter().copied().map(Queued::from).collect();
         run_side_by_side(queued, cases.len() as u32, |Queued { case, .. }| {
             let played = trial::play_beside_others(engine, case, pilot(case), Some(&input));

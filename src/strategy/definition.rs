@@ -148,10 +148,10 @@ impl Definition {
         rate * fill / (fill + workload.flush_seconds())
     }
 
-    /// Records per second of one consumer, where a commit takes `round_trip` seconds.
+    /// Records per second of one consumer, where a commit to Kafka takes `round_trip` seconds.
     pub fn rate(&self, workload: &Workload, round_trip: f64) -> f64 {
         let commits_per_record = match self.cadence {
-            _ if self.commits_async => 0.0,
+            _ if self.commits_async || self.sink == Sink::Store => 0.0,
             Cadence::EachRecord => 1.0,
             Cadence::EachBatch => 1.0 / workload.batch_size as f64,
             _ => 0.0,

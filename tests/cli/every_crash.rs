@@ -218,7 +218,10 @@ fn a_limit_is_held_against_the_worst_instant() {
         "--scenario crash --strategy sync-per-batch --batch-size 1000 --handler-time 200us --max-duplicates 600 --seed 1",
         3,
     );
-    assert!(text.contains("comes nearest: 1,000 duplicates"), "{text}");
+    assert!(
+        text.contains("The closest is sync-per-batch: 1,000 duplicates"),
+        "{text}"
+    );
     let text = answer(
         "--scenario crash --strategy auto --auto-commit-interval 300ms --handler-time 5ms --max-lost 0",
         3,

@@ -25,6 +25,7 @@ mod own_faults;
 mod processes;
 mod production;
 mod programs;
+mod questions;
 mod rates;
 mod reports;
 mod request_faults;

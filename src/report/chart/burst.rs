@@ -10,8 +10,7 @@ use super::page::Chart;
 use super::palette::Look;
 use crate::judge::{Design, Summary};
 use crate::report::context;
-use crate::report::format::{NOT_MEASURED, number};
-use crate::report::section::burst::{MEANING, drain_in_words};
+use crate::report::section::burst::{MEANING, drain_in_words, peak_in_words};
 use commitbench_core::page::Place;
 
 pub(super) const CHART: Chart = Chart {
@@ -99,13 +98,9 @@ fn draw(summary: &Summary, canvas: &mut Canvas) {
         }
     });
     draw_series(canvas, &Vec::from_iter(series));
-    let note = |design: Design| match design.bursts().and_then(|group| group.peak_lag()) {
-        Some(peak) => format!(
-            "peak lag {}; time to drain: {}",
-            number(peak),
-            drain_in_words(design)
-        ),
-        None => NOT_MEASURED.into(),
+    let note = |design: Design| {
+        let (peak, drain) = (peak_in_words(design), drain_in_words(design));
+        format!("peak lag: {peak}; time to drain: {drain}")
     };
     legend(
         canvas,

@@ -13,6 +13,7 @@ const OVERHANG: f64 = 24.0;
 
 pub struct Frame<'a> {
     axis: &'a Axis,
+    title_y: f64,
     pub left: f64,
     pub right: f64,
     pub top: f64,
@@ -41,6 +42,7 @@ impl<'a> Frame<'a> {
         let top = canvas.y + if beyond.is_some() { 66.0 } else { 44.0 };
         let frame = Self {
             axis,
+            title_y: canvas.y + 18.0,
             left,
             right: right - OVERHANG,
             top,
@@ -48,7 +50,7 @@ impl<'a> Frame<'a> {
         };
         canvas.text(
             &axis.title(quantity),
-            (edge, canvas.y + 18.0),
+            (edge, frame.title_y),
             HPos::Left,
             Font::BODY,
         );
@@ -92,10 +94,13 @@ impl<'a> Frame<'a> {
         self.top - 26.0
     }
 
+    /// The label stands in a key above the plot, where no line can cross it.
     pub fn limit(&self, canvas: &mut Canvas, value: f64, label: &str) {
         let y = self.y(value);
         canvas.line((self.left, y), (self.right, y), 1.5, RED);
-        canvas.text(label, (self.left + 6.0, y - 9.0), HPos::Left, Font::HARM);
+        let (key, y) = (self.right - Font::HARM.width(label) - 6.0, self.title_y);
+        canvas.line((key - 16.0, y), (key, y), 1.5, RED);
+        canvas.text(label, (self.right, y), HPos::Right, Font::HARM);
     }
 }
 

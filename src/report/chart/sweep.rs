@@ -6,19 +6,18 @@ use super::font::Font;
 use super::frame::{Frame, Series, draw_series, legend};
 use super::palette::Look;
 use crate::judge::limits::Answer;
-use crate::judge::sweep::{LOAD, Slice, loads_where, slices};
+use crate::judge::sweep::{LOAD, Quantity, Slice, loads_where, slices};
 use crate::judge::{Design, Summary};
 use crate::model::workload::LOAD_FLAGS;
 use crate::report::format::{count, duration, number};
 use crate::saved::results::Limits;
 use crate::stats::Estimate;
-use commitbench_core::time::HumanDuration;
 
 struct Figure {
     quantity: &'static str,
     unit: Unit,
-    /// Whether it is measured under the live producer. The load changes no other figure, and over capacity there is none.
-    is_paced: bool,
+    /// Those of `LOAD_FLAGS` that change it. A figure that has any does not exist over capacity.
+    load_flags: &'static [&'static str],
     of: fn(Design) -> Option<Estimate>,
     limit: fn(&Limits) -> Option<f64>,
 }
@@ -28,35 +27,35 @@ const FIGURES: [Figure; 5] = [
     Figure {
         quantity: "end-to-end p99",
         unit: Unit::Nanoseconds,
-        is_paced: true,
+        load_flags: &[LOAD, "arrivals"],
         of: |design| design.p99(),
         limit: |limits| limits.max_p99.map(|most| most.0.as_nanos() as f64),
     },
     Figure {
         quantity: "records per second, on a backlog",
         unit: Unit::Count,
-        is_paced: false,
+        load_flags: &[],
         of: |design| design.throughput(),
         limit: |limits| limits.min_throughput,
     },
     Figure {
         quantity: "duplicates on a backlog, at worst",
         unit: Unit::Count,
-        is_paced: false,
+        load_flags: &[],
         of: |design| Some(Estimate::exact(design.worst_duplicates()?.records as f64)),
         limit: |limits| limits.max_duplicates.map(|most| most as f64),
     },
     Figure {
         quantity: "commits per second, on a backlog",
         unit: Unit::Count,
-        is_paced: false,
+        load_flags: &[],
         of: |design| design.commit_rate(),
         limit: |_| None,
     },
     Figure {
         quantity: "time to drain after the burst",
         unit: Unit::Nanoseconds,
-        is_paced: true,
+        load_flags: &LOAD_FLAGS,
         of: |design| design.bursts()?.drain_time(),
         limit: |_| None,
     },
@@ -71,7 +70,7 @@ const ARROW: f64 = 30.0;
 pub fn draw<'a>(cells: &'a [Summary<'a>], name: &str, canvas: &mut Canvas) {
     let is_measured = |figure: &&Figure| {
         let mut designs = cells.iter().flat_map(Summary::designs);
-        (figure.is_paced || !LOAD_FLAGS.contains(&name))
+        (figure.load_flags.contains(&name) || !LOAD_FLAGS.contains(&name))
             && designs.any(|design| (figure.of)(design).is_some())
     };
     let (figures, slices) = (
@@ -135,7 +134,7 @@ fn highest_load(series: &[Design]) -> Option<String> {
 }
 
 fn is_behind(figure: &Figure, design: Design) -> bool {
-    figure.is_paced && design.falls_behind()
+    !figure.load_flags.is_empty() && design.falls_behind()
 }
 
 fn has_behind(figure: &Figure, slice: &Slice) -> bool {
@@ -152,7 +151,7 @@ fn scale_of_values(
     width: f64,
 ) -> (Vec<f64>, Vec<(f64, String)>, String) {
     let values = || slice.cells.iter().map(|(value, _)| *value);
-    let Some(numbers) = slice.numbers() else {
+    let Some((numbers, quantity)) = slice.numbers() else {
         let slots = slice.cells.len() as f64;
         let shares =
             Vec::from_iter((0..slice.cells.len()).map(|place| (place as f64 + 0.5) / slots));
@@ -167,24 +166,18 @@ fn scale_of_values(
             name.into(),
         );
     };
-    let is_time = |value: &str| {
-        value
-            .parse::<HumanDuration>()
-            .is_ok_and(|time| !time.0.is_zero())
-    };
-    let unit = if values().any(is_time) {
-        Unit::Nanoseconds
-    } else {
-        Unit::Count
+    let unit = match quantity {
+        Quantity::Nanoseconds => Unit::Nanoseconds,
+        _ => Unit::Count,
     };
     let axis = match Axis::spans(&numbers, LINEAR_RATIO_OF_VALUES) {
         true => Axis::log(&numbers, unit),
         false => Axis::between(numbers[0], numbers[numbers.len() - 1], unit),
     };
-    let title = axis.title(if name == LOAD {
-        "throughput: records/s offered"
-    } else {
-        name
+    let title = axis.title(&match quantity {
+        _ if name == LOAD => "throughput: records/s offered".into(),
+        Quantity::Percent => format!("{name}, in %"),
+        _ => name.to_owned(),
     });
     (
         numbers.iter().map(|&number| axis.share(number)).collect(),

@@ -8,6 +8,15 @@ use commitbench_core::page::Section;
 pub const MEANING: &str = "Lag is the records that have been sent and are not yet handled. \
     The time to drain runs from the end of the burst until the lag is back at its earlier level, while the usual load goes on.";
 
+/// A design over capacity has no peak, as its lag goes on growing.
+pub fn peak_in_words(design: Design) -> String {
+    let peak = design.bursts().and_then(|group| group.peak_lag());
+    or_unmeasured(peak, |peak| match design.falls_behind() {
+        true => format!("over {}", number(peak)),
+        false => number(peak),
+    })
+}
+
 /// Such as "93 s".
 pub fn drain_in_words(design: Design) -> String {
     or_unmeasured(
@@ -23,10 +32,9 @@ pub fn drain_in_words(design: Design) -> String {
 pub fn table(summary: &Summary) -> Option<Section> {
     let groups = &summary.burst()?.groups;
     let row = |design: Design| {
-        let peak = design.bursts().and_then(|group| group.peak_lag());
         vec![
             design.name_with_threads(),
-            or_unmeasured(peak, number),
+            peak_in_words(design),
             drain_in_words(design),
         ]
     };

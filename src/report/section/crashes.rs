@@ -194,5 +194,14 @@ fn command_for(design: Design, scenario: &ScenarioInfo) -> String {
         }
         _ => format!("--strategy {name}"),
     };
-    format!("{base} {chosen} --scenario {}", scenario.name)
+    let has_burst = design
+        .bursts()
+        .is_some_and(|group| group.scenario.name == scenario.name);
+    let burst = design.cell().workload.burst.filter(|_| has_burst);
+    let burst = burst.map(|burst| format!(" --burst {}x:{}", burst.factor, burst.length));
+    format!(
+        "{base} {chosen} --scenario {}{}",
+        scenario.name,
+        burst.unwrap_or_default()
+    )
 }

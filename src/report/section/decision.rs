@@ -1,5 +1,6 @@
 //! The decision's table. The slide, the terminal and the report all show these rows.
 
+use super::{burst, shortfall};
 use crate::judge::choice::{Choice, Standing};
 use crate::judge::duplicates::Worst;
 use crate::judge::limits::Answer;
@@ -185,6 +186,12 @@ fn p99(design: Design) -> Entry {
         entry.set_estimate(p99, duration);
         entry.text_with_bounds = Some(duration_with_bounds(p99));
     }
+    if entry.detail.is_none() && !design.falls_behind() && design.bursts().is_some() {
+        entry.detail = Some(format!(
+            "a burst drains in {}",
+            burst::drain_in_words(design)
+        ));
+    }
     let most = design.summary.results.limits.max_p99;
     entry.limit = most
         .map(|most| most.0.as_nanos() as f64)
@@ -324,6 +331,9 @@ fn at_most(answer: Option<Answer>, records: u64) -> EntryLimit {
 }
 
 fn remark(choice: &Choice, design: Design, standing: Standing) -> String {
+    let closest = shortfall::closest(choice).filter(|_| choice.recommended().is_none());
+    let is_closest = closest.is_some_and(|closest| closest.full_name() == design.full_name())
+        && design.answer_on(|_| true) == Answer::Failed;
     let text = match standing {
         Standing::Chosen if design.shares_partitions() => "recommended, if order does not matter",
         Standing::Chosen => "recommended",
@@ -332,6 +342,7 @@ fn remark(choice: &Choice, design: Design, standing: Standing) -> String {
             return in_detail(choice, design, reason).unwrap_or_else(|| reason.in_words());
         }
         Standing::MissesALimit if design.is_too_close() => "too close to a limit to call",
+        Standing::MissesALimit if is_closest => "the closest, but misses a limit",
         Standing::MissesALimit if design.falls_behind() => "over capacity",
         Standing::MissesALimit if design.answer_on(|_| true) == Answer::Failed => "misses a limit",
         Standing::MissesALimit => "not measured against a limit",
@@ -360,7 +371,11 @@ fn in_detail(choice: &Choice, design: Design, reason: Reason) -> Option<String> 
         Reason::RepeatsMore(scenario) => (design.failed_deploys()?.scenario.name == scenario)
             .then(|| "duplicates if a deploy's commit fails".into()),
         Reason::DuplicatesMore => {
-            let [deploys, crashes] = design.duplicates_in(design.month_for_ranking());
+            let month = design.month_for_ranking();
+            let [deploys, _] = design.duplicates_in(month);
+            let crashes = design
+                .duplicates_per_crash()
+                .map(|mean| month.crashes * mean);
             let when = match design.summary.results.month {
                 Some(_) => "a month",
                 None if deploys > crashes => "in a deploy",

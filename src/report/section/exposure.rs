@@ -13,7 +13,7 @@ pub fn month(summary: &Summary) -> Option<Section> {
         let per_deploy = design.duplicates_per_deploy().map(|mean| mean.value);
         let figures = [
             per_deploy,
-            design.crashes().and(design.duplicates_per_crash()),
+            design.duplicates_in_the_average_crash(),
             design.duplicates_a_month(),
         ];
         Vec::from_iter(

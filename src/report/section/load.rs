@@ -30,7 +30,7 @@ pub fn tables<'a>(cells: &'a [Summary<'a>]) -> Vec<Section> {
         },
         intro: "In records/s, among the loads that were tried. A larger --budget may settle those that are undecided.".into(),
         columns: vec![Text("Strategy"), Figure("Meets it at"), Text("Undecided at"), Text("Misses it at"), Figure("Capacity")],
-        rows: slice.series().map(row).collect(),
+        rows: slice.series().filter(|series| series[0].is_measured()).map(row).collect(),
         ..Section::default()
     });
     tables.collect()

@@ -35,7 +35,7 @@ fn ties_are_ties() {
             "Recommended: async-with-sync-on-close. It reached 936 records/s on a backlog. At 200 records/s its end-to-end p99 was 9.27 ms (",
             "sync-per-message and sync-per-batch ran slower; auto had more duplicates.",
             "It is a tie with async:",
-            "n/a 108 108 not seen async 938 9.27 ms",
+            "n/a 108 108 not seen async 938 9.3 9.27 ms",
             "sync-per-message: 67% slower.",
         ],
     );
@@ -44,17 +44,14 @@ fn ties_are_ties() {
 #[test]
 fn limits_narrow_the_choice() {
     // No kill of sync-per-batch repeated more than 89, but its worst instant would repeat 96.
-    check(
-        &limited(fixture::core(6), at_most(90)),
-        &["sync-per-batch no: 96 duplicates"],
-    );
+    check(&limited(fixture::core(6), at_most(90)), &["n/a 96 ✗"]);
     let results = limited(fixture::core(6), at_most(96));
     assert!(limits_are_met(&results));
     check(
         &results,
         &[
             "Recommended: sync-per-batch, of the 2 that meet the limits.",
-            "async no: 108 duplicates",
+            "n/a 108 ✗",
             "commit every 100 records. enable.auto.commit=false",
             "can repeat 96 records; the worst kill repeated 89",
         ],
@@ -69,10 +66,7 @@ fn limits_narrow_the_choice() {
     assert!(!limits_are_met(&results));
     check(
         &results,
-        &[
-            "No strategy meets the limits.",
-            "sync-per-batch no: 890 records/s",
-        ],
+        &["No strategy meets the limits.", "sync-per-batch 890 ✗"],
     );
 }
 
@@ -109,8 +103,8 @@ fn effects_are_judged_and_the_unfit_are_ruled_out() {
         &results,
         &[
             "Recommended: external-store, the only one",
-            "yes (judged by effects)",
-            "no: a control; its claim was refuted",
+            "It is judged by its effects",
+            "early: a control",
         ],
     );
     results.strategies[1].cadence = Cadence::Never;
@@ -126,7 +120,7 @@ fn a_cadence_is_chosen_for_each_environment() {
         &[
             "At rtt=5ms: Recommended: async-with-sync-on-close [batch-size=500]",
             "commit every 500 records",
-            "10 5ms async 6 684",
+            "10 5ms async 684",
         ],
     );
     let results = limited(
@@ -246,7 +240,7 @@ fn a_design_over_capacity_is_never_recommended_and_gets_a_remedy() {
         &[
             "Recommended: async-with-sync-on-close.",
             "sync-per-message would be over capacity",
-            "310 ✗ falls behind",
+            "310 ✗ 300 falls behind",
         ],
     );
 
@@ -281,7 +275,7 @@ fn when_nothing_fits_the_binding_limit_and_the_nearest_design_are_named() {
         &limited(fixture::core(6), limits),
         &[
             "Each limit can be met, but not",
-            "sync-per-batch comes nearest: 96 duplicates.",
+            "The closest is sync-per-batch: 96 duplicates.",
             "Commit about every 50 records. --tune",
         ],
     );

@@ -1,15 +1,17 @@
 //! Invented results, for tests only.
 
+use crate::model::burst::Burst;
 use crate::model::kinds::Cadence;
 use crate::model::spec::TrialSpec;
 use crate::saved::distribution::{Distribution, Packed};
 use crate::saved::results::*;
 use crate::saved::timeline::{Killed, Timeline};
 use crate::saved::trial::{
-    Commits, Effects, FaultOutcome, Latencies, LostRange, Status, Trial, Verdict, Witness,
+    BurstLag, Commits, Effects, FaultOutcome, Latencies, LostRange, Status, Trial, Verdict, Witness,
 };
 use commitbench_core::guarantee::Guarantee;
 use commitbench_core::os::machine::Machine;
+use commitbench_core::time::HumanDuration;
 use commitbench_kafka::broker::info::BrokerInfo;
 
 pub const MARKUP: &str = "=<b>\"a\"|b</b> & c";
@@ -98,6 +100,68 @@ pub fn mixed() -> Results {
     results
 }
 
+/// The core strategies with a burst, deploys, a month and a limit on the p99.
+pub fn review() -> Results {
+    let mut results = core(6);
+    for (name, like) in [("burst", 1), ("restart", 2)] {
+        let mut scenario = results.scenarios[like].clone();
+        let model = std::mem::replace(&mut scenario.name, name.into());
+        results.scenarios.push(scenario);
+        let trials = results
+            .trials
+            .iter()
+            .filter(|t| t.scenario == model && t.run == 0);
+        for (kind, mut trial) in Vec::from_iter(trials.cloned()).into_iter().enumerate() {
+            (trial.scenario, trial.timeline) = (name.into(), None);
+            trial.burst = (name == "burst").then(|| lag(600 + 500 * kind as u64));
+            for fault in &mut trial.faults {
+                (fault.duplicates, fault.is_kill) = ([0, 0, 0, 30, 20][kind], false);
+            }
+            trial.duplicates = Some(trial.faults.iter().map(|fault| fault.duplicates).sum());
+            results.trials.push(trial);
+        }
+    }
+    results.planned_trials = results.trials.len();
+    results.cells[0].workload.burst = Some(Burst::USUAL);
+    results.limits.max_p99 = Some(HumanDuration::millis(25));
+    results.month = Some(Month {
+        deploys: 20.0,
+        crashes: 2.0,
+    });
+    results
+}
+
+/// Rises for the 5 s of the burst, and falls by 100 records a second.
+fn lag(peak: u64) -> BurstLag {
+    let drain = peak as f64 / 100.0;
+    BurstLag {
+        usual: 0.0,
+        peak,
+        drain_seconds: Some(drain),
+        watched_seconds: 30.0,
+        series: vec![
+            (-2.0, 0),
+            (0.0, 0),
+            (5.0, peak),
+            (5.0 + drain, 0),
+            (35.0, 0),
+        ],
+    }
+}
+
+/// Uneven loads, each with twice the p99 of the one before. `sync-per-message` keeps up with only two.
+pub fn load_curve() -> Results {
+    let mut results = swept(review(), &[("throughput", &["100", "150", "400", "450"])]);
+    for trial in results
+        .trials
+        .iter_mut()
+        .filter(|trial| trial.scenario == "paced")
+    {
+        trial.latency_ns.end_to_end = times(2_000_000 << trial.cell, 200);
+    }
+    results
+}
+
 /// Every combination of the values. Each cell is a tenth slower than the one before.
 pub fn swept(mut results: Results, sweeps: &[(&str, &[&str])]) -> Results {
     for (name, values) in sweeps {
@@ -107,8 +171,13 @@ pub fn swept(mut results: Results, sweeps: &[(&str, &[&str])]) -> Results {
                 name: (*name).into(),
                 value: value.into(),
             });
-            if *name == "batch-size" {
-                cell.workload.batch_size = value.parse().unwrap();
+            match *name {
+                "batch-size" => cell.workload.batch_size = value.parse().unwrap(),
+                "throughput" => {
+                    cell.workload.throughput = value.parse().unwrap();
+                    cell.workload.demand = value.parse().ok();
+                }
+                _ => {}
             }
             cell
         };
@@ -173,6 +242,8 @@ pub fn extremes() -> Vec<(&'static str, Results)> {
         ("zero", zero),
         ("awkward", awkward()),
         ("mixed", mixed()),
+        ("review", review()),
+        ("loads", load_curve()),
         (
             "sweep",
             swept(

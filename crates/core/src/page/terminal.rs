@@ -2,11 +2,14 @@
 
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Table, Width, presets};
 
-use super::Section;
+use super::{Column, Section};
 use crate::format::{printable, wrap};
 
 const WIDTH: u16 = 100;
+const GUTTER: usize = 2;
+/// The text of a cell is broken only if it is longer than this. A name is in the first column.
 const LONGEST_NAME: usize = 32;
+const LONGEST_PHRASE: usize = 12;
 
 pub fn lay_out(header: &[String], sections: &[Section]) -> String {
     let mut lines = Vec::from_iter(header.iter().map(|text| paragraph("", text).join("\n")));
@@ -39,34 +42,58 @@ fn paragraph(bullet: &str, text: &str) -> Vec<String> {
         .collect()
 }
 
+/// For each column, the width that it needs with its gutter. A heading may be broken between its words, but a figure may not.
+fn least_widths(section: &Section, rows: &[Vec<String>]) -> Vec<usize> {
+    let width = |text: &str| text.chars().count();
+    let of_column = |(index, column): (usize, &Column)| {
+        let lines = rows.iter().flat_map(|row| row[index].lines());
+        let widest = lines.map(width).max().unwrap_or(0);
+        let is_unbroken = column.is_figure() || index == 0 && widest <= LONGEST_NAME;
+        let of_cells = if is_unbroken {
+            widest
+        } else {
+            widest.min(LONGEST_PHRASE)
+        };
+        let words = column
+            .heading()
+            .split(' ')
+            .map(|word| width(word).min(LONGEST_PHRASE));
+        GUTTER + words.fold(of_cells, usize::max)
+    };
+    section.columns.iter().enumerate().map(of_column).collect()
+}
+
 fn table(section: &Section) -> String {
-    let headings = section.columns.iter().map(|c| printable(c.heading()));
     let cells = |row: &Vec<String>| Vec::from_iter(row.iter().map(|cell| printable(cell)));
+    let mut rows = Vec::from_iter(section.rows.iter().map(cells));
+    // In a table that is too wide, what stands in brackets goes on a second line.
+    for bracket in ["[", "("] {
+        if least_widths(section, &rows).iter().sum::<usize>() > WIDTH.into() {
+            for cell in rows.iter_mut().flatten() {
+                *cell = cell.replace(&format!(" {bracket}"), &format!("\n{bracket}"));
+            }
+        }
+    }
+    let mut widths = least_widths(section, &rows);
+    // If that is not enough, names are broken too.
+    let excess = widths.iter().sum::<usize>().saturating_sub(WIDTH.into());
+    widths[0] = widths[0]
+        .saturating_sub(excess)
+        .max(widths[0].min(GUTTER + LONGEST_PHRASE));
     let mut table = Table::new();
     table
         .load_style(presets::NOTHING)
         .set_content_arrangement(ContentArrangement::Dynamic)
         .set_width(WIDTH)
-        .set_header(headings)
-        .add_rows(section.rows.iter().map(cells));
+        .set_header(section.columns.iter().map(|c| printable(c.heading())))
+        .add_rows(rows);
     for (column, kind) in table.column_iter_mut().zip(&section.columns) {
-        column.set_padding((2, 0));
+        column.set_padding((GUTTER as u16, 0));
+        let least = Width::Fixed(widths[column.index] as u16);
+        column.set_constraint(ColumnConstraint::LowerBoundary(least));
         if kind.is_figure() {
-            // A heading may be broken between its words, but a figure may not.
-            let figures = section.rows.iter().map(|row| row[column.index].as_str());
-            let widest = figures
-                .chain(kind.heading().split(' '))
-                .map(|text| text.chars().count())
-                .max();
-            column.set_constraint(ColumnConstraint::LowerBoundary(Width::Fixed(
-                2 + widest.unwrap_or(0) as u16,
-            )));
             column.set_cell_alignment(CellAlignment::Right);
         }
-    }
-    // A name is not broken unless it is very long.
-    if section.rows.iter().all(|row| row[0].len() <= LONGEST_NAME) {
-        table.set_constraints([ColumnConstraint::ContentWidth]);
     }
     table.trim_fmt()
 }

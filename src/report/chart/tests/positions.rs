@@ -5,10 +5,10 @@ use plotters::style::RGBColor;
 use super::*;
 use crate::judge::Harm;
 use crate::judge::latency::P99;
-use crate::report::chart::font::{INK, RED};
+use crate::report::chart::font::{INK, MUTED, RED};
 use crate::report::chart::palette::Look;
-use crate::report::latency::comparisons;
-use crate::report::section::decision;
+use crate::report::latency::{comparisons, end_to_end};
+use crate::report::section::{combinations, decision};
 use crate::saved::results::Results;
 
 type Point = (f64, f64);
@@ -123,6 +123,23 @@ impl Svg {
         small.map(centre).collect()
     }
 
+    #[track_caller]
+    fn assert_marked(&self, design: Design, (x, y): Point) {
+        let markers = self.markers(Look::of(design.strategy));
+        let is_marked = markers.iter().any(|at| is_at(at.0, x) && is_at(at.1, y));
+        assert!(
+            is_marked,
+            "{}: ({x}, {y}) in {markers:?}",
+            design.strategy.name
+        );
+    }
+
+    /// The horizontal scale of one of the panels that have this title under them.
+    fn ruler_of_panel(&self, panel: usize, title: &str) -> Ruler {
+        let mut titles = (0..self.texts.len()).filter(|&index| self.texts[index].0 == title);
+        self.ruler_at(titles.nth(panel).expect(title), false, |value| value)
+    }
+
     /// From the labels just before an axis's title, or just after it for an upright axis.
     fn ruler(&self, title: &str, is_upright: bool, scale: fn(f64) -> f64) -> Ruler {
         let index = self
@@ -130,6 +147,10 @@ impl Svg {
             .iter()
             .position(|(text, _)| text.starts_with(title))
             .expect(title);
+        self.ruler_at(index, is_upright, scale)
+    }
+
+    fn ruler_at(&self, index: usize, is_upright: bool, scale: fn(f64) -> f64) -> Ruler {
         let (before, after) = (
             self.texts[..index].iter().rev(),
             self.texts[index + 1..].iter(),
@@ -144,7 +165,7 @@ impl Svg {
             .iter()
             .take_while(|(_, at)| along(*at).1 == along(labels[0].1).1);
         let ticks = Vec::from_iter(
-            in_line.map(|(text, at)| (along(*at).0, scale(value(text).expect(text)))),
+            in_line.filter_map(|(text, at)| Some((along(*at).0, scale(value(text)?)))),
         );
         Ruler([ticks[0], ticks[ticks.len() - 1]])
     }
@@ -162,20 +183,28 @@ fn extent(points: &[Point]) -> (f64, f64, f64, f64) {
 fn the_slides_bars_are_as_long_as_their_figures() {
     for (case, results) in fixture::extremes()
         .into_iter()
-        .filter(|(case, _)| ["core", "wide", "limited"].contains(case))
+        .filter(|(case, _)| ["core", "wide", "limited", "review", "loads"].contains(case))
     {
         let (svg, cells) = (Svg::of(&results, "summary"), Summary::of_cells(&results));
-        let rows = decision::rows(&choose(&cells)[0]);
+        let choices = choose(&cells);
+        let rows = match cells.len() {
+            1 => decision::rows(&choices[0]),
+            _ => combinations::rows(&cells, &choices),
+        };
         let mut bars = [slide::CHOSEN, slide::OTHER]
             .map(|colour| svg.shapes("polygon", colour))
             .concat();
         bars.sort_by(|a, b| a[0].1.total_cmp(&b[0].1));
-        for (column, title) in [
+        let columns = [
             (0, "Throughput"),
             (1, "Latency"),
             (3, "in a crash, at worst"),
-        ] {
-            let scale = if column == 3 {
+        ];
+        for (column, title) in columns
+            .into_iter()
+            .chain(results.month.map(|_| (4, "a month")))
+        {
+            let scale = if column >= 3 {
                 f64::ln_1p
             } else {
                 |value| value
@@ -308,19 +337,93 @@ fn histograms_span_their_samples_and_mark_their_p99() {
 
 #[test]
 fn a_sweeps_markers_stand_at_both_of_their_values() {
-    let results = fixture::swept(fixture::core(6), &[("rtt", &["1ms", "2ms", "3ms"])]);
+    let results = fixture::swept(fixture::core(6), &[("rtt", &["1ms", "9ms", "2ms"])]);
     let (svg, cells) = (Svg::of(&results, "sweep-rtt"), Summary::of_cells(&results));
-    let ruler = svg.ruler("records per second", true, |value| value);
+    let rtts = svg.ruler_of_panel(1, "rtt");
+    let rates = svg.ruler("records per second", true, |value| value);
+    for (summary, rtt) in cells.iter().zip([1e6, 9e6, 2e6]) {
+        for design in summary.designs() {
+            let rate = design.throughput().unwrap().value;
+            svg.assert_marked(design, (rtts.pixel(rtt), rates.pixel(rate)));
+        }
+    }
+}
+
+#[test]
+fn a_load_curve_has_a_numeric_axis_its_limit_and_what_falls_behind() {
+    let results = fixture::load_curve();
+    let (svg, cells) = (
+        Svg::of(&results, "sweep-throughput"),
+        Summary::of_cells(&results),
+    );
+    let loads = svg.ruler_of_panel(0, "throughput: records/s offered");
+    let times = svg.ruler("end-to-end p99", true, |time| time);
     for design in cells.iter().flat_map(Summary::designs) {
-        let x = svg.place(&design.cell().swept[0].value).0;
-        let y = ruler.pixel(design.throughput().unwrap().value);
-        let markers = svg.markers(Look::of(design.strategy));
-        assert!(
-            markers.iter().any(|at| is_at(at.0, x) && is_at(at.1, y)),
-            "{}",
-            design.strategy.name
+        let y = match design.falls_behind() {
+            true => svg.row("falls behind"),
+            false => times.pixel(design.p99().unwrap().value),
+        };
+        svg.assert_marked(
+            design,
+            (loads.pixel(design.cell().workload.throughput as f64), y),
         );
     }
+    assert!(is_at(
+        svg.shapes("polyline", RED)[0][0].1,
+        times.pixel(25e6)
+    ));
+    svg.label("meets the limit at 400 records/s");
+    svg.label("meets the limit at 150 records/s");
+}
+
+#[test]
+fn percentile_lines_pass_through_their_p99_and_end_with_their_samples() {
+    let mut results = fixture::review();
+    let paced = results.trials.iter_mut().filter(|t| t.scenario == "paced");
+    for (index, trial) in paced.enumerate() {
+        let kind = index as u64 % 5;
+        trial.latency_ns.end_to_end = fixture::times(2_000_000 + 500_000 * kind, 100 << kind);
+    }
+    let (svg, cells) = (
+        Svg::of(&results, "percentiles"),
+        Summary::of_cells(&results),
+    );
+    let times = svg.ruler("latency", true, |time| time);
+    let nines = Ruler([(svg.label("90%").0, 1.0), (svg.label("99.99%").0, 4.0)]);
+    let rows = end_to_end(&cells[0]).unwrap().rows;
+    for (design, (_, latency)) in cells[0].designs().zip(rows) {
+        let latency = latency.unwrap();
+        svg.assert_marked(
+            design,
+            (nines.pixel(2.0), times.pixel(latency.at(P99).unwrap())),
+        );
+        let end = nines.pixel((latency.samples() as f64).log10());
+        svg.assert_marked(design, (end, times.pixel(latency.max())));
+        let lines = svg.shapes("polyline", Look::of(design.strategy).colour);
+        assert!(lines.iter().all(|line| extent(line).1 < end + 2.0));
+    }
+    assert!(is_at(
+        svg.shapes("polyline", RED)[0][0].1,
+        times.pixel(25e6)
+    ));
+}
+
+#[test]
+fn a_bursts_peak_and_drain_are_marked_at_their_times() {
+    let results = fixture::review();
+    let (svg, cells) = (Svg::of(&results, "burst"), Summary::of_cells(&results));
+    let lags = svg.ruler("lag in records", true, |lag| lag);
+    let times = svg.ruler("time from the start", false, |time| time / 1e9);
+    for (design, peak) in cells[0]
+        .designs()
+        .zip([600.0, 1100.0, 1600.0, 2100.0, 2600.0])
+    {
+        svg.assert_marked(design, (times.pixel(5.0), lags.pixel(peak)));
+        svg.assert_marked(design, (times.pixel(5.0 + peak / 100.0), lags.pixel(0.0)));
+    }
+    let (left, right, ..) = extent(svg.shapes("polygon", MUTED)[0]);
+    assert!(is_at(left, times.pixel(0.0)) && is_at(right, times.pixel(5.0)));
+    svg.label("peak lag: 2,600; time to drain: 26 s");
 }
 
 #[test]
