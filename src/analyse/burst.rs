@@ -10,6 +10,9 @@ use commitbench_core::time::{Nanos, nanos, seconds};
 /// The lag is worked out for instants this far apart.
 const STEP: Nanos = 5_000_000;
 const MOST_STEPS: u64 = 1 << 22;
+/// The lag has drained once no more than this share of its rise is left. The lag before the burst is known only from a
+/// second or two, and near capacity it would take long to be that low again by chance.
+const LEFT_WHEN_DRAINED: f64 = 0.01;
 const SAVED_POINTS: usize = 300;
 
 /// `None` without a burst, or if the input ended before the burst did.
@@ -22,6 +25,8 @@ pub fn lag(pace: Pace, handled: impl Iterator<Item = (Nanos, RecordId)>) -> Opti
     // The queue starts empty.
     let before = &lags[step_of(begins / 4)..step_of(begins)];
     let usual = before.iter().sum::<u64>() as f64 / before.len().max(1) as f64;
+    let peak = lags[step_of(begins)..].iter().copied().max()?;
+    let drained = usual + LEFT_WHEN_DRAINED * (peak as f64 - usual).max(0.0);
     let time = |steps: usize| seconds(steps as Nanos * STEP);
     let steps = Vec::from_iter(lags.iter().copied().enumerate());
     let highest = steps
@@ -29,8 +34,11 @@ pub fn lag(pace: Pace, handled: impl Iterator<Item = (Nanos, RecordId)>) -> Opti
         .filter_map(|stretch| stretch.iter().max_by_key(|(_, lag)| lag));
     Some(BurstLag {
         usual,
-        peak: lags[step_of(begins)..].iter().copied().max()?,
-        drain_seconds: after.iter().position(|&lag| lag as f64 <= usual).map(time),
+        peak,
+        drain_seconds: after
+            .iter()
+            .position(|&lag| lag as f64 <= drained)
+            .map(time),
         watched_seconds: time(after.len()),
         series: highest
             .map(|&(step, lag)| (time(step) - seconds(begins), lag))
@@ -91,7 +99,7 @@ mod tests {
     fn the_lag_peaks_and_drains_as_arithmetic_says_whatever_is_duplicated() {
         let lag = measured(15_000, 1);
         assert!(lag.peak.abs_diff(3500) <= 2, "{lag:?}");
-        assert!((lag.drain_seconds.unwrap() - 3500.0 / 200.0).abs() < 0.05);
+        assert!((lag.drain_seconds.unwrap() - 0.99 * 3500.0 / 200.0).abs() < 0.05);
         let (time, highest) = *lag.series.iter().max_by_key(|point| point.1).unwrap();
         assert!(highest == lag.peak && (time - 5.0).abs() < 0.02);
         assert_eq!(measured(15_000, 2), lag);

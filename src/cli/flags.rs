@@ -37,7 +37,7 @@ const HOUR: HumanDuration = HumanDuration::millis(3_600_000);
 const BUDGET: HumanDuration = HumanDuration::millis(30_000);
 const QUICK_BUDGET: HumanDuration = HumanDuration::millis(1500);
 /// Time enough to tell a p99 from a limit that lies 20% from it, at 85% of capacity.
-const BUDGET_FOR_A_LIMIT: HumanDuration = HumanDuration::millis(100_000);
+const BUDGET_FOR_A_LIMIT: HumanDuration = HumanDuration::millis(90_000);
 const QUICK_PACED_BUDGET: HumanDuration = HumanDuration::millis(2200);
 const DRAIN_BUDGET: HumanDuration = HumanDuration::millis(300_000);
 /// The fewest that give a median a 95% interval.
@@ -124,7 +124,7 @@ pub struct RunFlags {
     /// Time limit for a trial without faults [default: what its figures need, from 1s; none with --num-records]
     #[arg(long, help_heading = WORKLOAD, value_name = "TIME", value_parser = span(HumanDuration::millis(10), HOUR))]
     pub duration: Option<HumanDuration>,
-    /// The most time for all of one strategy's trials under `steady` or `paced` [default: 30s; 100s for `paced` with --max-p99; about 2s with --quick]
+    /// The most time for all of one strategy's trials under `steady` or `paced` [default: 30s; 90s for `paced` with --max-p99; about 2s with --quick]
     ///
     /// The combinations of a sweep share the default for `paced`, and each keeps at least 30s.
     /// It is also the longest wait for the lag to drain after a burst [default: 5m; 30s with --quick].

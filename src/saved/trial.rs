@@ -213,7 +213,7 @@ pub struct BurstLag {
     /// The mean before the burst.
     pub usual: f64,
     pub peak: u64,
-    /// From the burst's end until the lag was back at `usual`. `null` if the trial ended first.
+    /// From the burst's end until 99% of the lag above `usual` was gone. `null` if the trial ended first.
     pub drain_seconds: Option<f64>,
     /// From the burst's end until the producer stopped.
     pub watched_seconds: f64,

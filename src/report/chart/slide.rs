@@ -102,6 +102,9 @@ fn page<'a>(
             .month
             .map(|month| format!("A month has {}.", context::month(month))),
     );
+    let burst = cells[0].cell.workload.burst;
+    let shared = burst.filter(|_| cells.iter().all(|other| other.cell.workload.burst == burst));
+    caveats.extend(shared.map(|burst| format!("The burst is {burst}.")));
     caveats.extend(rows.iter().find_map(|row| row.design.share_caveat()));
     caveats.extend(
         (hidden > 0).then(|| format!("The report has {}.", counted(hidden as u64, "more row"))),

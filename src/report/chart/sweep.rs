@@ -129,6 +129,9 @@ fn highest_load(series: &[Design]) -> Option<String> {
     series[0].summary.results.limits.max_p99?;
     Some(match loads_where(series, Answer::Held).last() {
         Some(&load) => format!("meets the limit at {} records/s", count(load)),
+        None if loads_where(series, Answer::Unknown).is_empty() => {
+            "misses the limit at every load".into()
+        }
         None => "is not known to meet the limit at any of these".into(),
     })
 }

@@ -6,7 +6,7 @@ use commitbench_core::page::Column::{Figure, Text};
 use commitbench_core::page::Section;
 
 pub const MEANING: &str = "Lag is the records that have been sent and are not yet handled. \
-    The time to drain runs from the end of the burst until the lag is back at its earlier level, while the usual load goes on.";
+    The time to drain runs from the end of the burst until 99% of the extra lag is gone, while the usual load goes on.";
 
 /// A design over capacity has no peak, as its lag goes on growing.
 pub fn peak_in_words(design: Design) -> String {

@@ -2,10 +2,13 @@
 
 use crate::judge::{Design, Summary};
 use crate::report::context;
-use crate::report::format::{interval_or_range, number, or_unmeasured};
+use crate::report::format::{counted, interval_or_range, number, or_unmeasured};
 use crate::report::words::name;
+use crate::stats::Estimate;
 use commitbench_core::page::Column::{Figure, Text};
 use commitbench_core::page::Section;
+
+const ENOUGH_FAULTS: usize = 6;
 
 pub fn month(summary: &Summary) -> Option<Section> {
     let month = context::month(summary.results.month?);
@@ -27,7 +30,28 @@ pub fn month(summary: &Summary) -> Option<Section> {
         intro: "These are means for the whole group, measured on a backlog. Consumers that are often idle duplicate fewer.".into(),
         columns: vec![Text("Strategy"), Figure("Each deploy"), Figure("Each crash"), Figure("A month")],
         rows: summary.designs().map(row).collect(),
+        notes: Vec::from_iter(few_faults(summary)),
         ..Section::default()
+    })
+}
+
+/// What a deploy duplicates varies much, and so does what the other consumers duplicate after a crash.
+fn few_faults(summary: &Summary) -> Option<String> {
+    let varies = |mean: &Estimate| mean.value > 0.0;
+    let deploys = summary.designs().filter_map(Design::duplicates_per_deploy);
+    let survivors = summary
+        .designs()
+        .filter_map(|design| design.exposure()?.survivors);
+    let fewest = deploys
+        .chain(survivors)
+        .filter(varies)
+        .map(|mean| mean.samples)
+        .min()?;
+    (fewest < ENOUGH_FAULTS).then(|| {
+        format!(
+            "Some of these means come from only {}, so they are rough. Raise --runs for more.",
+            counted(fewest as u64, "fault")
+        )
     })
 }
 

@@ -104,7 +104,7 @@ fn effects_are_judged_and_the_unfit_are_ruled_out() {
         &[
             "Recommended: external-store, the only one",
             "It is judged by its effects",
-            "early: a control",
+            "early (control): a control.",
         ],
     );
     results.strategies[1].cadence = Cadence::Never;
@@ -120,7 +120,7 @@ fn a_cadence_is_chosen_for_each_environment() {
         &[
             "At rtt=5ms: Recommended: async-with-sync-on-close [batch-size=500]",
             "commit every 500 records",
-            "10 5ms async 684",
+            "10 5ms best: async-with-sync-on-close 682",
         ],
     );
     let results = limited(

@@ -53,7 +53,7 @@ fn clients_effects_and_replays_are_kept_apart() {
             "at least once: REFUTED can lose 5 records",
             "external-store crash 12 5,400 0 0",
             "pool-watermark paced 60 n/a n/a",
-            "run 0: 1:40–42 and 2 more",
+            "partition 1, offsets 40 to 42",
             "89 none seen 0 500 ms (500 ms) 400 ms (400 ms)",
         ],
     );
@@ -90,6 +90,10 @@ fn tables_open_with_the_answer_and_fit_the_terminal() {
             "{case}"
         );
         assert!(table.contains("embedded broker"), "{case}");
+        assert!(
+            case != "limited" || table.contains("\n  async-with-sync-on-close  "),
+            "{table}"
+        );
         for line in table.lines() {
             assert!(
                 line.chars().count() <= 100 && !line.contains('\u{1b}'),

@@ -8,7 +8,11 @@ fn a_month_multiplies_the_average_deploy_and_the_average_crash() {
     // The average crash of async duplicates half of its 108 records.
     check(
         &fixture::review(),
-        &["a month of 20 deploys and 2 crashes", "async 30 54 708"],
+        &[
+            "a month of 20 deploys and 2 crashes",
+            "async 30 54 708",
+            "from only 2 faults",
+        ],
     );
 }
 

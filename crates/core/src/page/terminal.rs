@@ -7,7 +7,7 @@ use crate::format::{printable, wrap};
 
 const WIDTH: u16 = 100;
 const GUTTER: usize = 2;
-/// The text of a cell is broken only if it is longer than this. A name is in the first column.
+/// In any table that has the room, a name or a word up to this length is not broken. Nor is a short phrase.
 const LONGEST_NAME: usize = 32;
 const LONGEST_PHRASE: usize = 12;
 
@@ -45,20 +45,22 @@ fn paragraph(bullet: &str, text: &str) -> Vec<String> {
 /// For each column, the width that it needs with its gutter. A heading may be broken between its words, but a figure may not.
 fn least_widths(section: &Section, rows: &[Vec<String>]) -> Vec<usize> {
     let width = |text: &str| text.chars().count();
+    let longest_word = |text: &str| {
+        text.split(' ')
+            .map(width)
+            .fold(0, usize::max)
+            .min(LONGEST_NAME)
+    };
     let of_column = |(index, column): (usize, &Column)| {
-        let lines = rows.iter().flat_map(|row| row[index].lines());
-        let widest = lines.map(width).max().unwrap_or(0);
-        let is_unbroken = column.is_figure() || index == 0 && widest <= LONGEST_NAME;
-        let of_cells = if is_unbroken {
-            widest
-        } else {
-            widest.min(LONGEST_PHRASE)
+        let needed = |line: &str| match width(line) {
+            whole if column.is_figure() || index == 0 && whole <= LONGEST_NAME => whole,
+            whole => longest_word(line).max(whole.min(LONGEST_PHRASE)),
         };
-        let words = column
-            .heading()
-            .split(' ')
-            .map(|word| width(word).min(LONGEST_PHRASE));
-        GUTTER + words.fold(of_cells, usize::max)
+        let lines = rows.iter().flat_map(|row| row[index].lines());
+        GUTTER
+            + lines
+                .map(needed)
+                .fold(longest_word(column.heading()), usize::max)
     };
     section.columns.iter().enumerate().map(of_column).collect()
 }
@@ -68,18 +70,27 @@ fn table(section: &Section) -> String {
     let mut rows = Vec::from_iter(section.rows.iter().map(cells));
     // In a table that is too wide, what stands in brackets goes on a second line.
     for bracket in ["[", "("] {
-        if least_widths(section, &rows).iter().sum::<usize>() > WIDTH.into() {
+        let has_long_name = rows
+            .iter()
+            .flat_map(|row| row[0].lines())
+            .any(|name| name.len() > LONGEST_NAME && name.ends_with([']', ')']));
+        if has_long_name || least_widths(section, &rows).iter().sum::<usize>() > WIDTH.into() {
             for cell in rows.iter_mut().flatten() {
                 *cell = cell.replace(&format!(" {bracket}"), &format!("\n{bracket}"));
             }
         }
     }
     let mut widths = least_widths(section, &rows);
-    // If that is not enough, names are broken too.
-    let excess = widths.iter().sum::<usize>().saturating_sub(WIDTH.into());
-    widths[0] = widths[0]
-        .saturating_sub(excess)
-        .max(widths[0].min(GUTTER + LONGEST_PHRASE));
+    // If that is not enough, the longest words are broken too.
+    for _ in usize::from(WIDTH)..widths.iter().sum::<usize>() {
+        let texts = widths
+            .iter_mut()
+            .zip(&section.columns)
+            .filter(|(_, column)| !column.is_figure());
+        if let Some(widest) = texts.map(|(width, _)| width).max() {
+            *widest -= usize::from(*widest > GUTTER + 1);
+        }
+    }
     let mut table = Table::new();
     table
         .load_style(presets::NOTHING)
