@@ -36,7 +36,10 @@ with open(env["COMMITBENCH_REPORT"], "w", buffering=1) as report:
             calls += 1
             if str(calls) == env.get("COMMITBENCH_FAULT_AFTER_HANDLE"):  # only for --fault-at
                 report.write("fault\n")
-                stop.wait(1)
+                # In stop.wait(), the signal handler's stop.set() could deadlock.
+                until = time.monotonic() + 1
+                while time.monotonic() < until and not stop.is_set():
+                    time.sleep(0.005)
         if keys:
             report.write("commit\n")
             try:

@@ -378,12 +378,12 @@ def keeps_dead_letters():
 
 @service
 def one_for_each_copy():
-    """An order has as many effects as its quantity. The lossy one commits before the last."""
+    """An order has as many effects as its quantity. The lossy one commits between the last two."""
     consumer = by_hand()
     for message in records(consumer):
         number, quantity = order(message), json.loads(message.value())["quantity"]
         for left in range(quantity, 0, -1):
-            if lossy and left == 1:
+            if lossy and left == 1 < quantity:
                 commit(consumer)
             post("/orders", number)
         commit(consumer)

@@ -12,6 +12,7 @@ import signal
 import socket
 import sys
 import threading
+import time
 import urllib.request
 
 import psycopg
@@ -62,7 +63,7 @@ def handle(message):
             with socket.socket(socket.AF_UNIX) as agent:
                 agent.connect(habits["tells"])
                 agent.send(message.value())
-    stop.wait(0.002)
+    time.sleep(0.002)
     print("done", number, flush=True)
     if "skips" in habits:
         open(seen, "w").close()

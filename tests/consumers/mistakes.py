@@ -186,8 +186,9 @@ def close_gives_up_waiting():
     for batch in batches(consumer, 50):
         for message in batch:
             waiting.put(message)
-        while waiting.unfinished_tasks and not stop.wait(0.005):
-            pass
+        # In stop.wait(), the signal handler's stop.set() could deadlock.
+        while waiting.unfinished_tasks and not stop.is_set():
+            time.sleep(0.005)
         if not stop.is_set():
             commit(consumer)
     time.sleep(1)
