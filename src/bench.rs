@@ -9,10 +9,10 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::cli::flags::Given;
 use crate::cli::resolve;
-use crate::plan::{Case, Pilot, settings};
+use crate::plan::{Case, WarmUpFigures, settings};
 use crate::run::engine::Engine;
-use crate::run::matrix::Matrix;
 use crate::run::progress::Progress;
+use crate::run::scheduler::TrialScheduler;
 use crate::run::trial;
 use crate::saved::trial::{Status, Trial};
 use crate::strategy::Definition;
@@ -63,7 +63,7 @@ impl Bench {
     /// workers read it, secrets included.
     pub fn backlog(&self) -> Result<(String, BTreeMap<String, String>)> {
         let (engine, case) = (&self.0, self.case(self.0.plan.strategies[0]));
-        let topic_plan = engine.topic_plan(case, Pilot::default());
+        let topic_plan = engine.topic_plan(case, WarmUpFigures::default());
         let settings = settings::shared(
             &engine.plan,
             case,
@@ -102,7 +102,7 @@ impl Bench {
             locked(&found).extend(trial.faults.iter().map(|fault| fault.repeated_calls()));
             Ok(())
         };
-        Matrix::new(
+        TrialScheduler::new(
             &self.0,
             self.0.scratch.path(),
             &Progress::start("starting"),
@@ -120,7 +120,7 @@ impl Bench {
             .iter()
             .find(|known| known.name == strategy)
             .context("the flags did not select that strategy")?;
-        let trial = trial::play(&self.0, self.case(strategy), Pilot::default())?.trial;
+        let trial = trial::play(&self.0, self.case(strategy), WarmUpFigures::default())?.trial;
         let (Some(handled), Some(duplicates), Some(elapsed)) =
             (trial.handled, trial.duplicates, trial.elapsed_seconds)
         else {

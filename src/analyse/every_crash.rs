@@ -142,7 +142,7 @@ pub fn compute(history: &History) -> Crashes {
             time + cycles.time.end - cycles.time.start,
         )
     });
-    // A window for loss that fell outside the whole cycles must still get a share of the time.
+    // A chance of loss that fell outside the whole cycles must still get a share of the time.
     let Time { losing, all } = if sweep.in_cycles.losing > 0 {
         sweep.in_cycles
     } else {
@@ -333,7 +333,7 @@ impl Sweep<'_> {
         let at = self.history.workers[worker].dismissed_at.unwrap_or(0);
         self.pass_time(worker, at);
         let is_replayed = !self.history.workers[worker].stayed && spec.sink == Sink::None;
-        if harm.lost > 0 || harm.duplicates > 0 && is_replayed && spec.claims.forbids_repeats() {
+        if harm.lost > 0 || harm.duplicates > 0 && is_replayed && spec.claims.forbids_duplicates() {
             self.offer_witness(worker, at, harm.lost > 0, true);
         }
         for holding in self

@@ -21,23 +21,25 @@ pub fn list(history: &History, trial: &Trial, wire: &Wire) -> Vec<String> {
             (Some(Outcome::NotReached), _) => "the records ran out first",
             _ => continue,
         };
-        findings.push(format!("A fault did not fire, and is not counted: {why}."));
+        findings.push(format!(
+            "A fault could not be injected, and is not counted: {why}."
+        ));
     }
     for status in history
         .workers
         .iter()
         .filter_map(|worker| worker.failed_close.as_ref())
     {
-        findings.push(format!("A worker failed while closing ({status})."));
+        findings.push(format!("A consumer failed while closing ({status})."));
     }
     findings.extend(wire.rejoined_after.iter().map(|error| {
         format!("A commit that was rejected with {error} made the client rejoin its group, and so read again from the last committed offset.")
     }));
     for (index, fault) in (0..).zip(&workload.request_fault) {
         findings.push(match wire.struck.get(&index) {
-            Some(count) => format!("--request-fault {fault} struck {count} time(s)."),
+            Some(count) => format!("--request-fault {fault} was injected {count} time(s)."),
             None => format!(
-                "--request-fault {fault} never struck, as the trial made too few such requests."
+                "--request-fault {fault} was never injected, as the trial made too few such requests."
             ),
         });
     }
@@ -47,7 +49,7 @@ pub fn list(history: &History, trial: &Trial, wire: &Wire) -> Vec<String> {
     add(
         history.workers.iter().any(|worker| worker.overdue),
         &format!(
-            "A worker had not closed when the grace period of {} ran out, and was killed.",
+            "A consumer had not closed when the grace period of {} ran out, and was killed.",
             workload.grace_period
         ),
     );
@@ -63,12 +65,12 @@ pub fn list(history: &History, trial: &Trial, wire: &Wire) -> Vec<String> {
     );
     add(
         trial.lost > Some(0) && deliveries::last(history).next().is_some(),
-        "Records reached the share group's delivery limit, and Kafka archived them unhandled. A crash uses up a delivery of every record in hand.",
+        "Records reached the share group's delivery limit, and Kafka archived them unhandled. A crash uses up a delivery of every record that the consumer holds.",
     );
     let evicted = saw(|event| matches!(event, Event::Revoked { lost: true, .. }));
     add(
         evicted,
-        "The group evicted a running worker, which lost its partitions.",
+        "The group evicted a running consumer, which lost its partitions.",
     );
     let is_meant = spec.poison_time.is_some()
         || history
@@ -78,7 +80,7 @@ pub fn list(history: &History, trial: &Trial, wire: &Wire) -> Vec<String> {
     add(
         evicted && spec.session_is_shortened && !is_meant,
         &format!(
-            "The harness's short session of {} may have caused an eviction. Check with --session-timeout 45s.",
+            "commitbench's short session timeout of {} may have caused an eviction. Check with --session-timeout 45s.",
             spec.session
         ),
     );
@@ -88,7 +90,7 @@ pub fn list(history: &History, trial: &Trial, wire: &Wire) -> Vec<String> {
     );
     add(
         trial.paced.is_some() && trial.unseen > Some(0),
-        "The consumer fell behind the producer and was cut off, so end-to-end latency is understated.",
+        "The consumer could not keep up with the load, so the trial was stopped early and its latency is understated.",
     );
     add(
         trial.lost > Some(0) && spec.resets_to_latest,
@@ -106,7 +108,7 @@ pub fn list(history: &History, trial: &Trial, wire: &Wire) -> Vec<String> {
     add(
         spec.input == Input::Transactions && trial.unseen == Some(0) && lag > 0,
         &format!(
-            "Every record was handled, yet lag stays at {lag}: transaction markers take up offsets."
+            "Every record was processed, yet lag stays at {lag}: transaction markers take up offsets."
         ),
     );
     if spec.triggers.is_empty() {
@@ -117,14 +119,14 @@ pub fn list(history: &History, trial: &Trial, wire: &Wire) -> Vec<String> {
                 .map(|cause| format!("Its timings were disturbed by {cause}.")),
         );
         findings.extend(trial.too_short_for.iter().map(|need| {
-            format!("It was too short to tell its timings, as it did not hold {need}. Raise --budget, --duration or --num-records.")
+            format!("The trial was too short to be timed, because it did not include {need}. Raise --budget, --duration or --num-records.")
         }));
         findings.extend(bottlenecks(history, trial).into_iter().map(String::from));
     }
     findings
 }
 
-/// Where a timed trial measured the harness or the machine instead of the strategy.
+/// Where a timed trial measured commitbench or the machine instead of the strategy.
 fn bottlenecks(history: &History, trial: &Trial) -> Vec<&'static str> {
     let Some(load) = history.notes.load else {
         return vec![
@@ -145,7 +147,7 @@ fn bottlenecks(history: &History, trial: &Trial) -> Vec<&'static str> {
     let findings = [
         (
             load.harness > 0.7,
-            "The harness's proxy, producer or embedded broker kept a core busy, and may have been the bottleneck. Try --rtt 0 on real Kafka.",
+            "commitbench's own proxy, producer or embedded broker kept a core busy, and may have been the bottleneck. Try --rtt 0 on real Kafka.",
         ),
         (
             load.machine > Some(0.9),

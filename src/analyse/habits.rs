@@ -1,18 +1,18 @@
-//! Learns a service's habits from a trial without faults.
+//! Learns a service's profile from a trial without faults.
 
 use std::collections::HashMap;
 
 use crate::history::History;
-use crate::model::habits::Habits;
+use crate::model::habits::ServiceProfile;
 use crate::model::program::IN_HAND;
 use commitbench_core::event::Event;
 use commitbench_core::record::RecordId;
 use commitbench_core::time::{Nanos, nanos};
 use commitbench_core::yields::{Yields, sample_of};
 
-pub fn learn(history: &History, samples: usize) -> Habits {
+pub fn learn(history: &History, samples: usize) -> ServiceProfile {
     let program = &history.spec.program;
-    Habits {
+    ServiceProfile {
         yields: match program.effects.is_some() && program.habits.yields == Yields::default() {
             true => yields(history, samples),
             false => program.habits.yields.clone(),

@@ -9,18 +9,18 @@ use commitbench_core::time::Nanos;
 
 /// One worker's time with one partition.
 #[derive(Clone, Debug)]
-pub struct Tenure {
+pub struct Ownership {
     pub partition: u32,
     pub time: Range<Nanos>,
 }
 
 /// When the worker was a working owner of each partition.
-pub fn tenures(worker: &WorkerHistory) -> Vec<Tenure> {
+pub fn tenures(worker: &WorkerHistory) -> Vec<Ownership> {
     let (mut since, mut tenures) = (HashMap::new(), Vec::new());
     let mut end = |partition: u32, start: Nanos, end: Nanos| {
         let frozen = worker.frozen_at.iter().copied().find(|&at| at > start);
         let time = start..end.min(frozen.unwrap_or(end));
-        tenures.push(Tenure { partition, time });
+        tenures.push(Ownership { partition, time });
     };
     for Entry { at, event } in worker.entries.iter() {
         match event {
@@ -40,11 +40,11 @@ pub fn tenures(worker: &WorkerHistory) -> Vec<Tenure> {
 }
 
 /// Every gap between two tenures of a partition, in order of its start.
-pub fn gaps(mut tenures: Vec<Tenure>) -> Vec<Range<Nanos>> {
+pub fn gaps(mut tenures: Vec<Ownership>) -> Vec<Range<Nanos>> {
     tenures.sort_by_key(|tenure| tenure.time.start);
     let mut owned_until: HashMap<u32, Nanos> = HashMap::new();
     let mut gaps = Vec::new();
-    for Tenure { partition, time } in tenures {
+    for Ownership { partition, time } in tenures {
         let until = owned_until.entry(partition).or_insert(time.start);
         if *until < time.start {
             gaps.push(*until..time.start);
@@ -83,7 +83,7 @@ mod tests {
         ];
         let gaps = gaps(
             tenures
-                .map(|(partition, time)| Tenure { partition, time })
+                .map(|(partition, time)| Ownership { partition, time })
                 .to_vec(),
         );
         assert_eq!(gaps, [10..15, 12..18, 40..45]);

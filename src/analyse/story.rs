@@ -17,12 +17,12 @@ const TIMER_GAP: Nanos = 50_000_000;
 
 /// What had happened to a worker by the commit that passed the lost record.
 #[derive(Default)]
-struct Scene {
+struct BeforeTheCommit {
     commit_at: Nanos,
     offset: i64,
     /// Where its range begins, if it is an acknowledgement.
     from: Option<Position>,
-    /// How many records that commit passed, and the one before it in that partition.
+    /// How many records that commit covered, and the one before it in that partition.
     passed: u64,
     passed_before: u64,
     /// Of that partition: the highest record that was done, and how many of those passed were.
@@ -36,7 +36,7 @@ struct Scene {
     terminated_at: Option<Nanos>,
 }
 
-impl Scene {
+impl BeforeTheCommit {
     fn follow_stall(&mut self, entry: Entry) {
         match entry.event {
             Event::Stalled => self.stalled_at = Some(entry.at),
@@ -102,8 +102,8 @@ fn archived(history: &History, tally: &Tally) -> Option<(Nanos, String)> {
 }
 
 /// `None` if no commit of this worker passed the record.
-fn scene(history: &History, worker: &WorkerHistory, id: RecordId) -> Option<Scene> {
-    let (mut scene, mut stands) = (Scene::default(), true);
+fn scene(history: &History, worker: &WorkerHistory, id: RecordId) -> Option<BeforeTheCommit> {
+    let (mut scene, mut stands) = (BeforeTheCommit::default(), true);
     let before =
         |at: Position| (at.partition == id.partition).then(|| history.produced.records_before(at));
     let mut entries = worker.entries.iter();
@@ -150,7 +150,7 @@ fn scene(history: &History, worker: &WorkerHistory, id: RecordId) -> Option<Scen
     None
 }
 
-fn cause(history: &History, id: RecordId, scene: &Scene) -> Cause {
+fn cause(history: &History, id: RecordId, scene: &BeforeTheCommit) -> Cause {
     let is_overtaken = scene.highest > Some(id.sequence);
     let worked = scene
         .last_effect
@@ -177,7 +177,7 @@ fn events(
     history: &History,
     id: RecordId,
     worker: &WorkerHistory,
-    scene: &Scene,
+    scene: &BeforeTheCommit,
 ) -> Vec<(Nanos, String)> {
     let partition = id.partition;
     let offset = history.produced.offset_of(id);

@@ -19,7 +19,7 @@ const STALL: Duration = Duration::from_millis(250);
 /// For a trial without faults, whose figures so far are over all of its time.
 pub fn refine(history: &History, trial: &mut Trial) {
     let spec = &history.spec;
-    let tails = spec.workload.weighty_tails();
+    let tails = spec.workload.tails_that_affect_throughput();
     let (handled, duplicates) = (
         trial.handled.unwrap_or(0) as f64,
         trial.duplicates.unwrap_or(0) as f64,
@@ -96,12 +96,12 @@ fn disturbance(history: &History, trial: &Trial, steady: Option<&Steady>) -> Opt
     if load.steal > Some(TOLERANCE) {
         Some("steal time")
     } else if load.paused > TOLERANCE {
-        Some("a pause of the harness")
+        Some("a pause in commitbench itself")
     } else if is_crowded && load.waiting > TOLERANCE {
         Some("other work on the machine")
     } else {
         // What a user's program does between its records is not known.
         (!spec.is_program() && steady.is_some_and(has_stalled))
-            .then_some("a worker that stood still")
+            .then_some("a consumer that stopped making progress")
     }
 }

@@ -142,7 +142,7 @@ fn measure(history: &History) -> Result<Trial> {
             .map(|each| each * f64::from(spec.workload.working_consumers())),
         every_crash: crashes.every,
         probes: (spec.checks_commits() && spec.proxy.is_some()).then_some(Probes {
-            kills_inside: history.notes.kills_inside,
+            kills_after_early_commit: history.notes.kills_after_early_commit,
             commits: history.notes.probed_commits,
             ahead_of_effects: history.notes.open_windows,
         }),

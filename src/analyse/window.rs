@@ -76,7 +76,8 @@ pub fn measure(history: &History) -> Option<Steady> {
         0,
     );
     // Without a cycle the whole trial gives the better rate, unless it must be corrected for its tail.
-    let needs_cycles = spec.cadence.is_by_hand() && spec.workload.weighty_tails().is_empty();
+    let needs_cycles =
+        spec.cadence.is_by_hand() && spec.workload.tails_that_affect_throughput().is_empty();
     for (worker, _) in working {
         let marks = Marks::read(worker, spec, opens..=closes);
         let (first, last) = marks.records.holding_records()?;

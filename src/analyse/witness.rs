@@ -50,15 +50,16 @@ pub fn tell(history: &History, moment: Moment, start: Nanos) -> Witness {
     let ending = match fault.and_then(|fault| fault.outcome.as_ref()) {
         _ if !moment.happened => "a crash here would lose the records below".into(),
         Some(Outcome::Fired(action)) if !history.workers[moment.worker].stayed => {
-            format!("the fault came ({action})")
+            format!("the fault was injected ({action})")
         }
-        _ => "the worker was sent SIGTERM".into(),
+        _ => "the consumer was sent SIGTERM".into(),
     };
-    let mut events = Vec::from_iter(
-        moment
-            .last_handled
-            .map(|(at, id)| (at, format!("it handled its last record, at {}", place(&id)))),
-    );
+    let mut events = Vec::from_iter(moment.last_handled.map(|(at, id)| {
+        (
+            at,
+            format!("the consumer processed its last record, at {}", place(&id)),
+        )
+    }));
     let last =
         deliveries::last(history).filter(|delivery| moment.is_loss && delivery.at <= moment.at);
     events.extend(last.max_by_key(|delivery| delivery.at).map(|delivery| {
@@ -71,12 +72,7 @@ pub fn tell(history: &History, moment: Moment, start: Nanos) -> Witness {
     let last_commit = moment
         .last_commit
         .filter(|_| !history.spec.workload.shares_partitions);
-    events.extend(last_commit.map(|at| {
-        (
-            at,
-            format!("it sent a commit that left the group at {standing}"),
-        )
-    }));
+    events.extend(last_commit.map(|at| (at, format!("the consumer committed {standing}"))));
     events.push((moment.at, ending));
     events.sort_by_key(|&(at, _)| at);
     let sentence = |(at, what): (Nanos, String)| {

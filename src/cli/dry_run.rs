@@ -8,7 +8,7 @@ use anyhow::Result;
 use bytesize::ByteSize;
 
 use crate::plan::estimate::{self, Delays};
-use crate::plan::{Pilot, Plan, compatibility, input, settings, warnings};
+use crate::plan::{Plan, WarmUpFigures, compatibility, input, settings, warnings};
 use commitbench_kafka::broker::info::BrokerInfo;
 use commitbench_kafka::broker::target::Place;
 use commitbench_kafka::client::secrets::hidden;
@@ -99,7 +99,7 @@ pub fn text(plan: &Plan) -> Result<String> {
             .collect();
         section(
             &mut text,
-            &format!("Workload{swept}"),
+            &format!("Workload{swept} (with the defaults, some of which only other scenarios use)"),
             &set.map(|(key, value)| (key.replace('_', "-"), value.to_string().replace('"', "")))
                 .collect(),
         )?;
@@ -108,7 +108,7 @@ pub fn text(plan: &Plan) -> Result<String> {
             .cases_with_copies_of(index)
             .filter(|case| case.run == 0)
         {
-            let chunk = input::chunk_records(plan, case, Pilot::default(), Duration::ZERO);
+            let chunk = input::chunk_records(plan, case, WarmUpFigures::default(), Duration::ZERO);
             for (key, value) in settings::for_trial(plan, case, plan.target.sessions(), chunk) {
                 values.entry(key).or_default().insert(value);
             }
@@ -118,7 +118,7 @@ pub fn text(plan: &Plan) -> Result<String> {
             .map(|(key, values)| (key, Vec::from_iter(values).join(" or ")));
         section(
             &mut text,
-            "Consumer settings (some depend on the strategy, the client or the scenario)",
+            "Consumer settings (some apply only to certain strategies, clients or scenarios)",
             &consumer.collect(),
         )?;
     }

@@ -45,11 +45,12 @@ const RUNS: u32 = 6;
 const MOST_RECORDS: u64 = 1_000_000_000;
 
 const WHAT: &str = "What to compare";
-const WORKLOAD: &str = "Workload";
-const CADENCE: &str = "Commit cadence";
-const FAULTS: &str = "Faults";
-const START: &str = "Where consumption starts";
-const RUN: &str = "Run and output";
+const WORKLOAD: &str = "What your workload looks like";
+const CADENCE: &str = "How often to commit";
+const FAULTS: &str = "Which faults to inject";
+const START: &str = "Where to reset offsets to";
+const LENGTH: &str = "How long to measure";
+pub const RUN: &str = "What to read, print and save";
 
 /// Those that `-h` shows.
 pub const EVERYDAY: &[&str] = &[
@@ -63,7 +64,7 @@ pub const EVERYDAY: &[&str] = &[
     "rtt",
     "batch-size",
     "max-duplicates",
-    "max-lost",
+    "max-p99",
     "tune",
     "quick",
     "out",
@@ -87,30 +88,30 @@ fn names(known: impl Iterator<Item = &'static str>) -> PossibleValuesParser {
 #[derive(Parser, Clone)]
 #[command(args_override_self = true, allow_negative_numbers = true)]
 pub struct RunFlags {
-    /// Strategies, `core` (default) or `all`
+    /// Strategy names, `core` (default) or `all`
     ///
-    /// `commitbench list` explains each strategy and scenario.
+    /// Separate names with commas. `commitbench list` explains each strategy and scenario.
     #[arg(long, help_heading = WHAT, value_name = "NAMES", value_delimiter = ',', hide_possible_values = true)]
     #[arg(value_parser = names(strategy::ALL.iter().map(|s| s.name)))]
     pub strategy: Vec<String>,
-    /// Scenarios, `core` (default) or `all`
+    /// Scenario names, `core` (default) or `all`
     #[arg(long, help_heading = WHAT, value_name = "NAMES", value_delimiter = ',', hide_possible_values = true)]
     #[arg(value_parser = migrate::Scenarios(names(fault::ALL.iter().map(|s| s.name))))]
     pub scenario: Vec<String>,
 
-    /// Whose consumer runs the strategies: rust, java or both
+    /// The Kafka client to use: `rust` (librdkafka), `java`, or `rust,java` for both
     #[arg(long, help_heading = WHAT, value_name = "NAMES", value_delimiter = ',', default_value = driver::ALL[0].name, hide_possible_values = true)]
     #[arg(value_parser = PossibleValuesParser::new(driver::ALL.iter().filter(|c| !c.runs_programs).map(|c| c.name)))]
     pub client: Vec<String>,
-    /// A named shell command that runs your consumer, with {bootstrap}, {topic} and {group} replaced. Repeat it to compare several
-    #[arg(long, help_heading = PROGRAM, value_name = "NAME=COMMAND", value_parser = programs::worker)]
-    pub worker: Vec<(String, String)>,
-    #[command(flatten)]
-    pub program: ProgramFlags,
+    /// Try several values of a flag or a client property, as in batch-size=10,100,1000
+    #[arg(long, help_heading = WHAT, value_name = "NAME=V1,V2,...")]
+    pub sweep: Vec<String>,
+    /// Find how often to commit
+    ///
+    /// Finds the best batch size or commit interval for each strategy within your limits, and benchmarks the strategy with it.
+    #[arg(long, help_heading = WHAT, conflicts_with_all = ["sweep", "fault_at"])]
+    pub tune: bool,
 
-    /// Records for every trial to drain [default: trials are limited by time]
-    #[arg(long, help_heading = WORKLOAD, value_name = "N", value_parser = count::<u64>(1..=MOST_RECORDS))]
-    pub num_records: Option<u64>,
     /// Bytes in a record's value
     #[arg(long, help_heading = WORKLOAD, value_name = "SIZE", default_value = "100", value_parser = values::record_size)]
     #[arg(conflicts_with_all = ["payload", "payload_cmd"])]
@@ -121,169 +122,171 @@ pub struct RunFlags {
     /// Consumers in the group
     #[arg(long, help_heading = WORKLOAD, value_name = "N", default_value = "1", value_parser = count::<u32>(1..=128))]
     pub consumers: u32,
-    /// Time limit for a trial without faults [default: what its figures need, from 1s; none with --num-records]
-    #[arg(long, help_heading = WORKLOAD, value_name = "TIME", value_parser = span(HumanDuration::millis(10), HOUR))]
-    pub duration: Option<HumanDuration>,
-    /// The most time for all of one strategy's trials under `steady` or `paced` [default: 30s; 90s for `paced` with --max-p99; about 2s with --quick]
+    /// Your load, in records a second
     ///
-    /// The combinations of a sweep share the default for `paced`, and each keeps at least 30s.
-    /// It is also the longest wait for the lag to drain after a burst [default: 5m; 30s with --quick].
-    #[arg(long, help_heading = WORKLOAD, value_name = "TIME", value_parser = span(HumanDuration::millis(1000), HOUR))]
-    #[arg(conflicts_with_all = ["duration", "num_records"])]
-    pub budget: Option<HumanDuration>,
-    /// Records arriving each second
-    ///
-    /// The paced producer sends this many, or 200 by default. A design that cannot keep up with a rate that you give is never recommended.
+    /// Latency is measured at this load [default: 200]. If you set it, a strategy that cannot keep up is never recommended.
     #[arg(long, help_heading = WORKLOAD, value_name = "N", value_parser = count::<u64>(1..=10_000_000))]
     pub throughput: Option<u64>,
-    /// How those records are spaced
+    /// How the records of that load are spaced in time
     #[arg(long, help_heading = WORKLOAD, value_name = "KIND", default_value = "poisson")]
     pub arrivals: Arrivals,
-    /// Add a trial in which the load is multiplied for a while, such as 4x:5s
+    /// Also test a burst. 4x:5s means four times the load for five seconds
     ///
     /// The report gives each strategy's peak lag, and the time that it takes to drain.
     #[arg(long, help_heading = WORKLOAD, value_name = "FACTOR:TIME", value_parser = values::burst)]
     pub burst: Option<Burst>,
-    /// Work on each record
+    /// Time to process a record
     #[arg(long, help_heading = WORKLOAD, value_name = "TIME", default_value = "1ms", value_parser = span(ZERO, HOUR))]
     pub handler_time: HumanDuration,
-    /// A share of records that take longer, such as 1%:50ms. Repeat it for several kinds
+    /// Make some records slow. 1%:50ms means that 1% of the records take 50 ms. You can give it more than once
     #[arg(long, help_heading = WORKLOAD, value_name = "SHARE:TIME", value_delimiter = ',', value_parser = values::tail)]
     pub handler_tail: Vec<Tail>,
     /// How the handler spends its time
     #[arg(long, help_heading = WORKLOAD, value_name = "MODE", default_value = "sleep")]
     pub handler_mode: HandlerMode,
-    /// The handler buffers, and writes each batch at this cost. Only then are its records done
+    /// Model a consumer that buffers records and writes each batch at once. The write takes this long, and the records count as processed only after it
     #[arg(long, help_heading = WORKLOAD, value_name = "TIME", value_parser = span(ZERO, HOUR))]
     pub flush_time: Option<HumanDuration>,
-    /// Handler threads in each worker, with as many records queued for them [default: 1, or 4 for the pool strategies]
+    /// Threads that process records in each consumer. Each thread also has one record waiting in a queue [default: 1, or 4 for the `pool-*` strategies]
     #[arg(long, help_heading = WORKLOAD, value_name = "N", value_parser = count::<u32>(1..=1024))]
     pub handler_threads: Option<u32>,
-    /// Records to poll before handling the first of them
+    /// Poll this many records before processing the first of them
     #[arg(long, help_heading = WORKLOAD, value_name = "N", default_value = "1", value_parser = count::<u32>(1..=1_000_000))]
     pub read_ahead: u32,
-    /// The database that the consumer writes to: postgres://USER@HOST/DATABASE, or your program's SQLite file
-    #[arg(long, help_heading = WORKLOAD, value_name = "URL")]
-    pub store: Option<String>,
-    /// Network round trip to add [default: 2ms]
+    /// Network round-trip time to add
     ///
-    /// With --bootstrap-server, the default is 0.
+    /// The default is 2ms, or 0 with --bootstrap-server.
     #[arg(long, help_heading = WORKLOAD, value_name = "TIME", value_parser = span(ZERO, HumanDuration::millis(1000)))]
     pub rtt: Option<HumanDuration>,
 
-    /// Records in a batch [default: 100]
+    /// Records per commit [default: 100]
     ///
-    /// For Java, this is max.poll.records, unless a batch spans polls.
+    /// This is for the strategies that commit after each batch. With the Java client it also sets max.poll.records. It does not if you use --commit-interval, --read-ahead or --flush-time.
     #[arg(long, help_heading = CADENCE, value_name = "N", value_parser = count::<u64>(1..=10_000_000))]
     pub batch_size: Option<u64>,
-    /// Also end a batch after this long. The per-interval strategies go by it alone [their default: 1s]
+    /// Commit after this long, even if the batch is not full. The `*-per-interval` strategies commit only on this timer, by default every 1s
     #[arg(long, help_heading = CADENCE, value_name = "TIME", value_parser = span(MILLISECOND, HOUR))]
     pub commit_interval: Option<HumanDuration>,
     /// Each consumer's auto.commit.interval.ms [default: 5s]
     #[arg(long, help_heading = CADENCE, value_name = "TIME", value_parser = span(MILLISECOND, HOUR))]
     pub auto_commit_interval: Option<HumanDuration>,
 
-    /// Faults in each trial, at seeded random instants [default: 2]
+    #[command(flatten)]
+    pub judging: Judging,
+
+    /// How many faults, such as crashes, to inject in each trial. They come at random times [default: 2]
     #[arg(long, help_heading = FAULTS, value_name = "K", value_parser = count::<u32>(1..=1000), conflicts_with = "fault_at")]
     pub faults: Option<u32>,
-    /// Instead, a fault exactly at each of these handler calls of the trial, from 1
+    /// Inject the faults at exact points instead. 1234 means at the 1234th record that is processed, counting duplicates
     #[arg(long, help_heading = FAULTS, value_name = "N,...", value_delimiter = ',', value_parser = count::<u64>(1..=MOST_RECORDS))]
     pub fault_at: Vec<u64>,
-    /// Where in that call the fault comes [default: after-handle]
+    /// The exact moment for each fault of --fault-at [default: after-handle]
     #[arg(long, help_heading = FAULTS, value_name = "POINT")]
     pub crash_point: Option<CrashPoint>,
-    /// Reject a group request, delay it, or apply it and drop the answer, such as OffsetCommit:delay=200ms or OffsetFetch:reject@1
+    /// Reject or delay one kind of request to the group coordinator, as in OffsetCommit:delay=200ms
     ///
-    /// The action is reject, reject=ERROR, delay=TIME or drop-answer. A plain reject gives the error of a coordinator that is not ready.
+    /// ACTION is reject, reject=ERROR, delay=TIME or drop-answer (the broker applies the request, but its response is lost). Add @3,6 to affect only the 3rd and 6th request. Without an ERROR, the coordinator answers that it is not ready.
     #[arg(long, help_heading = FAULTS, value_name = "REQUEST:ACTION[@N,...]", value_parser = values::request_fault)]
     pub request_fault: Vec<RequestFault>,
-    /// The error with which a scenario rejects commits [default: REBALANCE_IN_PROGRESS, or STALE_MEMBER_EPOCH under KIP-848]
+    /// The error to return when a scenario rejects a commit [default: REBALANCE_IN_PROGRESS, or STALE_MEMBER_EPOCH under KIP-848]
     #[arg(long, help_heading = FAULTS, value_name = "NAME", value_parser = values::commit_error)]
     pub commit_error: Option<String>,
-    /// The share of commits that `commit-errors` rejects
+    /// The percentage of commits that the scenario `commit-errors` rejects
     #[arg(long, help_heading = FAULTS, value_name = "SHARE", default_value = "30%", value_parser = values::share)]
     pub commit_error_rate: f64,
-    /// How long `broker-outage` keeps the broker away
+    /// How long the broker is unreachable in the scenario `broker-outage`
     #[arg(long, help_heading = FAULTS, value_name = "TIME", default_value = "5s", value_parser = span(MILLISECOND, HOUR))]
     pub outage: HumanDuration,
-    /// The longest that `crash-aimed` stalls a record, while it waits for the client's timer to commit
+    /// The longest that the scenario `crash-aimed` blocks a record while it waits for auto commit
     #[arg(long, help_heading = FAULTS, value_name = "TIME", default_value = "35s", value_parser = span(HumanDuration::millis(500), HOUR))]
     pub stall: HumanDuration,
-    /// How long a worker has from SIGTERM to SIGKILL
+    /// How long a consumer has to shut down after SIGTERM, before it gets SIGKILL
     #[arg(long, help_heading = FAULTS, value_name = "TIME", default_value = "30s", value_parser = span(HumanDuration::millis(100), HOUR))]
     pub grace_period: HumanDuration,
 
-    /// Where `reset` and `seek` go: earliest, latest or an offset
+    /// Where the scenarios `reset` and `seek` move the group: earliest, latest or an offset
     #[arg(long, help_heading = START, value_name = "PLACE", default_value = "earliest", value_parser = values::reset_to)]
     pub reset_to: ResetTo,
-    /// The partitions that they move [default: all]
+    /// The partitions that those two scenarios move [default: all]
     #[arg(long, help_heading = START, value_name = "N,...", value_delimiter = ',', value_parser = count::<u32>(0..=9999))]
     pub reset_partitions: Vec<u32>,
-    /// Where a partition without a valid offset starts, in the scenarios about that [default: earliest]
+    /// auto.offset.reset for the scenarios that leave a partition without a valid offset, such as `expired` [default: earliest]
     #[arg(long, help_heading = START, value_name = "PLACE")]
     pub auto_offset_reset: Option<OffsetReset>,
 
     /// `embedded` (default), or `local` Kafka
     ///
-    /// The embedded broker is librdkafka's mock. Local Kafka is in the release archive, and otherwise needs Java 17 and Maven.
+    /// `embedded` is librdkafka's mock broker. `local` starts real Apache Kafka, which needs Java 17 and Maven unless you use the release archive.
     #[arg(long, help_heading = BROKER, value_name = "KIND", hide_possible_values = true, conflicts_with = "bootstrap_server")]
     pub broker: Option<OwnBroker>,
     #[command(flatten)]
     pub local: LocalFlags,
     #[command(flatten)]
     pub cluster: ClusterFlags,
-    /// Copies of each topic that the run makes [default: the cluster's own]
+    /// The replication factor of the topics that commitbench creates [default: the cluster's default]
     #[arg(long, help_heading = BROKER, value_name = "N", value_parser = count::<u16>(1..=99))]
     pub replication_factor: Option<u16>,
     /// The consumer group protocol [default: classic]
     #[arg(long, help_heading = BROKER, value_name = "PROTOCOL")]
     pub group_protocol: Option<GroupProtocol>,
-    /// How members share partitions [default: eager, or KIP-848 with --group-protocol consumer]
+    /// How the group rebalances under the classic protocol [default: eager]
     #[arg(long, help_heading = BROKER, value_name = "KIND")]
     pub membership: Option<Membership>,
 
-    /// Trials for each strategy and scenario [default: 6, the fewest that give a 95% interval]
+    /// How many times to run each strategy in each scenario. Each such run is called a trial
     ///
-    /// By default `paced` has one long trial, and a scenario with faults has 6 divided by the number of consumers.
-    /// With --tune there are 4 on a backlog and 1 with faults. With --fault-at there is 1.
-    #[arg(long, help_heading = RUN, value_name = "N", value_parser = count::<u32>(1..=1000))]
+    /// By default, throughput gets 6 trials, which is the fewest that give a 95% confidence interval. Latency gets one long trial. A scenario with faults gets 6 trials with one consumer, and fewer with more.
+    /// With --tune, throughput gets 4 trials, and each scenario with faults gets 1. With --fault-at, everything gets 1 trial.
+    #[arg(long, help_heading = LENGTH, value_name = "N", value_parser = count::<u32>(1..=1000))]
     pub runs: Option<u32>,
     /// The most trials to run at once [default: as many as the machine can take]
-    #[arg(long, help_heading = RUN, value_name = "N", value_parser = count::<u32>(1..=1000))]
+    #[arg(long, help_heading = LENGTH, value_name = "N", value_parser = count::<u32>(1..=1000))]
     pub jobs: Option<u32>,
-    /// Seeds payloads, the order of trials and fault timing [default: random]
-    #[arg(long, help_heading = RUN, value_name = "N", value_parser = count::<u64>(0..=u64::MAX))]
+    /// The random seed for the records, the order of trials and the times of faults [default: random]
+    #[arg(long, help_heading = LENGTH, value_name = "N", value_parser = count::<u64>(0..=u64::MAX))]
     pub seed: Option<u64>,
     /// Take a short first look
     ///
-    /// Each strategy and scenario gets one short trial, with one fault and a 1s auto-commit timer.
-    #[arg(long, help_heading = RUN)]
+    /// Runs one short trial of each strategy and scenario, with one fault and auto.commit.interval.ms=1000.
+    #[arg(long, help_heading = LENGTH)]
     pub quick: bool,
-    /// Run every value of a flag or a client property, such as batch-size=10,100,1000
-    #[arg(long, help_heading = RUN, value_name = "NAME=V1,V2,...")]
-    pub sweep: Vec<String>,
-    /// Find the best cadence for the limits
+    /// Run each trial on this many records, instead of for a length of time
+    #[arg(long, help_heading = LENGTH, value_name = "N", value_parser = count::<u64>(1..=MOST_RECORDS))]
+    pub num_records: Option<u64>,
+    /// Run each throughput or latency trial for this long [default: as long as needed, up to --budget]
+    #[arg(long, help_heading = LENGTH, value_name = "TIME", value_parser = span(HumanDuration::millis(10), HOUR))]
+    pub duration: Option<HumanDuration>,
+    /// The most time to spend on measuring one strategy's throughput, and again on its latency [default: 30s]
     ///
-    /// Each strategy gets its own cadence, and is then timed and killed at it.
-    #[arg(long, help_heading = RUN, conflicts_with_all = ["sweep", "fault_at"])]
-    pub tune: bool,
-    /// An experiment in TOML, whose keys are these flags. Flags given here win
+    /// With --max-p99, the default for latency is 90s. If you also use --sweep, the 90s is split among the swept values, with at least 30s each. With --quick, the default is about 2s.
+    /// This flag also limits the wait for a burst to drain, which is otherwise 5 minutes, or 30s with --quick.
+    #[arg(long, help_heading = LENGTH, value_name = "TIME", value_parser = span(HumanDuration::millis(1000), HOUR))]
+    #[arg(conflicts_with_all = ["duration", "num_records"])]
+    pub budget: Option<HumanDuration>,
+
+    /// Read flags from a TOML file, with each flag's name as a key. The command line overrides the file
     #[arg(long, help_heading = RUN, value_name = "FILE")]
     pub config: Option<PathBuf>,
-    /// Print the plan and the effective settings, and connect to nothing
+    /// Print the plan and the client settings, without running anything
     #[arg(long, help_heading = RUN)]
     pub dry_run: bool,
-    /// Log what the supervisor is doing and waiting for
+    /// Log each step of each trial
     #[arg(long, help_heading = RUN)]
     pub verbose: bool,
     /// The folder to write to
     ///
-    /// The default is a new one under commitbench-results.
+    /// The default is a new folder under commitbench-results/.
     #[arg(long, help_heading = RUN, value_name = "DIR")]
     pub out: Option<PathBuf>,
 
+    /// Benchmark your own service, which this shell command starts. {bootstrap}, {topic} and {group} in it are filled in. Repeat the flag to compare several services
+    #[arg(long, help_heading = PROGRAM, value_name = "NAME=COMMAND", value_parser = programs::worker)]
+    pub worker: Vec<(String, String)>,
+    /// The test database of your service, or of the `external-store` strategy: postgres://USER@HOST/DATABASE. Your service may also use an SQLite file
+    #[arg(long, help_heading = PROGRAM, value_name = "URL")]
+    pub store: Option<String>,
     #[command(flatten)]
-    pub judging: Judging,
+    pub program: ProgramFlags,
 }
 
 impl RunFlags {

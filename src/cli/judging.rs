@@ -9,31 +9,31 @@ use commitbench_core::error::refuse;
 use commitbench_core::flags::values::count;
 use commitbench_core::time::HumanDuration;
 
-const HEADING: &str = "Limits (exit status 3 when no strategy meets them)";
-const MONTH: &str = "Duplicates a month";
+const HEADING: &str = "Which limits a strategy must meet (exit status 3 if none does)";
+const MONTH: &str = "How often you deploy and crash";
 
 #[derive(Args, Clone)]
 pub struct Judging {
-    /// The most duplicates allowed in one fault
+    /// Most duplicates in a crash or deploy
     #[arg(long, help_heading = HEADING, value_name = "N", value_parser = count::<u64>(0..=u64::MAX))]
     max_duplicates: Option<u64>,
-    /// The most losses allowed in one trial
+    /// The most records that may be lost in one trial
     #[arg(long, help_heading = HEADING, value_name = "N", value_parser = count::<u64>(0..=u64::MAX))]
     max_lost: Option<u64>,
-    /// The least records per second under `steady`
+    /// The lowest acceptable throughput, in records a second
     #[arg(long, help_heading = HEADING, value_name = "RATE", value_parser = values::rate)]
     min_throughput: Option<f64>,
-    /// The longest p99 end-to-end latency under `paced`
+    /// Highest acceptable p99 latency
     #[arg(long, help_heading = HEADING, value_name = "TIME")]
     max_p99: Option<HumanDuration>,
-    /// Deploys in a month. The slide then gives duplicates a month, and the ranking goes by them
+    /// Your deploys in a month. The report then shows duplicates a month, and uses them to rank the strategies
     #[arg(long, help_heading = MONTH, value_name = "N", value_parser = values::per_month)]
     deploys: Option<f64>,
-    /// Consumer crashes in a month. If you give only one of these two flags, the other is 0
+    /// Your consumer crashes in a month. If you give only one of these two flags, the other is 0
     #[arg(long, help_heading = MONTH, value_name = "N", value_parser = values::per_month)]
     crashes: Option<f64>,
     /// A title for the report
-    #[arg(long, help_heading = "Run and output", value_name = "TEXT", value_parser = commitbench_core::flags::values::title)]
+    #[arg(long, help_heading = super::flags::RUN, value_name = "TEXT", value_parser = commitbench_core::flags::values::title)]
     pub title: Option<String>,
 }
 

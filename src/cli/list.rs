@@ -6,7 +6,7 @@ use crate::strategy::Role;
 use crate::{fault, strategy};
 
 pub fn text() -> String {
-    let mut strategies = table(&["Strategy", "Claims", "What it does"]);
+    let mut strategies = table(&["Strategy", "Guarantee", "What it does"]);
     for strategy in strategy::ALL {
         let control = if strategy.role == Role::Control {
             "Wrong on purpose. "

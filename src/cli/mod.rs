@@ -27,7 +27,7 @@ use commitbench_core::flags::help;
 use commitbench_core::os::keeper;
 use flags::Given;
 
-/// Measures what each way of committing Kafka offsets costs, and what it repeats or loses in a crash
+/// Compares ways to commit Kafka offsets: their throughput, their latency, and the records that a crash duplicates or loses
 #[derive(Parser)]
 #[command(name = "commitbench", version, max_term_width = 110)]
 struct Cli {
@@ -37,7 +37,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Compare strategies, print a table and write a report with charts
+    /// Benchmark commit strategies, and write a report with charts
     #[command(arg = migrate::moved_flag(), arg = commitbench_service::flags::removed_port())]
     #[command(after_long_help = flags::EXAMPLES, mut_args = |arg| help::shorten(arg, flags::EVERYDAY))]
     Run(Box<flags::RunFlags>),
@@ -47,9 +47,9 @@ enum Command {
     Compare(saved::CompareFlags),
     /// Explain each strategy and scenario
     List,
-    /// List and remove the topics and groups that killed runs left on a cluster
+    /// Delete the topics and groups that killed runs left on your cluster
     Cleanup(cleanup::CleanupFlags),
-    /// Keep a local Apache Kafka up, for several runs or for a command of yours
+    /// Start a local Apache Kafka that several runs can share
     Serve(serve::ServeFlags),
     #[command(hide = true)]
     Worker,

@@ -193,7 +193,7 @@ fn strategies(
     });
     // Where only committing first can meet the limits, it joins the default run, or its control.
     let commits_first = |strategy: &&strategy::Definition| strategy.claims == Guarantee::AtMostOnce;
-    if limits.favour_loss() && (is_default_run || chosen.iter().any(commits_first)) {
+    if limits.ask_for_at_most_once() && (is_default_run || chosen.iter().any(commits_first)) {
         let is_new = |strategy: &&strategy::Definition| {
             strategy.role != Role::Control && chosen.iter().all(|known| known.name != strategy.name)
         };

@@ -13,8 +13,8 @@ use crate::plan::warnings;
 use crate::report;
 use crate::report::journal::Journal;
 use crate::run::engine::Engine;
-use crate::run::matrix::Matrix;
 use crate::run::progress::Progress;
+use crate::run::scheduler::TrialScheduler;
 use crate::run::unsaved::UnsavedHarm;
 use crate::run::{describe, tune};
 use crate::saved::results::Results;
@@ -79,8 +79,8 @@ pub fn run(given: &Given) -> Result<Exit> {
         }
         Ok(())
     };
-    let mut matrix = Matrix::new(&engine, &folder.path, &progress, &save);
-    matrix.unsaved = Mutex::new(unsaved);
+    let mut scheduler = TrialScheduler::new(&engine, &folder.path, &progress, &save);
+    scheduler.unsaved = Mutex::new(unsaved);
     let cases = Vec::from_iter(engine.plan.cases());
     if engine.plan.tunes() {
         let delays = Delays::of(&engine.plan, &engine.broker);
@@ -89,12 +89,12 @@ pub fn run(given: &Given) -> Result<Exit> {
             estimate::seconds(&engine.plan, &cases, &delays),
         );
     }
-    let ended = matrix.run(&cases);
+    let ended = scheduler.run(&cases);
     progress.clear();
     let journal = &mut *locked(&journal);
     // A run that ended before its first trial leaves nothing.
     if !journal.results.trials.is_empty() {
-        for trial in matrix.take_unsaved_harm() {
+        for trial in scheduler.take_unsaved_harm() {
             describe::add_unplanned(&mut journal.results, trial);
         }
     }

@@ -19,7 +19,7 @@ use commitbench_core::os::say;
 pub struct ReportFlags {
     /// The folder of an earlier run
     dir: PathBuf,
-    /// The folder to write to [default: that of the results]
+    /// The folder to write to [default: DIR]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     #[command(flatten)]
@@ -28,14 +28,14 @@ pub struct ReportFlags {
 
 #[derive(Args)]
 pub struct CompareFlags {
-    /// The run to compare against
+    /// The results folder of the baseline run
     a: PathBuf,
-    /// The run to judge
+    /// The results folder of the new run
     b: PathBuf,
     /// Exit with status 3 when B is clearly worse than A by more than this
     #[arg(long, value_name = "SHARE", default_value = "10%", value_parser = values::share)]
     threshold: f64,
-    /// The folder to write to [default: a new one under commitbench-results]
+    /// The folder to write to [default: a new folder under commitbench-results/]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 }

@@ -19,7 +19,7 @@ use commitbench_kafka::flags::LocalFlags;
 pub struct ServeFlags {
     #[command(flatten)]
     local: LocalFlags,
-    /// Run this with the broker up, then stop. Otherwise print its variables and wait for Ctrl-C
+    /// Run this command, and then stop the broker. Without a command, print the broker's address and wait for Ctrl-C
     #[arg(last = true)]
     command: Vec<OsString>,
 }

@@ -16,7 +16,7 @@ fn flags_override_a_file_in_every_form() {
     let merged = file.overridden_by(&given("--strategy none --fault-at 9 -X c.d=3 --rtt 5ms"));
     assert_eq!(
         merged.command(),
-        "commitbench run --quick --sweep batch-size=1,2 --strategy none --rtt 5ms --fault-at 9 --command-property a.b=1 --command-property c.d=3"
+        "commitbench run --sweep batch-size=1,2 --quick --strategy none --rtt 5ms --fault-at 9 --command-property a.b=1 --command-property c.d=3"
     );
 }
 
@@ -31,16 +31,16 @@ fn the_repeat_command_keeps_text_as_text_and_drops_secrets() {
         [
             "commitbench",
             "run",
+            "--title",
+            r#"$(id) "x"; y"#,
             "--worker",
             "key=s --pass [hidden]",
+            "--store",
+            "postgres://u@h/db",
             "--env",
             "A",
             "--env",
             "USERS_TOPIC={topic}",
-            "--store",
-            "postgres://u@h/db",
-            "--title",
-            r#"$(id) "x"; y"#,
             "--seed",
             "7"
         ]

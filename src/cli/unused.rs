@@ -46,7 +46,9 @@ pub fn check(given: &Given, plan: &mut Plan, notices: &mut BTreeSet<String>) -> 
         }
     }
     for (flag, user) in users.into_iter().filter(|(flag, _)| !is_used(flag)) {
-        let words = format!("nothing in this run uses --{flag}. It is for the likes of {user}.");
+        let words = format!(
+            "nothing in this run uses --{flag}. It applies only with, for example, {user}."
+        );
         if plan.cells[0]
             .swept
             .iter()

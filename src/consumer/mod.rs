@@ -109,7 +109,7 @@ impl Consumer {
     }
 
     /// Has the client deliver these records again. A partition that is being lost needs no seek.
-    pub fn put_back(&self, records: &[Record]) {
+    pub fn restore_placeholders(&self, records: &[Record]) {
         let starts = records.iter().rev().map(|record| Position {
             offset: record.offset,
             ..record.next()

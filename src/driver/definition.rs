@@ -1,4 +1,4 @@
-//! What the rest of the harness knows of a kind of client.
+//! What the rest of commitbench knows of a kind of client.
 
 use std::path::Path;
 use std::process::ExitStatus;
@@ -106,7 +106,7 @@ impl Worker for Process {
 /// A worker of our own that does everything, for other clients to start from.
 pub const EVERYTHING: Capabilities = Capabilities {
     may_ignore_settings: false,
-    obeys: true,
+    takes_commands: true,
     stops_at_calls: true,
     batches_by_fetch: false,
     warms_up: false,

@@ -38,7 +38,7 @@ pub static CLIENT: Client = Client {
         })
     },
     can: Capabilities {
-        obeys: false,
+        takes_commands: false,
         batches_by_fetch: true,
         warms_up: true,
         // The client calls back only inside a later poll.

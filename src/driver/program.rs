@@ -23,7 +23,7 @@ pub static CLIENT: Client = Client {
     refusal: |_| None,
     can: Capabilities {
         may_ignore_settings: true,
-        obeys: false,
+        takes_commands: false,
         stops_at_calls: false,
         reports_assignments: false,
         reports_partition_ends: false,

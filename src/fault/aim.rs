@@ -17,7 +17,7 @@ const GAP_SEARCH: Duration = Duration::from_secs(2);
 /// The longest that it takes to find an effect which was made just before a stall.
 const FINDING_TIME: Duration = Duration::from_secs(3);
 
-/// If a commit passes a record that is not done, the tripwire kills the worker and notes a fault of its own.
+/// If a commit covers a record that is not done, the commit check kills the worker and notes a fault of its own.
 pub fn at_loss_window(runner: &mut Runner, worker: WorkerId, stall: Duration) -> Result<Due> {
     // The second half of a fixed backlog is left for the peak.
     let is_half_done = |runner: &Runner| {
@@ -31,26 +31,26 @@ pub fn at_loss_window(runner: &mut Runner, worker: WorkerId, stall: Duration) ->
         (true, Some(_)) => (Duration::ZERO, stall),
         (false, _) => (WINDOW_SEARCH.max(stall), Duration::ZERO),
     };
-    runner.arm_tripwire();
+    runner.start_commit_check();
     runner.wait_at_most(search, "a commit to pass a record", |runner| {
         runner.has_ended(worker) || is_half_done(runner) || has_run_out(runner)
     })?;
-    runner.disarm_tripwire();
-    if runner.tripwire.kills == 0 && !runner.has_ended(worker) && !stall.is_zero() {
+    runner.stop_commit_check();
+    if runner.commit_check.kills == 0 && !runner.has_ended(worker) && !stall.is_zero() {
         begin_stall(runner, worker)?;
-        runner.arm_tripwire();
+        runner.start_commit_check();
         hold_stall(runner, worker, stall)?;
-        runner.disarm_tripwire();
+        runner.stop_commit_check();
     }
     Ok(Due::Never(Outcome::NoWindow))
 }
 
-/// Makes a record slow to finish. A window for loss that lasts a millisecond then stays open for as
-/// long as the stall. The tripwire must be off, since a frozen worker could hold a lock that the stall needs.
+/// Makes a record slow to finish. A chance of loss that lasts a millisecond then stays open for as
+/// long as the stall. The commit check must be off, since a frozen worker could hold a lock that the stall needs.
 fn begin_stall(runner: &mut Runner, worker: WorkerId) -> Result<()> {
     let deadline = clock::now() + nanos(GAP_SEARCH);
     runner.stall(worker)?;
-    // Without a valve, a stall stops all of a pool's threads, so it is tried until one has just overtaken another.
+    // Without a request gate, a stall stops all of a pool's threads, so it is tried until one has just overtaken another.
     while runner.spec.program.reach < Reach::Proxied
         && runner.has_a_gap() == Some(false)
         && clock::now() < deadline

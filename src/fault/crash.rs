@@ -26,7 +26,7 @@ pub static CRASH: Scenario = Scenario {
 /// Random kills miss a window of a millisecond, and seldom meet the peak.
 pub static AIMED: Scenario = Scenario {
     name: "crash-aimed",
-    summary: "SIGKILL in any loss window, and at peak repeats",
+    summary: "SIGKILL a consumer at the worst moments for losses and for duplicates",
     in_default_run: true,
     fault: Some(KILL),
     needs: &[Need::Proxy, Need::Aim],

@@ -6,7 +6,7 @@ use crate::model::kinds::Input;
 /// The consumer always has work, so its rate is the strategy's throughput.
 pub static STEADY: Scenario = Scenario {
     name: "steady",
-    summary: "Drain a backlog, with no fault",
+    summary: "Work through a backlog at full speed. This measures throughput",
     in_default_run: true,
     needs: &[Need::Cycles],
     flags: &["throughput"],
@@ -16,7 +16,7 @@ pub static STEADY: Scenario = Scenario {
 /// The producer never waits for the consumer, so a stall shows in every record behind it.
 pub static PACED: Scenario = Scenario {
     name: "paced",
-    summary: "Follow a live producer that sends at --throughput",
+    summary: "Keep up with a producer that sends at --throughput. This measures latency",
     in_default_run: true,
     input: Input::Paced,
     needs: &[Need::Cycles],
@@ -27,7 +27,7 @@ pub static PACED: Scenario = Scenario {
 /// The usual load goes on after the burst, so only spare capacity drains the lag.
 pub static BURST: Scenario = Scenario {
     name: "burst",
-    summary: "Follow a live producer through the burst of --burst, and until the lag has drained",
+    summary: "Like paced, with the burst that --burst describes",
     input: Input::Paced,
     needs: &[Need::Burst],
     flags: &["throughput", "arrivals", "burst"],

@@ -4,7 +4,7 @@ use super::definition::*;
 
 pub static REBALANCE: Scenario = Scenario {
     name: "rebalance",
-    summary: "Two consumers join; then one leaves and joins by turns",
+    summary: "Two consumers join, and then one of them keeps leaving and rejoining",
     fault: Fault::new("rebalance", |runner, _, worker| {
         match runner.group.workers().len() as u32 - runner.spec.workload.consumers {
             0 => runner.add_workers(2).and(fired("members join")),

@@ -21,7 +21,7 @@ pub static RESTART: Scenario = Scenario {
 /// One fault is the whole roll.
 pub static ROLLING_RESTART: Scenario = Scenario {
     name: "rolling-restart",
-    summary: "Restart each consumer in turn (at least two)",
+    summary: "Restart each consumer in turn, as in a deploy",
     fault: Fault::new("rolling restart", roll),
     needs: &[Need::TwoConsumers, Need::Restarts],
     ..Scenario::BASE

@@ -1,4 +1,4 @@
-//! A replay or a skip from inside the application. The batch in hand is ended first.
+//! A replay or a skip from inside the application. The batch being processed is ended first.
 
 use super::definition::*;
 

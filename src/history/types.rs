@@ -50,10 +50,11 @@ pub struct Notes {
     pub stored_offsets: Positions,
     /// The commits that were checked against the records that were done.
     pub probed_commits: u64,
-    /// The commits that passed a record which was not done.
+    /// The commits that covered a record which was not done.
     pub open_windows: u64,
     /// How many of those stood when their worker ended, with the record still not done.
-    pub kills_inside: u64,
+    #[serde(rename = "kills_inside")]
+    pub kills_after_early_commit: u64,
     /// Rows that changed on a second delivery, in columns that the query does not select.
     pub hidden_changes: u64,
     pub seen: Seen,
@@ -112,8 +113,8 @@ impl FaultHistory {
         self.at > 0
     }
 
-    /// Whether its trigger is a commit that passes a record which is not done.
-    pub fn is_by_tripwire(&self) -> bool {
+    /// Whether its trigger is a commit that covers a record which is not done.
+    pub fn is_by_commit_check(&self) -> bool {
         matches!(self.trigger, Some(Trigger::LossWindow { .. }))
     }
 }
@@ -187,14 +188,14 @@ impl History {
 
     /// Whether the fault began with a SIGKILL.
     pub fn is_kill(&self, fault: &FaultHistory) -> bool {
-        fault.trigger.is_some() && self.spec.kills || fault.is_by_tripwire()
+        fault.trigger.is_some() && self.spec.kills || fault.is_by_commit_check()
     }
 
     /// Whether a commit was seen to pass a record that was not done.
     pub fn has_sign_of_loss(&self) -> bool {
         self.notes.has_missing_records
             || self.notes.open_windows > 0
-            || self.struck().any(FaultHistory::is_by_tripwire)
+            || self.struck().any(FaultHistory::is_by_commit_check)
     }
 
     /// Whether the trial broke off because the records ran out before a fault.

@@ -71,15 +71,17 @@ impl<'a> Design<'a> {
     }
 
     /// Whether kills had records delivered again, and none was handled twice.
-    pub fn skips_repeats(self) -> bool {
+    pub fn deduplicates(self) -> bool {
         self.had_records_sent_again() && self.trials().all(|trial| trial.duplicates == Some(0))
     }
 
-    /// Whether a commit passed a record that was not done, the program was killed there, and no
+    /// Whether a commit covered a record that was not done, the program was killed there, and no
     /// record was missing afterwards. Such a program has an outbox, a retry topic or offsets of its own.
     pub(super) fn brings_records_back(self) -> bool {
         self.is_program()
-            && self.probes().is_some_and(|probes| probes.kills_inside > 0)
+            && self
+                .probes()
+                .is_some_and(|probes| probes.kills_after_early_commit > 0)
             && self.trials().all(|trial| trial.lost == Some(0))
     }
 
@@ -121,7 +123,9 @@ impl<'a> Design<'a> {
             .reduce(|a, b| Probes {
                 commits: a.commits.saturating_add(b.commits),
                 ahead_of_effects: a.ahead_of_effects.saturating_add(b.ahead_of_effects),
-                kills_inside: a.kills_inside.saturating_add(b.kills_inside),
+                kills_after_early_commit: a
+                    .kills_after_early_commit
+                    .saturating_add(b.kills_after_early_commit),
             })
     }
 
@@ -135,7 +139,7 @@ impl<'a> Design<'a> {
             .any(|trial| !is_paced(&trial.scenario) && is_whole(trial))
     }
 
-    /// Whether a window for loss may lie in a part of the commit cycle that no trial reached.
+    /// Whether a chance of loss may lie in a part of the commit cycle that no trial reached.
     pub fn is_too_short_for_loss(self) -> bool {
         self.every_crash().is_some() && !self.has_whole_cycle()
     }
@@ -166,7 +170,7 @@ impl<'a> Design<'a> {
     /// The most of its own records that a killed worker could repeat, or did.
     pub fn own_peak(self) -> Option<u64> {
         let computed = self.usual_trials().filter_map(Trial::own_peak).max()?;
-        Some(computed.max(self.worst_kill_repeats().unwrap_or(0)))
+        Some(computed.max(self.worst_kill_duplicates().unwrap_or(0)))
     }
 
     /// Real kills, at random and aimed.
@@ -188,7 +192,7 @@ impl<'a> Design<'a> {
     }
 
     /// The most of a worker's own records that a real kill repeated, with the commit cycle undisturbed.
-    pub fn worst_kill_repeats(self) -> Option<u64> {
+    pub fn worst_kill_duplicates(self) -> Option<u64> {
         self.kills_in(|group| !group.scenario.seeks_loss_only)
             .map(FaultOutcome::own_duplicates)
             .max()
@@ -219,12 +223,12 @@ impl<'a> Design<'a> {
 
     /// The most that the whole group would repeat after a crash at the worst instant. `None` for a
     /// design that makes each effect once, however often its handler runs.
-    pub fn worst_crash_repeats(self) -> Option<u64> {
+    pub fn worst_crash_duplicates(self) -> Option<u64> {
         let by_effects =
             self.strategy.claims == Guarantee::ExactlyOnce && self.is_judged_by_effects();
         let own = self
             .own_peak()
-            .filter(|_| !by_effects && !self.skips_repeats())?;
+            .filter(|_| !by_effects && !self.deduplicates())?;
         Some(own.saturating_add(self.survivors_peak().unwrap_or(0)))
     }
 

@@ -64,7 +64,7 @@ impl<'a> Design<'a> {
 
     /// The killed worker's are the mean over every instant, which a few random kills only sample.
     pub fn duplicates_per_crash(self) -> Option<f64> {
-        match self.worst_crash_repeats().and(self.exposure()) {
+        match self.worst_crash_duplicates().and(self.exposure()) {
             Some(exposure) => {
                 Some(exposure.mean + exposure.survivors.map_or(0.0, |mean| mean.value))
             }
@@ -122,7 +122,7 @@ impl<'a> Design<'a> {
         let seen = counted.filter_map(Group::worst_duplicates).max();
         let is_short = !self.has_whole_cycle();
         self.groups().any(Group::has_faults).then(|| Worst {
-            records: seen.max(self.worst_crash_repeats()).unwrap_or(0),
+            records: seen.max(self.worst_crash_duplicates()).unwrap_or(0),
             gap: self
                 .gap_in(others())
                 .or(is_short.then_some(Gap::NoWholeCycle)),
@@ -141,7 +141,7 @@ impl<'a> Design<'a> {
             .max()
             .filter(|_| !self.falls_behind())?;
         let survivors = self
-            .worst_crash_repeats()
+            .worst_crash_duplicates()
             .map(|_| self.survivors_that_replay())?;
         let has_cycle = trials().any(|trial| trial.commits_per_second.is_some());
         Some(Worst {

@@ -24,7 +24,7 @@ pub struct Group<'a> {
 
 /// Who saw a commit. A worker cannot see those on the client's own timer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-pub enum Vantage {
+pub enum TimedBy {
     #[strum(to_string = "worker")]
     ByWorker,
     #[strum(to_string = "wire")]
@@ -98,10 +98,10 @@ impl Group<'_> {
     }
 
     /// Totals, since a median would hide a rare failure.
-    pub fn commits(&self) -> Option<(Commits, Vantage)> {
+    pub fn commits(&self) -> Option<(Commits, TimedBy)> {
         let by_worker = total_commits(self.ok.iter().map(|t| t.commits.as_ref()));
         let on_wire = total_commits(self.ok.iter().map(|t| t.wire_commits.as_ref()));
-        (by_worker.zip(Some(Vantage::ByWorker))).or(on_wire.zip(Some(Vantage::OnWire)))
+        (by_worker.zip(Some(TimedBy::ByWorker))).or(on_wire.zip(Some(TimedBy::OnWire)))
     }
 
     /// Each distinct finding, with how many trials made it.

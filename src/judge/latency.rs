@@ -1,7 +1,7 @@
 //! Latencies: histograms pooled over a group's trials.
 
 use super::cell::Design;
-use super::group::{Group, Vantage};
+use super::group::{Group, TimedBy};
 use crate::saved::distribution::{Distribution, Packed};
 use crate::saved::trial::{Latencies, Trial};
 use crate::stats::{Estimate, Samples, p99_estimate};
@@ -27,7 +27,7 @@ pub const P999: Percentile = Percentile::new("p99.9", 1000);
 
 pub struct Latency {
     pooled: Distribution,
-    pub seen: Vantage,
+    pub seen: TimedBy,
 }
 
 impl Design<'_> {
@@ -36,7 +36,7 @@ impl Design<'_> {
         let group = self
             .paced()
             .filter(|group| group.ok.iter().all(|trial| trial.too_short_for.is_none()))?;
-        let latency = group.latency(|all| all.end_to_end.as_ref(), Vantage::ByWorker)?;
+        let latency = group.latency(|all| all.end_to_end.as_ref(), TimedBy::ByWorker)?;
         let mut summaries = group.ok.iter().filter_map(|trial| trial.paced.as_ref());
         let samples = Samples {
             all: &latency.pooled.0,
@@ -68,7 +68,7 @@ impl Design<'_> {
 }
 
 impl Group<'_> {
-    pub fn latency(&self, field: Field, seen: Vantage) -> Option<Latency> {
+    pub fn latency(&self, field: Field, seen: TimedBy) -> Option<Latency> {
         let mut pooled = Distribution::default();
         for part in self.ok.iter().filter_map(|trial| field(&trial.latency_ns)) {
             pooled.merge(part);

@@ -19,5 +19,5 @@ pub mod sweep;
 pub mod verdict;
 
 pub use cell::{Design, Scenario, Summary, label};
-pub use group::{Group, Vantage, tally};
+pub use group::{Group, TimedBy, tally};
 pub use harm::Harm;

@@ -74,7 +74,8 @@ impl<'a> Ranking<'a> {
         ranking.prefer(Reason::ClaimAllowsLoss, claims_so);
         // Being the only one left is no reason to recommend a loss.
         let limits = results.map(|results| &results.limits);
-        if limits.is_some_and(|limits| limits.max_lost.is_none() && !limits.favour_loss()) {
+        if limits.is_some_and(|limits| limits.max_lost.is_none() && !limits.ask_for_at_most_once())
+        {
             ranking.require(Reason::CanLose, |design| design.can_lose() != Some(true));
             ranking.require(Reason::ClaimAllowsLoss, |design| {
                 claims_so(design) || design.can_lose() == Some(false)

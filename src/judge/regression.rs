@@ -9,7 +9,7 @@ use crate::stats::ALPHA;
 /// A loss of this many times A's, and this many records more, is no longer noise.
 const LOSS_RATIO: u64 = 2;
 const LOSS_RECORDS: u64 = 10;
-/// With fewer commit cycles, A may have had a window for loss and not met it.
+/// With fewer commit cycles, A may have had a chance of loss and not met it.
 const ENOUGH_CYCLES: u64 = 10;
 
 /// One design, in run A and in run B.

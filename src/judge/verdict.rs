@@ -25,11 +25,11 @@ pub enum Doubt<'a> {
     NoFault,
     NeverCommitted,
     CommitsUnseen,
-    /// No trial held a whole commit cycle.
+    /// No trial lasted from one commit to the next.
     TooShort,
     /// Only its log shows a loss, and the lines may have been in a logger's buffer.
     LinesMissing,
-    /// A commit passed a record that was not done, and no kill came while it still was not.
+    /// A commit covered a record that was not done, and no kill came while it still was not.
     CommitsAhead,
     /// No write to its PostgreSQL could be stalled.
     Bypassed,
@@ -50,7 +50,7 @@ pub fn of_trial(claim: Guarantee, is_program: bool, trial: &Trial) -> Option<tri
         effects.duplicates
     });
     let breaks_loss = claim.forbids_loss() && lost > 0;
-    let breaks_repeats = claim.forbids_repeats() && repeated > 0;
+    let breaks_repeats = claim.forbids_duplicates() && repeated > 0;
     match (breaks_loss, breaks_repeats) {
         _ if claim == Guarantee::None || trial.never_began() => None,
         (true, false) if trial.lines_missing => None,
@@ -115,7 +115,7 @@ impl<'a> Design<'a> {
                     .any(|trial| trial.probes.is_some_and(|probes| probes.commits > 0))
         });
         let could_repeat =
-            self.is_program() && claims.forbids_repeats() && self.own_peak() != Some(0);
+            self.is_program() && claims.forbids_duplicates() && self.own_peak() != Some(0);
         let checks = [
             (
                 claims.forbids_loss() && self.missing_lines().is_some(),

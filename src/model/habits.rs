@@ -6,6 +6,6 @@ use commitbench_core::yields::Yields;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Habits {
+pub struct ServiceProfile {
     pub yields: Yields,
 }

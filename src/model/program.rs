@@ -5,12 +5,12 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::habits::Habits;
+use super::habits::ServiceProfile;
 use commitbench_core::ids::Ids;
 use commitbench_core::time::HumanDuration;
 use commitbench_service::source::EffectSource;
 
-/// A worker that runs on for this long after it has passed a record no longer has it in hand.
+/// A worker that runs on for this long after it has covered a record no longer has it in hand.
 pub const IN_HAND: Duration = Duration::from_secs(1);
 
 /// The part of a trial's spec that is about a program. A built-in strategy has only `ids` and `reach`.
@@ -19,7 +19,7 @@ pub const IN_HAND: Duration = Duration::from_secs(1);
 pub struct ProgramSpec {
     pub ids: Ids,
     pub effects: Option<EffectSource>,
-    pub habits: Habits,
+    pub habits: ServiceProfile,
     /// Whether this is the trial that learns them.
     pub learns_habits: bool,
     pub reach: Reach,
@@ -40,7 +40,7 @@ pub enum Reach {
     Watch,
     #[default]
     Stall,
-    /// Its requests pass through the harness, which can stall them one by one.
+    /// Its requests pass through commitbench, which can stall them one by one.
     #[serde(rename = "fail")]
     Proxied,
 }

@@ -44,7 +44,7 @@ pub struct TrialSpec {
     /// Whether workers that start after a fault go to the end of a partition that has no offset.
     pub resets_to_latest: bool,
     pub session: HumanDuration,
-    /// Whether the harness, and not the user, made the session shorter than Kafka's.
+    /// Whether commitbench, and not the user, made the session shorter than Kafka's.
     pub session_is_shortened: bool,
     /// The longest that a healthy group goes without handling a record.
     pub stall_timeout: HumanDuration,
@@ -78,7 +78,8 @@ pub struct Capabilities {
     #[serde(default)]
     pub may_ignore_settings: bool,
     /// Seeks, or makes a record slow, when the supervisor asks.
-    pub obeys: bool,
+    #[serde(rename = "obeys")]
+    pub takes_commands: bool,
     /// Stops at any point of a chosen handler call.
     pub stops_at_calls: bool,
     /// A batch is what one poll returns, so fetches must hold whole batches. Its timer commits only in a poll.
@@ -95,7 +96,7 @@ pub struct Capabilities {
     pub times_async_commits: bool,
     /// Learns when a commit on the client's own timer fails.
     pub sees_timer_failures: bool,
-    /// Leaves its group and exits with status 0 after SIGTERM, unless the harness is at fault.
+    /// Leaves its group and exits with status 0 after SIGTERM, unless commitbench is at fault.
     pub exits_cleanly: bool,
 }
 
@@ -111,7 +112,7 @@ pub enum Trigger {
         cycle: HumanDuration,
         commits: u64,
     },
-    /// As a commit passes a record that is not done. To bring one out, a record is stalled for this long.
+    /// As a commit covers a record that is not done. To bring one out, a record is stalled for this long.
     LossWindow {
         #[serde(default)]
         stall: HumanDuration,

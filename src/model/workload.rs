@@ -79,9 +79,9 @@ pub struct Workload {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub request_fault: Vec<RequestFault>,
     pub commit_error: String,
-    /// The share of commits that `commit-errors` rejects.
+    /// The percentage of commits that the scenario `commit-errors` rejects.
     pub commit_error_rate: f64,
-    /// How long `broker-outage` keeps the broker away, where it does not kill one.
+    /// How long the broker is unreachable in the scenario `broker-outage`, where it does not kill one.
     pub outage: HumanDuration,
     /// The longest that `crash-aimed` stalls a record.
     #[serde(default)]
@@ -129,7 +129,7 @@ impl Workload {
     }
 
     /// The tails whose records take enough of the time to move a rate.
-    pub fn weighty_tails(&self) -> Vec<Tail> {
+    pub fn tails_that_affect_throughput(&self) -> Vec<Tail> {
         let least = 0.02 * self.mean_handler_time().as_secs_f64();
         let tails = self.handler_tail.0.iter().copied();
         tails
@@ -219,7 +219,7 @@ pub fn balance(partitions: u32, consumers: u32, shares_partitions: bool) -> f64 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum HandlerMode {
-    /// Wait, as for a database or another service
+    /// Sleep, like a consumer that waits for a database or another service
     Sleep,
     /// Keep a core busy
     Burn,
@@ -243,7 +243,7 @@ pub enum OffsetReset {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum Membership {
-    /// Every member gives up everything in each rebalance
+    /// Every member gives up all its partitions in each rebalance
     Eager,
     /// Only the partitions that move are given up
     CooperativeSticky,
@@ -261,12 +261,12 @@ pub enum StoreKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum CrashPoint {
-    /// The handler has spent its time on the record but had no effect yet
+    /// Just before the record's processing finishes
     BeforeHandle,
-    /// The handler is done and nothing is committed for it
+    /// After the record is processed, and before its offset is committed
     AfterHandle,
-    /// Any commit that the strategy makes at that record is answered
+    /// After the broker acknowledges the record's commit, if it has one
     AfterCommit,
-    /// Inside the next database or Kafka transaction, after its writes and before its end
+    /// Inside the next database or Kafka transaction, just before it commits
     MidCommit,
 }

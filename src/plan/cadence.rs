@@ -74,7 +74,7 @@ impl Tuner {
         let limit = plan
             .limits
             .max_duplicates
-            .filter(|_| !strategy.claims.forbids_repeats());
+            .filter(|_| !strategy.claims.forbids_duplicates());
         let longest_cycle =
             length::longest_cycle(workload).min(length::LONGEST_TUNED_CYCLE.as_secs_f64());
         let fill = longest_fill(plan, workload, longest_cycle);

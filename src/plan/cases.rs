@@ -90,7 +90,7 @@ pub struct Case {
 
 /// What earlier trials showed of one consumer of a strategy.
 #[derive(Clone, Copy, Default)]
-pub struct Pilot {
+pub struct WarmUpFigures {
     /// Records per second.
     pub rate: Option<f64>,
     /// The time between its commits.
@@ -183,7 +183,7 @@ impl Plan {
 
     /// A JVM's start would disturb its neighbours, and copies of a program may share a database.
     /// The user's topic holds one paced trial's records at a time.
-    pub fn may_be_timed_in_company(&self, case: Case) -> bool {
+    pub fn may_be_timed_in_parallel(&self, case: Case) -> bool {
         !case.is_program()
             && !case.client.can.warms_up
             && self.jobs != Some(1)

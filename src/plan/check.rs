@@ -8,7 +8,7 @@ use rdkafka::consumer::BaseConsumer;
 use rdkafka::error::KafkaError;
 use rdkafka::producer::BaseProducer;
 
-use super::cases::{Case, Pilot, Plan};
+use super::cases::{Case, Plan, WarmUpFigures};
 use super::{compatibility, input, settings};
 use crate::driver::Driver;
 use crate::model::kinds::{Input, Sink};
@@ -35,7 +35,7 @@ pub fn has_something_to_measure(plan: &Plan) -> Result<()> {
 }
 
 fn consumer_settings(plan: &Plan, case: Case) -> Properties {
-    let chunk = input::chunk_records(plan, case, Pilot::default(), Duration::ZERO);
+    let chunk = input::chunk_records(plan, case, WarmUpFigures::default(), Duration::ZERO);
     settings::for_trial(plan, case, plan.target.sessions(), chunk)
 }
 

@@ -149,7 +149,7 @@ fn refusal_on_any_broker(case: Case, workload: &Workload) -> Option<String> {
         Some(format!(
             "{title} does not follow --handler-threads, --read-ahead, --handler-tail, --handler-mode, --commit-interval or --flush-time."
         ))
-    } else if !can.obeys && (scenario.has(Need::SlowRecord) || scenario.has(Need::Seek)) {
+    } else if !can.takes_commands && (scenario.has(Need::SlowRecord) || scenario.has(Need::Seek)) {
         Some(format!("{title} cannot be told to do this."))
     } else if strategy.threads == Threads::One && strategy.handler_threads(workload) > 1 {
         Some("this strategy needs records to finish in order. With --handler-threads, see pool-watermark.".into())

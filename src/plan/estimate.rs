@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::cases::{Case, Pilot, Plan};
+use super::cases::{Case, Plan, WarmUpFigures};
 use super::{compatibility, input, paced, schedule};
 use crate::fault::Need;
 use crate::model::kinds::Input;
@@ -78,7 +78,7 @@ fn trial_seconds(plan: &Plan, case: Case, delays: &Delays) -> f64 {
         .map_or(f64::MAX, |time| time.as_secs_f64());
     let work = match (&case.scenario.fault, case.scenario.input) {
         (None, Input::Paced) => {
-            let pace = input::pace(plan, case, Pilot::default());
+            let pace = input::pace(plan, case, WarmUpFigures::default());
             let catch_up = pace.burst.map_or(pace.seconds(), |_| 0.0) + 1.0;
             (pace.records as f64 / group_rate).clamp(pace.seconds(), pace.seconds() + catch_up)
         }
@@ -92,7 +92,7 @@ fn trial_seconds(plan: &Plan, case: Case, delays: &Delays) -> f64 {
                     .min(draining),
             };
             let recovery = delays.join(workload) + if fault.kills { delays.session } else { 0.5 };
-            // An aimed trial kills once, unless it finds a window for loss.
+            // An aimed trial kills once, unless it finds a chance of loss.
             let faults = if case.scenario.has(Need::Aim) {
                 1
             } else {
@@ -115,8 +115,12 @@ fn overlap(plan: &Plan, case: Case) -> f64 {
     let share = match (&case.scenario.fault, case.scenario.input) {
         _ if plan.must_run_alone(case) || case.is_warm_up => 0.0,
         (Some(_), _) => f64::from(sleeps && workload.fault_at.is_empty()),
-        _ if !sleeps || !plan.may_be_timed_in_company(case) => 0.0,
-        (None, Input::Paced) => f64::from(paced::tolerates_company(plan, case, Pilot::default())),
+        _ if !sleeps || !plan.may_be_timed_in_parallel(case) => 0.0,
+        (None, Input::Paced) => f64::from(paced::tolerates_other_trials(
+            plan,
+            case,
+            WarmUpFigures::default(),
+        )),
         (None, _) => 0.3,
     };
     (share * workers / f64::from(case.scenario.peak_consumers(workload)))
@@ -204,7 +208,7 @@ pub fn writes(plan: &Plan) -> (u64, u64) {
             .cases_of(index)
             .filter(|case| case.scenario.input == Input::Paced);
         let paced: u64 = paced
-            .map(|case| input::pace(plan, case, Pilot::default()).records)
+            .map(|case| input::pace(plan, case, WarmUpFigures::default()).records)
             .sum();
         // A strategy far slower than its handler reads a second copy, in smaller batches.
         let slow = count(&|case| {

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::cases::{Case, Pilot, Plan};
+use super::cases::{Case, Plan, WarmUpFigures};
 use super::{length, paced, schedule};
 use crate::fault::{ADDED_PARTITIONS, ADDED_RECORDS, Need, Scenario};
-use crate::model::habits::Habits;
+use crate::model::habits::ServiceProfile;
 use crate::model::kinds::Input;
 use crate::model::pace::Pace;
 use crate::model::program::FeedRules;
@@ -36,14 +36,19 @@ const CHUNK_HEADER_SHARE: u64 = BATCH_HEADER_BYTES / SMALLEST_CHUNK + 1;
 ///
 /// A slow consumer given megabyte chunks would stay on one partition for a whole trial, and not
 /// reach the records that a crash left to replay on the others. Smaller chunks would starve it.
-pub fn chunk_records(plan: &Plan, case: Case, pilot: Pilot, round_trip: Duration) -> u64 {
+pub fn chunk_records(
+    plan: &Plan,
+    case: Case,
+    warm_up_figures: WarmUpFigures,
+    round_trip: Duration,
+) -> u64 {
     let workload = &plan.cells[case.cell].workload;
     let fastest = plan
         .strategies
         .iter()
         .map(|strategy| strategy.handler_rate(workload))
         .fold(0.0, f64::max);
-    let rate = pilot
+    let rate = warm_up_figures
         .rate
         .filter(|&rate| needs_small_fetches(case, workload, rate))
         .unwrap_or(fastest);
@@ -82,11 +87,11 @@ fn room_for_paced(plan: &Plan, workload: &Workload) -> u64 {
     topic_capacity(plan, workload, BATCH_HEADER_BYTES) / 4 * 3
 }
 
-pub fn pace(plan: &Plan, case: Case, pilot: Pilot) -> Pace {
+pub fn pace(plan: &Plan, case: Case, warm_up_figures: WarmUpFigures) -> Pace {
     paced::pace(
         plan,
         case,
-        pilot,
+        warm_up_figures,
         room_for_paced(plan, &plan.cells[case.cell].workload),
     )
 }
@@ -159,26 +164,26 @@ pub struct TopicPlan {
     /// Whether other trials may read the same topic.
     pub is_shared: bool,
     pub ids: Ids,
-    pub habits: Habits,
+    pub habits: ServiceProfile,
 }
 
 pub fn topic_plan(
     plan: &Plan,
     case: Case,
-    pilot: Pilot,
-    habits: Habits,
+    warm_up_figures: WarmUpFigures,
+    habits: ServiceProfile,
     round_trip: Duration,
 ) -> TopicPlan {
     let kept = habits.yields.share_kept();
     let (cell, feed, effects) = (
         &plan.cells[case.cell],
-        feed(plan, case, pilot, kept),
+        feed(plan, case, warm_up_figures, kept),
         plan.effects(case),
     );
     let (workload, input) = (&cell.workload, case.scenario.input);
-    let pace = (input == Input::Paced).then(|| pace(plan, case, pilot));
+    let pace = (input == Input::Paced).then(|| pace(plan, case, warm_up_figures));
     // A program's backlog is sized by its own rate and commit cycle.
-    let records = match (feed, needed_by_program(plan, case, pilot, kept)) {
+    let records = match (feed, needed_by_program(plan, case, warm_up_figures, kept)) {
         _ if let Some(pace) = pace => pace.records,
         (Some(feed), _) => feed.lead * u64::from(workload.partitions),
         (None, Some(needed)) => backlog(plan, workload, needed).0,
@@ -198,7 +203,7 @@ pub fn topic_plan(
             records,
             record_size: workload.record_size,
             partitions: workload.partitions,
-            chunk: chunk_records(plan, case, pilot, round_trip),
+            chunk: chunk_records(plan, case, warm_up_figures, round_trip),
             input,
             has_plain_keys: !case.is_program(),
             producer: cell.settings.producer.clone(),
@@ -217,22 +222,29 @@ pub fn topic_plan(
 }
 
 /// The records that a program needs, not counting those that it filters out. It keeps a share of `kept`.
-fn needed_by_program(plan: &Plan, case: Case, pilot: Pilot, kept: f64) -> Option<f64> {
+fn needed_by_program(
+    plan: &Plan,
+    case: Case,
+    warm_up_figures: WarmUpFigures,
+    kept: f64,
+) -> Option<f64> {
     let (workload, effects) = (
         &plan.cells[case.cell].workload,
         &plan.program(case)?.effects,
     );
     let consumers = f64::from(workload.working_consumers());
     if case.is_warm_up {
-        let each = (6.0 * pilot.rate.unwrap_or(0.0))
+        let each = (6.0 * warm_up_figures.rate.unwrap_or(0.0))
             .clamp(2.0 * WAITING_RECORDS as f64 * kept, LARGEST_WARM_UP);
         let every_sample =
             2.0 * kept * plan.payload.samples() as f64 * f64::from(workload.partitions);
         return effects.as_ref().map(|_| every_sample.max(each * consumers));
     }
     let (rate, cycle) = (
-        pilot.rate?,
-        pilot.cycle.unwrap_or(workload.auto_commit_interval.0),
+        warm_up_figures.rate?,
+        warm_up_figures
+            .cycle
+            .unwrap_or(workload.auto_commit_interval.0),
     );
     let seconds = match case.scenario.fault {
         Some(_) => longest_work(plan, workload, cycle, None),
@@ -250,7 +262,7 @@ fn needed_by_program(plan: &Plan, case: Case, pilot: Pilot, kept: f64) -> Option
 
 /// A trial with faults tops up its backlog if it reads effects, or has a program
 /// that would outrun the largest backlog.
-fn feed(plan: &Plan, case: Case, pilot: Pilot, kept: f64) -> Option<FeedRules> {
+fn feed(plan: &Plan, case: Case, warm_up_figures: WarmUpFigures, kept: f64) -> Option<FeedRules> {
     let workload = &plan.workload(case);
     let is_fixed = workload.num_records.is_some()
         || !workload.fault_at.is_empty()
@@ -258,7 +270,7 @@ fn feed(plan: &Plan, case: Case, pilot: Pilot, kept: f64) -> Option<FeedRules> {
         || [Need::OwnTopic, Need::Reset]
             .iter()
             .any(|&need| case.scenario.has(need));
-    let outruns = needed_by_program(plan, case, pilot, kept)
+    let outruns = needed_by_program(plan, case, warm_up_figures, kept)
         .is_some_and(|needed| needed as u64 > topic_capacity(plan, workload, CHUNK_HEADER_SHARE));
     let partitions = u64::from(workload.partitions);
     let counted = |records: u64| ((records as f64 * kept) as u64).max(1);
@@ -287,8 +299,9 @@ fn longest_work(plan: &Plan, workload: &Workload, cycle: Duration, timed: Option
         let time = match scenario.fault {
             Some(_) => {
                 let search = plan.contenders().filter(|_| scenario.has(Need::Aim));
-                let search = search
-                    .map(|(strategy, client)| schedule::race_search(strategy, client, workload));
+                let search = search.map(|(strategy, client)| {
+                    schedule::time_to_watch_auto_commits(strategy, client, workload)
+                });
                 schedule::working_time(scenario, &scenario.adapt(workload), cycle)
                     + search.max().unwrap_or_default()
             }

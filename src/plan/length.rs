@@ -27,7 +27,7 @@ pub fn on_backlog(
     needs_cycles: bool,
 ) -> Option<Duration> {
     let (consumers, mut needs) = (workload.working_consumers(), Vec::new());
-    let tails = workload.weighty_tails();
+    let tails = workload.tails_that_affect_throughput();
     let cycle = strategy.cycle(workload, rate).as_secs_f64();
     let flushes = workload.flush_cycle(strategy.cadence, strategy.handler_threads(workload));
     needs.push((CYCLES + SPARE_FLUSHES) * flushes);

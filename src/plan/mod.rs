@@ -14,4 +14,4 @@ pub mod settings;
 pub mod spec;
 pub mod warnings;
 
-pub use cases::{Case, CellPlan, Pilot, Plan};
+pub use cases::{Case, CellPlan, Plan, WarmUpFigures};

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::cases::{Case, Pilot, Plan};
+use super::cases::{Case, Plan, WarmUpFigures};
 use super::length::{CYCLES, SPARE_FLUSHES, TAIL_LENGTHS};
 use crate::fault::Need;
 use crate::model::burst::Burst;
@@ -34,13 +34,16 @@ const SECONDS_AROUND_A_BURST: f64 = 2.0;
 /// A combination of a sweep keeps at least this much of the time for `paced`.
 const LEAST_SHARED_SECONDS: f64 = 30.0;
 
-/// `pilot` gives the capacity once it has been measured.
-pub fn queue(plan: &Plan, case: Case, pilot: Pilot) -> Queue {
+/// `warm_up_figures` gives the capacity once it has been measured.
+pub fn queue(plan: &Plan, case: Case, warm_up_figures: WarmUpFigures) -> Queue {
     let workload = &plan.workload(case);
     let strategy = case.strategy;
-    let rate = capacity(case, workload, pilot).unwrap_or(most_by_arithmetic(case, workload));
+    let rate =
+        capacity(case, workload, warm_up_figures).unwrap_or(most_by_arithmetic(case, workload));
     let on_backlog = strategy.cycle(workload, rate / f64::from(workload.working_consumers()));
-    let commit = on_backlog.mul_f64(pilot.blocked_share).max(workload.rtt.0);
+    let commit = on_backlog
+        .mul_f64(warm_up_figures.blocked_share)
+        .max(workload.rtt.0);
     let traffic = Traffic {
         offered: workload.throughput as f64,
         arrivals: workload.arrivals,
@@ -64,10 +67,14 @@ fn most_by_arithmetic(case: Case, workload: &Workload) -> f64 {
 }
 
 /// A built-in strategy's warm-up may have held no commit, so its rate is capped at what the commits' round trips allow.
-pub fn capacity(case: Case, workload: &Workload, pilot: Pilot) -> Option<f64> {
+pub fn capacity(case: Case, workload: &Workload, warm_up_figures: WarmUpFigures) -> Option<f64> {
     match case.is_program() {
-        true => pilot.capacity,
-        false => Some(pilot.capacity?.min(most_by_arithmetic(case, workload))),
+        true => warm_up_figures.capacity,
+        false => Some(
+            warm_up_figures
+                .capacity?
+                .min(most_by_arithmetic(case, workload)),
+        ),
     }
 }
 
@@ -88,8 +95,8 @@ fn rough_p99(workload: &Workload, queue: &Queue) -> f64 {
 
 /// Whether a busier machine would hardly move the p99 or the time to drain. It lengthens each blocking
 /// commit, and near capacity a small loss of capacity lengthens the queue by much.
-pub fn tolerates_company(plan: &Plan, case: Case, pilot: Pilot) -> bool {
-    let (workload, queue) = (&plan.workload(case), queue(plan, case, pilot));
+pub fn tolerates_other_trials(plan: &Plan, case: Case, warm_up_figures: WarmUpFigures) -> bool {
+    let (workload, queue) = (&plan.workload(case), queue(plan, case, warm_up_figures));
     let strategy = case.strategy;
     let blocks = strategy.cadence.is_by_hand() && !strategy.commits_async;
     let round_trips = f64::from(blocks)
@@ -101,8 +108,8 @@ pub fn tolerates_company(plan: &Plan, case: Case, pilot: Pilot) -> bool {
     let cycle = strategy.cycle(workload, workload.offered_to_each());
     let lost_share = NOISE * round_trips / cycle.as_secs_f64();
     let has_burst = workload.burst.is_some();
-    let is_a_bound =
-        !has_burst && seconds(plan, case, pilot).is_some_and(|time| time < queue.settling_time());
+    let is_a_bound = !has_burst
+        && seconds(plan, case, warm_up_figures).is_some_and(|time| time < queue.settling_time());
     let tolerated = if is_a_bound {
         TOLERATED_FOR_A_BOUND
     } else {
@@ -122,7 +129,7 @@ pub fn share_budget(plan: &mut Plan) {
         let cases = plan
             .cases_of(cell)
             .filter(|case| case.scenario.input == Input::Paced && !case.scenario.has(Need::Burst));
-        let each = cases.filter_map(|case| seconds(plan, case, Pilot::default()));
+        let each = cases.filter_map(|case| seconds(plan, case, WarmUpFigures::default()));
         each.fold(0.0, f64::max) * f64::from(plan.cells[cell].workload.paced_runs)
     };
     let mut needs = Vec::from_iter((0..plan.cells.len()).map(need));
@@ -139,13 +146,16 @@ pub fn share_budget(plan: &mut Plan) {
 }
 
 /// The seconds that each of the strategy's trials needs, within the budget. `None` if `--num-records` alone decides.
-fn seconds(plan: &Plan, case: Case, pilot: Pilot) -> Option<f64> {
+fn seconds(plan: &Plan, case: Case, warm_up_figures: WarmUpFigures) -> Option<f64> {
     let workload = &plan.workload(case);
     let least = workload.duration?.0.as_secs_f64();
     let Some(budget) = workload.paced_budget else {
         return Some(least);
     };
-    let (queue, runs) = (queue(plan, case, pilot), f64::from(workload.paced_runs));
+    let (queue, runs) = (
+        queue(plan, case, warm_up_figures),
+        f64::from(workload.paced_runs),
+    );
     let (rate, most) = (
         workload.throughput as f64 * runs,
         budget.0.as_secs_f64() / runs,
@@ -169,7 +179,7 @@ fn seconds(plan: &Plan, case: Case, pilot: Pilot) -> Option<f64> {
             relaxations / queue.relaxations_in(runs),
             1.1 * queue.settling_time(),
         ];
-        for tail in workload.weighty_tails() {
+        for tail in workload.tails_that_affect_throughput() {
             timed.extend([
                 SLOW_RECORDS / (tail.share * rate),
                 TAIL_LENGTHS * tail.time.0.as_secs_f64(),
@@ -208,10 +218,10 @@ fn within_flags(workload: &Workload, seconds: Option<f64>) -> u64 {
 }
 
 /// The trial's arrivals, from a start of 0. The topic has room for `most` records.
-pub fn pace(plan: &Plan, case: Case, pilot: Pilot, most: u64) -> Pace {
+pub fn pace(plan: &Plan, case: Case, warm_up_figures: WarmUpFigures, most: u64) -> Pace {
     let workload = &plan.workload(case);
     let (queue, budget) = (
-        queue(plan, case, pilot),
+        queue(plan, case, warm_up_figures),
         workload.drain_budget.unwrap_or_default(),
     );
     let records = match workload.burst {
@@ -221,7 +231,7 @@ pub fn pace(plan: &Plan, case: Case, pilot: Pilot, most: u64) -> Pace {
             let drain = queue.longest_drain(burst).min(budget.0.as_secs_f64());
             records_with_burst(workload, burst, drain)
         }
-        None => within_flags(workload, seconds(plan, case, pilot)),
+        None => within_flags(workload, seconds(plan, case, warm_up_figures)),
     };
     let lead_in = (1e9 * seconds_around_a_burst(workload)) as Nanos;
     Pace {

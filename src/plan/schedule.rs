@@ -6,7 +6,7 @@ use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::cases::{Case, Pilot, Plan};
+use super::cases::{Case, Plan, WarmUpFigures};
 use crate::driver::Client;
 use crate::fault::{Need, RUN_UP, Scenario, WINDOW_SEARCH};
 use crate::model::kinds::{Cadence, Sink};
@@ -18,7 +18,7 @@ use commitbench_kafka::broker::timing::GroupProtocol;
 
 /// Java's default `max.poll.records`.
 const USUAL_POLL: f64 = 500.0;
-/// Over all of a strategy's trials. About one commit in four passes a record.
+/// Over all of a strategy's trials. About one commit in four covers a record.
 const RACES: u32 = 24;
 const TIMER_MARGIN: Duration = Duration::from_millis(500);
 
@@ -60,8 +60,8 @@ pub fn usual_time(scenario: &Scenario, workload: &Workload, cycle: Duration) -> 
 }
 
 /// The time between a consumer's commits, over which random faults are spread. `rate` is that of one consumer.
-pub fn cycle(plan: &Plan, case: Case, rate: f64, pilot: Pilot) -> Duration {
-    let seen = pilot.cycle.filter(|_| case.is_program());
+pub fn cycle(plan: &Plan, case: Case, rate: f64, warm_up_figures: WarmUpFigures) -> Duration {
+    let seen = warm_up_figures.cycle.filter(|_| case.is_program());
     // A slow service may take longer over one poll's records than a timer would.
     let poll = plan
         .effects(case)
@@ -80,12 +80,20 @@ fn aimed_stall(case: Case, workload: &Workload) -> HumanDuration {
         _ => Duration::ZERO,
     };
     let stall = (timer + TIMER_MARGIN).min(workload.stall.0);
-    HumanDuration(stall.max(race_search(case.strategy, case.client, workload)))
+    HumanDuration(stall.max(time_to_watch_auto_commits(
+        case.strategy,
+        case.client,
+        workload,
+    )))
 }
 
 /// Under KIP-848, Java's timer commits on a background thread, which races with the `poll` that set
 /// it off. No stall brings that race out, so many of the timer's commits are watched.
-pub fn race_search(strategy: &Definition, client: &Client, workload: &Workload) -> Duration {
+pub fn time_to_watch_auto_commits(
+    strategy: &Definition,
+    client: &Client,
+    workload: &Workload,
+) -> Duration {
     let races = client.can.batches_by_fetch
         && strategy.cadence == Cadence::ClientTimer
         && workload.group_protocol == GroupProtocol::Consumer;
@@ -115,7 +123,7 @@ pub fn triggers(
     plan: &Plan,
     case: Case,
     rate: f64,
-    pilot: Pilot,
+    warm_up_figures: WarmUpFigures,
     records: u64,
 ) -> (Vec<Trigger>, bool) {
     let (workload, seed) = (&plan.workload(case), plan.seed);
@@ -129,7 +137,7 @@ pub fn triggers(
         let calls = workload.fault_at.iter().copied().map(Trigger::Call);
         return (calls.collect(), true);
     }
-    let cycle = cycle(plan, case, rate, pilot);
+    let cycle = cycle(plan, case, rate, warm_up_figures);
     if scenario.has(Need::Aim) {
         let (cycle, stall) = (HumanDuration(cycle), aimed_stall(case, workload));
         // The proxy sees no commit to a database, so the kill is aimed inside a batch's transaction.
@@ -146,7 +154,7 @@ pub fn triggers(
         return (vec![Trigger::Call(1 + (phases[0] * within) as u64)], true);
     }
     // A SIGTERM that finds the worker inside its commit leaves no later commit to reject. At a
-    // handler call the worker has a record in hand, which it will commit.
+    // handler call the worker has a record being processed, which it will commit.
     let needs_a_record = scenario.has(Need::Rejection)
         && case.client.can.stops_at_calls
         && [Cadence::EachRecord, Cadence::EachBatch].contains(&strategy.cadence);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::cases::{Case, Pilot, Plan};
+use super::cases::{Case, Plan, WarmUpFigures};
 use super::input::TopicPlan;
 use super::{compatibility, paced, schedule, settings};
 use crate::fault::Need;
@@ -45,7 +45,7 @@ pub struct Prepared<'a> {
 pub fn resolve(
     plan: &Plan,
     case: Case,
-    pilot: Pilot,
+    warm_up_figures: WarmUpFigures,
     topic_plan: &TopicPlan,
     prepared: Prepared,
 ) -> Result<TrialSpec> {
@@ -56,7 +56,9 @@ pub fn resolve(
         ..
     } = case;
     let (mut workload, sessions) = (plan.workload(case), prepared.sessions);
-    let rate = pilot.rate.unwrap_or(strategy.ceiling_rate(&workload));
+    let rate = warm_up_figures
+        .rate
+        .unwrap_or(strategy.ceiling_rate(&workload));
     let program = plan.program(case).map(|programs| ProgramSpec {
         ids: prepared.ids,
         effects: programs.effects.clone(),
@@ -68,7 +70,7 @@ pub fn resolve(
     });
     let program = program.unwrap_or(ProgramSpec {
         ids: prepared.ids,
-        reach: if client.can.obeys {
+        reach: if client.can.takes_commands {
             Reach::Stall
         } else {
             Reach::Watch
@@ -83,7 +85,8 @@ pub fn resolve(
         ),
         None => (rate, prepared.produced.records()),
     };
-    let (triggers, whole_cycles) = schedule::triggers(plan, case, fed_rate, pilot, records);
+    let (triggers, whole_cycles) =
+        schedule::triggers(plan, case, fed_rate, warm_up_figures, records);
     if let Some(pace) = topic_plan.pace {
         workload.duration = workload
             .duration
@@ -159,7 +162,7 @@ pub fn resolve(
             ..client.can
         },
         threads: strategy.handler_threads(&workload),
-        capacity: paced::capacity(case, &workload, pilot)
+        capacity: paced::capacity(case, &workload, warm_up_figures)
             .filter(|_| scenario.input == Input::Paced),
         seed: plan.seed_of(case),
         input: scenario.input,

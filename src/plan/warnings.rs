@@ -78,7 +78,7 @@ fn objections(plan: &Plan, case: Case) -> impl Iterator<Item = (String, String)>
             .any(|scenario| scenario.input == Input::Paced);
     let over_capacity = (is_offered && capacity < workload.throughput as f64).then(|| {
         let why = format!(
-            "can handle at most {capacity:.0} of the {} records/s offered, with --consumers {}. Add consumers or handler threads.",
+            "can process at most {capacity:.0} of the {} records/s, with --consumers {}. Add consumers or handler threads.",
             workload.throughput, workload.consumers
         );
         (OVER_CAPACITY.into(), why)
@@ -88,7 +88,7 @@ fn objections(plan: &Plan, case: Case) -> impl Iterator<Item = (String, String)>
         .filter(|&least| rate < least)
         .map(|least| {
             let why = format!(
-                "can handle at most {rate:.0} records/s. Add consumers or handler threads."
+                "can process at most {rate:.0} records/s. Add consumers or handler threads."
             );
             (format!("--min-throughput {least} is out of reach"), why)
         });
@@ -121,7 +121,7 @@ fn least_worst_crash(case: Case, workload: &Workload, rate: f64) -> Option<u64> 
     let (strategy, rate) = (case.strategy, rate.min(surest));
     let by_time = (strategy.cycle(workload, rate).as_secs_f64() * rate / TIMER_MARGIN) as u64;
     let records = match strategy.cadence {
-        _ if strategy.claims.forbids_repeats() || case.shares_partitions => return None,
+        _ if strategy.claims.forbids_duplicates() || case.shares_partitions => return None,
         Cadence::EachRecord => 1,
         Cadence::EachBatch if case.client.can.batches_by_fetch => return None,
         Cadence::EachBatch if workload.commit_interval.is_none() => workload.batch_size,

@@ -76,13 +76,13 @@ fn essentials(summary: &Summary) -> Vec<String> {
     let has_built_in = strategies.any(|s| !s.cadence.is_program());
     let parts = [
         Some(group),
-        has_built_in.then(|| format!("{} a record{}", w.handler_time, tail.unwrap_or_default())),
+        has_built_in.then(|| format!("{} per record{}", w.handler_time, tail.unwrap_or_default())),
         w.handler_threads
             .map(|threads| counted(threads.into(), "thread")),
-        w.flush_time.map(|time| format!("{time} a flush")),
+        w.flush_time.map(|time| format!("{time} per flush")),
         w.demand
-            .map(|rate| format!("{} records/s offered", count(rate))),
-        (!w.rtt.0.is_zero()).then(|| format!("{} added to each round trip", w.rtt)),
+            .map(|rate| format!("a load of {} records/s", count(rate))),
+        (!w.rtt.0.is_zero()).then(|| format!("{} round trip added", w.rtt)),
     ];
     parts.into_iter().flatten().collect()
 }
@@ -157,14 +157,14 @@ fn workload(summary: &Summary) -> Vec<String> {
         w.num_records.map(|records| counted(records, "record")),
         w.duration.map(|duration| {
             format!(
-                "timed trials of {duration}{}",
+                "trials of {duration}{}",
                 w.budget.map_or("", |_| " or more")
             )
         }),
         Some(format!("{}-byte records", count(w.record_size.into()))),
         Some(counted(w.partitions.into(), "partition")),
         Some(counted(w.consumers.into(), "consumer")),
-        follows_flags.then(|| format!("handler time {}", w.handler_time)),
+        follows_flags.then(|| format!("processing time {}", w.handler_time)),
         tails(w, "of records take"),
         (w.handler_mode == HandlerMode::Burn).then(|| "handler burns CPU".into()),
         w.handler_threads
@@ -174,7 +174,7 @@ fn workload(summary: &Summary) -> Vec<String> {
         Some(format!("added round trip {}", w.rtt)),
         follows_flags.then(|| {
             if is_tuned {
-                "a tuned cadence for each strategy".into()
+                "a tuned batch size or commit interval for each strategy".into()
             } else {
                 format!("batch size {}", count(w.batch_size))
             }
@@ -183,7 +183,7 @@ fn workload(summary: &Summary) -> Vec<String> {
             .map(|interval| format!("commit interval {interval}")),
         (follows_flags && !is_tuned)
             .then(|| format!("auto-commit interval {}", w.auto_commit_interval)),
-        paced.then(|| format!("paced at {}", load(w))),
+        paced.then(|| format!("a load of {}", load(w))),
         w.burst.map(|burst| format!("a burst of {burst}")),
         point
             .filter(|_| !w.fault_at.is_empty())

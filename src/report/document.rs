@@ -52,7 +52,7 @@ pub fn build<'a>(
     }
     let snippets = paste::snippets(choices);
     if !snippets.is_empty() {
-        page.heading("What to paste");
+        page.heading("Settings and code to copy");
         for snippet in snippets {
             let code = Block::Code(snippet.language, snippet.text);
             page.blocks.push(match snippet.title {
@@ -67,9 +67,9 @@ pub fn build<'a>(
         page.blocks.extend(close_ups);
     }
 
-    page.heading("The detail");
+    page.heading("Details");
     page.fold("More charts", |part| add_charts(part, charts, cells.len()));
-    page.fold("Crashes, losses and their evidence", |part| {
+    page.fold("What a crash can duplicate or lose", |part| {
         part.sections(across(cells, section::crashes::sections));
     });
     page.fold("More figures", |part| {
@@ -78,11 +78,11 @@ pub fn build<'a>(
         part.sections(across(cells, section::figures));
         part.sections([decision::tuning(results)]);
         part.paragraphs(vec![
-            "summary.csv has every other figure, such as commit latency, intervals and CPU time."
+            "summary.csv has all the other figures, such as commit latency, confidence intervals and CPU time."
                 .into(),
         ]);
     });
-    page.fold("Findings, and trials left out", |part| {
+    page.fold("Notes on the trials", |part| {
         part.sections(across(cells, section::remarks))
     });
     page.fold("Strategies and scenarios", |part| {

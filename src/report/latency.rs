@@ -2,7 +2,7 @@
 
 use super::context;
 use crate::judge::latency::{Field, Latency};
-use crate::judge::{Group, Scenario, Summary, Vantage};
+use crate::judge::{Group, Scenario, Summary, TimedBy};
 use crate::model::kinds::Cadence;
 
 pub struct Measure {
@@ -23,7 +23,7 @@ pub const MEASURES: [Measure; 4] = [
     Measure {
         key: "commit",
         title: "Commit latency",
-        meaning: "From a commit's request to its answer.",
+        meaning: "The time from sending an offset commit to its response.",
         on_backlog: true,
         when_paced: true,
         field: |l| l.commit.as_ref(),
@@ -50,7 +50,7 @@ pub const MEASURES: [Measure; 4] = [
     Measure {
         key: "end_to_end",
         title: "End-to-end latency",
-        meaning: "From the intended send time until the record is done. A design that falls behind has none. Where the slide gives a lower bound, longer trials would find longer times.",
+        meaning: "The time from a record's scheduled send time until it is processed. A strategy that cannot keep up has no result. If the summary gives a strategy's p99 only as a lower bound, its true latencies are higher.",
         on_backlog: false,
         when_paced: true,
         field: |l| l.end_to_end.as_ref(),
@@ -99,17 +99,17 @@ impl Comparison<'_> {
     /// Explains the rows that only the proxy timed.
     pub fn wire_note(&self) -> Option<String> {
         let on_wire = self.rows.iter().filter_map(|(group, latency)| {
-            (latency.as_ref()?.seen == Vantage::OnWire).then_some(group.strategy)
+            (latency.as_ref()?.seen == TimedBy::OnWire).then_some(group.strategy)
         });
         let on_wire = Vec::from_iter(on_wire);
         let sentences = [
             (
                 !on_wire.is_empty(),
-                "On the wire: timed by the proxy between worker and broker, because the worker gives no time for these commits.",
+                "\"On the wire\" means timed between the consumer and the broker, because the client does not report these commits.",
             ),
             (
                 on_wire.iter().any(|s| s.cadence == Cadence::ClientTimer),
-                "In a trial shorter than the auto-commit timer, only the closing commit is seen.",
+                "If a trial is shorter than the auto-commit interval, only the commit on close is timed.",
             ),
             (
                 on_wire.iter().any(|s| s.shares_partitions),
@@ -125,8 +125,8 @@ impl Comparison<'_> {
 impl Measure {
     pub fn of(&self, group: &Group) -> Option<Latency> {
         group
-            .latency(self.field, Vantage::ByWorker)
-            .or_else(|| group.latency(self.on_wire, Vantage::OnWire))
+            .latency(self.field, TimedBy::ByWorker)
+            .or_else(|| group.latency(self.on_wire, TimedBy::OnWire))
     }
 
     fn compare<'a>(&'static self, scenario: &'a Scenario, load: &str) -> Option<Comparison<'a>> {

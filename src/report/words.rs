@@ -10,14 +10,14 @@ use crate::judge::crashes::Loss;
 use crate::judge::limits::{Exclusion, Limit, Miss, Unknown};
 use crate::judge::ranking::Reason;
 use crate::judge::verdict::Doubt;
-use crate::judge::{Design, Group, Summary, Vantage, tally};
+use crate::judge::{Design, Group, Summary, TimedBy, tally};
 use crate::model::kinds::Cadence;
 use crate::saved::results::StrategyInfo;
 use crate::stats::{Estimate, unseen_bound};
 use commitbench_core::guarantee::Guarantee;
 use commitbench_service::source::EffectSource;
 
-impl Vantage {
+impl TimedBy {
     /// What follows a strategy's name or figure.
     pub fn suffix(self) -> &'static str {
         match self {
@@ -31,17 +31,19 @@ impl Reason<'_> {
     /// Follows the name of one design, or of several.
     pub fn in_words(self) -> String {
         match self {
-            Self::NotKilled => "had no kills to judge by".into(),
+            Self::NotKilled => "had no crash test".into(),
             Self::CanLose => "can lose records".into(),
-            Self::LinesMissing => "may lose records, as its log lacks lines".into(),
-            Self::ClaimAllowsLoss => "promised nothing against loss".into(),
+            Self::LinesMissing => "may lose records, as lines are missing from its log".into(),
+            Self::ClaimAllowsLoss => "had no guarantee against losing records".into(),
             Self::FallsBehind => "would fall behind".into(),
             Self::Slower => "ran slower".into(),
             Self::LongerP99 => "had a longer p99".into(),
             Self::DuplicatesUnknown => "had no figure for duplicates".into(),
             Self::DuplicatesMore => "had more duplicates".into(),
             Self::BlocksLonger => "waited longer for commits".into(),
-            Self::RepeatsMore(scenario) => format!("had more duplicates under {scenario}"),
+            Self::RepeatsMore(scenario) => {
+                format!("had more duplicates in the scenario {scenario}")
+            }
         }
     }
 }
@@ -49,9 +51,9 @@ impl Reason<'_> {
 impl Exclusion {
     pub fn in_words(self) -> &'static str {
         match self {
-            Self::Control => "a control",
+            Self::Control => "wrong on purpose",
             Self::NeverCommits => "never commits",
-            Self::Refuted => "its claim was refuted",
+            Self::Refuted => "broke its guarantee",
             Self::NotMeasured => "not measured",
         }
     }
@@ -71,23 +73,23 @@ impl Doubt<'_> {
             }
             Self::NoFault => "No fault was tried.",
             Self::NeverCommitted => {
-                "The program never committed. It must commit to Kafka, with the address, topic and group that it is given."
+                "The service never committed. It must commit to Kafka, with the address, topic and group that it is given."
             }
             Self::CommitsUnseen => {
-                "Its commits could not be checked on the wire, and random kills alone would miss a narrow window."
+                "The proxy could not check its commits, and random kills alone would miss a brief chance of loss."
             }
-            Self::TooShort => "No trial held a whole commit cycle.",
+            Self::TooShort => "No trial lasted from one commit to the next.",
             Self::CommitsAhead => {
-                "It commits records before their effects are made, so it can probably lose them, yet no kill did."
+                "It commits offsets before the records are processed, so it can probably lose them, although no kill did."
             }
             Self::Bypassed => {
                 "It reaches PostgreSQL by itself, so no write could be stalled, and a loss may have been missed. Give it {store} as its database's URL."
             }
             Self::NoRedelivery => {
-                "No kill had records sent again, so whether it repeats them was not seen. Add --scenario crash-aimed."
+                "No kill caused a redelivery, so duplicates could not be tested. Add --scenario crash-aimed."
             }
             Self::HiddenChanges => {
-                "Rows changed when their records were delivered again, in columns that the query does not select. Select the columns that a repeat would change, such as an amount."
+                "Rows changed when their records were delivered again, in columns that the query does not select. Select the columns that a duplicate would change, such as an amount."
             }
         };
         text.into()
@@ -152,7 +154,7 @@ impl<'a> Design<'a> {
                     text += &format!(" or {interval}, whichever comes first");
                 }
                 if self.strategy.claims == Guarantee::AtMostOnce {
-                    text += ", before handling them";
+                    text += ", before processing them";
                 }
                 text
             }
@@ -165,12 +167,12 @@ impl<'a> Design<'a> {
     pub fn over_capacity(self) -> Option<String> {
         let offered = self.summary.offered().filter(|_| self.falls_behind())?;
         let how = match self.capacity().filter(|&capacity| capacity < offered) {
-            Some(capacity) => format!("handling {} of", number(capacity)),
+            Some(capacity) => format!("processing {} of", number(capacity)),
             None => "falling behind".into(),
         };
         let offered = number(offered);
         Some(format!(
-            "over capacity, {how} the {offered} records/s offered"
+            "over capacity, {how} the load of {offered} records/s"
         ))
     }
 
@@ -179,7 +181,7 @@ impl<'a> Design<'a> {
         let rules = self.summary.results.broker.share_rules();
         self.shares_partitions().then(|| {
             format!(
-                "A share group does not keep the order of a partition. It repeats a record that is held for over {}, and drops one after {} deliveries.",
+                "A share group does not keep the order of a partition. It redelivers a record that is held for over {}, and drops one after {} deliveries.",
                 rules.lock, rules.delivery_limit
             )
         })
@@ -213,7 +215,7 @@ impl<'a> Design<'a> {
             }
             (Limit::P99, Ok(nanos)) => format!("p99 of {}", duration(nanos)),
             (_, Err(Unknown::LinesMissing)) => {
-                "its log lacks lines, which may or may not be lost records".into()
+                "lines are missing from its log, which may or may not mean lost records".into()
             }
             (_, Err(Unknown::OnlyABound)) => format!(
                 "its p99 is only known to be {}",
@@ -228,7 +230,7 @@ impl<'a> Design<'a> {
                 or_unmeasured(self.throughput(), interval_or_range)
             ),
             (Limit::P99, Err(Unknown::TooShort)) => "too short to tell its p99".into(),
-            (_, Err(Unknown::TooShort)) => "no trial held a whole commit cycle".into(),
+            (_, Err(Unknown::TooShort)) => "no trial lasted from one commit to the next".into(),
             (Limit::Duplicates, Err(_)) => "duplicates not measured".into(),
             (Limit::Lost, Err(_)) => "losses not measured".into(),
             (Limit::Throughput, Err(_)) => "throughput not measured".into(),
@@ -241,29 +243,37 @@ impl<'a> Design<'a> {
         let can_lose = |amount| format!("can lose {}", counted(amount, "record"));
         match self.loss() {
             Loss::ByAKill { killed, computed } if killed >= computed => {
-                format!("{}: shown by a kill", can_lose(killed))
+                format!(
+                    "{} in a crash, as a real SIGKILL confirmed",
+                    can_lose(killed)
+                )
             }
             Loss::ByAKill { killed, computed } => format!(
-                "{}: computed from its commits, and a kill lost {}",
+                "{} in a crash at the worst moment, and a real SIGKILL lost {}",
                 can_lose(computed),
                 count(killed)
             ),
-            Loss::Under { lost, scenario } => format!("{}: shown under {scenario}", can_lose(lost)),
+            Loss::Under { lost, scenario } => {
+                format!("{}, as the scenario {scenario} showed", can_lose(lost))
+            }
             Loss::Computed(lost) => format!(
-                "{}: computed from its commits, though no kill showed it",
+                "{} in a crash at the worst moment, though no real kill hit that moment",
                 can_lose(lost)
             ),
-            Loss::LinesMissing(lines) => format!("may lose {}: their lines were missing from its log, and may only have been in a buffer", counted(lines, "record")),
-Loss::BroughtBack => "commits ahead of its effects, but a kill there lost nothing, as the records came back".into(),
-            Loss::CommitsAhead => {
-                "commits ahead of its effects, though no kill showed a loss".into()
+            Loss::LinesMissing(lines) => format!(
+                "may lose {}. Their lines are missing from its log, but may only have been in a logger's buffer",
+                counted(lines, "record")
+            ),
+            Loss::BroughtBack => {
+                "commits before processing, but still processed those records after a kill".into()
             }
+            Loss::CommitsAhead => "commits before processing, though no kill lost a record".into(),
             Loss::AtNoInstant(commits) => format!(
-                "no instant in {} would lose a record",
+                "lost nothing: none of its {} included an unprocessed record",
                 counted(commits, "commit")
             ),
             Loss::AtNoCommit(commits) => format!(
-                "none of the {} that were checked would lose a record",
+                "lost nothing: none of the {} that were checked included an unprocessed record",
                 counted(commits, "commit")
             ),
             Loss::Unknown => self.unknown_loss_in_words(),
@@ -277,55 +287,64 @@ Loss::BroughtBack => "commits ahead of its effects, but a kill there lost nothin
 
     fn unknown_loss_in_words(self) -> String {
         let why = match self.every_crash() {
-            Some(_) => "no trial held a whole commit cycle",
+            Some(_) => "no trial lasted from one commit to the next",
             None if self.has_untimed_effects() => "its effects cannot be timed",
-            None => "its commits were not seen on the wire",
+            None => "the proxy did not see its commits",
         };
         let crashes = self
             .crashes()
             .map_or(0, |group| group.faults().count() as u64);
         let seen = unseen_bound(crashes).map(|bound| {
             format!(
-                "; no loss seen in {} (95% bound: {} of them)",
+                ". It lost nothing in {}, so with 95% confidence under {} of crashes lose records",
                 counted(crashes, "crash"),
                 percent(bound)
             )
         });
-        format!("loss not computed, as {why}{}", seen.unwrap_or_default())
+        format!(
+            "could not be checked for early commits, because {why}{}",
+            seen.unwrap_or_default()
+        )
     }
 
     /// How much a crash can repeat, and what that answer rests on.
-    pub fn repeats_in_words(self) -> String {
-        let killed = self.worst_kill_repeats();
+    pub fn crash_duplicates_in_words(self) -> String {
+        let killed = self.worst_kill_duplicates();
         let mut text = match (self.own_peak(), self.has_whole_cycle()) {
-            (Some(0), true) => "no instant would repeat a record".into(),
-            (Some(peak), true) if self.skips_repeats() => format!(
-                "can be sent {} again, but after its kills it handled none twice",
+            (Some(0), true) => "duplicates nothing".into(),
+            (Some(peak), true) if self.deduplicates() => format!(
+                "can cause {} to be redelivered, but none was processed twice after a real kill",
                 counted(peak, "record")
             ),
-            (Some(peak), true) => format!("can repeat {}", counted(peak, "record")),
+            (Some(peak), true) => format!(
+                "duplicates up to {} on the consumer that crashes",
+                counted(peak, "record")
+            ),
             (Some(peak), false) => format!(
-                "can repeat over {}, as no trial held a whole commit cycle",
+                "can duplicate more than {}, as no trial lasted from one commit to the next",
                 counted(peak, "record")
             ),
             (None, _) if self.has_untimed_effects() && killed == Some(0) => {
-                "no kill repeated an effect".into()
+                "duplicated no effect in any test".into()
             }
-            (None, _) if self.has_untimed_effects() => "counted by kills alone".into(),
-            (None, _) => "not computed".into(),
+            (None, _) if self.has_untimed_effects() => "could only be tested by real kills".into(),
+            (None, _) => "could not be analysed".into(),
         };
         if let Some(killed @ 1..) = killed {
-            text += &format!("; the worst kill repeated {}", count(killed));
+            text += &format!(" (observed: {})", count(killed));
         }
         text += &match (self.survivors_seen(), self.survivors_peak()) {
-            (Some(0), _) => "; the survivors repeated nothing".into(),
+            (Some(0), _) => ", and none on the other consumers".into(),
             (Some(seen), Some(peak)) => format!(
-                "; the survivors repeated up to {} more, and could repeat {}",
-                count(seen),
-                count(peak)
+                ", and up to {} on the other consumers when they rebalance (observed: {})",
+                count(peak),
+                count(seen)
             ),
             (None, Some(peak @ 1..)) => {
-                format!("; the survivors could repeat {} more", count(peak))
+                format!(
+                    ", and up to {} on the other consumers when they rebalance",
+                    count(peak)
+                )
             }
             _ => String::new(),
         };

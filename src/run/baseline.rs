@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::plan::Pilot;
+use crate::plan::WarmUpFigures;
 use crate::saved::trial::Trial;
 use crate::stats::median;
 
@@ -46,8 +46,8 @@ impl Baseline {
         memory: 0,
     };
 
-    pub fn pilot(&self) -> Pilot {
-        Pilot {
+    pub fn warm_up_figures(&self) -> WarmUpFigures {
+        WarmUpFigures {
             rate: median(&self.means).map(|mean| 1e9 / mean),
             cycle: self.cycle,
             capacity: median(&self.rates),
@@ -112,7 +112,7 @@ impl Baseline {
         if !kept_its_rate && trial.shows_harm() {
             trial.forget_timings();
             trial.findings.push(
-                "Other work disturbed this trial. Its counts stand, and its timings are left out."
+                "Other work on the machine disturbed this trial. Its counts are included, but its timings are not."
                     .into(),
             );
         }

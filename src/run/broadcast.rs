@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, bail};
 
 use super::engine::{Engine, Filled};
-use super::gauge::Gauge;
+use super::load_monitor::LoadMonitor;
 use crate::model::pace::Pace;
 use crate::plan::Case;
 use crate::plan::input::TopicPlan;
@@ -75,10 +75,10 @@ impl Broadcast {
             clock::now() + 1_000_000
         });
         drop(producer);
-        let (pace, cancel, gauge) = (
+        let (pace, cancel, load_monitor) = (
             Pace { start, ..self.pace },
             AtomicBool::new(false),
-            Gauge::start(),
+            LoadMonitor::start(),
         );
         std::thread::scope(|scope| {
             if let Some(producer) = sender {
@@ -93,7 +93,7 @@ impl Broadcast {
             cancel.store(true, Ordering::Relaxed);
             waited
         })?;
-        runner.history.notes.load = gauge.stop();
+        runner.history.notes.load = load_monitor.stop();
         runner.wait("the producer to end", |_| self.outcome.get().is_some())?;
         let (sent, lateness) = self
             .outcome

@@ -9,11 +9,11 @@ use anyhow::Result;
 
 use super::resources;
 use crate::driver::{Driver, Options};
-use crate::model::habits::Habits;
+use crate::model::habits::ServiceProfile;
 use crate::model::kinds::Input;
 use crate::model::pace::Pace;
 use crate::plan::input::{self, Shape, TopicPlan};
-use crate::plan::{Case, Pilot, Plan, check};
+use crate::plan::{Case, Plan, WarmUpFigures, check};
 use commitbench_core::error::refuse;
 use commitbench_core::ids::Ids;
 use commitbench_core::os::scratch::Scratch;
@@ -21,7 +21,7 @@ use commitbench_core::os::{clock, interrupt, locked, machine};
 use commitbench_core::produced::ProducedRecords;
 use commitbench_kafka::broker::info::BrokerKind;
 use commitbench_kafka::broker::{Broker, Topic};
-use commitbench_kafka::client::login::Desk;
+use commitbench_kafka::client::login::TokenEndpoint;
 use commitbench_kafka::client::settings::ClientSettings;
 use commitbench_kafka::payload::Records;
 use commitbench_kafka::producer::Producer;
@@ -45,7 +45,7 @@ pub struct Engine {
     /// By strategy: what a program has been found to read.
     pub subscriptions: Mutex<BTreeMap<&'static str, Subscription>>,
     /// By strategy.
-    pub habits: Mutex<BTreeMap<&'static str, Habits>>,
+    pub habits: Mutex<BTreeMap<&'static str, ServiceProfile>>,
     pub broker: Arc<Broker>,
     pub scratch: Scratch,
     /// The most workers that may run at once, in all trials together.
@@ -54,7 +54,7 @@ pub struct Engine {
 
 impl Engine {
     pub fn start(mut plan: Plan, binary: &Path) -> Result<Self> {
-        clock::sharpen_sleeps();
+        clock::reduce_timer_slack();
         let open_files = machine::allow_many_files();
         let scratch = Scratch::new()?;
         resources::fit_to_disk(&mut plan, &scratch)?;
@@ -75,11 +75,11 @@ impl Engine {
         }
         plan.programs.check_network()?;
         let given = plan.cells[0].settings.common.clone();
-        if let Some(desk) = Desk::open(&given)? {
+        if let Some(token_endpoint) = TokenEndpoint::open(&given)? {
             plan.cells
                 .iter_mut()
-                .for_each(|cell| desk.redirect(&mut cell.settings.common));
-            plan.program_login = Desk::bypass(&given);
+                .for_each(|cell| token_endpoint.redirect(&mut cell.settings.common));
+            plan.program_login = TokenEndpoint::bypass(&given);
         }
         let broker = Broker::connect(&plan.target, plan.cells[0].settings.clone())?;
         shared_cluster::check(&plan.programs, &broker)?;
@@ -109,10 +109,16 @@ impl Engine {
         })
     }
 
-    pub fn topic_plan(&self, case: Case, pilot: Pilot) -> TopicPlan {
+    pub fn topic_plan(&self, case: Case, warm_up_figures: WarmUpFigures) -> TopicPlan {
         let round_trip =
             Duration::from_secs_f64(self.broker.info.round_trip_seconds.unwrap_or(0.0));
-        input::topic_plan(&self.plan, case, pilot, self.habits_of(case), round_trip)
+        input::topic_plan(
+            &self.plan,
+            case,
+            warm_up_figures,
+            self.habits_of(case),
+            round_trip,
+        )
     }
 
     /// The case, marked as a share group's if an earlier trial found its program to join one.
@@ -128,7 +134,7 @@ impl Engine {
         found.unwrap_or_default()
     }
 
-    pub fn habits_of(&self, case: Case) -> Habits {
+    pub fn habits_of(&self, case: Case) -> ServiceProfile {
         locked(&self.habits)
             .get(case.strategy.name)
             .cloned()

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::trial::Played;
+use super::trial::TrialRun;
 use crate::history;
 use crate::saved::trial::Status;
 use commitbench_core::os::log::log_tail;
@@ -33,7 +33,7 @@ impl Evidence {
     }
 
     /// Notes in the trial where its history is, or why it could not be kept.
-    pub fn keep(&mut self, played: &mut Played) {
+    pub fn keep(&mut self, played: &mut TrialRun) {
         let trial = &played.trial;
         if trial.status == Status::Inconclusive
             || trial.shows_harm()
@@ -52,7 +52,7 @@ impl Evidence {
         }
     }
 
-    fn write(&mut self, played: &mut Played) -> Result<Option<String>> {
+    fn write(&mut self, played: &mut TrialRun) -> Result<Option<String>> {
         let Some((mut history, scratch)) = played.evidence.take() else {
             return Ok(None);
         };

@@ -9,8 +9,8 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::engine::Engine;
-use super::matrix::{Matrix, Queued};
-use super::trial::Played;
+use super::scheduler::{Queued, TrialScheduler};
+use super::trial::TrialRun;
 use crate::fault::Need;
 use crate::history::{FaultHistory, History, WorkerHistory};
 use crate::model::kinds::Cadence;
@@ -21,7 +21,7 @@ use commitbench_core::os::{interrupt, locked, machine};
 /// The time between the starts of trials. Workers that all start at once slow each other down.
 const STAGGER: Duration = Duration::from_millis(150);
 
-impl Matrix<'_> {
+impl TrialScheduler<'_> {
     pub(super) fn run_together(&self, cases: &[Case]) -> Result<()> {
         let mut overlap = self.first_overlap(cases);
         let mut queued = Vec::from_iter(cases.iter().copied().map(Queued::from));
@@ -48,7 +48,7 @@ impl Matrix<'_> {
     }
 
     /// Whether a trial that ran beside others is kept.
-    fn accept(&self, case: Case, played: &mut Played) -> bool {
+    fn accept(&self, case: Case, played: &mut TrialRun) -> bool {
         let plan = &self.engine.plan;
         if played.trial.status == Status::Inconclusive {
             return !played.history().is_some_and(deserves_a_rerun);
@@ -70,9 +70,11 @@ impl Matrix<'_> {
 
     /// Only good for putting trials in order.
     fn rough_length(&self, case: Case) -> Duration {
-        let (plan, pilot) = (&self.engine.plan, self.baseline(case).pilot());
+        let (plan, warm_up_figures) = (&self.engine.plan, self.baseline(case).warm_up_figures());
         let workload = &plan.cells[case.cell].workload;
-        let rate = pilot.rate.unwrap_or(case.strategy.ceiling_rate(workload));
+        let rate = warm_up_figures
+            .rate
+            .unwrap_or(case.strategy.ceiling_rate(workload));
         let cycle = case.strategy.cycle(workload, rate);
         schedule::usual_time(case.scenario, &case.scenario.adapt(workload), cycle)
     }

@@ -102,7 +102,7 @@ impl Progress {
         let mut state = locked(&self.0);
         state.reruns += 1;
         let text = format!(
-            "{name}: disturbed, so it will run again (rerun {})",
+            "{name}: other work on the machine disturbed it, so it will run again (rerun {})",
             state.reruns
         );
         state.line(&text);

@@ -10,9 +10,9 @@ use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
 use super::broadcast::Broadcast;
-use super::matrix::{Matrix, Queued};
 use super::overlap::run_side_by_side;
-use super::trial::{self, Played};
+use super::scheduler::{Queued, TrialScheduler};
+use super::trial::{self, TrialRun};
 use crate::model::kinds::Input;
 use crate::plan::{Case, compatibility, paced};
 use crate::saved::trial::Status;
@@ -29,7 +29,7 @@ const MOST_BLOCKED: f64 = 0.25;
 const MOST_BUSY: f64 = 0.9;
 const MOST_BUSY_IN_REHEARSAL: f64 = 0.85;
 
-impl Matrix<'_> {
+impl TrialScheduler<'_> {
     /// The paced trials come last, since their length depends on the rates. In the user's topic
     /// their records would also bury the backlog.
     pub(super) fn run_timed(&mut self, mut cases: Vec<Case>) -> Result<()> {
@@ -42,8 +42,9 @@ impl Matrix<'_> {
             .chunk_by_mut(|a, b| round(a) == round(b))
             .for_each(|round| round.shuffle(&mut random));
         for cases in cases.chunk_by(|a, b| is_paced(a) == is_paced(b)) {
-            let (mut together, alone): (Vec<Case>, Vec<Case>) =
-                cases.iter().partition(|&&case| self.may_have_company(case));
+            let (mut together, alone): (Vec<Case>, Vec<Case>) = cases
+                .iter()
+                .partition(|&&case| self.may_run_in_parallel(case));
             let mut alone = Vec::from_iter(alone.into_iter().map(Queued::from));
             // Paced trials share their input, which differs from round to round.
             let set = |case: &Case| {
@@ -65,14 +66,14 @@ impl Matrix<'_> {
         Ok(())
     }
 
-    fn may_have_company(&self, case: Case) -> bool {
-        let (plan, pilot) = (&self.engine.plan, self.baseline(case).pilot());
-        plan.may_be_timed_in_company(case)
+    fn may_run_in_parallel(&self, case: Case) -> bool {
+        let (plan, warm_up_figures) = (&self.engine.plan, self.baseline(case).warm_up_figures());
+        plan.may_be_timed_in_parallel(case)
             && compatibility::refusal(plan, case).is_none()
-            && pilot.rate.is_some()
+            && warm_up_figures.rate.is_some()
             && match case.scenario.input {
-                Input::Paced => paced::tolerates_company(plan, case, pilot),
-                _ => pilot.blocked_share <= MOST_BLOCKED,
+                Input::Paced => paced::tolerates_other_trials(plan, case, warm_up_figures),
+                _ => warm_up_figures.blocked_share <= MOST_BLOCKED,
             }
     }
 
@@ -92,7 +93,7 @@ impl Matrix<'_> {
         let again = run_side_by_side(queued, lanes, |Queued { case, .. }| {
             let played = self.attempt(case)?;
             let trial = played.trial.clone();
-            let again = self.keep_if_unmoved(case, played, lanes)?;
+            let again = self.keep_if_undisturbed(case, played, lanes)?;
             locked(&kept).extend(again.is_none().then_some((case, trial)));
             Ok(again)
         })?;
@@ -112,7 +113,7 @@ impl Matrix<'_> {
             is_warm_up: true,
             ..case
         }));
-        let leaves_room = |case, played: Played| {
+        let leaves_room = |case, played: TrialRun| {
             let is_crowded = played.machine_share() > MOST_BUSY_IN_REHEARSAL;
             locked(&self.unsaved).add_warm_up(played);
             Ok(is_crowded.then(|| Queued::from(case)))
@@ -120,7 +121,7 @@ impl Matrix<'_> {
         if self.most_at_once(cases) == lanes && self.broadcast(&rehearsal, leaves_room)?.is_empty()
         {
             return self.broadcast(cases, |case, played| {
-                self.keep_if_unmoved(case, played, lanes)
+                self.keep_if_undisturbed(case, played, lanes)
             });
         }
         let (first, second) = cases.split_at(cases.len() / 2);
@@ -133,12 +134,12 @@ impl Matrix<'_> {
     fn broadcast(
         &self,
         cases: &[Case],
-        finish: impl Fn(Case, Played) -> Result<Option<Queued>> + Sync,
+        finish: impl Fn(Case, TrialRun) -> Result<Option<Queued>> + Sync,
     ) -> Result<Vec<Queued>> {
-        let (engine, pilot) = (self.engine, |case| self.baseline(case).pilot());
+        let (engine, warm_up_figures) = (self.engine, |case| self.baseline(case).warm_up_figures());
         let plans = cases
             .iter()
-            .map(|&case| engine.topic_plan(case, pilot(case)));
+            .map(|&case| engine.topic_plan(case, warm_up_figures(case)));
         let longest = plans
             .max_by_key(|plan| plan.shape.records)
             .context("no trial to run")?;
@@ -148,20 +149,21 @@ impl Matrix<'_> {
             .running(&format!("{} paced trials together", cases.len()), seconds);
         let queued = cases.iter().copied().map(Queued::from).collect();
         run_side_by_side(queued, cases.len() as u32, |Queued { case, .. }| {
-            let played = trial::play_beside_others(engine, case, pilot(case), Some(&input));
+            let played =
+                trial::play_beside_others(engine, case, warm_up_figures(case), Some(&input));
             input.stop_waiting_for(case);
             finish(case, played?)
         })
     }
 
     /// Returns the trial if it must run again.
-    fn keep_if_unmoved(
+    fn keep_if_undisturbed(
         &self,
         case: Case,
-        mut played: Played,
+        mut played: TrialRun,
         lanes: u32,
     ) -> Result<Option<Queued>> {
-        if self.was_unmoved(case, &played) {
+        if self.was_undisturbed(case, &played) {
             played.trial.overlap = lanes;
             return self.finish(case, played).map(|()| None);
         }
@@ -171,7 +173,7 @@ impl Matrix<'_> {
         Ok(Some(Queued { case, reruns }))
     }
 
-    fn was_unmoved(&self, case: Case, played: &Played) -> bool {
+    fn was_undisturbed(&self, case: Case, played: &TrialRun) -> bool {
         let trial = &played.trial;
         tracing::info!(
             "{}: the machine was {:.0}% busy",

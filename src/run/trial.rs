@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::broadcast::Broadcast;
 use super::engine::{Engine, Filled};
-use super::gauge::Gauge;
+use super::load_monitor::LoadMonitor;
 use super::sink::TrialSink;
 use crate::analyse::analyse;
 use crate::fault::{self, Need};
@@ -16,7 +16,7 @@ use crate::model::job::Job;
 use crate::model::kinds::Input;
 use crate::model::spec::TrialSpec;
 use crate::plan::spec::{self, Prepared};
-use crate::plan::{Case, Pilot, compatibility};
+use crate::plan::{Case, WarmUpFigures, compatibility};
 use crate::runner::{Feed, Runner, built_in_outputs};
 use crate::saved::trial::{Status, Trial};
 use commitbench_core::error::{BadInput, Interrupted, NoShareGroups};
@@ -30,13 +30,13 @@ use commitbench_kafka::producer::Producer;
 use commitbench_service::effects::{IdsTaken, Outputs, Setting};
 use commitbench_service::view::{Resubscribed, View};
 
-pub struct Played {
+pub struct TrialRun {
     pub trial: Trial,
     /// The history, and the folder that holds its ledgers and its workers' output.
     pub evidence: Option<(History, Scratch)>,
 }
 
-impl Played {
+impl TrialRun {
     pub fn history(&self) -> Option<&History> {
         self.evidence.as_ref().map(|(history, _)| history)
     }
@@ -68,29 +68,34 @@ impl Played {
 }
 
 /// Fails only when the run cannot go on. A trial that went wrong is `inconclusive`.
-pub fn play(engine: &Engine, case: Case, pilot: Pilot) -> Result<Played> {
-    play_beside_others(engine, case, pilot, None)
+pub fn play(engine: &Engine, case: Case, warm_up_figures: WarmUpFigures) -> Result<TrialRun> {
+    play_beside_others(engine, case, warm_up_figures, None)
 }
 
 /// `shared` is the input of paced trials that run together.
 pub(super) fn play_beside_others(
     engine: &Engine,
     case: Case,
-    pilot: Pilot,
+    warm_up_figures: WarmUpFigures,
     shared: Option<&Broadcast>,
-) -> Result<Played> {
+) -> Result<TrialRun> {
     let _span = tracing::info_span!("trial", case = %case.name(), run = case.run).entered();
     let mut draws = 1..IdsTaken::MOST_DRAWS;
     // The engine remembers what an attempt found out about the program, so this loop ends.
     loop {
-        match attempt(engine, engine.with_group_kind(case), pilot, shared) {
+        match attempt(
+            engine,
+            engine.with_group_kind(case),
+            warm_up_figures,
+            shared,
+        ) {
             Err(error) if error.is::<Resubscribed>() => {
                 let Resubscribed(found) = error.downcast()?;
                 locked(&engine.subscriptions).insert(case.strategy.name, found);
             }
             Err(error) if error.is::<IdsTaken>() && draws.next().is_some() => {}
             Err(error) if error.is::<NoShareGroups>() => {
-                return Ok(Played::without_running(
+                return Ok(TrialRun::without_running(
                     case,
                     Status::Unsupported,
                     Some(error.to_string()),
@@ -104,17 +109,17 @@ pub(super) fn play_beside_others(
 fn attempt(
     engine: &Engine,
     case: Case,
-    pilot: Pilot,
+    warm_up_figures: WarmUpFigures,
     shared: Option<&Broadcast>,
-) -> Result<Played> {
+) -> Result<TrialRun> {
     if let Some(reason) = compatibility::refusal(&engine.plan, case) {
-        return Ok(Played::without_running(
+        return Ok(TrialRun::without_running(
             case,
             Status::Unsupported,
             Some(reason),
         ));
     }
-    let mut topic_plan = engine.topic_plan(case, pilot);
+    let mut topic_plan = engine.topic_plan(case, warm_up_figures);
     let own = match shared {
         Some(_) => None,
         None => Broadcast::new(engine, &[case], &topic_plan)?,
@@ -133,8 +138,8 @@ fn attempt(
         sessions: engine.broker.sessions,
         share_rules: engine.broker.info.share_rules(),
     };
-    let spec = spec::resolve(&engine.plan, case, pilot, &topic_plan, prepared)?;
-    let mut played = Played::without_running(case, Status::Inconclusive, None);
+    let spec = spec::resolve(&engine.plan, case, warm_up_figures, &topic_plan, prepared)?;
+    let mut played = TrialRun::without_running(case, Status::Inconclusive, None);
     let recorded = record_history(
         engine,
         case,
@@ -231,7 +236,7 @@ fn record_history(
             folder: scratch.path(),
             ids: spec.program.ids,
             store: engine.plan.programs.store.as_ref(),
-            watches_rows: spec.claims.forbids_repeats(),
+            watches_rows: spec.claims.forbids_duplicates(),
             watches_all_topics: false,
         })?,
         None => built_in_outputs(&job),
@@ -290,7 +295,7 @@ fn drive_workers<'a>(
             Producer::for_feed(settings, topic, records())?,
             rules,
             &runner.group,
-            &runner.tripwire,
+            &runner.commit_check,
         ));
     }
     runner.start_group()?;
@@ -301,9 +306,9 @@ fn drive_workers<'a>(
         }
         (None, Some((broadcast, producer))) => broadcast.follow(case, runner, producer)?,
         (None, None) => {
-            let gauge = Gauge::start();
+            let load_monitor = LoadMonitor::start();
             runner.await_last_record()?;
-            runner.history.notes.load = gauge.stop();
+            runner.history.notes.load = load_monitor.stop();
         }
     }
     if spec.program.learns_habits && spec.program.effects.is_some() {

@@ -11,7 +11,7 @@ use super::unsaved::UnsavedHarm;
 use crate::fault::CRASH;
 use crate::plan::cadence::{Behaviour, Tuner};
 use crate::plan::estimate::{self, Delays};
-use crate::plan::{Case, Pilot, Plan};
+use crate::plan::{Case, Plan, WarmUpFigures};
 use crate::saved::results::Candidate;
 use crate::saved::trial::Trial;
 use commitbench_core::time::HumanDuration;
@@ -129,7 +129,7 @@ fn measure(
         .max(4 * strategy.longest_gap(workload));
     (workload.duration, workload.budget) = (Some(HumanDuration(length)), None);
     (workload.runs, workload.fault_runs, workload.faults) = (1, 1, KILLS);
-    let played = trial::play(engine, case, Pilot::default())?;
+    let played = trial::play(engine, case, WarmUpFigures::default())?;
     let trial = played.trial.clone();
     unsaved.add_candidate(played, &cadence);
     progress.advance(estimate::added_seconds(

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use super::trial::Played;
+use super::trial::TrialRun;
 use crate::fault::STEADY;
 use crate::judge::verdict;
 use crate::saved::trial::{Trial, Verdict};
@@ -19,10 +19,10 @@ enum Harm {
 
 /// Each trial with the harm that it alone has shown so far.
 #[derive(Default)]
-pub struct UnsavedHarm(Vec<(Played, BTreeSet<Harm>)>);
+pub struct UnsavedHarm(Vec<(TrialRun, BTreeSet<Harm>)>);
 
 impl UnsavedHarm {
-    pub fn add_warm_up(&mut self, mut played: Played) {
+    pub fn add_warm_up(&mut self, mut played: TrialRun) {
         let harm = self.new_harm(&played);
         let trial = &mut played.trial;
         trial.forget_timings();
@@ -33,13 +33,13 @@ impl UnsavedHarm {
         ) = (None, None, None);
         (trial.timeline, trial.disturbed_by, trial.too_short_for) = (None, None, None);
         trial.findings = vec![
-            "A warm-up, or a trial that was run again, showed harm that no other trial did. Its counts stand, and its timings are left out.".into(),
+            "A warm-up or a discarded trial lost records or broke its guarantee, and no other trial did. Its counts are included, but its timings are not.".into(),
         ];
         self.0.extend((!harm.is_empty()).then_some((played, harm)));
     }
 
     /// Only a refutation is kept, since the counts of another cadence must be held against no limit.
-    pub fn add_candidate(&mut self, mut played: Played, cadence: &str) {
+    pub fn add_candidate(&mut self, mut played: TrialRun, cadence: &str) {
         let (harm, trial) = (self.new_harm(&played), played.trial);
         if trial.verdict != Some(Verdict::Refuted) || harm.is_empty() {
             return;
@@ -68,7 +68,9 @@ impl UnsavedHarm {
         // No restart follows a warm-up, so records that wait in an outbox only seem to be lost.
         if saved.program.is_some()
             && saved.lost == Some(0)
-            && saved.probes.is_some_and(|probes| probes.kills_inside > 0)
+            && saved
+                .probes
+                .is_some_and(|probes| probes.kills_after_early_commit > 0)
         {
             accounted_for.extend([Harm::CouldLose, Harm::Lost, Harm::MissingLines]);
         }
@@ -80,15 +82,15 @@ impl UnsavedHarm {
         });
     }
 
-    pub fn drain(&mut self) -> impl Iterator<Item = Played> {
+    pub fn drain(&mut self) -> impl Iterator<Item = TrialRun> {
         self.0.drain(..).map(|(played, _)| played)
     }
 
-    fn new_harm(&self, played: &Played) -> BTreeSet<Harm> {
+    fn new_harm(&self, played: &TrialRun) -> BTreeSet<Harm> {
         let mut harm = harm_of(&played.trial);
         if !played
             .history()
-            .is_some_and(|history| history.spec.claims.forbids_repeats())
+            .is_some_and(|history| history.spec.claims.forbids_duplicates())
         {
             harm.remove(&Harm::Repeats);
         }
@@ -142,9 +144,9 @@ mod tests {
         }
     }
 
-    fn played(trial: Trial) -> Played {
+    fn played(trial: Trial) -> TrialRun {
         let evidence = None;
-        Played { trial, evidence }
+        TrialRun { trial, evidence }
     }
 
     #[test]
@@ -169,7 +171,7 @@ mod tests {
         let outbox = Trial {
             program: Some(Default::default()),
             probes: Some(Probes {
-                kills_inside: 1,
+                kills_after_early_commit: 1,
                 ..Probes::default()
             }),
             ..trial(0, 1)
@@ -190,7 +192,7 @@ mod tests {
             );
         }
         unsaved.compare_with_saved(&trial(0, 0));
-        let left = unsaved.drain().map(|Played { trial, .. }| {
+        let left = unsaved.drain().map(|TrialRun { trial, .. }| {
             (
                 trial.verdict,
                 trial.lost,

@@ -1,16 +1,16 @@
 //! The short trial that comes before a strategy's others. It gives the rate that times their
-//! faults, and a program's habits.
+//! faults, and a program's profile.
 
 use anyhow::Result;
 
-use super::matrix::Matrix;
-use super::trial::Played;
+use super::scheduler::TrialScheduler;
+use super::trial::TrialRun;
 use crate::analyse::habits;
 use crate::plan::{Case, compatibility};
 use crate::saved::trial::Status;
 use commitbench_core::os::locked;
 
-impl Matrix<'_> {
+impl TrialScheduler<'_> {
     /// Does nothing if the strategy has had its warm-up, or if `case` needs none.
     pub(super) fn warm_up(&mut self, case: Case) -> Result<()> {
         let plan = &self.engine.plan;
@@ -60,7 +60,7 @@ impl Matrix<'_> {
 
     /// Says whether the attempt was miscounted, because the program turns out to filter records or
     /// to give some of them several effects.
-    fn learn_habits(&self, case: Case, played: &Played) -> bool {
+    fn learn_habits(&self, case: Case, played: &TrialRun) -> bool {
         let Some(history) = played.history().filter(|history| {
             history.spec.program.learns_habits && history.notes.failure.is_none()
         }) else {

@@ -65,7 +65,7 @@ impl Done {
         }
     }
 
-    /// Whether a commit or an acknowledgement of these offsets passes a record that is not done.
+    /// Whether a commit or an acknowledgement of these offsets covers a record that is not done.
     pub fn is_overtaken_by(&self, offsets: &[Settled]) -> bool {
         offsets.iter().any(|&settled| {
             let partition = self.partitions.get(settled.to.partition as usize);

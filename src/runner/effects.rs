@@ -21,7 +21,7 @@ const LEAST_BETWEEN_READS: Nanos = 50_000_000;
 const MOST_BETWEEN_READS: Nanos = 1_000_000_000;
 
 impl Runner<'_> {
-    /// Writes something that the harness did into the worker's history.
+    /// Writes something that commitbench did into the worker's history.
     pub fn note(&self, worker: WorkerId, event: Event) {
         self.processes[worker].ledger.append(event);
     }
@@ -92,7 +92,7 @@ impl Runner<'_> {
         // The offsets are taken before the effects are read, since effects may be found late.
         let committed = self.group.committed_records();
         let is_any_missing =
-            |runner: &Self| locked(&runner.tripwire.shared).done.missing(&committed) > 0;
+            |runner: &Self| locked(&runner.commit_check.shared).done.missing(&committed) > 0;
         self.history.notes.has_missing_records = self.spec.checks_commits()
             && self.spec.claims.forbids_loss()
             && is_any_missing(self)

@@ -84,7 +84,7 @@ impl Runner<'_> {
             self.leave_group(worker);
         }
         self.history.notes.seen = self.proxy.as_ref().map(Proxy::seen).unwrap_or_default();
-        // The tripwire may have killed a worker while another fault was waiting for its instant.
+        // The commit check may have killed a worker while another fault was waiting for its instant.
         self.history
             .faults
             .sort_by_key(|fault| fault.at.max(fault.armed_at));

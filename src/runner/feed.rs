@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 
+use super::commit_check::{CommitCheck, Shared};
 use super::state::GroupState;
-use super::tripwire::{Shared, Tripwire};
 use crate::model::program::FeedRules;
 use commitbench_core::os::{clock, locked};
 use commitbench_core::record::{Position, RecordId};
@@ -21,7 +21,7 @@ const IDLE: Nanos = 500_000_000;
 pub struct Feed<'a> {
     producer: Producer<'a>,
     rules: FeedRules,
-    tripwire: Arc<Mutex<Shared>>,
+    commit_check: Arc<Mutex<Shared>>,
     /// By partition: the records that may be added now.
     allowance: Vec<f64>,
     topped_up_at: Nanos,
@@ -36,12 +36,12 @@ impl<'a> Feed<'a> {
         producer: Producer<'a>,
         rules: FeedRules,
         group: &GroupState,
-        tripwire: &Tripwire,
+        commit_check: &CommitCheck,
     ) -> Self {
         Self {
             producer: producer.after(group.produced.clone()),
             rules,
-            tripwire: Arc::clone(&tripwire.shared),
+            commit_check: Arc::clone(&commit_check.shared),
             allowance: vec![0.0; group.produced.partitions.len()],
             topped_up_at: clock::now(),
             trickled_at: 0,
@@ -77,7 +77,8 @@ impl<'a> Feed<'a> {
             .partitions
             .iter()
             .any(|offsets| offsets.records() < rules.most);
-        self.producer.take_receipts(std::time::Duration::ZERO)
+        self.producer
+            .take_delivery_reports(std::time::Duration::ZERO)
     }
 
     fn send(&mut self, group: &mut GroupState, partition: u32, count: u64) -> Result<()> {
@@ -89,7 +90,7 @@ impl<'a> Feed<'a> {
                 sequence,
             })?;
             offsets.push(offset);
-            locked(&self.tripwire)
+            locked(&self.commit_check)
                 .done
                 .expect(Position { partition, offset });
         }

@@ -21,8 +21,8 @@ use commitbench_core::os::process::Signal;
 use commitbench_core::time::nanos;
 use commitbench_kafka::broker::timing::GroupProtocol;
 use commitbench_kafka::client::settings::{Properties, drop_tls, protocol};
-use commitbench_service::downstream::Valve;
-use commitbench_service::effects::Wiring;
+use commitbench_service::downstream::RequestGate;
+use commitbench_service::effects::WorkerSetup;
 use commitbench_service::sink::EventSink;
 
 /// How long a lone worker that need not report its assignment gets to join.
@@ -142,11 +142,12 @@ impl Runner<'_> {
         let counts = Arc::clone(&self.effect_counts);
         let recorder: Arc<dyn EventSink> =
             Arc::new(Recorder::new(&job, Arc::clone(&ledger), counts)?);
-        let valve = Valve::new(self.spec.program.ids, Arc::clone(&recorder), Arc::default());
-        let attached = self.outputs.attach(Wiring {
+        let request_gate =
+            RequestGate::new(self.spec.program.ids, Arc::clone(&recorder), Arc::default());
+        let attached = self.outputs.attach(WorkerSetup {
             sink: &recorder,
             link: link.as_ref(),
-            valve: &valve,
+            request_gate: &request_gate,
             files: &job.ledger,
         })?;
         let (started_at, worker) = (clock::now(), self.driver.start(&job, attached)?);
@@ -162,7 +163,7 @@ impl Runner<'_> {
             worker,
             exit: None,
             link,
-            valve,
+            request_gate,
             log: job.log(),
             ledger,
             recorder,
@@ -210,7 +211,7 @@ impl Runner<'_> {
                 {
                     return Err(self.error_with_output(
                         worker,
-                        format!("a worker failed while closing ({status})"),
+                        format!("a consumer failed while closing ({status})"),
                     ));
                 }
                 // A shell gives the signal that ended its child as a status of 128 more.

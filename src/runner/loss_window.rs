@@ -1,4 +1,4 @@
-//! Acts on the tripwire. If a record that a commit passed is still not done once all effects have
+//! Acts on the commit check. If a record that a commit covered is still not done once all effects have
 //! been read, the worker is killed there and started again.
 
 use std::sync::Arc;
@@ -23,19 +23,19 @@ const READ_PATIENCE: Duration = Duration::from_millis(300);
 const MOST_KILLS: u32 = 3;
 
 impl Runner<'_> {
-    /// From now on, a commit that passes a record which is not done gets its worker killed. One
+    /// From now on, a commit that covers a record which is not done gets its worker killed. One
     /// kill that leaves such a record undone is enough for a trial.
-    pub fn arm_tripwire(&mut self) {
-        self.tripwire.is_armed = self.proxy.is_some()
-            && self.history.notes.kills_inside == 0
-            && self.tripwire.kills < MOST_KILLS;
+    pub fn start_commit_check(&mut self) {
+        self.commit_check.is_armed = self.proxy.is_some()
+            && self.history.notes.kills_after_early_commit == 0
+            && self.commit_check.kills < MOST_KILLS;
         self.hook_workers();
     }
 
     /// Also thaws any worker that the proxy has just frozen.
-    pub fn disarm_tripwire(&mut self) {
-        self.tripwire.is_armed = false;
-        for worker in self.tripwire.hooked.drain(..) {
+    pub fn stop_commit_check(&mut self) {
+        self.commit_check.is_armed = false;
+        for worker in self.commit_check.hooked.drain(..) {
             self.processes[worker]
                 .link
                 .iter()
@@ -47,41 +47,41 @@ impl Runner<'_> {
     }
 
     fn next_frozen(&self) -> Option<(WorkerId, Vec<Settled>)> {
-        locked(&self.tripwire.shared).frozen.pop_front()
+        locked(&self.commit_check.shared).frozen.pop_front()
     }
 
     /// Whether a record has just overtaken one that is not done. `None` if the workers finish records in order.
     pub fn has_a_gap(&self) -> Option<bool> {
-        let done = &locked(&self.tripwire.shared).done;
+        let done = &locked(&self.commit_check.shared).done;
         done.finishes_out_of_order.then(|| done.has_a_gap())
     }
 
     /// A worker is hooked only once it has joined, as all its processes are known by then.
     fn hook_workers(&mut self) {
-        for (worker, member) in self.group.active().filter(|_| self.tripwire.is_armed) {
+        for (worker, member) in self.group.active().filter(|_| self.commit_check.is_armed) {
             let running = &self.processes[worker];
-            let is_due = member.joined_at.is_some() && !self.tripwire.hooked.contains(&worker);
+            let is_due = member.joined_at.is_some() && !self.commit_check.hooked.contains(&worker);
             let Some(link) = running.link.as_ref().filter(|_| is_due) else {
                 continue;
             };
-            let hook = self.tripwire.hook(
+            let hook = self.commit_check.hook(
                 worker,
                 Arc::clone(&running.ledger),
                 running.cursor,
                 running.worker.stopper(),
             );
             link.before_commits(Some(hook));
-            self.tripwire.hooked.push(worker);
+            self.commit_check.hooked.push(worker);
         }
     }
 
     /// Kills or thaws each worker that the proxy has frozen.
-    pub(super) fn act_on_tripwire(&mut self) -> Result<()> {
+    pub(super) fn kill_after_early_commit(&mut self) -> Result<()> {
         self.hook_workers();
         self.history.notes.probed_commits +=
-            std::mem::take(&mut locked(&self.tripwire.shared).cleared);
+            std::mem::take(&mut locked(&self.commit_check.shared).cleared);
         // A worker that commits for every record is frozen again at once, and must not keep this going.
-        let frozen = locked(&self.tripwire.shared).frozen.len();
+        let frozen = locked(&self.commit_check.shared).frozen.len();
         for _ in 0..frozen {
             let Some((worker, offsets)) = self.next_frozen() else {
                 break;
@@ -93,8 +93,8 @@ impl Runner<'_> {
                 _ => self.processes[worker].worker.signal(Signal::CONT),
             }
         }
-        // The commit may have left before the tripwire was armed.
-        if let Some(worker) = self.stalled.filter(|_| self.tripwire.is_armed) {
+        // The commit may have left before the commit check was armed.
+        if let Some(worker) = self.stalled.filter(|_| self.commit_check.is_armed) {
             let settled = self.settled_offsets();
             if self.seems_overtaken(&settled) && self.confirm_overtaken(&settled)? == Some(true) {
                 self.kill_in_window(worker)?;
@@ -116,7 +116,9 @@ impl Runner<'_> {
     }
 
     fn seems_overtaken(&self, offsets: &[Settled]) -> bool {
-        locked(&self.tripwire.shared).done.is_overtaken_by(offsets)
+        locked(&self.commit_check.shared)
+            .done
+            .is_overtaken_by(offsets)
     }
 
     /// Whether these offsets still pass a record that is not done, once all effects have been read.
@@ -136,14 +138,14 @@ impl Runner<'_> {
 
     pub(super) fn was_killed_in_a_window(&self, worker: WorkerId) -> bool {
         let mut struck = self.history.struck();
-        struck.any(|fault| fault.worker == worker && fault.is_by_tripwire())
+        struck.any(|fault| fault.worker == worker && fault.is_by_commit_check())
     }
 
     fn kill_in_window(&mut self, worker: WorkerId) -> Result<()> {
         let (at, was_stalled) = (clock::now(), self.stalled == Some(worker));
         self.processes[worker].worker.signal(Signal::KILL);
-        self.disarm_tripwire();
-        self.tripwire.kills += 1;
+        self.stop_commit_check();
+        self.commit_check.kills += 1;
         self.history.faults.push(FaultHistory {
             trigger: Some(Trigger::LossWindow {
                 stall: Default::default(),
@@ -165,12 +167,12 @@ impl Runner<'_> {
             self.seems_overtaken(&settled) && self.confirm_overtaken(&settled)? != Some(false);
         // A commit that passed a stalled record was ahead, even if the kill kept it from the broker.
         self.history.notes.open_windows += u64::from(is_inside || was_stalled);
-        self.history.notes.kills_inside += u64::from(is_inside);
+        self.history.notes.kills_after_early_commit += u64::from(is_inside);
         self.replace(worker)?;
         self.group.disturbed_until = clock::now();
         self.wait("the group to recover", GroupState::has_recovered)?;
         self.note_recovery(self.group.resumed_at());
-        self.arm_tripwire();
+        self.start_commit_check();
         Ok(())
     }
 }

@@ -1,5 +1,6 @@
 //! Runs one trial's workers, bounds every wait, and writes the history. It judges nothing.
 
+mod commit_check;
 mod done;
 mod effects;
 mod ending;
@@ -13,7 +14,6 @@ mod state;
 mod supervise;
 #[cfg(test)]
 mod tests;
-mod tripwire;
 mod wait;
 
 pub use feed::Feed;

@@ -29,7 +29,7 @@ impl Runner<'_> {
 
     /// A stall begins with one request, and lets the others pass. This extends it to all.
     pub fn stall_all_requests(&mut self, worker: WorkerId) -> Result<()> {
-        self.processes[worker].valve.widen();
+        self.processes[worker].request_gate.widen();
         self.read_effects(Duration::ZERO).map(drop)
     }
 
@@ -39,24 +39,24 @@ impl Runner<'_> {
             return Ok(());
         };
         if self.has_ended(worker) {
-            self.processes[worker].valve.shut();
+            self.processes[worker].request_gate.shut();
         } else {
             self.note(worker, Event::Released);
-            self.processes[worker].valve.open();
+            self.processes[worker].request_gate.open();
         }
         self.outputs.effects.release(worker)
     }
 
-    /// Returns once a request waits in the worker's valve.
+    /// Returns once a request waits in the worker's request gate.
     fn stall_next_request(&mut self, worker: WorkerId) -> Result<()> {
-        let valve = std::sync::Arc::clone(&self.processes[worker].valve);
-        valve.aim(None);
-        let is_over = |runner: &Self| !valve.is_aimed() || runner.has_ended(worker);
+        let request_gate = std::sync::Arc::clone(&self.processes[worker].request_gate);
+        request_gate.aim(None);
+        let is_over = |runner: &Self| !request_gate.is_aimed() || runner.has_ended(worker);
         self.wait_at_most(2 * self.longest_silence(), "a request to stall", is_over)?;
-        if valve.is_aimed() && self.has_ended(worker) {
+        if request_gate.is_aimed() && self.has_ended(worker) {
             return Err(self.error_with_output(worker, "it exited before the fault could strike"));
         }
-        ensure!(!valve.is_aimed(), DOWNSTREAM_BYPASSED);
+        ensure!(!request_gate.is_aimed(), DOWNSTREAM_BYPASSED);
         Ok(())
     }
 }

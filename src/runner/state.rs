@@ -328,7 +328,7 @@ impl GroupState {
     }
 
     /// A condition that holds once the workers have handled again all that the faults so far will
-    /// repeat. A share group always has records in hand, so it need only settle those reached by now.
+    /// repeat. A share group always has records being processed, so it need only settle those reached by now.
     pub fn catching_up(&self) -> impl Fn(&Self) -> bool + use<> {
         let reached = self.shares_partitions.then(|| self.highest.clone());
         move |group| {

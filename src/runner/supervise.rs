@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
+use super::commit_check::CommitCheck;
 use super::done::Done;
 use super::feed::Feed;
 use super::recorder::Counts;
 use super::state::GroupState;
-use super::tripwire::Tripwire;
 use crate::control::Control;
 use crate::driver::{Driver, Worker};
 use crate::history::{History, Notes, WorkerId};
@@ -27,7 +27,7 @@ use commitbench_kafka::broker::observer::Observer;
 use commitbench_kafka::broker::proxy::{Link, Proxy};
 use commitbench_kafka::client::tls::Tls;
 use commitbench_kafka::payload::Payload;
-use commitbench_service::downstream::Valve;
+use commitbench_service::downstream::RequestGate;
 use commitbench_service::effects::Outputs;
 use commitbench_service::sink::EventSink;
 use commitbench_service::view::View;
@@ -45,7 +45,7 @@ pub struct Runner<'a> {
     pub observer: Observer,
     pub payload: Payload,
     pub feed: Option<Feed<'a>>,
-    pub tripwire: Tripwire,
+    pub commit_check: CommitCheck,
     /// The worker whose effects wait.
     pub stalled: Option<WorkerId>,
     /// For the proxy's connections to the cluster.
@@ -61,8 +61,8 @@ pub struct Runner<'a> {
     pub(super) next_read: Nanos,
     /// For a user's program.
     pub(super) view: Option<View>,
-    /// Whether `observe` is acting on the tripwire, and so may be called from within itself.
-    is_acting_on_tripwire: bool,
+    /// Whether `observe` is acting on the commit check, and so may be called from within itself.
+    is_handling_early_commit: bool,
     /// How many records the group has reached, and when that last grew.
     reached: u64,
     pub(super) advanced_at: Nanos,
@@ -76,7 +76,7 @@ pub(super) struct Running {
     pub worker: Box<dyn Worker>,
     pub exit: Option<ExitStatus>,
     pub link: Option<Arc<Link>>,
-    pub valve: Arc<Valve>,
+    pub request_gate: Arc<RequestGate>,
     pub log: std::path::PathBuf,
     pub ledger: Arc<Ledger>,
     /// Writes the effects that the runner finds into the ledger.
@@ -116,7 +116,7 @@ impl<'a> Runner<'a> {
                 offsets: Vec::new(),
                 notes: Notes::default(),
             },
-            tripwire: Tripwire::new(Done::new(&produced)),
+            commit_check: CommitCheck::new(Done::new(&produced)),
             group: GroupState::new(spec, produced),
             control: Control::create(&job.control)?,
             address: job
@@ -136,7 +136,7 @@ impl<'a> Runner<'a> {
             effect_counts: Counts::default(),
             next_read: 0,
             view,
-            is_acting_on_tripwire: false,
+            is_handling_early_commit: false,
             reached: 0,
             advanced_at: 0,
             sample_spacing: 0,
@@ -195,9 +195,9 @@ impl<'a> Runner<'a> {
             self.check_subscription(self.group.first_handled.is_some())?;
         }
         self.read_ledgers()?;
-        if !std::mem::replace(&mut self.is_acting_on_tripwire, true) {
-            self.act_on_tripwire()?;
-            self.is_acting_on_tripwire = false;
+        if !std::mem::replace(&mut self.is_handling_early_commit, true) {
+            self.kill_after_early_commit()?;
+            self.is_handling_early_commit = false;
         }
         if let Some(feed) = &mut self.feed {
             feed.top_up(&mut self.group)?;
@@ -236,7 +236,7 @@ impl<'a> Runner<'a> {
         let mut done = self
             .spec
             .checks_commits()
-            .then(|| locked(&self.tripwire.shared));
+            .then(|| locked(&self.commit_check.shared));
         while running.cursor < begun {
             match running.ledger.get(running.cursor) {
                 Some(entry) => {
@@ -259,7 +259,7 @@ impl<'a> Runner<'a> {
             && member.at_fault.is_none()
         {
             self.history.workers[worker].ended_unasked = true;
-            bail!("a worker ended unasked ({status})");
+            bail!("a consumer exited unexpectedly ({status})");
         }
         Ok(())
     }

@@ -46,7 +46,7 @@ impl Runner<'_> {
         let started = started.max(self.feed.as_ref().map_or(0, |feed| feed.held_up_until));
         if now > self.group.last_handled().max(started) + nanos(timeout) {
             let cause = format!(
-                "stalled: no record was handled for {timeout:.0?} while waiting for {what}{}",
+                "no record was processed for {timeout:.0?} while waiting for {what}{}",
                 self.hint()
             );
             return Err(self.error_with_output(newest, cause));

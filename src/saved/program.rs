@@ -58,7 +58,7 @@ pub enum Cause {
     Rejection,
     /// A share group delivered the record as often as it may.
     Archived,
-    /// No commit passed the record. A worker began to read beyond it.
+    /// No commit covered the record. A worker began to read beyond it.
     Skip,
     /// A cause that only an earlier release could give.
     #[serde(other)]

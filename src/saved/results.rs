@@ -207,7 +207,7 @@ impl Results {
 
 impl Limits {
     /// Whether they forbid repeats and allow loss.
-    pub fn favour_loss(&self) -> bool {
+    pub fn ask_for_at_most_once(&self) -> bool {
         self.max_duplicates == Some(0) && self.max_lost != Some(0)
     }
 }

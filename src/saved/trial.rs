@@ -279,11 +279,12 @@ pub struct Feed {
 pub struct Probes {
     /// Those that were checked against the records that were done.
     pub commits: u64,
-    /// Those that passed a record which was not done.
+    /// Those that covered a record which was not done.
     pub ahead_of_effects: u64,
     /// Those of them after which the worker ended, with the record still not done, and was started again.
     #[serde(default)]
-    pub kills_inside: u64,
+    #[serde(rename = "kills_inside")]
+    pub kills_after_early_commit: u64,
 }
 
 /// What the history says that a kill repeats of the worker's own records, and loses.

@@ -4,7 +4,7 @@ use super::definition::*;
 
 pub static DEFINITION: Definition = Definition {
     name: "async",
-    summary: "A non-blocking commit after each batch; a failure is not retried",
+    summary: "A non-blocking commit after each batch, with no retry if it fails",
     role: Role::Core,
     commits_async: true,
     build: |_| Ok(Box::new(Async)),

@@ -4,7 +4,7 @@ use super::definition::*;
 
 pub static DEFINITION: Definition = Definition {
     name: "async-with-sync-on-close",
-    summary: "As async, plus one blocking commit on close",
+    summary: "Like async, plus one blocking commit on close",
     role: Role::Core,
     commits_async: true,
     commits_on_close: true,

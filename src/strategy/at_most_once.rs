@@ -4,7 +4,7 @@ use super::definition::*;
 
 pub static DEFINITION: Definition = Definition {
     name: "at-most-once",
-    summary: "Commits a batch, then handles it",
+    summary: "Commits a batch, then processes it",
     claims: Guarantee::AtMostOnce,
     threads: Threads::One,
     takes_whole_batch: true,
@@ -35,7 +35,7 @@ impl Strategy for AtMostOnce {
                     .iter(),
             ) {
                 // Whoever reads the batch next must be the first to handle it.
-                consumer.put_back(&batch);
+                consumer.restore_placeholders(&batch);
                 return false;
             }
             self.left = batch.len();

@@ -5,7 +5,7 @@ use super::definition::*;
 
 pub static DEFINITION: Definition = Definition {
     name: "auto",
-    summary: "The client commits on its own timer, and on close",
+    summary: "Auto commit: the client commits on a timer, and on close",
     claims: Guarantee::None,
     role: Role::Core,
     cadence: Cadence::ClientTimer,

@@ -5,7 +5,7 @@ use super::definition::*;
 
 pub static DEFINITION: Definition = Definition {
     name: "auto-plain-drop",
-    summary: "As auto, but closes without pausing",
+    summary: "Like auto, but closes without pausing its partitions first",
     role: Role::Control,
     cadence: Cadence::ClientTimer,
     commits_on_revoke: true,

@@ -4,7 +4,7 @@ use super::definition::*;
 
 pub static DEFINITION: Definition = Definition {
     name: "auto-store-after-handle",
-    summary: "The client's timer commits offsets that the loop stores after handling",
+    summary: "Auto commit, but each offset is stored only after its record is processed",
     cadence: Cadence::ClientTimer,
     role: Role::CoreInAGroup,
     commits_on_revoke: true,

@@ -4,7 +4,7 @@ use super::definition::*;
 
 pub static DEFINITION: Definition = Definition {
     name: "commit-before-handle",
-    summary: "Commits each record before handling it",
+    summary: "Commits each record before processing it",
     claims: Guarantee::AtMostOnce,
     role: Role::Control,
     cadence: Cadence::EachRecord,

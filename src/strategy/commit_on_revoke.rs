@@ -4,7 +4,7 @@ use super::definition::*;
 
 pub static DEFINITION: Definition = Definition {
     name: "commit-on-revoke",
-    summary: "As sync-per-batch, plus a commit in the rebalance listener",
+    summary: "Like sync-per-batch, plus a commit when partitions are revoked",
     role: Role::CoreInAGroup,
     commits_on_revoke: true,
     build: |_| Ok(Box::new(CommitOnRevoke)),

@@ -4,7 +4,7 @@ use super::definition::*;
 
 pub static DEFINITION: Definition = Definition {
     name: "off-by-one",
-    summary: "Commits the last offset handled, not the next to read",
+    summary: "Commits the last processed offset, instead of the next one",
     role: Role::Control,
     build: |_| Ok(Box::new(OffByOne)),
     ..Definition::BASE

@@ -4,7 +4,7 @@ use super::definition::*;
 
 pub static DEFINITION: Definition = Definition {
     name: "pool-commit-on-completion",
-    summary: "A pool of handlers; commits each record as it finishes",
+    summary: "A thread pool that commits each record as it finishes",
     claims: Guarantee::None,
     cadence: Cadence::EachRecord,
     threads: Threads::Pool,

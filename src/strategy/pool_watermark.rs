@@ -6,7 +6,7 @@ use super::definition::*;
 
 pub static DEFINITION: Definition = Definition {
     name: "pool-watermark",
-    summary: "A pool of handlers; commits up to the oldest unfinished record",
+    summary: "A thread pool that commits up to the oldest unfinished record",
     threads: Threads::Pool,
     commits_async: true,
     build: |_| Ok(Box::new(PoolWatermark::default())),

@@ -6,7 +6,7 @@ use super::definition::*;
 pub fn named(name: &str) -> &'static Definition {
     Box::leak(Box::new(Definition {
         name: name.to_owned().leak(),
-        summary: "Your own consumer",
+        summary: "Your own service",
         cadence: Cadence::Unknown,
         ..Definition::BASE
     }))

@@ -77,4 +77,7 @@ fn the_short_help_fits_one_screen_and_the_long_one_has_the_rest() {
     );
     assert!(!short.contains("--fault-at") && help("run --help").contains("--fault-at"));
     assert!(help("--help").contains("\n  serve "));
+    let (run, verify) = (help("run --help"), help("verify --help"));
+    assert!(run.find("What your workload looks like:") < run.find("--consumers <N>"));
+    assert!(!run.contains("--skip") && !verify.contains("--rtt"));
 }

@@ -37,7 +37,7 @@ fn a_rejection_counts_only_if_it_fired() {
     assert!(
         sandbox
             .read("out/report.md")
-            .contains("A fault did not fire, and is not counted: no commit followed")
+            .contains("A fault could not be injected, and is not counted: no commit followed")
     );
 }
 
@@ -118,7 +118,7 @@ fn a_disturbed_trial_is_run_again_in_the_open_but_a_death_stands() {
     );
     let (sandbox, stderr) = shell(&program("exit 9"), flags);
     assert!(
-        reruns(&sandbox) == [0, 0] && stderr.contains("ended unasked"),
+        reruns(&sandbox) == [0, 0] && stderr.contains("exited unexpectedly"),
         "{stderr}"
     );
 }

@@ -36,8 +36,14 @@ fn twins(sink: (&str, &str), name: &str, flags: &str, lossy: &[&str], mended: &[
 #[test]
 #[ignore = "needs real Kafka"]
 fn http_fails_with_each_status_and_the_table_shows_it() {
-    let held = ["in 1 of 15 scenarios and 4 of", "503, 429, 500, reset"];
-    let sandbox = twins(HTTP, "drops-on-4xx", OUTAGE, &["met the status 429"], &held);
+    let held = ["1 of 15 scenarios and 4 of", "503, 429, 500, reset"];
+    let sandbox = twins(
+        HTTP,
+        "drops-on-4xx",
+        OUTAGE,
+        &["with the status 429"],
+        &held,
+    );
     let junit = sandbox.read("out/junit.xml");
     let junit = roxmltree::Document::parse(&junit).unwrap();
     let is_skipped = |name| {
@@ -83,7 +89,7 @@ fn postgresql_fails_each_statement_on_a_live_connection() {
         sql,
         "logs-failed-prepared-insert",
         OUTAGE,
-        &["Its INSERT logs_failed", "SQLSTATE 25006"],
+        &["The INSERT logs_failed", "SQLSTATE 25006"],
         &each,
     );
     judge(
@@ -199,7 +205,7 @@ fn connections_to_kafka_are_cut() {
         HTTP,
         "falls-back-to-the-end",
         "--scenario connection-cut --stall 4s",
-        &["while it looked its offsets up"],
+        &["during an offset lookup"],
         &held,
     );
 }
@@ -225,7 +231,7 @@ fn an_effect_that_comes_only_after_the_warm_up_is_required_too() {
         HTTP,
         "buffers-invoices",
         "--scenario unhindered --stall 10s",
-        &["lacks another: POST /invoices"],
+        &["another is missing: POST /invoices"],
         &["HELD"],
     );
 }

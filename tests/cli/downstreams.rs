@@ -80,17 +80,17 @@ fn a_service_that_gives_up_on_an_api_is_told_after_how_many_tries() {
         HTTP,
         "three-tries",
         OUTAGE,
-        &["after 3 tries in", "POST /orders to {http} failed"],
+        &["after 3 attempts in", "POST /orders to {http} failed"],
         &["HELD"],
     );
-    let phrases = ["but lacks another", "after 1 try"];
+    let phrases = ["but another is missing", "after 1 attempt"];
     judge(HTTP, "second-call-unchecked lossy", OUTAGE, 3, &phrases);
     judge(
         HTTP,
         "unawaited-request lossy",
         "--scenario stall",
         3,
-        &["had no answer yet, a commit passed the record"],
+        &["had no response yet, the service committed past the record"],
     );
 }
 
@@ -102,7 +102,7 @@ fn postgresql_is_stalled_at_each_step_and_failed() {
         rows,
         "logs-failed-insert",
         OUTAGE,
-        &["to {store}", "Its last error was: failed:"],
+        &["to {store}", "The service's last error was: \"failed:"],
         &["exited by itself"],
     );
     twins(
@@ -170,7 +170,7 @@ fn writes_to_an_output_topic_are_failed_and_its_new_partitions_are_read() {
         TOPIC,
         "ignores-failed-delivery",
         OUTAGE,
-        &["after 1 try"],
+        &["after 1 attempt"],
         &["the topic {topic}-out Produce write-error"],
     );
     judge(
@@ -202,10 +202,7 @@ fn a_file_is_watched_and_the_verdict_says_that_nothing_was_stalled() {
         "appends-to-file",
         "--scenario unhindered,stall,stall-restart",
         &["REFUTED"],
-        &[
-            "stall: commitbench is not between it",
-            "A stall in any scenario",
-        ],
+        &["stall: commitbench cannot intercept", "Hanging requests"],
     );
 }
 
@@ -329,7 +326,7 @@ fn spring_kafka_gives_a_record_up_after_ten_tries_unless_it_has_dead_letters() {
         "api",
         "downstream-fails --stall 8s",
         3,
-        &["after 10 tries", "DefaultErrorHandler"],
+        &["after 10 attempts", "DefaultErrorHandler"],
     );
     spring(
         "api,dead-letters",
@@ -338,7 +335,12 @@ fn spring_kafka_gives_a_record_up_after_ten_tries_unless_it_has_dead_letters() {
         &["in topic:{topic}-dlt"],
     );
     spring("api,unawaited", "stall --stall 8s", 3, &["REFUTED"]);
-    spring("api", "bad-record --stall 8s", 0, &["it skipped it"]);
+    spring(
+        "api",
+        "bad-record --stall 8s",
+        0,
+        &["it skipped that record"],
+    );
 }
 
 #[test]

@@ -236,7 +236,7 @@ fn part_of_a_cycle_meets_no_limit_on_duplicates() {
         3,
     );
     assert!(
-        text.contains("no trial held a whole commit cycle"),
+        text.contains("no trial lasted from one commit to the next"),
         "{text}"
     );
 }

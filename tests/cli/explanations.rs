@@ -50,10 +50,13 @@ fn a_cause_is_named_only_as_far_as_the_history_shows_it() {
         "drops-other-partitions",
         OUTAGE,
         3,
-        &["It was never tried"],
-        &["1 try", "Spring"],
+        &["never attempted"],
+        &["1 attempt", "Spring"],
     );
-    let phrases = ["timed out", "Its last error was: gave up on order"];
+    let phrases = [
+        "timed out",
+        "The service's last error was: \"gave up on order",
+    ];
     explain(
         HTTP,
         "drops-on-timeout",
@@ -82,9 +85,9 @@ fn the_dependency_the_request_the_record_and_the_error_are_named() {
         audit.path().display()
     );
     let phrases = [
-        "The record with the id",
+        "The record with id",
         "to {audit}",
-        "Its last error was: failed:",
+        "The service's last error was: \"failed:",
     ];
     explain(
         (&flags, "http://{orders}"),
@@ -99,7 +102,7 @@ fn the_dependency_the_request_the_record_and_the_error_are_named() {
 #[test]
 #[ignore = "needs real Kafka"]
 fn a_service_that_cannot_work_is_quoted_at_its_first_error() {
-    let phrases = ["Its first error was: ERROR cannot store order"];
+    let phrases = ["The service's first error was: ERROR cannot store order"];
     explain(
         HTTP,
         "packs-id-in-32-bits",

@@ -31,7 +31,7 @@ fn a_loss_under_a_scenario_of_an_earlier_release_is_still_reported() {
     assert!(
         sandbox
             .read("report.md")
-            .contains("can lose 3 records: shown under downstream-fails")
+            .contains("can lose 3 records, as the scenario downstream-fails showed")
     );
 }
 

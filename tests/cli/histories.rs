@@ -134,7 +134,7 @@ fn only_a_fault_that_fired_counts() {
         events,
         fired,
     );
-    let missed = json!({"/duplicates": 2, "/faults": [], "/missed_faults": 1, "/findings/0": "A fault did not fire"});
+    let missed = json!({"/duplicates": 2, "/faults": [], "/missed_faults": 1, "/findings/0": "A fault could not be injected"});
     check(
         Some(3),
         json!({"faults": fault(4, json!({"missed": "no commit"}))}),
@@ -210,7 +210,7 @@ fn each_bottleneck_is_named_and_a_quiet_trial_has_none() {
         None,
         load(0.9, 0.6),
         quick,
-        json!({"/findings/0": "The harness"}),
+        json!({"/findings/0": "commitbench's own"}),
     );
     check(
         None,
@@ -304,7 +304,7 @@ fn a_kept_history_is_bounded_and_holds_no_secret() {
     std::fs::write(sandbox.path("worker.sh"), program).unwrap();
     sandbox
         .call(r#"run --out out --worker 'program=sh worker.sh' --scenario steady --runs 1 --handler-time 10s -X 'client.id=password=hu"sh'"#)
-        .expect(1, "ended unasked");
+        .expect(1, "exited unexpectedly");
     let results = sandbox.results();
     let trial = results.trial("program");
     let (path, lines) = kept_lines(&sandbox, trial);

@@ -66,7 +66,7 @@ fn a_record_that_is_skipped_with_no_fault_near_is_told_from_one_that_is_filtered
         "skips-committed-offset lossy",
         CRASH,
         3,
-        &["offset 0) was lost", "it was produced again"],
+        &["offset 0) was lost", "produced it again"],
     );
     judge(
         HTTP,
@@ -78,7 +78,7 @@ fn a_record_that_is_skipped_with_no_fault_near_is_told_from_one_that_is_filtered
     twins(
         "marks-seen-first",
         "--scenario stall",
-        &["had no answer yet"],
+        &["had no response yet"],
     );
 }
 
@@ -95,7 +95,7 @@ fn a_service_may_join_no_group_and_keep_its_own_offsets() {
     twins(
         "saves-read-position",
         "--scenario stall",
-        &["No commit had passed it"],
+        &["Its offset was never committed"],
     );
     let flags = "--scenario stall,stall-rebalance,commit-rejected";
     judge(
@@ -170,18 +170,18 @@ fn compressed_bodies_and_http2_are_read() {
 #[test]
 #[ignore = "needs real Kafka"]
 fn an_alert_is_no_dead_letter_and_a_repeat_is_no_second_effect() {
-    twins("alerts-and-drops", OUTAGE, &["after 2 tries"]);
+    twins("alerts-and-drops", OUTAGE, &["after 2 attempts"]);
     twins(
         "repeats-first-path",
         OUTAGE,
-        &["lacks another: POST /shipments"],
+        &["another is missing: POST /shipments"],
     );
     judge(
         HTTP,
         "repeats-first-body lossy",
         OUTAGE,
         3,
-        &["lacks another: POST /events"],
+        &["another is missing: POST /events"],
     );
 }
 
@@ -207,5 +207,8 @@ fn each_transactional_producer_commits_its_own_offsets() {
     );
     let flags = format!("{SHORT} {} --scenario unhindered", topic.0);
     let report = verify(&flags, &command, 0, &["HELD"]).read("out/report.md");
-    assert!(!report.contains("commits passed records"), "{report}");
+    assert!(
+        !report.contains("committed past unprocessed records"),
+        "{report}"
+    );
 }

@@ -11,15 +11,15 @@ fn a_bad_record_may_be_skipped_or_stop_the_service_but_not_take_others_with_it()
         HTTP,
         "leaves-batch",
         flags,
-        &["It met a record that cannot be parsed"],
-        &["it skipped it"],
+        &["A record that cannot be parsed arrived"],
+        &["it skipped that record"],
     );
     judge(
         HTTP,
         "slows-down lossy",
         flags,
         3,
-        &["It met a record that cannot be parsed"],
+        &["A record that cannot be parsed arrived"],
     );
     judge(
         HTTP,
@@ -55,7 +55,7 @@ fn dead_letters_are_not_lost_and_a_topic_that_gets_every_record_holds_none() {
             "keeps-dead-letters mended",
             &flags,
             0,
-            &["it set it aside", place],
+            &["it wrote a dead letter", place],
         );
     }
 }
@@ -68,7 +68,7 @@ fn a_record_is_done_with_the_last_effect_that_its_sample_has() {
         HTTP,
         "one-for-each-copy",
         &flags,
-        &["but lacks another"],
+        &["but another is missing"],
         &["2 samples of --payload had no effect"],
     );
 }

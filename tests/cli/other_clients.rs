@@ -142,7 +142,7 @@ pub fn shell(program: &str, flags: &str) -> (Sandbox, String) {
 #[test]
 fn a_program_that_misbehaves_is_inconclusive_with_its_last_words() {
     for (program, words) in [
-        ("exit 0", "ended unasked"),
+        ("exit 0", "exited unexpectedly"),
         ("echo handeld 0:1; sleep 600", "not in the worker protocol"),
         ("sleep 600", "first report"),
     ] {

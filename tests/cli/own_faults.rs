@@ -209,7 +209,7 @@ fn a_worker_killed_from_outside_makes_its_trial_inconclusive() {
     );
     wait_for("a worker", || !sandbox.workers().is_empty());
     signal(sandbox.workers()[0], Signal::KILL);
-    Said::from(child.wait_with_output().unwrap()).expect(1, "a worker ended unasked");
+    Said::from(child.wait_with_output().unwrap()).expect(1, "a consumer exited unexpectedly");
     assert_eq!(sandbox.results().trial("async")["status"], "inconclusive");
     sandbox.await_nothing_left();
 }

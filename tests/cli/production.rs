@@ -115,7 +115,7 @@ fn a_crash_in_a_slow_handler_is_counted_on_a_backlog_and_at_the_offered_load() {
     );
     let slide = sandbox.read("out/charts/summary.svg");
     assert!(
-        slide.contains("on a backlog") && slide.contains(" at 2/s"),
+        slide.contains("at full speed") && slide.contains(" at 2 records/s"),
         "{said:?}"
     );
 }

@@ -80,14 +80,14 @@ fn report_gives_duplicates_a_month_with_no_new_run() {
     sandbox
         .call(&format!("run --out out {flags}"))
         .expect(0, "");
-    assert!(!sandbox.read("out/charts/summary.svg").contains("a month"));
+    assert!(!sandbox.read("out/charts/summary.svg").contains("per month"));
     sandbox.call("report out --deploys 37").expect(0, "");
     // This control duplicates one record in each restart.
     assert!(sandbox.read("out/report.md").contains("| 37 |"));
     assert!(
         sandbox
             .read("out/charts/summary.svg")
-            .contains("A month has 37 deploys and 0 crashes.")
+            .contains("assume 37 deploys and 0 crashes")
     );
     sandbox
         .call("report out --crashes 1")

@@ -91,7 +91,7 @@ fn a_trial_that_is_too_short_or_disturbed_says_so() {
         None,
         timer(json!({})),
         events,
-        json!({"/disturbed_by": "a worker that stood still"}),
+        json!({"/disturbed_by": "a consumer that stopped making progress"}),
     );
     check(
         None,
@@ -177,7 +177,7 @@ fn a_batch_that_outlasts_the_poll_interval_gets_a_warning_and_the_report_a_whole
     );
     let report = sandbox.read("out/report.md");
     let paste = report
-        .split("## What to paste")
+        .split("## Settings and code to copy")
         .nth(1)
         .unwrap()
         .split("\n## ")

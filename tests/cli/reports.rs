@@ -177,7 +177,7 @@ fn version_1_files_open_whole() {
     assert!(
         sandbox
             .read("out/charts/timeline.svg")
-            .contains("repeated 90 records")
+            .contains("duplicated 90 records")
     );
     sandbox
         .call("run --dry-run --config out/experiment.toml")

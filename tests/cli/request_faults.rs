@@ -19,7 +19,7 @@ fn a_commit_whose_answer_is_dropped_stands_and_a_rejected_one_does_not() {
         assert!(
             results.trial("async")["findings"]
                 .to_string()
-                .contains("struck 1 time")
+                .contains("injected 1 time")
         );
     }
 }
@@ -48,7 +48,7 @@ fn a_fault_that_never_strikes_is_a_finding_and_a_bad_one_is_refused() {
     assert!(
         results.trial("async")["findings"]
             .to_string()
-            .contains("never struck")
+            .contains("never injected")
     );
     assert_eq!(
         results.0["cells"][0]["workload"]["request_fault"][0],
@@ -92,7 +92,7 @@ fn both_clients_get_over_a_rejection_of_each_request() {
         for trial in results.trials() {
             let struck = trial["findings"]
                 .to_string()
-                .matches("struck 1 time")
+                .matches("injected 1 time")
                 .count();
             assert!(
                 trial["duplicates"] == 6 && trial["lost"] == 0 && struck == requests.len(),

@@ -46,7 +46,7 @@ fn a_spring_boot_service_is_judged_by_its_log() {
         ),
         &service,
         1,
-        &["COULD NOT TELL", "the records in a work queue"],
+        &["COULD NOT TELL", "either a work queue"],
     );
 }
 
@@ -68,13 +68,13 @@ fn judge_rows(store: &str) {
         "idempotent",
         "--claim exactly-once",
         0,
-        &["HELD", "no crash or restart repeated"],
+        &["HELD", "no crash or restart duplicated"],
     );
     judge(
         "plain",
         "--claim exactly-once",
         3,
-        &["REFUTED", "its effect was made again"],
+        &["REFUTED", "its effect happened twice"],
     );
     judge(
         "upsert",
@@ -128,13 +128,13 @@ fn a_service_is_judged_by_its_output_topic() {
         "transactional",
         "--claim exactly-once",
         0,
-        &["HELD", "no crash or restart repeated"],
+        &["HELD", "no crash or restart duplicated"],
     );
     judge(
         "flushed",
         "",
         0,
-        &["HELD", "the worst crash or restart repeated"],
+        &["HELD", "the worst crash or restart duplicated"],
     );
     judge("unflushed", "", 3, &["REFUTED", "wait for each send"]);
 }

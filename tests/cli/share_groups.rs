@@ -1,4 +1,4 @@
-//! Share groups, with the built-in strategies and under `verify`. docs/choosing.md derives the answers.
+//! Share groups, with the built-in strategies and under `verify`. docs/reference.md derives the answers.
 
 use crate::kafka::shared;
 use crate::services::{service, verify};
@@ -126,7 +126,7 @@ fn verify_takes_an_acknowledgement_for_a_commit() {
         "share-polls-on lossy",
         "--stall 4s --scenario stall",
         3,
-        &["it acknowledged offsets", "the next poll acknowledges"],
+        &["service acknowledged offsets", "the next poll acknowledges"],
     );
     let phrases = ["HELD", "does not keep the order", "own no partitions"];
     judge(

@@ -17,7 +17,7 @@ fn mistake(name: &str, flags: &str, phrases: &[&str]) {
         &flags,
         &command("lossy"),
         3,
-        &[&["REFUTED", "had not come back"], phrases].concat(),
+        &[&["REFUTED", "was still missing"], phrases].concat(),
     );
     verify(&flags, &command("mended"), 0, &["HELD"]);
 }
@@ -34,12 +34,12 @@ fn a_stall_brings_out_a_commit_that_comes_too_soon() {
     mistake(
         "auto-commit-left-on",
         "--scenario stall",
-        &["its work was stalled", "librdkafka"],
+        &["processing was blocked", "librdkafka"],
     );
     mistake(
         "commit-before-work",
         "--scenario stall",
-        &["before it was done"],
+        &["before it was processed"],
     );
     mistake(
         "pool-out-of-order",
@@ -54,7 +54,7 @@ fn undisturbed_work_meets_a_rare_path() {
     mistake(
         "rare-early-commit",
         "--scenario unhindered --stall 25s",
-        &["With no fault near"],
+        &["With no fault injected"],
     );
 }
 
@@ -95,7 +95,7 @@ fn a_rejected_commit_and_a_close_show_the_work_that_they_drop() {
     mistake(
         "close-gives-up-waiting",
         "--scenario stall-restart --stall 6s",
-        &["SIGTERM", "as it closed"],
+        &["SIGTERM", "While shutting down"],
     );
 }
 
@@ -138,11 +138,11 @@ fn the_group_is_the_one_that_the_service_joins() {
 #[ignore = "needs real Kafka"]
 fn a_default_verdict_says_what_was_tried_and_what_was_not() {
     let phrases = [
-        "through all that was tried",
+        "in every test below",
         "stall-rebalance",
         "Not tried",
-        "stall of 2s",
-        "downstream-fails: commitbench is not between it and what it writes to",
+        "longer than 2s",
+        "downstream-fails: commitbench cannot intercept what the service writes",
     ];
     let results = habit("plain auto.offset.reset=earliest", "", 0, &phrases)
         .results()
@@ -163,7 +163,7 @@ fn a_record_that_comes_back_is_not_lost() {
         "outbox",
         "--scenario stall",
         0,
-        &["HELD", "the records came back"],
+        &["HELD", "still processed them after each kill"],
     );
     sandbox.call("report out --max-lost 0").expect(0, "");
     habit(
@@ -191,7 +191,7 @@ fn a_service_that_ignores_sigterm_is_not_waited_for_at_a_trials_end() {
 fn a_logger_whose_queue_does_not_show_is_never_refuted() {
     let phrases = [
         "COULD NOT TELL",
-        "its commits do not wait for its output",
+        "the service kept committing",
         "Watch the real effect",
     ];
     habit("paced-queue", "--scenario stall", 1, &phrases);
@@ -200,7 +200,7 @@ fn a_logger_whose_queue_does_not_show_is_never_refuted() {
 #[test]
 #[ignore = "needs real Kafka"]
 fn a_claim_of_no_repeats_is_tried_by_a_kill_whatever_the_scenarios() {
-    let phrases = ["COULD NOT TELL", "does not show that an effect was"];
+    let phrases = ["COULD NOT TELL", "does not prove that their effect"];
     habit(
         "plain",
         "--claim exactly-once --scenario restart",

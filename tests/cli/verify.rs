@@ -70,7 +70,7 @@ fn a_hand_off_to_a_queue_is_refuted_by_every_command_that_reads_the_results() {
     );
     sandbox.call("report out --max-lost 0").expect(3, "");
     let report = sandbox.read("out/report.md");
-    assert!(report.contains("REFUTED: the program is not") && report.contains("kinds.py"));
+    assert!(report.contains("REFUTED: the service does not keep") && report.contains("kinds.py"));
     assert!(
         !report.contains("strateg") && !report.contains("paste"),
         "{report}"
@@ -88,7 +88,7 @@ fn committing_first_is_at_most_once_and_no_more() {
         "--claim at-most-once --scenario crash,stall-restart",
         "commit-first",
         0,
-        &["HELD", "no crash or restart repeated"],
+        &["HELD", "no crash or restart duplicated"],
     );
 }
 

@@ -13,7 +13,7 @@ pub enum Guarantee {
     None,
     AtMostOnce,
     AtLeastOnce,
-    /// Each effect once, though the handler may run again.
+    /// Each record's effect happens once, even if the record is processed again.
     ExactlyOnce,
 }
 
@@ -22,7 +22,7 @@ impl Guarantee {
         matches!(self, Self::AtLeastOnce | Self::ExactlyOnce)
     }
 
-    pub fn forbids_repeats(self) -> bool {
+    pub fn forbids_duplicates(self) -> bool {
         matches!(self, Self::AtMostOnce | Self::ExactlyOnce)
     }
 

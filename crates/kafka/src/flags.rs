@@ -17,41 +17,41 @@ use crate::client::secrets::is_secret;
 use commitbench_core::error::{BadInput, refuse};
 use commitbench_core::time::HumanDuration;
 
-pub const HEADING: &str = "Broker and client";
+pub const HEADING: &str = "Which broker to use, and how to connect";
 
 #[derive(Args, Clone)]
 pub struct ClusterFlags {
     /// Use your own cluster
     ///
-    /// Commas separate several addresses. Only topics and groups that a run made are touched.
+    /// Separate several addresses with commas. commitbench touches only the topics and groups that it creates, and an empty topic that you name with --topic.
     #[arg(long, help_heading = HEADING, value_name = "HOST:PORT", value_parser = bootstrap_servers)]
     pub bootstrap_server: Option<String>,
-    /// A file of client settings, in Java's names or librdkafka's
+    /// A properties file with client settings. Both Java's and librdkafka's property names work
     #[arg(long, help_heading = HEADING, value_name = "FILE")]
     pub command_config: Option<PathBuf>,
-    /// One client setting. It beats the file, and a flag beats it
+    /// Set one client property. It overrides --command-config. A dedicated flag, such as --session-timeout, overrides both
     #[arg(long, short = 'X', help_heading = HEADING, value_name = "KEY=VALUE")]
     pub command_property: Vec<String>,
     /// A shell command that prints a token, to log in with SASL OAUTHBEARER. It runs again before the token expires
     #[arg(long, help_heading = HEADING, value_name = "COMMAND", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub token_command: Option<String>,
-    /// Starts the name of every topic and group that a run makes
+    /// The prefix for the names of the topics and groups that commitbench creates
     #[arg(long, help_heading = HEADING, value_name = "TEXT", default_value = DEFAULT_PREFIX, value_parser = kafka_name)]
     pub prefix: String,
 }
 
 #[derive(Args, Clone)]
 pub struct LocalFlags {
-    /// Nodes in the local cluster; 3 replicates each commit [default: 1]
+    /// Brokers in the local cluster. With 3, offset commits are replicated [default: 1]
     #[arg(long, help_heading = HEADING, value_name = "N", value_parser = count::<usize>(1..=9))]
     pub brokers: Option<usize>,
-    /// The Apache Kafka to fetch, from 3.9 on, for the local cluster and the Java client
+    /// The Kafka version (3.9 or later) of the local cluster and of the Java client
     #[arg(long, help_heading = HEADING, value_name = "X.Y.Z", value_parser = kafka_version)]
     pub kafka_version: Option<String>,
-    /// One setting of the local brokers
+    /// Set one property of the local brokers
     #[arg(long, help_heading = HEADING, value_name = "KEY=VALUE")]
     pub broker_property: Vec<String>,
-    /// How long a group waits for a silent member [default: 1.5s embedded, 3s local, else 6s]
+    /// The consumers' session timeout [default: 1.5s on the embedded broker, 3s on local Kafka, 6s on your cluster]
     #[arg(long, help_heading = HEADING, value_name = "TIME", value_parser = span(HumanDuration::millis(500), HumanDuration::millis(1_800_000)))]
     pub session_timeout: Option<HumanDuration>,
 }

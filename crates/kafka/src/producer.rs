@@ -53,11 +53,11 @@ pub fn defaults(record_size: u32) -> Properties {
     ])
 }
 
-struct Receipts(Mutex<Result<ProducedRecords, RDKafkaErrorCode>>);
+struct DeliveryReports(Mutex<Result<ProducedRecords, RDKafkaErrorCode>>);
 
-impl ClientContext for Receipts {}
+impl ClientContext for DeliveryReports {}
 
-impl ProducerContext for Receipts {
+impl ProducerContext for DeliveryReports {
     /// The record's sequence number, or `ABORTED` if it has none.
     type DeliveryOpaque = usize;
 
@@ -80,7 +80,7 @@ impl ProducerContext for Receipts {
 }
 
 pub struct Producer<'a> {
-    client: LoggedIn<BaseProducer<Receipts>>,
+    client: LoggedIn<BaseProducer<DeliveryReports>>,
     topic: &'a Topic,
     records: Records<'a>,
 }
@@ -142,8 +142,8 @@ impl<'a> Producer<'a> {
         mut defaults: Properties,
     ) -> Result<Self> {
         defaults.extend(self::defaults(records.size));
-        let receipts = Receipts(Mutex::new(Ok(ProducedRecords::after(&topic.start))));
-        let client: LoggedIn<BaseProducer<Receipts>> =
+        let receipts = DeliveryReports(Mutex::new(Ok(ProducedRecords::after(&topic.start))));
+        let client: LoggedIn<BaseProducer<DeliveryReports>> =
             config(&settings.for_producer(defaults)).open_with(receipts)?;
         // Connects now, so that the first record does not pay for it.
         client
@@ -166,7 +166,7 @@ impl<'a> Producer<'a> {
         for index in 0..records {
             self.send(RecordId::nth(index, self.topic.partitions))?;
             if index % 1024 == 0 {
-                self.take_receipts(Duration::ZERO)?;
+                self.take_delivery_reports(Duration::ZERO)?;
             }
         }
         self.finish()
@@ -232,7 +232,7 @@ impl<'a> Producer<'a> {
             let (partition, offset) = (id.partition, self.send(id)?);
             on_sent(Position { partition, offset });
             worst = worst.max(clock::now().saturating_sub(due));
-            self.take_receipts(Duration::ZERO)?;
+            self.take_delivery_reports(Duration::ZERO)?;
         }
         Ok((self.finish()?, Duration::from_nanos(worst)))
     }
@@ -289,7 +289,7 @@ impl<'a> Producer<'a> {
             match self.client.send(record).map_err(|(error, _)| error) {
                 Ok(()) => return Ok(()),
                 Err(KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull)) => {
-                    self.take_receipts(Duration::from_millis(1))?
+                    self.take_delivery_reports(Duration::from_millis(1))?
                 }
                 Err(error) => return Err(self.refused(codes::of(&error))),
             }
@@ -313,7 +313,7 @@ impl<'a> Producer<'a> {
         }
     }
 
-    pub fn take_receipts(&self, wait: Duration) -> Result<()> {
+    pub fn take_delivery_reports(&self, wait: Duration) -> Result<()> {
         interrupt::check()?;
         self.client.poll(wait);
         match &*locked(&self.client.context().0) {
@@ -330,9 +330,9 @@ impl<'a> Producer<'a> {
                 Instant::now() < deadline,
                 "the broker stopped confirming records"
             );
-            self.take_receipts(Duration::from_millis(1))?;
+            self.take_delivery_reports(Duration::from_millis(1))?;
         }
-        self.take_receipts(Duration::ZERO)?;
+        self.take_delivery_reports(Duration::ZERO)?;
         locked(&self.client.context().0)
             .clone()
             .map_err(|code| self.refused(code))

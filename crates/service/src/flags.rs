@@ -24,8 +24,8 @@ use commitbench_kafka::client::{secrets::hidden, settings::properties};
 use commitbench_kafka::flags::kafka_name;
 use commitbench_kafka::payload::{self, Layout, Payload, Template, Values};
 
-pub const PROGRAM: &str = "Your own consumer";
-const RECORDS: &str = "Records";
+pub const PROGRAM: &str = "How to run your own service";
+const RECORDS: &str = "What your service's records look like";
 /// Every program gets variables of these names.
 const RESERVED: [&str; 4] = ["report", "settings", "batch-size", "handler-seconds"];
 /// The flags that are of no use without a program.
@@ -45,42 +45,56 @@ pub const FOR_PROGRAMS: [&str; 11] = [
 
 #[derive(Args, Clone)]
 pub struct ProgramFlags {
-    /// What your consumer promises [default: at-least-once]
+    /// The delivery guarantee to test [default: at-least-once]
     #[arg(long, help_heading = PROGRAM, value_name = "GUARANTEE")]
     pub claim: Option<Guarantee>,
-    /// Where its effects are: http://HOST:PORT, sql:QUERY on --store, topic:NAME, stdout:REGEX, http, http:URL, file:PATH or command:COMMAND [default: it reports them itself]
+    /// How to see that your service has processed a record
+    ///
+    /// Name something that the service does for each record, and that contains the record's id. This is the record's effect:
+    ///
+    ///   http://HOST:PORT  it calls this API, and commitbench plays the server
+    ///   http              the same, but commitbench picks the URL: --env API_URL={http}
+    ///   http:URL          the same, but calls are forwarded to your test server
+    ///   sql:QUERY         it writes a row that this query finds in --store
+    ///   topic:NAME        it produces a record to this topic
+    ///   file:PATH         it appends a line to this file
+    ///   stdout:REGEX      it logs a line that matches
+    ///   command:COMMAND   it stores the id somewhere, and this command prints the stored ids
+    ///
+    /// Without this flag, the service must report each record itself. See docs/services.md.
+    #[arg(verbatim_doc_comment)]
     #[arg(long, help_heading = PROGRAM, value_name = "SOURCE")]
     pub effects: Option<EffectSource>,
     #[command(flatten)]
     network: NetworkFlags,
-    /// A variable to give it, such as STATE_DIR={dir}. NAME alone takes its value from the environment
+    /// Set an environment variable for the service, as in STATE_DIR={dir}. {dir} is an empty folder for each trial. With only a NAME, the value comes from your environment
     #[arg(long, help_heading = PROGRAM, value_name = "NAME[=VALUE]")]
     env: Vec<String>,
-    /// Its input, if it reads several topics or subscribes by a pattern. On your own cluster, an empty topic of this name is used in place of new ones
+    /// The service's input topic. Needed only if it reads several topics or subscribes by a pattern. If your own cluster has an empty topic of this name, commitbench uses it and creates no input topics
     #[arg(long, help_heading = PROGRAM, value_name = "NAME", value_parser = kafka_name)]
     pub topic: Option<String>,
-    /// The group that does the work, if it reads its input in several
+    /// The consumer group to test. Needed only if the service reads its input topic in several groups
     #[arg(long, help_heading = PROGRAM, value_name = "NAME", value_parser = kafka_name)]
     group: Option<String>,
-    /// How long it may take to start and join its group
+    /// How long the service may take to start and join its group
     #[arg(long, help_heading = PROGRAM, value_name = "TIME", default_value = "90s")]
     #[arg(value_parser = span(HumanDuration::millis(1000), HumanDuration::millis(3_600_000)))]
     start_timeout: HumanDuration,
 
-    /// The records' values: a template in which {{id}} or {{id32}} is the record's id, or a sample on each line
+    /// A file with a sample record value, or one on each line. Write {{id}} where the record's id goes, or {{id32}} for an id that fits 32 bits
     #[arg(long, help_heading = RECORDS, value_name = "FILE")]
     payload: Option<PathBuf>,
-    /// How that file is meant, where that is not evident
+    /// Whether the --payload file holds one value, or one value per line. Needed only if commitbench cannot tell
     #[arg(long, help_heading = RECORDS, value_name = "LAYOUT")]
     payload_as: Option<Layout>,
-    /// A shell command that reads an id on each line, and writes that record's value in base64
+    /// A shell command that creates the values, for formats such as Avro. For each id on its standard input, it prints one value in base64
     #[arg(long, help_heading = RECORDS, value_name = "COMMAND", value_parser = NonEmpty::new())]
     #[arg(conflicts_with = "payload")]
     payload_cmd: Option<String>,
-    /// The keys that your consumer gets, such as order-{{id}}
+    /// The record key, such as order-{{id}}
     #[arg(long, help_heading = RECORDS, value_name = "TEMPLATE")]
     key: Option<String>,
-    /// A header for every record
+    /// Add a header to every record
     #[arg(long, help_heading = RECORDS, value_name = "NAME=TEMPLATE", value_parser = header)]
     header: Vec<(String, String)>,
 }

@@ -52,7 +52,7 @@ impl Running {
         let status = self.process.status();
         self.unnamed.check(status.is_some())?;
         match (self.listener.as_ref()).and_then(|listener| listener.error(status)) {
-            Some(cause) => bail!("the program cannot be trusted: {cause}"),
+            Some(cause) => bail!("the service's results cannot be trusted: {cause}"),
             None => Ok(status),
         }
     }

@@ -51,7 +51,7 @@ pub fn fill<N: AsRef<str>>(text: &str, values: impl IntoIterator<Item = (N, Stri
 }
 
 /// The inverse of [`fill`], so that a name is the same in every trial.
-pub fn put_back(text: &str, mut values: Vec<(&str, String)>) -> String {
+pub fn restore_placeholders(text: &str, mut values: Vec<(&str, String)>) -> String {
     // One may be the start of the other.
     values.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
     let replace = |text: String, (name, value): (&str, String)| text.replace(&value, &mark(name));

@@ -38,12 +38,12 @@ pub struct Disturbed<'a> {
     /// Such as `POST /orders`.
     pub request: &'a str,
     pub records: &'a [RecordId],
-    pub fate: Fate,
+    pub fate: RequestOutcome,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Fate {
+pub enum RequestOutcome {
     /// A stall makes it wait.
     Held,
     Failed(Failure),

@@ -198,7 +198,7 @@ impl View {
 
     /// Fails if the program resumes from where another trial was.
     pub fn check_offsets(&self) -> Result<()> {
-        if self.namespace.has_met_foreign_offset() {
+        if self.namespace.has_seen_another_trials_offset() {
             refuse!(
                 "the service keeps offsets outside Kafka under the name `{}`, which every trial shares, and has resumed from another trial's. \
                  Give it {{topic}} as its topic's name, as with --env TOPIC={{topic}}, or have it keep them in {{dir}}.",
@@ -272,7 +272,7 @@ impl View {
 
     /// What may keep a program from reading.
     pub fn hint(&self, proxy: &Proxy) -> &'static str {
-        if proxy.met_stranger() {
+        if proxy.refused_another_user() {
             "A process of another user was turned away, as the run holds your client certificate. Run the service as yourself"
         } else if proxy.seen().names.is_empty() && self.namespace.readings().all.is_empty() {
             "It was not seen to connect to Kafka. If it starts slowly, raise --start-timeout"

@@ -12,7 +12,7 @@ use crate::verdict::Judged;
 use commitbench_kafka::broker::proxy::ConsumerRequest;
 use commitbench_service::downstream::Failure;
 use commitbench_service::effects::Step;
-use commitbench_service::sink::Fate;
+use commitbench_service::sink::RequestOutcome;
 
 pub const KAFKA: &str = "Kafka";
 pub const CUT: &str = "cut";
@@ -27,7 +27,7 @@ type Key = (String, String);
 
 /// What one trial saw, and what it struck.
 #[derive(Default)]
-pub struct Met {
+pub struct FailuresInjected {
     /// The kinds of request that are no step, and that came before any kill.
     others: BTreeSet<Key>,
     /// Those that came only after one.
@@ -41,7 +41,7 @@ fn at_kafka(request: ConsumerRequest) -> Key {
     (KAFKA.into(), request.name().into())
 }
 
-impl Met {
+impl FailuresInjected {
     pub fn of(history: &History) -> Self {
         let (mut met, mut was_killed, mut is_closing) = (Self::default(), false, false);
         met.kafka.clone_from(&history.seen.requests);
@@ -57,13 +57,15 @@ impl Met {
                     fate,
                     ..
                 } => match fate {
-                    Fate::Failed(Failure::Down) => {
+                    RequestOutcome::Failed(Failure::Down) => {
                         strike((place.clone(), START_UP.into()), &Failure::Down.name())
                     }
-                    Fate::Failed(failure) => {
+                    RequestOutcome::Failed(failure) => {
                         strike((place.clone(), request.clone()), &failure.name())
                     }
-                    Fate::Held | Fate::Abandoned => strike((place.clone(), request.clone()), STALL),
+                    RequestOutcome::Held | RequestOutcome::Abandoned => {
+                        strike((place.clone(), request.clone()), STALL)
+                    }
                 },
                 Event::Cut(request) => strike(at_kafka(*request), CUT),
                 Event::CommitRejected => strike(at_kafka(ConsumerRequest::Commit), REJECTED),
@@ -97,10 +99,10 @@ impl Coverage<'_> {
         let steps = self.profile.all_steps.iter().map(|step| self.of_step(step));
         let starts = self.profile.all_dependencies.iter().map(|place| {
             let (own, step) = (&scenario::DOWN_AT_START, Step::Connect(place.clone()));
-            let has_struck = self.aimed(own, &step).any(|trial| trial.has_struck);
+            let fault_was_injected = self.aimed(own, &step).any(|trial| trial.fault_was_injected);
             self.row(
                 (place.clone(), START_UP.into()),
-                vec![(Failure::Down.name(), own, has_struck)],
+                vec![(Failure::Down.name(), own, fault_was_injected)],
             )
         });
         let others = BTreeSet::from_iter(self.trials.iter().flat_map(|trial| &trial.met.others));
@@ -153,7 +155,8 @@ impl Coverage<'_> {
         let mut cells = vec![(
             STALL.into(),
             stall,
-            self.aimed(stall, step).any(|trial| trial.has_struck),
+            self.aimed(stall, step)
+                .any(|trial| trial.fault_was_injected),
         )];
         let Step::Request(shape) = step else {
             let request = if *step == Step::Commit {
@@ -201,7 +204,8 @@ impl Coverage<'_> {
             )
         };
         let ran = |own: &'static Scenario| {
-            let is_own = |trial: &Judged| trial.scenario.name == own.name && trial.has_struck;
+            let is_own =
+                |trial: &Judged| trial.scenario.name == own.name && trial.fault_was_injected;
             (own.name.to_owned(), own, self.trials.iter().any(is_own))
         };
         let further = match request {
@@ -227,13 +231,13 @@ impl Coverage<'_> {
                 ..Row::default()
             },
         );
-        for (way, scenario, has_struck) in cells {
+        for (way, scenario, fault_was_injected) in cells {
             let is_skipped = plan.skips(&[&row.dependency, &row.request, &way])
                 || plan
                     .scenarios
                     .iter()
                     .all(|chosen| chosen.name != scenario.name);
-            match (has_struck, is_skipped) {
+            match (fault_was_injected, is_skipped) {
                 (true, _) => row.tried.push(way),
                 (_, true) => row.skipped.push(way),
                 _ => row.missed.push(way),

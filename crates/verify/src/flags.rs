@@ -16,9 +16,9 @@ use commitbench_service::source::EffectSource;
 
 pub type Given = flags::Given<VerifyFlags>;
 
-const TRIALS: &str = "Trials";
-const LIMITS: &str = "Limits (exit status 3 when one is missed)";
-const OUTPUT: &str = "Run and output";
+const TRIALS: &str = "What to test";
+const LIMITS: &str = "Which limits your service must meet (exit status 3 if it does not)";
+const OUTPUT: &str = "What to read, print and save";
 const HOUR: HumanDuration = HumanDuration::millis(3_600_000);
 /// Among names of scenarios: the default ones, and every one.
 pub const CORE: &str = "core";
@@ -38,9 +38,10 @@ const EVERYDAY: [&str; 10] = [
 ];
 
 const EXAMPLES: &str = "\
-Unless told otherwise it starts local Kafka. It stalls, stops, rebalances and kills your consumer,
-fails each of its dependencies and its connections to Kafka, and sends it a bad record.
-Exit status: 0 held, 3 refuted or a limit missed, 1 could not tell.
+verify starts a local Kafka and runs your service against it. It kills, restarts and rebalances the
+service, makes its dependencies hang and fail, and checks that every record was still processed.
+The exit status is 0 for HELD, 3 for REFUTED (guarantee broken) or FAILED (limit exceeded), and 1
+for COULD NOT TELL.
 
 Examples:
   commitbench verify --payload order.json --effects http://shipping:8080 -- ./service
@@ -49,81 +50,81 @@ Examples:
       --store postgres://me@localhost/test --downstream db:5432=localhost:5432 -- java -jar orders.jar
   commitbench verify --max-duplicates 500 -- python3 scripts/python/consumer.py";
 
-/// Run your own consumer, unedited, and say whether it can lose a record
+/// Test whether your own service, unchanged, can lose a record
 #[derive(Parser, Clone)]
 #[command(name = "verify", args_override_self = true, allow_negative_numbers = true, after_help = EXAMPLES)]
 #[command(mut_args = |arg| help::shorten(arg, &EVERYDAY))]
 pub struct VerifyFlags {
-    /// Your consumer and its arguments. It keeps its own configuration
-    #[arg(last = true, value_name = "COMMAND", help_heading = "Program")]
+    /// The command that starts your service, with its usual configuration
+    #[arg(last = true, value_name = "COMMAND", help_heading = PROGRAM)]
     pub words: Vec<String>,
-    /// The same as one shell command. An experiment file has it in this form
+    /// The command that starts your service, as one shell string. Use this form in a --config file
     #[arg(long, help_heading = PROGRAM, value_name = "LINE")]
     pub command: Option<String>,
     #[command(flatten)]
     pub program: ProgramFlags,
-    /// The database that it writes to: postgres://USER@HOST/DATABASE, or an SQLite file
+    /// The test database that the service writes to: postgres://USER@HOST/DATABASE, or an SQLite file
     #[arg(long, help_heading = PROGRAM, value_name = "URL")]
     pub store: Option<String>,
-    /// Where it puts the records that it gives up on, if not in a topic. Written as for --effects
+    /// Where the service puts dead letters, in the same syntax as --effects. Dead-letter topics are found without this flag
     #[arg(long, help_heading = PROGRAM, value_name = "SOURCE")]
     pub dead_letters: Option<EffectSource>,
-    /// How often it commits, if that is by a timer. Trials wait this long for a commit [default: 5s]
+    /// The service's commit interval, if it commits on a timer. This tells commitbench how long to wait for a commit [default: 5s]
     #[arg(long, help_heading = PROGRAM, value_name = "TIME", value_parser = span(HumanDuration::millis(1), HOUR))]
     pub auto_commit_interval: Option<HumanDuration>,
 
     /// Scenarios to run in place of the default ones. `commitbench list` explains each
     #[arg(long, help_heading = TRIALS, value_name = "NAMES", value_delimiter = ',')]
     pub scenario: Vec<String>,
-    /// A scenario, or a dependency, request or failure in the verdict's table, that is not to be tried. The verdict records it
+    /// Tests to skip, separated by commas, such as the scenario no-offsets or the HTTP status 429. Use any name from the verdict's tables
     #[arg(long, help_heading = TRIALS, value_name = "NAMES", value_delimiter = ',')]
     pub skip: Vec<String>,
-    /// How long a record is stalled, or the downstream fails. It must outlast your consumer's commit timer
+    /// How long a dependency hangs or fails. It must be longer than your service's commit interval
     #[arg(long, help_heading = TRIALS, value_name = "TIME", default_value = "35s", value_parser = span(HumanDuration::millis(500), HOUR))]
     pub stall: HumanDuration,
-    /// How long it has from SIGTERM to SIGKILL
+    /// How long the service has to shut down after SIGTERM, before it gets SIGKILL
     #[arg(long, help_heading = TRIALS, value_name = "TIME", default_value = "30s", value_parser = span(HumanDuration::millis(100), HOUR))]
     pub grace_period: HumanDuration,
-    /// Copies of it in each trial's group
+    /// Instances of the service in each trial's consumer group
     #[arg(long, help_heading = TRIALS, value_name = "N", default_value = "1", value_parser = count::<u32>(1..=20))]
     pub consumers: u32,
     /// Partitions in the topic [default: 3 for each consumer]
     #[arg(long, help_heading = TRIALS, value_name = "N", value_parser = count::<u32>(1..=1000))]
     pub partitions: Option<u32>,
-    /// The most records that a trial produces in a second. It produces no more than the service reads
+    /// The most records a second to produce in each trial. A slower service gets fewer
     #[arg(long, help_heading = TRIALS, value_name = "N", default_value = "2000", value_parser = count::<u64>(1..=100_000))]
     pub throughput: u64,
-    /// The most trials to run at once [default: as many as make 24 copies and fit in memory]
+    /// The most trials to run at once [default: as many as fit in memory, with at most 24 instances of the service in total]
     #[arg(long, help_heading = TRIALS, value_name = "N", value_parser = count::<u32>(1..=1000))]
     pub jobs: Option<u32>,
-    /// Seeds the instants of random kills [default: random]
+    /// The random seed for the times of kills [default: random]
     #[arg(long, help_heading = TRIALS, value_name = "N", value_parser = count::<u64>(0..=u64::MAX))]
     pub seed: Option<u64>,
 
     /// `local` Kafka (default), or `embedded`
     #[arg(long, help_heading = BROKER, value_name = "KIND", hide_possible_values = true, conflicts_with = "bootstrap_server")]
     pub broker: Option<OwnBroker>,
-    /// The Apache Kafka to fetch for the local broker, from 3.9 on
+    /// The Kafka version (3.9 or later) of the local broker
     #[arg(long, help_heading = BROKER, value_name = "X.Y.Z", value_parser = kafka_version)]
     pub kafka_version: Option<String>,
-    /// One setting of the local broker
+    /// Set one property of the local broker
     #[arg(long, help_heading = BROKER, value_name = "KEY=VALUE")]
     pub broker_property: Vec<String>,
     #[command(flatten)]
     pub cluster: ClusterFlags,
-    /// Copies of each topic that the run makes [default: the cluster's own]
+    /// The replication factor of the topics that commitbench creates [default: the cluster's default]
     #[arg(long, help_heading = BROKER, value_name = "N", value_parser = count::<u16>(1..=99))]
     pub replication_factor: Option<u16>,
 
     #[command(flatten)]
     pub judging: Judging,
-    /// A TOML file whose keys are these flags. Flags given here win
+    /// Read flags from a TOML file, with each flag's name as a key. The command line overrides the file
     #[arg(long, help_heading = OUTPUT, value_name = "FILE")]
     pub config: Option<PathBuf>,
-    /// The folder to write to [default: a new one under commitbench-results]
+    /// The folder to write to [default: a new folder under commitbench-results/]
     #[arg(long, help_heading = OUTPUT, value_name = "DIR")]
     pub out: Option<PathBuf>,
-    /// Print the plan, and connect to nothing
+    /// Print the plan, without running anything
     #[arg(long, help_heading = OUTPUT)]
     pub dry_run: bool,
     /// Log what happens in each trial
@@ -137,10 +138,10 @@ pub struct VerifyFlags {
 /// `report` takes these too.
 #[derive(Args, Clone)]
 pub struct Judging {
-    /// The most duplicates allowed in one crash or restart
+    /// The most records that one crash or restart may duplicate
     #[arg(long, help_heading = LIMITS, value_name = "N", value_parser = count::<u64>(0..=u64::MAX))]
     pub max_duplicates: Option<u64>,
-    /// The most losses allowed in one trial
+    /// The most records that may be lost in one trial
     #[arg(long, help_heading = LIMITS, value_name = "N", value_parser = count::<u64>(0..=u64::MAX))]
     pub max_lost: Option<u64>,
     /// A title for the report

@@ -7,7 +7,7 @@ use commitbench_core::ids::{Ids, MALFORMED};
 use commitbench_core::record::{Position, RecordId, Settled};
 use commitbench_core::time::Nanos;
 use commitbench_kafka::broker::proxy::{ConsumerRequest, Seen};
-use commitbench_service::sink::{Fate, Kind};
+use commitbench_service::sink::{Kind, RequestOutcome};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct History {
@@ -74,7 +74,7 @@ pub enum Event {
         place: String,
         request: String,
         records: Vec<RecordId>,
-        fate: Fate,
+        fate: RequestOutcome,
     },
     /// The first request of a kind that is no step of a record's work.
     NewKind {
@@ -173,34 +173,43 @@ impl Event {
                 fate,
                 ..
             } => match fate {
-                Fate::Held => format!("{request} to {place} was made to wait"),
-                Fate::Failed(_) => format!("{request} to {place} was made to fail"),
-                Fate::Abandoned => format!("it stopped waiting for {request} to {place}"),
+                RequestOutcome::Held => {
+                    format!("the service sent {request} to {place}, and got no response")
+                }
+                RequestOutcome::Failed(_) => {
+                    format!("the service sent {request} to {place}, and got an error")
+                }
+                RequestOutcome::Abandoned => {
+                    format!("the service timed out on {request} to {place}")
+                }
             },
             Self::Started(_) => "the service was started".into(),
-            Self::Terminated(_) => "it was sent SIGTERM".into(),
-            Self::Killed(_) => "it was killed with SIGKILL".into(),
-            Self::Exited { status, .. } => format!("it exited ({status})"),
-            Self::Logged(line) => format!("it logged: {line}"),
+            Self::Terminated(_) => "the service was sent SIGTERM".into(),
+            Self::Killed(_) => "the service was killed with SIGKILL".into(),
+            Self::Exited { status, .. } => format!("the service exited ({status})"),
+            Self::Logged(line) => format!("the service logged: {line}"),
             Self::Fetched(at) => {
                 format!(
-                    "it began to read partition {} at offset {}",
+                    "the service started reading partition {} at offset {}",
                     at.partition, at.offset
                 )
             }
             Self::Commit(spans) if spans.iter().any(|span| span.from.is_some()) => {
-                format!("it acknowledged {}", offsets(spans))
+                format!("the service acknowledged {}", offsets(spans))
             }
-            Self::Commit(spans) => format!("it committed {}", offsets(spans)),
+            Self::Commit(spans) => format!("the service committed {}", offsets(spans)),
             Self::CommitRejected => "a commit was rejected".into(),
             Self::Cut(request) => {
-                format!("its connection to Kafka was cut at its {}", request.name())
+                format!(
+                    "the connection to Kafka was cut during the {}",
+                    request.name()
+                )
             }
-            Self::CommitWithheld => "it was frozen just before a commit".into(),
-            Self::StallBegan(step) => format!("a stall began at {step}"),
-            Self::OutageBegan(step) => format!("an outage began at {step}"),
-            Self::FaultEnded => "the stall or the outage ended".into(),
-            Self::MemberJoined => "another member joined its group".into(),
+            Self::CommitWithheld => "the service was paused just before a commit".into(),
+            Self::StallBegan(step) => format!("commitbench started to block {step}"),
+            Self::OutageBegan(step) => format!("commitbench started to fail {step}"),
+            Self::FaultEnded => "commitbench ended the hang or outage".into(),
+            Self::MemberJoined => "another member joined the group".into(),
             Self::MemberLeft { .. } => "that member left".into(),
             _ => return None,
         })

@@ -88,7 +88,7 @@ pub fn run(matches: &ArgMatches) -> Result<Exit> {
         not_tried: Vec::new(),
     };
     say(format_args!(
-        "Starting the service, to see what it does. Seed {}; {}.",
+        "Starting the service once without faults, to learn its requests and its speed. Seed {}; {}.",
         plan.seed,
         results.broker.label()
     ));

@@ -107,7 +107,7 @@ impl Plan {
                 given.overridden_by(&Given::new(vec![Flag::new("scenario", names(&scenarios))]));
         }
         // Only a kill just before a commit shows whether records are repeated, and how many.
-        let needs_peak = claim.forbids_repeats() || flags.judging.max_duplicates.is_some();
+        let needs_peak = claim.forbids_duplicates() || flags.judging.max_duplicates.is_some();
         for (is_needed, scenario) in [
             (needs_peak, &scenario::AIMED),
             (programs.reads_log(), &scenario::stall_log::STALL_LOG),

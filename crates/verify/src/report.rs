@@ -17,15 +17,20 @@ use commitbench_core::page::{Block, Document, Section, html, markdown, terminal}
 pub const JUNIT: &str = "junit.xml";
 
 fn headline(results: &Results) -> String {
-    let claim = results.claim.label();
+    let claim = results.claim.label().replace(' ', "-");
     match (results.claim_answer(), results.answer()) {
-        (Answer::Failed, _) => format!("REFUTED: the program is not {claim}."),
-        (_, Answer::Failed) => "FAILED: the program misses a limit.".into(),
-        (_, Answer::Held) => format!("HELD: the program is {claim}, {}.", extent(results)),
+        (Answer::Failed, _) => format!("REFUTED: the service does not keep its {claim} guarantee."),
+        (_, Answer::Failed) => "FAILED: the service exceeds one of your limits.".into(),
+        (_, Answer::Held) => format!(
+            "HELD: the service kept its {claim} guarantee {}.",
+            extent(results)
+        ),
         (Answer::Held, _) => {
-            format!("COULD NOT TELL whether the program is within the limits. It is {claim}.")
+            format!(
+                "COULD NOT TELL whether the service meets your limits. It kept its {claim} guarantee."
+            )
         }
-        _ => format!("COULD NOT TELL whether the program is {claim}."),
+        _ => format!("COULD NOT TELL whether the service keeps its {claim} guarantee."),
     }
 }
 
@@ -41,9 +46,9 @@ fn extent(results: &Results) -> String {
     let (tried, skipped) = (sum(|row| &row.tried), sum(|row| &row.skipped));
     let (ran, left_out) = (results.scenarios.len(), results.left_out.len());
     match skipped + left_out {
-        0 => "through all that was tried".into(),
+        0 => "in every test below".into(),
         _ => format!(
-            "in {ran} of {} scenarios and {tried} of {} failures",
+            "in the tests that ran: {ran} of {} scenarios and {tried} of {} kinds of failure",
             ran + left_out,
             tried + skipped
         ),
@@ -68,12 +73,12 @@ fn paragraphs(results: &Results) -> Vec<String> {
                 Some(lost @ 1..) => {
                     format!("Losses: the worst trial lost {}.", counted(lost, "record"))
                 }
-                _ => format!("Losses: none of {} was lost.", counted(records, "record")),
+                _ => format!("Losses: none, out of {}.", counted(records, "record")),
             });
             lines.extend(results.most_duplicates().map(|most| match most {
-                0 => "Duplicates: no crash or restart repeated a record.".into(),
+                0 => "Duplicates: no crash or restart duplicated a record.".into(),
                 _ => format!(
-                    "Duplicates: the worst crash or restart repeated {}.",
+                    "Duplicates: the worst crash or restart duplicated {}.",
                     counted(most, "record")
                 ),
             }));
@@ -95,7 +100,7 @@ fn explanations(results: &Results, in_full: bool) -> Vec<Section> {
         return Vec::new();
     };
     let timeline = |explanation: &Explanation, intro: &str| Section {
-        title: format!("What happened under {}", explanation.scenario),
+        title: format!("What happened in the \"{}\" test", explanation.scenario),
         intro: intro.into(),
         columns: vec![Figure("Time"), Text("Event")],
         rows: explanation
@@ -103,9 +108,12 @@ fn explanations(results: &Results, in_full: bool) -> Vec<Section> {
             .iter()
             .map(|(time, event)| vec![time.clone(), event.clone()])
             .collect(),
-        notes: Vec::from_iter(explanation.evidence.iter().map(|folder| {
-            format!("The trial's history and the service's output are in {folder}.")
-        })),
+        notes: Vec::from_iter(
+            explanation
+                .evidence
+                .iter()
+                .map(|folder| format!("All events and the service's logs are in {folder}.")),
+        ),
         ..Section::default()
     };
     let mut sections = vec![timeline(first, "")];
@@ -137,7 +145,7 @@ fn tried(results: &Results) -> Section {
             Outcome::Refuted if scenario.lost > 0 && results.claim.forbids_loss() => {
                 format!("LOST {}", count(scenario.lost))
             }
-            Outcome::Refuted => format!("REPEATED {}", count(scenario.duplicates)),
+            Outcome::Refuted => format!("DUPLICATED {}", count(scenario.duplicates)),
             Outcome::NotTried(_) => "not tried".into(),
             Outcome::Unknown(_) => "unknown".into(),
         };
@@ -150,7 +158,7 @@ fn tried(results: &Results) -> Section {
         ]
     };
     Section {
-        title: format!("What was tried, on {}", results.broker.label()),
+        title: format!("What was tested, on {}", results.broker.label()),
         columns: vec![
             Text("Scenario"),
             Text("What was done"),
@@ -177,14 +185,15 @@ fn coverage(results: &Results) -> Section {
         ]
     };
     Section {
-        title: "How each of its requests was made to fail".into(),
+        title: "Failures that were injected".into(),
         columns: vec![
             Text("Dependency"),
             Text("Request"),
             Text("Tried"),
             Text("Not tried"),
         ],
-        rows: results.coverage.iter().map(row).collect(),
+        rows: results.coverage.iter().map(row).collect(), intro: "Key: stall = no response; reset, cut = connection closed; down = server unreachable; a number = HTTP status; no-offsets, backlog = the scenarios of those names. \
+                A trial stops at its first loss, so later failures may not be tried. \"skipped\" means left out by --skip or --scenario.".into(),
         ..Section::default()
     }
 }
@@ -207,12 +216,12 @@ fn not_tried(results: &Results) -> Section {
 
 fn repeat(results: &Results) -> Section {
     let note = match results.lacks_private_values {
-        true => "This runs it again, once you put back the values that may be secret:",
-        false => "This runs it again:",
+        true => "Values that may be secret are hidden in this command. Put them back, and run:",
+        false => "Run this command:",
     };
     Section {
         command: Some(results.command.clone()),
-        ..Section::of_notes("To repeat", [note.into()])
+        ..Section::of_notes("To run this test again", [note.into()])
     }
 }
 

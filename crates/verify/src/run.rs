@@ -10,12 +10,12 @@ use anyhow::{Context, Result};
 use bytesize::ByteSize;
 
 use crate::check::{self, Finding};
-use crate::coverage::Met;
+use crate::coverage::FailuresInjected;
 use crate::history::History;
 use crate::plan::{MOST_BYTES, Plan};
 use crate::profile::Profile;
 use crate::scenario::{Scenario, UNHINDERED, WARM_UP, stall_log};
-use crate::trial::{self, Case, OnEarlyCommit, Played};
+use crate::trial::{self, Case, OnEarlyCommit, TrialRun};
 use crate::verdict::Judged;
 use commitbench_core::error::{BadInput, Interrupted, refuse};
 use commitbench_core::format::{capitalised, counted};
@@ -28,7 +28,7 @@ use commitbench_core::time::{Nanos, nanos};
 use commitbench_kafka::broker::Broker;
 use commitbench_kafka::broker::info::BrokerKind;
 use commitbench_kafka::broker::timing::heartbeat;
-use commitbench_kafka::client::login::Desk;
+use commitbench_kafka::client::login::TokenEndpoint;
 use commitbench_kafka::client::settings::{Properties, properties};
 use commitbench_service::database::{self, Database};
 use commitbench_service::shared_cluster;
@@ -87,10 +87,13 @@ impl<'a> Run<'a> {
         }
         plan.programs.check_network()?;
         let mut settings = plan.settings.clone();
-        let desk = Desk::open(&settings.common)?;
-        let own_login = desk.as_ref().and_then(|_| Desk::bypass(&settings.common));
-        desk.iter()
-            .for_each(|desk| desk.redirect(&mut settings.common));
+        let token_endpoint = TokenEndpoint::open(&settings.common)?;
+        let own_login = token_endpoint
+            .as_ref()
+            .and_then(|_| TokenEndpoint::bypass(&settings.common));
+        token_endpoint
+            .iter()
+            .for_each(|token_endpoint| token_endpoint.redirect(&mut settings.common));
         let broker = Broker::connect(&plan.target, settings)?;
         shared_cluster::check(&plan.programs, &broker)?;
         if let Some((_, partitions)) = broker.lent
@@ -131,7 +134,7 @@ impl<'a> Run<'a> {
     }
 
     /// When an instance may start, from `earliest` on. Starts are spread out so that they do not starve each other.
-    pub fn book_start(&self, earliest: Nanos, cost: Duration) -> Nanos {
+    pub fn reserve_start_time(&self, earliest: Nanos, cost: Duration) -> Nanos {
         let mut next = locked(&self.next_start);
         let start = (*next).max(commitbench_core::os::clock::now());
         *next = start + nanos(cost) / machine::cores() as u64;
@@ -158,7 +161,7 @@ impl<'a> Run<'a> {
                     let mut at_work = played.history.clone();
                     at_work.entries.retain(|entry| entry.at <= measured.until);
                     let profile = Profile::learn(self.plan, subscription, &at_work, measured);
-                    let mut played = Played {
+                    let mut played = TrialRun {
                         ended: Ok(false),
                         history: played.history,
                         outputs: played.outputs,
@@ -337,7 +340,7 @@ impl<'a> Run<'a> {
         &self,
         scenario: &'static Scenario,
         case: &Case,
-        played: Played<bool>,
+        played: TrialRun<bool>,
     ) -> Result<Judged> {
         let history = played.history;
         let mut finding = check::check(&history);
@@ -359,8 +362,8 @@ impl<'a> Run<'a> {
         let mut trial = Judged {
             scenario,
             step: case.step.clone(),
-            met: Met::of(&history),
-            has_struck: history.events().any(scenario.struck),
+            met: FailuresInjected::of(&history),
+            fault_was_injected: history.events().any(scenario.struck),
             note: (scenario.note)(&history).filter(|_| !was_cut_short && !is_incomplete),
             commits_wait_for_output: (scenario.name == stall_log::STALL_LOG.name && !is_incomplete)
                 .then(|| stall_log::commits_wait_for_output(&history))
@@ -372,7 +375,7 @@ impl<'a> Run<'a> {
             is_incomplete,
             finding,
         };
-        let repeats_wrongly = self.plan.claim.forbids_repeats() && trial.finding.duplicates > 0;
+        let repeats_wrongly = self.plan.claim.forbids_duplicates() && trial.finding.duplicates > 0;
         if trial.finding.lost > 0 || trial.finding.doubt.is_some() || repeats_wrongly {
             trial.evidence = self.keep(case, history, &played.outputs)?;
         }
@@ -442,7 +445,7 @@ fn service_settings(plan: &Plan, broker: &Broker) -> Properties {
     if (plan.settings.consumer.get("group.protocol"))
         .is_none_or(|name| !name.eq_ignore_ascii_case("consumer"))
     {
-        let session = broker.sessions.for_beacon();
+        let session = broker.sessions.for_run_marker();
         defaults.extend(properties([
             ("session.timeout.ms", &millis(session)),
             ("heartbeat.interval.ms", &millis(heartbeat(session))),

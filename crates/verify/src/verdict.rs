@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::check::Finding;
-use crate::coverage::{Coverage, Met};
+use crate::coverage::{Coverage, FailuresInjected};
 use crate::plan::Plan;
 use crate::profile::Profile;
 use crate::saved::{Explanation, Outcome, Results, Row, ScenarioResult};
@@ -17,15 +17,15 @@ use commitbench_service::downstream::Skipped;
 use commitbench_service::downstream::topics::is_topic;
 use commitbench_service::effects::Step;
 
-const REAL_EFFECTS: &str = "Watch the real effect, as with --effects http, sql: or topic:.";
+const REAL_EFFECTS: &str = "Watch the real effect instead of the log, with --effects http://HOST:PORT, sql:QUERY or topic:NAME.";
 
 /// One trial, once its history has been checked.
 pub struct Judged {
     pub scenario: &'static Scenario,
     pub step: Option<Step>,
     pub finding: Finding,
-    pub met: Met,
-    pub has_struck: bool,
+    pub met: FailuresInjected,
+    pub fault_was_injected: bool,
     /// Whether a commit that came too early ended its script.
     pub was_cut_short: bool,
     /// Whether it broke off, or the service stopped working.
@@ -50,13 +50,16 @@ impl Judged {
             1.. if plan.programs.reads_log() => format!("{} missing", counted(lost, "line")),
             1.. => format!("LOST {}", counted(lost, "record")),
             _ if self.finding.doubt.is_some() => "could not tell".into(),
-            _ if duplicates > 0 && plan.claim.forbids_repeats() => {
-                format!("REPEATED {}", counted(duplicates, "record"))
+            _ if duplicates > 0 && plan.claim.forbids_duplicates() => {
+                format!("DUPLICATED {}", counted(duplicates, "record"))
             }
-            _ if !self.has_struck => "its fault did not strike".into(),
+            _ if !self.fault_was_injected => "the fault could not be injected".into(),
             _ => "no loss".into(),
         };
-        let step = self.step.as_ref().filter(|_| self.scenario.is_for_each);
+        let step = self
+            .step
+            .as_ref()
+            .filter(|_| self.scenario.has_trial_for_each_step);
         format!(
             "{}{}: {words}",
             self.scenario.name,
@@ -90,23 +93,23 @@ impl Evidence<'_> {
                 "some were missing when nothing failed, as with a logger that drops or samples lines"
             }
             Some(true) if is_buffered => {
-                "it writes several at once. They may have been in a logger's buffer or queue"
+                "the service writes several lines at once. They may only have been in a logger's buffer or queue"
             }
             Some(true) => return None,
             Some(false) => {
-                "its commits do not wait for its output. The lines may have been in a logger's buffer or queue, or the records in a work queue"
+                "when commitbench blocked the service's log, the service kept committing. So it has either a work queue, or a logger's buffer or queue"
             }
-            None => "whether its commits wait for its output could not be seen",
+            None => "it is not known whether the service buffers its log",
         };
         Some(format!(
-            "Lines are missing from its log, but {cause}. {REAL_EFFECTS}"
+            "Some records have no line in the service's log. They may be lost, or they may have been processed and only their lines lost. The reason for the doubt: {cause}. {REAL_EFFECTS}"
         ))
     }
 
     /// Exactly-once allows the handler, and so its log line, to run again.
-    fn doubt_about_repeats(&self) -> Option<String> {
+    fn doubt_about_duplicates(&self) -> Option<String> {
         (self.plan.programs.reads_log() && self.plan.claim == Guarantee::ExactlyOnce)
-            .then(|| format!("Lines of its log were repeated, which does not show that an effect was. {REAL_EFFECTS}"))
+            .then(|| format!("Some records were logged twice. That does not prove that their effect happened twice. {REAL_EFFECTS}"))
     }
 
     /// The trial's loss or repeat if the claim forbids it, with any doubt about it.
@@ -120,8 +123,8 @@ impl Evidence<'_> {
         let repeat = finding
             .repeat
             .as_ref()
-            .filter(|_| claim.forbids_repeats())
-            .map(|repeat| (repeat, self.doubt_about_repeats()));
+            .filter(|_| claim.forbids_duplicates())
+            .map(|repeat| (repeat, self.doubt_about_duplicates()));
         loss.into_iter()
             .chain(repeat)
             .min_by_key(|(_, doubt)| doubt.is_some())
@@ -154,8 +157,8 @@ impl Evidence<'_> {
             None if whole.clone().count() < planned => {
                 Outcome::Unknown("The run ended before every trial had a result.".into())
             }
-            None if whole.clone().any(|trial| trial.has_struck) => Outcome::Held,
-            None => Outcome::NotTried(scenario.if_missed.into()),
+            None if whole.clone().any(|trial| trial.fault_was_injected) => Outcome::Held,
+            None => Outcome::NotTried(scenario.why_not_injected.into()),
         }
     }
 
@@ -193,7 +196,11 @@ impl Evidence<'_> {
                 .position(|scenario| scenario.name == trial.scenario.name)
         };
         harmed.sort_by_key(|(trial, _)| {
-            (!trial.has_struck, !trial.scenario.is_for_each, place(trial))
+            (
+                !trial.fault_was_injected,
+                !trial.scenario.has_trial_for_each_step,
+                place(trial),
+            )
         });
         let mut all = Vec::<Explanation>::new();
         for (trial, explanation) in harmed {
@@ -228,26 +235,26 @@ impl Evidence<'_> {
             ),
             (
                 claim.forbids_loss() && reaches_postgres_alone,
-                "Its writes did not reach PostgreSQL through commitbench, so none could be stalled or failed, and a loss may have been missed. Name the address that it uses with --downstream, and not with --allow. With --unrestricted-network, give it {store} as its database's URL.",
+                "The service's connections to PostgreSQL bypassed commitbench, so no failure could be injected, and a loss may have been missed. Name the address that it uses with --downstream, and not with --allow. With --unrestricted-network, give it {store} as its database's URL.",
             ),
             (
-                any(|finding| finding.effects_went_on == Some(true))
-                    && !any(|finding| finding.effects_went_on == Some(false)),
-                "Its effects kept coming whichever of its requests was stalled or failing. It must make them itself, and not at an address of --allow.",
+                any(|finding| finding.effects_continued == Some(true))
+                    && !any(|finding| finding.effects_continued == Some(false)),
+                "Effects kept appearing even while the service's requests were hanging or failing. The service itself must make them, and not through an address that you gave to --allow.",
             ),
             (
                 !any(|finding| finding.saved_position),
-                "It never committed while it worked, and each restart read from the beginning, so what it does with its position was not seen. If it commits seldom, raise --stall.",
+                "The service never committed an offset, and it read from the beginning after each restart. So its commits could not be tested. If it commits rarely, raise --stall.",
             ),
             (
-                claim.forbids_repeats()
+                claim.forbids_duplicates()
                     && any(|finding| finding.commits > 0)
                     && !any(|finding| finding.could_repeat),
-                "No kill had records delivered again, so whether it repeats them was not seen. If it commits seldom, raise --stall.",
+                "No kill caused a redelivery, so duplicates could not be tested. If the service commits rarely, raise --stall.",
             ),
             (
-                claim.forbids_repeats() && any(|finding| finding.had_hidden_change),
-                "Rows changed when their records were delivered again, in columns that the query does not select. Select the columns that a repeat would change, such as an amount.",
+                claim.forbids_duplicates() && any(|finding| finding.had_hidden_change),
+                "Rows changed when their records were delivered again, in columns that the query does not select. Select the columns that a duplicate would change, such as an amount.",
             ),
         ];
         // A trial that lost a record or broke off leaves much untried, and says why itself.
@@ -282,24 +289,24 @@ impl Evidence<'_> {
                 .all(|trial| trial.finding.lost == 0 && trial.finding.doubt.is_none());
         let general = [
             list(places.collect()).map(|list| format!("Dead letters and retries, which count as not lost: {list}.")),
-            list(Vec::from_iter(self.profile.usual_places.clone())).map(|list| format!("Records also went to {list} when nothing failed, so those are no dead letters.")),
+            list(Vec::from_iter(self.profile.usual_places.clone())).map(|list| format!("Records also went to {list} when nothing failed, so those do not count as dead letters.")),
             positive(expected.filtered_samples() as u64).map(|samples| {
-                format!("Without faults, {} of --payload had no effect. It is taken to filter those out, and their records are in no count.", counted(samples, "sample"))
+                format!("Without faults, {} of --payload had no effect. commitbench assumes that the service filters those out, and does not count them.", counted(samples, "sample"))
             }),
             positive(expected.set_aside_samples as u64).map(|samples| {
-                format!("Without faults, {} of --payload went to another topic and had no effect. Those records must get there.", counted(samples, "sample"))
+                format!("Without faults, {} of --payload went to another topic and had no effect. Such records count as lost if they do not reach that topic.", counted(samples, "sample"))
             }),
             positive(expected.unseen_samples() as u64).map(|samples| {
                 format!("The first trial did not reach {} of --payload, so any one effect finishes those records.", counted(samples, "sample"))
             }),
-            (expected.most_effects() > 1).then(|| format!("A record has up to {} effects, and is done once it has them all.", count(expected.most_effects() as u64))),
+            (expected.most_effects() > 1).then(|| format!("A record has up to {} effects, and counts as processed only when all have happened.", count(expected.most_effects() as u64))),
             self.profile.subscription.is_share.then(|| "It is in a share group, which does not keep the order of a partition, and drops a record at its delivery limit.".into()),
             (self.profile.subscription.needs_own_offsets(&self.plan.programs) && self.trials.iter().any(|trial| trial.evidence.is_some())).then(|| {
-                "In the service's own output, offsets may have 14 digits, since each trial has its own. The last seven are those shown here.".into()
+                "Each trial uses its own range of offsets, so the offsets in the service's logs are larger than those here. Compare their last seven digits.".into()
             }),
-            came_back.then(|| "Its commits passed records that were not done, but after each kill the records came back.".into()),
+            came_back.then(|| "The service committed past unprocessed records, but it still processed them after each kill.".into()),
             positive(self.trials.iter().map(|trial| trial.finding.exits).sum()).map(|exits| {
-                format!("It exited by itself {}, and was started again.", counted(exits, "time"))
+                format!("The service exited by itself {}, and was started again.", counted(exits, "time"))
             }),
         ];
         let own = BTreeSet::from_iter(self.trials.iter().filter_map(|trial| trial.note.clone()));
@@ -358,12 +365,12 @@ impl Evidence<'_> {
             .filter(|to| !to.is_optional)
             .map(|to| to.place());
         let unused = downstreams.filter(|place| table.iter().all(|row| row.dependency != *place));
-        notes.extend(unused.map(|place| format!("{place}, to which it sent no request.")));
+        notes.extend(unused.map(|place| format!("{place}: the service sent no request there.")));
         notes.extend(
             plan.programs
                 .allowed
                 .iter()
-                .map(|allowed| format!("{allowed}, which --allow lets it reach as it is.")),
+                .map(|allowed| format!("{allowed}, which --allow lets it reach directly.")),
         );
         notes.extend(
             plan.programs
@@ -377,9 +384,12 @@ impl Evidence<'_> {
         let topics = BTreeSet::from_iter(self.trials.iter().flat_map(|trial| &trial.other_topics));
         notes.extend(topics.into_iter().map(|topic| format!("The topic {topic}, which it also reads, was not tried. To try it, verify again with it as --topic.")));
         notes.extend(self.profile.steps.is_empty().then(|| {
-            "A stall in any scenario. SIGTERM and the rebalance met it at its usual work.".into()
+            "Hanging requests. SIGTERM and the rebalance were tested only during normal processing.".into()
         }));
-        notes.push(format!("A commit timer, or an outage, that is longer than the stall of {}. Raise --stall for that.", HumanDuration(plan.stall)));
+        notes.push(format!(
+            "Outages longer than {}. Raise --stall to test them, or if your service commits less often than that.",
+            HumanDuration(plan.stall)
+        ));
         notes
     }
 

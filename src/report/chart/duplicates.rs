@@ -32,8 +32,8 @@ fn draw(summary: &Summary, canvas: &mut Canvas) {
     let without_fault = outside_faults(summary);
     if !faulted.is_empty() {
         canvas.paragraph(
-            "Lower is better. Each marker is a fault at a random instant, and one large marker means that all were equal. \
-             The whiskers are the 95% interval of their mean.",
+            "Lower is better. Each marker is one fault at a random moment. One large marker means that all gave the same number. \
+        The whiskers are the 95% confidence interval of the mean.",
             Font::NOTE,
         );
         // Random faults miss a narrow window, and their zeros must not pass for safety.
@@ -44,7 +44,7 @@ fn draw(summary: &Summary, canvas: &mut Canvas) {
         };
         for design in summary.designs().filter(has_window) {
             let (name, loss) = (name(design.strategy), design.loss_in_words());
-            canvas.paragraph(&format!("At its worst instant, {name} {loss}."), Font::BODY);
+            canvas.paragraph(&format!("{name} {loss}."), Font::BODY);
         }
     }
     let shows = |scenario: &Scenario| {
@@ -114,7 +114,7 @@ fn panel(canvas: &mut Canvas, scenario: &Scenario, fault: &str) {
     for group in &scenario.groups {
         if let Some(effects) = group.effects() {
             let (repeated, lost) = (count(effects.duplicates), count(effects.lost));
-            canvas.paragraph(&format!("{}: the row counts handler runs. Of its effects, {repeated} were repeated and {lost} lost in all.", group.name()), Font::NOTE);
+            canvas.paragraph(&format!("{}: the row counts records that were processed again. Of what it wrote, {repeated} were duplicated and {lost} lost in all.", group.name()), Font::NOTE);
         }
     }
 }

@@ -32,7 +32,7 @@ fn draw(summary: &Summary, canvas: &mut Canvas) {
     }
     canvas.paragraph(
         "Further left is better, and the black line is the p99. Each row is scaled to its own tallest bar. \
-         A bin with any sample gets at least a sliver, so that rare times show. On a log scale, bins widen to the right.",
+        Very small bars are drawn larger, so that rare values are visible. On a log scale, bars further right cover more time.",
         Font::NOTE,
     );
     // End-to-end latency matters most, so it is drawn first.

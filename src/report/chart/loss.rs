@@ -18,7 +18,7 @@ const MOST_CELLS: i64 = 120;
 pub struct Loss<'a> {
     pub design: Design<'a>,
     witness: &'a Witness,
-    /// An aimed kill stalls the handler unless a window for loss opens by itself. The results do not
+    /// An aimed kill stalls the handler unless a chance of loss opens by itself. The results do not
     /// say which it was, except in the events of a user's program.
     may_have_stalled: bool,
 }
@@ -44,9 +44,9 @@ impl<'a> Loss<'a> {
     }
 
     pub fn draw(&self, canvas: &mut Canvas) {
-        canvas.paragraph("The red records were never handled. The group started again beyond them, so they will not come back.", Font::NOTE);
+        canvas.paragraph("The red records were never processed. The group resumed after them, so they will not be delivered again.", Font::NOTE);
         if self.may_have_stalled {
-            canvas.paragraph("The kill was aimed, and commitbench may have stalled the handler to hold the window for loss open.", Font::NOTE);
+            canvas.paragraph("The kill was aimed. commitbench waited for a commit that included an unprocessed record, and then killed the consumer. To provoke such a commit, it can block a record's processing.", Font::NOTE);
         }
         canvas.y += 10.0;
         for (step, event) in (1..).zip(&self.witness.events) {

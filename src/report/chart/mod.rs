@@ -110,7 +110,7 @@ fn sweep_pages<'a>(cells: &'a [Summary<'a>]) -> Vec<Page> {
     let pages = first.cell.swept.iter().filter_map(|swept| {
         let (name, title) = (
             format!("sweep-{}", slugs.of(&swept.name)),
-            format!("Sweep over {}", swept.name),
+            format!("How the results change with {}", swept.name),
         );
         let draw = |canvas: &mut Canvas| sweep::draw(cells, &swept.name, canvas);
         Page::new(&name, title, Place::Answer, (&caveats, &setup), &draw)

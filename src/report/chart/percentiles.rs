@@ -32,8 +32,8 @@ fn draw(summary: &Summary, canvas: &mut Canvas) {
     };
     canvas.paragraph(
         &format!(
-            "At {}, from when a record was due until it was done. Lower is better. Each line ends where its samples run out. \
-             Records wait in the same queue, so its last stretch rests on a few slow moments.",
+            "The time from producing a record until it is processed, at {}. Lower is better. Each line ends where its samples run out. \
+             Its right end comes from only a few slow moments, so it is uncertain.",
             context::load(&summary.cell.workload)
         ),
         Font::NOTE,
@@ -121,9 +121,7 @@ fn note(design: Design, latency: Option<&Latency>) -> String {
         .into();
     };
     match design.p99() {
-        Some(p99) if p99.is_lower_bound() => {
-            "too short to settle: the true line may be higher".into()
-        }
+        Some(p99) if p99.is_lower_bound() => "short trial: the true line may be higher".into(),
         Some(p99) => format!("p99 {}, {samples} samples", duration_with_bounds(p99)),
         None => format!("{samples} samples: too short for a p99"),
     }

@@ -97,11 +97,12 @@ fn page<'a>(
 ) -> Page {
     let (results, mut canvas) = (cells[0].results, Canvas::default());
     let hidden = rows.drain(MOST_ROWS.min(rows.len())..).count();
-    let mut caveats = Vec::from_iter(
-        results
-            .month
-            .map(|month| format!("A month has {}.", context::month(month))),
-    );
+    let mut caveats = Vec::from_iter(results.month.map(|month| {
+        format!(
+            "Monthly figures assume {}, and use averages, not worst cases.",
+            context::month(month)
+        )
+    }));
     let burst = cells[0].cell.workload.burst;
     let shared = burst.filter(|_| cells.iter().all(|other| other.cell.workload.burst == burst));
     caveats.extend(shared.map(|burst| format!("The burst is {burst}.")));
@@ -171,10 +172,10 @@ fn headings(canvas: &mut Canvas, rows: &[Row], columns: &[Span]) {
     let ranged = entries().find(|entry| entry.is_range);
     let key = [
         (entries().any(|entry| entry.bounds.is_some()))
-            .then(|| "Black lines are 95% intervals.".into()),
+            .then(|| "Black lines: 95% confidence.".into()),
         (entries().any(|entry| entry.is_logarithmic && entry.value.is_some()))
             .then(|| "Duplicates are on a log scale.".into()),
-        ranged.map(|entry| format!("{} has only its trials' range.", entry.title)),
+        ranged.map(|entry| format!("{}: the range of the trials.", entry.title)),
     ];
     for (line, text) in key.iter().flatten().rev().enumerate() {
         let y = top + 31.0 - NOTE_LINE * line as f64;

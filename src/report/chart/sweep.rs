@@ -81,8 +81,8 @@ pub fn draw<'a>(cells: &'a [Summary<'a>], name: &str, canvas: &mut Canvas) {
         return;
     };
     let shown = slices.len().min(SLICES);
-    let mut text = "Vertical lines are 95% intervals, or the range of a few trials. An arrow marks a trial that was too short, \
-        as near capacity, so the true figure may be far higher. Lines and markers differ in size only so that equal ones show."
+    let mut text = "Vertical lines are 95% confidence intervals, or the range of the trials if there were few. An arrow means that the trial was too short, \
+        so the true value may be far higher. Lines and markers differ in size only to keep overlapping ones visible."
         .to_string();
     if shown < slices.len() {
         text += &format!(
@@ -178,7 +178,7 @@ fn scale_of_values(
         false => Axis::between(numbers[0], numbers[numbers.len() - 1], unit),
     };
     let title = axis.title(&match quantity {
-        _ if name == LOAD => "throughput: records/s offered".into(),
+        _ if name == LOAD => "load in records/s (--throughput)".into(),
         Quantity::Percent => format!("{name}, in %"),
         _ => name.to_owned(),
     });

@@ -26,7 +26,7 @@ fn draw(summary: &Summary, canvas: &mut Canvas) {
     };
     let samples: Vec<_> = steady.groups.iter().map(sample).collect();
     canvas.paragraph(
-        "Higher is better. Each marker is a trial. The whiskers are the 95% interval of their median, which needs 6 trials.",
+        "Higher is better. Each marker is a trial. The whiskers are the 95% confidence interval of the median, shown from 6 trials up.",
         Font::NOTE,
     );
     canvas.y += 6.0;

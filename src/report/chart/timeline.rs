@@ -82,7 +82,7 @@ impl<'a> Crash<'a> {
 
     pub fn title(&self) -> String {
         format!(
-            "One crash of {} repeated {}",
+            "One crash of {} duplicated {}",
             self.group.name(),
             counted(self.kill.own_duplicates(), "record")
         )
@@ -95,15 +95,15 @@ impl<'a> Crash<'a> {
             .filter(|&records| records > 0);
         let survivors = survivors.map(|records| {
             format!(
-                " In the rebalance, the other consumers repeated {} of their own.",
+                " In the rebalance, the other consumers duplicated {} of their own.",
                 count(records)
             )
         });
         canvas.paragraph(
             &format!(
-                "The coloured line counts the records that one consumer has handled, and the black line those that it has committed. \
-                 Kafka remembers only the black line, so whatever lies between the two is handled again. \
-                 After the kill, the coloured line is flat while the group works on other records.{}",
+                "The coloured line shows how many records one consumer has processed. The black line shows how many it has committed. \
+             After a crash, the records between the two lines are processed again. \
+             In step 3, the coloured line shows only the records that are processed again.{}",
                 survivors.unwrap_or_default()
             ),
             Font::NOTE,
@@ -161,7 +161,7 @@ impl<'a> Crash<'a> {
         canvas.path(place(second_time, &EDGES[2..]), 2.5, colour);
 
         let worked = |seconds: f64| format!("{} of work", duration(seconds * 1e9));
-        let waited = format!("{}, shortened", duration((self.recovered - at) * 1e9));
+        let waited = format!("{} (not to scale)", duration((self.recovered - at) * 1e9));
         for (label, edges) in [worked(self.span), waited, worked(replay)]
             .iter()
             .zip(EDGES.windows(2))
@@ -174,7 +174,7 @@ impl<'a> Crash<'a> {
             );
         }
         canvas.y = (y(high).midpoint(y(kept)) - 16.0).max(top);
-        let text = format!("{} handled twice", count(high - kept));
+        let text = format!("{} processed twice", count(high - kept));
         canvas.column(&text, (EDGES[3] + 8.0, RIGHT), Font::HARM);
         canvas.y = bottom + 26.0;
     }
@@ -202,9 +202,9 @@ impl<'a> Crash<'a> {
 
 fn captions(canvas: &mut Canvas) {
     let steps = [
-        "1. A consumer handles records, and commits now and then.",
+        "1. A consumer processes records, and commits now and then.",
         "2. It is killed. The group waits.",
-        "3. The group starts again from the last commit.",
+        "3. The group resumes from the last commit.",
     ];
     let (top, mut bottom) = (canvas.y + 12.0, canvas.y);
     for (step, edges) in steps.iter().zip(EDGES.windows(2)) {

@@ -122,7 +122,7 @@ fn missing(pair: Pair) -> Vec<String> {
         }
         Missing::Verdict(doubt) => format!("B could not tell about {name}. {}", doubt.in_words()),
         Missing::WholeCycle => format!(
-            "{name} held no whole commit cycle in B, so a window for loss may have been missed."
+            "No trial of {name} in B lasted from one commit to the next, so a loss may have been missed."
         ),
     });
     sentences.collect()
@@ -177,7 +177,7 @@ impl Comparison {
     pub(super) fn sections(&self) -> Vec<Section> {
         let remarks = [
             Section::of_notes("New harm", self.new_harm.clone()),
-            Section::of_notes("What could not be told", self.doubts.clone()),
+            Section::of_notes("What could not be compared", self.doubts.clone()),
         ];
         remarks
             .into_iter()

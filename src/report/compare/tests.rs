@@ -99,7 +99,8 @@ fn more_duplicates_and_new_losses_regress() {
     let comparison = compare(&a, &lossy, 0.1).unwrap();
     assert!(
         comparison.regressed()
-            && words(&comparison).contains("sync-per-batch can lose 2 records: shown under crash")
+            && words(&comparison)
+                .contains("sync-per-batch can lose 2 records, as the scenario crash showed")
     );
 }
 

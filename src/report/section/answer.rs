@@ -9,6 +9,7 @@ use crate::judge::limits::Answer;
 use crate::judge::limits::Limit;
 use crate::judge::verdict::Doubt;
 use crate::judge::{Design, Summary};
+use crate::report::context;
 use crate::report::format::{count, counted, duration_with_bounds, number};
 use crate::report::words::name;
 use crate::saved::results::{Limits, Results};
@@ -34,7 +35,7 @@ pub fn paragraphs<'a>(
             parts.extend(shortfall::contender(choice));
             match choice.recommended() {
                 Some(design) if explains => {
-                    parts.push(merits(design));
+                    parts.push(figures_in_words(design));
                     parts.extend(the_others(choice));
                 }
                 Some(_) => {}
@@ -71,8 +72,10 @@ fn verdict(choice: &Choice, limits: &Limits) -> String {
     let text = match (name, choice.ranking.eligible) {
         (Err(why), _) => format!("{why}."),
         (Ok(name), _) if !limits.any() => format!("Recommended: {name}."),
-        (Ok(name), 1) => format!("Recommended: {name}, the only one that meets the limits."),
-        (Ok(name), all) => format!("Recommended: {name}, of the {all} that meet the limits."),
+        (Ok(name), 1) => format!("Recommended: {name}, the only strategy that meets your limits."),
+        (Ok(name), all) => {
+            format!("Recommended: {name}, the best of the {all} strategies that meet your limits.")
+        }
     };
     at_environment(choice, text)
 }
@@ -96,10 +99,10 @@ pub fn headline(choice: &Choice, limits: &Limits) -> String {
     if design.can_lose() == Some(true) && limits.max_lost.is_none() {
         format!("{name} comes first, but can lose records")
     } else if !design.was_killed() {
-        format!("{name} comes first, but was never crashed")
+        format!("{name} comes first, but no crash was tested")
     } else if let Some(better) = choice.contender() {
         let better = better.name_with_threads();
-        format!("{name} meets the limits, but {better} may too, and is better")
+        format!("{name} meets the limits. {better} is better, if it meets them too")
     } else if design.shares_partitions() {
         format!("Ship {name}, if the order of records does not matter")
     } else if let Some(cadence) = design.cadence_in_words() {
@@ -127,7 +130,7 @@ fn the_others(choice: &Choice) -> Option<String> {
     let against = passed_over
         .map(|(reason, designs)| (designs, reason.in_words()))
         .chain([
-            (&behind, "would be over capacity".into()),
+            (&behind, "could not keep up".into()),
             (&missing, "did not meet a limit".into()),
         ])
         .filter(|(designs, _)| !designs.is_empty())
@@ -135,47 +138,54 @@ fn the_others(choice: &Choice) -> Option<String> {
     let (against, ties) = (Vec::from_iter(against).join("; "), listed(choice.ties()));
     let sentences = [
         (!against.is_empty()).then(|| format!("Of the others, {against}.")),
-        (!ties.is_empty()).then(|| format!("It is a tie with {ties}: no clear difference was found.")),
+        (!ties.is_empty()).then(|| format!("It is a tie with {ties}: the measurements show no clear difference.")),
         choice.ranking.provisional.then(|| {
-            "The ranking is provisional: testing throughput takes 4 steady trials each that give a rate.".into()
+            "The ranking is provisional, because comparing throughput takes at least 4 trials of each strategy.".into()
         }),
     ];
     let text = Vec::from_iter(sentences.into_iter().flatten()).join(" ");
     (!text.is_empty()).then_some(text)
 }
 
-fn merits(design: Design) -> String {
-    let rate = design
-        .throughput()
-        .map(|rate| format!("It reached {} records/s on a backlog. ", number(rate.value)));
+fn figures_in_words(design: Design) -> String {
+    let rate = design.throughput().map(|rate| {
+        format!(
+            "It processed {} records/s at full speed. ",
+            number(rate.value)
+        )
+    });
     let p99 = design.p99().map(|p99| {
         let offered = count(design.cell().workload.throughput);
         format!(
-            "At {offered} records/s its end-to-end p99 was {}. ",
+            "At {offered} records/s its p99 latency was {}. ",
             duration_with_bounds(p99)
         )
     });
     let mut text = String::from_iter(rate.into_iter().chain(p99));
     text += &format!(
-        "Losses: {}. Duplicates in a crash on a backlog: {}.",
+        "It {}. A crash {}.",
         design.loss_in_words(),
-        design.repeats_in_words()
+        design.crash_duplicates_in_words()
     );
     if let Some(mean) = design.duplicates_per_deploy() {
         text += &format!(
-            " Duplicates in a deploy on a backlog: {} on average.",
+            " A deploy duplicates {} records on average.",
             number(mean.value)
         );
     }
     if let Some(records) = design.duplicates_a_month() {
-        text += &format!(" That makes {} a month.", number(records));
+        let month = context::month(design.month_for_ranking());
+        text += &format!(
+            " With {month} a month, expect about {} duplicates a month.",
+            number(records)
+        );
     }
     if design.is_judged_by_effects() {
-        text += " It is judged by its effects, not by handler runs.";
+        text += " It is judged by its effects, which are what it writes, and not by how often it processes a record.";
     }
     if design.worst_loss() == Some(0) && !design.strategy.claims.forbids_loss() {
         text += &format!(
-            " It promises nothing against loss ({}).",
+            " It does not guarantee that records are never lost (its guarantee: {}).",
             design.strategy.claims.label()
         );
     }
@@ -198,8 +208,8 @@ fn failed_programs(cells: &[Summary]) -> Vec<String> {
             _ => "FAILED",
         };
         let mut text = match strategy.client_label {
-            Some(_) => format!("Your program {outcome}: {objections}."),
-            None => format!("Your program {} {outcome}: {objections}.", strategy.name),
+            Some(_) => format!("Your service {outcome}: {objections}."),
+            None => format!("Your service {} {outcome}: {objections}.", strategy.name),
         };
         if design.worst_loss() > Some(0) {
             text += &format!(" It {}.", design.loss_in_words());
@@ -210,7 +220,7 @@ fn failed_programs(cells: &[Summary]) -> Vec<String> {
     if let Some(last) = failures.last_mut()
         && cells[0].results.strategies.len() > 1
     {
-        *last += " The exit status of `run` is about all the strategies. For a verdict on your program alone, use `commitbench verify -- COMMAND`.";
+        *last += " The exit status of `run` covers all the strategies. For a verdict on your service alone, use `commitbench verify -- COMMAND`.";
     }
     failures
 }
@@ -250,16 +260,16 @@ fn suggest_at_most_once(results: &Results, choices: &[Choice]) -> Option<String>
     let mut strategies = results.strategies.iter();
     let was_run = strategies.any(|s| s.claims == Guarantee::AtMostOnce && !s.control);
     let is_unmet = choices.iter().any(|choice| choice.recommended().is_none());
-    (results.limits.favour_loss() && is_unmet && !was_run)
-        .then(|| "The strategy at-most-once repeats nothing, but a crash can lose a whole batch. Add it to --strategy to measure that.".into())
+    (results.limits.ask_for_at_most_once() && is_unmet && !was_run)
+        .then(|| "The strategy at-most-once duplicates nothing, but a crash can lose a whole batch. Add it to --strategy to measure that.".into())
 }
 
 /// Where the figures come from, and so how far to trust them.
 pub fn provenance(results: &Results) -> String {
     let broker = match results.broker.kind {
-        BrokerKind::Embedded => "the embedded broker, a mock with no disk or replication; confirm them with --broker local or on your own cluster".into(),
+        BrokerKind::Embedded => "the embedded broker, a mock with no disk or replication. Confirm them with --broker local, or on your own cluster".into(),
         _ if results.runs_only_services() => results.broker.label(),
-        _ => format!("{}, with a synthetic handler", results.broker.label()),
+        _ => format!("{}, with simulated processing", results.broker.label()),
     };
     let trials = counted(results.trials_that_ran().count() as u64, "trial");
     let mut text = format!("The figures come from {trials} on {broker}.");
@@ -269,7 +279,9 @@ pub fn provenance(results: &Results) -> String {
         .sum();
     if reruns > 0 {
         let times = counted(reruns as u64, "time");
-        text += &format!(" Disturbed trials were run again, {times} in all.");
+        text += &format!(
+            " Trials that other work on the machine had disturbed were run again, {times} in all."
+        );
     }
     text
 }

@@ -11,19 +11,19 @@ use commitbench_core::page::Column::Text;
 use commitbench_core::page::Section;
 
 pub const METHOD: [&str; 8] = [
-    "A crash at any instant duplicates what its worker has handled, or is handling, at or beyond the committed offset, and loses what lies below that offset unhandled. A commit counts from when it leaves the client, if the broker accepts it. Limits are held against the worst such instant. Aimed kills prove it, and are left out of every mean.",
-    "Throughput is timed while every worker is at work, over whole commit cycles, with slow records weighted to their stated share. It is the median of the trials. Its 95% interval lies between two order statistics, assumes no distribution, and needs 6 trials.",
-    "The end-to-end p99 comes from a long paced trial, without its first tenth. Its interval is the widest of three: by the rank of the sample, by the spread of ten batches of the trial, and by how slowly a queue at that load changes. If the queue had no time to settle, only a lower bound is given. That can miss a limit, but never meet one. A limit that lies inside a figure's interval is too close to call.",
-    "Two strategies differ only if a two-sided Mann-Whitney test says so at 5% and their medians are more than 1% apart. Each is tested against the best, with no correction for the number of tests. Otherwise there is no clear difference, which does not show that they are equal.",
-    "Duplicates and losses per fault are means with a 95% Student's t interval, cut off at 0. It treats faults as independent, and is rough when they are few or when most cost nothing.",
-    "The recommendation rules out controls, strategies that never commit, refuted claims and whatever misses a limit or cannot keep up with --throughput. A design that can lose records is recommended only if the limits allow that. Of the rest it prefers the fastest, then those with the shortest p99, then those with the fewest duplicates in a month (ten deploys and one crash, unless you give your own), then those that wait least for commits, then those with the fewest duplicates in each scenario. Among ties it names one that makes a blocking commit on close, or else the first.",
-    "A strategy that writes to a store or a topic is judged by the effects found there. These are counted once a trial, so a limit on duplicates is held against the trial's total.",
-    "Unsupported and inconclusive trials count towards no figure. \"n/a\" means not measured.",
+    "A crash duplicates the records that a consumer has processed or started, but not committed. It loses the records that are committed but not processed. commitbench works this out for every moment of each trial, and checks your limits against the worst moment. A commit counts as soon as it is sent, provided that the broker accepts it. The scenario crash-aimed confirms the worst case with real kills, which are left out of the averages.",
+    "Throughput is the median of the trials. Each trial is timed while all consumers are running, from one commit to a later one. If a trial's share of slow records differs from --handler-tail, its time is adjusted to match. The 95% confidence interval assumes no particular distribution, and needs 6 trials.",
+    "The p99 latency comes from one long trial at a steady load, ignoring its first tenth. Its confidence interval is wider if there are few samples, if the latency varies during the trial, or if the load is near capacity. If the trial was too short, the p99 is only a lower bound, and never counts as meeting a limit. If a limit lies inside the interval, the result is too close to call.",
+    "Two strategies count as different if their medians are more than 1% apart, and a two-sided Mann-Whitney test agrees at the 5% level. Each is tested against the best, with no correction for the number of tests. \"No clear difference\" does not prove that they are equal.",
+    "Duplicates and losses per fault are means, with a 95% Student's t interval that stops at 0. The interval is rough if there are few faults, or if most of them cause no duplicates.",
+    "A strategy is not recommended if it misses a limit, cannot keep up with --throughput, breaks its guarantee or never commits. Nor is one that can lose records, unless your limits allow that. The others are ranked by throughput, then p99 latency, then duplicates a month, then time spent waiting for commits, and then duplicates in each scenario. In this ranking, throughputs within 5% count as a tie, and so do p99s or duplicates within a factor of 1.5. A month has ten deploys and one crash, unless you give --deploys and --crashes. In a final tie, a strategy with a blocking commit on close wins.",
+    "A strategy that writes to a database or a topic is judged by what it wrote there. That is counted once, at the end of each trial, so --max-duplicates applies to the trial's total.",
+    "Trials that could not run or did not finish are left out of all figures. \"n/a\" means not measured.",
 ];
 
 pub const CAVEATS: [&str; 2] = [
-    "\"Held\" covers every instant of these trials, at this pace. A window for loss that only another workload opens is not seen.",
-    "The figures belong to this workload, broker and machine. Handler time and the round trip to the broker decide what a commit costs, so set them to yours.",
+    "A strategy that lost nothing here was checked at every moment of these trials. With a different workload, it might still lose records.",
+    "The figures apply to this workload, broker and machine. What a commit costs depends most on --handler-time and --rtt, so set those to match your service.",
 ];
 
 pub fn glossary(results: &Results) -> [Section; 2] {
@@ -35,7 +35,7 @@ pub fn glossary(results: &Results) -> [Section; 2] {
         };
         let summary = strategy.summary.trim_end_matches('.');
         format!(
-            "{}: {control}{summary}. It claims: {}.",
+            "{}: {control}{summary}. Guarantee: {}.",
             name(strategy),
             strategy.claims.label()
         )
@@ -58,14 +58,17 @@ pub fn settings(results: &Results) -> Section {
         measured.insert("replication factor".into(), factor.to_string());
     }
     if let Some(seconds) = broker.round_trip_seconds {
-        measured.insert("round trip".into(), duration(seconds * 1e9));
+        measured.insert(
+            "measured round trip, before --rtt is added".into(),
+            duration(seconds * 1e9),
+        );
     }
     let broker = measured
         .into_iter()
         .map(|(key, value)| vec!["broker".into(), key, value]);
     Section {
         title: "Broker and client settings".into(),
-        columns: ["Of", "Setting", "Value"].map(Text).into(),
+        columns: ["Applies to", "Setting", "Value"].map(Text).into(),
         rows: broker.chain(client_settings(results)).collect(),
         ..Section::default()
     }

@@ -5,8 +5,8 @@ use crate::report::format::{duration, duration_with_bounds, number, or_unmeasure
 use commitbench_core::page::Column::{Figure, Text};
 use commitbench_core::page::Section;
 
-pub const MEANING: &str = "Lag is the records that have been sent and are not yet handled. \
-    The time to drain runs from the end of the burst until 99% of the extra lag is gone, while the usual load goes on.";
+pub const MEANING: &str = "Lag is the number of records that are produced but not yet processed. \
+    The time to drain runs from the end of the burst until 99% of the extra lag is gone. The normal load continues meanwhile.";
 
 /// A design over capacity has no peak, as its lag goes on growing.
 pub fn peak_in_words(design: Design) -> String {

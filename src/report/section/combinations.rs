@@ -72,13 +72,15 @@ pub fn headline<'a>(cells: &'a [Summary<'a>], choices: &[Choice<'a>]) -> String 
     match (winners.len(), highest_load) {
         _ if each.len() == 1 => each.remove(0),
         (0, _) => "No strategy can be recommended in any combination".into(),
-        (met, _) if met == choices.len() => "The best design depends on what was swept".into(),
+        (met, _) if met == choices.len() => {
+            "The best strategy differs between the combinations".into()
+        }
         (_, Some(load)) => format!(
-            "A strategy is known to fit at up to {} records/s",
+            "The highest load at which a strategy met the limits is {} records/s",
             count(load)
         ),
         (met, _) => format!(
-            "A strategy can be recommended in {met} of {} environments",
+            "A strategy can be recommended in {met} of {} cases",
             choices.len()
         ),
     }
@@ -119,10 +121,10 @@ pub fn table<'a>(cells: &'a [Summary<'a>], choices: &[Choice<'a>]) -> Option<Sec
     let figures = first.entries.iter().map(|entry| entry.column.clone());
     Some(Section {
         title: "The answer for each combination".into(),
-        intro: "Records/s and duplicates are measured on a backlog: a deploy on average, and a crash at worst.".into(),
+        intro: "Each row shows the best strategy, or else the closest. Records/s and duplicates (\"dups\") are measured at full speed. Dups per deploy is an average, and Dups per crash is the worst case.".into(),
         columns: names.chain([Text("Strategy")]).chain(figures).collect(),
         rows: rows.iter().map(line).collect(),
-        notes: Vec::from_iter(has_rivals.then(|| "★ marks the best of the settings that you can choose.".into())),
+        notes: Vec::from_iter(has_rivals.then(|| "★ marks the best choice of batch size, commit interval or client properties.".into())),
         command: None,
     })
 }
@@ -133,7 +135,7 @@ pub fn every_strategy<'a>(cells: &'a [Summary<'a>]) -> Vec<Section> {
         let rows = decision::rows(&Choice::in_one_cell(summary, cells));
         Vec::from_iter((cells.len() > 1).then(|| Section {
             title: "Every strategy in every combination".into(),
-            ..decision::figures(&rows, "each combination's load")
+            ..decision::figures(&rows, "which each combination sets")
         }))
     })
 }

@@ -20,13 +20,16 @@ pub fn sections(summary: &Summary) -> Vec<Section> {
             .every_crash()
             .filter(|every| every.share_losing > 0.0)
         {
-            losses += &format!(" ({} of the time)", percent(every.share_losing));
+            losses += &format!(
+                ". Of crashes at random times, {} would lose a record",
+                percent(every.share_losing)
+            );
         }
         vec![
             name(design.strategy),
             claim(design),
             losses,
-            design.repeats_in_words(),
+            design.crash_duplicates_in_words(),
         ]
     };
     let has_faults = summary
@@ -41,8 +44,8 @@ pub fn sections(summary: &Summary) -> Vec<Section> {
     notes.extend(summary.designs().filter(|_| has_faults).filter_map(doubt));
     let table = Section {
         title: "What a crash can do".into(),
-        intro: "From the records handled and the commits sent, at every instant of the trials. Duplicates are handler calls that are made again, at worst, on a backlog.".into(),
-        columns: ["Strategy", "Claim", "Losses", "Duplicates"].map(Text).into(),
+        intro: "commitbench records when each record is processed and each commit is sent. From that it calculates the worst that a crash could do. \"Observed\" is the worst that a real kill did.".into(),
+        columns: ["Strategy", "Guarantee", "Losses", "A crash on a backlog"].map(Text).into(),
         rows: summary.designs().filter(|design| has_faults && design.is_measured()).map(row).collect(),
         notes,
         ..Section::default()
@@ -86,7 +89,7 @@ fn effects_notes(design: Design) -> Vec<String> {
         EffectSource::File(path) => format!("Effects: the lines of the file {path}."),
         EffectSource::Command(line) => format!("Effects: the lines that `{}` prints.", line.shown),
     });
-    let feed = design.trials().find_map(|trial| trial.feed).map(|feed| format!("It was given up to {} records/s, with {} waiting in each partition. More could mean more repeats.", count(feed.per_second), count(feed.lead)));
+    let feed = design.trials().find_map(|trial| trial.feed).map(|feed| format!("It was given up to {} records/s, with {} waiting in each partition. A higher load could cause more duplicates.", count(feed.per_second), count(feed.lead)));
     source
         .into_iter()
         .chain(effects_per_record(design))
@@ -101,13 +104,13 @@ fn effects_per_record(design: Design) -> Vec<String> {
     };
     let filtered = (program.filtered_samples > 0).then(|| {
         format!(
-            "Without faults, {} of --payload had no effect. It is taken to filter those out, and their records are in no count.",
+            "Without faults, {} of --payload had no effect. commitbench assumes that the service filters those out, and does not count them.",
             counted(program.filtered_samples as u64, "sample")
         )
     });
     let several = (program.most_effects > 1).then(|| {
         format!(
-            "A record has up to {} effects, and is done once it has them all.",
+            "A record has up to {} effects, and counts as processed only when all have happened.",
             program.most_effects
         )
     });
@@ -131,7 +134,7 @@ fn witness(design: Design) -> Option<Section> {
             seen.events.clone(),
         ),
         None => {
-            let is_loss = trial.lost > Some(0) || !strategy.claims.forbids_repeats();
+            let is_loss = trial.lost > Some(0) || !strategy.claims.forbids_duplicates();
             (is_loss, true, &trial.lost_records, Vec::new())
         }
     };
@@ -139,20 +142,20 @@ fn witness(design: Design) -> Option<Section> {
         let harm = match (is_loss, happened) {
             (true, true) => "Lost",
             (true, false) => "At risk",
-            (false, _) => "Repeated",
+            (false, _) => "Duplicated",
         };
         notes.push(format!("{harm}: {}.", ranges_in_words(records)));
     }
     notes.extend(match is_loss {
         true => remedy::against_loss(design, trial.witness.as_ref().and_then(|seen| seen.cause)),
-        false => remedy::against_repeats(design),
+        false => remedy::against_duplicates(design),
     });
     if let Some(folder) = &trial.history {
         notes.push(format!("The trial's events are in {folder}."));
     }
     notes.push(match results.lacks_private_values {
         true => own_command(results),
-        false => "This shows it again:".into(),
+        false => "To reproduce it, run:".into(),
     });
     // An aimed kill turns records at risk into a real loss.
     let aimed = results.scenarios.iter().find(|scenario| scenario.is_aimed);
@@ -161,10 +164,13 @@ fn witness(design: Design) -> Option<Section> {
         true => "it".into(),
         false => name(strategy),
     };
-    let verb = if is_loss { "loses" } else { "repeats" };
+    let verb = if is_loss { "loses" } else { "duplicates" };
     Some(Section {
         title: format!("How {subject} {verb} records"),
-        intro: format!("One worker, under {}.", group.scenario.name),
+        intro: format!(
+            "This happened to one consumer in the scenario {}. In crash-aimed, commitbench can block a record's processing while it waits for a commit.",
+            group.scenario.name
+        ),
         notes,
         command: (!results.lacks_private_values)
             .then(|| command_for(design, scenario.unwrap_or(group.scenario))),

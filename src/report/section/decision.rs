@@ -18,7 +18,7 @@ use crate::stats::Estimate;
 use commitbench_core::page::Column::{Figure, Text};
 use commitbench_core::page::{Column, Section};
 
-const ON_A_BACKLOG: &str = "on a backlog";
+const ON_A_BACKLOG: &str = "at full speed";
 
 pub struct Row<'a> {
     pub design: Design<'a>,
@@ -227,7 +227,7 @@ fn duplicates(design: Design, what: &str, heading: &'static str, worst: Option<W
 
 fn deploy(design: Design) -> Entry {
     let worst = design.worst_deploy();
-    let mut entry = duplicates(design, "in a deploy, on average", "Deploy", worst);
+    let mut entry = duplicates(design, "per deploy, on average", "Dups per deploy", worst);
     let usual = design.deploys().and_then(Group::worst_duplicates);
     let failed = design.failed_deploys().and_then(Group::worst_duplicates);
     if let Some(mean) = design.duplicates_per_deploy() {
@@ -262,8 +262,8 @@ fn crash(design: Design) -> Entry {
     let is_another_kind =
         |group: &Group| group.faults().any(|fault| !fault.is_kill) && !group.is_deploy();
     let (what, heading) = match design.summary.groups().any(is_another_kind) {
-        true => ("in other faults, at worst", "Other faults"),
-        false => ("in a crash, at worst", "Crash"),
+        true => ("in other faults, at worst", "Dups per fault"),
+        false => ("per crash, at worst", "Dups per crash"),
     };
     let worst = design.worst_other_fault();
     let rate = count(design.cell().workload.throughput);
@@ -271,7 +271,7 @@ fn crash(design: Design) -> Entry {
         text: or_unmeasured(worst, worst_in_words),
         value: worst.map(|worst| worst.records as f64),
         detail: crash_when_paced(design)
-            .map(|paced| format!("{} at {rate}/s", worst_in_words(paced))),
+            .map(|paced| format!("{} at {rate} records/s", worst_in_words(paced))),
         ..duplicates(design, what, heading, worst)
     }
 }
@@ -283,12 +283,12 @@ fn month(design: Design) -> Option<Entry> {
         value: records,
         detail: records
             .and(of_crashes)
-            .map(|records| format!("{} in crashes", number(records))),
+            .map(|records| format!("{} from crashes", number(records))),
         is_logarithmic: true,
         ..Entry::new(
             "Duplicates",
-            ["a month", ON_A_BACKLOG],
-            Figure("A month"),
+            ["per month", ON_A_BACKLOG],
+            Figure("Dups per month"),
             &or_unmeasured(records, number),
         )
     })
@@ -304,7 +304,7 @@ fn loss(design: Design) -> Entry {
         (Some(true), _) => ("yes".into(), Some(Answer::Failed)),
         (Some(false), _) if design.shares_partitions() => {
             let deliveries = results.broker.share_rules().delivery_limit;
-            (format!("after {deliveries} tries"), None)
+            (format!("after {deliveries} deliveries"), None)
         }
         (Some(false), _) => ("no".into(), Some(Answer::Held)),
         (None, lost) => (or_unmeasured(lost, |_| "not seen".into()), None),
@@ -314,8 +314,8 @@ fn loss(design: Design) -> Entry {
         limit: most.map(|most| at_most(Some(design.answer_on(|limit| limit == Limit::Lost)), most)),
         without_limit,
         ..Entry::new(
-            "Can it lose?",
-            ["records, at worst", ""],
+            "Can it lose",
+            ["records in a", "crash?"],
             Text("Can it lose?"),
             &text,
         )
@@ -337,13 +337,13 @@ fn remark(choice: &Choice, design: Design, standing: Standing) -> String {
     let text = match standing {
         Standing::Chosen if design.shares_partitions() => "recommended, if order does not matter",
         Standing::Chosen => "recommended",
-        Standing::Tied => "ties with the first",
+        Standing::Tied => "ties with the recommended one",
         Standing::PassedOver(_, reason) => {
             return in_detail(choice, design, reason).unwrap_or_else(|| reason.in_words());
         }
-        Standing::MissesALimit if design.is_too_close() => "too close to a limit to call",
+        Standing::MissesALimit if design.is_too_close() => "too close to a limit to tell",
         Standing::MissesALimit if is_closest => "the closest, but misses a limit",
-        Standing::MissesALimit if design.falls_behind() => "over capacity",
+        Standing::MissesALimit if design.falls_behind() => "cannot keep up",
         Standing::MissesALimit if design.answer_on(|_| true) == Answer::Failed => "misses a limit",
         Standing::MissesALimit => "not measured against a limit",
         Standing::Excluded => {
@@ -369,7 +369,7 @@ fn in_detail(choice: &Choice, design: Design, reason: Reason) -> Option<String> 
             Some(format!("waits {share} of its time for commits"))
         }
         Reason::RepeatsMore(scenario) => (design.failed_deploys()?.scenario.name == scenario)
-            .then(|| "duplicates if a deploy's commit fails".into()),
+            .then(|| "reprocesses if a closing commit fails".into()),
         Reason::DuplicatesMore => {
             let month = design.month_for_ranking();
             let [deploys, _] = design.duplicates_in(month);
@@ -392,16 +392,17 @@ pub fn table(choice: &Choice) -> Section {
     let load = rows
         .first()
         .map(|row| context::load(&row.design.cell().workload));
-    let remarks = rows.iter().filter(|row| !row.is_chosen);
-    let remarks = Vec::from_iter(
-        remarks.map(|row| format!("{}: {}.", name(row.design.strategy), row.remark)),
-    );
+    let others = Vec::from_iter(rows.iter().filter(|row| !row.is_chosen));
+    let remarks = others.chunk_by(|a, b| a.remark == b.remark).map(|alike| {
+        let names = Vec::from_iter(alike.iter().map(|row| name(row.design.strategy)));
+        format!("{}: {}.", names.join(", "), alike[0].remark)
+    });
     Section {
         title: match choice.environment.as_str() {
             "" => "The strategies".into(),
             environment => format!("The strategies, at {environment}"),
         },
-        notes: Vec::from_iter((!remarks.is_empty()).then(|| remarks.join(" "))),
+        notes: remarks.collect(),
         ..figures(&rows, &load.unwrap_or_default())
     }
 }
@@ -429,7 +430,7 @@ pub fn figures(rows: &[Row], load: &str) -> Section {
             cell(deploy(*design)),
             cell(crash(*design)),
             (
-                Figure("Paced crash"),
+                Figure("Dups per crash, normal load"),
                 or_unmeasured(crash_when_paced(*design), worst_in_words),
             ),
             cell(loss(*design)),
@@ -437,8 +438,8 @@ pub fn figures(rows: &[Row], load: &str) -> Section {
     };
     Section {
         intro: format!(
-            "Records/s and the group's commits/s are measured on a backlog. So are the duplicates of a deploy (on average) and of a crash (at worst). \
-             The end-to-end p99, with its 95% interval, and the duplicates of a paced crash are measured at {load}."
+            "The p99 latency (with its 95% confidence interval) is measured at the normal load, {load}. The other figures are measured at full speed, unless their heading says otherwise. \
+             \"Dups\" are duplicate records: an average per deploy, and the worst case per crash."
         ),
         columns: rows
             .iter()
@@ -464,9 +465,9 @@ pub fn tuning(results: &Results) -> Section {
         ])
     };
     Section {
-        title: "Cadences that were tried".into(),
-        intro: "One short trial each. The duplicates are one worker's own, in a crash at the worst instant.".into(),
-        columns: vec![Text("Strategy"), Text("Cadence"), Figure("Records/s"), Figure("Worst duplicates")],
+        title: "Batch sizes and commit intervals that --tune tried".into(),
+        intro: "Each had one short trial. The duplicates are those of one consumer that crashes at the worst moment.".into(),
+        columns: vec![Text("Strategy"), Text("Setting"), Figure("Records/s"), Figure("Worst duplicates")],
         rows: results.tuning.iter().flatten().filter_map(row).collect(),
         ..Section::default()
     }

@@ -2,7 +2,7 @@
 
 use crate::judge::{Design, Summary};
 use crate::report::context;
-use crate::report::format::{counted, interval_or_range, number, or_unmeasured};
+use crate::report::format::{interval_or_range, number, or_unmeasured};
 use crate::report::words::name;
 use crate::stats::Estimate;
 use commitbench_core::page::Column::{Figure, Text};
@@ -27,8 +27,8 @@ pub fn month(summary: &Summary) -> Option<Section> {
     };
     Some(Section {
         title: format!("Duplicates in a month of {month}"),
-        intro: "These are means for the whole group, measured on a backlog. Consumers that are often idle duplicate fewer.".into(),
-        columns: vec![Text("Strategy"), Figure("Each deploy"), Figure("Each crash"), Figure("A month")],
+        intro: "These are averages for the whole group, at full speed on a backlog. Consumers that are often idle duplicate fewer records.".into(),
+        columns: vec![Text("Strategy"), Figure("Average per deploy"), Figure("Average per crash"), Figure("Per month")],
         rows: summary.designs().map(row).collect(),
         notes: Vec::from_iter(few_faults(summary)),
         ..Section::default()
@@ -49,8 +49,8 @@ fn few_faults(summary: &Summary) -> Option<String> {
         .min()?;
     (fewest < ENOUGH_FAULTS).then(|| {
         format!(
-            "Some of these means come from only {}, so they are rough. Raise --runs for more.",
-            counted(fewest as u64, "fault")
+            "Some of these averages come from only {} deploys or crashes, so they are rough. Raise --runs for more.",
+            fewest
         )
     })
 }

@@ -11,15 +11,12 @@ pub fn per_fault(summary: &Summary) -> Section {
         .filter(|scenario| scenario.info.samples_faults());
     Section {
         title: "Duplicates and losses in each fault".into(),
-        intro: "On a backlog. Duplicates are handler calls that are made again, any that a kill interrupted included. Times are medians (and the longest).".into(),
+        intro: "Measured on a backlog. A record whose processing a kill interrupted counts as a duplicate. Recovery is the time until the group processes records again, and Partition idle is the longest that a partition had no consumer. For a rolling restart, Recovery covers the whole deploy. Both are medians, with the maximum in brackets.".into(),
         columns: vec![
             Text("Strategy"),
             Text("Scenario"),
             Figure("Faults"),
-            Figure("Mean duplicates (95%)"),
-            Figure("Most seen"),
-            Figure("Mean lost (95%)"),
-            Figure("Most seen"),
+            Figure("Mean duplicates (95% CI)"), Figure("Max duplicates"), Figure("Mean lost (95% CI)"), Figure("Max lost"),
             Figure("Recovery"),
             Figure("Partition idle"),
         ],

@@ -8,18 +8,21 @@ const LISTED: usize = 4;
 
 pub fn limits_in_words(limits: &Limits) -> Option<String> {
     let parts = [
-        limits
-            .max_duplicates
-            .map(|most| format!("at most {} in any fault", counted(most, "duplicate"))),
+        limits.max_duplicates.map(|most| {
+            format!(
+                "at most {} in any crash, deploy or other fault",
+                counted(most, "duplicate")
+            )
+        }),
         limits
             .max_lost
-            .map(|most| format!("at most {} lost in any trial or crash", count(most))),
+            .map(|most| format!("at most {} lost records", count(most))),
         limits
             .min_throughput
             .map(|least| format!("at least {} records/s", number(least))),
         limits
             .max_p99
-            .map(|most| format!("an end-to-end p99 of at most {most}")),
+            .map(|most| format!("a p99 latency of at most {most}")),
     ];
     Some(Vec::from_iter(parts.into_iter().flatten()).join(", ")).filter(|text| !text.is_empty())
 }

@@ -21,7 +21,7 @@ pub fn commit_errors(summary: &Summary) -> Section {
         let (commits, _) = group.commits()?;
         let mut parts = Vec::new();
         for (error, &times) in &commits.errors {
-            parts.push(format!("{} failed with {error}", count(times)));
+            parts.push(format!("{} failed with {error}", counted(times, "commit")));
         }
         if let Some(times @ 1..) = commits.backwards {
             parts.push(counted(times, "commit") + " moved an offset backwards");
@@ -37,8 +37,8 @@ pub fn histories(summary: &Summary) -> Section {
     let trials = summary.groups().flat_map(Group::all_trials);
     let folders = BTreeSet::from_iter(trials.filter_map(|trial| trial.history.clone()));
     Section {
-        title: "Histories kept".into(),
-        intro: "These trials lost records or could have, refuted a claim, moved an offset backwards or were inconclusive. Each folder holds the trial's events and its workers' output.".into(),
+        title: "Saved event logs".into(),
+        intro: "Something went wrong in these trials, such as a lost record. Each folder holds the trial's events and its consumers' logs.".into(),
         notes: folders.into_iter().collect(),
         ..Section::default()
     }

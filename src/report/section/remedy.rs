@@ -39,11 +39,11 @@ pub fn against_loss(design: Design, cause: Option<Cause>) -> Vec<String> {
     notes.into_iter().flatten().map(String::from).collect()
 }
 
-pub fn against_repeats(design: Design) -> Vec<String> {
+pub fn against_duplicates(design: Design) -> Vec<String> {
     let changed = matches!(design.effect_source(), Some(EffectSource::Sql(_)))
-        .then_some("A record is repeated if it has a second row, or if its row changed when it was delivered again.");
-    let remedy = "Kafka's offsets alone cannot rule out both repeats and losses. Commit before handling to repeat nothing, \
-        skip records that are already done, or write effects and offsets in one transaction.";
+        .then_some("A record is a duplicate if it has a second row, or if its row changed when it was delivered again.");
+    let remedy = "Offset commits alone cannot prevent both duplicates and losses. Deduplicate by id, or write the results and the offsets \
+        in one transaction. For at-most-once, commit before processing.";
     changed
         .into_iter()
         .chain([remedy])
@@ -54,13 +54,13 @@ pub fn against_repeats(design: Design) -> Vec<String> {
 fn for_cause(cause: Option<Cause>) -> &'static str {
     match cause {
         None | Some(Cause::Other) => {
-            "Commit only what has been handled. With a queue or a pool, commit only up to the oldest unfinished record."
+            "Commit only what has been processed. With a queue or a pool, commit only up to the oldest unfinished record."
         }
         Some(Cause::Timer) => {
-            "A timer or another thread committed while the record was still in hand. Let an offset be committed only once its record is done. With a queue, that is when the record has left it and been handled. With a database, it is after the COMMIT."
+            "A timer or another thread committed while the record was still being processed. Let an offset be committed only once its record is done. With a queue, that is when the record has left it and been handled. With a database, it is after the COMMIT."
         }
         Some(Cause::InHand) => {
-            "It committed while the record was still in hand, from a timer or on a path that commits first. Let an offset be committed only once its record is done."
+            "It committed while the record was still being processed, from a timer or on a path that commits first. Let an offset be committed only once its record is done."
         }
         Some(Cause::Send) => {
             "It committed before the broker had acknowledged the record's output, so the send was not awaited. Flush the producer, or wait for each send's result, before the offset can be committed."
@@ -78,7 +78,7 @@ fn for_cause(cause: Option<Cause>) -> &'static str {
             "When the commit failed, it dropped records that it had read, and a later commit passed them. Handle them whatever becomes of the commit, or seek back to the first of them."
         }
         Some(Cause::Archived) => {
-            "A share group archives a record at its delivery limit. A crash, a release and a lock that runs out each use up a delivery of every record in hand. Retry in place while renewing the lock, or raise group.share.delivery.count.limit."
+            "A share group archives a record at its delivery limit. A crash, a release and a lock that runs out each use up a delivery of every record that the consumer holds. Retry in place while renewing the lock, or raise group.share.delivery.count.limit."
         }
         Some(Cause::Skip) => {
             "No commit passed these records: it began to read beyond them. Start at the group's offsets, and set auto.offset.reset=earliest."
@@ -89,31 +89,31 @@ fn for_cause(cause: Option<Cause>) -> &'static str {
 fn for_library(library: Library) -> &'static str {
     match library {
         Library::Librdkafka => {
-            "Its client is librdkafka, which stores an offset as poll returns it, and commits on a timer unless enable.auto.commit=false. Set enable.auto.offset.store=false, and store each offset after its record."
+            "The consumer uses librdkafka, whose auto commit includes a record as soon as poll returns it. Set enable.auto.offset.store=false, and store each offset after its record is processed."
         }
         Library::Java => {
-            "Its client is Java's, which commits all that a poll returned in the next poll, or in Spring once the listener returns. Wait there for the work, as with send(…).get(), or set enable.auto.commit=false and commit or acknowledge by hand afterwards."
+            "The consumer uses Java's, which commits all that a poll returned in the next poll, or in Spring once the listener returns. Wait there for the work, as with send(…).get(), or set enable.auto.commit=false and commit or acknowledge by hand afterwards."
         }
         Library::Aiokafka => {
-            "Its client is aiokafka, whose auto commit runs while your handler awaits. Set enable_auto_commit=False, and await consumer.commit() after the work."
+            "The consumer uses aiokafka, whose auto commit runs while your handler awaits. Set enable_auto_commit=False, and await consumer.commit() after the work."
         }
         Library::Faststream => {
-            "It runs on FastStream, which by default leaves commits to aiokafka's timer. Give the subscriber ack_policy=AckPolicy.NACK_ON_ERROR, or auto_commit=False before 0.6, so that it commits after the handler."
+            "The consumer uses FastStream, which by default leaves commits to aiokafka's timer. Give the subscriber ack_policy=AckPolicy.NACK_ON_ERROR, or auto_commit=False before 0.6, so that it commits after the handler."
         }
         Library::KafkaPython => {
-            "Its client is kafka-python, whose auto commit covers all that it has returned. Set enable_auto_commit=False, and call commit() after the work."
+            "The consumer uses kafka-python, whose auto commit covers all that it has returned. Set enable_auto_commit=False, and call commit() after the work."
         }
         Library::FranzGo => {
-            "Its client is franz-go. Use kgo.AutoCommitMarks(), and call MarkCommitRecords after the work."
+            "The consumer uses franz-go. Use kgo.AutoCommitMarks(), and call MarkCommitRecords after the work."
         }
         Library::Sarama => {
-            "Its client is sarama, which commits what has been marked. Call session.MarkMessage after the work."
+            "The consumer uses sarama, which commits what has been marked. Call session.MarkMessage after the work."
         }
         Library::KafkaGo => {
-            "Its client is kafka-go, whose ReadMessage commits before it returns. Use FetchMessage, and CommitMessages after the work."
+            "The consumer uses kafka-go, whose ReadMessage commits before it returns. Use FetchMessage, and CommitMessages after the work."
         }
         Library::Kafkajs => {
-            "Its client is KafkaJS, which commits once eachMessage or eachBatch resolves. Await the work there, and with eachBatchAutoResolve: false call resolveOffset only for records that are done."
+            "The consumer uses KafkaJS, which commits once eachMessage or eachBatch resolves. Await the work there, and with eachBatchAutoResolve: false call resolveOffset only for records that are done."
         }
     }
 }

@@ -24,7 +24,7 @@ pub fn paragraphs(choice: &Choice) -> Vec<String> {
             .misses()
             .filter_map(|miss| binding(choice, miss.limit));
         let all = each.reduce(|first, next| format!("{first} {next}"));
-        all.unwrap_or("Each limit can be met, but not all of them by one design.".into())
+        all.unwrap_or("Each limit can be met, but not all of them by the same strategy.".into())
     });
     why.into_iter().chain(advice(choice)).collect()
 }
@@ -32,7 +32,7 @@ pub fn paragraphs(choice: &Choice) -> Vec<String> {
 /// The closest design, and what to change. The slide shows this too.
 pub fn advice(choice: &Choice) -> Vec<String> {
     if choice.nearest().is_none() {
-        return vec!["Controls, strategies that never commit, refuted claims and the unmeasured are ruled out.".into()];
+        return vec!["Every strategy in this run is wrong on purpose, never commits, broke its guarantee or could not be measured.".into()];
     }
     let mut sentences = Vec::new();
     if let Some(design) = closest(choice) {
@@ -78,7 +78,7 @@ fn measure_for_longer(design: Design) -> String {
         return WATCH_REAL_EFFECTS.into();
     }
     let flags = longer_paced_trials(design.summary);
-    format!("Measure for longer: for a rate, raise --runs, and for a p99, {flags}.")
+    format!("Measure for longer: raise --runs for throughput, or {flags} for latency.")
 }
 
 /// What to do for a paced trial with more records.
@@ -104,10 +104,10 @@ fn binding(choice: &Choice, limit: Limit) -> Option<String> {
         Limit::Capacity => {
             let most = best
                 .capacity()
-                .map(|rate| format!(": the fastest handles {}", number(rate)));
+                .map(|rate| format!(": the fastest processes {}", number(rate)));
             let offered = number(best.summary.offered()?);
             return Some(format!(
-                "The workload is over capacity. No design keeps up with {offered} records/s{}.",
+                "The workload is over capacity. No strategy keeps up with {offered} records/s{}.",
                 most.unwrap_or_default()
             ));
         }
@@ -117,7 +117,7 @@ fn binding(choice: &Choice, limit: Limit) -> Option<String> {
         Limit::P99 => "--max-p99",
     };
     Some(format!(
-        "No design is known to meet {flag} (at best: {}).",
+        "No strategy is known to meet {flag} (the best result: {}).",
         best.miss_in_words(miss)
     ))
 }
@@ -129,7 +129,7 @@ fn remedy(design: Design, miss: &Miss) -> String {
     match miss.limit {
         Limit::Capacity | Limit::Throughput => more_capacity(design),
         Limit::Lost => {
-            "Commit only what has been handled, as sync-per-batch and auto-store-after-handle do."
+            "Commit only what has been processed, as sync-per-batch and auto-store-after-handle do."
                 .into()
         }
         Limit::Duplicates => fewer_duplicates(design),
@@ -211,7 +211,7 @@ fn shorter_latency(design: Design) -> String {
 fn fewer_duplicates(design: Design) -> String {
     let (workload, results) = (&design.cell().workload, design.summary.results);
     if results.limits.max_duplicates == Some(0) {
-        return "Kafka's offsets alone cannot rule out repeats without losses. Write effects and offsets together, as \
+        return "Offset commits alone cannot prevent both duplicates and losses. Write results and offsets in one transaction, as \
                 external-store and transactional do.".into();
     }
     // If the design needs more consumers too, a crash will have more survivors to repeat records.
@@ -242,7 +242,7 @@ fn fewer_duplicates(design: Design) -> String {
     let mut text = match (cadence, &results.tuning) {
         (Some(cadence), Some(_)) => format!("Commit about every {cadence}."),
         (Some(cadence), None) => {
-            format!("Commit about every {cadence}. --tune finds the best cadence.")
+            format!("Commit about every {cadence}. --tune finds the best value.")
         }
         (None, _) => "Commit sooner after each record.".into(),
     };
@@ -250,7 +250,7 @@ fn fewer_duplicates(design: Design) -> String {
         && !design.strategy.commits_on_revoke
     {
         text += &format!(
-            " A commit on revoke (--strategy commit-on-revoke) spares the survivors' {}.",
+            " Committing when partitions are revoked (--strategy commit-on-revoke) avoids the other consumers' {}.",
             counted(peak, "duplicate")
         );
     }

@@ -52,12 +52,12 @@ fn settings(design: Design) -> Result<Vec<String>, &'static str> {
     }
     let needs_code = workload.handler_threads.unwrap_or(strategy.threads) > 1
         || strategy.uses_store
-        || strategy.claims.forbids_repeats();
+        || strategy.claims.forbids_duplicates();
     let by_hand = "consumer.enable-auto-commit=false".to_owned();
     let poll = format!("consumer.max-poll-records={}", workload.batch_size);
     match (strategy.cadence, needs_code) {
         (Cadence::Never | Cadence::Unknown, _) | (_, true) => {
-            Err("the design needs code of your own")
+            Err("this strategy needs code of your own")
         }
         (Cadence::ClientTimer, _) => Err(
             "under auto commit, it leaves its group without the last commit that was measured here",

@@ -8,16 +8,15 @@ use commitbench_core::page::{Column, Section};
 
 pub fn effects(summary: &Summary) -> Section {
     let columns = [
-        "Repeated handler runs",
+        "Records processed again",
         "Effects written",
-        "Effects repeated",
+        "Effects duplicated",
         "Effects lost",
     ];
-    let intro = "Totals over the trials, for strategies that write to a store or a topic. The \
-        handler may run again without its effect being repeated.";
+    let intro = "Totals over the trials, for strategies that write to a store or a topic. A record can be processed again without its effect (the row or output record) being duplicated.";
     by_group(
         summary,
-        "Handler runs and effects",
+        "Processing and effects",
         intro,
         &columns.map(Figure),
         |group| {

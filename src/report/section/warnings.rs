@@ -77,8 +77,8 @@ fn unsettled<'a>(cells: &'a [Summary<'a>]) -> Option<String> {
         _ => "A p99 that is marked \"over\"".into(),
     };
     Some(format!(
-        "{whose} is only a lower bound. The trial had too few records or blocking commits, or was too short for the \
-         queue to settle, which takes long near capacity. To tell more, {flags}."
+        "{whose} is only a lower bound, because the trial was too short to find the true value. \
+         Near capacity, or with rare blocking commits, that takes long. To measure for longer, {flags}."
     ))
 }
 
@@ -87,7 +87,7 @@ fn high_load(design: Design) -> Option<String> {
     Some(match design.over_capacity() {
         Some(over) => format!("{name} is {over}. Give your own rate as --throughput."),
         None => format!(
-            "{name} is at {} of its capacity, and slow to work off a burst.",
+            "{name} runs at {} of its capacity, so it will be slow to recover from a burst.",
             percent(design.high_utilisation()?)
         ),
     })
@@ -108,7 +108,7 @@ fn timed_findings<'a>(cells: &'a [Summary<'a>]) -> impl Iterator<Item = String> 
             ..=3 => Vec::from_iter(names).join(", "),
             many => counted(many as u64, "strategy"),
         };
-        let trials = counted(trials, "timed trial");
+        let trials = counted(trials, "trial");
         format!("In {trials} of {whose}: {finding}")
     })
 }

@@ -32,7 +32,7 @@ fn ties_are_ties() {
     check(
         &results,
         &[
-            "Recommended: async-with-sync-on-close. It reached 936 records/s on a backlog. At 200 records/s its end-to-end p99 was 9.27 ms (",
+            "Recommended: async-with-sync-on-close. It processed 936 records/s at full speed. At 200 records/s its p99 latency was 9.27 ms (",
             "sync-per-message and sync-per-batch ran slower; auto had more duplicates.",
             "It is a tie with async:",
             "n/a 108 108 not seen async 938 9.3 9.27 ms",
@@ -50,10 +50,10 @@ fn limits_narrow_the_choice() {
     check(
         &results,
         &[
-            "Recommended: sync-per-batch, of the 2 that meet the limits.",
+            "Recommended: sync-per-batch, the best of the 2 strategies that meet your limits.",
             "n/a 108 ✗",
             "commit every 100 records. enable.auto.commit=false",
-            "can repeat 96 records; the worst kill repeated 89",
+            "duplicates up to 96 records on the consumer that crashes (observed: 89)",
         ],
     );
     let results = limited(
@@ -102,9 +102,9 @@ fn effects_are_judged_and_the_unfit_are_ruled_out() {
     check(
         &results,
         &[
-            "Recommended: external-store, the only one",
+            "Recommended: external-store, the only strategy",
             "It is judged by its effects",
-            "early (control): a control.",
+            "early (control): wrong on purpose.",
         ],
     );
     results.strategies[1].cadence = Cadence::Never;
@@ -171,7 +171,7 @@ fn a_program_that_skips_what_it_is_sent_again_is_judged_by_its_kills() {
         });
     }
     assert!(limits_are_met(&results));
-    check(&results, &["can be sent 50 records again"]);
+    check(&results, &["can cause 50 records to be redelivered"]);
 }
 
 /// Changes each of a strategy's trials under a scenario.
@@ -239,7 +239,7 @@ fn a_design_over_capacity_is_never_recommended_and_gets_a_remedy() {
         &results,
         &[
             "Recommended: async-with-sync-on-close.",
-            "sync-per-message would be over capacity",
+            "sync-per-message could not keep up",
             "310 ✗ 300 falls behind",
         ],
     );
@@ -259,7 +259,7 @@ fn a_design_over_capacity_is_never_recommended_and_gets_a_remedy() {
         &results,
         &[
             "No strategy can be recommended.",
-            "the fastest handles 705",
+            "the fastest processes 705",
             "Add consumers (3 in all",
         ],
     );
@@ -413,7 +413,7 @@ fn none_against_some_is_no_tie_however_few_the_trials() {
             .iter_mut()
             .for_each(|fault| fault.duplicates = repeats);
     }
-    check(&results, &["async: duplicates if a deploy's commit fails."]);
+    check(&results, &["async: reprocesses if a closing commit fails."]);
 }
 
 #[test]
@@ -512,7 +512,7 @@ fn a_strategy_that_duplicates_in_every_deploy_loses_to_one_that_does_not() {
         &results,
         &[
             "Recommended: sync-per-batch.",
-            "async: more duplicates in a deploy.",
+            ": more duplicates in a deploy.",
         ],
     );
 }

@@ -49,7 +49,7 @@ fn clients_effects_and_replays_are_kept_apart() {
             "auto 940 0.2",
             "auto (Java) 936",
             "pool-watermark (4 threads) 890",
-            "external-store exactly once: held loss not computed, as its commits were not seen on the wire; no loss seen in 12 crashes (95% bound: 22.1% of them)",
+            "external-store exactly once: held could not be checked for early commits, because the proxy did not see its commits. It lost nothing in 12 crashes, so with 95% confidence under 22.1% of crashes lose records",
             "at least once: REFUTED can lose 5 records",
             "external-store crash 12 5,400 0 0",
             "pool-watermark paced 60 n/a n/a",

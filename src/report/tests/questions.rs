@@ -11,7 +11,7 @@ fn a_month_multiplies_the_average_deploy_and_the_average_crash() {
         &[
             "a month of 20 deploys and 2 crashes",
             "async 30 54 708",
-            "from only 2 faults",
+            "from only 2 deploys",
         ],
     );
 }
@@ -34,7 +34,7 @@ fn a_load_curve_gives_each_combinations_answer_and_the_highest_load() {
     check(
         &fixture::load_curve(),
         &[
-            "A strategy is known to fit at up to 400 records/s.",
+            "The highest load at which a strategy met the limits is 400 records/s.",
             "100 best: ",
             "450 none fits; closest: ",
             "sync-per-message 150 400; 450",

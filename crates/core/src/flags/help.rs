@@ -2,11 +2,13 @@
 
 use clap::Arg;
 
-/// Gathers `everyday` flags under one heading, and leaves the rest out of `-h`.
+/// Leaves all but the `everyday` flags out of `-h`, where they stand under one heading. In `--help` each keeps its own.
 pub fn shorten(arg: Arg, everyday: &[&str]) -> Arg {
     match arg.get_long().map(|name| everyday.contains(&name)) {
-        Some(true) => arg.help_heading(None::<&str>),
+        Some(true) if std::env::args_os().any(|word| word == "-h") => {
+            arg.help_heading(None::<&str>)
+        }
         Some(false) => arg.hide_short_help(true),
-        None => arg,
+        _ => arg,
     }
 }

@@ -34,6 +34,6 @@ pub fn sleep_until(instant: Nanos) {
 
 /// Linux lets every sleep run 50 µs over, which shows in handler times and added round trips.
 /// Threads and children started afterwards inherit the setting.
-pub fn sharpen_sleeps() {
+pub fn reduce_timer_slack() {
     let _ = rustix::thread::set_current_timer_slack(std::num::NonZeroU64::new(1));
 }

@@ -18,7 +18,7 @@ use commitbench_core::os::{interrupt, say};
 pub struct Leftovers {
     pub topics: Vec<String>,
     pub groups: Vec<String>,
-    /// Its beacon still has a member.
+    /// Its run marker still has a member.
     pub running: bool,
 }
 
@@ -39,7 +39,7 @@ impl Cleaner {
         })
     }
 
-    /// By run id. A run that was killed a moment ago looks alive until its beacon's session
+    /// By run id. A run that was killed a moment ago looks alive until its run marker's session
     /// ends, so this waits that long before calling any run alive.
     pub fn find(&self) -> Result<BTreeMap<String, Leftovers>> {
         let mut runs = self.list()?;
@@ -50,7 +50,7 @@ impl Cleaner {
                 .broker_settings(self.probe.any_broker()?)
                 .unwrap_or_default();
             let sessions = Sessions::new(BrokerKind::External, None).within(&settings)?;
-            let wait = sessions.for_beacon() + Duration::from_secs(3);
+            let wait = sessions.for_run_marker() + Duration::from_secs(3);
             say(format_args!(
                 "Waiting up to {} s to see whether a run is still alive",
                 wait.as_secs()

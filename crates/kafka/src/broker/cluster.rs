@@ -9,12 +9,12 @@ use anyhow::{Context, Result};
 use rdkafka::Offset;
 
 use super::admin::Admin;
-use super::beacon::Beacon;
 use super::embedded::Embedded;
 use super::local::Local;
 use super::names::Names;
 use super::observer::Observer;
 use super::probe::{Probe, REQUEST_TIMEOUT};
+use super::run_marker::RunMarker;
 use super::timing::Sessions;
 use crate::broker::info::BrokerInfo;
 use crate::broker::info::BrokerKind;
@@ -47,7 +47,7 @@ pub struct Broker {
     pub(super) groups: Mutex<BTreeSet<String>>,
     /// Whether a program may have made topics and groups that are not listed here.
     pub(super) has_namespaces: AtomicBool,
-    pub(super) beacon: Mutex<Option<Beacon>>,
+    pub(super) run_marker: Mutex<Option<RunMarker>>,
     /// Last, so that a broker of our own outlives its clients.
     pub(super) backend: Backend,
 }
@@ -167,7 +167,7 @@ impl Broker {
     pub fn tidy(&self) -> Result<()> {
         let mut topics = std::mem::take(&mut *locked(&self.topics));
         let mut groups = std::mem::take(&mut *locked(&self.groups));
-        locked(&self.beacon).take();
+        locked(&self.run_marker).take();
         let Backend::Kafka { admin, .. } = &self.backend else {
             return Ok(());
         };

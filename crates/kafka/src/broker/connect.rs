@@ -6,12 +6,12 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::admin::Admin;
-use super::beacon::Beacon;
 use super::cluster::{Backend, Broker};
 use super::embedded::Embedded;
 use super::local::{self, Local};
 use super::names::Names;
 use super::probe::{Probe, REQUEST_TIMEOUT};
+use super::run_marker::RunMarker;
 use super::target::{Place, Target};
 use super::timing::Sessions;
 use super::warm;
@@ -67,7 +67,7 @@ impl Broker {
             topics: Mutex::default(),
             groups: Mutex::default(),
             has_namespaces: false.into(),
-            beacon: Mutex::default(),
+            run_marker: Mutex::default(),
             backend,
         };
         broker.info.brokers = match &target.place {
@@ -147,7 +147,7 @@ impl Broker {
         }
     }
 
-    /// Learns what only a topic of our own can show. The topic stays, for the beacon.
+    /// Learns what only a topic of our own can show. The topic stays, for the run marker.
     fn survey(&mut self, target: &Target) -> Result<()> {
         if let Some(name) = &target.topic {
             self.lent = match self.inspect_lent(name) {
@@ -173,10 +173,11 @@ impl Broker {
                     self.delete_topic(&self.make_topic(1)?)?;
                 }
                 self.check_may_delete_groups()?;
-                let session = self.sessions.for_beacon();
-                let beacon = Beacon::light(&self.settings.common, &self.names, &topic, session)?;
-                *locked(&self.beacon) = Some(beacon);
-                locked(&self.groups).insert(self.names.beacon());
+                let session = self.sessions.for_run_marker();
+                let run_marker =
+                    RunMarker::join(&self.settings.common, &self.names, &topic, session)?;
+                *locked(&self.run_marker) = Some(run_marker);
+                locked(&self.groups).insert(self.names.run_marker());
             }
         }
         let metadata = self.probe.metadata(Some(&topic), REQUEST_TIMEOUT)?;

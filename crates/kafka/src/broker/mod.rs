@@ -2,7 +2,6 @@
 
 pub mod acl;
 mod admin;
-mod beacon;
 mod changes;
 pub mod cleanup;
 mod cluster;
@@ -17,6 +16,7 @@ pub mod observer;
 mod output;
 mod probe;
 pub mod proxy;
+mod run_marker;
 pub mod target;
 pub mod timing;
 mod warm;

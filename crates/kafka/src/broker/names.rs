@@ -45,7 +45,7 @@ impl Names {
         format!("{}{}-", self.prefix, self.run)
     }
 
-    pub fn beacon(&self) -> String {
+    pub fn run_marker(&self) -> String {
         name(&self.prefix, &self.run, BEACON)
     }
 

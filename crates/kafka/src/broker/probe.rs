@@ -21,9 +21,9 @@ pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
 
 #[derive(Default)]
-struct Complaints(Mutex<Option<(Option<RDKafkaErrorCode>, String)>>);
+struct ClientErrors(Mutex<Option<(Option<RDKafkaErrorCode>, String)>>);
 
-impl ClientContext for Complaints {
+impl ClientContext for ClientErrors {
     fn error(&self, error: KafkaError, reason: &str) {
         let code = error.rdkafka_error_code();
         // "All brokers are down" follows every failure and would hide its cause.
@@ -36,11 +36,11 @@ impl ClientContext for Complaints {
     }
 }
 
-impl ConsumerContext for Complaints {}
+impl ConsumerContext for ClientErrors {}
 
 /// A client outside any group.
 pub struct Probe {
-    client: LoggedIn<BaseConsumer<Complaints>>,
+    client: LoggedIn<BaseConsumer<ClientErrors>>,
     address: String,
 }
 
@@ -50,7 +50,7 @@ impl Probe {
         let client = config(common)
             .set("isolation.level", "read_uncommitted")
             .set("reconnect.backoff.max.ms", "500")
-            .open_with(Complaints::default())
+            .open_with(ClientErrors::default())
             .context("the Kafka client cannot start with these settings")?;
         Ok(Self {
             client,

@@ -91,7 +91,7 @@ impl Sessions {
         }
     }
 
-    /// Whether the harness chose that session, and so may choose another for a trial.
+    /// Whether commitbench chose that session, and so may choose another for a trial.
     pub fn is_ours(self, protocol: GroupProtocol) -> bool {
         !self.is_asked
             && self.in_force(protocol) == self.short
@@ -114,7 +114,7 @@ impl Sessions {
             .max(self.in_force(GroupProtocol::Consumer))
     }
 
-    pub fn for_beacon(self) -> Duration {
+    pub fn for_run_marker(self) -> Duration {
         self.least.map_or(self.short, |_| self.fit(SHORTEST))
     }
 }

@@ -23,9 +23,9 @@ pub struct Record {
 
 /// The latest two blocks, by their first id. Partitions do not keep in step, so one is too few.
 #[derive(Default)]
-pub struct Made([(u64, Vec<Record>); 2]);
+pub struct GeneratedRecords([(u64, Vec<Record>); 2]);
 
-impl Made {
+impl GeneratedRecords {
     pub fn get(&mut self, line: &str, number: u64) -> Result<&Record> {
         let holds = |(first, block): &(u64, Vec<Record>)| {
             (*first..first + block.len() as u64).contains(&number)

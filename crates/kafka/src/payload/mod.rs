@@ -10,7 +10,7 @@ use anyhow::Result;
 use rand::{Rng, RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use command::Made;
+use command::GeneratedRecords;
 use commitbench_core::ids::{Ids, MALFORMED};
 use commitbench_core::record::RecordId;
 use commitbench_core::secret::Secret;
@@ -120,7 +120,7 @@ pub struct Records<'a> {
     pub size: u32,
     noise: Vec<u8>,
     random: ChaCha8Rng,
-    made: Made,
+    made: GeneratedRecords,
     key: Vec<u8>,
     value: Vec<u8>,
 }
@@ -145,7 +145,7 @@ impl<'a> Records<'a> {
             size,
             noise,
             random,
-            made: Made::default(),
+            made: GeneratedRecords::default(),
             key: Vec::new(),
             value: Vec::new(),
         }

@@ -44,7 +44,7 @@ impl Failure {
             Self::Cancelled => "SQLSTATE 57014, a cancelled statement",
             Self::WriteError => "UNKNOWN_SERVER_ERROR",
             Self::Reset => "a reset connection",
-            Self::Down => "the server being down",
+            Self::Down => "the server unreachable",
         }
         .into()
     }

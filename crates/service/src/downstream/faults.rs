@@ -23,7 +23,7 @@ struct State {
     outage: Option<Outage>,
     /// The records whose next request fails.
     once: HashSet<RecordId>,
-    briefly: Option<Briefly>,
+    briefly: Option<BriefFaults>,
     /// By place and name: the kinds of request that are no step.
     others: BTreeMap<(String, String), Other>,
     /// By place and name: how many such requests have failed in each way.
@@ -44,7 +44,7 @@ enum Outage {
 
 /// What is done to each kind of request that is no step, from when it first comes.
 #[derive(Clone)]
-pub struct Briefly {
+pub struct BriefFaults {
     /// Those at other places are left alone.
     pub only_at: Option<String>,
     pub fail: Duration,
@@ -110,7 +110,7 @@ impl Faults {
         locked(&self.state).once = records.into_iter().collect();
     }
 
-    pub fn strike_others(&self, briefly: Briefly) {
+    pub fn fail_new_requests(&self, briefly: BriefFaults) {
         locked(&self.state).briefly = Some(briefly);
     }
 
@@ -187,7 +187,7 @@ impl Faults {
             (named.iter()).for_each(|record| fails |= state.once.remove(record));
         }
         if is_other {
-            let applies = |briefly: &&Briefly| {
+            let applies = |briefly: &&BriefFaults| {
                 !is_skipped
                     && briefly
                         .only_at
@@ -280,7 +280,7 @@ mod tests {
             shape("the topic dead", "Produce"),
         );
         assert!(faults.decide(&login, &[]).is_new);
-        faults.strike_others(Briefly {
+        faults.fail_new_requests(BriefFaults {
             only_at: None,
             fail: Duration::ZERO,
             stall: Duration::from_secs(60),

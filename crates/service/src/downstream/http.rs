@@ -1,4 +1,4 @@
-//! Serves one connection in HTTP/1 or HTTP/2, and gives each request that the valve lets through to a backend.
+//! Serves one connection in HTTP/1 or HTTP/2, and gives each request that the request gate lets through to a backend.
 
 use std::sync::Arc;
 
@@ -20,8 +20,8 @@ use tokio::sync::Mutex;
 use super::bulk;
 use super::failure::Failure::{self, FailedItems, Reset, Status};
 use super::http_body::{self, LARGEST};
+use super::request_gate::{Request, RequestGate};
 use super::shapes::ANY;
-use super::valve::{Request, Valve};
 use commitbench_core::record::RecordId;
 
 /// A longer part of a path that has a digit in it is taken for an id or a token.
@@ -54,14 +54,14 @@ pub trait Backend: Send + Sync + 'static {
 pub async fn serve(
     client: TcpStream,
     place: String,
-    valve: Arc<Valve>,
+    request_gate: Arc<RequestGate>,
     backend: Arc<impl Backend>,
 ) {
     let service = service_fn(move |request| {
         answer(
             request,
             place.clone(),
-            Arc::clone(&valve),
+            Arc::clone(&request_gate),
             Arc::clone(&backend),
         )
     });
@@ -76,7 +76,7 @@ pub async fn serve(
 async fn answer(
     request: hyper::Request<Incoming>,
     place: String,
-    valve: Arc<Valve>,
+    request_gate: Arc<RequestGate>,
     backend: Arc<impl Backend>,
 ) -> Result<Answer> {
     let (head, body) = request.into_parts();
@@ -91,7 +91,7 @@ async fn answer(
         content.as_ref().cloned().unwrap_or_default(),
     );
     let items = bulk::items(head.uri.path(), &plain);
-    let admitted = valve.admit(Request {
+    let admitted = request_gate.admit(Request {
         place: &place,
         name: &name,
         // The last mark keeps `/orders` from covering `/orders/*`.
@@ -131,8 +131,10 @@ async fn answer(
                 call.body = Vec::from_iter(kept.iter().map(|item| item.lines))
                     .concat()
                     .into();
-                (call.content, call.named) =
-                    (Ok(call.body.clone()), valve.ids.find([&call.body[..]]));
+                (call.content, call.named) = (
+                    Ok(call.body.clone()),
+                    request_gate.ids.find([&call.body[..]]),
+                );
                 for name in [
                     header::CONTENT_ENCODING,
                     header::CONTENT_LENGTH,

@@ -1,5 +1,5 @@
 //! Stands between a service and its dependencies. Each of a worker's requests goes through its
-//! [`Valve`], whether it is in HTTP, in PostgreSQL's protocol, a write to a topic or only bytes.
+//! [`RequestGate`], whether it is in HTTP, in PostgreSQL's protocol, a write to a topic or only bytes.
 
 pub mod bulk;
 mod failure;
@@ -7,14 +7,14 @@ mod faults;
 pub mod http;
 pub mod http_body;
 mod postgres;
+mod request_gate;
 mod shapes;
 mod statement;
 mod tcp;
 pub mod topics;
-mod valve;
 
 pub use failure::{Failure, Skipped};
-pub use faults::{Briefly, Faults};
+pub use faults::{BriefFaults, Faults};
+pub use request_gate::{PendingRequest, Request, RequestGate};
 pub use shapes::Shape;
 pub use tcp::Downstream;
-pub use valve::{Request, Ticket, Valve};

@@ -1,4 +1,4 @@
-//! Relays a connection to PostgreSQL, and shows each statement to the valve.
+//! Relays a connection to PostgreSQL, and shows each statement to the request gate.
 //!
 //! To fail a statement, the proxy sends the server a syntax error in its place, so that the transaction
 //! really aborts. It then replaces the error in the server's answer.
@@ -17,9 +17,9 @@ use tokio::net::TcpStream;
 use tokio::net::tcp::{ReadHalf, WriteHalf};
 
 use super::failure::Failure;
+use super::request_gate::{PendingRequest, Request, RequestGate};
 use super::statement::Statement;
 use super::tcp::{CHUNK, hold};
-use super::valve::{Request, Ticket, Valve};
 use commitbench_core::format::printable;
 
 /// What the second four bytes of a connection's first message may be: a request for TLS or for GSSAPI, or version 3.
@@ -107,12 +107,12 @@ pub async fn relay(
     client: &mut TcpStream,
     server: &mut TcpStream,
     place: &str,
-    valve: &Arc<Valve>,
+    request_gate: &Arc<RequestGate>,
 ) -> Result<()> {
     let ((from_client, to_client), (from_server, to_server)) = (client.split(), server.split());
     let session = Session {
         place,
-        valve,
+        request_gate,
         prepared: HashMap::new(),
         failed: None,
     };
@@ -135,7 +135,7 @@ fn decode<M: Message>(message: &BytesMut) -> Option<M> {
 
 struct Session<'a> {
     place: &'a str,
-    valve: &'a Arc<Valve>,
+    request_gate: &'a Arc<RequestGate>,
     /// By name, each with its text.
     prepared: HashMap<Option<String>, (Statement, String)>,
     /// After a failure the server discards messages up to the next Sync. With whether it was a COMMIT that failed.
@@ -165,7 +165,7 @@ impl Session<'_> {
         message: BytesMut,
         rest: &BytesMut,
         outgoing: &mut BytesMut,
-    ) -> Result<Option<Ticket>> {
+    ) -> Result<Option<PendingRequest>> {
         let (tag, mut ticket) = (message[0], None);
         if let Some((statement, parts)) = self.read(&message).filter(|_| self.failed.is_none()) {
             match self.admit(&statement, &parts, rest)? {
@@ -246,7 +246,7 @@ impl Session<'_> {
         statement: &Statement,
         parts: &[Vec<u8>],
         rest: &BytesMut,
-    ) -> Result<Result<Option<Ticket>, &'static str>> {
+    ) -> Result<Result<Option<PendingRequest>, &'static str>> {
         let parts = Vec::from_iter(parts.iter().map(Vec::as_slice));
         let is_followed = || {
             let mut rest = rest.clone();
@@ -255,12 +255,13 @@ impl Session<'_> {
         };
         // JDBC sends BEGIN with the first statement, and the two fail as one.
         if statement.is_begin() && is_followed()
-            || statement.is_upkeep() && self.valve.ids.find(parts.iter().copied()).is_empty()
+            || statement.is_housekeeping()
+                && self.request_gate.ids.find(parts.iter().copied()).is_empty()
         {
-            ensure!(!self.valve.is_down(self.place, "a statement"));
+            ensure!(!self.request_gate.is_down(self.place, "a statement"));
             return Ok(Ok(None));
         }
-        let admitted = self.valve.admit(Request {
+        let admitted = self.request_gate.admit(Request {
             place: self.place,
             name: &statement.name(),
             marks: statement.marks(),

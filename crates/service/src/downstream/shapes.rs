@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::failure::Failure;
-use super::valve::Request;
+use super::request_gate::Request;
 use commitbench_core::record::RecordId;
 use commitbench_core::secret::mask;
 
@@ -62,14 +62,14 @@ pub struct Shapes {
     /// How many requests with these marks have named each record.
     turns: HashMap<(RecordId, Vec<String>), u64>,
     /// By place, marks and turn.
-    seen: BTreeMap<(String, Vec<String>, u64), Sightings>,
+    seen: BTreeMap<(String, Vec<String>, u64), RequestCounts>,
     requests: u64,
     /// Whether the latest request named a record.
     was_named: bool,
 }
 
 #[derive(Clone)]
-struct Sightings {
+struct RequestCounts {
     shape: Shape,
     count: u64,
     /// Its number among all requests.
@@ -102,7 +102,7 @@ impl Shapes {
         let was_named = std::mem::replace(&mut self.was_named, named.is_some());
         if self.seen.len() < MOST_REMEMBERED {
             let key = (shape.place.clone(), shape.marks.clone(), turn.max(1));
-            let sightings = self.seen.entry(key).or_insert_with(|| Sightings {
+            let sightings = self.seen.entry(key).or_insert_with(|| RequestCounts {
                 shape: shape.clone(),
                 count: 0,
                 latest: 0,
@@ -116,7 +116,7 @@ impl Shapes {
 
     /// Writes that are near a record first, and then the most frequent. What came only in the first half was a part of starting up.
     pub fn steps(&self) -> Vec<Shape> {
-        let is_lasting = |seen: &&Sightings| 2 * seen.latest > self.requests;
+        let is_lasting = |seen: &&RequestCounts| 2 * seen.latest > self.requests;
         let lasting = Vec::from_iter(self.seen.values().filter(is_lasting));
         let mut steps = Vec::new();
         for at_place in lasting.chunk_by(|a, b| a.shape.place == b.shape.place) {
@@ -137,7 +137,7 @@ impl Shapes {
         steps.retain(|seen| seen.count > 1 || seen.is_near_a_record && !is_covered(&seen.shape));
         steps.sort_by_key(|seen| std::cmp::Reverse(rank(seen)));
         let mut shapes = Vec::<Shape>::new();
-        for Sightings { mut shape, .. } in steps {
+        for RequestCounts { mut shape, .. } in steps {
             let alike = shapes
                 .iter()
                 .find(|known| (&known.place, &known.marks) == (&shape.place, &shape.marks));
@@ -156,13 +156,13 @@ impl Shapes {
     }
 }
 
-fn rank(seen: &Sightings) -> (bool, bool, u64) {
+fn rank(seen: &RequestCounts) -> (bool, bool, u64) {
     (seen.is_near_a_record, seen.shape.is_write, seen.count)
 }
 
 /// `forms` are in order, and have the same marks before `depth`.
-fn merge_data(forms: &[&Sightings], depth: usize, steps: &mut Vec<Sightings>) {
-    let mark = |seen: &Sightings| seen.shape.marks.get(depth).cloned();
+fn merge_data(forms: &[&RequestCounts], depth: usize, steps: &mut Vec<RequestCounts>) {
+    let mark = |seen: &RequestCounts| seen.shape.marks.get(depth).cloned();
     let groups = Vec::from_iter(forms.chunk_by(|a, b| mark(a) == mark(b)));
     let most = match (forms[0].shape.is_read, depth) {
         (true, _) => MOST_FORMS,

@@ -112,7 +112,7 @@ impl Statement {
     }
 
     /// Whether a driver, a pool or a migration sends it for its own sake, as it does `SET`, `SELECT 1` or a look at the catalog.
-    pub fn is_upkeep(&self) -> bool {
+    pub fn is_housekeeping(&self) -> bool {
         let is_catalog =
             |word: &String| word.starts_with("pg_") || word.starts_with("information_schema");
         let is_constant = self.table.is_empty()
@@ -154,7 +154,7 @@ mod tests {
 
     #[test]
     fn a_statement_is_named_by_its_verb_and_its_table() {
-        for (sql, name, is_write, is_upkeep) in [
+        for (sql, name, is_write, is_housekeeping) in [
             (
                 "insert into orders (id) values ($1)",
                 "INSERT orders",
@@ -200,9 +200,9 @@ mod tests {
                 (
                     &*statement.name(),
                     statement.is_write(),
-                    statement.is_upkeep()
+                    statement.is_housekeeping()
                 ),
-                (name, is_write, is_upkeep),
+                (name, is_write, is_housekeeping),
                 "{sql}"
             );
         }

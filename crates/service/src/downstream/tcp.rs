@@ -12,8 +12,8 @@ use tokio::net::TcpStream;
 use tokio::net::tcp::{ReadHalf, WriteHalf};
 
 use super::failure::Failure;
+use super::request_gate::{PendingRequest, Request, RequestGate};
 use super::shapes::UNREAD;
-use super::valve::{Request, Ticket, Valve};
 use super::{http, postgres};
 use crate::database;
 use crate::network::{Address, Unnamed};
@@ -94,27 +94,30 @@ impl Downstream {
         Ok(())
     }
 
-    pub fn proxy(&self, valve: &Arc<Valve>, unnamed: &Arc<Unnamed>) -> Result<Server> {
-        let (downstream, valve, unnamed) = (
+    pub fn proxy(&self, request_gate: &Arc<RequestGate>, unnamed: &Arc<Unnamed>) -> Result<Server> {
+        let (downstream, request_gate, unnamed) = (
             Arc::new(self.clone()),
-            Arc::clone(valve),
+            Arc::clone(request_gate),
             Arc::clone(unnamed),
         );
         Server::start(move |client| {
-            Arc::clone(&downstream).serve(client, Arc::clone(&valve), Arc::clone(&unnamed))
+            Arc::clone(&downstream).serve(client, Arc::clone(&request_gate), Arc::clone(&unnamed))
         })
     }
 
     async fn serve(
         self: Arc<Self>,
         mut client: TcpStream,
-        valve: Arc<Valve>,
+        request_gate: Arc<RequestGate>,
         unnamed: Arc<Unnamed>,
     ) {
         let place = self.place();
-        let _counted = (self.databases.is_some()).then(|| Arc::clone(&valve.store_connection));
-        match self.relay(&mut client, &place, &valve).await {
-            Ok(Some(upstream)) => http::serve(client, place, valve, Arc::new(upstream)).await,
+        let _counted =
+            (self.databases.is_some()).then(|| Arc::clone(&request_gate.store_connection));
+        match self.relay(&mut client, &place, &request_gate).await {
+            Ok(Some(upstream)) => {
+                http::serve(client, place, request_gate, Arc::new(upstream)).await
+            }
             Ok(None) => {}
             // A reset, as from a server that has gone.
             Err(error) => {
@@ -131,9 +134,9 @@ impl Downstream {
         &self,
         client: &mut TcpStream,
         place: &str,
-        valve: &Arc<Valve>,
+        request_gate: &Arc<RequestGate>,
     ) -> Result<Option<http::Upstream>> {
-        ensure!(!valve.is_down(place, "a new connection"));
+        ensure!(!request_gate.is_down(place, "a new connection"));
         let mut server = TcpStream::connect(self.server.to_string()).await?;
         server.set_nodelay(true)?;
         // In some protocols, such as MySQL's, the server speaks first.
@@ -151,7 +154,7 @@ impl Downstream {
         if postgres::is_greeting(start)
             && postgres::greet(client, &mut server, self.databases.as_deref()).await?
         {
-            return postgres::relay(client, &mut server, place, valve)
+            return postgres::relay(client, &mut server, place, request_gate)
                 .await
                 .and(Ok(None));
         }
@@ -163,7 +166,11 @@ impl Downstream {
             tokio::io::copy(&mut from_server, &mut to_client).await?;
             Ok(to_client.shutdown().await?)
         };
-        tokio::try_join!(requests(from_client, to_server, place, valve), answers).and(Ok(None))
+        tokio::try_join!(
+            requests(from_client, to_server, place, request_gate),
+            answers
+        )
+        .and(Ok(None))
     }
 }
 
@@ -182,13 +189,13 @@ async fn requests(
     mut client: ReadHalf<'_>,
     mut server: WriteHalf<'_>,
     place: &str,
-    valve: &Arc<Valve>,
+    request_gate: &Arc<RequestGate>,
 ) -> Result<()> {
     let mut bytes = BytesMut::with_capacity(CHUNK);
     while client.read_buf(&mut bytes).await? > 0 {
-        let names_a_record = !valve.ids.find([&bytes[..]]).is_empty();
+        let names_a_record = !request_gate.ids.find([&bytes[..]]).is_empty();
         let admitted = as_request(place, &bytes, names_a_record, |request| {
-            valve.admit(request)
+            request_gate.admit(request)
         });
         let ticket = admitted.map_err(|_| anyhow!("the connection is to be reset"))?;
         hold(ticket, &mut client, &mut bytes).await?;
@@ -200,7 +207,7 @@ async fn requests(
 
 /// Waits for any stall to end, and adds what the client writes meanwhile. A request whose client hangs up is lost on the way.
 pub(super) async fn hold(
-    mut ticket: Ticket,
+    mut ticket: PendingRequest,
     client: &mut ReadHalf<'_>,
     bytes: &mut BytesMut,
 ) -> Result<()> {

@@ -1,9 +1,9 @@
-//! A worker's writes to topics, which the Kafka proxy shows to its valve.
+//! A worker's writes to topics, which the Kafka proxy shows to its request gate.
 
 use std::sync::Arc;
 
 use super::failure::Failure;
-use super::valve::{Request, Valve};
+use super::request_gate::{Request, RequestGate};
 use commitbench_kafka::broker::proxy::{Admission, Link};
 
 pub const PRODUCE: &str = "Produce";
@@ -21,15 +21,15 @@ pub fn is_topic(place: &str) -> bool {
 /// `place_of` gives `None` for a topic whose writes are left alone.
 pub fn watch(
     link: &Link,
-    valve: &Arc<Valve>,
+    request_gate: &Arc<RequestGate>,
     place_of: impl Fn(&str) -> Option<String> + Send + Sync + 'static,
 ) {
-    let valve = Arc::clone(valve);
+    let request_gate = Arc::clone(request_gate);
     link.admit_writes(Box::new(move |topic, batches| {
         let Some(place) = place_of(topic) else {
             return Admission::Passes;
         };
-        let admitted = valve.admit(Request {
+        let admitted = request_gate.admit(Request {
             place: &place,
             name: PRODUCE,
             marks: Vec::new(),

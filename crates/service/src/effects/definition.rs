@@ -1,4 +1,4 @@
-//! What the rest of the harness knows of a kind of effect.
+//! What the rest of commitbench knows of a kind of effect.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::listener::Listener;
-use crate::downstream::{Shape, Valve};
+use crate::downstream::{RequestGate, Shape};
 use crate::network::Routes;
 use crate::sink::{EventSink, Kind};
 use commitbench_core::record::RecordId;
@@ -58,10 +58,10 @@ impl fmt::Display for Step {
 
 /// What belongs to one worker, before it starts.
 #[derive(Clone, Copy)]
-pub struct Wiring<'a> {
+pub struct WorkerSetup<'a> {
     pub sink: &'a Arc<dyn EventSink>,
     pub link: Option<&'a Arc<Link>>,
-    pub valve: &'a Arc<Valve>,
+    pub request_gate: &'a Arc<RequestGate>,
     /// The worker's files have this path, each with an extension.
     pub files: &'a Path,
 }
@@ -77,10 +77,10 @@ pub struct Attached {
 }
 
 /// One trial's effects. Those that are made by a request are stalled and failed in the worker's
-/// [`Valve`]. The others may have a way of their own to be stalled.
+/// [`RequestGate`]. The others may have a way of their own to be stalled.
 pub trait Effects {
     /// Is told of each worker. Workers are numbered in this order, from 0.
-    fn attach(&mut self, _: Wiring, _: &mut Attached) -> Result<()> {
+    fn attach(&mut self, _: WorkerSetup, _: &mut Attached) -> Result<()> {
         Ok(())
     }
 

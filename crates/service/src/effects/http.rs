@@ -12,7 +12,7 @@ use hyper::http::request::Parts;
 use hyper::{Request, Response, StatusCode, Version};
 use ureq::Agent;
 
-use super::definition::{Attached, Effects, Found, Wiring, excerpt};
+use super::definition::{Attached, Effects, Found, WorkerSetup, excerpt};
 use crate::downstream::bulk;
 use crate::downstream::http::{
     self, Answer, Backend, Call, bulk_answer, json_answer, target, whole,
@@ -100,17 +100,17 @@ impl Api {
 }
 
 impl Effects for Api {
-    fn attach(&mut self, worker: Wiring, attached: &mut Attached) -> Result<()> {
+    fn attach(&mut self, worker: WorkerSetup, attached: &mut Attached) -> Result<()> {
         let endpoint = Arc::new(Endpoint {
             shared: Arc::clone(&self.shared),
             sink: Arc::clone(worker.sink),
         });
-        let (valve, place) = (Arc::clone(worker.valve), self.place.clone());
+        let (request_gate, place) = (Arc::clone(worker.request_gate), self.place.clone());
         let server = self.servers.push_mut(Server::start(move |client| {
             http::serve(
                 client,
                 place.clone(),
-                Arc::clone(&valve),
+                Arc::clone(&request_gate),
                 Arc::clone(&endpoint),
             )
         })?);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::definition::{Attached, Effects, Found, Step, Wiring};
+use super::definition::{Attached, Effects, Found, Step, WorkerSetup};
 use super::listener::{Listener, Opened};
 use commitbench_core::os::interrupt;
 
@@ -16,7 +16,7 @@ pub struct Listeners<F> {
     by_worker: Vec<Arc<Listener>>,
 }
 
-impl<F: Fn(Wiring) -> Result<Opened>> Listeners<F> {
+impl<F: Fn(WorkerSetup) -> Result<Opened>> Listeners<F> {
     pub fn new(open: F) -> Self {
         Self {
             open,
@@ -25,8 +25,8 @@ impl<F: Fn(Wiring) -> Result<Opened>> Listeners<F> {
     }
 }
 
-impl<F: Fn(Wiring) -> Result<Opened>> Effects for Listeners<F> {
-    fn attach(&mut self, worker: Wiring, attached: &mut Attached) -> Result<()> {
+impl<F: Fn(WorkerSetup) -> Result<Opened>> Effects for Listeners<F> {
+    fn attach(&mut self, worker: WorkerSetup, attached: &mut Attached) -> Result<()> {
         let listener = Listener::start((self.open)(worker)?);
         if let Some(link) = worker.link {
             let listener = Arc::clone(&listener);

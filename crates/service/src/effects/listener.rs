@@ -11,7 +11,7 @@ use std::time::Duration;
 use anyhow::Result;
 use rustix::event::{PollFd, PollFlags, poll};
 
-use super::meter::{self, Meter};
+use super::meter::{self, BufferDetector};
 use commitbench_core::os::locked;
 use commitbench_core::os::tree::Tree;
 
@@ -80,7 +80,7 @@ pub struct Listener {
     /// For the program to write to.
     pub path: PathBuf,
     channel: Mutex<Box<dyn Channel>>,
-    meter: Mutex<Meter>,
+    meter: Mutex<BufferDetector>,
 }
 
 impl Listener {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use regex::Regex;
 
-use super::definition::Wiring;
+use super::definition::WorkerSetup;
 use super::listener::{Channel, Lines, Opened};
 use crate::sink::{EventSink, Kind};
 use commitbench_core::ids::Ids;
@@ -26,7 +26,7 @@ struct Log {
     is_stalled: bool,
 }
 
-pub(super) fn open(pattern: &Regex, ids: Ids, worker: Wiring) -> Result<Opened> {
+pub(super) fn open(pattern: &Regex, ids: Ids, worker: WorkerSetup) -> Result<Opened> {
     let (terminal, source) = Terminal::open().context("cannot open a pseudo-terminal")?;
     let (path, copy) = (terminal.path.clone(), worker.files.with_extension("log"));
     let log = Log {

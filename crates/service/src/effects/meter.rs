@@ -15,7 +15,7 @@ const UNCOUNTED: u64 = 4;
 
 /// Compares the lines that arrive with the write calls that the program makes.
 #[derive(Default)]
-pub struct Meter {
+pub struct BufferDetector {
     pub tree: Option<Tree>,
     pids: Vec<i32>,
     refreshed_at: Nanos,
@@ -30,7 +30,7 @@ struct Reading {
     lines: u64,
 }
 
-impl Meter {
+impl BufferDetector {
     /// `drain` reads all that has been written, and gives the number of reports so far.
     pub fn around(&mut self, drain: impl FnOnce() -> u64) {
         let now = clock::now();

@@ -16,7 +16,7 @@ mod snapshot;
 mod sqlite;
 mod topic;
 
-pub use definition::{Attached, Effects, Found, Step, Wiring};
+pub use definition::{Attached, Effects, Found, Step, WorkerSetup};
 pub use file::Followed;
 pub use listener::Listener;
 pub use outputs::{IdsTaken, Outputs, Setting};

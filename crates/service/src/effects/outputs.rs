@@ -10,7 +10,7 @@ use rdkafka::Offset;
 use regex::Regex;
 
 use super::command::Listing;
-use super::definition::{Attached, Effects, Wiring};
+use super::definition::{Attached, Effects, WorkerSetup};
 use super::file::Followed;
 use super::http::Api;
 use super::lines::Listeners;
@@ -68,7 +68,7 @@ pub struct Outputs {
     topics: Option<Topics>,
 }
 
-/// The topics whose writes go through a worker's valve.
+/// The topics whose writes go through a worker's request gate.
 #[derive(Clone)]
 struct Topics {
     /// Without one, all.
@@ -195,7 +195,7 @@ impl Outputs {
     }
 
     /// Gives the worker its own way to each downstream.
-    pub fn attach(&mut self, worker: Wiring) -> Result<Attached> {
+    pub fn attach(&mut self, worker: WorkerSetup) -> Result<Attached> {
         let mut attached = Attached {
             addresses: self.addresses.clone(),
             routes: self.routes.clone(),
@@ -206,7 +206,7 @@ impl Outputs {
         for downstream in &self.downstreams {
             let proxy = self
                 .proxies
-                .push_mut(downstream.proxy(worker.valve, &self.unnamed)?);
+                .push_mut(downstream.proxy(worker.request_gate, &self.unnamed)?);
             (attached.addresses).extend(downstream.placeholders(&proxy.address.to_string()));
             attached
                 .routes
@@ -221,9 +221,11 @@ impl Outputs {
         // The address that the program uses for one may be that of another's test server.
         (used.into_iter()).for_each(|(address, route)| attached.routes.add(address, route));
         if let Some((link, Topics { only, varying })) = worker.link.zip(self.topics.clone()) {
-            topics::watch(link, worker.valve, move |topic| {
+            topics::watch(link, worker.request_gate, move |topic| {
                 let is_watched = only.as_ref().is_none_or(|only| only == topic);
-                is_watched.then(|| topics::place(&placeholder::put_back(topic, varying.clone())))
+                is_watched.then(|| {
+                    topics::place(&placeholder::restore_placeholders(topic, varying.clone()))
+                })
             });
         }
         self.effects.attach(worker, &mut attached).and(Ok(attached))

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use rustix::fs::{CWD, Mode, mkfifoat};
 
-use super::definition::Wiring;
+use super::definition::WorkerSetup;
 use super::listener::{Channel, Lines, Opened, PADDING, PIPE_BYTES};
 use crate::sink::{EventSink, Kind, Report};
 use commitbench_core::ids::Ids;
@@ -28,7 +28,7 @@ struct Pipe {
     is_padded: bool,
 }
 
-pub(super) fn open(ids: Ids, worker: Wiring) -> Result<Opened> {
+pub(super) fn open(ids: Ids, worker: WorkerSetup) -> Result<Opened> {
     open_at(worker.files, Translator::new(ids, Arc::clone(worker.sink)))
 }
 

@@ -8,25 +8,29 @@ use clap::Args;
 use super::{Address, Allowed, Unnamed};
 use crate::database::{self, Database};
 use crate::downstream::Downstream;
-use crate::flags::{PROGRAM, pair};
+use crate::flags::pair;
 use crate::placeholder::STORE;
 use crate::programs::Programs;
 use crate::source::EffectSource;
 use commitbench_core::error::refuse;
 
+const NETWORK: &str = "Which addresses your service may reach";
+
 #[derive(Args, Clone)]
 pub struct NetworkFlags {
-    /// An address that it connects to, and the test server to send that to, or `none` to refuse it. With NAME=HOST:PORT, {NAME} leads to that server
-    #[arg(long, help_heading = PROGRAM, value_name = "HOST:PORT=TARGET", value_parser = downstream)]
+    /// Redirect an address that the service uses to your test server, as in db:5432=localhost:5432
+    ///
+    /// db:5432=none refuses those connections instead. If the dependency's address is configurable, you can also write --downstream db=localhost:5432 --env DB_ADDRESS={db}.
+    #[arg(long, help_heading = NETWORK, value_name = "HOST:PORT=TARGET", value_parser = downstream)]
     downstream: Vec<Rule>,
-    /// An address or a Unix socket that it may reach as it is, such as a metrics collector. It is never made to fail
-    #[arg(long, help_heading = PROGRAM, value_name = "HOST:PORT")]
+    /// Let the service reach this address or Unix socket directly, such as a metrics collector. No failures are injected there
+    #[arg(long, help_heading = NETWORK, value_name = "HOST:PORT")]
     allow: Vec<Allowed>,
-    /// Another database that it may use on the server of --store
-    #[arg(long, help_heading = PROGRAM, value_name = "NAME")]
+    /// Let the service also use this database on the --store server
+    #[arg(long, help_heading = NETWORK, value_name = "NAME")]
     allow_database: Vec<String>,
-    /// Let it connect anywhere, unseen. For a machine on which commitbench cannot control that
-    #[arg(long, help_heading = PROGRAM)]
+    /// Let the service connect to any address. Use this only on a machine where commitbench cannot intercept connections
+    #[arg(long, help_heading = NETWORK)]
     unrestricted_network: bool,
 }
 

@@ -65,7 +65,7 @@ impl Unnamed {
         {
             let listed = unnamed.iter().take(MOST_LISTED);
             refuse!(
-                "the service connects to {} that no flag names, so it was stopped. Nothing was sent there. Add one flag for each:\n{}",
+                "the service tried to connect to {} that you have not allowed, so it was stopped. Nothing was sent there. Add one flag for each address:\n{}",
                 if unnamed.len() == 1 {
                     "an address".into()
                 } else {
@@ -97,13 +97,13 @@ impl Unnamed {
                 protocol == Protocol::Http,
                 "--effects",
                 format!("http://{address}"),
-                "if these requests are its work. commitbench answers them",
+                "if these calls are the records' effects. commitbench plays the server",
             ),
             (
                 has_server,
                 "--downstream",
                 format!("{address}={target}"),
-                "to use a test server, whose address follows the =",
+                "to redirect it to a test server, whose address goes after the =",
             ),
             (
                 has_port,
@@ -115,7 +115,7 @@ impl Unnamed {
                 true,
                 "--allow",
                 address.into(),
-                "to let it through as it is. It is then never made to fail",
+                "to let it through. No failures are injected there",
             ),
         ];
         let flags = flags.into_iter().filter(|(applies, ..)| *applies);

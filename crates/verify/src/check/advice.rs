@@ -17,7 +17,7 @@ pub enum Cause {
     Rebalance,
     Rejection,
     BadRecord,
-    /// No commit passed it, and the service began to read after it.
+    /// No commit covered it, and the service began to read after it.
     ResumedBeyond,
     NoOffset,
     /// A connection to Kafka broke.
@@ -26,8 +26,7 @@ pub enum Cause {
     Unknown,
 }
 
-pub const AGAINST_REPEATS: &str = "Kafka's offsets alone cannot rule out both duplicates and losses. Commit before handling to \
-    repeat nothing, skip records that are already done, or write effects and offsets in one transaction.";
+pub const AGAINST_DUPLICATES: &str = "Offset commits alone cannot prevent both duplicates and losses. Deduplicate by id, or write the results and the offsets in one transaction. For at-most-once, commit before processing.";
 const FOR_NO_ACKS: &str = "Its producer writes with acks=0, so it never learns that a write has failed. Set acks=all, and wait for \
     each send's result before the offset is committed.";
 const FOR_A_SHARE_GROUP: &str = "In a share group's implicit mode, the next poll acknowledges all that the last one returned. Finish \
@@ -39,41 +38,40 @@ const CLIENTS: [(&str, &str); 11] = [
     ("confluent-kafka-javascript", ""),
     (
         "faststream",
-        "It runs on FastStream, which by default leaves commits to aiokafka's timer. If so, give the subscriber ack_policy=AckPolicy.NACK_ON_ERROR, or auto_commit=False before 0.6.",
+        "The service uses FastStream, which by default leaves commits to aiokafka's timer. If so, give the subscriber ack_policy=AckPolicy.NACK_ON_ERROR, or auto_commit=False before 0.6.",
     ),
     ("rdkafka", LIBRDKAFKA),
     ("confluent-kafka", LIBRDKAFKA),
     (
         "apache-kafka-java",
-        "Its client is Java's, whose auto commit covers all that the last poll returned. Finish those records before the next poll, or commit by hand once they are done.",
+        "The service uses the Java client, whose auto commit covers all that the last poll returned. Finish those records before the next poll, or commit by hand once they are done.",
     ),
     (
         "kgo",
-        "Its client is franz-go. If it uses auto commit, add kgo.AutoCommitMarks(), and call MarkCommitRecords after the work.",
+        "The service uses franz-go. If it uses auto commit, add kgo.AutoCommitMarks(), and call MarkCommitRecords after the work.",
     ),
     (
         "sarama",
-        "Its client is sarama, which commits what has been marked. Call session.MarkMessage after the work.",
+        "The service uses sarama, which commits what has been marked. Call session.MarkMessage after the work.",
     ),
     (
         "kafka-python",
-        "Its client is kafka-python. If it uses auto commit, set enable_auto_commit=False, and call commit() after the work.",
+        "The service uses kafka-python. If it uses auto commit, set enable_auto_commit=False, and call commit() after the work.",
     ),
     (
         "segmentio",
-        "Its client is kafka-go, whose ReadMessage commits before it returns. Use FetchMessage, and CommitMessages after the work.",
+        "The service uses kafka-go, whose ReadMessage commits before it returns. Use FetchMessage, and CommitMessages after the work.",
     ),
     (
         "RoundRobinAssigner",
-        "Its client is KafkaJS, which commits once eachMessage or eachBatch resolves. Await the work there.",
+        "The service uses KafkaJS, which commits once eachMessage or eachBatch resolves. Await the work there.",
     ),
     (
         "aiokafka",
-        "Its client is aiokafka. If it uses auto commit, which runs while a handler awaits, set enable_auto_commit=False and await consumer.commit() after the work.",
+        "The service uses aiokafka. If it uses auto commit, which runs while a handler awaits, set enable_auto_commit=False and await consumer.commit() after the work.",
     ),
 ];
-const LIBRDKAFKA: &str = "Its client is librdkafka. If it uses auto commit, an offset is stored as soon as poll returns its record. Set \
-    enable.auto.offset.store=false, and store each offset after its record is done.";
+const LIBRDKAFKA: &str = "The service uses librdkafka, whose auto commit includes a record as soon as poll returns it. If you use auto commit, set enable.auto.offset.store=false, and store each offset after its record is processed.";
 
 /// `last_failure` is what the lost record's last try met.
 pub fn against_loss(history: &History, cause: Cause, last_failure: Option<Failure>) -> Vec<String> {
@@ -108,7 +106,7 @@ pub fn against_loss(history: &History, cause: Cause, last_failure: Option<Failur
             "It logged from Spring Kafka's DefaultErrorHandler, which by default tries ten times and then commits. Give that a back-off that never ends, or a DeadLetterPublishingRecoverer."
         }
         Cause::GaveUp if is_named("faststream") => {
-            "It runs on FastStream, which by default commits a record whose handler raised. Give the subscriber ack_policy=AckPolicy.NACK_ON_ERROR."
+            "The service uses FastStream, which by default commits a record whose handler raised. Give the subscriber ack_policy=AckPolicy.NACK_ON_ERROR."
         }
         Cause::GaveUp if last_failure == Some(Failure::Status(429)) => {
             "429 is temporary, unlike most other 4xx statuses. Try such a request again."
@@ -124,16 +122,16 @@ pub fn against_loss(history: &History, cause: Cause, last_failure: Option<Failur
 fn general(cause: Cause) -> &'static str {
     match cause {
         Cause::Early => {
-            "Commit an offset only once its record is done. With a queue, that is after the record has left it and been handled. With a database, it is after the COMMIT."
+            "Commit an offset only after its record is fully processed. Handing the record to a queue is not enough, and a database transaction must have committed."
         }
         Cause::Overtaken | Cause::StillRetrying => {
             "Commit only up to the oldest unfinished record of each partition."
         }
         Cause::GaveUp => {
-            "When a request fails or times out, retry until it works, exit without committing, or put the record in a dead-letter topic first. If the service does keep such records somewhere else, name the place with --dead-letters."
+            "When a request fails or times out, do not commit the record's offset. Instead, retry until it works, or exit, or write the record to a dead-letter topic. If the service already saves failed records somewhere else, tell verify where with --dead-letters."
         }
         Cause::DroppedWithOthers => {
-            "When one record fails, keep the rest of its poll. Handle them, or seek each of their partitions back."
+            "When one record fails, do not drop the other records of the same poll. Process them, or seek back to them."
         }
         Cause::Close => {
             "On shutdown, finish the records that have been read, or commit only those that are done."
@@ -142,7 +140,7 @@ fn general(cause: Cause) -> &'static str {
             "When partitions are revoked, commit only the offsets of finished records. Forget a partition's state along with its queued records, so that they are handled when they come again."
         }
         Cause::Rejection => {
-            "Handle the records that have been read whatever becomes of a commit, or seek back to the first of them."
+            "When a commit fails, still process the records that you have polled, or seek back to the first of them."
         }
         Cause::BadRecord => {
             "Catch the error for each record and not for the whole batch, or commit only as far as the work got."
@@ -151,7 +149,7 @@ fn general(cause: Cause) -> &'static str {
             "If it keeps its position outside Kafka, save that only for records that are done. Otherwise, start at the group's offsets."
         }
         Cause::NoOffset => {
-            "Set auto.offset.reset=earliest, or your client's equivalent. Otherwise it skips what reaches a new partition before it is noticed, and its whole backlog if an offset expires or retention passes it. If it is meant to skip those, add --skip no-offsets."
+            "Set auto.offset.reset=earliest, or your client's equivalent. Otherwise the service skips the first records of a new partition, and its whole backlog when its offsets expire. If that is intended, add --skip no-offsets."
         }
         Cause::Cut => {
             "When a request to Kafka fails, try it again or exit. Keep the records that have been read, and do not move to the newest offset."

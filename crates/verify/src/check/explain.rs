@@ -12,7 +12,7 @@ use commitbench_core::time::{Nanos, seconds};
 use commitbench_kafka::broker::proxy::ConsumerRequest;
 use commitbench_service::downstream::Failure;
 use commitbench_service::downstream::topics::PRODUCE;
-use commitbench_service::sink::Fate;
+use commitbench_service::sink::RequestOutcome;
 
 const LONGEST_TIMELINE: usize = 20;
 
@@ -52,12 +52,12 @@ pub fn loss(history: &History, lost: &[&Record]) -> Option<Explanation> {
     let (cause, sentence) = case.cause();
     let mut text = format!("{} was lost", case.name());
     if lost.len() > 1 {
-        text += &format!(", with {} more", count(lost.len() as u64 - 1));
+        text += &format!(", along with {} more", count(lost.len() as u64 - 1));
     }
     text += &format!(".{} {sentence}", case.partial());
     text.extend(
         case.last_error()
-            .map(|line| format!(" Its last error was: {line}")),
+            .map(|line| format!(" The service's last error was: \"{line}\"")),
     );
     Some(Explanation {
         cause: text,
@@ -80,16 +80,16 @@ pub fn repeat(history: &History, tally: &Tally) -> Option<Explanation> {
         .any(|event| matches!(event, Event::RowChanged { record: id, .. } if *id == record.id));
     let how = match has_changed {
         true => "its row changed when it was delivered again",
-        false => "its effect was made again",
+        false => "its effect happened twice",
     };
     Some(Explanation {
         cause: format!(
-            "{} was repeated: {how}. One fault repeated up to {}.",
+            "{} was duplicated: {how}. A single fault duplicated up to {}.",
             case.name(),
             counted(tally.worst_repeats, "record")
         ),
         timeline: case.timeline(),
-        advice: vec![advice::AGAINST_REPEATS.into()],
+        advice: vec![advice::AGAINST_DUPLICATES.into()],
         ..Explanation::default()
     })
 }
@@ -101,7 +101,7 @@ impl<'a> Case<'a> {
             self.record.position(),
         );
         format!(
-            "The record with the id {id} (partition {}, offset {})",
+            "The record with id {id} (partition {}, offset {})",
             at.partition, at.offset
         )
     }
@@ -114,8 +114,8 @@ impl<'a> Case<'a> {
     /// Its requests with such a fate: when, and which.
     fn requests(
         &self,
-        is_wanted: impl Fn(Fate) -> bool,
-    ) -> impl DoubleEndedIterator<Item = (Nanos, Fate, String)> {
+        is_wanted: impl Fn(RequestOutcome) -> bool,
+    ) -> impl DoubleEndedIterator<Item = (Nanos, RequestOutcome, String)> {
         self.entries
             .iter()
             .filter_map(move |entry| match &entry.event {
@@ -135,7 +135,7 @@ impl<'a> Case<'a> {
         self.requests(|_| true)
             .rev()
             .find_map(|(_, fate, _)| match fate {
-                Fate::Failed(failure) => Some(failure),
+                RequestOutcome::Failed(failure) => Some(failure),
                 _ => None,
             })
     }
@@ -159,7 +159,7 @@ impl<'a> Case<'a> {
         });
         let first = self.history.setup.first_offsets[self.record.id.partition as usize];
         if fetches.next().is_some_and(|offset| offset < first) && self.record.offset == first {
-            let sentence = "Retention had passed the group's offset in its partition, and the service went on after the records that were waiting.";
+            let sentence = "Retention had deleted the record at the group's committed offset. The service then jumped to the end of the partition, and skipped the backlog.";
             return (Cause::NoOffset, sentence.into());
         }
         match self.passed.map(|index| &self.entries[index]) {
@@ -173,7 +173,7 @@ impl<'a> Case<'a> {
             }) => self.cause_of_skip(at.offset),
             _ => (
                 Cause::Unknown,
-                "The service went on to later records without it, also after a restart.".into(),
+                "The service skipped it and processed later records, even after a restart.".into(),
             ),
         }
     }
@@ -187,20 +187,20 @@ impl<'a> Case<'a> {
             (
                 Cause::NoOffset,
                 format!(
-                    "The group had no offset for its partition, and {began}, after the records that were waiting."
+                    "The group had no offset for its partition, and {began}. That skipped the backlog."
                 ),
             )
         } else if events().any(|event| *event == Event::Cut(ConsumerRequest::OffsetLookup)) {
             (
                 Cause::Cut,
                 format!(
-                    "No commit had passed it. Its connection to Kafka was cut while it looked its offsets up, and then {began}."
+                    "Its offset was never committed. The connection to Kafka was cut during an offset lookup, and then {began}."
                 ),
             )
         } else {
             (
                 Cause::ResumedBeyond,
-                format!("No commit had passed it, yet {began}."),
+                format!("Its offset was never committed, yet {began}."),
             )
         }
     }
@@ -210,7 +210,7 @@ impl<'a> Case<'a> {
             return found;
         }
         let is_fault = |entry: &&Entry| match &entry.event {
-            Event::Request { fate, .. } => *fate != Fate::Held,
+            Event::Request { fate, .. } => *fate != RequestOutcome::Held,
             Event::StallBegan(_)
             | Event::Terminated(_)
             | Event::MemberJoined
@@ -218,7 +218,7 @@ impl<'a> Case<'a> {
             | Event::CommitRejected => true,
             other => other.produces_malformed(),
         };
-        let passed = "a commit passed the record before it was done";
+        let passed = "the service committed past the record before it was processed";
         let Some(fault) = self.before().iter().rfind(is_fault) else {
             let has_backlog = self
                 .history
@@ -227,12 +227,12 @@ impl<'a> Case<'a> {
             let when = if has_backlog {
                 "Under a large backlog"
             } else {
-                "With no fault near"
+                "With no fault injected"
             };
             return match self.was_overtaken() {
                 true => (
                     Cause::Overtaken,
-                    format!("{when}, it handled later records, and {passed}."),
+                    format!("{when}, later records were processed first, and {passed}."),
                 ),
                 false => (Cause::Early, format!("{when}, {passed}.")),
             };
@@ -252,7 +252,7 @@ impl<'a> Case<'a> {
                     Some(&other) => (
                         Cause::DroppedWithOthers,
                         format!(
-                            "It was never tried: no failed request named it. {request} to {place} had failed for another record \
+                            "The service never attempted to process it. {request} to {place} had failed for another record \
                              (id {}, partition {}), and then {passed}.",
                             self.history.setup.ids.number(other),
                             other.partition
@@ -261,7 +261,7 @@ impl<'a> Case<'a> {
                     None => (
                         Cause::GaveUp,
                         format!(
-                            "While its requests to {place} were failing, {passed}.{}",
+                            "While requests to {place} were failing, {passed}.{}",
                             self.first_failure(place)
                         ),
                     ),
@@ -269,30 +269,30 @@ impl<'a> Case<'a> {
             }
             Event::Terminated(_) => (
                 Cause::Close,
-                format!("It was sent SIGTERM, and as it closed {passed}."),
+                format!("While shutting down after SIGTERM, {passed}."),
             ),
             Event::MemberJoined => (
                 Cause::Rebalance,
-                format!("Another member joined its group, and then {passed}."),
+                format!("Another member joined the group, and then {passed}."),
             ),
             Event::Cut(request) => (
                 Cause::Cut,
                 format!(
-                    "Its connection to Kafka was cut at its {}, and then {passed}.",
+                    "The connection to Kafka was cut during the {}, and then {passed}.",
                     request.name()
                 ),
             ),
             Event::CommitRejected => (
                 Cause::Rejection,
-                format!("One of its commits was rejected, and then {passed}."),
+                format!("A commit was rejected, and then {passed}."),
             ),
             Event::StallBegan(step) => {
                 let held = self
-                    .requests(|fate| fate == Fate::Held)
+                    .requests(|fate| fate == RequestOutcome::Held)
                     .next_back()
                     .map(|(_, _, request)| request);
-                let waiting = held.map_or(format!("its work was stalled at {step}"), |request| {
-                    format!("its {request} had no answer yet")
+                let waiting = held.map_or(format!("processing was blocked at {step}"), |request| {
+                    format!("the {request} had no response yet")
                 });
                 let is_busy =
                     |entry: &Entry| entry.at > fault.at && matches!(entry.event, Event::Logged(_));
@@ -311,7 +311,7 @@ impl<'a> Case<'a> {
             }
             _ => (
                 Cause::BadRecord,
-                format!("It met a record that cannot be parsed, and then {passed}."),
+                format!("A record that cannot be parsed arrived, and then {passed}."),
             ),
         }
     }
@@ -321,7 +321,7 @@ impl<'a> Case<'a> {
             Event::Request {
                 place,
                 request,
-                fate: Fate::Failed(failure),
+                fate: RequestOutcome::Failed(failure),
                 ..
             } if place == at => Some(format!(
                 " The first to fail was {request}, with {}.",
@@ -334,7 +334,7 @@ impl<'a> Case<'a> {
 
     /// If a request for the record failed or timed out before the commit.
     fn after_failed_tries(&self, committed_at: Nanos) -> Option<(Cause, String)> {
-        let mut all = Vec::from_iter(self.requests(|fate| fate != Fate::Held));
+        let mut all = Vec::from_iter(self.requests(|fate| fate != RequestOutcome::Held));
         // The tries are those of one request. A write to a topic may only have followed its failure.
         let earlier = Vec::from_iter(
             all.iter()
@@ -348,22 +348,24 @@ impl<'a> Case<'a> {
             .or(earlier.last())?;
         let other = earlier.last().filter(|last| *last != own);
         let too = other
-            .map(|other| format!(" Its {other} failed too."))
+            .map(|other| format!(" The {other} failed too."))
             .unwrap_or_default();
         all.retain(|(.., request)| request == own);
         let (before, after) = all.split_at(all.partition_point(|(at, ..)| *at <= committed_at));
         let ((first, ..), (last, fate, request)) = (before.first()?, before.last()?);
-        let verb = if *fate == Fate::Abandoned {
+        let verb = if *fate == RequestOutcome::Abandoned {
             "timed out"
         } else {
             "failed"
         };
         let tries = match before.len() {
-            1 => "1 try".into(),
-            count => format!("{count} tries in {}", duration((last - first) as f64)),
+            1 => "1 attempt".into(),
+            count => format!("{count} attempts in {}", duration((last - first) as f64)),
         };
         let met = match fate {
-            Fate::Failed(failure) => format!(" The last try met {}.", failure.in_words()),
+            RequestOutcome::Failed(failure) => {
+                format!(" The last attempt failed with {}.", failure.in_words())
+            }
             _ => String::new(),
         };
         let restart = self
@@ -377,13 +379,13 @@ impl<'a> Case<'a> {
             true => (
                 Cause::StillRetrying,
                 format!(
-                    "Its {request} {verb}, and a commit passed the record while it was still being retried, after {tries}."
+                    "The {request} {verb}. The service committed past the record while it was still being retried, after {tries}."
                 ),
             ),
             false => (
                 Cause::GaveUp,
                 format!(
-                    "Its {request} {verb}, and after {tries} a commit passed the record.{met}{too}"
+                    "The {request} {verb}. The service gave up after {tries}, and committed past the record.{met}{too}"
                 ),
             ),
         })
@@ -411,9 +413,9 @@ impl<'a> Case<'a> {
         {
             _ if effects.is_empty() => String::new(),
             [name, ..] if !name.is_empty() => {
-                format!(" It had an effect, but lacks another: {name}.")
+                format!(" One of its effects happened, but another is missing: {name}.")
             }
-            _ => " It had some of its effects, but not all.".into(),
+            _ => " Only some of its effects happened.".into(),
         }
     }
 
@@ -442,7 +444,9 @@ impl<'a> Case<'a> {
                 .find([line.as_bytes()])
                 .contains(&self.record.id)
         };
-        let last_try = self.requests(|fate| fate != Fate::Held).next_back();
+        let last_try = self
+            .requests(|fate| fate != RequestOutcome::Held)
+            .next_back();
         let after_last_try = during.iter().find_map(|entry| match &entry.event {
             Event::Logged(line) if entry.at > last_try.as_ref()?.0 => Some(line.as_str()),
             _ => None,
@@ -461,11 +465,14 @@ impl<'a> Case<'a> {
                 Event::Produced { record: id, .. } if *id == record.id => {
                     Some(match *at == record.produced_at {
                         true => "the record was produced".into(),
-                        false => "it had not come back, so it was produced again".into(),
+                        false => "the record was still missing, so commitbench produced it again, to check that the service does not filter it out".into(),
                     })
                 }
                 Event::Effect { record: id, .. } if *id == record.id => {
-                    Some("the record had an effect".into())
+                    Some(match record.sent_again_at.is_some_and(|again| *at > again) {
+                        true => "the service processed this copy, so the original was lost".into(),
+                        false => "the service processed the record".into(),
+                    })
                 }
                 Event::RowChanged { record: id, .. } if *id == record.id => {
                     Some("its row changed".into())
@@ -474,6 +481,8 @@ impl<'a> Case<'a> {
                 Event::Commit(_) if Some(index) != self.passed => None,
                 Event::Fetched(at) if at.partition != record.id.partition => None,
                 Event::Logged(_) | Event::Started(_) => None,
+                // The record's own requests show the fault.
+                Event::StallBegan(_) | Event::OutageBegan(_) if self.requests(|_| true).next().is_some() => None,
                 Event::Exited { instance, .. }
                     if self
                         .history

@@ -39,7 +39,7 @@ pub struct Finding {
     /// Whether the doubt is that the service stopped working.
     pub is_undrained: bool,
     /// Whether its effects kept coming through a stall or an outage. `None` without one.
-    pub effects_went_on: Option<bool>,
+    pub effects_continued: Option<bool>,
     /// Whether it saved its position while it worked, and not only as it closed.
     pub saved_position: bool,
     /// Whether a kill came where it could repeat a record.
@@ -98,7 +98,7 @@ pub fn check(history: &History) -> Finding {
         duplicates: tally.worst_repeats,
         repeat: explain::repeat(history, &tally),
         doubt: drain_doubt.or_else(|| Some(filter_doubt(history, ignored.first()?, ignored.len()))),
-        effects_went_on: effects_went_on(history),
+        effects_continued: effects_continued(history),
         saved_position: saved_position(history),
         could_repeat: tally.had_redelivery
             || history
@@ -112,14 +112,13 @@ pub fn check(history: &History) -> Finding {
 
 fn filter_doubt(history: &History, first: &Record, count: usize) -> String {
     format!(
-        "{} had no effect, neither at first nor when produced again. The first has the id {}. If the service filters \
-         records by their ids, or remembers ids, a loss cannot be told from that. Give it records that it keeps.",
+        "The service did not process {}, not even when produced again. The first has id {}. If the service filters or deduplicates records by id, that looks the same as a loss. Give it a --payload that it always processes.",
         counted(count as u64, "record"),
         history.setup.ids.number(first.id)
     )
 }
 
-fn effects_went_on(history: &History) -> Option<bool> {
+fn effects_continued(history: &History) -> Option<bool> {
     let [widened, rest @ ..] = history.since(|event| *event == Event::FaultWidened) else {
         return None;
     };
@@ -141,7 +140,7 @@ fn drain_doubt(history: &History, tally: &Tally, drain: Option<Nanos>) -> Option
     let behind = Vec::from_iter(behind.map(|(partition, _): (u32, _)| partition.to_string()));
     (!behind.is_empty() && !is_stuck_at_malformed(history, tally)).then(|| {
         format!(
-            "After its last restart it did not get through partition {}, so the records there were neither handled nor lost.",
+            "After its last restart, the service did not finish partition {}. So it is not known whether the records there would be lost.",
             behind.join(", ")
         )
     })

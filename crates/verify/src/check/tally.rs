@@ -7,7 +7,7 @@ use crate::history::{Entry, Event, Setup};
 use commitbench_core::ids::MALFORMED;
 use commitbench_core::record::{Position, RecordId, Settled};
 use commitbench_core::time::Nanos;
-use commitbench_service::sink::{Fate, Kind};
+use commitbench_service::sink::{Kind, RequestOutcome};
 
 pub struct Record {
     pub id: RecordId,
@@ -249,7 +249,7 @@ impl Tally {
         if matches!(
             event,
             Event::Request {
-                fate: Fate::Failed(_),
+                fate: RequestOutcome::Failed(_),
                 ..
             } | Event::Cut(_)
                 | Event::FaultEnded
@@ -370,9 +370,9 @@ impl Tally {
         self.first_repeated.get_or_insert(id);
     }
 
-    fn tried(&mut self, id: RecordId, fate: Fate, at: Nanos) {
+    fn tried(&mut self, id: RecordId, fate: RequestOutcome, at: Nanos) {
         match self.record_mut(id) {
-            Some(record) if fate == Fate::Held => record.was_held = true,
+            Some(record) if fate == RequestOutcome::Held => record.was_held = true,
             Some(Record { tries, .. }) => {
                 let pause = if tries.count == 0 {
                     0

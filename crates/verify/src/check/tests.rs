@@ -7,10 +7,10 @@ use crate::scenario::stall_log::commits_wait_for_output;
 use commitbench_core::ids::Ids;
 use commitbench_core::record::{Position, RecordId, Settled};
 use commitbench_service::downstream::Failure;
-use commitbench_service::sink::{Fate, Kind};
+use commitbench_service::sink::{Kind, RequestOutcome};
 
 const ORDER: &str = "POST /orders";
-const FAILED: Fate = Fate::Failed(Failure::Status(503));
+const FAILED: RequestOutcome = RequestOutcome::Failed(Failure::Status(503));
 
 /// One partition, unless a test adds another. Each event comes 100 ms after the one before.
 struct Script {
@@ -103,7 +103,7 @@ impl Script {
         self.effects(records, &[ORDER])
     }
 
-    fn request(self, sequence: u64, fate: Fate) -> Self {
+    fn request(self, sequence: u64, fate: RequestOutcome) -> Self {
         let (place, request) = ("{http}".into(), ORDER.into());
         self.then(Event::Request {
             place,
@@ -219,7 +219,7 @@ fn a_record_that_is_skipped_with_no_fault_near_is_lost_if_no_filter_drops_it() {
     let skipping = || plain().handle(&[1, 2, 3]).commit(4).restart_at(4).drain();
     skipping()
         .handle_again(0)
-        .loses(1, &["id 100000000000002", "With no fault near"]);
+        .loses(1, &["id 100000000000002", "With no fault injected"]);
     skipping()
         .send(id(0))
         .drain()
@@ -229,10 +229,13 @@ fn a_record_that_is_skipped_with_no_fault_near_is_lost_if_no_filter_drops_it() {
 #[test]
 fn a_record_that_was_tried_is_lost_although_the_service_remembers_its_id() {
     let remembering = |script: Script| {
-        let killed = script.handle(&[0]).request(1, Fate::Held).restart_at(0);
+        let killed = script
+            .handle(&[0])
+            .request(1, RequestOutcome::Held)
+            .restart_at(0);
         killed.handle(&[2, 3]).drain().send(id(1)).drain()
     };
-    remembering(plain()).loses(1, &["also after a restart"]);
+    remembering(plain()).loses(1, &["even after a restart"]);
     // This one filters some records, and may look them up first.
     remembering(expecting(&[&[ORDER], &[]])).doubts("If the service filters");
 }
@@ -254,7 +257,7 @@ fn the_service_may_keep_its_position_anywhere() {
         .drain();
     saves_what_it_read
         .handle_again(2)
-        .loses(1, &["No commit had passed it", "outside Kafka"]);
+        .loses(1, &["Its offset was never committed", "outside Kafka"]);
     assert!(
         !plain()
             .handle(&[0])
@@ -340,7 +343,7 @@ fn a_repeat_of_one_effect_does_not_stand_for_another() {
         finished(both[1]).holds();
         finished(both[0]).loses(
             1,
-            &["but lacks another", both[1].split('|').next().unwrap()],
+            &["but another is missing", both[1].split('|').next().unwrap()],
         );
     }
 }
@@ -377,7 +380,7 @@ fn effects_that_go_on_through_a_fault_show_that_it_missed() {
         .restart_at(44)
         .drain()
         .holds();
-    assert_eq!(finding.effects_went_on, Some(true));
+    assert_eq!(finding.effects_continued, Some(true));
 }
 
 #[test]
@@ -476,7 +479,7 @@ fn a_record_that_is_still_being_retried_was_not_given_up() {
         1,
         &[
             "POST /orders to {http} failed",
-            "2 tries in 100 ms",
+            "2 attempts in 100 ms",
             "ERROR no luck",
         ],
     );
@@ -501,7 +504,7 @@ fn records_that_go_down_with_another_were_never_tried() {
         3,
         &[
             "with 2 more",
-            "never tried",
+            "never attempted",
             "id 100000000000002, partition 0",
         ],
     );
@@ -514,7 +517,7 @@ fn a_setting_is_advised_only_for_its_own_cause_and_client() {
         plain()
             .client(client)
             .handle(&[0])
-            .request(1, Fate::Held)
+            .request(1, RequestOutcome::Held)
             .then(Event::StallBegan(ORDER.into()))
     };
     let end = |script: Script| {
@@ -525,20 +528,20 @@ fn a_setting_is_advised_only_for_its_own_cause_and_client() {
             .drain()
             .handle_again(1)
     };
-    end(stalled("librdkafka")).loses(1, &["had no answer yet", SETTING]);
+    end(stalled("librdkafka")).loses(1, &["had no response yet", SETTING]);
     end(stalled("librdkafka").handle(&[2])).loses(1, &["A later record had finished first"]);
     let mut no_acks = stalled("librdkafka");
     no_acks.history.seen.writes_without_acks = true;
     for (script, phrase) in [
         (
-            stalled("librdkafka").request(1, Fate::Abandoned),
+            stalled("librdkafka").request(1, RequestOutcome::Abandoned),
             "timed out",
         ),
         (
             stalled("librdkafka").then(Event::Logged("DEADLINE_EXCEEDED".into())),
             "DEADLINE_EXCEEDED",
         ),
-        (stalled("confluent-kafka-javascript"), "had no answer yet"),
+        (stalled("confluent-kafka-javascript"), "had no response yet"),
         (no_acks, "acks=0"),
     ] {
         assert!(!end(script).loses(1, &[phrase]).contains(SETTING));
@@ -579,7 +582,7 @@ fn recorded(text: &str) -> History {
 #[test]
 fn histories_of_real_trials_give_their_losses() {
     let gave_up = recorded(include_str!("../../tests/histories/three-tries.jsonl"));
-    assert_loses(&gave_up, 6, &["after 3 tries", "HTTP Error 503"]);
+    assert_loses(&gave_up, 6, &["after 3 attempts", "HTTP Error 503"]);
     let skipped = recorded(include_str!(
         "../../tests/histories/skips-committed-offset.jsonl"
     ));

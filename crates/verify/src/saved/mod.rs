@@ -101,8 +101,7 @@ impl Row {
         let name = request.split(',').next().unwrap_or_default();
         (!missed.is_empty()).then(|| {
             format!(
-                "Its {request} to {dependency} was seen, but did not come again to be tried with: {}. If it comes seldom, raise --stall. \
-                 If it cannot lose a record, add --skip {}.",
+                "The service sent {request} to {dependency}, but too rarely to inject these failures: {}. Raise --stall to wait longer. If that request cannot cause a loss, add --skip {}.",
                 missed.join(", "),
                 quote(name)
             )
@@ -200,7 +199,7 @@ impl Results {
                 "--max-duplicates",
                 self.limits.max_duplicates,
                 self.most_duplicates(),
-                "one fault repeated",
+                "one fault duplicated",
             ),
             (
                 "--max-lost",

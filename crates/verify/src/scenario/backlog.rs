@@ -8,21 +8,23 @@ use commitbench_core::format::{count, counted};
 
 pub static BACKLOG: Scenario = Scenario {
     name: "backlog",
-    summary: "Start it under a large backlog",
+    summary: "Start with a large backlog",
     trials: |plan, profile| match profile.subscription.is_share {
         true => Err("a share group hands out only a few records at a time"),
         false => (BASE.trials)(plan, profile),
     },
     script: |trial| {
         trial.feed_large_backlog()?;
-        trial.get_to_work()?;
-        trial.strike_other_requests();
-        let is_through = |tally: &crate::check::Tally| {
+        trial.await_first_effect()?;
+        trial.fail_new_kinds_of_request();
+        let has_processed_backlog = |tally: &crate::check::Tally| {
             tally.partitions.iter().all(|own| own.reached >= own.end())
         };
-        trial.wait(trial.plan.stall, is_through).map(drop)
+        trial
+            .wait(trial.plan.stall, has_processed_backlog)
+            .map(drop)
     },
-    starts_it: true,
+    script_starts_service: true,
     struck: |event| matches!(event, Event::Backlog { .. }),
     note: size,
     ..BASE
@@ -36,7 +38,7 @@ fn size(history: &History) -> Option<String> {
     let partitions = history.setup.first_offsets.len() as u64;
     let handled = crate::check::tally(history).done.min(each * partitions);
     Some(format!(
-        "The backlog was {} in each of {}, about {} in each. It handled {} of them in the time that it had.",
+        "The backlog was {} in each of {} (about {} each). The service processed {} of them before the trial ended.",
         counted(each, "record"),
         counted(partitions, "partition"),
         ByteSize(bytes),

@@ -42,15 +42,15 @@ fn fate(history: &History) -> Option<String> {
     let own = since.find_map(|event| match event {
         Event::Effect {
             record: MALFORMED, ..
-        } => Some("it handled it like any other"),
+        } => Some("it processed that record like any other"),
         Event::DeadLetter {
             record: MALFORMED, ..
-        } => Some("it set it aside"),
+        } => Some("it wrote a dead letter"),
         // That write was made to fail.
         Event::Request { place, records, .. }
             if is_topic(place) && records.contains(&MALFORMED) =>
         {
-            Some("it set it aside")
+            Some("it wrote a dead letter")
         }
         _ => None,
     });
@@ -63,7 +63,9 @@ fn fate(history: &History) -> Option<String> {
             "it got no further during the trial. Unless it gives up later, one bad record stops its partition for good"
         }
         Some(words) => words,
-        None => "it skipped it",
+        None => "it skipped that record",
     };
-    Some(format!("A record that cannot be parsed: {words}."))
+    Some(format!(
+        "When the service got a record that cannot be parsed, {words}."
+    ))
 }

@@ -12,7 +12,7 @@ const REJECTIONS: u32 = 4;
 
 pub static COMMIT_REJECTED: Scenario = Scenario {
     name: "commit-rejected",
-    summary: "Reject a commit in mid-run, and its retries",
+    summary: "Reject a commit and its retries",
     trials: unless_share_group,
     script: |trial| {
         trial.reject_next_commit(REJECTIONS)?;
@@ -23,7 +23,7 @@ pub static COMMIT_REJECTED: Scenario = Scenario {
             .map(drop)
     },
     struck: |event| *event == Event::CommitRejected,
-    if_missed: "it made no commit to reject. If it commits seldom, raise --stall",
+    why_not_injected: "it made no commit to reject. If it commits seldom, raise --stall",
     ..BASE
 };
 

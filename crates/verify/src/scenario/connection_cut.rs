@@ -6,7 +6,7 @@ use commitbench_kafka::broker::proxy::ConsumerRequest::{Commit, Fetch, Join, Off
 
 pub static CONNECTION_CUT: Scenario = Scenario {
     name: "connection-cut",
-    summary: "Cut its join, offset lookup, fetch and commit",
+    summary: "Cut the Kafka connection, once per request type",
     script: |trial| {
         trial.cut_at(Join);
         trial.cut_at(OffsetLookup);
@@ -23,8 +23,8 @@ pub static CONNECTION_CUT: Scenario = Scenario {
         })?;
         trial.work(trial.plan.brief_fault())
     },
-    starts_it: true,
-    strikes_others: false,
+    script_starts_service: true,
+    fails_new_requests: false,
     struck: |event| matches!(event, Event::Cut(_)),
     ..BASE
 };

@@ -13,15 +13,15 @@ const KILL: Scenario = Scenario {
         trial.kill()
     },
     struck: |event| matches!(event, Event::Killed(_)),
-    strikes_others: false,
+    fails_new_requests: false,
     limits_duplicates: true,
     ..BASE
 };
 
-/// Random kills seldom meet the peak of duplicates, and miss a window for loss of a millisecond.
+/// Random kills seldom meet the peak of duplicates, and miss a chance of loss of a millisecond.
 pub static AIMED: Scenario = Scenario {
     name: "crash-aimed",
-    summary: "SIGKILL just before a commit, and while a record is stalled",
+    summary: "SIGKILL before a commit, and during a hang",
     script: |trial| {
         // The commit before begins a whole cycle.
         let commits = trial.commits();

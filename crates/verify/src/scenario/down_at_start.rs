@@ -3,15 +3,15 @@
 use super::{BASE, Scenario, at_each};
 use crate::history::Event;
 use commitbench_service::effects::Step;
-use commitbench_service::sink::Fate;
+use commitbench_service::sink::RequestOutcome;
 
 pub static DOWN_AT_START: Scenario = Scenario {
     name: "down-at-start",
-    summary: "Start it while a dependency is down",
+    summary: "Start while a dependency is down",
     trials: |_, profile| {
         at_each(
             profile.dependencies.iter().cloned().map(Step::Connect),
-            "commitbench is not between it and any server, or --skip leaves each alone",
+            "commitbench intercepts none of the service's dependencies, or all are skipped",
         )
     },
     script: |trial| {
@@ -25,11 +25,11 @@ pub static DOWN_AT_START: Scenario = Scenario {
         }
         trial.heal()
     },
-    starts_it: true,
-    strikes_others: false,
+    script_starts_service: true,
+    fails_new_requests: false,
     struck: has_failed,
-    if_missed: "it did not connect again",
-    is_for_each: true,
+    why_not_injected: "it did not connect again",
+    has_trial_for_each_step: true,
     ..BASE
 };
 
@@ -37,7 +37,7 @@ fn has_failed(event: &Event) -> bool {
     matches!(
         event,
         Event::Request {
-            fate: Fate::Failed(_),
+            fate: RequestOutcome::Failed(_),
             ..
         }
     )

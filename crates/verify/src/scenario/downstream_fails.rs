@@ -9,7 +9,7 @@ use commitbench_service::effects::Step;
 
 pub static DOWNSTREAM_FAILS: Scenario = Scenario {
     name: "downstream-fails",
-    summary: "Fail each request in each way, then let it recover",
+    summary: "Make each dependency fail, then recover",
     trials: |_, profile| {
         let requests = profile
             .steps
@@ -17,14 +17,14 @@ pub static DOWNSTREAM_FAILS: Scenario = Scenario {
             .filter(|step| matches!(step, Step::Request(..)));
         let why_not = match profile.steps.contains(&Step::Commit) {
             true => "an SQLite file can only be locked, and not made to fail",
-            false => "commitbench is not between it and what it writes to",
+            false => "commitbench cannot intercept what the service writes",
         };
         at_each(requests.cloned(), why_not)
     },
     script,
     struck: |event| matches!(event, Event::OutageBegan(_)),
-    if_missed: "the request did not come again",
-    is_for_each: true,
+    why_not_injected: "the request did not come again",
+    has_trial_for_each_step: true,
     note: hang,
     ..BASE
 };

@@ -1,4 +1,4 @@
-//! The scenarios. Each is one file, with a short script over a trial's verbs, and is listed in [`ALL`].
+//! The scenarios. Each is one file, with a short script over a trial's methods, and is listed in [`ALL`].
 //!
 //! Most scripts begin once the service is at work. Every trial then ends in the same way, with a kill,
 //! a restart and a drain. A script that returns during a stall has the service killed in it.
@@ -60,7 +60,7 @@ pub static ALL: [&Scenario; 17] = [
 /// It is a scenario of the verdict only if it lost a record itself.
 pub static WARM_UP: Scenario = Scenario {
     name: "warm-up",
-    summary: "Start it for the first time",
+    summary: "Start for the first time, without faults",
     ..BASE
 };
 
@@ -74,19 +74,19 @@ pub struct Scenario {
     pub trials: fn(&Plan, &Profile) -> Trials,
     pub script: fn(&mut Trial) -> Result<()>,
     /// Whether the script begins before the service does, and starts it.
-    pub starts_it: bool,
+    pub script_starts_service: bool,
     /// Whether kinds of request that first come while it works are failed and stalled.
-    pub strikes_others: bool,
+    pub fails_new_requests: bool,
     /// Whether one instance runs, whatever `--consumers` says.
     pub has_one_consumer: bool,
     /// Whether a commit that passes an unfinished record ends the script with a kill.
     pub kills_at_early_commit: bool,
-    /// Whether this event shows that its fault struck.
+    /// Whether this event shows that its fault was injected.
     pub struck: fn(&Event) -> bool,
     /// Why it may not have.
-    pub if_missed: &'static str,
+    pub why_not_injected: &'static str,
     /// Whether it has a trial for each step or dependency.
-    pub is_for_each: bool,
+    pub has_trial_for_each_step: bool,
     /// Whether `--max-duplicates` applies. A scenario that upsets commits on purpose repeats more.
     pub limits_duplicates: bool,
     /// Whether the group begins with offsets.
@@ -101,13 +101,13 @@ const BASE: Scenario = Scenario {
     is_default: true,
     trials: |_, profile| Ok(vec![profile.steps.first().cloned()]),
     script: |_| Ok(()),
-    starts_it: false,
-    strikes_others: true,
+    script_starts_service: false,
+    fails_new_requests: true,
     has_one_consumer: false,
     kills_at_early_commit: true,
     struck: |event| matches!(event, Event::Started(_)),
-    if_missed: "",
-    is_for_each: false,
+    why_not_injected: "",
+    has_trial_for_each_step: false,
     limits_duplicates: false,
     has_offsets: true,
     note: |_| None,

@@ -7,7 +7,7 @@ use crate::check::refuses_to_start;
 
 pub static NO_OFFSETS: Scenario = Scenario {
     name: "no-offsets",
-    summary: "Start it with records waiting and no valid offsets",
+    summary: "Start with a backlog and no valid offsets",
     trials: |plan, profile| match profile.subscription.is_share {
         true => Err(
             "its share group was set to start at the oldest record. By default one starts at the newest, \

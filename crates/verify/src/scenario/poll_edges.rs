@@ -4,21 +4,21 @@
 use super::{BASE, Scenario};
 use crate::history::Event;
 use commitbench_service::effects::Step;
-use commitbench_service::sink::Fate;
+use commitbench_service::sink::RequestOutcome;
 
 /// For each partition, in each burst.
 const RECORDS: u64 = 5;
 
 pub static POLL_EDGES: Scenario = Scenario {
     name: "poll-edges",
-    summary: "Fail a partition's first and last record in a poll",
+    summary: "Fail a request for a poll's first or last record",
     trials: |_, profile| match profile
         .steps
         .iter()
         .any(|step| matches!(step, Step::Request(_)))
     {
         true => Ok(vec![None]),
-        false => Err("commitbench is not between it and any server"),
+        false => Err("commitbench intercepts none of the service's dependencies"),
     },
     // The first burst waits for the service, so that one poll holds several partitions.
     script: |trial| {
@@ -32,17 +32,17 @@ pub static POLL_EDGES: Scenario = Scenario {
         trial.resume_feed();
         Ok(())
     },
-    starts_it: true,
-    strikes_others: false,
+    script_starts_service: true,
+    fails_new_requests: false,
     struck: |event| {
         matches!(
             event,
             Event::Request {
-                fate: Fate::Failed(_),
+                fate: RequestOutcome::Failed(_),
                 ..
             }
         )
     },
-    if_missed: "no request was seen to hold a record's id",
+    why_not_injected: "no request was seen to hold a record's id",
     ..BASE
 };

@@ -16,7 +16,7 @@ pub static RESTART: Scenario = Scenario {
         stop(trial)
     },
     struck: |event| matches!(event, Event::Terminated(_)),
-    strikes_others: false,
+    fails_new_requests: false,
     limits_duplicates: true,
     ..BASE
 };
@@ -32,8 +32,8 @@ pub static COMMIT_REJECTED: Scenario = Scenario {
         stop(trial)
     },
     struck: |event| *event == Event::CommitRejected,
-    if_missed: "no commit followed the signal, so there was none to reject",
-    strikes_others: false,
+    why_not_injected: "no commit followed the signal, so there was none to reject",
+    fails_new_requests: false,
     limits_duplicates: true,
     ..BASE
 };

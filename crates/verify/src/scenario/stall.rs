@@ -1,4 +1,4 @@
-//! A record that is slow to finish. A window for loss that lasts a millisecond then stays open for
+//! A record that is slow to finish. A chance of loss that lasts a millisecond then stays open for
 //! as long as the stall, whichever thread or timer commits.
 
 use super::{BASE, Scenario, at_each};
@@ -6,11 +6,11 @@ use crate::history::Event;
 
 pub static STALL: Scenario = Scenario {
     name: "stall",
-    summary: "Stall a record while time passes",
+    summary: "Make a record's processing hang",
     trials: |_, profile| {
         at_each(
             profile.steps.iter().cloned(),
-            "commitbench is not between it and what it writes to",
+            "commitbench cannot intercept what the service writes",
         )
     },
     script: |trial| {
@@ -22,7 +22,7 @@ pub static STALL: Scenario = Scenario {
         Ok(())
     },
     struck: |event| matches!(event, Event::StallBegan(_)),
-    if_missed: "the request did not come again",
-    is_for_each: true,
+    why_not_injected: "the request did not come again",
+    has_trial_for_each_step: true,
     ..BASE
 };

@@ -18,7 +18,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
 pub static STALL_LOG: Scenario = Scenario {
     name: "stall-log",
-    summary: "Hold up its output, to see whether its commits wait for it",
+    summary: "Block logging, to see whether commits wait",
     // It is added wherever effects are lines of a log.
     is_default: false,
     trials: |plan, _| match plan.programs.reads_log() {
@@ -37,10 +37,10 @@ pub static STALL_LOG: Scenario = Scenario {
     },
     // Another instance's commits would not wait for this one's output.
     has_one_consumer: true,
-    strikes_others: false,
+    fails_new_requests: false,
     kills_at_early_commit: false,
     struck: |event| matches!(event, Event::StallBegan(_)),
-    if_missed: "its output could not be held up",
+    why_not_injected: "its output could not be held up",
     ..BASE
 };
 

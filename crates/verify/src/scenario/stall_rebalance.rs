@@ -6,7 +6,7 @@ use commitbench_kafka::broker::info::BrokerKind;
 
 pub static STALL_REBALANCE: Scenario = Scenario {
     name: "stall-rebalance",
-    summary: "A member joins during a stall, then leaves",
+    summary: "Rebalance while processing hangs",
     trials: |plan, profile| match plan.target.kind() {
         BrokerKind::Embedded => {
             Err("the embedded broker rejects commits as soon as a rebalance starts")
@@ -29,6 +29,6 @@ pub static STALL_REBALANCE: Scenario = Scenario {
                 had_partitions: true,
             }
     },
-    if_missed: "the member that joined was given no partition. Raise --partitions",
+    why_not_injected: "the member that joined was given no partition. Raise --partitions",
     ..BASE
 };

@@ -6,7 +6,7 @@ use crate::history::Event;
 
 pub static STALL_RESTART: Scenario = Scenario {
     name: "stall-restart",
-    summary: "SIGTERM a consumer while a record is stalled",
+    summary: "SIGTERM while processing hangs",
     script: |trial| {
         let time = trial.plan.stall.min(trial.plan.grace_period) / 2;
         trial.begin_stall()?;

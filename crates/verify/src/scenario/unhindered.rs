@@ -4,7 +4,7 @@ use super::{BASE, Scenario};
 
 pub static UNHINDERED: Scenario = Scenario {
     name: "unhindered",
-    summary: "Check every commit of undisturbed work",
+    summary: "Run without faults, and check every commit",
     script: |trial| trial.work(trial.plan.stall),
     ..BASE
 };

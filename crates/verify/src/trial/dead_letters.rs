@@ -15,7 +15,7 @@ use commitbench_core::os::locked;
 use commitbench_core::record::RecordId;
 use commitbench_kafka::broker::Tail;
 use commitbench_kafka::payload::Records;
-use commitbench_service::effects::{Attached, Effects, Found, Setting, Wiring, log, parts_of};
+use commitbench_service::effects::{Attached, Effects, Found, Setting, WorkerSetup, log, parts_of};
 use commitbench_service::placeholder;
 use commitbench_service::sink::{self, EventSink, Kind};
 use commitbench_service::source::EffectSource;
@@ -90,9 +90,9 @@ impl<'a> DeadLetters<'a> {
         Ok(letters)
     }
 
-    pub fn attach(&mut self, instance: Wiring, attached: &mut Attached) -> Result<()> {
+    pub fn attach(&mut self, instance: WorkerSetup, attached: &mut Attached) -> Result<()> {
         let sink: Arc<dyn EventSink> = self.arrivals.clone();
-        let own = Wiring {
+        let own = WorkerSetup {
             sink: &sink,
             link: None,
             ..instance
@@ -173,7 +173,7 @@ impl<'a> DeadLetters<'a> {
 
 /// As `--dead-letters` would name the topic, the same in every trial.
 fn place_of(topic: &str, trial: &Setting) -> String {
-    EffectSource::Topic(placeholder::put_back(
+    EffectSource::Topic(placeholder::restore_placeholders(
         topic,
         trial.view.varying(trial.programs),
     ))

@@ -35,10 +35,10 @@ impl Trial<'_> {
 
     fn play_script(&mut self, scenario: &Scenario) -> Result<()> {
         let mut began = clock::now();
-        if !scenario.starts_it {
-            began = self.get_to_work()?;
-            if scenario.strikes_others {
-                self.strike_other_requests();
+        if !scenario.script_starts_service {
+            began = self.await_first_effect()?;
+            if scenario.fails_new_requests {
+                self.fail_new_kinds_of_request();
             }
         }
         (scenario.script)(self)?;
@@ -93,7 +93,7 @@ impl Trial<'_> {
         if self.has_large_backlog {
             self.withdraw_backlog()?;
         }
-        self.feed.wind_down();
+        self.feed.stop_building_backlog();
         (self.fruitless_exits.0, self.exited_at_a_fault) = (0, false);
         let began = self.journal.write(Event::DrainBegan);
         self.drain(began, began)?;
@@ -148,7 +148,7 @@ impl Trial<'_> {
         let count = |tally: &Tally| tally.missing(began).count();
         loop {
             let is_at_stake =
-                self.plan.claim.forbids_repeats() || count(&self.journal.lock().tally) > 0;
+                self.plan.claim.forbids_duplicates() || count(&self.journal.lock().tally) > 0;
             ensure!(
                 !is_at_stake || self.wait_for_all_effects()?,
                 "its effects cannot all be read: a transaction or a lock still hides some, or their command fails"
@@ -172,7 +172,7 @@ impl Trial<'_> {
     }
 
     /// Ends what still runs. The group is left empty, so that it can be deleted at once.
-    pub(super) fn clear_up(&mut self) {
+    pub(super) fn stop_everything(&mut self) {
         self.journal.lock().freezers.clear();
         for instance in self
             .instances
@@ -181,7 +181,7 @@ impl Trial<'_> {
         {
             instance.running.process.signal(Signal::KILL);
             let _ = instance.running.process.wait(LANDING_TIME);
-            instance.valve.shut();
+            instance.request_gate.shut();
         }
         self.live()
             .for_each(|instance| _ = self.remove_from_group(instance));

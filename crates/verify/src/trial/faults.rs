@@ -1,4 +1,4 @@
-//! The verbs that stall the service, fail its dependencies and cut its connections to Kafka.
+//! The methods that stall the service, fail its dependencies and cut its connections to Kafka.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,9 +11,9 @@ use crate::history::Event;
 use commitbench_core::os::clock;
 use commitbench_core::time::nanos;
 use commitbench_kafka::broker::proxy::ConsumerRequest;
-use commitbench_service::downstream::{Briefly, Failure, Shape};
+use commitbench_service::downstream::{BriefFaults, Failure, Shape};
 use commitbench_service::effects::Step;
-use commitbench_service::sink::Fate;
+use commitbench_service::sink::RequestOutcome;
 
 /// How often a stall looks for an instant at which a later record has overtaken an earlier one.
 const GAP_SEARCHES: u32 = 20;
@@ -37,7 +37,7 @@ impl<'a> Trial<'a> {
         let is_over = |trial: &Self| trial.stalled.is_none();
         self.wait_for(time / 4, is_over)?;
         if let Some(instance) = self.stalled {
-            self.instances[instance].valve.widen();
+            self.instances[instance].request_gate.widen();
             self.journal.write(Event::FaultWidened);
         }
         self.wait_for(time - time / 4, is_over).map(drop)
@@ -66,15 +66,15 @@ impl<'a> Trial<'a> {
 
     /// Says whether the request came.
     fn hold_request(&mut self, instance: usize, step: &Shape) -> Result<bool> {
-        let valve = Arc::clone(&self.instances[instance].valve);
-        valve.aim(Some(step.clone()));
+        let request_gate = Arc::clone(&self.instances[instance].request_gate);
+        request_gate.aim(Some(step.clone()));
         let waited = self.wait_for(self.longest_wait_for_a_request(), |trial| {
-            !valve.is_aimed() || trial.instances[instance].has_ended
+            !request_gate.is_aimed() || trial.instances[instance].has_ended
         });
-        let has_come = !valve.is_aimed() && !self.instances[instance].has_ended;
+        let has_come = !request_gate.is_aimed() && !self.instances[instance].has_ended;
         match has_come {
             true => self.stalled = Some(instance),
-            false if valve.is_aimed() => valve.open(),
+            false if request_gate.is_aimed() => request_gate.open(),
             false => {}
         }
         waited.and(Ok(has_come))
@@ -123,7 +123,7 @@ impl<'a> Trial<'a> {
             matches!(
                 entry.event,
                 Event::Request {
-                    fate: Fate::Abandoned,
+                    fate: RequestOutcome::Abandoned,
                     ..
                 }
             )
@@ -198,16 +198,17 @@ impl<'a> Trial<'a> {
         self.journal.write(Event::FaultEnded);
         (self.outage_end, self.fruitless_exits.0) = (None, 0);
         self.faults.end_outage();
-        self.live().for_each(|instance| instance.valve.open());
+        self.live()
+            .for_each(|instance| instance.request_gate.open());
         let stalled = self.stalled.take();
         stalled.map_or(Ok(()), |instance| self.outputs.effects.release(instance))
     }
 
     /// Each kind of request that it has not made so far fails briefly when it comes, and is then stalled.
     /// This reaches rare paths and error paths, such as a write to a dead-letter topic.
-    pub fn strike_other_requests(&self) {
+    pub fn fail_new_kinds_of_request(&self) {
         let plan = self.plan;
-        self.faults.strike_others(Briefly {
+        self.faults.fail_new_requests(BriefFaults {
             only_at: None,
             fail: plan.brief_fault(),
             stall: match plan.skips(&[STALL]) {
@@ -220,7 +221,7 @@ impl<'a> Trial<'a> {
     /// Each kind of request to the trial's dependency that is no step fails briefly when it comes.
     pub fn fail_start_up_requests(&self) {
         if let Some(Step::Connect(place)) = &self.case.step {
-            self.faults.strike_others(Briefly {
+            self.faults.fail_new_requests(BriefFaults {
                 only_at: Some(place.clone()),
                 fail: self.plan.brief_fault(),
                 stall: Duration::ZERO,

@@ -83,7 +83,7 @@ impl<'a> Feed<'a> {
     }
 
     /// From now on the service gets records only while it is idle, so that its backlog drains.
-    pub fn wind_down(&mut self) {
+    pub fn stop_building_backlog(&mut self) {
         self.is_winding_down = true;
     }
 
@@ -124,7 +124,7 @@ impl<'a> Feed<'a> {
             self.allowance[partition] = allowance - count as f64;
             (0..count).try_for_each(|_| self.send_new(partition as u32).map(drop))?;
         }
-        self.producer.take_receipts(Duration::ZERO)
+        self.producer.take_delivery_reports(Duration::ZERO)
     }
 
     /// The record that will be sent to the partition after so many others.

@@ -19,8 +19,8 @@ use commitbench_core::secret::{excerpt, mask_output};
 use commitbench_core::time::Nanos;
 use commitbench_kafka::broker::proxy::Link;
 use commitbench_kafka::client::settings::{drop_tls, protocol};
-use commitbench_service::downstream::Valve;
-use commitbench_service::effects::{Followed, Wiring};
+use commitbench_service::downstream::RequestGate;
+use commitbench_service::effects::{Followed, WorkerSetup};
 use commitbench_service::launch::{Launch, Running};
 use commitbench_service::sink::EventSink;
 
@@ -42,7 +42,7 @@ pub struct Instance {
     pub number: usize,
     pub running: Running,
     pub link: Arc<Link>,
-    pub valve: Arc<Valve>,
+    pub request_gate: Arc<RequestGate>,
     pub started_at: Nanos,
     pub has_fetched: bool,
     /// Whether the trial has told it to end.
@@ -65,15 +65,15 @@ impl Trial<'_> {
             .link(number, Arc::clone(&ledger), &self.group, broker.tls.clone());
         link.before_commits(Some(self.journal.commit_hook(number)));
         let sink: Arc<dyn EventSink> = self.journal.clone();
-        let valve = Valve::new(
+        let request_gate = RequestGate::new(
             self.setting.ids,
             Arc::clone(&sink),
             Arc::clone(&self.faults),
         );
-        let wiring = Wiring {
+        let wiring = WorkerSetup {
             sink: &sink,
             link: Some(&link),
-            valve: &valve,
+            request_gate: &request_gate,
             files: &files,
         };
         let mut attached = self.outputs.attach(wiring)?;
@@ -111,7 +111,7 @@ impl Trial<'_> {
             number,
             running,
             link,
-            valve,
+            request_gate,
             started_at,
             has_fetched: false,
             was_signalled: false,
@@ -206,7 +206,7 @@ impl Instance {
     pub fn error(&self, cause: &str) -> anyhow::Error {
         let (cause, output) = (cause.trim_end_matches(['.', ' ']), self.output(1 << 20));
         match (output.lines().find_map(as_error), last_lines(&self.log)) {
-            (Some(line), _) => anyhow!("{cause}. Its first error was: {}", shown(&line)),
+            (Some(line), _) => anyhow!("{cause}. The service's first error was: {}", shown(&line)),
             (None, lines) if lines.is_empty() => anyhow!("{cause}. It printed nothing"),
             (None, lines) => anyhow!("{cause}. Its last output was: {lines}"),
         }

@@ -52,7 +52,7 @@ pub struct Case {
     pub on_early_commit: OnEarlyCommit,
 }
 
-/// What is done when a commit passes a record that is not done.
+/// What is done when a commit covers a record that is not done.
 #[derive(Clone, Copy, PartialEq)]
 pub enum OnEarlyCommit {
     /// Kill the service. If the record's request has been failing, see first whether it is tried again.
@@ -62,7 +62,7 @@ pub enum OnEarlyCommit {
     Ignore,
 }
 
-pub struct Played<T> {
+pub struct TrialRun<T> {
     pub history: History,
     /// What the script gave, or why the trial broke off.
     pub ended: Result<T>,
@@ -114,7 +114,7 @@ pub fn play<T>(
     profile: &Profile,
     case: &Case,
     drive: impl FnOnce(&mut Trial) -> Result<T>,
-) -> Result<Played<T>> {
+) -> Result<TrialRun<T>> {
     let (plan, broker, scratch) = (run.plan, &run.broker, Scratch::within(run.scratch.path())?);
     let mut topic = match &broker.lent {
         Some((name, partitions)) => broker.borrow_topic(name, *partitions)?,
@@ -149,7 +149,7 @@ pub fn play<T>(
         folder: scratch.path(),
         ids: run.new_ids(),
         store: store.as_ref(),
-        watches_rows: plan.claim.forbids_repeats(),
+        watches_rows: plan.claim.forbids_duplicates(),
         watches_all_topics: true,
     };
     let mut draws = 1..IdsTaken::MOST_DRAWS;
@@ -210,10 +210,10 @@ pub fn play<T>(
     let ended = drive(&mut trial);
     let mut entries = std::mem::take(&mut trial.journal.lock().entries);
     entries.sort_by_key(|entry| entry.at);
-    trial.clear_up();
+    trial.stop_everything();
     plan.programs.unnamed.check(true)?;
     let instances = &trial.instances;
-    Ok(Played {
+    Ok(TrialRun {
         history: History {
             setup,
             seen: trial.proxy.seen(),

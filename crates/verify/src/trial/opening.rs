@@ -41,7 +41,7 @@ impl Trial<'_> {
     }
 
     fn measure(&mut self) -> Result<Measured> {
-        self.get_to_work()?;
+        self.await_first_effect()?;
         let tree = self
             .live()
             .find_map(|instance| instance.running.process.tree());
@@ -53,7 +53,10 @@ impl Trial<'_> {
         self.wait(self.profile.silence, has_met_each)?;
         self.await_first_fetches()?;
 
-        let requests = self.instances.iter().map(|instance| instance.valve.steps());
+        let requests = self
+            .instances
+            .iter()
+            .map(|instance| instance.request_gate.steps());
         let (requests, programs) = (
             requests.max_by_key(Vec::len).unwrap_or_default(),
             &self.plan.programs,
@@ -76,7 +79,7 @@ impl Trial<'_> {
             start_cost,
             store_connections: self
                 .live()
-                .map(|instance| instance.valve.store_connections())
+                .map(|instance| instance.request_gate.store_connections())
                 .sum(),
             memory: self
                 .live()
@@ -104,7 +107,10 @@ impl Trial<'_> {
             self.feed.confirm()?;
             let consumers = self.journal.lock().tally.setup.consumers;
             self.due = (0..consumers)
-                .map(|_| self.run.book_start(clock::now(), self.profile.start_cost))
+                .map(|_| {
+                    self.run
+                        .reserve_start_time(clock::now(), self.profile.start_cost)
+                })
                 .collect();
         }
         Ok(())
@@ -117,7 +123,7 @@ impl Trial<'_> {
     }
 
     /// Gives the time of its first effect.
-    pub fn get_to_work(&mut self) -> Result<Nanos> {
+    pub fn await_first_effect(&mut self) -> Result<Nanos> {
         self.start_consumers()?;
         let limit = self.profile.silence.max(self.plan.stall);
         let is_idle = |tally: &Tally, _: &_| !tally.has_effects;

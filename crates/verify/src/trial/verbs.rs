@@ -152,7 +152,7 @@ impl Trial<'_> {
             Event::Killed(instance)
         });
         self.instances[instance].was_signalled = true;
-        self.instances[instance].valve.expect_hang_ups();
+        self.instances[instance].request_gate.expect_hang_ups();
         self.instances[instance].running.process.signal(signal);
     }
 
@@ -174,8 +174,8 @@ impl Trial<'_> {
 
     /// Has a member join the group, take partitions, read nothing and leave. The service is stalled for `stall`.
     pub fn join_group(&mut self, stall: Duration) -> Result<Member> {
-        let session = self.run.broker.sessions.for_beacon();
-        let visit = self.target()?.link.invite_guest(session, stall)?;
+        let session = self.run.broker.sessions.for_run_marker();
+        let visit = self.target()?.link.add_extra_member(session, stall)?;
         self.journal.write(Event::MemberJoined);
         visit.map(Member).context("it has left its group")
     }

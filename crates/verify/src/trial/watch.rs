@@ -28,7 +28,7 @@ const MOST_FRUITLESS_EXITS: u32 = 3;
 /// The longest that a service gets to show that it still tries a record which it has committed.
 const LONGEST_WATCH: Duration = Duration::from_secs(10);
 
-/// Ends a script: a commit has passed a record that is not done, and the service is frozen.
+/// Ends a script: a commit has covered a record that is not done, and the service is frozen.
 #[derive(Debug, thiserror::Error)]
 #[error("a commit passed a record that was not done")]
 pub struct EarlyCommit;
@@ -190,7 +190,7 @@ impl Trial<'_> {
         Ok(is_whole && has_all_letters)
     }
 
-    /// Lets each frozen instance go on, unless its commit really passes a record that is not done.
+    /// Lets each frozen instance go on, unless its commit really covers a record that is not done.
     fn check_frozen(&mut self) -> Result<()> {
         let frozen = std::mem::take(&mut self.journal.lock().frozen);
         for (instance, offsets) in &frozen {
@@ -289,7 +289,7 @@ impl Trial<'_> {
     fn note_exit(&mut self, number: usize, status: String) -> Result<()> {
         self.journal.lock().freezers.remove(&number);
         // What it had sent, and what was made to wait, is lost on the way.
-        self.instances[number].valve.shut();
+        self.instances[number].request_gate.shut();
         self.remove_from_group(&self.instances[number])?;
         self.instances[number].read_wire(&self.journal);
         self.read_effects(Duration::ZERO)?;
@@ -309,7 +309,7 @@ impl Trial<'_> {
             ensure!(
                 done > 0 || self.exited_at_a_fault,
                 instance.error(&format!(
-                    "it exited ({status}) before it had handled a record"
+                    "the service exited ({status}) before it had processed a record"
                 ))
             );
             let (exits, done_before) = self.fruitless_exits;
@@ -323,7 +323,7 @@ impl Trial<'_> {
         }
         self.due.push(
             self.run
-                .book_start(now + nanos(pause), self.profile.start_cost),
+                .reserve_start_time(now + nanos(pause), self.profile.start_cost),
         );
         Ok(())
     }

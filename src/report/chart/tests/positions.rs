@@ -198,11 +198,11 @@ fn the_slides_bars_are_as_long_as_their_figures() {
         let columns = [
             (0, "Throughput"),
             (1, "Latency"),
-            (3, "in a crash, at worst"),
+            (3, "per crash, at worst"),
         ];
         for (column, title) in columns
             .into_iter()
-            .chain(results.month.map(|_| (4, "a month")))
+            .chain(results.month.map(|_| (4, "per month")))
         {
             let scale = if column >= 3 {
                 f64::ln_1p
@@ -246,16 +246,16 @@ fn the_slides_bars_are_as_long_as_their_figures() {
 fn the_slide_names_its_cadence_and_explains_its_marks() {
     let svg = Svg::of(&fixture::core(6), "summary");
     svg.label("Ship async-with-sync-on-close, committing every 100 records");
-    svg.label("Black lines are 95% intervals.");
+    svg.label("Black lines: 95% confidence.");
     for words in [
-        "in a deploy, on average",
-        "on a backlog",
-        "108 at 200/s",
+        "per deploy, on average",
+        "at full speed",
+        "108 at 200 records/s",
         "Duplicates are on a log scale.",
     ] {
         svg.label(words);
     }
-    Svg::of(&fixture::core(4), "summary").label("Throughput has only its trials' range.");
+    Svg::of(&fixture::core(4), "summary").label("Throughput: the range of the trials.");
 }
 
 #[test]
@@ -356,7 +356,7 @@ fn a_load_curve_has_a_numeric_axis_its_limit_and_what_falls_behind() {
         Svg::of(&results, "sweep-throughput"),
         Summary::of_cells(&results),
     );
-    let loads = svg.ruler_of_panel(0, "throughput: records/s offered");
+    let loads = svg.ruler_of_panel(0, "load in records/s (--throughput)");
     let times = svg.ruler("end-to-end p99", true, |time| time);
     for design in cells.iter().flat_map(Summary::designs) {
         let y = match design.falls_behind() {
@@ -429,7 +429,7 @@ fn a_bursts_peak_and_drain_are_marked_at_their_times() {
 #[test]
 fn the_timeline_shows_the_repeats_that_it_names() {
     let svg = Svg::of(&fixture::core(6), "timeline");
-    svg.place("One crash of async-with-sync-on-close repeated 10 records");
+    svg.place("One crash of async-with-sync-on-close duplicated 10 records");
     let ticks = svg
         .texts
         .iter()

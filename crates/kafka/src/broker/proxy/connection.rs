@@ -106,7 +106,7 @@ pub async fn relay(
         let mut busy_until = 0;
         'requests: while let Some((asked, permits)) = requests.recv().await {
             delay.pass(asked.sent_at).await?;
-            if !gets_its_turn(busy_until, client_is_gone).await? {
+            if !is_served_before_close(busy_until, client_is_gone).await? {
                 break;
             }
             for permit in permits {
@@ -206,7 +206,7 @@ fn in_own_names(tap: &Tap, request: &Request, mut answer: Bytes) -> Result<Bytes
 }
 
 /// Kafka serves one request of a connection at a time, and drops those still waiting when it closes.
-async fn gets_its_turn(busy_until: Nanos, client_is_gone: &AtomicBool) -> Result<bool> {
+async fn is_served_before_close(busy_until: Nanos, client_is_gone: &AtomicBool) -> Result<bool> {
     while clock::now() + nanos(ProxyRules::LINGER) < busy_until {
         if client_is_gone.load(Relaxed) {
             return Ok(false);

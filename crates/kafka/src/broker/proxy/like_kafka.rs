@@ -15,7 +15,7 @@ use kafka_protocol::messages::{ApiKey, FetchRequest, FetchResponse, OffsetFetchR
 use tokio::io::{AsyncWriteExt, BufReader};
 
 use super::frames::{Request, next_frame};
-use super::tap::{Owed, TrialWire};
+use super::tap::{InFlightRequest, TrialWire};
 use super::upstream::{self, Stream};
 use commitbench_core::os::runtime::wait_until;
 use commitbench_core::os::{clock, locked};
@@ -116,7 +116,12 @@ impl Fetcher {
 }
 
 /// Keeps a commit that only the mock would reject, and gives it to whoever asks for the group's offsets.
-pub fn keep_commits(wire: &TrialWire, group: &str, owed: &Owed, answer: Bytes) -> Result<Bytes> {
+pub fn keep_commits(
+    wire: &TrialWire,
+    group: &str,
+    owed: &InFlightRequest,
+    answer: Bytes,
+) -> Result<Bytes> {
     let (request, topic) = (&owed.request, wire.topic.name.as_str());
     match request
         .api

@@ -11,8 +11,8 @@ use anyhow::Result;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 
+use super::extra_member::ExtraMember;
 use super::frames::Watched;
-use super::guest::Guest;
 use super::namespace::Namespace;
 use super::tap::{Admit, CommitHook, ConsumerRequest, Cut, Hook, Tap, TrialWire};
 use super::{connection, upstream};
@@ -69,7 +69,7 @@ impl Proxy {
             requests: Mutex::default(),
             cuts: Mutex::default(),
             withdrawn: Default::default(),
-            met_stranger: false.into(),
+            refused_another_user: false.into(),
             trouble: Default::default(),
         };
         Self {
@@ -158,8 +158,8 @@ impl Proxy {
         })
     }
 
-    pub fn met_stranger(&self) -> bool {
-        self.wire.met_stranger.load(Relaxed)
+    pub fn refused_another_user(&self) -> bool {
+        self.wire.refused_another_user.load(Relaxed)
     }
 
     /// Fails if the trial cannot go on.
@@ -219,10 +219,10 @@ impl Link {
         locked(&self.tap.orders).stop_at_commit.is_some()
     }
 
-    /// Has a [`Guest`] visit the worker's group, while the worker is stalled for `stall`, and gives
+    /// Has a [`ExtraMember`] visit the worker's group, while the worker is stalled for `stall`, and gives
     /// where to learn how the visit ended.
     /// `None` if the worker has joined no group.
-    pub fn invite_guest(
+    pub fn add_extra_member(
         &self,
         session: Duration,
         stall: Duration,
@@ -235,7 +235,7 @@ impl Link {
         let Some((join, member)) = orders.join.clone().zip(own) else {
             return Ok(None);
         };
-        let guest = Guest {
+        let extra_member = ExtraMember {
             join,
             topic: self.tap.wire.topic.name.clone(),
             coordinator: member.coordinator.clone(),
@@ -245,7 +245,7 @@ impl Link {
         };
         let (left, receiver) = mpsc::channel();
         spawn(self.alive.clone(), async move {
-            _ = left.send(guest.visit().await)
+            _ = left.send(extra_member.visit().await)
         })?;
         Ok(Some(receiver))
     }
@@ -325,7 +325,7 @@ impl Link {
         if self.tls.as_ref().is_some_and(|tls| tls.has_identity) {
             let (from, to) = (client.peer_addr()?, client.local_addr()?);
             if !tokio::task::spawn_blocking(move || peer::is_same_user(from, to)).await? {
-                wire.met_stranger.store(true, Relaxed);
+                wire.refused_another_user.store(true, Relaxed);
                 return Ok(());
             }
         }

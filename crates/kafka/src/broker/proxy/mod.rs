@@ -3,10 +3,10 @@
 
 mod connection;
 mod coordinator;
+mod extra_member;
 mod frames;
 #[doc(hidden)]
 pub mod fuzz;
-mod guest;
 mod like_kafka;
 mod link;
 mod membership;

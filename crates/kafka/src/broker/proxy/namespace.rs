@@ -72,8 +72,10 @@ impl Namespace {
     }
 
     /// Whether the program has used an offset that it had from another trial.
-    pub fn has_met_foreign_offset(&self) -> bool {
-        self.shift.as_ref().is_some_and(Shift::has_met_foreign)
+    pub fn has_seen_another_trials_offset(&self) -> bool {
+        self.shift
+            .as_ref()
+            .is_some_and(Shift::saw_another_trials_offset)
     }
 
     /// On no cluster, for tests and the fuzzer. The program's `orders` is the topic `in`, and `lent` is lent.

@@ -13,7 +13,7 @@ use commitbench_core::time::Nanos;
 const SILENCE: Nanos = 2_000_000_000;
 
 /// Offsets that count as settled from some instant, unless they are delivered again first.
-struct Doubtful {
+struct UnconfirmedOffsets {
     partition: u32,
     offsets: Range<u64>,
     /// The number of the link that has them.
@@ -24,9 +24,9 @@ struct Doubtful {
 #[derive(Default)]
 pub struct Settlement {
     by_partition: BTreeMap<u32, Ranges>,
-    on_last_delivery: Vec<Doubtful>,
+    on_last_delivery: Vec<UnconfirmedOffsets>,
     /// Those whose acknowledgement has had no answer.
-    unanswered: Vec<Doubtful>,
+    unanswered: Vec<UnconfirmedOffsets>,
     lock: Nanos,
 }
 
@@ -35,7 +35,7 @@ fn offsets(span: Settled) -> Range<u64> {
 }
 
 /// Takes these offsets out of `all`, and gives those that were in it.
-fn take(all: &mut Vec<Doubtful>, span: Settled) -> Vec<Doubtful> {
+fn take(all: &mut Vec<UnconfirmedOffsets>, span: Settled) -> Vec<UnconfirmedOffsets> {
     let (cut, mut taken) = (offsets(span), Vec::new());
     for whole in std::mem::take(all) {
         let Range { start, end } = whole.offsets;
@@ -45,8 +45,9 @@ fn take(all: &mut Vec<Doubtful>, span: Settled) -> Vec<Doubtful> {
             }
             false => [end; 2],
         };
-        let part =
-            |offsets: Range<u64>| (!offsets.is_empty()).then_some(Doubtful { offsets, ..whole });
+        let part = |offsets: Range<u64>| {
+            (!offsets.is_empty()).then_some(UnconfirmedOffsets { offsets, ..whole })
+        };
         taken.extend(part(from..to));
         all.extend([start..from, to..end].into_iter().filter_map(part));
     }
@@ -105,8 +106,8 @@ impl Settlement {
         }
     }
 
-    fn doubt(&self, span: Settled, holder: usize, now: Nanos) -> Doubtful {
-        Doubtful {
+    fn doubt(&self, span: Settled, holder: usize, now: Nanos) -> UnconfirmedOffsets {
+        UnconfirmedOffsets {
             partition: span.to.partition,
             offsets: offsets(span),
             holder,

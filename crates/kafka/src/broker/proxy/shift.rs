@@ -23,7 +23,7 @@ const BATCH_START: usize = 12;
 
 pub struct Shift {
     by: i64,
-    has_met_foreign: AtomicBool,
+    saw_another_trials_offset: AtomicBool,
 }
 
 impl Shift {
@@ -31,13 +31,13 @@ impl Shift {
         let spans = RandomState::new().hash_one(0) % (SHIFTS.end - SHIFTS.start) as u64;
         Self {
             by: (SHIFTS.start + spans as i64) * SPAN,
-            has_met_foreign: false.into(),
+            saw_another_trials_offset: false.into(),
         }
     }
 
     /// Whether the program has used an offset of another trial's.
-    pub fn has_met_foreign(&self) -> bool {
-        self.has_met_foreign.load(Relaxed)
+    pub fn saw_another_trials_offset(&self) -> bool {
+        self.saw_another_trials_offset.load(Relaxed)
     }
 
     /// A negative offset stands for none.
@@ -50,7 +50,7 @@ impl Shift {
     /// A program that has no offset yet may ask for 0.
     fn subtract(&self, offset: &mut i64) {
         if *offset >= SHIFTS.start * SPAN && !(self.by - SLACK..self.by + SPAN).contains(offset) {
-            self.has_met_foreign.store(true, Relaxed);
+            self.saw_another_trials_offset.store(true, Relaxed);
         }
         if *offset >= 0 {
             *offset = (*offset - self.by).max(0);
@@ -180,8 +180,11 @@ mod tests {
 
         let mut asked = [shift.by + 5, shift.by - 1, 0, -1];
         asked.iter_mut().for_each(|offset| shift.subtract(offset));
-        assert_eq!((asked, shift.has_met_foreign()), ([5, 0, 0, -1], false));
+        assert_eq!(
+            (asked, shift.saw_another_trials_offset()),
+            ([5, 0, 0, -1], false)
+        );
         shift.subtract(&mut (shift.by + SPAN + 5));
-        assert!(shift.has_met_foreign());
+        assert!(shift.saw_another_trials_offset());
     }
 }

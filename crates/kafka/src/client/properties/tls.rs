@@ -33,7 +33,7 @@ pub fn resolve(merged: &mut Merged) -> Result<()> {
     if !merged.protocol().ends_with("ssl") {
         merged.note_idle("ssl.");
     }
-    drop_beaten_rivals(merged);
+    drop_overridden_settings(merged);
     for name in ["ssl.keystore.type", "ssl.truststore.type"] {
         merged.entries.remove(name);
     }
@@ -80,7 +80,7 @@ pub fn store_in_environment() -> bool {
 }
 
 /// `-X` beats the file. Otherwise PEM beats a store, so that one file can serve both clients.
-fn drop_beaten_rivals(merged: &mut Merged) {
+fn drop_overridden_settings(merged: &mut Merged) {
     for (first, second) in RIVALS {
         let (Some(a), Some(b)) = (merged.entries.get(first), merged.entries.get(second)) else {
             continue;

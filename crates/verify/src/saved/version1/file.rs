@@ -120,7 +120,8 @@ pub struct EveryCrash {
 pub struct Probes {
     pub commits: u64,
     pub ahead_of_effects: u64,
-    pub kills_inside: u64,
+    #[serde(rename = "kills_inside")]
+    pub kills_after_early_commit: u64,
 }
 
 #[derive(Deserialize)]

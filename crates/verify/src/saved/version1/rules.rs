@@ -127,9 +127,10 @@ impl Run {
         (self.scenarios.iter().filter_map(Scenario::computed_lost)).max()
     }
 
-    /// Whether it was killed after a commit had passed a record, and still lost none.
+    /// Whether it was killed after a commit had covered a record, and still lost none.
     pub fn brings_records_back(&self) -> bool {
-        self.has_probed(|probes| probes.kills_inside) && self.trials().all(|t| t.lost == Some(0))
+        self.has_probed(|probes| probes.kills_after_early_commit)
+            && self.trials().all(|t| t.lost == Some(0))
     }
 
     fn had_records_sent_again(&self) -> bool {
@@ -220,7 +221,7 @@ impl Run {
             .any(|t| !t.faults.is_empty() || t.probes.is_some_and(|probes| probes.commits > 0));
         let is_ahead = self.computed_lost() > Some(0) || self.has_probed(|p| p.ahead_of_effects);
         let forbids_loss = self.service.claims.forbids_loss();
-        let could_repeat = self.service.claims.forbids_repeats() && self.own_peak() != Some(0);
+        let could_repeat = self.service.claims.forbids_duplicates() && self.own_peak() != Some(0);
         if forbids_loss && self.programs().any(|program| program.reach == "bypassed") {
             Some("It reaches PostgreSQL by itself, so no write could be stalled or failed.")
         } else if !is_tried {

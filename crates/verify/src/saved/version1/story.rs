@@ -77,7 +77,7 @@ impl Run {
 
     pub fn explain(&self, trial: &Trial) -> Explanation {
         let seen = trial.witness.as_ref();
-        let is_loss = trial.lost > Some(0) || !self.service.claims.forbids_repeats();
+        let is_loss = trial.lost > Some(0) || !self.service.claims.forbids_duplicates();
         let harm = match seen.map_or((is_loss, true), |seen| (seen.is_loss, seen.happened)) {
             (true, true) => "Lost",
             (true, false) => "At risk",

@@ -51,7 +51,7 @@ pub struct Tap {
 
 /// A request whose answer is still owed. Kafka answers in order.
 #[derive(Clone)]
-pub struct Owed {
+pub struct InFlightRequest {
     pub request: Request,
     /// The request's frame as the broker gets it.
     pub outgoing: Bytes,
@@ -70,7 +70,7 @@ pub struct Owed {
 
 impl Tap {
     /// `None` for a request that is withheld.
-    pub fn requested(&self, request: Request, sent_at: Nanos) -> Result<Option<Owed>> {
+    pub fn requested(&self, request: Request, sent_at: Nanos) -> Result<Option<InFlightRequest>> {
         ensure!(!request.joins_streams_group(), STREAMS_GROUP);
         let outgoing = (self.past_withdrawn(&request)?).unwrap_or_else(|| request.frame.clone());
         let note = |event| self.ledger.append_at(sent_at, event);
@@ -159,7 +159,7 @@ impl Tap {
             }
         }
         let applied = fault.filter(|_| own_answer.is_none());
-        Ok((!is_withheld).then_some(Owed {
+        Ok((!is_withheld).then_some(InFlightRequest {
             request,
             outgoing,
             sent_at,
@@ -221,7 +221,13 @@ impl Tap {
         Some(&fault.action)
     }
 
-    pub fn answered(&self, owed: &Owed, answer: &Bytes, at: Nanos, broker: &str) -> Result<()> {
+    pub fn answered(
+        &self,
+        owed: &InFlightRequest,
+        answer: &Bytes,
+        at: Nanos,
+        broker: &str,
+    ) -> Result<()> {
         if self.wire.rules.delivery_limit.is_some() && owed.request.lacks_share_groups(answer) {
             self.wire.lacks_share_groups.store(true, SeqCst);
         }

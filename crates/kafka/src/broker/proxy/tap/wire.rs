@@ -34,7 +34,7 @@ pub struct TrialWire {
     /// The records that no fetch is to get.
     pub withdrawn: OnceLock<Vec<Settled>>,
     /// Whether a connection from another user's process was turned away.
-    pub met_stranger: AtomicBool,
+    pub refused_another_user: AtomicBool,
     /// Why the trial cannot go on, such as a frame that the proxy could not read.
     pub trouble: OnceLock<String>,
 }

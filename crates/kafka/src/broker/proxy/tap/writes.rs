@@ -7,7 +7,7 @@ use bytes::Bytes;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::ProduceResponse;
 
-use super::{Owed, Tap};
+use super::{InFlightRequest, Tap};
 use crate::broker::proxy::rejection::not_written;
 use commitbench_core::os::locked;
 
@@ -26,7 +26,7 @@ pub type Admit = Box<dyn Fn(&str, &[&[u8]]) -> Admission + Send + Sync>;
 
 impl Tap {
     /// Takes the topics that fail out of a write, and gives what the rest must wait for.
-    pub fn admit_write(&self, asked: &mut Owed) -> Result<Vec<Permit>> {
+    pub fn admit_write(&self, asked: &mut InFlightRequest) -> Result<Vec<Permit>> {
         let (Some(mut write), mut permits) = (asked.request.produce(), Vec::new()) else {
             return Ok(Vec::new());
         };
@@ -64,7 +64,7 @@ impl Tap {
     }
 }
 
-impl Owed {
+impl InFlightRequest {
     /// The answer, with those for the topics that were taken out.
     pub fn completed(&self, answer: Bytes) -> Result<Bytes> {
         if self.refused.is_empty() {

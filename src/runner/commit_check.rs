@@ -24,7 +24,7 @@ pub(super) struct Shared {
 }
 
 #[derive(Default)]
-pub struct Tripwire {
+pub struct CommitCheck {
     pub kills: u32,
     pub(super) shared: Arc<Mutex<Shared>>,
     pub(super) is_armed: bool,
@@ -32,7 +32,7 @@ pub struct Tripwire {
     pub(super) hooked: Vec<WorkerId>,
 }
 
-impl Tripwire {
+impl CommitCheck {
     pub(super) fn new(done: Done) -> Self {
         let shared = Shared {
             done,

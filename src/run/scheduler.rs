@@ -10,7 +10,7 @@ use super::baseline::Baseline;
 use super::engine::Engine;
 use super::evidence::Evidence;
 use super::progress::Progress;
-use super::trial::{self, Played};
+use super::trial::{self, TrialRun};
 use super::unsaved::UnsavedHarm;
 use crate::fault::Need;
 use crate::plan::estimate::{self, Delays};
@@ -21,7 +21,7 @@ use commitbench_core::os::locked;
 /// Is given each trial as it ends.
 type Save<'a> = &'a (dyn Fn(Trial) -> Result<()> + Sync);
 
-pub struct Matrix<'a> {
+pub struct TrialScheduler<'a> {
     pub unsaved: Mutex<UnsavedHarm>,
     pub(super) engine: &'a Engine,
     pub(super) progress: &'a Progress,
@@ -45,7 +45,7 @@ impl From<Case> for Queued {
     }
 }
 
-impl<'a> Matrix<'a> {
+impl<'a> TrialScheduler<'a> {
     /// Histories go into `folder`.
     pub fn new(engine: &'a Engine, folder: &Path, progress: &'a Progress, save: Save<'a>) -> Self {
         Self {
@@ -70,7 +70,7 @@ impl<'a> Matrix<'a> {
 
     /// The warm-ups and the trials of `--tune` whose harm no saved trial has shown.
     pub fn take_unsaved_harm(&self) -> Vec<Trial> {
-        let with_history = |mut played: Played| {
+        let with_history = |mut played: TrialRun| {
             locked(&self.evidence).keep(&mut played);
             self.engine.plan.with_copies(played.trial)
         };
@@ -98,7 +98,7 @@ impl<'a> Matrix<'a> {
     fn runs_alone(&self, case: Case) -> bool {
         let (Engine { plan, broker, .. }, baseline) = (self.engine, self.baseline(case));
         // Without a rate to compare with, a disturbance by other trials would go unnoticed.
-        baseline.pilot().rate.is_none()
+        baseline.warm_up_figures().rate.is_none()
             || baseline.failed_warm_up.is_some()
             || plan.must_run_alone(case)
             || compatibility::refusal(plan, case).is_some()
@@ -129,19 +129,19 @@ impl<'a> Matrix<'a> {
         );
     }
 
-    pub(super) fn attempt(&self, case: Case) -> Result<Played> {
+    pub(super) fn attempt(&self, case: Case) -> Result<TrialRun> {
         if let Some(warm_up) = &self.baseline(case).failed_warm_up {
             let mut played =
-                Played::without_running(case, Status::Inconclusive, warm_up.reason.clone());
+                TrialRun::without_running(case, Status::Inconclusive, warm_up.reason.clone());
             played.trial.history = warm_up.history.clone();
             return Ok(played);
         }
         self.progress
             .running(&case.name(), self.expected_seconds(case));
-        trial::play(self.engine, case, self.baseline(case).pilot())
+        trial::play(self.engine, case, self.baseline(case).warm_up_figures())
     }
 
-    pub(super) fn finish(&self, case: Case, mut played: Played) -> Result<()> {
+    pub(super) fn finish(&self, case: Case, mut played: TrialRun) -> Result<()> {
         locked(&self.evidence).keep(&mut played);
         let outcome = played.trial.reason.as_deref().unwrap_or("ok");
         self.progress

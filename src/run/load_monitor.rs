@@ -1,4 +1,4 @@
-//! How busy the harness and the machine were during a trial, and whether either stood still.
+//! How busy commitbench and the machine were during a trial, and whether either stood still.
 
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
@@ -23,7 +23,7 @@ struct Lateness {
 }
 
 /// Readings at the start of a trial.
-pub struct Gauge {
+pub struct LoadMonitor {
     at: Nanos,
     own_cpu: Nanos,
     machine: Option<Ticks>,
@@ -32,7 +32,7 @@ pub struct Gauge {
     thread: JoinHandle<Lateness>,
 }
 
-impl Gauge {
+impl LoadMonitor {
     pub fn start() -> Self {
         let (running, ended) = mpsc::channel();
         let thread = std::thread::spawn(move || {

@@ -18,10 +18,10 @@ use commitbench_core::secret::Secret;
 
 const LONGEST_REQUEST: u64 = 8192;
 
-/// The settings that lead to the desk, which stays open for as long as the process runs.
-pub struct Desk(Properties);
+/// The settings that lead to the token endpoint, which stays open for as long as the process runs.
+pub struct TokenEndpoint(Properties);
 
-impl Desk {
+impl TokenEndpoint {
     /// `None` unless these settings log in with a token. Fetches the first one.
     pub fn open(settings: &Properties) -> Result<Option<Self>> {
         let Some(source) = Source::of(settings) else {
@@ -50,7 +50,7 @@ impl Desk {
         Ok(Some(Self(own)))
     }
 
-    /// What a user's program gets in place of the desk: the user's own client credentials, if there are any.
+    /// What a user's program gets in place of the token endpoint: the user's own client credentials, if there are any.
     pub fn bypass(given: &Properties) -> Option<Properties> {
         let own = given
             .clone()
@@ -59,7 +59,7 @@ impl Desk {
         Some(Properties::from_iter(own)).filter(|own| own.contains_key(CLIENT_SECRET))
     }
 
-    /// Has a client with these settings ask the desk.
+    /// Has a client with these settings ask the token endpoint.
     pub fn redirect(&self, settings: &mut Properties) {
         settings.retain(|key, _| !is_for_tokens(key) || key == EXTENSIONS);
         settings.extend(self.0.clone());
@@ -108,9 +108,9 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, "opaque-0951").unwrap();
         let mut settings = properties([(URL, &format!("file:{}", file.path().display()))]);
-        let desk = Desk::open(&settings).unwrap().unwrap();
+        let token_endpoint = TokenEndpoint::open(&settings).unwrap().unwrap();
         file.close().unwrap();
-        desk.redirect(&mut settings);
+        token_endpoint.redirect(&mut settings);
         let token = Source::of(&settings).unwrap().token().unwrap();
         assert_eq!(token.value.expose(), "opaque-0951");
 

@@ -22,7 +22,7 @@ const STAY: Duration = Duration::from_secs(1);
 /// How long it waits for some. A cooperative assignor hands them over in a second rebalance.
 const WAIT: Duration = Duration::from_secs(8);
 
-pub struct Guest {
+pub struct ExtraMember {
     pub join: Join,
     pub topic: String,
     pub coordinator: String,
@@ -32,7 +32,7 @@ pub struct Guest {
     pub stalled_until: Instant,
 }
 
-/// When the guest should leave.
+/// When the extra member should leave.
 struct Departure {
     at: Option<Instant>,
     stalled_until: Instant,
@@ -65,7 +65,7 @@ fn succeeded(error: i16) -> Result<bool> {
     }
 }
 
-impl Guest {
+impl ExtraMember {
     /// Ends once it has left, and says whether it was given any partition.
     pub async fn visit(self) -> Result<bool> {
         let mut departure = Departure {

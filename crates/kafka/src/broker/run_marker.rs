@@ -19,20 +19,20 @@ use commitbench_core::os::interrupt;
 
 const POLL: Duration = Duration::from_millis(50);
 
-pub struct Beacon {
+pub struct RunMarker {
     done: Arc<AtomicBool>,
     thread: Option<JoinHandle<()>>,
 }
 
-impl Beacon {
-    pub fn light(
+impl RunMarker {
+    pub fn join(
         common: &Properties,
         names: &Names,
         topic: &str,
         session: Duration,
     ) -> Result<Self> {
         let member: LoggedIn<BaseConsumer> = config(common)
-            .set("group.id", names.beacon())
+            .set("group.id", names.run_marker())
             .set("session.timeout.ms", session.as_millis().to_string())
             .set(
                 "heartbeat.interval.ms",
@@ -72,7 +72,7 @@ impl Beacon {
     }
 }
 
-impl Drop for Beacon {
+impl Drop for RunMarker {
     fn drop(&mut self) {
         self.done.store(true, Ordering::Relaxed);
         if let Some(thread) = self.thread.take() {

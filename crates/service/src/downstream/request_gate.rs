@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use super::failure::Failure;
 use super::faults::Faults;
 use super::shapes::{Shape, Shapes};
-use crate::sink::{Disturbed, EventSink, Fate};
+use crate::sink::{Disturbed, EventSink, RequestOutcome};
 use commitbench_core::ids::Ids;
 use commitbench_core::os::{clock, locked};
 use commitbench_core::record::RecordId;
@@ -29,7 +29,7 @@ enum Stall {
     Shut,
 }
 
-pub struct Valve {
+pub struct RequestGate {
     stall: watch::Sender<Stall>,
     shapes: Mutex<Shapes>,
     faults: Arc<Faults>,
@@ -57,8 +57,8 @@ pub struct Request<'a> {
 }
 
 /// A request on its way. Dropping one that waits means that the worker has given up on it.
-pub struct Ticket {
-    valve: Arc<Valve>,
+pub struct PendingRequest {
+    request_gate: Arc<RequestGate>,
     place: String,
     name: String,
     /// The slots whose ids are in it.
@@ -69,7 +69,7 @@ pub struct Ticket {
     has_passed: bool,
 }
 
-impl Valve {
+impl RequestGate {
     pub fn new(ids: Ids, sink: Arc<dyn EventSink>, faults: Arc<Faults>) -> Arc<Self> {
         Arc::new(Self {
             stall: watch::Sender::new(Stall::None),
@@ -120,7 +120,7 @@ impl Valve {
         locked(&self.shapes).steps()
     }
 
-    pub fn admit(self: &Arc<Self>, request: Request) -> Result<Ticket, Failure> {
+    pub fn admit(self: &Arc<Self>, request: Request) -> Result<PendingRequest, Failure> {
         let named = self.ids.find(request.parts.iter().copied());
         let shape = locked(&self.shapes).note(&request, named.first().copied());
         let decision = self.faults.decide(&shape, &named);
@@ -128,7 +128,12 @@ impl Valve {
             self.sink.new_kind(&shape.place, &decision.name);
         }
         if let Some(failure) = decision.failure {
-            self.tell(&shape.place, &decision.name, &named, Fate::Failed(failure));
+            self.tell(
+                &shape.place,
+                &decision.name,
+                &named,
+                RequestOutcome::Failed(failure),
+            );
             return Err(failure);
         }
         let is_chosen = self.stall.send_if_modified(|stall| match stall {
@@ -142,8 +147,8 @@ impl Valve {
             }
             _ => false,
         });
-        let ticket = Ticket {
-            valve: Arc::clone(self),
+        let ticket = PendingRequest {
+            request_gate: Arc::clone(self),
             place: shape.place,
             name: decision.name,
             named,
@@ -151,7 +156,7 @@ impl Valve {
             waits_until: decision.waits_until,
             has_passed: false,
         };
-        ticket.tell_if_waiting(Fate::Held);
+        ticket.tell_if_waiting(RequestOutcome::Held);
         Ok(ticket)
     }
 
@@ -159,12 +164,12 @@ impl Valve {
     pub fn is_down(&self, place: &str, what: &str) -> bool {
         let is_down = self.faults.is_down(place);
         if is_down {
-            self.tell(place, what, &[], Fate::Failed(Failure::Down));
+            self.tell(place, what, &[], RequestOutcome::Failed(Failure::Down));
         }
         is_down
     }
 
-    fn tell(&self, place: &str, request: &str, records: &[RecordId], fate: Fate) {
+    fn tell(&self, place: &str, request: &str, records: &[RecordId], fate: RequestOutcome) {
         self.sink.request(&Disturbed {
             place,
             request,
@@ -174,7 +179,7 @@ impl Valve {
     }
 }
 
-impl Ticket {
+impl PendingRequest {
     fn is_stalled_by(&self, stall: &Stall) -> bool {
         match stall {
             Stall::OfOne(_) => self.is_chosen,
@@ -185,18 +190,20 @@ impl Ticket {
 
     pub fn waits(&self) -> bool {
         !self.has_passed
-            && (clock::now() < self.waits_until || self.is_stalled_by(&self.valve.stall.borrow()))
+            && (clock::now() < self.waits_until
+                || self.is_stalled_by(&self.request_gate.stall.borrow()))
     }
 
-    fn tell_if_waiting(&self, fate: Fate) {
+    fn tell_if_waiting(&self, fate: RequestOutcome) {
         if self.waits() {
-            self.valve.tell(&self.place, &self.name, &self.named, fate);
+            self.request_gate
+                .tell(&self.place, &self.name, &self.named, fate);
         }
     }
 
     /// Waits for any stall to end, and says whether the request is to be passed on.
     pub async fn pass(&mut self) -> bool {
-        let mut stalls = self.valve.stall.subscribe();
+        let mut stalls = self.request_gate.stall.subscribe();
         if let left @ 1.. = self.waits_until.saturating_sub(clock::now()) {
             let shut = stalls.wait_for(|stall| matches!(stall, Stall::Shut));
             let _ = tokio::time::timeout(Duration::from_nanos(left), shut).await;
@@ -207,15 +214,15 @@ impl Ticket {
     }
 }
 
-impl Drop for Ticket {
+impl Drop for PendingRequest {
     fn drop(&mut self) {
-        if self.valve.is_ending.load(Relaxed) {
+        if self.request_gate.is_ending.load(Relaxed) {
             return;
         }
-        self.tell_if_waiting(Fate::Abandoned);
+        self.tell_if_waiting(RequestOutcome::Abandoned);
         if self.is_chosen && self.waits() {
             // Its next try would otherwise end the stall.
-            self.valve.widen();
+            self.request_gate.widen();
         }
     }
 }
