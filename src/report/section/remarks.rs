@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::judge::{Group, Summary};
-use crate::report::format::{count, counted};
+use crate::report::format::counted;
 use commitbench_core::page::Section;
 
 pub fn left_out(summary: &Summary) -> Section {
