@@ -213,7 +213,10 @@ fn connections_to_kafka_are_cut() {
 #[test]
 #[ignore = "needs real Kafka"]
 fn a_request_that_was_seen_and_never_struck_keeps_the_claim_from_holding() {
-    let words = ["GET /audit to {http} was seen", "--skip 'GET /audit'"];
+    let words = [
+        "sent GET /audit to {http}, but too rarely",
+        "--skip 'GET /audit'",
+    ];
     judge(HTTP, "audits-at-first mended", OUTAGE, 1, &words);
     judge(
         HTTP,

@@ -72,7 +72,7 @@ fn a_record_that_is_lost_only_in_the_warm_up_refutes() {
         python(),
         script.path().display()
     );
-    expect(&line, 3, &["REFUTED", "under warm-up", "LOST 1"]);
+    expect(&line, 3, &["REFUTED", "the \"warm-up\" test", "LOST 1"]);
 }
 
 #[test]
