@@ -161,7 +161,7 @@ pub struct RunFlags {
 
     /// Records per commit [default: 100]
     ///
-    /// This is for the strategies that commit after each batch. With the Java client it also sets max.poll.records. It does not if you use --commit-interval, --read-ahead or --flush-time.
+    /// This is for the strategies that commit after each batch. With the Java client it also sets max.poll.records, unless you use --commit-interval, --read-ahead or --flush-time.
     #[arg(long, help_heading = CADENCE, value_name = "N", value_parser = count::<u64>(1..=10_000_000))]
     pub batch_size: Option<u64>,
     /// Commit after this long, even if the batch is not full. The `*-per-interval` strategies commit only on this timer, by default every 1s
@@ -197,7 +197,7 @@ pub struct RunFlags {
     /// How long the broker is unreachable in the scenario `broker-outage`
     #[arg(long, help_heading = FAULTS, value_name = "TIME", default_value = "5s", value_parser = span(MILLISECOND, HOUR))]
     pub outage: HumanDuration,
-    /// The longest that the scenario `crash-aimed` blocks a record while it waits for auto commit
+    /// How long the scenario `crash-aimed` may pause a record's processing to wait for an auto commit
     #[arg(long, help_heading = FAULTS, value_name = "TIME", default_value = "35s", value_parser = span(HumanDuration::millis(500), HOUR))]
     pub stall: HumanDuration,
     /// How long a consumer has to shut down after SIGTERM, before it gets SIGKILL
@@ -235,7 +235,7 @@ pub struct RunFlags {
 
     /// How many times to run each strategy in each scenario. Each such run is called a trial
     ///
-    /// By default, throughput gets 6 trials, which is the fewest that give a 95% confidence interval. Latency gets one long trial. A scenario with faults gets 6 trials with one consumer, and fewer with more.
+    /// By default, throughput gets 6 trials, which is the fewest that give a 95% confidence interval. Latency gets one long trial. A scenario with faults gets 6 trials, or fewer if there are several consumers.
     /// With --tune, throughput gets 4 trials, and each scenario with faults gets 1. With --fault-at, everything gets 1 trial.
     #[arg(long, help_heading = LENGTH, value_name = "N", value_parser = count::<u32>(1..=1000))]
     pub runs: Option<u32>,
@@ -256,7 +256,7 @@ pub struct RunFlags {
     /// Run each throughput or latency trial for this long [default: as long as needed, up to --budget]
     #[arg(long, help_heading = LENGTH, value_name = "TIME", value_parser = span(HumanDuration::millis(10), HOUR))]
     pub duration: Option<HumanDuration>,
-    /// The most time to spend on measuring one strategy's throughput, and again on its latency [default: 30s]
+    /// The time limit for each strategy, applied separately to throughput and to latency [default: 30s]
     ///
     /// With --max-p99, the default for latency is 90s. If you also use --sweep, the 90s is split among the swept values, with at least 30s each. With --quick, the default is about 2s.
     /// This flag also limits the wait for a burst to drain, which is otherwise 5 minutes, or 30s with --quick.

@@ -14,7 +14,7 @@ const MONTH: &str = "How often you deploy and crash";
 
 #[derive(Args, Clone)]
 pub struct Judging {
-    /// Most duplicates in a crash or deploy
+    /// Duplicates allowed per crash or deploy
     #[arg(long, help_heading = HEADING, value_name = "N", value_parser = count::<u64>(0..=u64::MAX))]
     max_duplicates: Option<u64>,
     /// The most records that may be lost in one trial
@@ -26,10 +26,10 @@ pub struct Judging {
     /// Highest acceptable p99 latency
     #[arg(long, help_heading = HEADING, value_name = "TIME")]
     max_p99: Option<HumanDuration>,
-    /// Your deploys in a month. The report then shows duplicates a month, and uses them to rank the strategies
+    /// The number of deploys per month. The report then shows duplicates a month, and uses them to rank the strategies
     #[arg(long, help_heading = MONTH, value_name = "N", value_parser = values::per_month)]
     deploys: Option<f64>,
-    /// Your consumer crashes in a month. If you give only one of these two flags, the other is 0
+    /// The number of consumer crashes per month. If you give only one of these two flags, the other is 0
     #[arg(long, help_heading = MONTH, value_name = "N", value_parser = values::per_month)]
     crashes: Option<f64>,
     /// A title for the report

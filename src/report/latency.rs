@@ -50,7 +50,7 @@ pub const MEASURES: [Measure; 4] = [
     Measure {
         key: "end_to_end",
         title: "End-to-end latency",
-        meaning: "The time from a record's scheduled send time until it is processed. A strategy that cannot keep up has no result. If the summary gives a strategy's p99 only as a lower bound, its true latencies are higher.",
+        meaning: "The time from a record's scheduled send time until it is processed. A strategy that cannot keep up has no result. If a warning says that a trial was too short, that strategy's real latency is higher than shown.",
         on_backlog: false,
         when_paced: true,
         field: |l| l.end_to_end.as_ref(),

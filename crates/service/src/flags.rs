@@ -52,7 +52,7 @@ pub struct ProgramFlags {
     ///
     /// Name something that the service does for each record, and that contains the record's id. This is the record's effect:
     ///
-    ///   http://HOST:PORT  it calls this API, and commitbench plays the server
+    ///   http://HOST:PORT  the service calls this API, which commitbench mocks
     ///   http              the same, but commitbench picks the URL: --env API_URL={http}
     ///   http:URL          the same, but calls are forwarded to your test server
     ///   sql:QUERY         it writes a row that this query finds in --store
@@ -70,7 +70,7 @@ pub struct ProgramFlags {
     /// Set an environment variable for the service, as in STATE_DIR={dir}. {dir} is an empty folder for each trial. With only a NAME, the value comes from your environment
     #[arg(long, help_heading = PROGRAM, value_name = "NAME[=VALUE]")]
     env: Vec<String>,
-    /// The service's input topic. Needed only if it reads several topics or subscribes by a pattern. If your own cluster has an empty topic of this name, commitbench uses it and creates no input topics
+    /// The service's input topic. Needed only if it reads several topics or subscribes by a pattern. commitbench normally creates its own input topics. If this topic exists on your cluster and is empty, it uses that instead
     #[arg(long, help_heading = PROGRAM, value_name = "NAME", value_parser = kafka_name)]
     pub topic: Option<String>,
     /// The consumer group to test. Needed only if the service reads its input topic in several groups

@@ -97,12 +97,12 @@ impl Evidence<'_> {
             }
             Some(true) => return None,
             Some(false) => {
-                "when commitbench blocked the service's log, the service kept committing. So it has either a work queue, or a logger's buffer or queue"
+                "when commitbench blocked the service's log, the service kept committing. So it has either a work queue, which can lose records, or a logger's buffer or queue, which loses only log lines"
             }
             None => "it is not known whether the service buffers its log",
         };
         Some(format!(
-            "Some records have no line in the service's log. They may be lost, or they may have been processed and only their lines lost. The reason for the doubt: {cause}. {REAL_EFFECTS}"
+            "Some records have no line in the service's log. Either those records were lost, or they were processed but their log lines were not written. The reason for the doubt: {cause}. {REAL_EFFECTS}"
         ))
     }
 
@@ -302,7 +302,7 @@ impl Evidence<'_> {
             (expected.most_effects() > 1).then(|| format!("A record has up to {} effects, and counts as processed only when all have happened.", count(expected.most_effects() as u64))),
             self.profile.subscription.is_share.then(|| "It is in a share group, which does not keep the order of a partition, and drops a record at its delivery limit.".into()),
             (self.profile.subscription.needs_own_offsets(&self.plan.programs) && self.trials.iter().any(|trial| trial.evidence.is_some())).then(|| {
-                "Each trial uses its own range of offsets, so the offsets in the service's logs are larger than those here. Compare their last seven digits.".into()
+                "Each trial uses its own range of offsets, so the offsets in the service's logs are larger than those here. For example, offset 2 here ends in 0000002 there.".into()
             }),
             came_back.then(|| "The service committed past unprocessed records, but it still processed them after each kill.".into()),
             positive(self.trials.iter().map(|trial| trial.finding.exits).sum()).map(|exits| {
@@ -387,7 +387,7 @@ impl Evidence<'_> {
             "Hanging requests. SIGTERM and the rebalance were tested only during normal processing.".into()
         }));
         notes.push(format!(
-            "Outages longer than {}. Raise --stall to test them, or if your service commits less often than that.",
+            "Outages longer than {}. Raise --stall to test them. Also raise it if your service's commit interval is longer than that.",
             HumanDuration(plan.stall)
         ));
         notes

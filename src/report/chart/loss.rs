@@ -46,7 +46,7 @@ impl<'a> Loss<'a> {
     pub fn draw(&self, canvas: &mut Canvas) {
         canvas.paragraph("The red records were never processed. The group resumed after them, so they will not be delivered again.", Font::NOTE);
         if self.may_have_stalled {
-            canvas.paragraph("The kill was aimed. commitbench waited for a commit that included an unprocessed record, and then killed the consumer. To provoke such a commit, it can block a record's processing.", Font::NOTE);
+            canvas.paragraph("The kill was timed on purpose. commitbench waited for a commit that included an unprocessed record, and then killed the consumer. If no such commit came by itself, commitbench paused a record's processing until one did.", Font::NOTE);
         }
         canvas.y += 10.0;
         for (step, event) in (1..).zip(&self.witness.events) {

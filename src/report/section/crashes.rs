@@ -21,7 +21,7 @@ pub fn sections(summary: &Summary) -> Vec<Section> {
             .filter(|every| every.share_losing > 0.0)
         {
             losses += &format!(
-                ". Of crashes at random times, {} would lose a record",
+                ". {} of randomly timed crashes would lose a record",
                 percent(every.share_losing)
             );
         }

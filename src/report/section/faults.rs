@@ -11,7 +11,7 @@ pub fn per_fault(summary: &Summary) -> Section {
         .filter(|scenario| scenario.info.samples_faults());
     Section {
         title: "Duplicates and losses in each fault".into(),
-        intro: "Measured on a backlog. A record whose processing a kill interrupted counts as a duplicate. Recovery is the time until the group processes records again, and Partition idle is the longest that a partition had no consumer. For a rolling restart, Recovery covers the whole deploy. Both are medians, with the maximum in brackets.".into(),
+        intro: "Measured on a backlog. A record whose processing a kill interrupted counts as a duplicate. \"Recovery\" is the time until the group processes records again. \"Partition idle\" is the longest that a partition had no consumer. For a rolling restart, Recovery covers the whole deploy. Both are medians, with the maximum in brackets.".into(),
         columns: vec![
             Text("Strategy"),
             Text("Scenario"),

@@ -20,7 +20,7 @@ const NETWORK: &str = "Which addresses your service may reach";
 pub struct NetworkFlags {
     /// Redirect an address that the service uses to your test server, as in db:5432=localhost:5432
     ///
-    /// db:5432=none refuses those connections instead. If the dependency's address is configurable, you can also write --downstream db=localhost:5432 --env DB_ADDRESS={db}.
+    /// db:5432=none refuses those connections instead. You can also name the dependency, as in --downstream db=localhost:5432. Then --env DB_ADDRESS={db} gives the service the address to use.
     #[arg(long, help_heading = NETWORK, value_name = "HOST:PORT=TARGET", value_parser = downstream)]
     downstream: Vec<Rule>,
     /// Let the service reach this address or Unix socket directly, such as a metrics collector. No failures are injected there

@@ -11,7 +11,7 @@ const RECORDS: u64 = 5;
 
 pub static POLL_EDGES: Scenario = Scenario {
     name: "poll-edges",
-    summary: "Fail a request for a poll's first or last record",
+    summary: "Fail the call for a poll's first or last record",
     trials: |_, profile| match profile
         .steps
         .iter()

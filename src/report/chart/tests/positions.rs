@@ -461,7 +461,9 @@ fn a_loss_says_when_its_kill_was_aimed() {
         let mut results = fixture::mixed();
         results.scenarios[2].is_aimed = is_aimed;
         let texts = Svg::of(&results, "loss").texts;
-        let says_so = texts.iter().any(|(text, _)| text.contains("was aimed"));
+        let says_so = texts
+            .iter()
+            .any(|(text, _)| text.contains("was timed on purpose"));
         assert_eq!(says_so, is_aimed);
     }
 }
