@@ -67,7 +67,7 @@ for id in sys.stdin: print(base64.b64encode(b"{\"id\":%d}" % int(id)).decode())'
     ] {
         assert!(repeat.contains(words), "{repeat}");
     }
-    assert!(all.contains("once you put back the values"));
+    assert!(all.contains("Put them back, and run"));
 }
 
 #[test]
@@ -89,7 +89,7 @@ fn the_command_that_shows_a_loss_again_runs_when_pasted() {
     let said = sandbox
         .call("verify --out out --config cb.toml --env MODE=lossy -- sh run.sh {bootstrap} {topic} {group}")
         .expect(3, "");
-    let after = said.stdout.split_once("This runs it again:\n").unwrap().1;
+    let after = said.stdout.split_once("Run this command:\n").unwrap().1;
     let command = after.lines().next().unwrap().trim();
     sandbox
         .call(command.strip_prefix("commitbench ").unwrap())
