@@ -95,7 +95,7 @@ fn committing_first_is_at_most_once_and_no_more() {
 #[test]
 #[ignore = "needs real Kafka"]
 fn correct_consumers_pass_unless_they_miss_a_limit() {
-    verify("", "watermark", 0, &["HELD", "was lost"]);
+    verify("", "watermark", 0, &["HELD", "Losses: none"]);
     verify(
         "--scenario crash-aimed --max-duplicates 10",
         "store-after-handle",
